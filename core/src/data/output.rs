@@ -1,0 +1,199 @@
+//! The rows that come out: stored as each query's columns, and read one by one in the order that the language gives.
+
+use std::fmt::{self, Write};
+use std::mem;
+use std::sync::Arc;
+
+use super::{Rows, Stamp};
+use crate::value::{Json, Text, Value, write_json_string};
+
+/// Where a query's columns go in the rows of its stream.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Layout {
+    pub stream: Text,
+    /// The stream's fields, each with the column that fills it.
+    pub fields: Vec<(Text, Option<usize>)>,
+    /// A record of further fields, from `*` over a stream whose fields are not known in advance.
+    pub rest: Option<usize>,
+    pub start: Option<usize>,
+    pub alert: Option<usize>,
+    pub members: Option<usize>,
+}
+
+/// The rows that one call to an [`Engine`](crate::Engine) produced.
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    tables: Vec<(Arc<Layout>, Rows)>,
+    /// The table and row of each result. Left empty while there is only one table.
+    order: Vec<(u32, u32)>,
+}
+
+impl Output {
+    /// One table for each query that writes an output, in the order that they run.
+    pub(crate) fn new(layouts: impl IntoIterator<Item = Arc<Layout>>) -> Output {
+        Output { tables: layouts.into_iter().map(|layout| (layout, Rows::default())).collect(), order: Vec::new() }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.order.clear();
+        self.tables.iter_mut().for_each(|(_, rows)| rows.clear());
+    }
+
+    /// Moves a query's newest rows to its table.
+    pub(crate) fn take(&mut self, table: usize, rows: &mut Rows) {
+        let kept = &mut self.tables[table].1;
+        kept.columns.resize_with(rows.columns.len(), Default::default);
+        if kept.len() == 0 {
+            mem::swap(kept, rows);
+        } else {
+            kept.extend(&rows.frame(), 0..rows.len());
+        }
+    }
+
+    /// Interleaves the tables: by step, then in the order that the queries run.
+    pub(crate) fn seal(&mut self) {
+        let Output { tables, order } = self;
+        if tables.len() > 1 {
+            for (table, (_, rows)) in tables.iter().enumerate() {
+                order.extend((0..rows.len() as u32).map(|row| (table as u32, row)));
+            }
+            order.sort_by_key(|&(table, row)| tables[table as usize].1.stamps[row as usize]);
+        }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.tables.iter().map(|(_, rows)| rows.len()).sum()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The rows, in order.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
+        (0..self.len()).map(|index| {
+            let (table, row) = self.order.get(index).map_or((0, index), |&(t, r)| (t as usize, r as usize));
+            let (layout, rows) = &self.tables[table];
+            Row { layout, rows, row }
+        })
+    }
+}
+
+/// The change that an `ALERT WHEN` row reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Alert {
+    /// The condition has come true.
+    Firing,
+    /// The alert has cleared.
+    Resolved,
+}
+
+impl Alert {
+    /// The value of the `_alert` field.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Alert::Firing => "firing",
+            Alert::Resolved => "resolved",
+        }
+    }
+}
+
+/// One result. It displays as a line of JSON.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    layout: &'a Layout,
+    rows: &'a Rows,
+    row: usize,
+}
+
+impl<'a> Row<'a> {
+    fn cell(&self, column: Option<usize>) -> Value {
+        column.map_or(Value::Null, |column| self.rows.columns[column].get(self.row))
+    }
+
+    fn stamp(&self) -> Stamp {
+        self.rows.stamps[self.row]
+    }
+
+    /// The output stream that the row belongs to.
+    pub fn stream(&self) -> &'a str {
+        &self.layout.stream
+    }
+
+    /// The row's time, in microseconds since 1970 UTC.
+    pub fn time(&self) -> i64 {
+        self.stamp().time
+    }
+
+    /// The number of the input event that caused the row, counted from 1, or `None` if the clock did.
+    pub fn cause(&self) -> Option<u64> {
+        self.stamp().event_number()
+    }
+
+    /// When a pattern's match began.
+    pub fn start(&self) -> Option<i64> {
+        if let Value::Time(us) = self.cell(self.layout.start) { Some(us) } else { None }
+    }
+
+    /// The change, if the row comes from an alert.
+    pub fn alert(&self) -> Option<Alert> {
+        let cell = self.cell(self.layout.alert);
+        [Alert::Firing, Alert::Resolved].into_iter().find(|alert| cell.as_str() == Some(alert.as_str()))
+    }
+
+    /// The input events behind the row, if [`Options::members`](crate::Options::members) is on: a list of records with
+    /// each event's number (`event`), `stream` and `time`, in arrival order.
+    pub fn members(&self) -> Option<Value> {
+        self.layout.members.map(|column| self.cell(Some(column)))
+    }
+
+    /// The selected fields, in order.
+    pub fn fields(&self) -> impl Iterator<Item = (Text, Value)> + use<'a> {
+        let this = *self;
+        let rest = if let Value::Record(fields) = self.cell(self.layout.rest) { Some(fields) } else { None };
+        let rest = rest.into_iter().flat_map(|fields| (0..fields.len()).map(move |index| fields[index].clone()));
+        let named = &self.layout.fields;
+        rest.filter(|(name, _)| named.iter().all(|(taken, _)| taken != name))
+            .chain(named.iter().map(move |(name, column)| (name.clone(), this.cell(*column))))
+    }
+
+    /// A selected field by name, in any case; null if there is none.
+    pub fn get(&self, name: &str) -> Value {
+        let exact = self.fields().find(|(field, _)| field == name);
+        let loose = || self.fields().find(|(field, _)| crate::names::same(field, name));
+        exact.or_else(loose).map_or(Value::Null, |(_, value)| value)
+    }
+
+    /// Every printed field: `_stream`, `_time`, `_start` and `_alert` where there is one, the selected fields, and
+    /// `_members` if asked for.
+    pub fn columns(&self) -> impl Iterator<Item = (Text, Value)> + use<'a> {
+        let head = [
+            Some(("_stream", Value::Text(self.layout.stream.clone()))),
+            Some(("_time", Value::Time(self.time()))),
+            self.start().map(|us| ("_start", Value::Time(us))),
+            self.alert().map(|alert| ("_alert", alert.as_str().into())),
+        ];
+        let head = head.into_iter().flatten().map(|(name, value)| (name.into(), value));
+        head.chain(self.fields()).chain(self.members().map(|members| ("_members".into(), members)))
+    }
+}
+
+impl fmt::Display for Row<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (name, value)) in self.columns().enumerate() {
+            f.write_char(if index == 0 { '{' } else { ',' })?;
+            write_json_string(f, &name)?;
+            f.write_char(':')?;
+            Json(&value).fmt(f)?;
+        }
+        f.write_char('}')
+    }
+}
+
+impl fmt::Debug for Row<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

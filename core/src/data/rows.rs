@@ -1,0 +1,108 @@
+//! Rows between operators, each stamped with the step that caused it.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::Column;
+use crate::value::Value;
+
+/// A step of the run. Stamps order as the language does: by time, and within an instant the deadlines, each event in
+/// turn, then the judging of alerts whose windows lost rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub time: i64,
+    step: u64,
+}
+
+impl Stamp {
+    const DEADLINE: u64 = 0;
+    const JUDGING: u64 = u64::MAX - 1;
+    const ENDING: u64 = u64::MAX;
+
+    #[inline]
+    pub fn deadline(time: i64) -> Stamp {
+        Stamp { time, step: Stamp::DEADLINE }
+    }
+
+    /// The step of the input event with this number, counted from 1.
+    #[inline]
+    pub fn event(time: i64, number: u64) -> Stamp {
+        Stamp { time, step: number }
+    }
+
+    #[inline]
+    pub fn judging(time: i64) -> Stamp {
+        Stamp { time, step: Stamp::JUDGING }
+    }
+
+    /// The step after all others at the last instant of the input.
+    pub fn ending(time: i64) -> Stamp {
+        Stamp { time, step: Stamp::ENDING }
+    }
+
+    #[inline]
+    pub fn is_deadline(self) -> bool {
+        self.step == Stamp::DEADLINE
+    }
+
+    pub fn event_number(self) -> Option<u64> {
+        (Stamp::DEADLINE < self.step && self.step < Stamp::JUDGING).then_some(self.step)
+    }
+}
+
+/// Rows in stamp order, owned.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rows {
+    pub stamps: Vec<Stamp>,
+    pub columns: Vec<Column>,
+}
+
+impl Rows {
+    pub fn new(width: usize) -> Rows {
+        Rows { stamps: Vec::new(), columns: vec![Column::default(); width] }
+    }
+
+    pub fn len(&self) -> usize {
+        self.stamps.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.stamps.clear();
+        self.columns.iter_mut().for_each(Column::clear);
+    }
+
+    pub fn push(&mut self, stamp: Stamp, values: impl IntoIterator<Item = Value>) {
+        self.stamps.push(stamp);
+        self.columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
+    }
+
+    /// Appends a run of a frame's rows.
+    pub fn extend(&mut self, from: &Frame<'_>, rows: Range<usize>) {
+        self.stamps.extend_from_slice(&from.stamps[rows.clone()]);
+        self.columns.iter_mut().zip(&from.columns).for_each(|(to, from)| to.extend(from, rows.clone()));
+    }
+
+    pub fn frame(&self) -> Frame<'_> {
+        Frame { stamps: &self.stamps, columns: self.columns.iter().collect() }
+    }
+}
+
+/// Rows in stamp order, borrowed column by column.
+#[derive(Clone, Debug)]
+pub(crate) struct Frame<'a> {
+    pub stamps: &'a [Stamp],
+    pub columns: SmallVec<[&'a Column; 8]>,
+}
+
+impl Frame<'_> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.stamps.len()
+    }
+
+    pub fn row(&self, row: usize) -> impl Iterator<Item = Value> {
+        self.columns.iter().map(move |column| column.get(row))
+    }
+}

@@ -1,0 +1,107 @@
+//! A message about a place in the rules.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::{Deserialize, Serialize};
+
+use crate::names::near_miss;
+
+/// Bytes of the rules' text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    pub fn to(self, last: Span) -> Span {
+        Span { start: self.start, end: last.end }
+    }
+
+    pub fn of(self, source: &str) -> &str {
+        &source[self.start..self.end]
+    }
+}
+
+/// An error or a warning about rules. [`Diagnostic::render`] shows it under its line, with a caret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    message: String,
+    help: Option<String>,
+    span: Option<Span>,
+    warning: bool,
+}
+
+impl Diagnostic {
+    pub(crate) fn error(span: impl Into<Option<Span>>, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { message: message.into(), help: None, span: span.into(), warning: false }
+    }
+
+    pub(crate) fn warning(span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { warning: true, ..Diagnostic::error(span, message) }
+    }
+
+    pub(crate) fn with_help(self, help: impl Into<String>) -> Diagnostic {
+        Diagnostic { help: Some(help.into()), ..self }
+    }
+
+    /// Offers the near miss for `name`, or else lists the first few `candidates`.
+    pub(crate) fn suggesting<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Diagnostic {
+        const LISTED: usize = 12;
+        let candidates: Vec<&str> = candidates.into_iter().collect();
+        match near_miss(name, candidates.iter().copied()) {
+            Some(meant) => self.with_help(format!("did you mean `{meant}`?")),
+            None if candidates.is_empty() => self,
+            None => {
+                let listed: Vec<String> = candidates.iter().take(LISTED).map(|name| format!("`{name}`")).collect();
+                let more = if candidates.len() > LISTED { ", …" } else { "" };
+                self.with_help(format!("the choices are {}{more}", listed.join(", ")))
+            }
+        }
+    }
+
+    /// What is wrong.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The near miss or the way out, if there is one.
+    pub fn help(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+
+    /// The bytes of the rules that it is about. `None` if it is about an option.
+    pub fn span(&self) -> Option<Range<usize>> {
+        self.span.map(|span| span.start..span.end)
+    }
+
+    /// Whether the rules can run all the same.
+    pub fn is_warning(&self) -> bool {
+        self.warning
+    }
+
+    /// The message, the line of `rules` that it is about, a caret and the help. `path` names the rules.
+    pub fn render(&self, rules: &str, path: &str) -> String {
+        let level = if self.warning { Level::WARNING } else { Level::ERROR };
+        let mut group = annotate_snippets::Group::with_title(level.primary_title(self.message.as_str()));
+        if let Some(span) = self.span().filter(|span| rules.get(span.clone()).is_some()) {
+            group = group.element(Snippet::source(rules).path(path).annotation(AnnotationKind::Primary.span(span)));
+        }
+        if let Some(help) = &self.help {
+            // Names from data reach the help, and unlike the title it is printed as it is.
+            group = group.element(Level::HELP.message(help.replace(char::is_control, "\u{fffd}")));
+        }
+        Renderer::plain().render(&[group])
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}

@@ -1,0 +1,120 @@
+//! Instants and durations, as microseconds, and the one bundled time zone database.
+
+use std::fmt::{self, Write};
+use std::ops::RangeInclusive;
+
+use jiff::civil::DateTime;
+use jiff::fmt::temporal::{DateTimeParser, Pieces};
+use jiff::tz::{TimeZone, TimeZoneDatabase};
+
+pub const MILLISECOND: i64 = 1_000;
+pub const SECOND: i64 = 1_000 * MILLISECOND;
+pub const MINUTE: i64 = 60 * SECOND;
+pub const HOUR: i64 = 60 * MINUTE;
+pub const DAY: i64 = 24 * HOUR;
+
+/// The instants that an event may have: the years 1 to 8999. A deadline after any of them is still in the calendar.
+pub const RANGE: RangeInclusive<i64> = -62_135_596_800 * SECOND..=221_845_392_000 * SECOND - 1;
+
+/// The longest window, hold or scope: a hundred years.
+pub const LONGEST: i64 = 36_525 * DAY;
+
+/// Microseconds as the nearest number of seconds.
+#[inline]
+pub fn seconds(us: i64) -> f64 {
+    us as f64 / SECOND as f64
+}
+
+/// The nearest whole microseconds to a float of them, if that fits.
+pub fn round_micros(us: f64) -> Option<i64> {
+    (us.abs() < i64::MAX as f64).then(|| libm::round(us) as i64)
+}
+
+/// Writes an instant as RFC 3339 in UTC, with no trailing zeros.
+pub fn write_time(out: &mut impl Write, us: i64) -> fmt::Result {
+    write!(out, "{}", instant(us))
+}
+
+/// Writes a duration as exact decimal seconds.
+pub fn write_seconds(out: &mut impl Write, us: i64) -> fmt::Result {
+    let sign = if us < 0 { "-" } else { "" };
+    let (whole, mut fraction, mut width) = ((us / SECOND).abs(), (us % SECOND).abs(), 6);
+    if fraction == 0 {
+        return write!(out, "{sign}{whole}");
+    }
+    while fraction % 10 == 0 {
+        (fraction, width) = (fraction / 10, width - 1);
+    }
+    write!(out, "{sign}{whole}.{fraction:0width$}")
+}
+
+fn instant(us: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_microsecond(us).unwrap_or(if us < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX })
+}
+
+/// A time zone. Its rules come from the bundled database, so they are the same on every runtime.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Zone(TimeZone);
+
+impl Default for Zone {
+    fn default() -> Zone {
+        Zone(TimeZone::UTC)
+    }
+}
+
+impl Zone {
+    /// The zone with an IANA name such as `Europe/Berlin`, or a fixed offset such as `+02:00`.
+    pub fn named(name: &str) -> Option<Zone> {
+        DateTimeParser::new().parse_time_zone_with(&TimeZoneDatabase::bundled(), name).ok().map(Zone)
+    }
+
+    pub fn rules(&self) -> &TimeZone {
+        &self.0
+    }
+
+    /// What the zone's clocks show at an instant.
+    pub fn civil(&self, us: i64) -> DateTime {
+        self.0.to_datetime(instant(us))
+    }
+
+    /// When the zone's clocks show `civil`: the first such moment, or just after the gap if they skip it.
+    pub fn instant(&self, civil: DateTime) -> Option<i64> {
+        self.0.to_timestamp(civil).ok().map(jiff::Timestamp::as_microsecond)
+    }
+
+    /// Reads an ISO 8601 date or time. One without an offset is in this zone.
+    pub fn parse(&self, text: &str) -> Option<i64> {
+        let text = text.trim_ascii();
+        if text.as_bytes().get(4) != Some(&b'-') {
+            return None;
+        }
+        let pieces = Pieces::parse(text).ok()?;
+        let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        let us = match pieces.to_numeric_offset() {
+            Some(offset) => offset.to_timestamp(civil).ok()?.as_microsecond(),
+            None => self.instant(civil)?,
+        };
+        RANGE.contains(&us).then_some(us)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Value;
+
+    #[test]
+    fn the_range_is_whole_years() {
+        assert_eq!(Value::Time(*RANGE.start()).to_string(), "0001-01-01T00:00:00Z");
+        assert_eq!(Value::Time(*RANGE.end()).to_string(), "8999-12-31T23:59:59.999999Z");
+    }
+
+    #[test]
+    fn a_time_without_an_offset_is_local() {
+        let berlin = Zone::named("Europe/Berlin").unwrap();
+        assert_eq!(berlin.parse("1970-01-01 01:00"), Some(0));
+        assert_eq!(berlin.parse("1970-01-01T00:00:01Z"), Some(SECOND));
+        assert_eq!(Zone::named("+02:00").unwrap().parse("1970-01-02"), Some(22 * HOUR));
+        assert_eq!(Zone::named("Mars/Olympus"), None);
+    }
+}

@@ -1,0 +1,91 @@
+//! Values from text: how an undeclared cell is typed, and how a STRING reads as a number.
+
+use super::{EXACT_INTEGERS, Number, Value};
+
+impl Value {
+    /// Types a piece of text alone, as an undeclared CSV cell or a `--set` value is typed.
+    ///
+    /// A number is a `FLOAT`, or an `INTEGER` if written as one beyond ±2⁵³. Empty, `null`, `NaN` and the infinities
+    /// are null, and `true` and `false` are `BOOLEAN`. The rest is a `STRING`, which includes `007` and an integer too
+    /// large for 64 bits, so that no identifier loses a digit.
+    pub fn infer(text: &str) -> Value {
+        let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+        match digits.as_bytes() {
+            [b'0', b'0'..=b'9', ..] => text.into(),
+            [b'0'..=b'9' | b'.', ..] => infer_number(text, digits),
+            _ => infer_word(text, digits),
+        }
+    }
+
+    /// An undeclared whole number: a `FLOAT` where that is exact.
+    pub(crate) fn whole(n: i64) -> Value {
+        if n.unsigned_abs() > EXACT_INTEGERS { Value::Int(n) } else { Value::Float(n as f64) }
+    }
+}
+
+fn infer_number(text: &str, digits: &str) -> Value {
+    const ALWAYS_EXACT_DIGITS: usize = 15;
+    if digits.len() > ALWAYS_EXACT_DIGITS && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return text.parse().map_or_else(|_| text.into(), Value::whole);
+    }
+    text.parse().map_or_else(|_| text.into(), Value::float)
+}
+
+fn infer_word(text: &str, unsigned: &str) -> Value {
+    let is = |word: &str| text.eq_ignore_ascii_case(word);
+    if text.is_empty() || is("null") || ["nan", "inf", "infinity"].iter().any(|w| unsigned.eq_ignore_ascii_case(w)) {
+        Value::Null
+    } else if is("true") || is("false") {
+        Value::Bool(is("true"))
+    } else {
+        text.into()
+    }
+}
+
+/// A STRING used as a number.
+pub(super) fn number(text: &str) -> Option<Number> {
+    let text = text.trim_ascii();
+    if !matches!(text.as_bytes().first()?, b'0'..=b'9' | b'.' | b'-' | b'+') {
+        return None;
+    }
+    match text.parse::<i64>() {
+        Ok(n) => Value::whole(n).number(),
+        Err(_) => Value::float(text.parse().ok()?).number(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_cell_is_typed_alone() {
+        for (text, want) in [
+            ("7", "Float(7.0)"),
+            ("-0", "Float(0.0)"),
+            (".5", "Float(0.5)"),
+            ("0.5e1", "Float(5.0)"),
+            ("007", "Text(\"007\")"),
+            ("9007199254740992", "Float(9007199254740992.0)"),
+            ("-9007199254740993", "Int(-9007199254740993)"),
+            ("89440000000000000001", "Text(\"89440000000000000001\")"),
+            ("1e999", "Null"),
+            ("NaN", "Null"),
+            ("-Infinity", "Null"),
+            ("", "Null"),
+            ("TRUE", "Bool(true)"),
+            ("-", "Text(\"-\")"),
+            ("1.2.3", "Text(\"1.2.3\")"),
+        ] {
+            assert_eq!(format!("{:?}", Value::infer(text)), want, "{text}");
+        }
+    }
+
+    #[test]
+    fn text_reads_as_a_number_or_not_at_all() {
+        assert_eq!(number(" 007 "), Some(Number::Float(7.0)));
+        assert_eq!(number("9007199254740993"), Some(Number::Int(9_007_199_254_740_993)));
+        assert_eq!(number("-inf"), None);
+        assert_eq!(number("unavailable"), None);
+    }
+}
