@@ -1,0 +1,173 @@
+# shellcheck shell=bash
+# Finds the tools that `play` and `test` need, and installs those that are missing. Each `need_*` does nothing when its
+# tool is there. Programs go under $TOOLS and are linked beside cargo, so that plain `trunk serve` finds them too.
+
+TRUNK_VERSION=0.21.14
+BINARYEN_VERSION=121
+NODE_VERSION=22.20.0
+OLDEST_NODE=20
+OLDEST_BINARYEN=118
+
+CARGO_ROOT=${CARGO_HOME:-$HOME/.cargo}
+TOOLS=${XDG_DATA_HOME:-$HOME/.local/share}/eddyline/tools
+# Last, to leave the user's own choices alone. An install moves it to the front, ahead of the tool that was too old.
+PATH=$PATH:$CARGO_ROOT/bin
+
+say() { printf '\n==> %s\n' "$*" >&2; }
+fail() { printf 'error: %s\n' "$*" >&2; exit 1; }
+has() { command -v "$1" >/dev/null; }
+
+# The first number, with any dots, that `PROGRAM --version` prints; 0 if there is no such program.
+version_of() {
+  local printed
+  printed=$("$1" --version 2>/dev/null) || printed=
+  if [[ $printed =~ [0-9]+(\.[0-9]+)* ]]; then echo "${BASH_REMATCH[0]}"; else echo 0; fi
+}
+
+major_of() { version_of "$1" | cut -d. -f1; }
+
+prefer_installed() { PATH=$CARGO_ROOT/bin:$PATH; hash -r; }
+
+# link_programs FOLDER PROGRAM...
+link_programs() {
+  local folder=$1 program
+  shift
+  mkdir -p "$CARGO_ROOT/bin"
+  for program in "$@"; do ln -sf "$folder/$program" "$CARGO_ROOT/bin/$program"; done
+  prefer_installed
+}
+
+# from_conda PACKAGE[=VERSION] PROGRAM...; false where micromamba or the package cannot be had.
+from_conda() {
+  has micromamba || return 1
+  local package=$1 prefix=$TOOLS/${1/=/-}
+  shift
+  say "Installing $package from conda-forge into $prefix, with links in $CARGO_ROOT/bin"
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$package" >&2 &&
+    link_programs "$prefix/bin" "$@"
+}
+
+# from_crates CRATE VERSION [FLAG...]
+from_crates() {
+  say "Building $1 $2 into $CARGO_ROOT/bin (a few minutes, once)"
+  cargo install --force --root "$CARGO_ROOT" --version "$2" "${@:3}" "$1"
+  prefer_installed
+}
+
+# Only `test` comes here: it may ask for root.
+from_system() {
+  local root=()
+  say "Installing $1 with the system's package manager"
+  [ "$(id -u)" = 0 ] || root=(sudo)
+  if has apt-get; then
+    "${root[@]}" apt-get update -qq
+    "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$1" >/dev/null
+  elif has dnf; then "${root[@]}" dnf install --assumeyes "$1"
+  elif has pacman; then "${root[@]}" pacman --sync --needed --noconfirm "$1"
+  elif has brew; then brew install "$1"
+  else fail "found no package manager; install $1, then run this again"
+  fi
+}
+
+need_rust() {
+  has cargo || fail "Rust is not installed; see https://rustup.rs"
+}
+
+need_target() {
+  [ -d "$(rustc --print target-libdir --target "$1")" ] && return
+  has rustup || fail "Rust's $1 target is missing, and there is no rustup to add it"
+  say "Adding Rust's $1 target"
+  rustup target add "$1"
+}
+
+need_lints() {
+  cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 && return
+  say "Adding rustfmt and clippy"
+  rustup component add rustfmt clippy
+}
+
+node_from_its_makers() {
+  local system processor name url expected actual
+  case $(uname -s) in Linux) system=linux ;; Darwin) system=darwin ;; *) system= ;; esac
+  case $(uname -m) in x86_64) processor=x64 ;; aarch64 | arm64) processor=arm64 ;; *) processor= ;; esac
+  if [ -z "$system" ] || [ -z "$processor" ] || ! has curl; then
+    fail "install Node.js $OLDEST_NODE or newer from https://nodejs.org, then run this again"
+  fi
+  name=node-v$NODE_VERSION-$system-$processor
+  url=${NODEJS_ORG_MIRROR:-https://nodejs.org/dist}/v$NODE_VERSION
+  say "Installing Node.js $NODE_VERSION from $url into $TOOLS, with links in $CARGO_ROOT/bin"
+  mkdir -p "$TOOLS"
+  curl --fail --location --silent --show-error --output "$TOOLS/$name.tar.gz" "$url/$name.tar.gz" ||
+    fail "cannot download Node.js; install version $OLDEST_NODE or newer, then run this again"
+  expected=$(curl --fail --location --silent --show-error "$url/SHASUMS256.txt" | grep -F " $name.tar.gz")
+  actual=$(if has sha256sum; then sha256sum; else shasum -a 256; fi <"$TOOLS/$name.tar.gz")
+  [ "${expected%% *}" = "${actual%% *}" ] || fail "the download of Node.js is damaged; run this again"
+  tar -xzf "$TOOLS/$name.tar.gz" -C "$TOOLS"
+  rm "$TOOLS/$name.tar.gz"
+  link_programs "$TOOLS/$name/bin" node npm npx
+}
+
+need_node() {
+  [ "$(major_of node)" -ge $OLDEST_NODE ] && has npm && return
+  from_conda "nodejs=${NODE_VERSION%%.*}" node npm npx || node_from_its_makers
+}
+
+need_npm_packages() {
+  need_node
+  cmp -s web/package-lock.json web/node_modules/.installed-lock.json && return
+  say "Installing the npm packages of web/package-lock.json into web/node_modules"
+  npm ci --prefix web --include dev --ignore-scripts --no-audit --no-fund --loglevel error
+  cp web/package-lock.json web/node_modules/.installed-lock.json
+}
+
+need_trunk() {
+  [ "$(version_of trunk)" = $TRUNK_VERSION ] && return
+  from_conda trunk=$TRUNK_VERSION trunk || from_crates trunk $TRUNK_VERSION --locked
+}
+
+# The program must be the very version of the library in Cargo.lock.
+need_wasm_bindgen() {
+  local version
+  version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p;}' Cargo.lock)
+  [ "$(version_of wasm-bindgen)" = "$version" ] && return
+  from_crates wasm-bindgen-cli "$version" --bin wasm-bindgen
+}
+
+need_wasm_opt() {
+  [ "$(major_of wasm-opt)" -ge $OLDEST_BINARYEN ] && return
+  from_conda binaryen=$BINARYEN_VERSION wasm-opt && return
+  say "Installing binaryen $BINARYEN_VERSION from npm into $TOOLS/binaryen, with a link in $CARGO_ROOT/bin"
+  npm install --prefix "$TOOLS/binaryen" --no-audit --no-fund --loglevel error binaryen@$BINARYEN_VERSION.0.0
+  link_programs "$TOOLS/binaryen/node_modules/.bin" wasm-opt
+}
+
+need_page_tools() {
+  need_target wasm32-unknown-unknown
+  need_npm_packages
+  need_trunk
+  need_wasm_bindgen
+  need_wasm_opt
+}
+
+need_shellcheck() {
+  has shellcheck || from_conda shellcheck shellcheck || from_system shellcheck
+}
+
+# Sets $CHROMIUM, which the page's tests read.
+need_chromium() {
+  local name
+  for name in "${CHROMIUM:-chromium}" chromium-browser google-chrome; do
+    CHROMIUM=$(command -v "$name") && export CHROMIUM && return
+  done
+  from_system chromium
+  CHROMIUM=$(command -v chromium || command -v chromium-browser) && export CHROMIUM
+}
+
+need_python_lints() {
+  [ -x "$TOOLS/python/bin/ruff" ] && [ -x "$TOOLS/python/bin/mypy" ] && return
+  python3 -c 'import ensurepip' 2>/dev/null || from_system python3-venv
+  say "Installing ruff and mypy from PyPI into $TOOLS/python"
+  python3 -m venv "$TOOLS/python"
+  "$TOOLS/python/bin/pip" install --quiet --disable-pip-version-check 'ruff>=0.14,<0.15' 'mypy>=1.18,<1.19'
+}

@@ -1,0 +1,47 @@
+// The built page in Chromium, served from a sub-path, with a record of all that it should never do.
+
+import { chromium, type BrowserContextOptions, type Page } from "playwright-core";
+import { serveSite } from "./site";
+
+export interface Visit {
+  page: Page;
+  /** Console errors, uncaught exceptions, failed requests and requests to other origins. */
+  faults: string[];
+}
+
+export interface Playground {
+  url: string;
+  /** Opens the page in a fresh profile. */
+  visit(fragment?: string, options?: BrowserContextOptions): Promise<Visit>;
+  close(): Promise<void>;
+}
+
+export async function launch(): Promise<Playground> {
+  const executablePath = process.env.CHROMIUM;
+  if (!executablePath) throw new Error("set CHROMIUM to the browser's path, or run `scripts/test page`");
+  const { url, server } = await serveSite(0, "/some/folder/");
+  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  return {
+    url,
+    async visit(fragment = "", options = {}) {
+      const permissions = ["clipboard-read", "clipboard-write"];
+      const context = await browser.newContext({ viewport: { width: 1360, height: 900 }, permissions, ...options });
+      context.setDefaultTimeout(60_000);
+      const page = await context.newPage();
+      const faults: string[] = [];
+      context.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+      context.on("weberror", (error) => faults.push(String(error.error())));
+      context.on("response", (response) => response.ok() || faults.push(`${response.status()} ${response.url()}`));
+      context.on("request", (request) => {
+        const local = request.url().startsWith(url) || /^(blob|data):/.test(request.url());
+        if (!local) faults.push(`request to ${request.url()}`);
+      });
+      await page.goto(url + fragment);
+      return { page, faults };
+    },
+    async close() {
+      await browser.close();
+      server.close();
+    },
+  };
+}
