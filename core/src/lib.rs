@@ -4,6 +4,8 @@ mod data;
 mod diagnostic;
 mod error;
 #[doc(hidden)]
+pub mod exact;
+#[doc(hidden)]
 pub mod names;
 mod options;
 #[doc(hidden)]

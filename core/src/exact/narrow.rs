@@ -1,0 +1,128 @@
+//! The fast path: Σx in two limbs and Σx² in three, as integers at one scale.
+//!
+//! Only the totals have to fit. Nothing is known about the values behind them, so a removal can be refused just as an
+//! addition can, and the caller then finds a better scale or goes wide.
+
+use serde::{Deserialize, Serialize};
+
+use super::term::{Term, join, product, split};
+use super::wide::Wide;
+
+/// Σx = `sum` · 2^`scale`, in two's complement, and Σx² = `squares` · 4^`scale`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Narrow {
+    pub sum: [u64; 2],
+    pub squares: [u64; 3],
+    pub scale: i16,
+}
+
+impl Default for Narrow {
+    /// Starts at a scale that holds every float from 10⁻⁴ to 10⁸, so that most windows never need another.
+    fn default() -> Narrow {
+        Narrow { sum: [0; 2], squares: [0; 3], scale: -66 }
+    }
+}
+
+/// The bits that one value may span.
+const fn capacity(squares: bool) -> i32 {
+    if squares { 95 } else { 126 }
+}
+
+impl Narrow {
+    /// Adds or removes a value. Returns false, having changed nothing, if it or a total does not fit.
+    #[inline(always)]
+    pub fn update<const SQUARES: bool>(&mut self, term: Term, remove: bool) -> bool {
+        let scale = i32::from(self.scale);
+        let fits = (term.low >= scale) & (term.high <= scale + capacity(SQUARES));
+        if !(fits | (term.magnitude == 0)) {
+            return false;
+        }
+        let scaled = u128::from(term.magnitude).wrapping_shl((term.low - scale) as u32);
+        let sign = -i128::from(term.negative != remove);
+        let (sum, overflow) = self.sum().overflowing_add((scaled as i128 ^ sign).wrapping_sub(sign));
+        if SQUARES {
+            // (Σx)² ≤ n·Σx², so the sum fits whenever the squares do.
+            let (low, high) = square(scaled);
+            let held = join([self.squares[1], self.squares[2]]);
+            let (low, (high, overflow)) = if remove {
+                let (low, borrow) = self.squares[0].overflowing_sub(low);
+                (low, (held.wrapping_sub(high).wrapping_sub(u128::from(borrow)), false))
+            } else {
+                let (low, carry) = self.squares[0].overflowing_add(low);
+                (low, held.overflowing_add(high + u128::from(carry)))
+            };
+            if overflow {
+                return false;
+            }
+            self.squares = [low, high as u64, (high >> 64) as u64];
+        } else if overflow {
+            return false;
+        }
+        self.sum = split(sum as u128);
+        true
+    }
+
+    #[inline(always)]
+    pub fn sum(&self) -> i128 {
+        join(self.sum) as i128
+    }
+
+    /// n·Σx² − (Σx)² in units of 4^`scale`, as its high and low halves.
+    #[inline]
+    pub fn spread(&self, count: u64) -> (u128, u128) {
+        let first = product(self.squares[0], count);
+        let second = product(self.squares[1], count) + (first >> 64);
+        let high = product(self.squares[2], count) + (second >> 64);
+        let low = join([first as u64, second as u64]);
+
+        let [a, b] = split(self.sum().unsigned_abs());
+        let cross = product(a, b);
+        let (squared_low, carry) = product(a, a).overflowing_add(cross << 65);
+        let squared_high = product(b, b) + (cross >> 63) + u128::from(carry);
+
+        let (low, borrow) = low.overflowing_sub(squared_low);
+        (high.wrapping_sub(squared_high).wrapping_sub(u128::from(borrow)), low)
+    }
+
+    pub fn wide_sum(&self) -> Wide {
+        Wide::new(self.sum() < 0, &split(self.sum().unsigned_abs()), self.scale.into())
+    }
+
+    pub fn wide_squares(&self) -> Wide {
+        Wide::new(false, &self.squares, 2 * i32::from(self.scale))
+    }
+
+    /// The same totals, if they fit with `margin` bits to spare and leave room for values like `newest`.
+    ///
+    /// The spare bits are shared between the two ends, so values that drift either way seldom call for a new scale.
+    pub fn fit<const SQUARES: bool>(sum: &Wide, squares: &Wide, newest: Option<Term>, margin: i32) -> Option<Narrow> {
+        let spans = [
+            // With squares, their size vouches for that of the sum.
+            sum.span().map(|(low, high)| (low, if SQUARES { high - 32 } else { high })),
+            squares.span().map(|(low, high)| (low >> 1, (high + 1) >> 1)),
+            newest.filter(|term| term.magnitude != 0).map(|term| (term.low, term.high)),
+        ];
+        let Some((low, high)) = spans.into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) else {
+            return Some(Narrow::default());
+        };
+        let spare = capacity(SQUARES) - (high - low);
+        if spare < margin {
+            return None;
+        }
+        let scale = low - spare / 2;
+        let magnitude = join(sum.bits_from(scale));
+        Some(Narrow {
+            sum: split(if sum.is_negative() { magnitude.wrapping_neg() } else { magnitude }),
+            squares: squares.bits_from(2 * scale),
+            scale: scale.try_into().ok()?,
+        })
+    }
+}
+
+/// The square of an integer below 2⁹⁵, as its lowest limb and the two above.
+#[inline(always)]
+fn square(n: u128) -> (u64, u128) {
+    let (low, high) = (n as u64, (n >> 64) as u64 & 0x7fff_ffff);
+    let [lowest, carried] = split(product(low, low));
+    (lowest, join([carried, high * high]) + product(low, 2 * high))
+}
