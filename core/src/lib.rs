@@ -5,6 +5,7 @@ mod diagnostic;
 mod error;
 #[doc(hidden)]
 pub mod exact;
+pub mod experiment;
 #[doc(hidden)]
 pub mod names;
 mod options;

@@ -1,0 +1,171 @@
+//! An experiment as TOML or JSON text.
+
+use serde_json::Value as Json;
+
+use super::{Error, Experiment, Source, VERSION, presets};
+use crate::Value;
+
+impl Experiment {
+    /// Reads an experiment file.
+    pub fn from_toml(text: &str) -> Result<Experiment, Error> {
+        // Rules and inline data must not depend on how a checkout or an editor ends its lines.
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let explain = |error: toml::de::Error| {
+            let line = error.span().map(|span| 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count());
+            explained(&line.map(|line| format!("line {line}: ")).unwrap_or_default(), error.message())
+        };
+        let keys: toml::Table = text.parse().map_err(explain)?;
+        check_version(keys.get("version").and_then(toml::Value::as_integer))?;
+        toml::from_str::<Experiment>(&text).map_err(explain)?.completed(|key| keys.contains_key(key))
+    }
+
+    pub(super) fn from_json(text: &str) -> Result<Experiment, Error> {
+        let explain = |error: serde_json::Error| explained("", &error.to_string());
+        let keys: serde_json::Map<String, Json> = serde_json::from_str(text).map_err(explain)?;
+        check_version(keys.get("version").and_then(Json::as_i64))?;
+        serde_json::from_str::<Experiment>(text).map_err(explain)?.completed(|key| keys.contains_key(key))
+    }
+
+    /// Writes an experiment file that stands alone.
+    pub fn to_toml(&self) -> String {
+        let mut spelt = self.clone();
+        let settings = spelt.parameters.values_mut().chain(spelt.view.values_mut()).chain(spelt.sweep.listed_mut());
+        settings.filter(|setting| setting.0.is_null()).for_each(|null| null.0 = Value::Float(f64::NAN));
+        toml::to_string_pretty(&spelt).expect("TOML can spell every value but null")
+    }
+
+    /// Fills in the keys that were not `given`.
+    fn completed(mut self, given: impl Fn(&str) -> bool) -> Result<Experiment, Error> {
+        if let Some(name) = self.extends.take() {
+            let mut preset = presets::named(&name)?;
+            macro_rules! inherit {
+                ($($key:ident),*) => { $(if !given(stringify!($key)) { self.$key = preset.$key.clone(); })* };
+            }
+            inherit!(title, look_for, source, seed, zone, until, charted, rules, sweep);
+            if self.source != preset.source || !self.inputs.is_empty() {
+                preset.parameters.clear();
+            }
+            let swept = self.sweep.clone();
+            for (name, value) in std::mem::replace(&mut self.parameters, preset.parameters) {
+                self.set(&name, value.0)?;
+            }
+            if given("sweep") {
+                self.sweep = swept;
+            }
+        }
+        if !given("source") && !self.inputs.is_empty() {
+            self.source = Source::Inline;
+        }
+        if !given("rules") && self.rules.is_empty() {
+            return Err(Error::invalid(
+                "an experiment needs `rules`, or a preset to take them from: `extends = \"base\"`",
+            ));
+        }
+        self.validate()?;
+        Ok(self)
+    }
+}
+
+/// The version is read before the rest, whose keys a newer release may have changed.
+fn check_version(version: Option<i64>) -> Result<(), Error> {
+    match version {
+        Some(version) if version > VERSION.into() => Err(Error::newer("experiment", version, VERSION)),
+        Some(..=0) => Err(Error::invalid("`version` starts at 1")),
+        _ => Ok(()),
+    }
+}
+
+/// Puts serde's message in a user's words. For an unknown name it quotes that name and then each choice.
+fn explained(place: &str, message: &str) -> Error {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match (message.split(" `").next(), quoted.next()) {
+        (Some("unknown field"), Some(key)) => Error::unknown(format!("{place}there is no key `{key}`"), key, quoted),
+        (Some("unknown variant"), Some(name)) => {
+            Error::unknown(format!("{place}there is no source `{name}`"), name, quoted)
+        }
+        (Some("missing field"), Some(key)) => Error::invalid(format!("{place}the key `{key}` is missing")),
+        _ => {
+            let types = [("u32", "a whole number from 0"), ("u64", "a whole number from 0"), ("f64", "a number")];
+            let plain = types.iter().fold(message.trim().replace('\n', "; "), |message, (rust, words)| {
+                message.replace(&format!("expected {rust}"), &format!("expected {words}"))
+            });
+            Error::invalid(format!("{place}{plain}"))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Inline, Intervention, PRESETS, Setting};
+    use super::*;
+
+    fn refusal(text: &str) -> String {
+        Experiment::parse(text).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn every_spelling_gives_the_same_value() {
+        let mut network = Experiment::parse("extends = 'mcu'\nzone = 'Europe/Berlin'").unwrap();
+        network.interventions = vec![Intervention::spike(2.5, 1, -40.0), Intervention::silence(3.0, 0, 20.0)];
+        network.view.insert("tab".into(), "race".into());
+        for value in [Value::Null, Value::Int(i64::MIN), 0.1.into(), 1e300.into(), "5".into(), true.into()] {
+            network.set(&format!("p {value}"), value).unwrap();
+        }
+        network.sweep.add("seed=1..3").unwrap();
+        network.sweep.add("x=null,a,2").unwrap();
+        let mut inline =
+            Experiment { source: Source::Inline, rules: "''' \"\"\" \\ \r\n é".into(), ..Default::default() };
+        inline.inputs.push(Inline::new("", "t,x\r\n1,2\r\n"));
+        inline.tables.push(Inline::new("rooms", "[]"));
+        for experiment in PRESETS.iter().filter_map(|name| Experiment::preset(name)).chain([network, inline]) {
+            let json = serde_json::to_string(&experiment).unwrap();
+            for text in [experiment.to_toml(), experiment.to_link().unwrap(), json] {
+                assert_eq!(Experiment::parse(&text).unwrap(), experiment, "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn line_ends_and_a_byte_order_mark_change_nothing() {
+        let base = Experiment::preset("base").unwrap();
+        for end in ["\r\n", "\r"] {
+            assert_eq!(Experiment::parse(&format!("\u{feff}{}", base.to_toml().replace('\n', end))).unwrap(), base);
+        }
+    }
+
+    #[test]
+    fn a_file_takes_what_it_leaves_out_from_the_preset_it_extends() {
+        let mine = Experiment::parse("extends = 'burst'\nseed = 9\n[parameters]\nSensors = 70").unwrap();
+        assert_eq!((mine.seed, &mine.rules), (9, &Experiment::preset("base").unwrap().rules));
+        assert_eq!(mine.parameters["read_period"], Setting::from(1.0));
+        assert_eq!((mine.parameters.get("sensors"), &mine.parameters["Sensors"]), (None, &Setting::from(70.0)));
+        assert!(Experiment::parse("extends = 'mean'\n[parameters]\nwindow = 5").unwrap().sweep.is_empty());
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line_and_near_miss() {
+        for (text, want) in [
+            ("rules = ''\n[paramters]\nx = 1", "line 2: there is no key `paramters`; did you mean `parameters`?"),
+            ("rules = ''\nsource = 'netwrok'", "line 2: there is no source `netwrok`; did you mean `network`?"),
+            ("rules = ''\n[[inputs]]\ntxt = ''", "line 3: there is no key `txt`; did you mean `text`?"),
+            ("rules = ''\nseed = -1", "line 2: invalid value: integer `-1`, expected a whole number from 0"),
+            ("{\"rule\": \"\"}", "there is no key `rule`; did you mean `rules`?"),
+            ("extends = 'bass'", "there is no preset `bass`; did you mean `base`?"),
+            ("brust", "there is no preset `brust`; did you mean `burst`?"),
+            ("rules = ''\n[[interventions]]\nat = 1\nsensor = 0", "an intervention needs a `spike` or a `silence`"),
+            ("rules = ''\nsource = 'network'\n[[inputs]]\ntext = ''", "`inputs` needs `source = \"inline\"`"),
+        ] {
+            assert_eq!(refusal(text), want);
+        }
+        assert!(refusal("").starts_with("an experiment needs `rules`"));
+        assert!(refusal(&format!("rules = ''\nview.x = '{}'", "x".repeat(5000))).starts_with("`view` has 5001 bytes"));
+        assert!(!refusal("\"\\u001b[2J\" = 1").contains('\u{1b}'));
+    }
+
+    #[test]
+    fn a_newer_file_is_refused_before_its_keys_are_read() {
+        for text in ["version = 2\nfuture = true", "{\"future\": true, \"version\": 2}"] {
+            assert!(refusal(text).starts_with("this experiment has version 2"), "{text}");
+        }
+    }
+}

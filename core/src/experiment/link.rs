@@ -1,0 +1,169 @@
+//! An experiment as the fragment of a URL: `#v1.`, then its JSON, deflated, in base64url.
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use miniz_oxide::deflate::compress_to_vec;
+use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_with_limit};
+
+use super::{Error, Experiment, VERSION};
+
+/// A link fits in one command-line argument, which Linux limits to 128 KiB.
+const LONGEST_LINK: usize = 120_000;
+
+/// A link may come from anyone, and deflate can shrink text a thousandfold.
+const LARGEST_JSON: usize = 2 << 20;
+
+/// Whether text is meant as a link: `#v1.…`, with or without the `#`, or a URL.
+pub fn is_link(text: &str) -> bool {
+    let text = unwrapped(text);
+    let word = text.split_whitespace().next().unwrap_or_default();
+    let url = ["http://", "https://", "file://"].iter().any(|scheme| word.starts_with(scheme));
+    let fragment = word.rsplit_once('#').map_or(word, |(_, fragment)| fragment);
+    // `v1.toml` is a file, and a file may open with the comment `#v1.2`.
+    let versioned = split_version(fragment).is_some_and(|(_, payload)| word.contains('#') || payload.len() > 16);
+    url || (versioned && !text.trim_end_matches('=').contains(" =") && !word.ends_with(".toml"))
+}
+
+impl Experiment {
+    /// Reads a link, or a URL that ends in one.
+    pub fn from_link(link: &str) -> Result<Experiment, Error> {
+        let link = unwrapped(link);
+        let fragment = link.rsplit_once('#').map_or(link, |(_, fragment)| fragment);
+        let (version, payload) = split_version(fragment)
+            .ok_or_else(|| Error::invalid("this address holds no experiment: a link has `#v1.` and then its data"))?;
+        match version.parse() {
+            Ok(0) => return Err(damaged()),
+            Ok(1..=VERSION) => {}
+            _ => return Err(Error::newer("link", version, VERSION)),
+        }
+        if payload.len() > 2 * LONGEST_LINK {
+            return Err(too_large());
+        }
+        // Mail wraps long lines, and other encoders pad.
+        let payload: String = payload.split_whitespace().collect();
+        let deflated = URL_SAFE_NO_PAD.decode(payload.trim_end_matches('=')).map_err(|_| damaged())?;
+        let json = decompress_to_vec_with_limit(&deflated, LARGEST_JSON)
+            .map_err(|error| if error.status == TINFLStatus::HasMoreOutput { too_large() } else { damaged() })?;
+        let json = String::from_utf8(json).map_err(|_| damaged())?;
+        serde_json::from_str::<serde::de::IgnoredAny>(&json).map_err(|_| damaged())?;
+        Experiment::from_json(&json).map_err(|error| Error::invalid(format!("this link cannot be used: {error}")))
+    }
+
+    /// The link, from its `#` on. It fails if the experiment is too large for one.
+    pub fn to_link(&self) -> Result<String, Error> {
+        const BEST_COMPRESSION: u8 = 9;
+        self.validate()?;
+        let json = serde_json::to_vec(self).expect("JSON can spell every experiment");
+        if json.len() > LARGEST_JSON {
+            return Err(too_large());
+        }
+        let link = format!("#v{VERSION}.{}", URL_SAFE_NO_PAD.encode(compress_to_vec(&json, BEST_COMPRESSION)));
+        if link.len() > LONGEST_LINK { Err(too_large()) } else { Ok(link) }
+    }
+
+    /// The address that opens the experiment in the playground at `base_url`.
+    pub fn to_url(&self, base_url: &str) -> Result<String, Error> {
+        let page = base_url.split_once('#').map_or(base_url, |(page, _)| page);
+        Ok(format!("{page}{}", self.to_link()?))
+    }
+}
+
+/// Drops what prose puts around a link.
+fn unwrapped(text: &str) -> &str {
+    text.trim().trim_start_matches(['<', '(', '"', '\'']).trim_end_matches(['>', ')', '"', '\'', ','])
+}
+
+fn split_version(fragment: &str) -> Option<(&str, &str)> {
+    let (version, payload) = fragment.strip_prefix('v')?.split_once('.')?;
+    (!version.is_empty() && version.bytes().all(|byte| byte.is_ascii_digit())).then_some((version, payload))
+}
+
+fn damaged() -> Error {
+    Error::invalid("this link is damaged, perhaps cut short when it was copied; copy the whole of it again")
+}
+
+fn too_large() -> Error {
+    Error::invalid(format!(
+        "this experiment is too large for a link, which has at most {LONGEST_LINK} characters and inflates to at most \
+         {} MiB; share it as an experiment file",
+        LARGEST_JSON >> 20
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn link_to(json: &str) -> String {
+        format!("#v1.{}", URL_SAFE_NO_PAD.encode(compress_to_vec(json.as_bytes(), 1)))
+    }
+
+    fn base() -> (Experiment, String) {
+        let base = Experiment::preset("base").unwrap();
+        let link = base.to_link().unwrap();
+        (base, link)
+    }
+
+    #[test]
+    fn a_link_is_read_however_it_was_pasted() {
+        let (base, link) = base();
+        let url = base.to_url("https://example.org/play/?a=b#old").unwrap();
+        assert_eq!(url, format!("https://example.org/play/?a=b{link}"));
+        let wrapped = format!("{}\r\n  {}", &url[..70], &url[70..]);
+        for text in [&link[1..], &url, &wrapped, &format!(" <{url}>\n"), &format!("localhost:8080/{link}==")] {
+            assert_eq!(Experiment::parse(text).unwrap(), base, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_path_or_a_file_is_not_a_link() {
+        for text in ["v1.toml", "v2.the-one-with-more-sensors.toml", "a#b.toml", "#v1.2 of mine\nrules = ''", "base"] {
+            assert!(!is_link(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_link_cut_anywhere_is_damaged() {
+        let (_, link) = base();
+        for end in "#v1.".len()..link.len() {
+            assert_eq!(Experiment::parse(&link[..end]), Err(damaged()), "{end}");
+        }
+    }
+
+    #[test]
+    fn each_refusal_says_why() {
+        let bomb = link_to(&format!("{{\"rules\":\"{}\"}}", " ".repeat(LARGEST_JSON)));
+        for (link, want) in [
+            ("#v2.anything", "this link has version 2, and this Eddyline reads up to version 1"),
+            ("#v99999999999999999999.x", "this link has version 99999999999999999999"),
+            ("https://example.org/", "this address holds no experiment"),
+            (&bomb, "this experiment is too large for a link"),
+            (&link_to("{\"sed\":1}"), "this link cannot be used: there is no key `sed`; did you mean `seed`?"),
+            (&link_to(&"[".repeat(100_000)), "this link is damaged"),
+        ] {
+            let refusal = Experiment::parse(link).unwrap_err().to_string();
+            assert!(refusal.starts_with(want), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn no_link_is_written_that_could_not_be_read() {
+        let noise = (0..20_000_u64).map(|n| format!("{:x}", xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()))).collect();
+        for rules in [" ".repeat(LARGEST_JSON), noise] {
+            assert_eq!(Experiment { rules, ..Experiment::default() }.to_link(), Err(too_large()));
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn a_changed_character_gives_an_error_or_a_valid_experiment(at in 4..600_usize, new in "[ -~]") {
+            let (_, mut link) = base();
+            link.replace_range(at..=at, &new);
+            if let Ok(experiment) = Experiment::from_link(&link) {
+                prop_assert_eq!(experiment.validate(), Ok(()));
+            }
+        }
+    }
+}
