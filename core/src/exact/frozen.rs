@@ -1,7 +1,8 @@
 //! A copy of a window's totals at one moment, which can be estimated now and rounded later, or never.
 
 use super::narrow::Narrow;
-use super::rounding::{Leading, power_of_two};
+use super::rounding::{divide, power_of_two};
+use super::term::split;
 use super::{Statistic, Unit};
 
 /// What [`Moments`](super::Moments) held when it was frozen.
@@ -53,24 +54,13 @@ impl Frozen {
     }
 
     /// The statistic, rounded once. NaN if there are too few values or it is too large.
-    #[inline]
+    #[inline(always)]
     pub fn round(&self, of: Statistic, unit: Unit) -> f64 {
-        let Some(divisor) = Leading::divisor(of.divisors(self.count, unit)) else { return self.round_long(of, unit) };
-        let (sum, scale) = (self.totals.sum(), i32::from(self.totals.scale));
-        let numerator = if of.is_variance() {
-            let (high, low) = self.totals.spread(self.count);
-            Leading::of(false, high, low, 2 * scale)
+        let (scale, divisors) = (i32::from(self.totals.scale), of.divisors(self.count, unit));
+        if of.is_variance() {
+            divide(false, self.totals.spread(self.count).0, 2 * scale, divisors)
         } else {
-            Leading::of(sum < 0, 0, sum.unsigned_abs(), scale)
-        };
-        numerator.map_or(0.0, |numerator| numerator.divide(divisor))
-    }
-
-    /// For a denominator that is zero or needs long division.
-    #[cold]
-    fn round_long(&self, of: Statistic, unit: Unit) -> f64 {
-        let sum = self.totals.wide_sum();
-        let numerator = if of.is_variance() { self.totals.wide_squares().spread(self.count, &sum, &sum) } else { sum };
-        numerator.divide(of.divisors(self.count, unit))
+            divide(self.totals.sum() < 0, split(self.totals.sum().unsigned_abs()), scale, divisors)
+        }
     }
 }

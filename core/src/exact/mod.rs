@@ -3,12 +3,15 @@
 //! Every float is an integer times a power of two, and so is any sum of floats or of their products. Totals are kept in
 //! that form: in a few machine words while they fit (`narrow`), and in as many as it takes while they do not (`wide`).
 //! Values can then be added and removed in any order in O(1). A result is a ratio of such totals, rounded once to
-//! nearest-even (`rounding`). It is never -0, and it is NaN where it is undefined or too large for a float.
+//! nearest-even (`estimate`, and near a tie `rounding`). It is never -0, and it is NaN where it is undefined or too
+//! large for a float.
 
 mod comoments;
+mod estimate;
 mod frozen;
 mod moments;
 mod narrow;
+mod quad;
 mod rounding;
 mod term;
 #[cfg(test)]

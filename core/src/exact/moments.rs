@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::narrow::Narrow;
+use super::narrow::{Narrow, Scaled};
 use super::term::Term;
 use super::wide::Wide;
 use super::{Frozen, Statistic, Unit};
@@ -87,7 +87,8 @@ impl<const SQUARES: bool> Moments<SQUARES> {
                     // Copies stay in registers.
                     let (mut totals, mut count) = (*held, self.count);
                     let misfit = xs.find(|&x| {
-                        let fits = totals.update::<SQUARES>(Term::of(Number::Float(x)), false);
+                        let scaled = totals.scale::<SQUARES>(Number::Float(x));
+                        let fits = scaled.is_some_and(|x| totals.update::<SQUARES>(x, false));
                         count = count.wrapping_add(fits.into());
                         !fits
                     });
@@ -102,14 +103,15 @@ impl<const SQUARES: bool> Moments<SQUARES> {
     }
 
     #[inline(always)]
-    fn update(&mut self, x: Number, negate: bool, remove: bool) {
+    pub(super) fn update(&mut self, x: Number, negate: bool, remove: bool) {
         let step = if remove { u64::MAX } else { 1 };
         self.count = self.count.wrapping_add(step);
         if let Number::Int(_) = x {
             self.integers = self.integers.wrapping_add(step);
         }
         if let Totals::Narrow(totals) = &mut self.totals
-            && totals.update::<SQUARES>(Term::of(x).negated_if(negate), remove)
+            && let Some(scaled) = totals.scale::<SQUARES>(x)
+            && totals.update::<SQUARES>(Scaled { negative: scaled.negative != negate, ..scaled }, remove)
         {
             return;
         }
@@ -123,6 +125,9 @@ impl<const SQUARES: bool> Moments<SQUARES> {
         let term = Term::of(x).negated_if(negate);
         match &mut self.totals {
             Totals::Narrow(narrow) => {
+                if narrow.scale_term::<SQUARES>(term).is_some_and(|x| narrow.update::<SQUARES>(x, remove)) {
+                    return;
+                }
                 let mut wide = WideTotals { sum: narrow.wide_sum(), squares: narrow.wide_squares() };
                 self.totals = match wide.update::<SQUARES>(term, remove, 0) {
                     Some(narrow) => Totals::Narrow(narrow),
@@ -184,10 +189,12 @@ impl<const SQUARES: bool> Moments<SQUARES> {
     /// A small copy of the totals. None while they are wide.
     #[inline(always)]
     pub fn freeze(&self) -> Option<Frozen> {
-        match &self.totals {
-            Totals::Narrow(totals) => Some(Frozen { count: self.count, totals: *totals }),
-            Totals::Wide(_) => None,
-        }
+        self.narrow().map(|&totals| Frozen { count: self.count, totals })
+    }
+
+    #[inline(always)]
+    pub(super) fn narrow(&self) -> Option<&Narrow> {
+        if let Totals::Narrow(totals) = &self.totals { Some(totals) } else { None }
     }
 
     pub(super) fn wide_sum(&self) -> Cow<'_, Wide> {

@@ -5,8 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::quad::Quad;
 use super::term::{Term, join, product, split};
 use super::wide::Wide;
+use crate::value::Number;
 
 /// Σx = `sum` · 2^`scale`, in two's complement, and Σx² = `squares` · 4^`scale`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -25,24 +27,49 @@ impl Default for Narrow {
 
 /// The bits that one value may span.
 const fn capacity(squares: bool) -> i32 {
-    if squares { 95 } else { 126 }
+    if squares { 95 } else { 116 }
+}
+
+/// A value as a whole number of 2^`scale`.
+#[derive(Clone, Copy)]
+pub(super) struct Scaled {
+    pub negative: bool,
+    pub magnitude: u128,
 }
 
 impl Narrow {
-    /// Adds or removes a value. Returns false, having changed nothing, if it or a total does not fit.
+    /// The value at this scale, found quickly. None for some floats that [`Narrow::scale_term`] would take.
     #[inline(always)]
-    pub fn update<const SQUARES: bool>(&mut self, term: Term, remove: bool) -> bool {
-        let scale = i32::from(self.scale);
-        let fits = (term.low >= scale) & (term.high <= scale + capacity(SQUARES));
-        if !(fits | (term.magnitude == 0)) {
-            return false;
+    pub fn scale<const SQUARES: bool>(&self, number: Number) -> Option<Scaled> {
+        let Number::Float(x) = number else { return self.scale_term::<SQUARES>(Term::of(number)) };
+        let bits = x.to_bits();
+        let biased = (bits >> 52) as i32 & 0x7ff;
+        let shift = (biased - 1075 - i32::from(self.scale)) as u32;
+        if shift > capacity(SQUARES) as u32 - 53 || biased == 0 {
+            return (bits == 0).then_some(Scaled { negative: false, magnitude: 0 });
         }
-        let scaled = u128::from(term.magnitude).wrapping_shl((term.low - scale) as u32);
-        let sign = -i128::from(term.negative != remove);
-        let (sum, overflow) = self.sum().overflowing_add((scaled as i128 ^ sign).wrapping_sub(sign));
+        let significand = bits & ((1 << 52) - 1) | 1 << 52;
+        let magnitude = join([significand << shift, significand >> 1 >> (63 - shift)]);
+        Some(Scaled { negative: x.is_sign_negative(), magnitude })
+    }
+
+    /// The value at this scale, if it fits.
+    #[inline]
+    pub fn scale_term<const SQUARES: bool>(&self, term: Term) -> Option<Scaled> {
+        let scale = i32::from(self.scale);
+        let fits = term.magnitude == 0 || (term.low >= scale && term.high <= scale + capacity(SQUARES));
+        let magnitude = u128::from(term.magnitude).wrapping_shl((term.low - scale) as u32);
+        fits.then_some(Scaled { negative: term.negative, magnitude })
+    }
+
+    /// Adds or removes a value. Returns false, having changed nothing, if a total does not fit.
+    #[inline(always)]
+    pub fn update<const SQUARES: bool>(&mut self, x: Scaled, remove: bool) -> bool {
+        let sign = -i128::from(x.negative != remove);
+        let (sum, overflow) = self.sum().overflowing_add((x.magnitude as i128 ^ sign).wrapping_sub(sign));
         if SQUARES {
             // (Σx)² ≤ n·Σx², so the sum fits whenever the squares do.
-            let (low, high) = square(scaled);
+            let (low, high) = square(x.magnitude);
             let held = join([self.squares[1], self.squares[2]]);
             let (low, (high, overflow)) = if remove {
                 let (low, borrow) = self.squares[0].overflowing_sub(low);
@@ -67,21 +94,11 @@ impl Narrow {
         join(self.sum) as i128
     }
 
-    /// n·Σx² − (Σx)² in units of 4^`scale`, as its high and low halves.
-    #[inline]
-    pub fn spread(&self, count: u64) -> (u128, u128) {
-        let first = product(self.squares[0], count);
-        let second = product(self.squares[1], count) + (first >> 64);
-        let high = product(self.squares[2], count) + (second >> 64);
-        let low = join([first as u64, second as u64]);
-
-        let [a, b] = split(self.sum().unsigned_abs());
-        let cross = product(a, b);
-        let (squared_low, carry) = product(a, a).overflowing_add(cross << 65);
-        let squared_high = product(b, b) + (cross >> 63) + u128::from(carry);
-
-        let (low, borrow) = low.overflowing_sub(squared_low);
-        (high.wrapping_sub(squared_high).wrapping_sub(u128::from(borrow)), low)
+    /// n·Σx² − (Σx)² in units of 4^`scale`.
+    #[inline(always)]
+    pub fn spread(&self, count: u64) -> Quad {
+        let ([a, b, c], sum) = (self.squares, self.sum().unsigned_abs());
+        Quad([a, b, c, 0]).times(count).plus(Quad::product(sum, sum), true)
     }
 
     pub fn wide_sum(&self) -> Wide {
@@ -109,7 +126,9 @@ impl Narrow {
         if spare < margin {
             return None;
         }
-        let scale = low - spare / 2;
+        // Floats are scaled quickest if all 53 bits fit, even when the last of them happen to be zeros.
+        let unused = newest.map_or(0, |term| low - (term.high - 53)).max(0);
+        let scale = low - if unused <= spare { (spare + unused) / 2 } else { spare / 2 };
         let magnitude = join(sum.bits_from(scale));
         Some(Narrow {
             sum: split(if sum.is_negative() { magnitude.wrapping_neg() } else { magnitude }),

@@ -1,5 +1,7 @@
 //! The one rounding: the nearest float to an exact ratio, ties to even.
 
+use super::estimate;
+use super::term::join;
 use super::wide::Wide;
 
 /// The nearest float to `numerator` / `denominator`. NaN if the denominator is zero.
@@ -8,7 +10,24 @@ pub fn ratio(numerator: u64, denominator: u64) -> f64 {
     if denominator != 0 && (numerator | denominator) < crate::value::EXACT_INTEGERS {
         numerator as f64 / denominator as f64
     } else {
-        Wide::new(false, &[numerator], 0).divide([denominator, 1, 1])
+        divide(false, [numerator], 0, [denominator, 1, 1])
+    }
+}
+
+/// The nearest float to ±`limbs` · 2^`exponent` over the product of `divisors`, for at most four limbs.
+#[inline(always)]
+pub(super) fn divide<const N: usize>(negative: bool, limbs: [u64; N], exponent: i32, divisors: [u64; 3]) -> f64 {
+    estimate::quotient(negative, &limbs, exponent, divisors).unwrap_or_else(|| {
+        divide_exactly(negative, std::array::from_fn(|i| limbs.get(i).copied().unwrap_or(0)), exponent, divisors)
+    })
+}
+
+#[cold]
+#[inline(never)]
+fn divide_exactly(negative: bool, [a, b, c, d]: [u64; 4], exponent: i32, divisors: [u64; 3]) -> f64 {
+    match Leading::divisor(divisors) {
+        Some(divisor) => Leading::of(negative, join([c, d]), join([a, b]), exponent).map_or(0.0, |n| n.divide(divisor)),
+        None => Wide::new(negative, &[a, b, c, d], exponent).divide_exactly(divisors),
     }
 }
 
@@ -37,9 +56,7 @@ impl Leading {
     /// The product of `factors`, if [`Leading::divide`] can take it.
     #[inline(always)]
     pub fn divisor(factors: [u64; 3]) -> Option<u64> {
-        // Floats spare WebAssembly a 128-bit overflow check.
-        let size: f64 = factors.iter().map(|&factor| (factor >> 1) as i64 as f64 * 2.0 + 1.0).product();
-        (size < power_of_two(55) && !factors.contains(&0)).then(|| factors.iter().product())
+        factors.into_iter().try_fold(1, u64::checked_mul).filter(|divisor| (1..1 << 56).contains(divisor))
     }
 
     /// The nearest float to this number over `divisor`, which is from 1 to 2⁵⁶ − 1.

@@ -204,6 +204,24 @@ fn ratios_and_products_are_right_at_every_size() {
 }
 
 #[test]
+fn estimates_are_right_or_absent_beside_a_tie() {
+    let (mut source, mut accepted) = (Source::new(5), 0);
+    for _ in 0..50_000 {
+        let unit = [1, 1_000_000, 1_000_000_000_000][source.below(3) as usize];
+        let divisors = [(source.any_size() >> 38).max(1), (source.any_size() >> 38).max(1), unit];
+        let denominator: BigInt = divisors.into_iter().map(BigInt::from).product();
+        let tie = (BigInt::from(source.0.next_u64() >> 10 | 1 << 53 | 1) * &denominator) << source.below(100);
+        let nudge = &tie >> (60 + source.below(30));
+        let numerator = if source.below(2) == 0 { tie + nudge } else { tie - nudge };
+        if let Some(x) = estimate::quotient(false, &numerator.to_u64_digits().1, 0, divisors) {
+            assert_same(x, rounded(numerator.clone(), denominator), (numerator, divisors));
+            accepted += 1;
+        }
+    }
+    assert!((10_000..30_000).contains(&accepted), "{accepted} were accepted");
+}
+
+#[test]
 fn huge_counts_are_divided_exactly() {
     let mut source = Source::new(2);
     for _ in 0..2_000 {

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::estimate;
 use super::rounding::Leading;
 use super::term::{Term, join, product, split};
 
@@ -138,6 +139,12 @@ impl Wide {
 
     /// The nearest float to this number divided by all of `divisors`. NaN if one of them is zero.
     pub fn divide(&self, divisors: [u64; 3]) -> f64 {
+        estimate::quotient(self.negative, &self.limbs, 64 * i32::from(self.offset), divisors)
+            .unwrap_or_else(|| self.divide_exactly(divisors))
+    }
+
+    /// [`Wide::divide`], in integers alone.
+    pub fn divide_exactly(&self, divisors: [u64; 3]) -> f64 {
         if divisors.contains(&0) {
             return f64::NAN;
         }

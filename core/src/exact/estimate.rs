@@ -1,0 +1,63 @@
+//! The quick way to round a ratio: work out some 75 bits of it in floats, and accept them unless they are near a tie.
+
+use super::rounding::power_of_two;
+
+/// Safely above the relative error of [`quotient`] before its last addition, which is under 2⁻⁷³.
+const RELATIVE_ERROR: f64 = power_of_two(-71);
+
+/// Keeps 26 bits, so that a product with 27 others is exact.
+#[inline(always)]
+fn shortened(x: f64) -> f64 {
+    f64::from_bits(x.to_bits() & u64::MAX << 27)
+}
+
+/// A denominator as `head` + `tail`, where the head has 26 bits and the sum is good to 76.
+#[derive(Clone, Copy)]
+struct Denominator {
+    head: f64,
+    tail: f64,
+    whole: f64,
+}
+
+impl Denominator {
+    #[inline(always)]
+    fn of([a, b, unit]: [u64; 3]) -> Option<Denominator> {
+        if a.wrapping_sub(1) | b.wrapping_sub(1) >= 1 << 26 {
+            return None;
+        }
+        let whole = (a * b) as i64 as f64;
+        let head = shortened(whole);
+        if unit == 1 {
+            return Some(Denominator { head, tail: whole - head, whole });
+        }
+        let unit = unit as i64 as f64;
+        let (short, rest) = (head * shortened(unit), head * (unit - shortened(unit)) + (whole - head) * unit);
+        Some(Denominator { head: shortened(short), tail: short - shortened(short) + rest, whole: whole * unit })
+    }
+}
+
+/// The nearest float to ±`limbs` · 2^`exponent` over the product of `divisors`, the last of which is below 2⁵³.
+///
+/// None if an estimate cannot tell, which is rare unless the ratio is a tie or is extremely large or small.
+#[inline(always)]
+pub(super) fn quotient(negative: bool, limbs: &[u64], exponent: i32, divisors: [u64; 3]) -> Option<f64> {
+    let denominator = Denominator::of(divisors)?;
+    let Some(top) = limbs.iter().rposition(|&limb| limb != 0) else { return Some(0.0) };
+    let exponent = exponent + 64 * top as i32;
+    if exponent.abs() > 900 {
+        return None;
+    }
+    // Three pieces that floats hold exactly, and that reach at least 84 bits below the leading one.
+    let [a, b, c] = [0, 1, 2].map(|below| if below <= top { limbs[top - below] } else { 0 });
+    let piece = |bits: u64, worth: i32| (bits >> 12) as i64 as f64 * power_of_two(worth);
+    let pieces = [piece(a >> 8, 20), piece(a << 44 | b >> 20, -32), piece(b << 32 | c >> 32, -84)];
+
+    // One step of long division, in which the first subtraction is exact and the others leave little to be wrong about.
+    let reciprocal = 1.0 / denominator.whole;
+    let head = shortened((pieces[0] + pieces[1]) * reciprocal);
+    let remainder = pieces[0] - head * denominator.head + pieces[1] + (pieces[2] - head * denominator.tail);
+    let (tail, error) = (remainder * reciprocal, head * RELATIVE_ERROR);
+    let size = head + (tail - error);
+    (size == head + (tail + error))
+        .then(|| f64::from_bits((size * power_of_two(exponent)).to_bits() | u64::from(negative) << 63))
+}
