@@ -45,8 +45,9 @@ pub(super) fn product_by_halves(a: u64, b: u64) -> u128 {
     const HALF: u64 = u32::MAX as u64;
     let (a0, a1, b0, b1) = (a & HALF, a >> 32, b & HALF, b >> 32);
     let first = a1 * b0 + ((a0 * b0) >> 32);
-    let second = a0 * b1 + (first & HALF);
-    join([a.wrapping_mul(b), a1 * b1 + (first >> 32) + (second >> 32)])
+    let (second, low) = (a0 * b1, a.wrapping_mul(b));
+    // The carry is read off the low half: LLVM knows the textbook forms, and turns them back into the library call.
+    join([low, a1 * b1 + (first >> 32) + (second >> 32) + u64::from(low < second << 32)])
 }
 
 /// The integer with these limbs. Limbs are 64-bit digits, the least significant first.
