@@ -39,8 +39,8 @@ impl Output {
         self.tables.iter_mut().for_each(|(_, rows)| rows.clear());
     }
 
-    /// Moves a query's newest rows to its table.
-    pub(crate) fn take(&mut self, table: usize, rows: &mut Rows) {
+    /// Moves a query's newest rows to its table, and gives that table's length.
+    pub(crate) fn take(&mut self, table: usize, rows: &mut Rows) -> usize {
         let kept = &mut self.tables[table].1;
         kept.columns.resize_with(rows.columns.len(), Default::default);
         if kept.len() == 0 {
@@ -48,6 +48,7 @@ impl Output {
         } else {
             kept.extend(&rows.frame(), 0..rows.len());
         }
+        kept.len()
     }
 
     /// Interleaves the tables: by step, then in the order that the queries run.

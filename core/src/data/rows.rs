@@ -47,6 +47,12 @@ impl Stamp {
         self.step == Stamp::DEADLINE
     }
 
+    /// The time by which a clock batch files a row: one from a deadline counts as just before it.
+    #[inline]
+    pub fn batch_time(self) -> i64 {
+        self.time - i64::from(self.is_deadline())
+    }
+
     pub fn event_number(self) -> Option<u64> {
         (Stamp::DEADLINE < self.step && self.step < Stamp::JUDGING).then_some(self.step)
     }
@@ -100,6 +106,14 @@ impl Frame<'_> {
     #[inline]
     pub fn len(&self) -> usize {
         self.stamps.len()
+    }
+
+    /// Each step that has rows, with those rows.
+    pub fn steps(&self) -> impl Iterator<Item = (Stamp, Range<usize>)> {
+        self.stamps.chunk_by(Stamp::eq).scan(0, |end, run| {
+            *end += run.len();
+            Some((run[0], *end - run.len()..*end))
+        })
     }
 
     pub fn row(&self, row: usize) -> impl Iterator<Item = Value> {

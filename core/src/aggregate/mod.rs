@@ -1,0 +1,147 @@
+//! Aggregates. Each file holds one family: how reactive updates it ([`Accumulator`]'s methods), and how iterative
+//! recomputes it ([`Accumulator::scan`]). Adding one touches its own file and `table.rs`.
+
+mod collect;
+mod comoments;
+mod count;
+mod distinct;
+mod ends;
+mod extreme;
+mod increase;
+mod moments;
+mod percentile;
+mod sequence;
+mod table;
+mod time_avg;
+mod zscore;
+
+use std::ops::Range;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use smallvec::SmallVec;
+
+pub(crate) use extreme::extreme;
+pub(crate) use sequence::Leaving;
+pub(crate) use table::{AGGREGATES, Definition, Family, Stat, Visitor};
+
+use crate::data::Column;
+use crate::exact::{Frozen, Statistic, Unit};
+use crate::expr::{Env, Expr};
+use crate::value::{Number, Value};
+
+/// One state to keep for each group, and the readings to take from it: `avg(x)` and `variance(x)` share one.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Accumulation {
+    pub family: Family,
+    /// The columns of the arguments.
+    pub args: Vec<usize>,
+    /// Whether each argument counts in microseconds.
+    pub units: [Unit; 2],
+    /// A constant argument, such as the share of a percentile.
+    pub setting: Option<Expr>,
+    pub readings: Vec<Stat>,
+}
+
+/// An accumulation with its arguments' columns.
+pub(crate) struct Args<'a> {
+    pub plan: &'a Accumulation,
+    columns: SmallVec<[&'a Column; 2]>,
+}
+
+impl<'a> Args<'a> {
+    pub fn new(plan: &'a Accumulation, column: impl Fn(usize) -> &'a Column) -> Args<'a> {
+        Args { plan, columns: plan.args.iter().map(|&arg| column(arg)).collect() }
+    }
+
+    /// An argument, unless it is null.
+    #[inline]
+    fn value(&self, arg: usize, row: usize) -> Option<Value> {
+        Some(self.columns[arg].get(row)).filter(|value| !value.is_null())
+    }
+
+    /// An argument as a number, in the accumulation's unit.
+    #[inline]
+    fn number(&self, arg: usize, row: usize) -> Option<Number> {
+        match self.columns[arg] {
+            Column::Float(cells) => Some(cells[row]).filter(|x| !x.is_nan()).map(Number::Float),
+            other => match other.get(row) {
+                Value::Time(us) | Value::Interval(us) if self.plan.units[arg] == Unit::Micros => Some(Number::Int(us)),
+                value => value.number(),
+            },
+        }
+    }
+}
+
+/// A row that enters a group.
+#[derive(Clone, Copy)]
+pub(crate) struct Arrival {
+    /// Its position in the arguments' columns.
+    pub row: usize,
+    /// Its number within the group, by which it is removed.
+    pub ordinal: u64,
+    pub leaving: Leaving,
+}
+
+/// When and for what a reading is taken.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    pub plan: &'a Accumulation,
+    pub now: i64,
+    pub env: &'a Env<'a>,
+}
+
+impl Reader<'_> {
+    /// Takes each of the plan's readings.
+    fn each(&self, emit: &mut dyn FnMut(Value), mut read: impl FnMut(Stat) -> Value) {
+        self.plan.readings.iter().for_each(|&stat| emit(read(stat)));
+    }
+}
+
+/// The state of one family of aggregates for one group.
+pub(crate) trait Accumulator: Default + Serialize + DeserializeOwned + Send + 'static {
+    /// The definition: gives each of the plan's readings from the rows alone.
+    fn scan(args: &Args<'_>, rows: Range<usize>, reader: Reader<'_>, emit: &mut dyn FnMut(Value));
+
+    fn add(&mut self, args: &Args<'_>, arrival: Arrival);
+
+    /// Removes a row that was added, in an order that its [`Leaving`] allows.
+    fn remove(&mut self, ordinal: u64);
+
+    fn read(&mut self, stat: Stat, reader: Reader<'_>) -> Value;
+
+    /// A snapshot from which every reading can be bounded now and rounded later, where that saves work.
+    #[inline]
+    fn freeze(&self, _plan: &Accumulation) -> Option<Frozen> {
+        None
+    }
+
+    fn bytes(&self) -> u64;
+}
+
+impl Stat {
+    /// What to ask of a [`Frozen`] snapshot.
+    #[inline]
+    pub fn statistic(self) -> Statistic {
+        match self {
+            Stat::Sum => Statistic::Sum,
+            Stat::VarPop => Statistic::VarPop,
+            Stat::VarSamp => Statistic::VarSamp,
+            _ => Statistic::Mean,
+        }
+    }
+}
+
+impl Accumulation {
+    /// Gives each reading over some rows, by the definition.
+    pub fn scan(&self, args: &Args<'_>, rows: Range<usize>, now: i64, env: &Env<'_>, emit: &mut dyn FnMut(Value)) {
+        type Scan = fn(&Args<'_>, Range<usize>, Reader<'_>, &mut dyn FnMut(Value));
+        struct Pick;
+        impl Visitor<Scan> for Pick {
+            fn visit<A: Accumulator>(self) -> Scan {
+                A::scan
+            }
+        }
+        self.accumulator(Pick)(args, rows, Reader { plan: self, now, env }, emit);
+    }
+}

@@ -1,0 +1,85 @@
+//! `sum`, `avg` and the variances, from exact sums of x and x²: O(1) for each row, and 8 bytes for each float held.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::sequence::Sequence;
+use super::{Accumulation, Accumulator, Args, Arrival, Leaving, Reader, Stat};
+use crate::data::Column;
+use crate::exact::{Frozen, Moments, Unit};
+use crate::operator::bytes;
+use crate::value::{Number, Value};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Running<const SQUARES: bool> {
+    moments: Moments<SQUARES>,
+    /// One entry for each row, if they leave oldest first. NaN stands for a null, or for a number in `others`.
+    floats: VecDeque<f64>,
+    others: Option<Box<Sequence<Number>>>,
+}
+
+#[inline]
+fn is_integer<const SQUARES: bool>(moments: &Moments<SQUARES>, plan: &Accumulation) -> bool {
+    moments.all_integers() && moments.count() > 0 && plan.units[0] == Unit::One
+}
+
+#[inline]
+fn read<const SQUARES: bool>(moments: &Moments<SQUARES>, stat: Stat, reader: Reader<'_>) -> Value {
+    if stat == Stat::Sum && is_integer(moments, reader.plan) {
+        return reader.env.fit(moments.integer_sum().map(Value::Int));
+    }
+    moments.round(stat.statistic(), reader.plan.units[0]).into()
+}
+
+impl<const SQUARES: bool> Accumulator for Running<SQUARES> {
+    fn scan(args: &Args<'_>, rows: Range<usize>, reader: Reader<'_>, emit: &mut dyn FnMut(Value)) {
+        let mut moments = Moments::<SQUARES>::default();
+        match args.columns[0] {
+            Column::Float(cells) => moments.add_floats(&cells[rows]),
+            _ => rows.filter_map(|row| args.number(0, row)).for_each(|x| moments.add(x)),
+        }
+        reader.each(emit, |stat| read(&moments, stat, reader));
+    }
+
+    #[inline]
+    fn add(&mut self, args: &Args<'_>, arrival: Arrival) {
+        let number = args.number(0, arrival.row);
+        if let Some(x) = number {
+            self.moments.add(x);
+        }
+        match (arrival.leaving, number) {
+            (Leaving::OldestFirst, Some(Number::Float(x))) => self.floats.push_back(x),
+            (Leaving::Never, _) => {}
+            (leaving, number) => {
+                self.floats.extend((leaving == Leaving::OldestFirst).then_some(f64::NAN));
+                number.into_iter().for_each(|x| self.others.get_or_insert_default().push(arrival, x));
+            }
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, ordinal: u64) {
+        let float = self.floats.pop_front().filter(|x| !x.is_nan()).map(Number::Float);
+        if let Some(x) = float.or_else(|| self.others.as_mut()?.remove(ordinal)) {
+            self.moments.remove(x);
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, stat: Stat, reader: Reader<'_>) -> Value {
+        read(&self.moments, stat, reader)
+    }
+
+    #[inline]
+    fn freeze(&self, plan: &Accumulation) -> Option<Frozen> {
+        // An INTEGER sum is not rounded, so it has nothing to put off.
+        if is_integer(&self.moments, plan) && plan.readings.contains(&Stat::Sum) { None } else { self.moments.freeze() }
+    }
+
+    fn bytes(&self) -> u64 {
+        let others = self.others.as_ref().map_or(0, |others| others.bytes(2 * bytes::WORD));
+        (8 + self.floats.len() as u64) * bytes::WORD + others + self.moments.heap_bytes()
+    }
+}

@@ -1,0 +1,132 @@
+//! Every aggregate: its name, its family, and the accumulator that serves it.
+
+use super::{Accumulation, Accumulator};
+use super::{collect, comoments, count, distinct, ends, extreme, increase, moments, percentile, time_avg, zscore};
+
+/// Readings of one family over equal arguments share their state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Family {
+    Rows,
+    Count,
+    Distinct,
+    Moments,
+    Comoments,
+    Min,
+    Max,
+    Ends,
+    Collect,
+    Percentile,
+    Zscore,
+    Increase,
+    TimeAvg,
+}
+
+impl Family {
+    /// Whether its state grows with the rows, even if none will ever leave.
+    pub fn grows(self) -> bool {
+        matches!(self, Family::Distinct | Family::Collect | Family::Percentile)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stat {
+    /// The only reading of its family.
+    Only,
+    Count,
+    Probability,
+    /// Whether no other row held equals the newest, for `SELECT DISTINCT`.
+    IsNew,
+    Sum,
+    Avg,
+    VarPop,
+    VarSamp,
+    CovarPop,
+    CovarSamp,
+    Corr,
+    Slope,
+    Intercept,
+    R2,
+    First,
+    Last,
+    Ascending,
+    Descending,
+}
+
+/// Code that is generic over accumulators.
+pub(crate) trait Visitor<T> {
+    fn visit<A: Accumulator>(self) -> T;
+}
+
+impl Accumulation {
+    pub fn accumulator<T>(&self, visitor: impl Visitor<T>) -> T {
+        let squares = self.readings.iter().any(|stat| matches!(stat, Stat::VarPop | Stat::VarSamp));
+        match self.family {
+            Family::Rows => visitor.visit::<count::Rows>(),
+            Family::Count => visitor.visit::<count::Count>(),
+            Family::Distinct => visitor.visit::<distinct::Distinct>(),
+            Family::Moments if squares => visitor.visit::<moments::Running<true>>(),
+            Family::Moments => visitor.visit::<moments::Running<false>>(),
+            Family::Comoments => visitor.visit::<comoments::Running>(),
+            Family::Min => visitor.visit::<extreme::Extreme<false>>(),
+            Family::Max => visitor.visit::<extreme::Extreme<true>>(),
+            Family::Ends => visitor.visit::<ends::Ends>(),
+            Family::Collect => visitor.visit::<collect::Collect>(),
+            Family::Percentile => visitor.visit::<percentile::Halves>(),
+            Family::Zscore => visitor.visit::<zscore::Zscore>(),
+            Family::Increase => visitor.visit::<increase::Increase>(),
+            Family::TimeAvg => visitor.visit::<time_avg::TimeAvg>(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Definition {
+    pub name: &'static str,
+    /// As in [`Function::parameters`](crate::expr::Function::parameters).
+    pub parameters: &'static str,
+    pub family: Family,
+    pub stat: Stat,
+    pub help: &'static str,
+}
+
+const fn row(
+    name: &'static str,
+    parameters: &'static str,
+    family: Family,
+    stat: Stat,
+    help: &'static str,
+) -> Definition {
+    Definition { name, parameters, family, stat, help }
+}
+
+/// The `stddev` functions are the roots of the readings given here.
+#[rustfmt::skip]
+pub(crate) static AGGREGATES: &[Definition] = &[
+    row("count", "x", Family::Count, Stat::Count, "How many values are not null. `count(*)` counts rows, and `count(DISTINCT x)` different values."),
+    row("sum", "x", Family::Moments, Stat::Sum, "The exact sum. That of INTEGERs is an INTEGER."),
+    row("avg", "x", Family::Moments, Stat::Avg, "The exact mean."),
+    row("min", "x", Family::Min, Stat::Only, "The smallest value. Text is skipped when there is a number."),
+    row("max", "x", Family::Max, Stat::Only, "The largest value. Text is skipped when there is a number."),
+    row("first", "x", Family::Ends, Stat::First, "The oldest value."),
+    row("last", "x", Family::Ends, Stat::Last, "The newest value."),
+    row("collect", "x", Family::Collect, Stat::Ascending, "The values as a list, oldest first or by `ORDER BY e [DESC]`."),
+    row("median", "x", Family::Percentile, Stat::Only, "The middle value, or the mean of the middle two."),
+    row("percentile", "x, p", Family::Percentile, Stat::Only, "The value at share p, from 0 to 1, interpolated linearly."),
+    row("variance", "x", Family::Moments, Stat::VarPop, "The exact variance, over n: `var_pop`."),
+    row("var_pop", "x", Family::Moments, Stat::VarPop, "The exact variance, over n."),
+    row("var_samp", "x", Family::Moments, Stat::VarSamp, "The exact variance, over n − 1."),
+    row("stddev", "x", Family::Moments, Stat::VarPop, "The root of `variance`."),
+    row("stddev_pop", "x", Family::Moments, Stat::VarPop, "The root of `var_pop`."),
+    row("stddev_samp", "x", Family::Moments, Stat::VarSamp, "The root of `var_samp`."),
+    row("covar_pop", "y, x", Family::Comoments, Stat::CovarPop, "The exact covariance, over n."),
+    row("covar_samp", "y, x", Family::Comoments, Stat::CovarSamp, "The exact covariance, over n − 1."),
+    row("corr", "y, x", Family::Comoments, Stat::Corr, "Pearson's correlation, from −1 to 1."),
+    row("regr_slope", "y, x", Family::Comoments, Stat::Slope, "The slope of the least-squares line. Against `_time` it is per second."),
+    row("regr_intercept", "y, x", Family::Comoments, Stat::Intercept, "Where the least-squares line meets x = 0."),
+    row("regr_r2", "y, x", Family::Comoments, Stat::R2, "The share of y's variance that the line explains."),
+    row("probability", "condition", Family::Count, Stat::Probability, "The share of rows where the condition is true, of those where it is not null."),
+    row("expected", "x[, trials]", Family::Moments, Stat::Avg, "Σ x·p(x) over the window. With trials, x is a condition, and this is its probability times trials."),
+    row("zscore", "x", Family::Zscore, Stat::Only, "How many sample deviations the newest value lies from the mean of the others."),
+    row("increase", "x", Family::Increase, Stat::Only, "The growth of a counter. A drop counts as a reset to zero."),
+    row("time_avg", "x", Family::TimeAvg, Stat::Only, "The mean, weighted by how long each value held."),
+];

@@ -1,0 +1,186 @@
+//! Calls: scalar functions, aggregates, `prev`, and what a window knows of itself.
+
+use std::ops::RangeInclusive;
+
+use super::Compiled;
+use super::bind::{Binder, Reading, Typed, Var, as_number, as_truth};
+use crate::aggregate::{AGGREGATES, Definition, Family, Stat};
+use crate::diagnostic::Span;
+use crate::exact::Unit;
+use crate::expr::functions::arity;
+use crate::expr::{Arithmetic, Expr, Function};
+use crate::plan::{Fact, Origin};
+use crate::syntax::ast::{Call, ExprKind};
+use crate::value::Type;
+use crate::{Diagnostic, catalogue};
+
+impl Reading {
+    pub fn of(family: Family, stat: Stat, args: Vec<Expr>) -> Reading {
+        Reading { family, args, units: [Unit::One; 2], setting: None, stat }
+    }
+}
+
+fn check_arity(call: &Call, parameters: &str, span: Span) -> Compiled<()> {
+    let allowed: RangeInclusive<usize> = arity(parameters);
+    if allowed.contains(&call.args.len()) {
+        return Ok(());
+    }
+    let name = call.name.text().to_lowercase();
+    let error = Diagnostic::error(
+        span,
+        format!("`{name}` cannot take {} argument{}", call.args.len(), if call.args.len() == 1 { "" } else { "s" }),
+    );
+    Err(error.with_help(match name.as_str() {
+        "min" if call.args.len() > 1 => "for the smallest of several values, use `least`".into(),
+        "max" if call.args.len() > 1 => "for the largest of several values, use `greatest`".into(),
+        _ => format!("write `{name}({parameters})`"),
+    }))
+}
+
+impl<'a> Binder<'_, 'a> {
+    pub fn call(&mut self, call: &'a Call, span: Span) -> Compiled<Typed> {
+        let name = call.name.text().to_lowercase();
+        if call.distinct && name != "count" {
+            return Err(Diagnostic::error(span, "only `count` takes `DISTINCT`"));
+        }
+        if call.order.is_some() && name != "collect" {
+            return Err(Diagnostic::error(span, "only `collect` takes `ORDER BY`"));
+        }
+        if let Some(function) = Function::named(&name) {
+            check_arity(call, function.parameters, span)?;
+            return self.apply(function, call.args.iter());
+        }
+        if let Some(definition) = AGGREGATES.iter().find(|definition| definition.name == name) {
+            check_arity(call, definition.parameters, span)?;
+            return self.aggregate(definition, call, span);
+        }
+        let (fact, kind) = match name.as_str() {
+            "prev" => return check_arity(call, "x[, n]", span).and_then(|()| self.prev(call, span)),
+            "is_full" => (Fact::Full, Type::Boolean),
+            "window_start" => (Fact::Start, Type::Timestamp),
+            "window_end" => (Fact::End, Type::Timestamp),
+            _ => return Err(unknown_function(call, &name)),
+        };
+        check_arity(call, "", span)?;
+        Ok(self.var(Var::Fact(fact), span).typed(kind))
+    }
+
+    fn prev(&mut self, call: &'a Call, span: Span) -> Compiled<Typed> {
+        let arg = self.bind_row(&call.args[0], "`prev`")?;
+        if self.uses(&arg.expr, |var| matches!(var, Var::Prev(..))).is_some() {
+            return Err(Diagnostic::error(span, "`prev` cannot stand in `prev`").with_help("use `prev(x, 2)`"));
+        }
+        let lag = call.args.get(1).map_or(Ok(1), |lag| self.cx.count(lag, 1))?;
+        if lag > self.cx.options.limits.rows {
+            let error =
+                Diagnostic::error(span, format!("this would hold more than {} rows", self.cx.options.limits.rows));
+            return Err(error.with_help("look less far back, or raise `--limit rows=N`"));
+        }
+        Ok(self.var(Var::Prev(arg.expr, lag), span).typed(arg.kind))
+    }
+
+    fn aggregate(&mut self, definition: &Definition, call: &'a Call, span: Span) -> Compiled<Typed> {
+        let first = &call.args[0];
+        if let (ExprKind::Star(of), "count", false) = (&first.kind, definition.name, call.distinct) {
+            let reading = match of {
+                Some(label) => Reading::of(Family::Count, Stat::Count, vec![self.present(self.expect_source(label)?)]),
+                None => Reading::of(Family::Rows, Stat::Only, Vec::new()),
+            };
+            return Ok(self.var(Var::Reading(reading), span).typed(Type::Integer));
+        }
+        let arg = self.bind_row(first, "another aggregate")?;
+        if definition.stat == Stat::Probability
+            || (definition.name == "expected" && (call.args.len() > 1 || arg.kind == Type::Boolean))
+        {
+            return self.probability(as_truth(arg, first.span)?, call, span);
+        }
+        let mut reading =
+            Reading::of(if call.distinct { Family::Distinct } else { definition.family }, definition.stat, Vec::new());
+        let kind = match reading.family {
+            Family::Count | Family::Distinct => Type::Integer,
+            Family::Min | Family::Max | Family::Ends => arg.kind,
+            Family::Collect => Type::List,
+            _ if reading.stat == Stat::Sum && !matches!(arg.kind, Type::Float) => Type::Any,
+            _ => Type::Float,
+        };
+        let is_numeric = !matches!(
+            reading.family,
+            Family::Count | Family::Distinct | Family::Min | Family::Max | Family::Ends | Family::Collect
+        );
+        if is_numeric {
+            reading.push_number(as_number(arg, first.span)?)
+        } else {
+            reading.args.push(arg.expr)
+        }
+        self.further_arguments(&mut reading, call, span)?;
+        let value = self.var(Var::Reading(reading), span);
+        let root = Function::named("sqrt").filter(|_| definition.name.starts_with("stddev"));
+        Ok(match root {
+            Some(root) => Expr::Call(root, vec![value]).typed(kind),
+            None => value.typed(kind),
+        })
+    }
+
+    fn further_arguments(&mut self, reading: &mut Reading, call: &'a Call, span: Span) -> Compiled<()> {
+        match (reading.family, call.args.get(1), &call.order) {
+            (Family::Comoments, Some(x), _) => {
+                reading.push_number(as_number(self.bind_row(x, "another aggregate")?, x.span)?)
+            }
+            (Family::Percentile, None, _) => reading.setting = Some(Expr::literal(0.5)),
+            (Family::Percentile, Some(share), _) => {
+                if !self.cx.constant(share)?.as_f64().is_some_and(|share| (0.0..=1.0).contains(&share)) {
+                    let error = Diagnostic::error(share.span, "a percentile's share must be from 0 to 1");
+                    return Err(error.with_help("the 95th percentile is `percentile(x, 0.95)`"));
+                }
+                reading.setting = Some(self.bind(share)?.expr);
+            }
+            (Family::Collect, _, Some((order, descending))) => {
+                reading.args.push(self.bind_row(order, "another aggregate")?.expr);
+                reading.stat = if *descending { Stat::Descending } else { Stat::Ascending };
+            }
+            (Family::TimeAvg, ..) => {
+                let vars = reading.args[0].columns().into_iter().map(|var| &self.vars[var].0);
+                let source =
+                    vars.filter_map(|var| if let Var::Source(source, _) = var { Some(*source) } else { None }).min();
+                reading.args.push(self.var(Var::Source(source.unwrap_or(0), Origin::Time), span));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn probability(&mut self, condition: Expr, call: &'a Call, span: Span) -> Compiled<Typed> {
+        let share = self.var(Var::Reading(Reading::of(Family::Count, Stat::Probability, vec![condition])), span);
+        let Some(trials) = call.args.get(1) else { return Ok(share.typed(Type::Float)) };
+        let trials = as_number(self.bind(trials)?, trials.span)?;
+        let kind = Arithmetic::Multiply.kind(Type::Float, trials.kind);
+        Ok(Expr::Arithmetic(Arithmetic::Multiply, share.into(), trials.expr.into()).typed(kind))
+    }
+}
+
+impl Reading {
+    fn push_number(&mut self, arg: Typed) {
+        if matches!(arg.kind, Type::Timestamp | Type::Interval) {
+            self.units[self.args.len()] = Unit::Micros;
+        }
+        self.args.push(arg.expr);
+    }
+}
+
+fn unknown_function(call: &Call, name: &str) -> Diagnostic {
+    let elsewhere = [
+        ("mean", "avg"),
+        ("average", "avg"),
+        ("lag", "prev"),
+        ("std", "stddev"),
+        ("stdev", "stddev"),
+        ("array_agg", "collect"),
+    ];
+    let ours = elsewhere.into_iter().find(|(other, _)| *other == name).map(|(_, ours)| ours);
+    let error = Diagnostic::error(call.name.span, format!("there is no function `{}`", call.name.text()));
+    match ours.or_else(|| crate::names::near_miss(name, catalogue::functions().map(|entry| entry.name))) {
+        Some(meant) => error.with_help(format!("did you mean `{meant}`?")),
+        None if name == "now" => error.with_help("rules run on event time, which is `_time`"),
+        None => error,
+    }
+}

@@ -1,0 +1,70 @@
+//! Lowers a query over several sources without `MATCHING`.
+
+use super::Compiled;
+use super::bind::{Binder, Var};
+use super::keep::Keeping;
+use super::pipeline::Pipeline;
+use super::tail::Front;
+use crate::Diagnostic;
+use crate::expr::Expr;
+use crate::plan::{self, Side, Step};
+use crate::syntax::ast;
+
+impl<'a> Binder<'_, 'a> {
+    pub fn join(&mut self, query: &'a ast::Query) -> Compiled<Front> {
+        let mut clauses = self.clauses(query)?;
+        let mut conditions = Vec::new();
+        let mut bound = Vec::new();
+        for (position, source) in query.sources.iter().enumerate() {
+            self.visible = 0..if source.optional { position + 1 } else { query.sources.len() };
+            let mut on = self.conditions(source.on.as_ref(), None)?;
+            let optional = source.optional.then(|| std::mem::take(&mut on));
+            conditions.extend(on);
+            bound.push((self.present(position), self.holding(position, &source.keeps)?, optional));
+        }
+        self.visible = 0..query.sources.len();
+        conditions.extend(self.conditions(query.filter.as_ref(), None)?);
+        self.check_join()?;
+        if bound.iter().all(|(_, holding, _)| holding.is_none()) && self.reads_separate_inputs() {
+            let warning =
+                Diagnostic::warning(query.sources[1].stream.span, "no source holds rows, so no two events can meet");
+            self.cx.warn(warning.with_help("add `KEEP LAST` or `KEEP 1 MINUTE` after a source"));
+        }
+        let members = (0..query.sources.len()).filter_map(|source| self.members(source));
+        clauses.select_members(members.collect());
+
+        let mut pipeline = Pipeline::new(self);
+        let fields = pipeline.layout.clone();
+        pipeline.extend(bound.iter().filter_map(|(_, holding, _)| holding.as_ref()).flat_map(Keeping::keys).cloned());
+        let side = |(source, (present, holding, optional)): (usize, &(Expr, Option<Keeping>, Option<Vec<_>>))| {
+            let own = self.vars_of(|var| matches!(var, Var::Source(of, _) if *of == source).then_some(()));
+            let keys = holding.iter().flat_map(Keeping::keys);
+            Side {
+                present: pipeline.at(present),
+                columns: pipeline.key(own.iter().map(|(var, ())| var).chain(keys)),
+                retention: holding.as_ref().map(|holding| holding.retention(&[], &pipeline)),
+                optional: optional.as_deref().map(|on| pipeline.conditions(on)),
+            }
+        };
+        let sides = bound.iter().enumerate().map(side).collect();
+        let width = pipeline.layout.len();
+        // Computed keys are null where their side is, whatever their expression gives, so they are left behind.
+        let join = plan::Join { sides, conditions: pipeline.conditions(&conditions), width };
+        pipeline.push(Step::Join(join), fields);
+        Ok(Front { pipeline, filter: Vec::new(), clauses, keeping: Keeping::default() })
+    }
+
+    fn reads_separate_inputs(&self) -> bool {
+        let is_input = |source: usize| self.entry(source).stream.role == plan::Role::Input;
+        self.sources[0].1 != self.sources[1].1 && is_input(0) && is_input(1)
+    }
+
+    fn check_join(&self) -> Compiled<()> {
+        let Some((var, span)) = self.vars.iter().find(|(var, _)| !matches!(var, Var::Source(..))) else {
+            return Ok(());
+        };
+        let what = if matches!(var, Var::Prev(..)) { "`prev`" } else { "an aggregate" };
+        let error = Diagnostic::error(*span, format!("{what} cannot stand in a join"));
+        Err(error.with_help("insert the joined rows into a stream, and window that: `INSERT INTO joined SELECT …; SELECT avg(x) FROM joined KEEP 1 HOUR;`"))
+    }
+}

@@ -1,0 +1,129 @@
+//! `CREATE PARAMETER`, and the values that options put in place of the defaults.
+
+use super::bind::Binder;
+use super::catalog::declared_twice;
+use super::{Compiled, Compiler};
+use crate::expr::{Env, cast};
+use crate::rules::Parameter;
+use crate::syntax::ast::{self, Statement};
+use crate::value::{Type, Value};
+use crate::{Diagnostic, names, syntax, time};
+
+impl<'a> Compiler<'a> {
+    pub(super) fn declare_parameters(&mut self, statements: &'a [Statement]) -> Compiled<()> {
+        for statement in statements {
+            let Statement::Parameter { name, default, range } = statement else { continue };
+            if self.parameters.iter().any(|known| names::same(&known.name, name.text())) {
+                return Err(declared_twice("parameter", name));
+            }
+            let default = self.constant(default)?;
+            let range = range.as_ref().map(|(low, high)| self.range(low, high)).transpose()?;
+            let given = self.options.parameters.iter().rfind(|(given, _)| names::same(given, name.text()));
+            let value = match given {
+                None => default.clone(),
+                Some((_, value)) => self.conform(value, &default).ok_or_else(|| {
+                    let message = format!("the parameter `{}` cannot be `{value}`", name.text());
+                    Diagnostic::error(name.span, message).with_help(format!("it takes {}", describe(default.kind())))
+                })?,
+            };
+            self.parameters.push(Parameter { name: name.text().into(), value, default, range });
+        }
+        let unknown = self.options.parameters.iter().find(|(name, _)| self.parameter(name).is_none());
+        unknown.map_or(Ok(()), |(name, _)| Err(self.no_parameter(name, None)))
+    }
+
+    pub(super) fn parameter(&self, name: &str) -> Option<&Parameter> {
+        self.parameters.iter().find(|known| names::same(&known.name, name))
+    }
+
+    pub(super) fn no_parameter(&self, name: &str, span: Option<crate::diagnostic::Span>) -> Diagnostic {
+        let error = Diagnostic::error(span, format!("there is no parameter named `{name}`"));
+        let error = error.with_help(format!("declare it first: `CREATE PARAMETER {name} = 1;`"));
+        error.suggesting(name, self.parameters.iter().map(|known| known.name.as_str()))
+    }
+
+    /// The value of an expression that reads no field.
+    pub(super) fn constant(&mut self, expr: &'a ast::Expr) -> Compiled<Value> {
+        let mut binder = Binder::new(self, &[], &[], None)?;
+        let bound = binder.bind(expr)?.expr;
+        if !bound.columns().is_empty() || bound.has_lookup() {
+            return Err(Diagnostic::error(expr.span, "this must be a constant or come from parameters"));
+        }
+        Ok(bound.eval(&Vec::new(), &Env::new(&self.zone)))
+    }
+
+    /// A length of time of at least `least_us`.
+    pub(super) fn duration(&mut self, expr: &'a ast::Expr, least_us: i64) -> Compiled<i64> {
+        let error = |message: String| Diagnostic::error(expr.span, message);
+        match self.constant(expr)? {
+            Value::Interval(us) if us > time::LONGEST => Err(error("a duration can be at most 100 years".into())),
+            Value::Interval(us) if us >= least_us => Ok(us),
+            Value::Interval(_) if least_us == 0 => Err(error("this duration cannot be negative".into())),
+            Value::Interval(_) => Err(error("this duration must be more than zero".into())),
+            other => {
+                Err(error(format!("this is `{other}`, and not a duration")).with_help("add a unit such as `SECONDS`"))
+            }
+        }
+    }
+
+    /// A whole number of at least `least`.
+    pub(super) fn count(&mut self, expr: &'a ast::Expr, least: u64) -> Compiled<u64> {
+        let value = self.constant(expr)?;
+        let is_count =
+            |x: &f64| x.fract() == 0.0 && *x >= least as f64 && matches!(value, Value::Int(_) | Value::Float(_));
+        let wrong = || {
+            Diagnostic::error(expr.span, format!("this must be a whole number from {least} up, and it is `{value}`"))
+        };
+        value.as_f64().filter(is_count).map(|x| x as u64).ok_or_else(wrong)
+    }
+
+    fn range(&mut self, low: &'a ast::Expr, high: &'a ast::Expr) -> Compiled<(f64, f64)> {
+        let bounds = self.constant(low)?.as_f64().zip(self.constant(high)?.as_f64()).filter(|(low, high)| low < high);
+        bounds.ok_or_else(|| Diagnostic::error(low.span.to(high.span), "a range runs from a number to a greater one"))
+    }
+
+    /// A given value as the type of the default, if it can be one.
+    fn conform(&self, value: &Value, default: &Value) -> Option<Value> {
+        let (value, env) = (value.clone().normalised(), Env::new(&self.zone));
+        let conformed = match (default.kind(), &value) {
+            (Type::Any, _) => return Some(value),
+            (Type::Integer | Type::Float, Value::Bool(_)) => return None,
+            (Type::Integer, _) if value.as_f64()?.fract() != 0.0 || value.as_f64()?.abs() >= 9e18 => {
+                value.as_f64().into()
+            }
+            (Type::Interval, Value::Text(text)) if let Some(us) = parse_duration(text) => Value::Interval(us),
+            (kind, _) => cast(value, kind, &env),
+        };
+        Some(conformed).filter(|conformed| !conformed.is_null())
+    }
+}
+
+/// `90s`, `1.5h`, `10 minutes`.
+fn parse_duration(text: &str) -> Option<i64> {
+    let (amount, unit) = text.split_at(text.find(char::is_alphabetic)?);
+    let short = [
+        ("us", 1),
+        ("ms", time::MILLISECOND),
+        ("s", time::SECOND),
+        ("m", time::MINUTE),
+        ("min", time::MINUTE),
+        ("h", time::HOUR),
+        ("d", time::DAY),
+    ];
+    let us = short
+        .into_iter()
+        .find(|(name, _)| *name == unit.trim())
+        .map(|(_, us)| us)
+        .or(syntax::unit_named(unit.trim()))?;
+    time::round_micros(amount.trim().parse::<f64>().ok()? * us as f64)
+}
+
+fn describe(kind: Type) -> &'static str {
+    match kind {
+        Type::Integer | Type::Float => "a number",
+        Type::Boolean => "`true` or `false`",
+        Type::Interval => "a duration such as `90s` or `10 minutes`",
+        Type::Timestamp => "a time such as `2026-01-31T12:00:00Z`",
+        _ => "text",
+    }
+}

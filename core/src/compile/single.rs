@@ -1,0 +1,127 @@
+//! Lowers a query over one stream: `prev`, then `WHERE`, then the window.
+
+use super::Compiled;
+use super::bind::{Binder, Reading, Var};
+use super::clauses::Clauses;
+use super::keep::Keeping;
+use super::pipeline::{Pipeline, distinct};
+use super::tail::Front;
+use crate::Diagnostic;
+use crate::aggregate::{Family, Stat};
+use crate::expr::Expr;
+use crate::plan::{self, Condition, Fact, Keep, Step};
+use crate::syntax::ast;
+
+impl<'a> Binder<'_, 'a> {
+    pub fn single(&mut self, query: &'a ast::Query) -> Compiled<Front> {
+        let mut clauses = self.clauses(query)?;
+        let mut filter = self.conditions(query.filter.as_ref(), Some("`WHERE`"))?;
+        let keeping = self.keeping(0, &query.sources[0].keeps)?;
+        let aggregates = clauses.exprs().any(|expr| self.is_aggregated(expr));
+        let reports = aggregates || keeping.batch.is_some();
+        self.check_window(&keeping)?;
+        self.track_members(reports, &mut clauses);
+
+        // A named window holds its rows whatever a reader's `WHERE` says, so that applies after it.
+        let mut readings = self.readings();
+        if self.entry(0).keeps().is_some() {
+            match Condition::all(&filter) {
+                Some(passes) if aggregates => readings.iter_mut().for_each(|(_, reading)| reading.restrict(&passes)),
+                _ => clauses.having = [filter.clone(), clauses.having].concat(),
+            }
+            filter.clear();
+        }
+
+        let mut pipeline = Pipeline::new(self);
+        self.lower_prev(&clauses.group, &mut pipeline);
+        if reports {
+            self.lower_window(&clauses, &filter, &keeping, &readings, &mut pipeline);
+            filter.clear();
+        }
+        Ok(Front { pipeline, filter, clauses, keeping })
+    }
+
+    fn check_window(&mut self, keeping: &Keeping) -> Compiled<()> {
+        let batch = keeping.batch.as_ref().map(|(keep, _)| keep);
+        for (var, span) in self.vars.clone() {
+            let (message, help) = match var {
+                Var::Fact(Fact::Full) if keeping.is_endless() => {
+                    ("this window is never full", "add `KEEP n ROWS` or `KEEP d`")
+                }
+                Var::Fact(Fact::Start | Fact::End) if batch.is_none() => {
+                    ("only a batch has a start and an end", "use `KEEP EVERY`, or `first(_time)` and `last(_time)`")
+                }
+                Var::Reading(reading) if reading.family.grows() && keeping.is_endless() => {
+                    self.warn_endless(span, "this aggregate holds every value");
+                    continue;
+                }
+                _ => continue,
+            };
+            return Err(Diagnostic::error(span, message).with_help(help));
+        }
+        Ok(())
+    }
+
+    /// A row's members are its own or its window's, and those of the rows that `prev` looks back to.
+    fn track_members(&mut self, reports: bool, clauses: &mut Clauses) {
+        let Some(own) = self.members(0) else { return };
+        let lags = distinct(
+            self.vars.iter().filter_map(|(var, _)| if let Var::Prev(_, lag) = var { Some(*lag) } else { None }),
+        );
+        let mut vars: Vec<Var> = lags.into_iter().map(|lag| Var::Prev(own.clone(), lag)).collect();
+        vars.extend(reports.then(|| Var::Reading(Reading::of(Family::Collect, Stat::Ascending, vec![own.clone()]))));
+        let span = self.sources[0].0.span;
+        let lists = vars.into_iter().map(|var| self.var(var, span)).chain((!reports).then_some(own));
+        clauses.select_members(lists.collect());
+    }
+
+    fn lower_prev(&self, group: &[Expr], pipeline: &mut Pipeline) {
+        let prevs = self.vars_of(|var| if let Var::Prev(arg, lag) = var { Some((arg.clone(), *lag)) } else { None });
+        if prevs.is_empty() {
+            return;
+        }
+        pipeline.extend(group.iter().cloned().chain(prevs.iter().map(|(_, (arg, _))| arg.clone())));
+        let lags = prevs.iter().map(|(_, (arg, lag))| (pipeline.at(arg), *lag)).collect();
+        let layout = pipeline.layout.iter().cloned().chain(prevs.into_iter().map(|(var, _)| var)).collect();
+        pipeline.push(Step::Prev(plan::Prev { group: pipeline.key(group), lags }), layout);
+    }
+
+    fn lower_window(
+        &self,
+        clauses: &Clauses,
+        filter: &[Condition],
+        keeping: &Keeping,
+        readings: &[(Expr, Reading)],
+        pipeline: &mut Pipeline,
+    ) {
+        let carried = self.row_vars(clauses.exprs().chain(keeping.keys()));
+        let args = readings.iter().flat_map(|(_, reading)| &reading.args);
+        pipeline.project(filter, clauses.group.iter().chain(keeping.keys()).chain(args).chain(&carried).cloned());
+
+        let (keep, group) = keeping.lower(&clauses.group, pipeline);
+        let (accumulations, read) = pipeline.accumulations(readings);
+        let (fact_vars, facts): (Vec<_>, _) =
+            self.vars_of(|var| if let Var::Fact(fact) = var { Some(*fact) } else { None }).into_iter().unzip();
+        let reports_losses = clauses.alert.is_some() && matches!(keep, Keep::Sliding(_)) && !keeping.is_endless();
+        let window = plan::Window {
+            group,
+            keep,
+            reports_losses,
+            carried: pipeline.key(&carried),
+            accumulations,
+            facts,
+            screen: None,
+        };
+        pipeline.push(Step::Window(window), [carried, read, fact_vars].concat());
+    }
+}
+
+impl Reading {
+    /// Leaves out the rows that fail a condition, by making them null.
+    fn restrict(&mut self, passes: &Expr) {
+        if self.family == Family::Rows {
+            *self = Reading::of(Family::Count, Stat::Count, vec![Expr::literal(true)]);
+        }
+        self.args[0] = self.args[0].clone().only_if(passes.clone());
+    }
+}

@@ -1,0 +1,229 @@
+//! The engine: events in, rows out.
+//!
+//! Queries run one after another over a whole run of events. Every row carries the stamp of its step, and each operator
+//! fires its own deadlines between its rows, so the result is that of running each event through the graph alone.
+
+mod event;
+mod graph;
+mod inlet;
+mod intake;
+mod node;
+mod saved;
+mod stats;
+mod update;
+
+use serde::Serialize;
+
+use self::graph::{Graph, Phase};
+pub use self::stats::{QueryStats, Stats};
+use crate::data::Stamp;
+use crate::{Batch, Error, Output, Rules, Strategy};
+
+/// How many events run through the graph together: enough to spread the cost of a call, and few enough to stay in cache.
+const RUN_EVENTS: usize = 1024;
+
+/// Runs [`Rules`] over events, on event time.
+///
+/// ```
+/// use eddyline_core::{Batch, Engine, Rules, Strategy};
+///
+/// let rules = Rules::compile("SELECT sum(x) AS total FROM r KEEP EVERY 10 SECONDS;")?;
+/// let mut engine = Engine::new(&rules, Strategy::Reactive);
+/// let mut batch = Batch::new();
+/// batch.event(1_000_000).set("x", 0.1);
+/// batch.event(2_000_000).set("x", 0.2);
+/// assert!(engine.push(&batch)?.is_empty());
+///
+/// let rows: Vec<String> = engine.finish()?.rows().map(|row| row.to_string()).collect();
+/// assert_eq!(rows, [r#"{"_stream":"result","_time":"1970-01-01T00:00:10Z","total":0.30000000000000004}"#]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Engine {
+    graph: Graph,
+    progress: Progress,
+    /// The rows of each table as they were given, for queries that are added later.
+    tables: Vec<(String, Batch)>,
+    /// For [`Engine::push_event`].
+    single: Batch,
+}
+
+#[derive(Clone, Default, Serialize, serde::Deserialize)]
+struct Progress {
+    /// The last step that has run.
+    position: Option<Stamp>,
+    events: u64,
+    unrouted: u64,
+    finished: bool,
+    /// The limit that was passed. Some queries have then run further than others, so nothing more can run.
+    failure: Option<Error>,
+}
+
+impl Engine {
+    /// An engine that has seen no events.
+    pub fn new(rules: &Rules, strategy: Strategy) -> Engine {
+        Engine {
+            graph: Graph::new(rules, strategy),
+            progress: Progress::default(),
+            tables: Vec::new(),
+            single: Batch::new(),
+        }
+    }
+
+    /// The rules that are running.
+    pub fn rules(&self) -> &Rules {
+        &self.graph.rules
+    }
+
+    /// The strategy that runs them.
+    pub fn strategy(&self) -> Strategy {
+        self.graph.strategy
+    }
+
+    /// The time of the newest event, or of the last [`Engine::advance`] if that is later.
+    pub fn clock(&self) -> Option<i64> {
+        self.progress.position.map(|position| position.time)
+    }
+
+    /// The earliest time at which [`Engine::advance`] could give a row.
+    pub fn next_deadline(&self) -> Option<i64> {
+        // An alert whose window lost rows is judged only once that instant is over.
+        self.graph.next_due(false).map(|due| due.time + i64::from(!due.is_deadline()))
+    }
+
+    /// Adds rows to a table. Their times are ignored, and they set no query off.
+    pub fn load_table(&mut self, name: &str, rows: &Batch) -> Result<(), Error> {
+        self.check_running()?;
+        let Some(table) = self.graph.table(name) else {
+            let error = crate::Diagnostic::error(None, format!("the rules have no table `{name}`"));
+            return Err(Error::Input(
+                error.suggesting(name, self.rules().tables().iter().map(|table| table.name.as_str())).to_string(),
+            ));
+        };
+        self.tables.push((name.into(), rows.clone()));
+        self.guarded(|engine| engine.graph.load_table(table, rows, &|_| true, engine.now()))
+    }
+
+    /// Takes events, which must be in time order and no older than the clock, and gives the rows that they cause.
+    ///
+    /// An event for a stream that is no input only moves the clock, and is counted in [`Stats::unrouted`].
+    pub fn push(&mut self, events: &Batch) -> Result<&Output, Error> {
+        self.check_running()?;
+        self.check_order(events.times())?;
+        self.graph.address(events)?;
+        self.emit(events.len(), |engine| {
+            let size = if engine.rules().plan().lockstep { 1 } else { RUN_EVENTS };
+            for start in (0..events.len()).step_by(size) {
+                let end = events.len().min(start + size);
+                let until = Stamp::event(events.times()[end - 1], engine.progress.events + (end - start) as u64);
+                engine.catch_up(until)?;
+                engine.progress.unrouted += engine.graph.admit(events, start..end, engine.progress.events);
+                engine.progress.events += (end - start) as u64;
+                engine.run(until)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes one event, as a struct or a map whose fields become the event's. `""` names the rules' only input.
+    ///
+    /// Nested structs can be reached as `a.b`, sequences are lists, and an integer is typed as it would be in JSON: a
+    /// `FLOAT`, unless it is beyond ±2⁵³ or its field is declared.
+    pub fn push_event(&mut self, stream: &str, time_us: i64, event: &impl Serialize) -> Result<&Output, Error> {
+        let mut batch = std::mem::take(&mut self.single);
+        batch.clear();
+        let pushed = event::write(event, batch.event_in(stream, time_us)).and_then(|()| self.push(&batch).map(drop));
+        self.single = batch;
+        pushed.map(|()| &self.graph.output)
+    }
+
+    /// Runs the clock on to a time without an event, and gives the rows that fall due. An earlier time does nothing.
+    pub fn advance(&mut self, time_us: i64) -> Result<&Output, Error> {
+        self.check_running()?;
+        Error::check_time(time_us)?;
+        let until = Stamp::deadline(time_us);
+        self.emit(0, |engine| match engine.progress.position {
+            Some(position) if position >= until => Ok(()),
+            _ => engine.catch_up(until).and_then(|()| engine.run(until)),
+        })
+    }
+
+    /// Ends the input, and gives the rows of the batches that were open. Holds, absences and debounces that are still
+    /// waiting do not fire: [`Stats::pending`] counts them. The engine takes no more events.
+    pub fn finish(&mut self) -> Result<&Output, Error> {
+        self.check_running()?;
+        self.progress.finished = true;
+        self.emit(0, |engine| {
+            let Some(clock) = engine.clock() else { return Ok(()) };
+            engine.catch_up(Stamp::judging(clock))?;
+            engine.run(Stamp::judging(clock))?;
+            let mut next = Some(Stamp::ending(clock));
+            while let Some(until) = next {
+                engine.graph.step(until, Phase::Ended)?;
+                next = engine.graph.next_due(true);
+            }
+            Ok(())
+        })
+    }
+
+    fn now(&self) -> Stamp {
+        self.progress.position.unwrap_or(Stamp::deadline(*crate::time::RANGE.start()))
+    }
+
+    fn check_running(&self) -> Result<(), Error> {
+        match &self.progress.failure {
+            Some(failure) => Err(failure.clone()),
+            None if self.progress.finished => Err(Error::Input("the input has been finished".into())),
+            None => Ok(()),
+        }
+    }
+
+    fn check_order(&self, times: &[i64]) -> Result<(), Error> {
+        let (Some(&first), Some(&last)) = (times.first(), times.last()) else { return Ok(()) };
+        Error::check_time(first)?;
+        let clock = self.now().time;
+        if first < clock || !times.is_sorted() {
+            let pairs = std::iter::once(&clock).chain(times).zip(times);
+            let (&clock_us, &time_us) =
+                pairs.into_iter().find(|(before, time)| time < before).unwrap_or((&clock, &first));
+            return Error::check_time(time_us).and(Err(Error::Late { time_us, clock_us }));
+        }
+        Error::check_time(last)
+    }
+
+    fn guarded(&mut self, work: impl FnOnce(&mut Engine) -> Result<(), Error>) -> Result<(), Error> {
+        work(self).inspect_err(|failure| self.progress.failure = Some(failure.clone()))
+    }
+
+    /// Gives the rows of some work on this many events.
+    fn emit(&mut self, events: usize, work: impl FnOnce(&mut Engine) -> Result<(), Error>) -> Result<&Output, Error> {
+        self.graph.begin(events);
+        self.guarded(work)?;
+        self.graph.output.seal();
+        Ok(&self.graph.output)
+    }
+
+    /// In lockstep, runs each deadline before a step as a step of its own.
+    fn catch_up(&mut self, before: Stamp) -> Result<(), Error> {
+        while self.rules().plan().lockstep
+            && let Some(due) = self.graph.next_due(false).filter(|&due| due < before)
+        {
+            self.run(due)?;
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, until: Stamp) -> Result<(), Error> {
+        self.progress.position = Some(until);
+        self.graph.step(until, Phase::Running)
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Engine { graph, progress, .. } = self;
+        f.debug_struct("Engine")
+            .field("strategy", &graph.strategy)
+            .field("events", &progress.events)
+            .finish_non_exhaustive()
+    }
+}

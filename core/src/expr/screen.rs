@@ -1,0 +1,191 @@
+//! Rules rows out from bounds on their values, so that an exact statistic is rounded only where a condition may hold.
+//!
+//! A screen only ever errs towards letting a row through, and the real condition runs after it. Float arithmetic is
+//! monotonic, so the same arithmetic on the ends of intervals bounds its results.
+
+use super::vector::select;
+use super::{Arithmetic, Comparison, Expr};
+use crate::data::Column;
+use crate::value::{EXACT_INTEGERS, Value};
+
+/// The least and greatest that a number can be. A NaN at either end means that nothing is known.
+pub(crate) type Bounds = (f64, f64);
+
+const UNKNOWN: Bounds = (f64::NAN, f64::NAN);
+
+pub(crate) struct Screen {
+    test: Test,
+    passes: Vec<bool>,
+}
+
+enum Test {
+    Open,
+    All(Vec<Screen>),
+    Any(Vec<Screen>),
+    Compare(Comparison, Box<[Term; 2]>),
+}
+
+struct Term {
+    node: Node,
+    bounds: Vec<Bounds>,
+}
+
+enum Node {
+    Constant(Bounds),
+    Column(usize),
+    Arithmetic(Arithmetic, Box<[Term; 2]>),
+    Function(fn(Bounds) -> Bounds, Box<Term>),
+}
+
+/// Appends the bounds of a column, for every row.
+pub(crate) type Source<'a> = dyn Fn(usize, &mut Vec<Bounds>) + 'a;
+
+impl Screen {
+    /// A screen for `condition`, unless it could rule nothing out.
+    pub fn new(condition: &Expr) -> Option<Screen> {
+        Some(Screen::build(condition, true)).filter(|screen| !matches!(screen.test, Test::Open))
+    }
+
+    fn build(condition: &Expr, wanted: bool) -> Screen {
+        let test = match condition {
+            Expr::Not(inner) => return Screen::build(inner, !wanted),
+            Expr::And(parts) | Expr::Or(parts) => {
+                let mut screens: Vec<Screen> = parts.iter().map(|part| Screen::build(part, wanted)).collect();
+                screens.retain(|screen| !matches!(screen.test, Test::Open));
+                match matches!(condition, Expr::And(_)) == wanted {
+                    _ if parts.len() == 1 && screens.len() == 1 => return screens.remove(0),
+                    true if !screens.is_empty() => Test::All(screens),
+                    false if screens.len() == parts.len() => Test::Any(screens),
+                    _ => Test::Open,
+                }
+            }
+            Expr::Compare(op, left, right) => match (if wanted { *op } else { op.opposite() }, Term::pair(left, right))
+            {
+                (Comparison::NotEqual, _) | (_, None) => Test::Open,
+                (op, Some(terms)) => Test::Compare(op, terms),
+            },
+            _ => Test::Open,
+        };
+        Screen { test, passes: Vec::new() }
+    }
+
+    /// Lists those of `len` rows for which the condition may be true.
+    pub fn select(&mut self, len: usize, source: &Source<'_>, rows: &mut Vec<u32>) {
+        select(self.run(len, source).iter().copied(), rows);
+    }
+
+    fn run(&mut self, len: usize, source: &Source<'_>) -> &[bool] {
+        let Screen { test, passes } = self;
+        passes.clear();
+        passes.resize(len, !matches!(test, Test::Any(_)));
+        match test {
+            Test::Open => {}
+            Test::All(parts) => parts.iter_mut().for_each(|part| merge(passes, part.run(len, source), |a, b| a & b)),
+            Test::Any(parts) => parts.iter_mut().for_each(|part| merge(passes, part.run(len, source), |a, b| a | b)),
+            Test::Compare(op, terms) => {
+                let [left, right] = &mut **terms;
+                let (left, right) = (left.run(len, source), right.run(len, source));
+                // Each says when the comparison is surely false, which no NaN is.
+                match op {
+                    Comparison::Less => exclude(passes, left, right, |a, b| a.0 >= b.1),
+                    Comparison::LessOrEqual => exclude(passes, left, right, |a, b| a.0 > b.1),
+                    Comparison::Greater => exclude(passes, left, right, |a, b| a.1 <= b.0),
+                    Comparison::GreaterOrEqual => exclude(passes, left, right, |a, b| a.1 < b.0),
+                    Comparison::Equal => exclude(passes, left, right, |a, b| (a.1 < b.0) | (a.0 > b.1)),
+                    Comparison::NotEqual => {}
+                }
+            }
+        }
+        passes
+    }
+
+    /// Appends the bounds of values that are known exactly.
+    pub fn bounds_of(column: &Column, bounds: &mut Vec<Bounds>) {
+        match column {
+            Column::Float(cells) => bounds.extend(cells.iter().map(|&x| (x, x))),
+            other => bounds.extend((0..other.len()).map(|row| Screen::point(&other.get(row)))),
+        }
+    }
+
+    /// The bounds of one value that is known exactly.
+    pub fn point(value: &Value) -> Bounds {
+        match value {
+            Value::Float(x) => (*x, *x),
+            Value::Int(n) if n.unsigned_abs() <= EXACT_INTEGERS => (*n as f64, *n as f64),
+            _ => UNKNOWN,
+        }
+    }
+}
+
+fn merge(passes: &mut [bool], more: &[bool], with: impl Fn(bool, bool) -> bool) {
+    passes.iter_mut().zip(more).for_each(|(pass, &more)| *pass = with(*pass, more));
+}
+
+fn exclude(passes: &mut [bool], left: &[Bounds], right: &[Bounds], surely_false: impl Fn(Bounds, Bounds) -> bool) {
+    passes.iter_mut().zip(left.iter().zip(right)).for_each(|(pass, (&a, &b))| *pass = !surely_false(a, b));
+}
+
+impl Term {
+    fn pair(left: &Expr, right: &Expr) -> Option<Box<[Term; 2]>> {
+        Some([Term::new(left)?, Term::new(right)?].into())
+    }
+
+    fn new(expr: &Expr) -> Option<Term> {
+        let node = match expr {
+            _ if let Some(value) = expr.constant() => Node::Constant(Screen::point(value)),
+            Expr::Column(column) => Node::Column(*column),
+            Expr::Arithmetic(Arithmetic::Remainder, ..) => return None,
+            Expr::Arithmetic(op, left, right) => Node::Arithmetic(*op, Term::pair(left, right)?),
+            Expr::Call(function, args) if function.name == "sqrt" => Node::Function(root, Term::new(&args[0])?.into()),
+            Expr::Call(function, args) if function.name == "abs" => Node::Function(size, Term::new(&args[0])?.into()),
+            _ => return None,
+        };
+        Some(Term { node, bounds: Vec::new() })
+    }
+
+    fn run(&mut self, len: usize, source: &Source<'_>) -> &[Bounds] {
+        let Term { node, bounds } = self;
+        if !matches!(node, Node::Constant(_)) {
+            bounds.clear();
+        }
+        match node {
+            Node::Constant(constant) => bounds.resize(len, *constant),
+            Node::Column(column) => source(*column, bounds),
+            Node::Function(function, inner) => bounds.extend(inner.run(len, source).iter().map(|&x| function(x))),
+            Node::Arithmetic(op, terms) => {
+                let [left, right] = &mut **terms;
+                let pairs = left.run(len, source).iter().zip(right.run(len, source));
+                bounds.extend(pairs.map(|(&a, &b)| combine(*op, a, b)));
+            }
+        }
+        bounds
+    }
+}
+
+fn is_known(bounds: Bounds) -> bool {
+    bounds.0 <= bounds.1
+}
+
+fn root(x: Bounds) -> Bounds {
+    if is_known(x) { (x.0.max(0.0).sqrt(), x.1.sqrt()) } else { UNKNOWN }
+}
+
+fn size(x: Bounds) -> Bounds {
+    if is_known(x) { (x.0.max(-x.1).max(0.0), x.1.max(-x.0)) } else { UNKNOWN }
+}
+
+#[inline]
+fn combine(op: Arithmetic, a: Bounds, b: Bounds) -> Bounds {
+    let (low, high) = match op {
+        Arithmetic::Add => (a.0 + b.0, a.1 + b.1),
+        Arithmetic::Subtract => (a.0 - b.1, a.1 - b.0),
+        Arithmetic::Divide if b.0 <= 0.0 && 0.0 <= b.1 => UNKNOWN,
+        _ => {
+            let ends = [(a.0, b.0), (a.0, b.1), (a.1, b.0), (a.1, b.1)].map(|(x, y)| op.on_floats(x, y));
+            let span = ends.iter().fold((ends[0], ends[0]), |(low, high), &end| (low.min(end), high.max(end)));
+            if ends.iter().any(|end| end.is_nan()) { UNKNOWN } else { span }
+        }
+    };
+    // INTEGER arithmetic is exact where that of floats rounds, so leave room for the rounding.
+    (low - low.abs() * f64::EPSILON * 2.0, high + high.abs() * f64::EPSILON * 2.0)
+}

@@ -1,0 +1,246 @@
+//! A window that keeps each group's rows and scans them all for each report.
+
+use serde::{Deserialize, Serialize};
+
+use super::held::Held;
+use crate::aggregate::Args;
+use crate::data::{Frame, Rows, Stamp};
+use crate::operator::{Context, Excess, KeyColumns, Keyed, Operator, Stateful, Timers, Usage, bytes, decode, encode};
+use crate::plan::{self, Calendar, Cap, Fact, Keep, Retention};
+use crate::value::Value;
+
+pub(crate) struct Window {
+    plan: plan::Window,
+    /// The input columns that rows keep.
+    kept: Vec<usize>,
+    state: State,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    groups: Keyed<Group>,
+    timers: Timers,
+    /// How many rows the groups held together when each was last looked at.
+    held: usize,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Group {
+    rows: Held,
+    /// The carried values of the newest row.
+    newest: Vec<Value>,
+    /// The time of its first row.
+    since: i64,
+    /// When it next closes, or loses a row.
+    due: Option<Stamp>,
+    counted: usize,
+}
+
+impl Window {
+    pub fn new(plan: &plan::Window) -> Window {
+        let mut kept: Vec<usize> = plan.accumulations.iter().flat_map(|of| of.args.clone()).collect();
+        if let Keep::Sliding(retention) = &plan.keep
+            && plain_cap(retention, &plan.group).is_none()
+        {
+            kept.extend(retention.caps.iter().flat_map(|cap| cap.key.clone()));
+        }
+        kept.sort_unstable();
+        kept.dedup();
+        Window { plan: plan.clone(), kept, state: State::default() }
+    }
+
+    fn arrive(&mut self, input: &Frame<'_>, row: usize, key: &[Value], cx: &Context<'_>, out: &mut Rows) {
+        let Window { plan, kept, state } = self;
+        let stamp = input.stamps[row];
+        let id = state
+            .groups
+            .find(key)
+            .unwrap_or_else(|| state.groups.insert(key, Group { since: stamp.time, ..Group::default() }));
+        if let Keep::Sliding(retention) = &plan.keep {
+            state.make_room(id, retention, &plan.group, input, row, cx);
+        }
+        let time = if matches!(plan.keep, Keep::Clock(_) | Keep::Hop { .. }) { stamp.batch_time() } else { stamp.time };
+        let group = &mut state.groups[id];
+        group.rows.push(input, row, time, kept);
+        group.newest.clear();
+        group.newest.extend(plan.carried.iter().map(|&column| input.columns[column].get(row)));
+        let due = match &plan.keep {
+            Keep::Sliding(retention) => {
+                report(plan, group, stamp, cx, out);
+                next_loss(retention, group)
+            }
+            Keep::Rows(size) if group.rows.len() as u64 == *size => {
+                report(plan, group, stamp, cx, out);
+                return state.remove(id);
+            }
+            Keep::Rows(_) => None,
+            Keep::Clock(calendar) => group.due.or_else(|| Some(Stamp::deadline(calendar.bounds(time).1))),
+            Keep::Hop { period, .. } => Some(Stamp::deadline(Calendar::Every(*period).bounds(time).1)),
+            Keep::Session(gap) => Some(Stamp::deadline(time + gap)),
+        };
+        state.schedule(id, due);
+    }
+
+    /// Runs the timers for which `is_due` is true.
+    fn pass(&mut self, is_due: impl Fn(Stamp) -> bool, cx: &Context<'_>, out: &mut Rows) -> Result<(), Excess> {
+        let Window { plan, state, .. } = self;
+        while let Some((stamp, id)) = state.timers.pop_if(|due, _| is_due(due)) {
+            let group = &mut state.groups[id];
+            group.due = None;
+            let (reports, next) = match &plan.keep {
+                Keep::Sliding(retention) => {
+                    group.rows.drop_expired(retention, stamp.time);
+                    (plan.reports_losses && !cx.ended, next_loss(retention, group))
+                }
+                Keep::Hop { length, period } => {
+                    group.rows.drop_while(|time| time < stamp.time - length);
+                    (group.rows.len() > 0, Some(Stamp::deadline(stamp.time + period)))
+                }
+                _ => (true, None),
+            };
+            if reports {
+                report(plan, group, stamp, cx, out);
+            }
+            let lives_on = group.rows.len() > 0 && matches!(plan.keep, Keep::Sliding(_) | Keep::Hop { .. });
+            if lives_on {
+                state.schedule(id, next)
+            } else {
+                state.remove(id)
+            }
+            cx.check(Excess::EmittedRows, out.len())?;
+        }
+        Ok(())
+    }
+}
+
+/// The cap of `KEEP n ROWS`, if there is no other, since it needs no search.
+fn plain_cap<'a>(retention: &'a Retention, group: &[usize]) -> Option<&'a Cap> {
+    retention.caps.first().filter(|cap| retention.caps.len() == 1 && cap.key == group)
+}
+
+fn next_loss(retention: &Retention, group: &Group) -> Option<Stamp> {
+    Some(Stamp::judging(retention.expiry.as_ref()?.of(group.rows.oldest_time()?)))
+}
+
+fn report(plan: &plan::Window, group: &Group, stamp: Stamp, cx: &Context<'_>, out: &mut Rows) {
+    out.stamps.push(stamp);
+    let mut columns = out.columns.iter_mut();
+    let mut emit = |value: Value| columns.next().into_iter().for_each(|column| column.push(value.clone()));
+    group.newest.iter().cloned().for_each(&mut emit);
+    for accumulation in &plan.accumulations {
+        let args = Args::new(accumulation, |column| &group.rows.columns[column]);
+        accumulation.scan(&args, group.rows.rows(), stamp.time, &cx.env, &mut emit);
+    }
+    let scans = plan.accumulations.iter().any(|accumulation| !accumulation.args.is_empty());
+    cx.env.touch(if scans { group.rows.len() } else { 1 });
+    for fact in &plan.facts {
+        emit(match (fact, &plan.keep) {
+            (Fact::Full, keep) => keep.is_full(group.rows.len() as u64, stamp.time - group.since).into(),
+            (Fact::Start, Keep::Clock(calendar)) => Value::Time(calendar.bounds(stamp.time - 1).0),
+            (Fact::Start, Keep::Hop { length, .. }) => Value::Time(stamp.time - length),
+            (Fact::Start, _) => Value::Time(group.since),
+            (Fact::End, _) => Value::Time(stamp.time),
+        });
+    }
+}
+
+impl State {
+    /// Drops the rows that have expired from a group, and those that an input row pushes out of any group.
+    fn make_room(
+        &mut self,
+        id: u32,
+        retention: &Retention,
+        by: &[usize],
+        input: &Frame<'_>,
+        row: usize,
+        cx: &Context<'_>,
+    ) {
+        let now = input.stamps[row].time;
+        let rows = &mut self.groups[id].rows;
+        rows.drop_expired(retention, now);
+        if let Some(cap) = plain_cap(retention, by) {
+            return rows.drop_oldest(usize::from(rows.len() as u64 == cap.rows));
+        }
+        let within_group = retention.caps.iter().all(|cap| by.iter().all(|column| cap.key.contains(column)));
+        let reached: Vec<u32> = match (retention.caps.is_empty(), within_group) {
+            (true, _) => Vec::new(),
+            (_, true) => vec![id],
+            _ => self.groups.iter().map(|(id, _)| id).collect(),
+        };
+        for other in reached {
+            let rows = &mut self.groups[other].rows;
+            retention.caps.iter().enumerate().for_each(|(position, cap)| rows.age(position, cap, input, row, &cx.env));
+            if rows.drop_capped(&retention.caps, 0) && other != id {
+                self.schedule(other, Some(Stamp::judging(now)));
+            }
+        }
+    }
+
+    fn schedule(&mut self, id: u32, due: Option<Stamp>) {
+        let group = &mut self.groups[id];
+        self.held = self.held + group.rows.len() - group.counted;
+        group.counted = group.rows.len();
+        let before = std::mem::replace(&mut group.due, due);
+        if before != due {
+            before.into_iter().for_each(|before| self.timers.cancel(before, self.groups.key(id), id));
+            due.into_iter().for_each(|due| self.timers.set(due, self.groups.key(id), id));
+        }
+    }
+
+    fn remove(&mut self, id: u32) {
+        self.held -= self.groups.remove(id).counted;
+    }
+}
+
+impl Operator for Window {
+    fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), Excess> {
+        let keys = KeyColumns::new(input, &self.plan.group);
+        // A session's deadline comes before the rows of its step. Clock batches take those rows first, and so does judging.
+        let timers_first = matches!(self.plan.keep, Keep::Session(_));
+        for (row, &stamp) in input.stamps.iter().enumerate() {
+            self.pass(|due| due < stamp || (timers_first && due == stamp), cx, out)?;
+            self.arrive(input, row, &keys.at(row), cx, out);
+        }
+        self.pass(|due| due <= cx.until, cx, out)?;
+        if cx.flush && matches!(self.plan.keep, Keep::Rows(_)) {
+            let mut partial: Vec<u32> = self.state.groups.iter().map(|(id, _)| id).collect();
+            self.state.groups.sort(&mut partial);
+            for id in partial {
+                report(&self.plan, &self.state.groups[id], cx.until, cx, out);
+                self.state.remove(id);
+            }
+        }
+        cx.check(Excess::Keys, self.state.groups.len())?;
+        cx.check(Excess::HeldRows, self.state.held)
+    }
+
+    fn next_due(&self, ended: bool) -> Option<Stamp> {
+        let mut timers = self.state.timers.iter();
+        let next = match &self.plan.keep {
+            Keep::Sliding(_) if ended || !self.plan.reports_losses => None,
+            Keep::Hop { length, .. } if ended => timers.find(|&(due, id)| {
+                let rows = &self.state.groups[id].rows;
+                rows.rows().next_back().is_some_and(|newest| rows.time(newest) >= due.time - length)
+            }),
+            _ => timers.next(),
+        };
+        next.map(|(due, _)| due)
+    }
+}
+
+impl Stateful for Window {
+    fn save(&self) -> Vec<u8> {
+        encode(&self.state)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
+        decode(&mut self.state, saved)
+    }
+
+    fn usage(&self) -> Usage {
+        let groups = &self.state.groups;
+        let each = 4 * bytes::WORD + self.plan.carried.len() as u64 * bytes::VALUE;
+        let bytes = groups.bytes(each) + groups.iter().map(|(_, group)| group.rows.bytes()).sum::<u64>();
+        Usage { rows: self.state.held as u64, bytes, keys: groups.len() as u64, pending: 0 }
+    }
+}

@@ -1,0 +1,146 @@
+//! What every operator is, and those that both strategies share because they hold no window and match nothing.
+
+mod alert;
+mod keyed;
+mod pace;
+mod prev;
+mod select;
+mod timers;
+
+use std::iter::Sum;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use alert::Alert;
+pub(crate) use keyed::{Key, KeyColumns, Keyed};
+pub(crate) use pace::Pace;
+pub(crate) use prev::Prev;
+pub(crate) use select::Select;
+pub(crate) use timers::Timers;
+
+use crate::Limits;
+use crate::data::{Frame, Rows, Stamp};
+use crate::expr::Env;
+use crate::value::Value;
+
+/// One step of a query.
+pub(crate) trait Operator: Stateful {
+    /// Takes the rows in order, and between them and after them does all that falls due up to `cx.until`. The rows given
+    /// must not depend on where the input is cut into calls.
+    fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), Excess>;
+
+    /// Holds rows without giving any: a table's, or those of a window from before the query was added.
+    fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), Excess> {
+        self.run(input, cx, out).map(|()| out.clear())
+    }
+
+    /// The next step at which it may give rows without input. Once the input has ended, only closing batches count.
+    fn next_due(&self, _ended: bool) -> Option<Stamp> {
+        None
+    }
+}
+
+/// The rows behind a subquery or a named window.
+pub(crate) trait Store: Stateful {
+    /// Adds rows, and drops those that have left by `cx.until`.
+    fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>) -> Result<(), Excess>;
+
+    /// `value IN (SELECT …)`.
+    fn includes(&self, value: &Value, env: &Env<'_>) -> Option<bool>;
+
+    /// Appends the rows held, oldest first.
+    fn copy_to(&self, out: &mut Rows);
+}
+
+/// State that can be saved, and restored into a new operator with an equal plan.
+pub(crate) trait Stateful: Send {
+    fn save(&self) -> Vec<u8>;
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()>;
+    fn usage(&self) -> Usage;
+}
+
+pub(crate) fn encode(state: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(state).expect("state is plain data of known length")
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(state: &mut T, saved: &[u8]) -> postcard::Result<()> {
+    postcard::from_bytes(saved).map(|restored| *state = restored)
+}
+
+/// The sizes that bytes held are counted in. They are fixed, so that the count is the same on every runtime.
+pub(crate) mod bytes {
+    pub const WORD: u64 = 8;
+    pub const VALUE: u64 = 24;
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Usage {
+    pub rows: u64,
+    pub bytes: u64,
+    pub keys: u64,
+    /// Holds, absences and debounces that are waiting.
+    pub pending: u64,
+}
+
+impl Sum for Usage {
+    fn sum<I: Iterator<Item = Usage>>(parts: I) -> Usage {
+        parts.fold(Usage::default(), |a, b| Usage {
+            rows: a.rows + b.rows,
+            bytes: a.bytes + b.bytes,
+            // The steps of one query mostly have the same keys.
+            keys: a.keys.max(b.keys),
+            pending: a.pending + b.pending,
+        })
+    }
+}
+
+pub(crate) struct Context<'a> {
+    /// The last step of this call.
+    pub until: Stamp,
+    /// The input has ended, and the clock runs on only to close batches.
+    pub ended: bool,
+    /// Nothing upstream is open any more, so partial row batches go out.
+    pub flush: bool,
+    pub limits: &'a Limits,
+    pub env: Env<'a>,
+}
+
+/// The limit that an operator has passed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Excess {
+    Keys,
+    HeldRows,
+    EmittedRows,
+    PartialMatches,
+}
+
+impl Context<'_> {
+    #[inline]
+    pub fn check(&self, of: Excess, count: usize) -> Result<(), Excess> {
+        if count as u64 > of.limit(self.limits).1 { Err(of) } else { Ok(()) }
+    }
+}
+
+impl Excess {
+    /// The limit's name and value.
+    #[inline]
+    fn limit(self, limits: &Limits) -> (&'static str, u64) {
+        match self {
+            Excess::Keys => ("keys", limits.keys),
+            Excess::HeldRows | Excess::EmittedRows => ("rows", limits.rows),
+            Excess::PartialMatches => ("partial-matches", limits.partial_matches),
+        }
+    }
+
+    pub fn in_query(self, query: &str, limits: &Limits) -> crate::Error {
+        let advice = match self {
+            Excess::Keys => "group by fewer values, or add a `KEEP` with a duration so that idle keys expire",
+            Excess::HeldRows => "hold fewer with a shorter `KEEP`",
+            Excess::EmittedRows => "emit fewer at once with a stricter condition or a longer period",
+            Excess::PartialMatches => "shorten the scope, or add a key or conditions to the pattern",
+        };
+        let (limit, value) = self.limit(limits);
+        crate::Error::Limit { query: query.into(), limit: limit.into(), value, advice: advice.into() }
+    }
+}

@@ -1,0 +1,268 @@
+//! The plan: a dataflow graph with every name and type resolved. Both strategies run the same one.
+//!
+//! A query is an [`Intake`], which picks its columns from the streams that it reads, and then a chain of [`Step`]s. Each
+//! step names the columns of the one before by position, so a query's plan does not depend on the queries around it.
+
+mod calendar;
+mod retention;
+
+use std::sync::Arc;
+
+pub(crate) use calendar::Calendar;
+pub(crate) use retention::{Cap, Expiry, Keep, Retention};
+
+use crate::aggregate::Accumulation;
+use crate::data::Layout;
+use crate::diagnostic::Span;
+use crate::expr::{Expr, Tunable};
+use crate::names::Name;
+use crate::time::Zone;
+use crate::value::{Text, Type};
+
+/// Fields that a stream carries beside its named ones.
+pub(crate) mod hidden {
+    /// The record of all of an open stream's fields. No rule can spell its name.
+    pub const REST: &str = "";
+    pub const START: &str = "_start";
+    pub const ALERT: &str = "_alert";
+    pub const MEMBERS: &str = "_members";
+    /// What every row has without a column.
+    pub const TIME: &str = "_time";
+    pub const STREAM: &str = "_stream";
+    pub const ALL: [&str; 4] = [REST, START, ALERT, MEMBERS];
+}
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub streams: Vec<Stream>,
+    /// In the order that they run.
+    pub queries: Vec<Query>,
+    /// The rows of each named window, for queries that are added later.
+    pub memories: Vec<(usize, Watch)>,
+    /// Whether a query must see others' state as of each step, so that events run through the graph one at a time.
+    pub lockstep: bool,
+    pub zone: Zone,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Stream {
+    pub name: Text,
+    pub role: Role,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Input,
+    Derived,
+    Table,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Field {
+    pub name: Name,
+    pub kind: Type,
+}
+
+#[derive(Debug)]
+pub(crate) struct Query {
+    pub name: Text,
+    pub span: Span,
+    pub target: usize,
+    pub intake: Intake,
+    pub subqueries: Vec<Watch>,
+    /// Never empty.
+    pub steps: Vec<Stage>,
+    /// Set if the target is an output.
+    pub layout: Option<Arc<Layout>>,
+}
+
+impl Query {
+    /// Whether the state of one query is valid for the other.
+    pub fn continues(&self, other: &Query) -> bool {
+        self.intake == other.intake && self.subqueries == other.subqueries && self.steps == other.steps
+    }
+}
+
+/// Which columns a query takes from which streams. With several streams, their rows merge into one run, and the columns
+/// of the streams that a row is not from are null.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Intake {
+    /// The stream of each source.
+    pub sources: Vec<Text>,
+    /// The source and origin of each column.
+    pub columns: Vec<(usize, Origin)>,
+    pub links: Tunable<Links>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Origin {
+    Field(Name),
+    Time,
+    /// True for each row of the source.
+    Present,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Links {
+    /// What triggers the query, in the order that rows of one step arrive.
+    pub live: Vec<Feed>,
+    /// Windows that the query also writes. It is given their rows after each step, and they trigger nothing.
+    pub late: Vec<Feed>,
+    /// Tables and named windows, whose rows a new query starts with. The producer is always the stream itself.
+    pub stored: Vec<Feed>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Feed {
+    pub producer: Producer,
+    pub takes: Vec<Take>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Producer {
+    /// Rows with one column for each field of this stream.
+    Stream(usize),
+    Query(usize),
+}
+
+/// How one column of an intake is filled from a producer's rows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Take {
+    Column(usize),
+    Time,
+    True,
+    Null,
+}
+
+/// Rows of one stream, held for look-up. For a subquery, the first two columns that `select` gives are whether the row
+/// passes the subquery's `WHERE`, and the selected value.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Watch {
+    pub intake: Intake,
+    pub select: Select,
+    pub retention: Retention,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Stage {
+    pub step: Step,
+    /// The number of columns that the step gives.
+    pub width: usize,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Step {
+    Select(Select),
+    Prev(Prev),
+    Window(Window),
+    Join(Join),
+    Alert(Alert),
+    Pace(Pace),
+}
+
+/// One `AND`-part of a clause.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Condition {
+    pub test: Expr,
+    pub span: Tunable<Span>,
+}
+
+impl Condition {
+    pub fn all(conditions: &[Condition]) -> Option<Expr> {
+        match conditions {
+            [] => None,
+            [only] => Some(only.test.clone()),
+            _ => Some(Expr::And(conditions.iter().map(|condition| condition.test.clone()).collect())),
+        }
+    }
+}
+
+/// Gives `columns` for each row that meets every condition.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Select {
+    pub filter: Vec<Condition>,
+    pub columns: Vec<Expr>,
+}
+
+/// Appends to each row, for each (column, n), that column's value n rows earlier in the group.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Prev {
+    pub group: Vec<usize>,
+    pub lags: Vec<(usize, u64)>,
+}
+
+/// Holds rows by group. Each report gives the `carried` columns of the group's newest row, then every reading of every
+/// accumulation, then the facts.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Window {
+    pub group: Vec<usize>,
+    pub keep: Keep,
+    /// Whether a sliding window also reports when it has only lost rows, for an alert to judge.
+    pub reports_losses: bool,
+    pub carried: Vec<usize>,
+    pub accumulations: Vec<Accumulation>,
+    pub facts: Vec<Fact>,
+    /// A condition on the reports that the next step applies. One for which it is not true may be left out.
+    pub screen: Option<Expr>,
+}
+
+/// What a window knows of itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fact {
+    Full,
+    Start,
+    End,
+}
+
+/// Gives each new combination of the sides' rows, in the columns that it was given.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Join {
+    pub sides: Vec<Side>,
+    /// `WHERE`, and the `ON` of every side that is not optional.
+    pub conditions: Vec<Condition>,
+    pub width: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Side {
+    /// The column that is true in this side's rows.
+    pub present: usize,
+    pub columns: Vec<usize>,
+    /// `None` holds a row only for its own step.
+    pub retention: Option<Retention>,
+    /// The `ON` of a `LEFT JOIN`. Where no row meets it, the side's columns are null.
+    pub optional: Option<Vec<Condition>>,
+}
+
+/// Gives a row, with `_alert` appended, each time that its group changes state.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Alert {
+    pub group: Vec<usize>,
+    pub raise: Hold,
+    pub clear: Hold,
+    /// Whether the rows at a deadline are the query's own closing batches, which come before holds.
+    pub follows_batches: bool,
+}
+
+/// A column that must stay true for a time.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Hold {
+    pub column: usize,
+    pub span: Tunable<Span>,
+    pub duration_us: Tunable<i64>,
+}
+
+/// An `OUTPUT` clause.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Pace {
+    pub group: Vec<usize>,
+    pub rule: PaceRule,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum PaceRule {
+    OnChange(Vec<usize>),
+    CoolDown(Tunable<i64>),
+    Debounce(Tunable<i64>),
+}

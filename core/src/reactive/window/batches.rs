@@ -1,0 +1,99 @@
+//! The schedule of windows that fill, report once and start again: by rows, by the clock, or after a silence.
+
+use serde::{Deserialize, Serialize};
+
+use super::journal::Book;
+use crate::data::{Frame, Stamp};
+use crate::operator::Timers;
+use crate::plan::{Calendar, Keep};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Batches {
+    /// The [start, end) of the clock batch that has rows, and their groups.
+    open: Option<(i64, i64)>,
+    filling: Vec<u32>,
+    /// For each session, a time no later than its end.
+    sessions: Timers,
+}
+
+impl Batches {
+    pub fn run(&mut self, input: &Frame<'_>, ids: &[u32], book: &mut Book<'_, '_>) {
+        let rows = input.stamps.iter().zip(ids).enumerate().map(|(row, (&stamp, &id))| (row, stamp, id));
+        match &book.plan.keep {
+            Keep::Rows(size) => self.by_rows(*size, rows, book),
+            Keep::Clock(calendar) => self.by_clock(calendar, rows, book),
+            Keep::Session(gap) => self.by_silence(*gap, rows, book),
+            Keep::Sliding(_) | Keep::Hop { .. } => {}
+        }
+    }
+
+    fn by_rows(&mut self, size: u64, rows: impl Iterator<Item = (usize, Stamp, u32)>, book: &mut Book<'_, '_>) {
+        for (row, stamp, id) in rows {
+            book.add(id, row, stamp.time);
+            if book.groups[id].held == size {
+                close(id, stamp, None, book);
+            }
+        }
+        if book.cx.flush {
+            self.filling.extend(book.groups.iter().filter(|(_, group)| group.held > 0).map(|(id, _)| id));
+            self.close_all(book.cx.until, None, book);
+        }
+    }
+
+    fn by_clock(
+        &mut self,
+        calendar: &Calendar,
+        rows: impl Iterator<Item = (usize, Stamp, u32)>,
+        book: &mut Book<'_, '_>,
+    ) {
+        for (row, stamp, id) in rows {
+            self.close_clock(stamp.batch_time(), book);
+            self.open.get_or_insert_with(|| calendar.bounds(stamp.batch_time()));
+            if book.add(id, row, stamp.time) == 0 {
+                self.filling.push(id);
+            }
+        }
+        self.close_clock(book.cx.until.time, book);
+    }
+
+    #[inline]
+    fn close_clock(&mut self, now: i64, book: &mut Book<'_, '_>) {
+        if let Some((start, end)) = self.open.take_if(|(_, end)| *end <= now) {
+            self.close_all(Stamp::deadline(end), Some(start), book);
+        }
+    }
+
+    fn close_all(&mut self, stamp: Stamp, start: Option<i64>, book: &mut Book<'_, '_>) {
+        book.groups.sort(&mut self.filling);
+        self.filling.drain(..).for_each(|id| close(id, stamp, start, book));
+    }
+
+    fn by_silence(&mut self, gap: i64, rows: impl Iterator<Item = (usize, Stamp, u32)>, book: &mut Book<'_, '_>) {
+        for (row, stamp, id) in rows {
+            self.close_sessions(gap, stamp, book);
+            if book.add(id, row, stamp.time) == 0 {
+                self.sessions.set(Stamp::deadline(stamp.time + gap), book.groups.key(id), id);
+            }
+        }
+        self.close_sessions(gap, book.cx.until, book);
+    }
+
+    fn close_sessions(&mut self, gap: i64, until: Stamp, book: &mut Book<'_, '_>) {
+        while let Some((due, id)) = self.sessions.pop_if(|due, _| due <= until) {
+            match Stamp::deadline(book.groups[id].newest + gap) {
+                end if end > due => self.sessions.set(end, book.groups.key(id), id),
+                _ => close(id, due, None, book),
+            }
+        }
+    }
+
+    pub fn next_due(&self) -> Option<Stamp> {
+        self.open.map(|(_, end)| Stamp::deadline(end)).or(self.sessions.next_due())
+    }
+}
+
+/// A batch without a `start` of its own starts with its first row.
+fn close(id: u32, stamp: Stamp, start: Option<i64>, book: &mut Book<'_, '_>) {
+    book.report(id, stamp, start.unwrap_or(book.groups[id].since));
+    book.reset(id);
+}

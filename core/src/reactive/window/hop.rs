@@ -1,0 +1,62 @@
+//! The schedule of a hopping window: [T − length, T) at each multiple T of the period.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::journal::Book;
+use crate::data::{Frame, Stamp};
+use crate::operator::Excess;
+use crate::plan::{Calendar, Keep};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Hop {
+    /// The time and group of every row.
+    rows: VecDeque<(i64, u32)>,
+    /// The groups that have rows.
+    groups: Vec<u32>,
+    /// The next multiple of the period, while there are rows.
+    tick: Option<i64>,
+}
+
+impl Hop {
+    pub fn run(&mut self, input: &Frame<'_>, ids: &[u32], book: &mut Book<'_, '_>) -> Result<(), Excess> {
+        let Keep::Hop { length, period } = book.plan.keep else { return Ok(()) };
+        for (row, (stamp, &id)) in input.stamps.iter().zip(ids).enumerate() {
+            let time = stamp.batch_time();
+            self.pass(time, length, period, book)?;
+            self.tick.get_or_insert_with(|| Calendar::Every(period).bounds(time).1);
+            self.rows.push_back((time, id));
+            if book.add(id, row, stamp.time) == 0 {
+                self.groups.push(id);
+            }
+        }
+        self.pass(book.cx.until.time, length, period, book)
+    }
+
+    fn pass(&mut self, now: i64, length: i64, period: i64, book: &mut Book<'_, '_>) -> Result<(), Excess> {
+        while let Some(tick) = self.tick.filter(|&tick| tick <= now) {
+            while let Some((_, id)) = self.rows.pop_front_if(|(time, _)| *time < tick - length) {
+                book.remove_oldest(id);
+            }
+            book.groups.sort(&mut self.groups);
+            self.groups.retain(|&id| {
+                let has_rows = book.groups[id].held > 0;
+                if has_rows {
+                    book.report(id, Stamp::deadline(tick), tick - length)
+                } else {
+                    book.reset(id)
+                }
+                has_rows
+            });
+            self.tick = (!self.rows.is_empty()).then_some(tick + period);
+            book.cx.check(Excess::EmittedRows, book.journal.reports.len())?;
+        }
+        Ok(())
+    }
+
+    pub fn next_due(&self, keep: &Keep, ended: bool) -> Option<Stamp> {
+        let (Keep::Hop { length, .. }, tick, &(newest, _)) = (keep, self.tick?, self.rows.back()?) else { return None };
+        (!ended || newest >= tick - length).then_some(Stamp::deadline(tick))
+    }
+}

@@ -1,0 +1,162 @@
+//! What happens to a window's groups during one batch, in order, and the bookkeeping that every schedule shares.
+
+use serde::{Deserialize, Serialize};
+
+use crate::aggregate::{Family, Leaving};
+use crate::data::{Column, Stamp};
+use crate::operator::{Context, Excess, Keyed};
+use crate::plan::{self, Fact};
+use crate::value::Value;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Group {
+    /// The ordinal of its next row.
+    pub added: u64,
+    pub held: u64,
+    /// The times of its first row and of its newest.
+    pub since: i64,
+    pub newest: i64,
+    /// It has lost rows at the current instant, and no report since has shown that.
+    pub unreported: bool,
+    /// It waits for the end of the current instant.
+    pub unsettled: bool,
+}
+
+/// Up to four things that happen to one group, in the order of these constants.
+#[derive(Clone, Copy)]
+pub(super) struct Change {
+    pub group: u32,
+    /// The input row that is added, and its ordinal.
+    pub row: u32,
+    pub added: u64,
+    /// The ordinal of the row that is removed.
+    pub removed: u64,
+    pub actions: u8,
+}
+
+impl Change {
+    pub const REMOVE: u8 = 1;
+    pub const ADD: u8 = 2;
+    pub const REPORT: u8 = 4;
+    pub const RESET: u8 = 8;
+
+    #[inline]
+    pub fn does(&self, action: u8) -> bool {
+        self.actions & action != 0
+    }
+}
+
+pub(super) struct Journal {
+    pub changes: Vec<Change>,
+    /// The step of each report, and its facts.
+    pub reports: Vec<Stamp>,
+    pub facts: Vec<Column>,
+    /// Whether the state grows with the rows held, so that they count against the limit.
+    pub keeps_rows: bool,
+    /// Groups that have been reset. Their ids stay valid until the batch ends, since later rows may have them.
+    reset: Vec<u32>,
+}
+
+impl Journal {
+    pub fn new(plan: &plan::Window, leaving: Leaving) -> Journal {
+        let grows = plan.accumulations.iter().any(|accumulation| Family::grows(accumulation.family));
+        Journal {
+            changes: Vec::new(),
+            reports: Vec::new(),
+            facts: vec![Column::default(); plan.facts.len()],
+            keeps_rows: grows || leaving != Leaving::Never,
+            reset: Vec::new(),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.changes.clear();
+        self.reports.clear();
+        self.facts.iter_mut().for_each(Column::clear);
+    }
+
+    /// The change to write an action into: the last, if the action can follow what it has.
+    #[inline]
+    fn change(&mut self, group: u32, action: u8) -> &mut Change {
+        if !self.changes.last().is_some_and(|last| last.group == group && last.actions < action) {
+            self.changes.push(Change { group, row: 0, added: 0, removed: 0, actions: 0 });
+        }
+        let last = self.changes.len() - 1;
+        self.changes[last].actions |= action;
+        &mut self.changes[last]
+    }
+}
+
+/// A schedule's way to change the groups and write that down.
+pub(super) struct Book<'a, 'c> {
+    pub plan: &'a plan::Window,
+    pub groups: &'a mut Keyed<Group>,
+    pub held: &'a mut u64,
+    pub journal: &'a mut Journal,
+    pub cx: &'a Context<'c>,
+}
+
+impl Book<'_, '_> {
+    /// Adds a row and gives its ordinal.
+    #[inline]
+    pub fn add(&mut self, id: u32, row: usize, time: i64) -> u64 {
+        let group = &mut self.groups[id];
+        if group.added == 0 {
+            group.since = time;
+        }
+        let change = self.journal.change(id, Change::ADD);
+        (change.row, change.added) = (row as u32, group.added);
+        (group.added, group.held, group.newest) = (group.added + 1, group.held + 1, time);
+        *self.held += 1;
+        self.cx.env.touch(1);
+        change.added
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: u32, ordinal: u64) {
+        self.journal.change(id, Change::REMOVE).removed = ordinal;
+        self.groups[id].held -= 1;
+        *self.held -= 1;
+        self.cx.env.touch(1);
+    }
+
+    #[inline]
+    pub fn remove_oldest(&mut self, id: u32) {
+        let group = &self.groups[id];
+        self.remove(id, group.added - group.held);
+    }
+
+    /// Reports a group. A batch runs from `start` to this step.
+    #[inline]
+    pub fn report(&mut self, id: u32, stamp: Stamp, start: i64) {
+        self.journal.change(id, Change::REPORT);
+        self.journal.reports.push(stamp);
+        let group = &mut self.groups[id];
+        group.unreported = false;
+        for (fact, column) in self.plan.facts.iter().zip(&mut self.journal.facts) {
+            column.push(match fact {
+                Fact::Full => self.plan.keep.is_full(group.held, stamp.time - group.since).into(),
+                Fact::Start => Value::Time(start),
+                Fact::End => Value::Time(stamp.time),
+            });
+        }
+    }
+
+    /// Makes a group as if it had never had a row.
+    pub fn reset(&mut self, id: u32) {
+        self.journal.change(id, Change::RESET);
+        self.journal.reset.push(id);
+        *self.held -= std::mem::take(&mut self.groups[id]).held;
+    }
+
+    /// Frees the groups that have had no row since their reset, and checks the limits.
+    pub fn close(self) -> Result<(), Excess> {
+        for id in self.journal.reset.drain(..) {
+            if self.groups.get(id).is_some_and(|group| group.added == 0) {
+                self.groups.remove(id);
+            }
+        }
+        self.cx.check(Excess::Keys, self.groups.len())?;
+        self.cx.check(Excess::HeldRows, if self.journal.keeps_rows { *self.held as usize } else { 0 })
+    }
+}

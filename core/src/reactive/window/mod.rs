@@ -1,0 +1,198 @@
+//! A window in two passes over a batch. Its schedule first writes a journal of which rows enter and leave each group and
+//! when each group reports. Every accumulation then replays the journal in a tight loop of its own.
+
+mod bank;
+mod batches;
+mod hop;
+mod journal;
+mod sliding;
+
+use serde::{Deserialize, Serialize};
+
+use self::bank::Bank;
+use self::journal::{Book, Change, Group, Journal};
+use crate::aggregate::Leaving;
+use crate::data::{Column, Frame, Rows, Stamp};
+use crate::expr::{Bounds, Screen};
+use crate::operator::{Context, Excess, KeyColumns, Keyed, Operator, Stateful, Usage, bytes, encode};
+use crate::plan::{self, Keep};
+use crate::value::Value;
+
+pub(crate) struct Window {
+    plan: plan::Window,
+    state: State,
+    banks: Vec<Box<dyn Bank>>,
+    screen: Option<Screen>,
+    journal: Journal,
+    ids: Vec<u32>,
+    selected: Vec<u32>,
+    /// The carried columns of each report, unless the reports are just the input's rows.
+    carried: Option<Vec<Column>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    groups: Keyed<Group>,
+    schedule: Schedule,
+    /// By group, the carried values of its newest row.
+    newest: Vec<Value>,
+    /// How many rows the groups hold together.
+    held: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Schedule {
+    Sliding(sliding::Sliding),
+    Batches(batches::Batches),
+    Hop(hop::Hop),
+}
+
+impl Window {
+    pub fn new(plan: &plan::Window) -> Window {
+        let (schedule, leaving) = match &plan.keep {
+            Keep::Sliding(retention) => {
+                let sliding = sliding::Sliding::new(retention, &plan.group);
+                let leaving = sliding.leaving();
+                (Schedule::Sliding(sliding), leaving)
+            }
+            Keep::Hop { .. } => (Schedule::Hop(hop::Hop::default()), Leaving::OldestFirst),
+            _ => (Schedule::Batches(batches::Batches::default()), Leaving::Never),
+        };
+        let screen = plan.screen.as_ref().and_then(Screen::new);
+        let reports_are_rows = matches!(plan.keep, Keep::Sliding(_)) && !plan.reports_losses;
+        Window {
+            banks: plan.accumulations.iter().map(|of| bank::new(of, leaving, screen.is_some())).collect(),
+            state: State { groups: Keyed::default(), schedule, newest: Vec::new(), held: 0 },
+            screen,
+            journal: Journal::new(plan, leaving),
+            ids: Vec::new(),
+            selected: Vec::new(),
+            carried: (!reports_are_rows).then(|| vec![Column::default(); plan.carried.len()]),
+            plan: plan.clone(),
+        }
+    }
+
+    fn write_journal(&mut self, input: &Frame<'_>, cx: &Context<'_>) -> Result<(), Excess> {
+        let State { groups, schedule, held, .. } = &mut self.state;
+        groups.intern_all(&KeyColumns::new(input, &self.plan.group), input.len(), &mut self.ids);
+        self.journal.clear();
+        let mut book = Book { plan: &self.plan, groups, held, journal: &mut self.journal, cx };
+        match schedule {
+            Schedule::Sliding(sliding) => sliding.run(input, &self.ids, &mut book),
+            Schedule::Batches(batches) => batches.run(input, &self.ids, &mut book),
+            Schedule::Hop(hop) => hop.run(input, &self.ids, &mut book)?,
+        }
+        book.close()
+    }
+
+    /// Replays the journal for the carried columns.
+    fn carry(&mut self, input: &Frame<'_>) {
+        let Some(carried) = self.carried.as_mut().filter(|carried| !carried.is_empty()) else { return };
+        let (width, newest) = (carried.len(), &mut self.state.newest);
+        newest.resize(newest.len().max(self.state.groups.capacity() * width), Value::Null);
+        carried.iter_mut().for_each(Column::clear);
+        for change in &self.journal.changes {
+            let values = &mut newest[change.group as usize * width..][..width];
+            if change.does(Change::ADD) {
+                let row = self.plan.carried.iter().map(|&column| input.columns[column].get(change.row as usize));
+                values.iter_mut().zip(row).for_each(|(value, new)| *value = new);
+            }
+            if change.does(Change::REPORT) {
+                carried.iter_mut().zip(&*values).for_each(|(column, value)| column.push(value.clone()));
+            }
+        }
+    }
+
+    fn write_reports(&mut self, input: &Frame<'_>, out: &mut Rows) {
+        let Window { plan, banks, screen, journal, selected, carried, .. } = self;
+        let carried = |at: usize| carried.as_ref().map_or(input.columns[plan.carried[at]], |carried| &carried[at]);
+        let len = journal.reports.len();
+        let bounds = |column: usize, bounds: &mut Vec<Bounds>| {
+            let Some(mut reading) = column.checked_sub(plan.carried.len()) else {
+                return Screen::bounds_of(carried(column), bounds);
+            };
+            for (bank, accumulation) in banks.iter().zip(&plan.accumulations) {
+                match reading.checked_sub(accumulation.readings.len()) {
+                    Some(later) => reading = later,
+                    None => return bank.bounds(reading, bounds),
+                }
+            }
+            Screen::bounds_of(&journal.facts[reading], bounds);
+        };
+        let rows = screen.as_mut().map(|screen| {
+            screen.select(len, &bounds, selected);
+            &selected[..]
+        });
+        let copy = |to: &mut Column, from: &Column| match rows {
+            Some(rows) => to.gather(from, rows),
+            None => to.extend(from, 0..len),
+        };
+        match rows {
+            Some(rows) => out.stamps.extend(rows.iter().map(|&row| journal.reports[row as usize])),
+            None => out.stamps.extend_from_slice(&journal.reports),
+        }
+        let (head, mut rest) = out.columns.split_at_mut(plan.carried.len());
+        head.iter_mut().enumerate().for_each(|(at, column)| copy(column, carried(at)));
+        for (bank, accumulation) in banks.iter_mut().zip(&plan.accumulations) {
+            let readings;
+            (readings, rest) = rest.split_at_mut(accumulation.readings.len());
+            bank.write(rows, readings);
+        }
+        rest.iter_mut().zip(&journal.facts).for_each(|(column, facts)| copy(column, facts));
+    }
+}
+
+impl Operator for Window {
+    fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), Excess> {
+        self.write_journal(input, cx)?;
+        if self.journal.changes.is_empty() {
+            return Ok(());
+        }
+        for bank in &mut self.banks {
+            bank.replay(&self.journal, input, &cx.env);
+        }
+        self.carry(input);
+        if !self.journal.reports.is_empty() {
+            self.write_reports(input, out);
+        }
+        Ok(())
+    }
+
+    fn next_due(&self, ended: bool) -> Option<Stamp> {
+        match &self.state.schedule {
+            Schedule::Sliding(sliding) => sliding.next_due().filter(|_| self.plan.reports_losses && !ended),
+            Schedule::Batches(batches) => batches.next_due(),
+            Schedule::Hop(hop) => hop.next_due(&self.plan.keep, ended),
+        }
+    }
+}
+
+impl Stateful for Window {
+    fn save(&self) -> Vec<u8> {
+        encode(&(&self.state, self.banks.iter().map(|bank| bank.save()).collect::<Vec<_>>()))
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
+        let banks: Vec<&[u8]>;
+        (self.state, banks) = postcard::from_bytes(saved)?;
+        self.banks.iter_mut().zip(banks).try_for_each(|(bank, saved)| bank.restore(saved))
+    }
+
+    fn usage(&self) -> Usage {
+        let State { groups, schedule, held, .. } = &self.state;
+        let carried = self.carried.as_ref().map_or(0, Vec::len) as u64 * bytes::VALUE;
+        let banks: u64 = groups.iter().flat_map(|(id, _)| self.banks.iter().map(move |bank| bank.bytes(id))).sum();
+        let order = match schedule {
+            Schedule::Sliding(sliding) => sliding.bytes(),
+            Schedule::Batches(_) => 0,
+            Schedule::Hop(_) => held * 2 * bytes::WORD,
+        };
+        let rows = if self.journal.keeps_rows { *held } else { 0 };
+        Usage {
+            rows,
+            bytes: groups.bytes(5 * bytes::WORD + carried) + banks + order,
+            keys: groups.len() as u64,
+            pending: 0,
+        }
+    }
+}
