@@ -40,7 +40,11 @@ mod operator;
 mod options;
 mod plan;
 mod reactive;
+#[doc(hidden)]
+pub mod results;
 mod rules;
+#[doc(hidden)]
+pub mod sim;
 mod syntax;
 #[doc(hidden)]
 pub mod time;

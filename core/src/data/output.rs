@@ -4,11 +4,13 @@ use std::fmt::{self, Write};
 use std::mem;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Rows, Stamp};
 use crate::value::{Json, Text, Value, write_json_string};
 
 /// Where a query's columns go in the rows of its stream.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Layout {
     pub stream: Text,
     /// The stream's fields, each with the column that fills it.
@@ -21,7 +23,7 @@ pub(crate) struct Layout {
 }
 
 /// The rows that one call to an [`Engine`](crate::Engine) produced.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Output {
     tables: Vec<(Arc<Layout>, Rows)>,
     /// The table and row of each result. Left empty while there is only one table.
@@ -60,6 +62,14 @@ impl Output {
             }
             order.sort_by_key(|&(table, row)| tables[table as usize].1.stamps[row as usize]);
         }
+    }
+
+    /// Drops the rows of other streams.
+    #[doc(hidden)]
+    pub fn retain_streams(&mut self, keep: impl Fn(&str) -> bool) {
+        let Output { tables, order } = self;
+        tables.iter_mut().filter(|(layout, _)| !keep(&layout.stream)).for_each(|(_, rows)| rows.clear());
+        order.retain(|&(table, _)| tables[table as usize].1.len() > 0);
     }
 
     /// The number of rows.

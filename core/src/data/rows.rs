@@ -59,7 +59,7 @@ impl Stamp {
 }
 
 /// Rows in stamp order, owned.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Rows {
     pub stamps: Vec<Stamp>,
     pub columns: Vec<Column>,

@@ -1,0 +1,75 @@
+//! Evenly spaced events from sensors picked at random, with values uniform over a grid of decimals.
+
+use super::knobs::{Knob, MOST_ACTIONS};
+use super::random::Random;
+use crate::experiment::{Error, Experiment};
+use crate::{Batch, Rules, Text, Value, time};
+
+pub(super) const FIELDS: [&str; 2] = ["sensor", "value"];
+
+pub(super) const KNOBS: [Knob; 6] = [
+    Knob::whole("sensors", 100.0, (1.0, 1e7), (1.0, 1000.0), "Sensors, named sensor-0, sensor-1 and so on"),
+    Knob::whole("events", 1e5, (0.0, MOST_ACTIONS), (100.0, 1e5), "Events in all"),
+    Knob::real("period_ms", 1.0, (0.001, 1e6), (1.0, 1000.0), "Milliseconds from one event to the next"),
+    Knob::real("min_value", 0.0, (-1e12, 1e12), (-100.0, 100.0), "The lowest value"),
+    Knob::real("max_value", 99.99, (-1e12, 1e12), (0.0, 1000.0), "The highest value"),
+    Knob::whole("decimals", 2.0, (0.0, 9.0), (0.0, 6.0), "Decimal places of the values"),
+];
+
+#[derive(Clone, Debug)]
+pub(super) struct Generator {
+    random: Random,
+    sensors: u64,
+    events: u64,
+    made: u64,
+    period_us: i64,
+    /// Values are `(lowest + k) / scale` for `k` below `choices`, which is the float that their digits parse to.
+    lowest: f64,
+    choices: u64,
+    scale: f64,
+}
+
+impl Generator {
+    pub fn new(experiment: &Experiment, rules: &Rules) -> Result<Generator, Error> {
+        let [sensors, events, period_ms, min_value, max_value, decimals] =
+            KNOBS.each_ref().map(|knob| knob.read(experiment, rules));
+        let scale = 10_u64.pow(decimals? as u32) as f64;
+        let (lowest, highest) = (libm::round(min_value? * scale), libm::round(max_value? * scale));
+        if highest < lowest {
+            return Err(Error::invalid("`max_value` is below `min_value`"));
+        }
+        if lowest.abs().max(highest.abs()) >= 1e15 + 1.0 {
+            return Err(Error::invalid("values this large cannot have so many `decimals`: a float holds 15 digits"));
+        }
+        Ok(Generator {
+            random: Random::new(experiment.seed, 0),
+            sensors: sensors? as u64,
+            events: events? as u64,
+            made: 0,
+            period_us: libm::round(period_ms? * time::MILLISECOND as f64) as i64,
+            lowest,
+            choices: (highest - lowest) as u64 + 1,
+            scale,
+        })
+    }
+
+    pub fn next_time(&self) -> Option<i64> {
+        (self.made < self.events).then(|| self.made as i64 * self.period_us)
+    }
+
+    pub fn end_time(&self) -> i64 {
+        self.events.saturating_sub(1) as i64 * self.period_us
+    }
+
+    /// Adds at most `most` events, none later than `until_us`.
+    pub fn emit(&mut self, batch: &mut Batch, most: usize, until_us: i64) {
+        let [sensor, value] = FIELDS.map(|name| batch.field(name));
+        for _ in 0..most {
+            let Some(time_us) = self.next_time().filter(|&time_us| time_us <= until_us) else { break };
+            let name: Text = ecow::eco_format!("sensor-{}", self.random.below(self.sensors));
+            let x = (self.lowest + self.random.below(self.choices) as f64) / self.scale;
+            batch.event(time_us).put(sensor, Value::Text(name)).put(value, x);
+            self.made += 1;
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Runs an experiment a step at a time. The rows do not depend on where the steps end.
+
+use std::mem;
+
+use serde::{Deserialize, Serialize};
+
+use super::charts::{self, Point};
+use super::feed::{Feed, copy_events};
+use super::network::micros;
+use super::{Setup, Ticket};
+use crate::experiment::{Digest, Digester, Error, Experiment, Intervention};
+use crate::{Batch, Engine, Output, Rules, Strategy, Text, Value};
+
+/// What happened in one step.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    /// The inputs.
+    pub events: Batch,
+    /// The rows, in order, those of charted streams included.
+    pub outputs: Vec<Output>,
+    pub tickets: Vec<Ticket>,
+    /// Empty unless the player is [`Player::with_charts`].
+    pub points: Vec<Point>,
+    pub status: Status,
+}
+
+impl Step {
+    /// Each input as a line of a log that `rules` could read back: `_stream`, `_time`, then every field, null or not.
+    pub fn event_records<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = Vec<(Text, Value)>> + 'a {
+        let Batch { times, names, columns, .. } = &self.events;
+        let only_input = rules.inputs().first().map(|input| input.name.as_str());
+        times.iter().enumerate().map(move |(row, &time_us)| {
+            let stream = Some(self.events.stream(row)).filter(|stream| !stream.is_empty()).or(only_input);
+            let head = [("_stream".into(), stream.into()), ("_time".into(), Value::Time(time_us))];
+            let cells = columns.iter().map(|column| if row < column.len() { column.get(row) } else { Value::Null });
+            head.into_iter().chain(names.iter().cloned().zip(cells)).collect()
+        })
+    }
+}
+
+/// The run so far.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    pub time_us: i64,
+    /// Input events.
+    pub consumed: u64,
+    /// Complex events.
+    pub produced: u64,
+    pub rows_touched: u64,
+    pub digest: Digest,
+    pub done: bool,
+}
+
+/// One call to an engine.
+#[derive(Clone, Copy)]
+enum Call<'a> {
+    Push(&'a Batch),
+    Advance(i64),
+    Finish,
+}
+
+impl Call<'_> {
+    fn on(self, engine: &mut Engine) -> Result<&Output, crate::Error> {
+        match self {
+            Call::Push(events) => engine.push(events),
+            Call::Advance(time_us) => engine.advance(time_us),
+            Call::Finish => engine.finish(),
+        }
+    }
+}
+
+pub struct Player {
+    setup: Setup,
+    feed: Feed,
+    engine: Engine,
+    charts: bool,
+    gauges: Option<Engine>,
+    digester: Digester,
+    status: Status,
+    /// The batch that events pass through, kept for its memory.
+    scratch: Batch,
+}
+
+impl Player {
+    pub fn new(experiment: &Experiment, strategy: Strategy) -> Result<Player, Error> {
+        Player::start(&Setup::new(experiment)?, strategy)
+    }
+
+    pub fn start(setup: &Setup, strategy: Strategy) -> Result<Player, Error> {
+        let digester = Digester::default();
+        let (time_us, digest) = (setup.span().0, digester.digest());
+        Ok(Player {
+            setup: setup.clone(),
+            feed: setup.feed.clone(),
+            engine: setup.engine(strategy)?,
+            charts: false,
+            gauges: None,
+            digester,
+            status: Status { time_us, consumed: 0, produced: 0, rows_touched: 0, digest, done: false },
+            scratch: Batch::new(),
+        })
+    }
+
+    /// Makes each step bring the points of the charts.
+    pub fn with_charts(mut self) -> Result<Player, Error> {
+        if self.status.consumed > 0 {
+            return Err(Error::invalid("charts begin with the first event"));
+        }
+        self.gauges = self.feed.network().and_then(|_| charts::gauges(&self.setup));
+        Ok(Player { charts: true, ..self })
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// The first and last instants of the run.
+    pub fn span(&self) -> (i64, i64) {
+        self.setup.span()
+    }
+
+    /// When the source next acts, or `None` if it is spent.
+    pub fn next_time(&self) -> Option<i64> {
+        self.feed.next_time()
+    }
+
+    /// Disturbs the network as if the experiment had said so from the start. It must lie after the time reached.
+    pub fn intervene(&mut self, intervention: Intervention) -> Result<(), Error> {
+        intervention.validate()?;
+        if self.status.consumed > 0 && micros(intervention.at) <= self.status.time_us {
+            let now = Value::Interval(self.status.time_us);
+            return Err(Error::invalid(format!(
+                "an intervention must come after {now} seconds, which have been played"
+            )));
+        }
+        self.feed
+            .network()
+            .ok_or_else(|| Error::invalid("only the network takes interventions"))?
+            .intervene(intervention);
+        Ok(())
+    }
+
+    /// Plays until `max_events` inputs have gone in, the clock has reached `until_us`, or the run is done.
+    pub fn step(&mut self, max_events: usize, until_us: Option<i64>) -> Result<Step, Error> {
+        let until_us = until_us.unwrap_or(i64::MAX);
+        let mut step =
+            Step { events: Batch::new(), outputs: vec![], tickets: vec![], points: vec![], status: self.status };
+        while !self.status.done {
+            match self.feed.next_time() {
+                Some(_) if step.events.len() >= max_events => break,
+                Some(time_us) if time_us <= until_us => self.play(time_us, max_events, until_us, &mut step)?,
+                None if self.setup.end_us <= until_us => {
+                    self.advance(self.setup.end_us, &mut step)?;
+                    self.call(Call::Finish, &mut step)?;
+                    self.status.done = true;
+                }
+                _ => {
+                    self.advance(until_us, &mut step)?;
+                    break;
+                }
+            }
+        }
+        (self.status.rows_touched, self.status.digest) = (self.engine.rows_touched(), self.digester.digest());
+        Ok(Step { status: self.status, ..step })
+    }
+
+    /// Lets the source act at `time_us`, and for as long after as it can without seeing the rows.
+    fn play(&mut self, time_us: i64, max_events: usize, until_us: i64, step: &mut Step) -> Result<(), Error> {
+        const LARGEST_BATCH: usize = 4096;
+        // Rows from deadlines act on the network before it does.
+        self.advance(time_us, step)?;
+        let mut events = mem::take(&mut self.scratch);
+        events.clear();
+        self.feed.emit(&mut events, (max_events - step.events.len()).min(LARGEST_BATCH), until_us);
+        if let Some(&last_us) = events.times().last() {
+            self.call(Call::Push(&events), step)?;
+            copy_events(&events, 0..events.len(), &mut step.events);
+            self.status.consumed += events.len() as u64;
+            self.status.time_us = last_us;
+        }
+        if let Some(network) = self.feed.network().filter(|_| self.charts) {
+            charts::plot_conditions(network.now, time_us, &mut step.points);
+        }
+        self.scratch = events;
+        Ok(())
+    }
+
+    fn advance(&mut self, time_us: i64, step: &mut Step) -> Result<(), Error> {
+        if time_us > self.status.time_us {
+            self.status.time_us = time_us;
+            // The engine's clock starts with the first event, as it does in a replay.
+            if self.status.consumed > 0 {
+                self.call(Call::Advance(time_us), step)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, call: Call<'_>, step: &mut Step) -> Result<(), Error> {
+        let (output, monitor, none) = (call.on(&mut self.engine)?, &self.setup.monitor, Batch::new());
+        let events = if let Call::Push(events) = call { events } else { &none };
+        monitor.issue(events, self.status.consumed, output, &mut step.tickets);
+        if !output.is_empty() {
+            self.digester.add(output);
+            self.status.produced += monitor.complex(output).count() as u64;
+            if let Some(network) = self.feed.network() {
+                output.rows().for_each(|row| network.react(row.stream()));
+            }
+            if self.charts {
+                charts::plot_charted(output, monitor, &mut step.points);
+            }
+            step.outputs.push(output.clone());
+        }
+        self.gauges.as_mut().map_or(Ok(()), |gauges| charts::plot_gauges(call.on(gauges), &mut step.points))
+    }
+}

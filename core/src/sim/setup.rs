@@ -1,0 +1,129 @@
+//! An experiment made ready to run: checked, compiled, and its inline data read.
+
+use std::sync::Arc;
+
+use super::feed::Feed;
+use super::generator::{self, Generator};
+use super::inline::Data;
+use super::knobs::{bare_rules, rule_parameters};
+use super::monitor::Monitor;
+use super::network::{self, Network};
+use crate::experiment::{Error, Experiment, Source};
+use crate::time::{self, Zone};
+use crate::{Engine, Header, Limits, Options, Rules, Strategy, Value, names};
+
+/// What every run of one experiment starts from. Clones share the data.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub(super) rules: Rules,
+    pub(super) feed: Feed,
+    pub(super) monitor: Monitor,
+    /// Where the clock stops, before the end of input closes what is open.
+    pub(super) end_us: i64,
+    data: Arc<Data>,
+}
+
+impl Experiment {
+    /// The rules, with the experiment's parameters and checked against its source.
+    pub fn compile(&self) -> Result<Rules, Error> {
+        Ok(Setup::new(self)?.rules)
+    }
+}
+
+impl Setup {
+    pub fn new(experiment: &Experiment) -> Result<Setup, Error> {
+        Setup::limited(experiment, Limits::default())
+    }
+
+    /// Limits belong to whoever runs an experiment, so that a link cannot raise them.
+    pub fn limited(experiment: &Experiment, limits: Limits) -> Result<Setup, Error> {
+        Setup::reusing(experiment, limits, None)
+    }
+
+    /// The setup of a changed experiment. Inline data is read again only if the change can alter how it reads.
+    pub fn retuned(&self, experiment: &Experiment) -> Result<Setup, Error> {
+        let same = self.data.serves(experiment);
+        Setup::reusing(experiment, self.rules.options().limits, same.then(|| self.data.clone()))
+    }
+
+    fn reusing(experiment: &Experiment, limits: Limits, data: Option<Arc<Data>>) -> Result<Setup, Error> {
+        experiment.validate()?;
+        let bare = bare_rules(experiment, limits)?;
+        let parameters = rule_parameters(experiment, &bare)?;
+        let data = data.map_or_else(|| Data::read(experiment, &bare).map(Arc::new), Ok)?;
+        let (feed, mut headers) = match experiment.source {
+            Source::Network => (Feed::Network(Network::new(experiment, &bare)?), network_headers(&bare)?),
+            Source::Generator => (Feed::Generator(Generator::new(experiment, &bare)?), generator_headers(&bare)?),
+            Source::Inline => (Feed::Inline(data.events.clone(), 0), Vec::new()),
+        };
+        headers.extend_from_slice(&data.headers);
+        let options = Options { parameters, headers, ..bare.options().clone() };
+        let rules = Rules::compile_with(&experiment.rules, &options)?;
+        let end_us = feed.span().1.max(until(experiment)?.unwrap_or(i64::MIN));
+        Ok(Setup { monitor: Monitor::new(experiment, &rules), rules, feed, end_us, data })
+    }
+
+    /// The same, with each row naming the events behind it. That adds a field, and so changes the digest.
+    pub fn with_members(self) -> Result<Setup, Error> {
+        self.with_options(|options| options.members = true)
+    }
+
+    pub(super) fn with_options(self, change: impl FnOnce(&mut Options)) -> Result<Setup, Error> {
+        let mut options = self.rules.options().clone();
+        change(&mut options);
+        Ok(Setup { rules: Rules::compile_with(self.rules.text(), &options)?, ..self })
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// What the reader has to say about the inline data, such as rows that it left out.
+    pub fn warnings(&self) -> &[String] {
+        &self.data.warnings
+    }
+
+    /// The first and last instants of a run.
+    pub fn span(&self) -> (i64, i64) {
+        (self.feed.span().0, self.end_us)
+    }
+
+    /// An engine with the tables loaded, ready for the first event.
+    pub fn engine(&self, strategy: Strategy) -> Result<Engine, Error> {
+        let mut engine = Engine::new(&self.rules, strategy);
+        self.data.tables.iter().try_for_each(|(name, rows)| engine.load_table(name, rows))?;
+        Ok(engine)
+    }
+}
+
+fn header(stream: &str, fields: [&str; 2]) -> Header {
+    Header { stream: Some(stream.into()), fields: fields.map(String::from).into(), complete: true, time_field: None }
+}
+
+fn network_headers(rules: &Rules) -> Result<Vec<Header>, Error> {
+    let of_input = |name: &str| match network::STREAMS.iter().find(|(stream, _)| names::same(stream, name)) {
+        Some(&(_, fields)) => Ok(header(name, fields)),
+        None => Err(Error::unknown(
+            format!("the rules read `{name}`, which the network does not send"),
+            name,
+            network::STREAMS.map(|(stream, _)| stream),
+        )),
+    };
+    rules.inputs().iter().map(|input| of_input(&input.name)).collect()
+}
+
+fn generator_headers(rules: &Rules) -> Result<Vec<Header>, Error> {
+    match rules.inputs() {
+        [input] => Ok(vec![header(&input.name, generator::FIELDS)]),
+        inputs => Err(Error::invalid(format!("the generator feeds one stream, and the rules read {}", inputs.len()))),
+    }
+}
+
+/// `until`, as a date or as seconds since 1970, which in a simulation are seconds since its start.
+fn until(experiment: &Experiment) -> Result<Option<i64>, Error> {
+    let Some(text) = &experiment.until else { return Ok(None) };
+    let zone = experiment.zone.as_deref().and_then(Zone::named).unwrap_or_default();
+    let seconds = || Value::infer(text).as_f64().map(network::micros).filter(|us| time::RANGE.contains(us));
+    let unreadable = || Error::invalid(format!("`until` must be an ISO 8601 time or seconds since 1970, not `{text}`"));
+    zone.parse(text).or_else(seconds).map(Some).ok_or_else(unreadable)
+}
