@@ -35,6 +35,8 @@ pub mod experiment;
 mod expr;
 mod iterative;
 #[doc(hidden)]
+pub mod formats;
+#[doc(hidden)]
 pub mod names;
 mod operator;
 mod options;

@@ -32,7 +32,55 @@ pub fn round_micros(us: f64) -> Option<i64> {
 
 /// Writes an instant as RFC 3339 in UTC, with no trailing zeros.
 pub fn write_time(out: &mut impl Write, us: i64) -> fmt::Result {
-    write!(out, "{}", instant(us))
+    TimeWriter::default().write(out, us)
+}
+
+/// [`write_time`] for many instants, which mostly share their date with the one before.
+#[derive(Clone, Debug)]
+pub struct TimeWriter {
+    day: i64,
+    text: [u8; 27],
+}
+
+impl Default for TimeWriter {
+    fn default() -> TimeWriter {
+        TimeWriter { day: 0, text: *b"1970-01-01T00:00:00.000000Z" }
+    }
+}
+
+impl TimeWriter {
+    #[inline]
+    pub fn write(&mut self, out: &mut impl Write, us: i64) -> fmt::Result {
+        if !RANGE.contains(&us) {
+            return write!(out, "{}", instant(us));
+        }
+        let (day, of_day) = (us.div_euclid(DAY), us.rem_euclid(DAY));
+        let mut put = |at: usize, part: u32| {
+            self.text[at..at + 2].copy_from_slice(&[b'0' + (part / 10) as u8, b'0' + (part % 10) as u8])
+        };
+        if day != self.day {
+            let date = jiff::tz::Offset::UTC.to_datetime(instant(us)).date();
+            let year = date.year() as u32;
+            [(0, year / 100), (2, year % 100), (5, date.month() as u32), (8, date.day() as u32)]
+                .into_iter()
+                .for_each(|(at, part)| put(at, part));
+            self.day = day;
+        }
+        let (seconds, micros) = ((of_day / SECOND) as u32, (of_day % SECOND) as u32);
+        put(11, seconds / 3600);
+        put(14, seconds / 60 % 60);
+        put(17, seconds % 60);
+        put(20, micros / 10_000);
+        put(22, micros / 100 % 100);
+        put(24, micros % 100);
+        let length = if micros == 0 {
+            19
+        } else {
+            26 - self.text[..26].iter().rev().take_while(|&&digit| digit == b'0').count()
+        };
+        out.write_str(str::from_utf8(&self.text[..length]).map_err(|_| fmt::Error)?)?;
+        out.write_char('Z')
+    }
 }
 
 /// Writes a duration as exact decimal seconds.
@@ -107,6 +155,15 @@ mod tests {
     fn the_range_is_whole_years() {
         assert_eq!(Value::Time(*RANGE.start()).to_string(), "0001-01-01T00:00:00Z");
         assert_eq!(Value::Time(*RANGE.end()).to_string(), "8999-12-31T23:59:59.999999Z");
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn times_print_as_the_calendar_library_prints_them(us in RANGE, step in 0u32..9) {
+            let (mut writer, mut text, next) = (TimeWriter::default(), String::new(), us - us % 10i64.pow(step));
+            writer.write(&mut text, us).and_then(|()| writer.write(&mut text, next)).unwrap();
+            assert_eq!(text, format!("{}{}", instant(us), instant(next)));
+        }
     }
 
     #[test]

@@ -82,10 +82,18 @@ impl Output {
         self.len() == 0
     }
 
+    pub(crate) fn tables(&self) -> &[(Arc<Layout>, Rows)] {
+        &self.tables
+    }
+
+    /// The table and row of each result, in order.
+    pub(crate) fn positions(&self) -> impl ExactSizeIterator<Item = (usize, usize)> {
+        (0..self.len()).map(|index| self.order.get(index).map_or((0, index), |&(t, r)| (t as usize, r as usize)))
+    }
+
     /// The rows, in order.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
-        (0..self.len()).map(|index| {
-            let (table, row) = self.order.get(index).map_or((0, index), |&(t, r)| (t as usize, r as usize));
+        self.positions().map(|(table, row)| {
             let (layout, rows) = &self.tables[table];
             Row { layout, rows, row }
         })

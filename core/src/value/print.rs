@@ -6,10 +6,13 @@ use super::{Text, Value};
 use crate::time;
 
 /// Writes a finite float in its shortest form that reads back exactly: `2`, `0.1`, `1e300`.
+#[inline]
 pub fn write_float(out: &mut impl Write, x: f64) -> fmt::Result {
+    /// No float below this is written with a positive exponent.
+    const PLAIN: f64 = 1e15;
     let mut buffer = zmij::Buffer::new();
     let text = buffer.format(x);
-    match text.split_once("e+") {
+    match (x.abs() >= PLAIN).then(|| text.split_once("e+")).flatten() {
         Some((digits, exponent)) => write!(out, "{digits}e{exponent}"),
         None => out.write_str(text.strip_suffix(".0").unwrap_or(text)),
     }
@@ -19,7 +22,10 @@ pub fn write_float(out: &mut impl Write, x: f64) -> fmt::Result {
 pub fn write_json_string(out: &mut impl Write, text: &str) -> fmt::Result {
     out.write_char('"')?;
     let mut written = 0;
-    for (at, c) in text.char_indices().filter(|(_, c)| matches!(c, '"' | '\\') || c.is_control()) {
+    let plain = text.bytes().all(|byte| matches!(byte, b' ' | b'!' | b'#'..=b'[' | b']'..=b'~'));
+    for (at, c) in
+        if plain { "" } else { text }.char_indices().filter(|(_, c)| matches!(c, '"' | '\\') || c.is_control())
+    {
         out.write_str(&text[written..at])?;
         written = at + c.len_utf8();
         match c {

@@ -8,7 +8,12 @@ impl Value {
     /// A number is a `FLOAT`, or an `INTEGER` if written as one beyond ±2⁵³. Empty, `null`, `NaN` and the infinities
     /// are null, and `true` and `false` are `BOOLEAN`. The rest is a `STRING`, which includes `007` and an integer too
     /// large for 64 bits, so that no identifier loses a digit.
+    #[inline]
     pub fn infer(text: &str) -> Value {
+        short_decimal(text.as_bytes()).map_or_else(|| Value::infer_any(text), Value::Float)
+    }
+
+    fn infer_any(text: &str) -> Value {
         let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
         match digits.as_bytes() {
             [b'0', b'0'..=b'9', ..] => text.into(),
@@ -21,6 +26,27 @@ impl Value {
     pub(crate) fn whole(n: i64) -> Value {
         if n.unsigned_abs() > EXACT_INTEGERS { Value::Int(n) } else { Value::Float(n as f64) }
     }
+}
+
+/// The quick way for a number such as `-21.5`. Up to 15 digits and their power of ten are both exact as floats, so one
+/// division rounds correctly.
+#[inline]
+fn short_decimal(text: &[u8]) -> Option<f64> {
+    const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    if digits.len() > POWERS.len() || !matches!(digits, [b'0'] | [b'0', b'.', ..] | [b'1'..=b'9', ..]) {
+        return None;
+    }
+    let (mut whole, mut point) = (0i64, None);
+    for (at, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => whole = whole * 10 + i64::from(byte - b'0'),
+            b'.' if point.is_none() => point = Some(at),
+            _ => return None,
+        }
+    }
+    let signed = if digits.len() < text.len() { -whole } else { whole };
+    Some(signed as f64 / POWERS[point.map_or(0, |at| digits.len() - at - 1)])
 }
 
 fn infer_number(text: &str, digits: &str) -> Value {
@@ -78,6 +104,13 @@ mod tests {
             ("1.2.3", "Text(\"1.2.3\")"),
         ] {
             assert_eq!(format!("{:?}", Value::infer(text)), want, "{text}");
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn the_quick_way_gives_the_same_value(text in "-?[0-9]{0,9}[.]?[0-9]{0,9}") {
+            assert_eq!(format!("{:?}", Value::infer(&text)), format!("{:?}", Value::infer_any(&text)));
         }
     }
 

@@ -1,0 +1,173 @@
+//! The columns that a file has turned out to have: their names, who reads them, and how their cells become values.
+
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::numbers::{Context, Holds, Style};
+use super::record::{Cell, Kind};
+use super::report::{excerpt, quoted};
+use super::{ColumnReport, ReadError, ReadLimits, json};
+use crate::value::{Json, Text, Type, Value};
+use crate::{FieldId, StreamInfo};
+
+/// Fields that say where and when an event is, and are not among its own.
+pub(super) const STREAM: &str = "_stream";
+pub(super) const TIME: &str = "_time";
+
+pub(super) struct Column {
+    pub name: Text,
+    /// Whether the header has no name for it.
+    pub unnamed: bool,
+    /// Whether it holds the whole of the event's time.
+    pub is_time: bool,
+    pub style: Style,
+    /// What each route takes it as, if it takes it at all.
+    pub reads: SmallVec<[Option<Type>; 2]>,
+    pub field: Option<FieldId>,
+    seen: ColumnReport,
+    quoted_numbers: bool,
+}
+
+pub(super) struct Columns {
+    pub list: Vec<Column>,
+    positions: HashMap<Text, u32, FixedState>,
+    /// The streams that rows may go to. With none chosen, there is one route that takes every column.
+    routes: Option<Vec<StreamInfo>>,
+    pub limits: ReadLimits,
+}
+
+impl Columns {
+    pub fn new(limits: ReadLimits) -> Columns {
+        Columns { list: Vec::new(), positions: HashMap::default(), routes: None, limits }
+    }
+
+    #[inline]
+    pub fn name(&self, column: u32) -> &str {
+        &self.list[column as usize].name
+    }
+
+    pub fn is_unnamed(&self, column: u32) -> bool {
+        self.list[column as usize].unnamed
+    }
+
+    #[inline]
+    pub fn find(&self, name: &str) -> Option<u32> {
+        self.positions.get(name).copied()
+    }
+
+    /// The position of a column, which is added if it is new.
+    pub fn add(&mut self, name: &str) -> Result<u32, ReadError> {
+        if let Some(position) = self.find(name) {
+            return Ok(position);
+        }
+        let position = u32::try_from(self.list.len()).ok().filter(|&count| u64::from(count) < self.limits.columns);
+        let position = position.ok_or_else(|| self.too_many())?;
+        self.positions.insert(name.into(), position);
+        self.list.push(Column {
+            name: name.into(),
+            unnamed: false,
+            is_time: false,
+            style: Style::default(),
+            reads: reads(self.routes.as_deref(), name),
+            field: None,
+            seen: ColumnReport::default(),
+            quoted_numbers: false,
+        });
+        Ok(position)
+    }
+
+    pub fn add_from_header(&mut self, name: &str, unnamed: bool) -> Result<u32, ReadError> {
+        let position = self.add(name)?;
+        self.list[position as usize].unnamed = unnamed;
+        Ok(position)
+    }
+
+    pub fn too_many(&self) -> ReadError {
+        ReadLimits::passed(&format!("there are more than {} columns", self.limits.columns), "columns")
+    }
+
+    pub fn select(&mut self, routes: Vec<StreamInfo>) {
+        self.list.iter_mut().for_each(|column| column.reads = reads(Some(&routes), &column.name));
+        self.routes = Some(routes);
+    }
+
+    /// The route of a row that names this stream, or names none.
+    pub fn route(&self, stream: &str) -> Option<usize> {
+        match &self.routes {
+            Some(routes) if !stream.is_empty() => {
+                crate::names::Name::plain(stream).find(routes.iter().map(|route| route.name.as_str()))
+            }
+            Some(routes) => (routes.len() == 1).then_some(0),
+            None => Some(0),
+        }
+    }
+
+    pub fn describe(&self) -> Vec<ColumnReport> {
+        let shown = self.list.iter().filter(|column| !column.unnamed || column.seen.example.is_some());
+        let describe = |column: &Column| {
+            let units = &column.style.units;
+            let unit = (!units.is_empty()).then(|| units.iter().map(Text::as_str).collect::<Vec<_>>().join(", "));
+            ColumnReport { name: column.name.to_string(), unit, ..column.seen.clone() }
+        };
+        shown.map(describe).collect()
+    }
+}
+
+fn reads(routes: Option<&[StreamInfo]>, name: &str) -> SmallVec<[Option<Type>; 2]> {
+    let own = name != STREAM && name != TIME;
+    match routes {
+        Some(routes) => routes.iter().map(|route| route.reads(name).filter(|_| own)).collect(),
+        None => [own.then_some(Type::Any)].into_iter().collect(),
+    }
+}
+
+impl Column {
+    /// The value of one of this column's cells, for a stream that takes it as `kind`.
+    #[inline]
+    pub fn read(&mut self, text: &str, cell: Cell, kind: Type, context: &mut Context<'_>) -> Result<Value, ReadError> {
+        match cell.kind {
+            Kind::Plain | Kind::Doubled if kind == Type::String => {
+                Ok((!cell.is_empty()).then(|| Value::from(&*cell.text(text))).into())
+            }
+            Kind::Plain | Kind::Doubled => self.style.read(&self.name, &cell.text(text), context),
+            Kind::Literal if kind == Type::String => {
+                Ok(Some(&text[cell.start..cell.end]).filter(|word| *word != "null").into())
+            }
+            Kind::String | Kind::Escaped if kind != Type::String && self.style.holds == Holds::Numbers => {
+                self.read_quoted(&cell.text(text), kind, context)
+            }
+            _ => Ok(json::value(text, cell)),
+        }
+    }
+
+    /// JSON has types of its own, so `"7"` stays text. But `"4,5 °C"` would be null as a number, so that is converted.
+    fn read_quoted(&mut self, cell: &str, kind: Type, context: &mut Context<'_>) -> Result<Value, ReadError> {
+        match Value::infer(cell) {
+            Value::Text(_) => return self.style.read(&self.name, cell, context),
+            Value::Float(_) if kind == Type::Any && !self.quoted_numbers => {
+                self.quoted_numbers = true;
+                let name = quoted(&self.name);
+                context.report.warn(format!("{name} has numbers in quotes: arithmetic takes them as numbers, but they stay text unless a schema declares it FLOAT"));
+            }
+            _ => {}
+        }
+        Ok(cell.into())
+    }
+
+    #[inline]
+    pub fn count(&mut self, value: &Value) {
+        let seen = &mut self.seen;
+        *match value {
+            Value::Null => &mut seen.nulls,
+            Value::Bool(_) => &mut seen.booleans,
+            Value::Int(_) | Value::Float(_) | Value::Interval(_) => &mut seen.numbers,
+            Value::Text(_) => &mut seen.texts,
+            Value::Time(_) => &mut seen.times,
+            Value::List(_) | Value::Record(_) => &mut seen.nested,
+        } += 1;
+        if seen.example.is_none() && !value.is_null() {
+            seen.example = Some(excerpt(&Json(value).to_string()));
+        }
+    }
+}

@@ -1,0 +1,370 @@
+//! Finds the table in delimited text: its delimiter, its header among title and unit rows, and where its data starts.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use super::Csv;
+use super::split::{Split, Splitter};
+use crate::formats::columns::Columns;
+use crate::formats::record::{Window, count_lines, line_end, too_long};
+use crate::formats::report::counted;
+use crate::formats::settings::{DELIMITER_RULE, is_delimiter};
+use crate::formats::times::{self, NameRank};
+use crate::formats::{ReadError, Report, Settings, numbers, units};
+
+/// In order of preference: one that is rare in prose is the likelier delimiter where two fit.
+const DELIMITERS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
+
+/// Rows that the header is looked for in.
+const ROWS: usize = 400;
+
+/// One way to see the text as a table.
+pub(in crate::formats) struct Layout {
+    splitter: Splitter,
+    names: Vec<String>,
+    /// Counted from 1.
+    pub header_line: Option<u64>,
+    row_names: bool,
+    /// Where the data starts.
+    pub start: usize,
+    /// Lines above the data that are neither blank nor the header.
+    pub skipped: u64,
+    /// Whether InfluxDB's annotations precede the header, so that tables with other columns may follow.
+    pub annotated: bool,
+}
+
+struct Line<'a> {
+    number: u64,
+    end: usize,
+    cells: Vec<Cow<'a, str>>,
+    comment: bool,
+    after_blank: bool,
+    first_quoted: bool,
+}
+
+impl Line<'_> {
+    fn cell(&self, place: usize) -> &str {
+        self.cells.get(place).map_or("", |cell| cell.trim())
+    }
+
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    fn has_typed(&self) -> bool {
+        self.cells.iter().any(|cell| is_typed(cell))
+    }
+
+    fn time_rank(&self) -> NameRank {
+        self.cells.iter().map(|cell| NameRank::of(cell)).max().unwrap_or(NameRank::None)
+    }
+
+    /// Whether it is like a row of units or formats.
+    fn has_units(&self) -> bool {
+        let is_unit = |cell: &str| {
+            let lower = cell.to_lowercase();
+            let bracketed = cell.starts_with(['[', '(']) && cell.ends_with([']', ')']);
+            let ruled = cell.len() >= 3 && cell.bytes().all(|byte| b"-=:".contains(&byte));
+            bracketed
+                || ruled
+                || units::is_unit(cell)
+                || ["yyyy", "hh:mm", "unit"].iter().any(|word| lower.contains(word))
+        };
+        !self.has_typed() && self.cells.iter().any(|cell| is_unit(cell.trim()))
+    }
+}
+
+/// Whether a cell is a number or a time, as no heading usually is.
+pub(super) fn is_typed(cell: &str) -> bool {
+    numbers::is_number(cell) || times::is_date(cell) || times::is_clock(cell)
+}
+
+/// The layout under each delimiter that could be the file's, the likeliest first.
+pub(in crate::formats) fn layouts(
+    window: Window<'_>,
+    settings: &Settings,
+    timed: bool,
+) -> Result<Vec<Layout>, ReadError> {
+    let first_line = window.text.lines().next().unwrap_or_default().trim_matches('"').as_bytes();
+    let announced = match first_line {
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, ..] if is_delimiter(char::from(*delimiter)) => {
+            Some(*delimiter)
+        }
+        _ => None,
+    };
+    let delimiters = match settings.delimiter {
+        Some(delimiter) if is_delimiter(delimiter) => vec![delimiter as u8],
+        Some(_) => return Err(ReadError::settled_by("delimiter", DELIMITER_RULE)),
+        None => announced.map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]),
+    };
+    let size = |limit: u64| usize::try_from(limit).unwrap_or(usize::MAX);
+    let mut found = Vec::new();
+    for &delimiter in &delimiters {
+        let most_cells = size(settings.limits.columns).saturating_add(1);
+        let splitter = Splitter { delimiter, most_cells, longest: size(settings.limits.line_bytes) };
+        let mut lines = read_lines(window, splitter, settings)?;
+        if let Some(first) = lines.first_mut().filter(|_| announced.is_some()) {
+            (first.comment, first.cells) = (true, Vec::new());
+        }
+        let layout = Layout::find(&lines, splitter, settings, timed);
+        // A delimiter that cuts nothing is not the file's, but a single column needs one all the same.
+        // Text has spaces in it anyway, so they are the last resort, and need a time column to vouch for them.
+        let last_resort = || timed && found.iter().all(|other: &Layout| other.names.len() <= 1);
+        let cuts = layout.names.len() > 1 && (delimiter != b' ' || last_resort());
+        if cuts || delimiter == b',' || delimiters.len() == 1 {
+            found.push(layout);
+        }
+    }
+    found.sort_by_key(|layout| layout.names.len() <= 1);
+    Ok(found)
+}
+
+/// The first rows that are not blank.
+fn read_lines<'a>(window: Window<'a>, splitter: Splitter, settings: &Settings) -> Result<Vec<Line<'a>>, ReadError> {
+    let (mut lines, mut cells) = (Vec::<Line>::new(), Vec::new());
+    let (mut at, mut number, mut after_blank, mut counted) = (0, 1, false, 0);
+    while at < window.text.len() && counted < ROWS {
+        cells.clear();
+        let rest = &window.text[at..];
+        // `#` alone is how loggers head their row numbers.
+        let hash = rest.starts_with('#')
+            && (rest.as_bytes().get(1) != Some(&splitter.delimiter) || splitter.delimiter == b' ');
+        let comment = hash || rest.starts_with("//") || rest.starts_with("```");
+        let end = match line_end(window, at).filter(|_| comment) {
+            Some(end) => splitter.split(Window { text: &window.text[..end], last: true }, at, &mut cells),
+            None => splitter.split(window, at, &mut cells),
+        };
+        let reached = if let Split::Row(end) | Split::Unclosed(end) = end { end } else { window.text.len() };
+        if (reached - at) as u64 > settings.limits.line_bytes {
+            return Err(too_long(&settings.limits).at(number));
+        }
+        let (Split::Row(end) | Split::Unclosed(end)) = end else { break };
+        let texts = cells.iter().map(|cell| cell.text(window.text)).collect();
+        let line = Line { number, end, cells: texts, comment, after_blank, first_quoted: rest.starts_with('"') };
+        after_blank = line.filled() == 0;
+        if !after_blank {
+            counted += usize::from(!comment && number >= settings.header_line.unwrap_or(0));
+            lines.push(line);
+        }
+        number += count_lines(&window.text[at..end]);
+        at = end;
+    }
+    Ok(lines)
+}
+
+/// Where a second table starts, whose rows say nothing about the first one's.
+fn second_header(rows: &[&Line<'_>]) -> Option<usize> {
+    let time_column = |line: &Line| {
+        if line.has_typed() { None } else { line.cells.iter().position(|cell| NameRank::of(cell) >= NameRank::Likely) }
+    };
+    let heads_times = |row: usize| {
+        let (place, next) = (time_column(rows[row])?, rows.get(row + 1)?);
+        (is_typed(next.cell(place)) && next.cells.len() == rows[row].cells.len()).then_some(row)
+    };
+    let first = (0..rows.len()).find_map(heads_times)?;
+    (first + 1..rows.len()).find_map(heads_times)
+}
+
+impl Layout {
+    fn find(lines: &[Line<'_>], splitter: Splitter, settings: &Settings, timed: bool) -> Layout {
+        let mut rows: Vec<&Line> = lines.iter().filter(|line| !line.comment).collect();
+        rows.truncate(second_header(&rows).unwrap_or(rows.len()));
+        let shape = Shape::of(&rows);
+        let header = match settings.header_line {
+            Some(0) => None,
+            Some(number) => lines.iter().find(|line| line.number >= number),
+            None if timed => shape.header(&rows).or_else(|| shape.commented_header(lines)),
+            None => rows
+                .iter()
+                .copied()
+                .find(|line| shape.fits(line) && line.filled() * 2 > shape.width)
+                .or(rows.first().copied()),
+        };
+        let mut names: Vec<String> = match header {
+            Some(header) => header.cells.iter().map(|cell| cell.to_string()).collect(),
+            None => (1..=shape.width).map(|place| format!("column{place}")).collect(),
+        };
+        if header.is_some_and(|header| header.comment) && !names.is_empty() {
+            names[0] = names[0].trim_start_matches(['#', '/']).to_owned();
+            if splitter.delimiter == b' ' && names[0].is_empty() {
+                names.remove(0);
+            }
+        }
+        let below = &rows[rows.partition_point(|line| header.is_some_and(|header| line.number <= header.number))..];
+        let is_units = |line: &Line| match shape.anchor {
+            Some(anchor) if timed => {
+                let time = line.cell(anchor);
+                line.has_units() || (!line.has_typed() && (time.is_empty() || NameRank::of(time) >= NameRank::Likely))
+            }
+            _ => false,
+        };
+        let preamble = match header {
+            Some(_) => below.iter().take(3).take_while(|line| is_units(line)).count(),
+            None => below.iter().position(|line| shape.is_data(line)).unwrap_or(0),
+        };
+        let last_above = below[..preamble].last().copied().or(header);
+        let above = |line: &&Line| last_above.is_some_and(|last| line.number <= last.number);
+        let detected = || header.is_some() && shape.has_row_names(&names, &below[preamble..]);
+        Layout {
+            splitter,
+            header_line: header.map(|header| header.number),
+            row_names: settings.row_names.unwrap_or_else(detected),
+            start: last_above.map_or(0, |line| line.end),
+            skipped: (lines.iter().filter(above).count() - usize::from(header.is_some())) as u64,
+            annotated: lines.iter().any(|line| line.comment && ["#datatype", "#group"].contains(&line.cell(0)))
+                || names.iter().take(3).eq(["", "result", "table"]),
+            names,
+        }
+    }
+
+    /// The scanner for the rows, once their columns are added to `columns`.
+    pub fn open(&self, columns: &mut Columns) -> Result<Csv, ReadError> {
+        let mut csv = Csv { splitter: self.splitter, columns: Vec::new(), named: 0, row_names: self.row_names };
+        csv.name_columns(&self.names, columns).map_err(|error| error.at(self.header_line.unwrap_or(1)))?;
+        Ok(csv)
+    }
+
+    pub fn width(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn delimiter(&self) -> u8 {
+        self.splitter.delimiter
+    }
+
+    pub fn describe(&self, report: &mut Report) {
+        let delimiter = char::from(self.splitter.delimiter);
+        let name = match delimiter {
+            ',' => "commas".into(),
+            ';' => "semicolons".into(),
+            '\t' => "tabs".into(),
+            '|' => "pipes".into(),
+            ' ' => "spaces".into(),
+            other => format!("`{other}`"),
+        };
+        let value = match delimiter {
+            '\t' => "tab".into(),
+            ' ' => "space".into(),
+            other => other.to_string(),
+        };
+        report.find("delimiter", value, format!("{name} between cells"), delimiter == ',');
+        let skipped = if self.skipped > 0 {
+            format!(", {} skipped around it", counted(self.skipped, "line"))
+        } else {
+            String::new()
+        };
+        match self.header_line {
+            Some(line) => {
+                report.find("header-line", line, format!("header on line {line}{skipped}"), self.skipped == 0)
+            }
+            None => report.find(
+                "header-line",
+                0,
+                "no header, so the columns are `column1`, `column2`, …",
+                self.names.is_empty(),
+            ),
+        }
+        if self.row_names {
+            report.find("row-names", true, "row names before the first named column, as `column1`", false);
+        }
+    }
+}
+
+/// What the rows of data have in common.
+struct Shape {
+    width: usize,
+    /// The columns that mostly hold numbers or times.
+    typed: Vec<usize>,
+    /// The one among them that is likeliest to be filled in every row of data, and in no other row.
+    anchor: Option<usize>,
+}
+
+impl Shape {
+    fn of(rows: &[&Line<'_>]) -> Shape {
+        let typed_rows: Vec<&Line> = rows.iter().copied().filter(|line| line.has_typed()).collect();
+        let voters = if typed_rows.is_empty() { rows } else { &typed_rows };
+        // Cells vote, not rows, so that a few wide rows of data outweigh a list of export details.
+        let votes = |width: usize| voters.iter().filter(|line| line.cells.len() == width).count() * width;
+        let width = voters.iter().map(|line| line.cells.len()).max_by_key(|&width| votes(width)).unwrap_or(0);
+        let mut body: Vec<&Line> = voters.iter().copied().filter(|line| line.cells.len() == width).collect();
+        body.drain(..body.len().saturating_sub(20));
+        let mostly = |place: usize, test: fn(&str) -> bool| {
+            body.iter().filter(|line| test(line.cell(place))).count() * 2 >= body.len()
+        };
+        let typed: Vec<usize> = (0..width).filter(|&place| mostly(place, is_typed)).collect();
+        let anchor = typed.iter().copied().find(|&place| mostly(place, times::is_date)).or(typed.first().copied());
+        Shape { width, typed, anchor }
+    }
+
+    /// Whether a header could be this wide.
+    fn fits(&self, line: &Line<'_>) -> bool {
+        let named = line.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+        named <= self.width && line.cells.len() + 1 >= self.width
+    }
+
+    fn is_data(&self, line: &Line<'_>) -> bool {
+        let words = self.typed.iter().map(|&place| line.cell(place)).filter(|cell| !cell.is_empty() && !is_typed(cell));
+        let anchored = self.anchor.is_some_and(|anchor| is_typed(line.cell(anchor)));
+        anchored
+            && line.cells.len() >= self.width
+            && words.count() * 2 <= self.typed.len()
+            && line.filled() * 3 >= self.width.min(6)
+    }
+
+    fn header<'l, 'a>(&self, rows: &[&'l Line<'a>]) -> Option<&'l Line<'a>> {
+        let names_time = |line: &Line| {
+            line.time_rank() >= NameRank::Likely && !line.has_typed() && line.filled() >= self.width.min(2)
+        };
+        // Export details can look like data, so a row that names the time is trusted to come before the real data.
+        let sure = rows.iter().position(|line| names_time(line)).unwrap_or(0);
+        let data = (sure..rows.len()).find(|&row| self.is_data(rows[row])).unwrap_or(rows.len());
+        let block = rows[..data].iter().rposition(|line| line.after_blank).unwrap_or(0);
+        let is_heading =
+            |line: &Line| !line.cells.iter().any(|cell| times::is_date(cell)) && (self.fits(line) || names_time(line));
+        let candidates = rows[..data].iter().copied().enumerate().filter(|(_, line)| is_heading(line));
+        let best = candidates.max_by_key(|&(row, line)| {
+            let mut distinct: Vec<&str> =
+                line.cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty()).collect();
+            distinct.sort_unstable();
+            distinct.dedup();
+            let full = distinct.len() * 2 > self.width;
+            (
+                self.fits(line) && full,
+                line.time_rank() >= NameRank::Likely,
+                !line.has_typed(),
+                distinct.len(),
+                line.time_rank(),
+                row >= block,
+                Reverse(row),
+            )
+        });
+        let first = rows.first().copied().filter(|line| data > 0 && !line.has_typed());
+        best.map(|(_, line)| line).or(first)
+    }
+
+    /// The last comment above the data, if it has a cell for each column, as NumPy and gnuplot write a header.
+    fn commented_header<'l, 'a>(&self, lines: &'l [Line<'a>]) -> Option<&'l Line<'a>> {
+        let last = lines.iter().take_while(|line| line.comment).last()?;
+        let width = last.cells.len() - usize::from(last.cell(0) == "#");
+        (width == self.width && !last.has_typed() && (width > 1 || last.time_rank() >= NameRank::Likely))
+            .then_some(last)
+    }
+
+    /// Whether each row has a name before the cells that the header names, as R writes them.
+    fn has_row_names(&self, names: &[String], rows: &[&Line<'_>]) -> bool {
+        let rows: Vec<&Line> = rows.iter().copied().filter(|line| line.cells.len() == self.width).collect();
+        if names.len() + 1 != self.width || rows.iter().all(|line| line.cell(names.len()).is_empty()) {
+            return false;
+        }
+        // The extra cell could as well be the last, as when a decimal comma is not quoted. A date shows which it is.
+        let named_time = |place: usize| place > 0 && NameRank::of(&names[place - 1]) > NameRank::None;
+        let is_date = |place: usize| times::is_date(rows[0].cell(place));
+        if self.anchor.is_some_and(is_date) {
+            return self.anchor.is_some_and(named_time);
+        }
+        let mut firsts: Vec<&str> = rows.iter().map(|line| line.cell(0)).collect();
+        firsts.sort_unstable();
+        firsts.dedup();
+        firsts.len() == rows.len() && rows.iter().all(|line| line.first_quoted)
+    }
+}

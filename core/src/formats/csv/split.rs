@@ -1,0 +1,154 @@
+//! Cuts one row of delimited text into cells, without copying.
+//!
+//! A CSV library would copy each cell, and would take one stray quote as the start of a cell that runs to the end of
+//! the file. Here it costs its own line only.
+
+use crate::formats::record::{Cell, Kind, Window, is_padding, line_end};
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Split {
+    /// The row ends here, past its line end.
+    Row(usize),
+    /// A quote is never closed. The line that it is on ends here.
+    Unclosed(usize),
+    /// The window ends before the row does.
+    Partial,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Splitter {
+    /// An ASCII character. A space stands for any run of spaces and tabs.
+    pub delimiter: u8,
+    /// Cells past this many are dropped, so that a line of commas takes no memory.
+    pub most_cells: usize,
+    /// How far a closing quote is looked for.
+    pub longest: usize,
+}
+
+impl Splitter {
+    #[inline]
+    pub fn split(&self, window: Window<'_>, row: usize, cells: &mut Vec<Cell>) -> Split {
+        let bytes = window.text.as_bytes();
+        let mut at = row;
+        loop {
+            let mut start = at;
+            let mut quoted = None;
+            if bytes.get(at).is_some_and(|&first| first <= b'"' || first == 0xef) {
+                start = self.skip_blanks(bytes, at);
+                if bytes.get(start) == Some(&b'"') {
+                    match self.quoted(window, row, start) {
+                        Ok(found) => quoted = found,
+                        Err(split) => return split,
+                    }
+                }
+            }
+            let (cell, end) = quoted.unwrap_or_else(|| {
+                let end = self.find_end(bytes, start);
+                (trimmed(window.text, start, end), end)
+            });
+            let trailing_spaces = self.delimiter == b' ' && start == end && !cells.is_empty();
+            if cells.len() < self.most_cells && !trailing_spaces {
+                cells.push(cell);
+            }
+            match bytes.get(end) {
+                Some(b'\n') => return Split::Row(end + 1),
+                Some(_) => at = end + 1,
+                None if window.last => return Split::Row(end),
+                None => return Split::Partial,
+            }
+        }
+    }
+
+    fn skip_blanks(&self, bytes: &[u8], mut at: usize) -> usize {
+        loop {
+            match bytes[at..] {
+                [b' ', ..] => at += 1,
+                [b'\t', ..] if self.delimiter != b'\t' => at += 1,
+                // Files that were joined end to end have a byte order mark before each header.
+                [0xef, 0xbb, 0xbf, ..] => at += 3,
+                _ => return at,
+            }
+        }
+    }
+
+    /// The next delimiter or line end. Cells are too short for `memchr` to pay, so this tests eight bytes at a time.
+    #[inline]
+    fn find_end(&self, bytes: &[u8], mut at: usize) -> usize {
+        const ONES: u64 = u64::MAX / 255;
+        let other = if self.delimiter == b' ' { b'\t' } else { self.delimiter };
+        while let Some(&chunk) = bytes[at..].first_chunk::<8>() {
+            let equal = |byte: u8| {
+                let difference = u64::from_le_bytes(chunk) ^ (ONES * u64::from(byte));
+                difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+            };
+            let found = equal(self.delimiter) | equal(other) | equal(b'\n');
+            if found != 0 {
+                return at + found.trailing_zeros() as usize / 8;
+            }
+            at += 8;
+        }
+        let ends = |byte: &u8| [self.delimiter, other, b'\n'].contains(byte);
+        bytes[at..].iter().position(ends).map_or(bytes.len(), |length| at + length)
+    }
+
+    /// The cell whose quote opens at `open`, and where it ends. `None` if the quotes are part of its text.
+    fn quoted(&self, window: Window<'_>, row: usize, open: usize) -> Result<Option<(Cell, usize)>, Split> {
+        let bytes = window.text.as_bytes();
+        let unclosed = || line_end(window, open).map_or(Split::Partial, Split::Unclosed);
+        let reach = bytes.len().min(row.saturating_add(self.longest));
+        let (mut at, mut kind) = (open + 1, Kind::Plain);
+        let close = loop {
+            let Some(length) = memchr::memchr(b'"', &bytes[at.min(reach)..reach]) else {
+                return Err(if window.last || reach < bytes.len() { unclosed() } else { Split::Partial });
+            };
+            if bytes.get(at + length + 1) != Some(&b'"') {
+                break at + length;
+            }
+            (at, kind) = (at + length + 2, Kind::Doubled);
+        };
+        let end = if self.delimiter == b' ' { close + 1 } else { self.skip_blanks(bytes, close + 1) };
+        if self.find_end(bytes, end) == end {
+            Ok(Some((Cell::new(open + 1, close, kind), end)))
+        } else if bytes[open..close].contains(&b'\n') {
+            Err(unclosed())
+        } else {
+            Ok(None)
+        }
+    }
+}
+
+#[inline]
+fn trimmed(text: &str, start: usize, end: usize) -> Cell {
+    let bytes = text.as_bytes();
+    if start == end || (bytes[start].is_ascii_graphic() && bytes[end - 1].is_ascii_graphic()) {
+        return Cell::new(start, end, Kind::Plain);
+    }
+    let rest = text[start..end].trim_start_matches(is_padding);
+    let start = end - rest.len();
+    Cell::new(start, start + rest.trim_end_matches(is_padding).len(), Kind::Plain)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn split(text: &str, delimiter: u8, last: bool) -> (Split, Vec<String>) {
+        let mut cells = Vec::new();
+        let split = Splitter { delimiter, most_cells: 9, longest: 99 }.split(Window { text, last }, 0, &mut cells);
+        (split, cells.iter().map(|cell| cell.text(text).into_owned()).collect())
+    }
+
+    #[test]
+    fn quotes_and_padding_come_off() {
+        assert_eq!(split("a, \"b,\"\"c\"\"\" ,, d\0\nx", b',', false).1, ["a", "b,\"c\"", "", "d"]);
+        assert_eq!(split("\"a\nb\"\t\t5\" pipe\t\"x\" y", b'\t', true).1, ["a\nb", "", "5\" pipe", "\"x\" y"]);
+        assert_eq!(split("  1 \t \"a b\"   2  \n", b' ', false).1, ["1", "a b", "2"]);
+    }
+
+    #[test]
+    fn a_stray_quote_costs_one_line() {
+        assert_eq!(split("1,\"a\n2,b\n", b',', false).0, Split::Partial);
+        assert_eq!(split("1,\"a\n2,b\n", b',', true).0, Split::Unclosed(5));
+        assert_eq!(split("1,\"a\n2,\"b\"\n", b',', false).0, Split::Unclosed(5));
+    }
+}

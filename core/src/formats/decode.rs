@@ -1,0 +1,234 @@
+//! Bytes to text, a step at a time: gzip is inflated, the encoding is found, and every line end becomes `\n`.
+
+use std::io::Write;
+use std::mem;
+
+use flate2::write::MultiGzDecoder;
+
+use super::charset::{Charset, SIGNATURE};
+use super::{ReadError, ReadLimits, Report, Settings};
+
+/// Bytes decoded in one step.
+pub(super) const STEP: usize = 128 << 10;
+
+/// Files that people mistake for text, by their first bytes.
+const NOT_TEXT: [(&[u8], &str); 11] = [
+    (b"PK\x03\x04", "a zip archive or a spreadsheet workbook; unpack it, or save it as CSV"),
+    (b"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"),
+    (b"PAR1\x15", "a Parquet file; export it as CSV or JSON Lines"),
+    (b"SQLite format 3\0", "an SQLite database; export a table as CSV"),
+    (b"%PDF-", "a PDF document"),
+    (b"\x89PNG", "a picture"),
+    (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it, or use gzip"),
+    (b"\xfd7zXZ", "compressed with xz; unpack it, or use gzip"),
+    (b"BZh91AY", "compressed with bzip2; unpack it, or use gzip"),
+    (b"\xff\xfe\0\0", "UTF-32; save it as UTF-8"),
+    (b"\0\0\xfe\xff", "UTF-32; save it as UTF-8"),
+];
+
+/// Decodes a whole rule or experiment file.
+pub fn decode_text(bytes: &[u8]) -> Result<String, ReadError> {
+    let limits = ReadLimits { inflated_bytes: 64 << 20, ..ReadLimits::default() };
+    decode(bytes, &Settings { limits, ..Settings::default() }).map(|(text, _)| text)
+}
+
+/// Decodes a whole file of data, and reports its encoding. The text is UTF-8, so it is then read with no `encoding` setting.
+pub fn decode(bytes: &[u8], settings: &Settings) -> Result<(String, Report), ReadError> {
+    let mut decoder = Decoder::new(&settings.for_memory())?;
+    decoder.feed(bytes);
+    decoder.close();
+    let mut text = String::new();
+    while decoder.pull(&mut text)? {}
+    let mut report = Report::default();
+    decoder.describe(&mut report);
+    Ok((text, report))
+}
+
+enum Packing {
+    Unknown,
+    Plain,
+    Gzip(Box<MultiGzDecoder<Vec<u8>>>),
+}
+
+pub(super) struct Decoder {
+    input: Vec<u8>,
+    taken: usize,
+    closed: bool,
+    finished: bool,
+    packing: Packing,
+    deflated: u64,
+    inflated: u64,
+    /// Unpacked bytes that are not yet text.
+    bytes: Vec<u8>,
+    charset: Charset,
+    begun: bool,
+    /// Text whose line ends are still as they were written.
+    piece: String,
+    after_cr: bool,
+    limits: ReadLimits,
+    error: Option<ReadError>,
+}
+
+impl Decoder {
+    pub fn new(settings: &Settings) -> Result<Decoder, ReadError> {
+        Ok(Decoder {
+            input: Vec::new(),
+            taken: 0,
+            closed: false,
+            finished: false,
+            packing: Packing::Unknown,
+            deflated: 0,
+            inflated: 0,
+            bytes: Vec::new(),
+            charset: Charset::new(settings.encoding.as_deref())?,
+            begun: false,
+            piece: String::new(),
+            after_cr: false,
+            limits: settings.limits,
+            error: None,
+        })
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.input.drain(..mem::take(&mut self.taken));
+        self.input.extend_from_slice(bytes);
+    }
+
+    pub fn close(&mut self) {
+        self.closed = true;
+    }
+
+    /// Whether all the text has been pulled.
+    pub fn finished(&self) -> bool {
+        self.finished
+    }
+
+    /// Appends a step's worth of text. False if there is nothing more to do with the bytes fed so far.
+    pub fn pull(&mut self, text: &mut String) -> Result<bool, ReadError> {
+        if let Some(error) = &self.error {
+            return Err(error.clone());
+        }
+        self.step(text).inspect_err(|error| self.error = Some(error.clone()))
+    }
+
+    fn step(&mut self, text: &mut String) -> Result<bool, ReadError> {
+        let drained = self.taken == self.input.len();
+        if self.finished || (drained && !self.closed) || !self.unpack(drained)? {
+            return Ok(false);
+        }
+        self.finished = drained;
+        if !self.begun {
+            // A short first line must not keep a live pipe waiting.
+            let whole_line = self.bytes.len() >= 4 && self.bytes.contains(&b'\n');
+            if self.bytes.len() < SIGNATURE && !whole_line && !self.finished {
+                return Ok(true);
+            }
+            self.begin()?;
+        }
+        self.piece.clear();
+        let decoded = self.charset.decode(&self.bytes, self.finished, &mut self.piece);
+        self.bytes.drain(..decoded);
+        self.unify_line_ends(text);
+        Ok(true)
+    }
+
+    fn unpack(&mut self, last: bool) -> Result<bool, ReadError> {
+        let input = &self.input[self.taken..];
+        if matches!(self.packing, Packing::Unknown) {
+            if input.len() < 2 && !self.closed {
+                return Ok(false);
+            }
+            let gzip = || Packing::Gzip(Box::new(MultiGzDecoder::new(Vec::new())));
+            self.packing = if input.starts_with(b"\x1f\x8b") { gzip() } else { Packing::Plain };
+        }
+        let Packing::Gzip(gzip) = &mut self.packing else {
+            let step = &input[..input.len().min(STEP)];
+            self.bytes.extend_from_slice(step);
+            self.taken += step.len();
+            return Ok(true);
+        };
+        let outcome = if last {
+            gzip.try_finish().map(|()| 0)
+        } else {
+            gzip.write(input).and_then(|taken| gzip.flush().map(|()| taken))
+        };
+        let taken = outcome.ok().filter(|&taken| last || taken > 0 || !gzip.get_ref().is_empty());
+        let taken = taken.ok_or_else(|| ReadError::new("the gzip data is damaged or cut short"))?;
+        self.taken += taken;
+        self.deflated += taken as u64;
+        self.inflated += gzip.get_ref().len() as u64;
+        self.bytes.append(gzip.get_mut());
+        let ReadLimits { inflated_bytes, inflation, .. } = self.limits;
+        if self.inflated > inflated_bytes {
+            let what = format!("the gzip data inflates to more than {inflated_bytes} bytes");
+            return Err(ReadLimits::passed(&what, "inflated-bytes"));
+        }
+        if self.inflated > ReadLimits::FREELY_INFLATED.max(self.deflated.saturating_mul(inflation)) {
+            let what = format!("the gzip data inflates to more than {inflation} times its size");
+            return Err(ReadLimits::passed(&what, "inflation"));
+        }
+        Ok(true)
+    }
+
+    fn begin(&mut self) -> Result<(), ReadError> {
+        if let Some((_, what)) = NOT_TEXT.iter().find(|(signature, _)| self.bytes.starts_with(signature)) {
+            return Err(ReadError::new(format!("this is {what}")));
+        }
+        let mark = self.charset.begin(&self.bytes);
+        self.bytes.drain(..mark);
+        self.begun = true;
+        Ok(())
+    }
+
+    fn unify_line_ends(&mut self, text: &mut String) {
+        let piece = self.piece.as_str();
+        if piece.is_empty() {
+            return;
+        }
+        let past_lf = |at: usize| at + usize::from(piece.as_bytes().get(at) == Some(&b'\n'));
+        let mut copied = if self.after_cr { past_lf(0) } else { 0 };
+        for cr in memchr::memchr_iter(b'\r', piece.as_bytes()) {
+            text.push_str(&piece[copied..cr]);
+            text.push('\n');
+            copied = past_lf(cr + 1);
+        }
+        text.push_str(&piece[copied..]);
+        self.after_cr = piece.ends_with('\r');
+    }
+
+    /// Says what the encoding has turned out to be so far.
+    pub fn describe(&self, report: &mut Report) {
+        self.charset.describe(matches!(self.packing, Packing::Gzip(_)), report);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rule_files_read_alike_in_any_encoding() {
+        let text = "SELECT \"°C\"\nFROM r;\n";
+        let windows = text.replace('\n', "\r\n");
+        let little: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = windows.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [
+            [b"\xef\xbb\xbf", windows.as_bytes()].concat(),
+            text.replace('\n', "\r").into_bytes(),
+            encoding_rs::WINDOWS_1252.encode(&windows).0.into_owned(),
+            [b"\xff\xfe", &little[..]].concat(),
+            [b"\xfe\xff", &big[..]].concat(),
+            little,
+            big,
+        ] {
+            assert_eq!(decode_text(&bytes).as_deref(), Ok(text), "{bytes:?}");
+        }
+        assert_eq!(decode_text(b"").as_deref(), Ok(""));
+        assert_eq!(decode_text(b"x").as_deref(), Ok("x"));
+    }
+
+    #[test]
+    fn a_workbook_is_named() {
+        assert!(decode_text(b"PK\x03\x04\x14\0\x06\0").unwrap_err().message.contains("save it as CSV"));
+    }
+}

@@ -1,0 +1,304 @@
+//! Works out how to read a file from its start: each way that it could be read is tried, and the best one stands.
+
+use std::cmp::Reverse;
+
+use super::columns::{Columns, STREAM, TIME};
+use super::csv::{self, Layout};
+use super::json::{self, Json};
+use super::numbers::{Evidence, Holds, Style};
+use super::record::{Cell, Kind, Piece, Syntax, Window, count_lines};
+use super::report::quoted;
+use super::times::{self, NameRank, Sampled, TimeSource};
+use super::{Content, Decimal, ReadError, Report, Settings};
+use crate::Header;
+
+/// Rows in a sample, at most.
+const ROWS: usize = 1000;
+
+/// How deep in a JSON row the time is looked for, and among how many nested fields.
+const TIME_DEPTH: usize = 3;
+const NESTED_FIELDS: usize = 200;
+
+/// One way to read the file, and how well it does on the sample.
+pub(super) struct Reading {
+    pub syntax: Syntax,
+    pub columns: Columns,
+    /// Where the rows start.
+    pub start: usize,
+    pub sampled: Vec<Sampled>,
+    /// `None` for a table, and for a file with no rows.
+    pub time: Result<Option<TimeSource>, ReadError>,
+    pub report: Report,
+    /// Rows in the sample, and how many of them could be cut into cells.
+    pub rows: usize,
+    sound: usize,
+    pub has_header: bool,
+    complete: bool,
+    /// Whether the sample leaves the decimal mark open in a way that the rest of the file could settle.
+    pub decimal_open: bool,
+}
+
+pub(super) fn detect(window: Window<'_>, settings: &Settings, content: Content) -> Result<Reading, ReadError> {
+    let mut readings = Vec::new();
+    if settings.delimiter.is_none() && (settings.records.is_some() || json::is_json(window.text)) {
+        let keys = match settings.records.as_deref() {
+            Some(key) => vec![Some(key.to_owned()).filter(|key| !key.is_empty())],
+            None => [None].into_iter().chain(json::enclosing_keys(window.text).into_iter().map(Some)).collect(),
+        };
+        for key in keys {
+            readings.push(Reading::of_json(window, key, settings, content)?);
+            // Several objects that will do as rows are the rows, whatever lists they have in them.
+            if readings[0].rows > 1 && readings[0].time.is_ok() {
+                break;
+            }
+        }
+    } else {
+        for layout in csv::layouts(window, settings, content == Content::Events)? {
+            readings.push(Reading::of_csv(window, &layout, settings, content)?);
+        }
+    }
+    let merit = |reading: &Reading| {
+        let timed = matches!(reading.time, Ok(Some(_)));
+        let cut = reading.columns.list.len() > 1;
+        (timed && reading.sound > 0, cut && reading.sound * 2 >= reading.rows, reading.has_header, reading.sound)
+    };
+    let best = readings.into_iter().enumerate().max_by_key(|(place, reading)| (merit(reading), Reverse(*place)));
+    best.map(|(_, reading)| reading).ok_or_else(|| ReadError::new("it is neither delimited text nor JSON"))
+}
+
+impl Reading {
+    fn new(syntax: Syntax, columns: Columns, start: usize) -> Reading {
+        Reading {
+            syntax,
+            columns,
+            start,
+            sampled: Vec::new(),
+            time: Ok(None),
+            report: Report::default(),
+            rows: 0,
+            sound: 0,
+            has_header: true,
+            complete: false,
+            decimal_open: false,
+        }
+    }
+
+    fn of_json(
+        window: Window<'_>,
+        key: Option<String>,
+        settings: &Settings,
+        content: Content,
+    ) -> Result<Reading, ReadError> {
+        let mut reading = Reading::new(Syntax::Json(Json::new(key.clone())), Columns::new(settings.limits), 0);
+        let text = key
+            .as_deref()
+            .map_or("JSON, an object for each row".into(), |key| format!("JSON, with the rows under {}", quoted(key)));
+        reading.report.find("records", key.as_deref().unwrap_or_default(), text, key.is_none());
+        reading.study(window, settings, content, None)?;
+        if let (Some(key), 0, true) = (&settings.records, reading.rows, window.last && key.is_some()) {
+            reading.time = Err(ReadError::settled_by(
+                "records",
+                format!("`--records` names {}, under which there are no rows", quoted(key)),
+            ));
+        }
+        Ok(reading)
+    }
+
+    fn of_csv(
+        window: Window<'_>,
+        layout: &Layout,
+        settings: &Settings,
+        content: Content,
+    ) -> Result<Reading, ReadError> {
+        let mut columns = Columns::new(settings.limits);
+        let mut reading = Reading::new(Syntax::Csv(layout.open(&mut columns)?), columns, layout.start);
+        layout.describe(&mut reading.report);
+        reading.report.skipped = layout.skipped;
+        reading.has_header = layout.header_line.is_some();
+        reading.complete = !layout.annotated && layout.width() > 0;
+        reading.study(window, settings, content, Some(layout.delimiter()))?;
+        Ok(reading)
+    }
+
+    fn study(
+        &mut self,
+        window: Window<'_>,
+        settings: &Settings,
+        content: Content,
+        delimiter: Option<u8>,
+    ) -> Result<(), ReadError> {
+        let first_fault = self.sample(window)?;
+        self.choose_styles(settings, delimiter);
+        if content == Content::Events && !self.sampled.is_empty() {
+            self.time = times::choose(&self.sampled, settings, &mut self.report).map(Some);
+        }
+        match (self.sound, first_fault) {
+            (0, Some(fault)) if !matches!(self.time, Ok(Some(_))) => self.time = Err(fault),
+            // A header alone is an export of nothing, but a lone line of prose is a wrong file.
+            (0, None) if self.columns.list.len() > 1 && settings.time.is_none() && self.time.is_err() => {
+                self.time = Ok(None)
+            }
+            _ => {}
+        }
+        if let Ok(Some(TimeSource { parts, .. })) = &self.time
+            && let [part] = parts[..]
+            && self.sampled[part].path.is_empty()
+        {
+            self.columns.list[self.sampled[part].column as usize].is_time = true;
+        }
+        Ok(())
+    }
+
+    /// Collects the first rows' cells by column, and gives the fault of the first bad row.
+    fn sample(&mut self, window: Window<'_>) -> Result<Option<ReadError>, ReadError> {
+        /// Cells in a sample, past which no further row is taken.
+        const CELLS: usize = 200_000;
+        let (mut syntax, mut at, mut cells, mut first_fault) = (self.syntax.clone(), self.start, Vec::new(), None);
+        let line = |at: usize| count_lines(&window.text[..at]) + 1;
+        let mut nested: Vec<Sampled> = Vec::new();
+        let ranks = (0..self.columns.list.len() as u32).map(|column| (NameRank::of(self.columns.name(column)), column));
+        let named_time = ranks.filter(|&(rank, _)| rank >= NameRank::Likely).max().map(|(_, column)| column);
+        while self.rows < ROWS && self.sound * self.columns.list.len() < CELLS {
+            let scanned = syntax.next(window, at, &mut self.columns, &mut cells).map_err(|error| error.at(line(at)))?;
+            self.list_new_columns();
+            let Some((piece, end)) = scanned else { break };
+            let is_comment = window.text[at..].starts_with('#');
+            let is_header = match &mut syntax {
+                Syntax::Csv(csv) if piece != Piece::Gap && !is_comment => {
+                    csv.follow_header(window, at, named_time.as_slice(), &mut self.columns)?
+                }
+                _ => false,
+            };
+            match piece {
+                _ if is_header || is_comment => {}
+                Piece::Row => {
+                    for &cell in &cells {
+                        self.sampled[cell.column as usize].put(self.sound, window.text, cell);
+                        if cell.kind == Kind::Nested {
+                            let mut path = Vec::new();
+                            sample_nested(
+                                &mut nested,
+                                &self.sampled[cell.column as usize],
+                                &mut path,
+                                self.sound,
+                                window.text,
+                                cell,
+                            );
+                        }
+                    }
+                    (self.rows, self.sound) = (self.rows + 1, self.sound + 1);
+                }
+                Piece::Bad(reason) => {
+                    first_fault.get_or_insert_with(|| ReadError::new(reason).at(line(at)));
+                    self.rows += 1;
+                }
+                _ => {}
+            }
+            at = end;
+        }
+        self.list_new_columns();
+        self.sampled.append(&mut nested);
+        self.sampled.iter_mut().for_each(|column| column.cells.resize(self.sound, String::new()));
+        Ok(first_fault)
+    }
+
+    fn list_new_columns(&mut self) {
+        for column in self.sampled.len() as u32..self.columns.list.len() as u32 {
+            self.sampled.push(Sampled {
+                name: self.columns.name(column).into(),
+                column,
+                path: Vec::new(),
+                cells: Vec::new(),
+            });
+        }
+    }
+
+    fn choose_styles(&mut self, settings: &Settings, delimiter: Option<u8>) {
+        let mut file = Evidence::default();
+        for (column, sampled) in self.columns.list.iter_mut().zip(&self.sampled) {
+            column.style = Style::of(&sampled.cells);
+            file.add(column.style.evidence);
+        }
+        // JSON's own numbers have a point, whatever its strings have.
+        let shared = file.verdict().filter(|&decimal| delimiter.is_some() || decimal == Decimal::Point);
+        for column in &mut self.columns.list {
+            let style = &mut column.style;
+            style.decimal = settings.decimal.or(style.evidence.verdict()).or(shared);
+            let doubt = style.evidence.open && style.decimal.is_none() && style.holds == Holds::Numbers;
+            if doubt && delimiter.is_some_and(|delimiter| delimiter == b';' || !file.is_silent()) {
+                let name = quoted(&column.name);
+                self.report.warn(format!(
+                    "a point in {name} is read as a decimal point; if it marks thousands, say `--decimal comma`"
+                ));
+            }
+        }
+        let unsure = delimiter.is_some_and(|delimiter| {
+            delimiter != b',' || self.sampled.iter().any(|column| column.cells.iter().any(|cell| cell.contains(',')))
+        });
+        self.decimal_open = settings.decimal.is_none() && file.is_silent() && unsure;
+        match settings.decimal.or(shared) {
+            Some(decimal) => {
+                self.report.find("decimal", decimal, format!("decimal {decimal}"), decimal == Decimal::Point)
+            }
+            None if !file.is_silent() && delimiter.is_some() => {
+                self.report.find("decimal", "", "decimal points and commas, column by column", false)
+            }
+            None => {}
+        }
+    }
+
+    pub fn header(&self) -> Header {
+        let shown = self.columns.list.iter().zip(&self.sampled).filter(|(column, sampled)| {
+            let is_blank = column.unnamed && sampled.cells.iter().all(String::is_empty);
+            column.name != STREAM && column.name != TIME && !is_blank
+        });
+        let shown: Vec<_> = shown.map(|(column, _)| column).collect();
+        Header {
+            stream: None,
+            fields: shown.iter().map(|column| column.name.to_string()).collect(),
+            complete: self.complete,
+            time_field: shown.iter().find(|column| column.is_time).map(|column| column.name.to_string()),
+        }
+    }
+}
+
+impl Sampled {
+    fn put(&mut self, row: usize, text: &str, cell: Cell) {
+        /// No time or number is longer, so the rest of a cell tells nothing.
+        const KEPT: usize = 120;
+        if self.cells.len() <= row {
+            self.cells.resize(row, String::new());
+            self.cells.push(cell.text(text).chars().take(KEPT).collect());
+        }
+    }
+}
+
+fn sample_nested(
+    nested: &mut Vec<Sampled>,
+    top: &Sampled,
+    path: &mut Vec<String>,
+    row: usize,
+    text: &str,
+    object: Cell,
+) {
+    json::members(text, object, |key, cell| {
+        path.push(key.text(text).into_owned());
+        if cell.kind == Kind::Nested {
+            if path.len() < TIME_DEPTH {
+                sample_nested(nested, top, path, row, text, cell);
+            }
+        } else if let Some(known) = nested.iter_mut().find(|known| known.column == top.column && known.path == *path) {
+            known.put(row, text, cell);
+        } else if nested.len() < NESTED_FIELDS {
+            let mut field = Sampled {
+                name: format!("{}.{}", top.name, path.join(".")),
+                column: top.column,
+                path: path.clone(),
+                cells: Vec::new(),
+            };
+            field.put(row, text, cell);
+            nested.push(field);
+        }
+        path.pop();
+    });
+}

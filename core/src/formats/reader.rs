@@ -1,0 +1,236 @@
+//! The reader that is fed bytes in chunks. What it gives does not depend on how they are cut, and it holds only a
+//! sample, a row or a batch at a time.
+
+use std::mem;
+
+use super::decode::{Decoder, STEP};
+use super::detect::detect;
+use super::lateness::Lateness;
+use super::record::{Syntax, Window, count_lines};
+use super::rows::{Rows, Survey};
+use super::times::Clock;
+use super::{ReadError, Reject, Report, Settings};
+use crate::{Batch, Header, Rules};
+
+/// The first sample's size in bytes. It grows while it has too few rows, or leaves the order of day and month open.
+const SAMPLE: usize = 64 << 10;
+const LARGEST_SAMPLE: usize = 16 << 20;
+const ENOUGH_ROWS: usize = 20;
+
+/// What a file's rows are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    Events,
+    /// Rows without a time.
+    Table,
+}
+
+/// Where [`Reader::read`] has got to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// There are new events in [`Reader::batch`], or new rejects, or both.
+    Rows,
+    /// It needs more bytes, or to be closed.
+    Hungry,
+    Done,
+}
+
+/// Reads CSV or JSON, from bytes to batches of events in the order of the file.
+///
+/// Call [`Reader::detect`] and [`Reader::feed`] in turn until there is a header. Choose what to read with
+/// [`Reader::select`]. Then call [`Reader::read`] until it is done, feeding it when it is hungry.
+pub struct Reader {
+    settings: Settings,
+    content: Content,
+    decoder: Decoder,
+    text: String,
+    at: usize,
+    sample: usize,
+    hurried: bool,
+    rows: Option<Box<Rows>>,
+    /// What was found before detection failed.
+    failed_report: Report,
+    /// An error waits here until the events before it have been given, and then stays.
+    error: Option<ReadError>,
+    nothing: Batch,
+}
+
+impl Reader {
+    pub fn new(settings: &Settings, content: Content) -> Result<Reader, ReadError> {
+        Clock::new(settings)?;
+        Ok(Reader {
+            settings: settings.clone(),
+            content,
+            decoder: Decoder::new(settings)?,
+            text: String::new(),
+            at: 0,
+            sample: SAMPLE,
+            hurried: false,
+            rows: None,
+            failed_report: Report::default(),
+            error: None,
+            nothing: Batch::new(),
+        })
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.decoder.feed(bytes);
+    }
+
+    /// Says that there are no more bytes.
+    pub fn close(&mut self) {
+        self.decoder.close();
+    }
+
+    /// Says that a live source has paused, so that the next [`Reader::detect`] makes do with a small sample.
+    pub fn hurry(&mut self) {
+        self.hurried = true;
+    }
+
+    /// The file's header, or `None` if more bytes are needed.
+    pub fn detect(&mut self) -> Result<Option<&Header>, ReadError> {
+        let hurried = mem::take(&mut self.hurried);
+        while self.rows.is_none() {
+            while self.text.len() <= self.sample && self.decoder.pull(&mut self.text)? {}
+            let full = self.text.len() > self.sample;
+            let last = !full && self.decoder.finished();
+            if !(full || last || hurried) {
+                return Ok(None);
+            }
+            let window = Window { text: &self.text[..self.text.floor_char_boundary(self.sample)], last };
+            let mut reading = detect(window, &self.settings, self.content)?;
+            let unsettled = matches!(&reading.time, Ok(Some(time)) if time.unsettled);
+            let room = usize::try_from(self.settings.limits.line_bytes).unwrap_or(usize::MAX).saturating_mul(2);
+            let may_grow = self.sample < LARGEST_SAMPLE || (reading.rows == 0 && self.sample < room);
+            if full && may_grow && (reading.rows < ENOUGH_ROWS || unsettled) {
+                self.sample *= 4;
+                continue;
+            }
+            // A few lines may be a banner that a header will follow.
+            let is_json = matches!(reading.syntax, Syntax::Json(_));
+            let convincing =
+                reading.rows >= 3 || (reading.rows > 0 && (is_json || (reading.has_header && reading.time.is_ok())));
+            if !full && !last && !convincing {
+                return Ok(None);
+            }
+            match mem::replace(&mut reading.time, Ok(None)) {
+                Ok(time) => {
+                    self.at = reading.start;
+                    let line = count_lines(&self.text[..self.at]) + 1;
+                    self.rows = Some(Box::new(Rows::new(reading, time, &self.settings, self.content, line)));
+                }
+                Err(error) => {
+                    self.failed_report = Report { columns: reading.columns.describe(), ..reading.report };
+                    return Err(error);
+                }
+            }
+        }
+        Ok(self.rows.as_ref().map(|rows| &rows.header))
+    }
+
+    /// Whether each row names its stream. Known once there is a header.
+    pub fn names_streams(&self) -> bool {
+        self.rows.as_ref().is_some_and(|rows| rows.stream_column.is_some())
+    }
+
+    /// Reads only the columns that the rules need, as the types that they declare. With a `stream`, or a table, every
+    /// row goes to it; otherwise a row goes where its `_stream` says. Call it once there is a header.
+    pub fn select(&mut self, rules: Option<&Rules>, stream: Option<&str>) {
+        let Some(rows) = &mut self.rows else { return };
+        if let Some(rules) = rules {
+            rows.columns.select(if self.content == Content::Table { rules.tables() } else { rules.inputs() }.to_vec());
+        }
+        rows.stream_column = rows.stream_column.filter(|_| stream.is_none());
+        rows.go_to(stream.unwrap_or_default());
+    }
+
+    /// Rejects each event that is more than this far behind an earlier one. Call it once there is a header.
+    pub fn allow_delay(&mut self, max_delay_us: i64) {
+        self.rows.iter_mut().for_each(|rows| rows.lateness = Some(Lateness::new(max_delay_us)));
+    }
+
+    /// Reads the times alone, and gives no events: a first pass that shows whether the file is in order, and
+    /// settles what the sample left open. Call it once there is a header.
+    pub fn survey(&mut self) {
+        self.rows.iter_mut().for_each(|rows| rows.survey = Some(Survey::default()));
+    }
+
+    /// After a survey, the settings for the next pass. If they differ, the report may have missed rows.
+    pub fn surveyed(&self) -> Result<Settings, ReadError> {
+        let mut settings = self.settings.clone();
+        let Some((rows, survey)) = self.rows.as_ref().and_then(|rows| Some((rows, rows.survey.as_ref()?))) else {
+            return Ok(settings);
+        };
+        settings.decimal = settings.decimal.or(survey.decimals.verdict());
+        if let Some(doubt) = &survey.doubt {
+            settings.date_order = Some(rows.clock().and_then(|clock| clock.order).ok_or_else(|| doubt.clone())?);
+        }
+        Ok(settings)
+    }
+
+    /// Reads the next batch.
+    pub fn read(&mut self) -> Result<Progress, ReadError> {
+        if self.detect()?.is_none() {
+            return Ok(Progress::Hungry);
+        }
+        let Some(rows) = &mut self.rows else { return Ok(Progress::Hungry) };
+        rows.batch.clear();
+        rows.rejects.clear();
+        loop {
+            let window = Window { text: &self.text, last: self.decoder.finished() };
+            if self.error.is_none() {
+                self.error = rows.read(window, &mut self.at).err();
+            }
+            if !rows.batch.is_empty() || !rows.rejects.is_empty() {
+                return Ok(Progress::Rows);
+            }
+            if let Some(error) = &self.error {
+                return Err(error.clone());
+            }
+            if window.last {
+                return rows.conclude().map(|()| Progress::Done);
+            }
+            self.text.drain(..mem::take(&mut self.at));
+            // A long row is scanned again each time that text is added, so the text at least doubles.
+            let (wanted, mut pulled) = (self.text.len() * 2 + STEP / 2, false);
+            while self.text.len() < wanted && self.error.is_none() {
+                match self.decoder.pull(&mut self.text) {
+                    Ok(true) => pulled = true,
+                    Ok(false) => break,
+                    // The rows before the damage are sound, and are given first. The decoder repeats its error.
+                    Err(_) if pulled => break,
+                    Err(error) => self.error = Some(error),
+                }
+            }
+            if !pulled && self.error.is_none() {
+                return Ok(Progress::Hungry);
+            }
+        }
+    }
+
+    /// The events of the last [`Reader::read`].
+    pub fn batch(&self) -> &Batch {
+        self.rows.as_ref().map_or(&self.nothing, |rows| &rows.batch)
+    }
+
+    /// The rows that the last [`Reader::read`] rejected.
+    pub fn rejects(&self) -> &[Reject] {
+        self.rows.as_ref().map_or(&[], |rows| &rows.rejects)
+    }
+
+    /// The warnings so far, oldest first.
+    pub fn warnings(&self) -> &[String] {
+        self.rows.as_ref().map_or(&[], |rows| &rows.report.warnings)
+    }
+
+    /// How the file has been read so far.
+    pub fn report(&self) -> Report {
+        let mut report = match &self.rows {
+            Some(rows) => Report { columns: rows.columns.describe(), ..rows.report.clone() },
+            None => self.failed_report.clone(),
+        };
+        self.rows.iter().filter_map(|rows| rows.clock()).for_each(|clock| clock.describe(&mut report));
+        self.decoder.describe(&mut report);
+        report
+    }
+}

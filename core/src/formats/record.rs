@@ -1,0 +1,131 @@
+//! What both syntaxes cut text into: rows of cells, as places in the text, so that a cell costs nothing until it is read.
+
+use std::borrow::Cow;
+
+use super::columns::Columns;
+use super::csv::Csv;
+use super::json::{self, Json};
+use super::{ReadError, ReadLimits};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A CSV cell, without its quotes.
+    Plain,
+    /// The same, holding doubled quotes.
+    Doubled,
+    /// A JSON string, without its quotes.
+    String,
+    /// The same, holding escapes.
+    Escaped,
+    /// A JSON number, `true`, `false`, `null`, `NaN` or an infinity.
+    Literal,
+    /// A JSON array or object.
+    Nested,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cell {
+    pub start: usize,
+    pub end: usize,
+    /// A position in [`Columns`].
+    pub column: u32,
+    pub kind: Kind,
+}
+
+impl Cell {
+    #[inline]
+    pub fn new(start: usize, end: usize, kind: Kind) -> Cell {
+        Cell { start, end, column: 0, kind }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.start == self.end
+    }
+
+    #[inline]
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let written = &text[self.start..self.end];
+        match self.kind {
+            Kind::Doubled => written.replace("\"\"", "\"").into(),
+            Kind::Escaped => json::unescape(written).into(),
+            _ => written.into(),
+        }
+    }
+}
+
+/// Decoded text, and whether the file ends with it.
+#[derive(Clone, Copy)]
+pub(super) struct Window<'a> {
+    pub text: &'a str,
+    pub last: bool,
+}
+
+/// What the text holds at some place.
+#[derive(Debug, PartialEq)]
+pub(super) enum Piece {
+    /// A row, whose cells are in the scanner's buffer.
+    Row,
+    /// Blank space or punctuation.
+    Gap,
+    /// A comment.
+    Remark,
+    /// A row that cannot be read, and why.
+    Bad(String),
+}
+
+/// A piece, and where it ends.
+pub(super) type Scanned = Option<(Piece, usize)>;
+
+#[derive(Clone)]
+pub(super) enum Syntax {
+    Csv(Csv),
+    Json(Json),
+}
+
+impl Syntax {
+    /// The piece that starts at `at`, or `None` if the window ends first.
+    #[inline]
+    pub fn next(
+        &mut self,
+        window: Window<'_>,
+        at: usize,
+        columns: &mut Columns,
+        cells: &mut Vec<Cell>,
+    ) -> Result<Scanned, ReadError> {
+        if at >= window.text.len() {
+            return Ok(None);
+        }
+        cells.clear();
+        let scanned = match self {
+            Syntax::Csv(csv) => csv.next(window, at, columns, cells)?,
+            Syntax::Json(json) => json.next(window, at, columns, cells)?,
+        };
+        let end = scanned.as_ref().map_or(window.text.len(), |&(_, end)| end);
+        if (end - at) as u64 > columns.limits.line_bytes && !matches!(scanned, Some((Piece::Gap, _))) {
+            return Err(too_long(&columns.limits));
+        }
+        Ok(scanned)
+    }
+}
+
+pub(super) fn too_long(limits: &ReadLimits) -> ReadError {
+    ReadLimits::passed(&format!("the row is longer than {} bytes", limits.line_bytes), "line-bytes")
+}
+
+/// Where the line that holds `at` ends, past its line end.
+pub(super) fn line_end(window: Window<'_>, at: usize) -> Option<usize> {
+    let found = memchr::memchr(b'\n', &window.text.as_bytes()[at..]).map(|length| at + length + 1);
+    found.or(window.last.then_some(window.text.len()))
+}
+
+#[inline]
+pub(super) fn count_lines(text: &str) -> u64 {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64
+}
+
+/// Spaces, and what editors, loggers and DOS leave in their place.
+#[inline]
+pub(super) fn is_padding(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\0' | '\x1a' | '\u{feff}' | '\u{200b}')
+}

@@ -1,0 +1,187 @@
+//! What the reader has to say about a file: what it detected, what it counted, and what it could not read.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Settings, printable};
+
+/// How a file was read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub findings: Vec<Finding>,
+    pub columns: Vec<ColumnReport>,
+    /// Rows that were read.
+    pub events: u64,
+    /// Rows that could not be read.
+    pub rejected: u64,
+    /// Rows that came too late.
+    pub late: u64,
+    /// The furthest that a row was behind an earlier one, late or not.
+    pub largest_delay_us: i64,
+    /// Title, comment, unit and repeated header lines.
+    pub skipped: u64,
+    /// The earliest time.
+    pub first_us: Option<i64>,
+    /// The latest time.
+    pub last_us: Option<i64>,
+    /// Events that are older than the one before them.
+    pub steps_back: u64,
+    pub warnings: Vec<String>,
+    /// The first [`Report::PREVIEWS_KEPT`] rows, as they were read.
+    pub preview: Vec<Preview>,
+    /// The first [`Report::REJECTS_KEPT`] rejected or late rows.
+    pub rejects: Vec<Reject>,
+}
+
+impl Report {
+    pub const REJECTS_KEPT: usize = 100;
+    pub const PREVIEWS_KEPT: usize = 8;
+    const WARNINGS_KEPT: usize = 20;
+
+    /// The settings that read the same rows as a table, which shows the columns of a file whose times cannot be read.
+    pub fn for_table(&self, settings: &Settings) -> Settings {
+        let mut settings = Settings { strict: false, ..settings.clone() };
+        for found in
+            self.findings.iter().filter(|found| ["delimiter", "header-line", "records"].contains(&found.flag.as_str()))
+        {
+            // A finding's value is one that its flag takes.
+            let _ = settings.set(&found.flag, &found.value);
+        }
+        settings
+    }
+
+    /// Takes the columns and first rows from the report of the same file as a table.
+    pub fn fill_from(&mut self, table: Report) {
+        if !table.columns.is_empty() {
+            (self.columns, self.preview) = (table.columns, table.preview);
+        }
+    }
+
+    /// Records a detection, in place of an earlier one for the same flag.
+    pub(super) fn find(&mut self, flag: &str, value: impl ToString, text: impl Into<String>, usual: bool) {
+        let finding = Finding { flag: flag.into(), value: value.to_string(), text: text.into(), usual };
+        match self.findings.iter_mut().find(|known| known.flag == flag) {
+            Some(known) => *known = finding,
+            None => self.findings.push(finding),
+        }
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        if self.warnings.len() < Report::WARNINGS_KEPT && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+/// One thing that was detected or set.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// The flag that overrules it, without its dashes.
+    pub flag: String,
+    /// What that flag would take to say the same. Empty if no one value does.
+    pub value: String,
+    /// The finding in words.
+    pub text: String,
+    /// Whether a clean file is like this too.
+    pub usual: bool,
+}
+
+/// What one column held, in the rows where it was read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ColumnReport {
+    pub name: String,
+    pub numbers: u64,
+    pub texts: u64,
+    pub booleans: u64,
+    pub times: u64,
+    /// Lists and records.
+    pub nested: u64,
+    pub nulls: u64,
+    /// The units that were taken off its numbers.
+    pub unit: Option<String>,
+    /// Its first value that is not null, as it was read.
+    pub example: Option<String>,
+}
+
+/// A row that was read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Preview {
+    pub line: u64,
+    /// In RFC 3339. A table's rows have none.
+    pub time: Option<String>,
+    /// The name and the value, as JSON, of each field that is not null.
+    pub fields: Vec<(String, String)>,
+}
+
+/// A row that gave no event.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reject {
+    /// Where the row starts, counted from 1.
+    pub line: u64,
+    pub reason: String,
+    /// The row as it was written.
+    pub text: String,
+    /// Whether it was sound, but came too late.
+    pub late: bool,
+}
+
+/// Why a file cannot be read any further.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReadError {
+    /// The cause, and the way out.
+    pub message: String,
+    pub line: Option<u64>,
+    /// The flag that settles it, without its dashes.
+    pub flag: Option<String>,
+}
+
+impl ReadError {
+    pub(super) fn new(message: impl Into<String>) -> ReadError {
+        ReadError { message: message.into(), line: None, flag: None }
+    }
+
+    pub(super) fn settled_by(flag: &str, message: impl Into<String>) -> ReadError {
+        ReadError { flag: Some(flag.into()), ..ReadError::new(message) }
+    }
+
+    pub(super) fn at(self, line: u64) -> ReadError {
+        ReadError { line: Some(line), ..self }
+    }
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.line.iter().try_for_each(|line| write!(f, "line {line}: "))?;
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ReadError {}
+
+/// The start of a piece of the file, fit for a message.
+pub(super) fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 48;
+    match text.char_indices().nth(LONGEST) {
+        Some((cut, _)) => format!("{}…", printable(&text[..cut])),
+        None => printable(text).into_owned(),
+    }
+}
+
+/// [`excerpt`], in backticks.
+pub(super) fn quoted(text: &str) -> String {
+    format!("`{}`", excerpt(text))
+}
+
+/// The first few names, for a message.
+pub(super) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const LISTED: usize = 12;
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(LISTED).map(quoted).collect();
+    shown.join(", ") + if names.next().is_some() { ", …" } else { "" }
+}
+
+/// `1 row`, `2 rows`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

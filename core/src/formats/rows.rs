@@ -1,0 +1,323 @@
+//! Turns the rows of a file whose shape is known into events, and sorts out those that give none.
+
+use std::borrow::Cow;
+
+use super::columns::{Columns, STREAM};
+use super::detect::Reading;
+use super::lateness::Lateness;
+use super::numbers::{Context, Evidence, Holds};
+use super::record::{Cell, Kind, Piece, Syntax, Window, count_lines};
+use super::report::excerpt;
+use super::times::{Clock, Fault, TimeSource};
+use super::{Content, Preview, ReadError, Reject, Report, Settings, json};
+use crate::value::{Json, Text, Type, Value};
+use crate::{Batch, Header};
+
+/// Events in a batch, at most; and cells, which bounds the batches of a wide file.
+const BATCH_ROWS: usize = 4096;
+const BATCH_CELLS: usize = 1 << 18;
+
+/// Where a row's time is: columns, each with the keys that lead into it.
+struct TimeField {
+    parts: Vec<(u32, Vec<String>)>,
+    clock: Clock,
+}
+
+/// What a first pass over the times learns that the sample could not.
+#[derive(Default)]
+pub(super) struct Survey {
+    /// The first row that had to be passed over because its day and month could be swapped.
+    pub doubt: Option<ReadError>,
+    pub decimals: Evidence,
+}
+
+/// What became of a row.
+enum Outcome {
+    Event,
+    Rejected(String),
+    Late(String),
+    /// It cannot be judged until more text has come.
+    Wait,
+}
+
+pub(super) struct Rows {
+    settings: Settings,
+    content: Content,
+    syntax: Syntax,
+    pub columns: Columns,
+    pub header: Header,
+    time: Option<TimeField>,
+    pub stream_column: Option<u32>,
+    /// The stream of the last row, and its route.
+    stream: (Text, Option<usize>),
+    pub lateness: Option<Lateness>,
+    pub survey: Option<Survey>,
+    decimal_open: bool,
+    previous_us: i64,
+    /// The line that the next piece starts on.
+    line: u64,
+    cells: Vec<Cell>,
+    scratch: String,
+    pub batch: Batch,
+    pub rejects: Vec<Reject>,
+    pub report: Report,
+}
+
+impl Rows {
+    pub fn new(reading: Reading, time: Option<TimeSource>, settings: &Settings, content: Content, line: u64) -> Rows {
+        let place = |&part: &usize| (reading.sampled[part].column, reading.sampled[part].path.clone());
+        Rows {
+            settings: settings.clone(),
+            content,
+            header: reading.header(),
+            time: time.map(|time| TimeField { parts: time.parts.iter().map(place).collect(), clock: time.clock }),
+            stream_column: reading.columns.find(STREAM).filter(|_| content == Content::Events),
+            stream: (Text::new(), Some(0)),
+            lateness: None,
+            survey: None,
+            decimal_open: reading.decimal_open,
+            previous_us: i64::MIN,
+            line,
+            cells: Vec::new(),
+            scratch: String::new(),
+            batch: Batch::new(),
+            rejects: Vec::new(),
+            report: reading.report,
+            syntax: reading.syntax,
+            columns: reading.columns,
+        }
+    }
+
+    /// Sends the rows that name no stream to this one.
+    pub fn go_to(&mut self, stream: &str) {
+        self.stream = (stream.into(), self.columns.route(stream));
+    }
+
+    pub fn clock(&self) -> Option<&Clock> {
+        self.time.as_ref().map(|time| &time.clock)
+    }
+
+    pub fn is_full(&self) -> bool {
+        let events = self.batch.len();
+        events + self.rejects.len() >= BATCH_ROWS || events * self.batch.names.len() >= BATCH_CELLS
+    }
+
+    /// Reads from `at` until the batch is full or the window ends.
+    pub fn read(&mut self, window: Window<'_>, at: &mut usize) -> Result<(), ReadError> {
+        while !self.is_full() {
+            let line = self.line;
+            let Some(end) = self.read_piece(window, *at).map_err(|error| error.at(line))? else { break };
+            self.line += count_lines(&window.text[*at..end]);
+            *at = end;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn read_piece(&mut self, window: Window<'_>, at: usize) -> Result<Option<usize>, ReadError> {
+        let Some((piece, end)) = self.syntax.next(window, at, &mut self.columns, &mut self.cells)? else {
+            return Ok(None);
+        };
+        let outcome = match piece {
+            Piece::Gap => return Ok(Some(end)),
+            Piece::Remark => {
+                self.report.skipped += 1;
+                return Ok(Some(end));
+            }
+            Piece::Row if self.content == Content::Events => self.read_event(window, end)?,
+            Piece::Row if self.is_heading(window, at)? => Outcome::Rejected(String::new()),
+            Piece::Row => self.add_event(window.text, 0)?,
+            Piece::Bad(reason) => Outcome::Rejected(reason),
+        };
+        let written = &window.text[at..end];
+        match outcome {
+            Outcome::Event => {}
+            Outcome::Wait => return Ok(None),
+            Outcome::Rejected(_)
+                if written.starts_with('#') || written.starts_with("//") || self.is_heading(window, at)? =>
+            {
+                self.report.skipped += 1;
+            }
+            Outcome::Rejected(reason) => self.reject(written, reason, false)?,
+            Outcome::Late(reason) => self.reject(written, reason, true)?,
+        }
+        Ok(Some(end))
+    }
+
+    /// Whether the row at `at` is a header, which then holds for the rows after it.
+    fn is_heading(&mut self, window: Window<'_>, at: usize) -> Result<bool, ReadError> {
+        let Syntax::Csv(csv) = &mut self.syntax else { return Ok(false) };
+        let time_columns: Vec<u32> = self.time.iter().flat_map(|time| &time.parts).map(|(column, _)| *column).collect();
+        csv.follow_header(window, at, &time_columns, &mut self.columns)
+    }
+
+    #[inline]
+    fn read_event(&mut self, window: Window<'_>, end: usize) -> Result<Outcome, ReadError> {
+        let Some(field) = &mut self.time else { return Ok(Outcome::Rejected(Fault::Missing.explain("").message)) };
+        let cell = time_text(&field.parts, window.text, &self.cells, &mut self.scratch);
+        let time = match (field.clock.read(&cell), &mut self.survey) {
+            (Ok(time), _) => time,
+            (Err(fault @ Fault::OrderUnknown), Some(survey)) => {
+                survey.doubt.get_or_insert_with(|| fault.explain(&cell).at(self.line));
+                return Ok(Outcome::Event);
+            }
+            (Err(fault), _) if fault.is_fatal() => return Err(fault.explain(&cell)),
+            (Err(fault), _) => return Ok(Outcome::Rejected(fault.explain(&cell).message)),
+        };
+        if let Some(lateness) = self.lateness.filter(|lateness| lateness.is_suspect(time)) {
+            let Some(next) = self.next_time(window, end)? else { return Ok(Outcome::Wait) };
+            if let Some(reason) = next.and_then(|next| lateness.refute(time, next)) {
+                return Ok(Outcome::Rejected(reason));
+            }
+        }
+        let report = &mut self.report;
+        report.largest_delay_us = report.largest_delay_us.max(report.last_us.map_or(0, |last| last - time));
+        if let Some(Err(reason)) = self.lateness.as_mut().map(|lateness| lateness.admit(time, self.line)) {
+            return Ok(Outcome::Late(reason));
+        }
+        report.steps_back += u64::from(time < self.previous_us);
+        report.first_us = Some(report.first_us.map_or(time, |first| first.min(time)));
+        report.last_us = report.last_us.max(Some(time));
+        self.previous_us = time;
+        let Some(survey) = &mut self.survey else { return self.add_event(window.text, time) };
+        report.events += 1;
+        if self.decimal_open && survey.decimals.is_silent() {
+            let quantities =
+                self.cells.iter().filter(|cell| self.columns.list[cell.column as usize].style.holds != Holds::Codes);
+            quantities.for_each(|cell| survey.decimals.observe(&cell.text(window.text)));
+        }
+        Ok(Outcome::Event)
+    }
+
+    /// The time of the first sound row from `at` on, if one comes soon. `None` if the window ends before that is known.
+    fn next_time(&mut self, window: Window<'_>, mut at: usize) -> Result<Option<Option<i64>>, ReadError> {
+        const PIECES: usize = 16;
+        let Some(field) = &self.time else { return Ok(Some(None)) };
+        let (mut syntax, mut clock, mut cells) = (self.syntax.clone(), field.clock.clone(), Vec::new());
+        for _ in 0..PIECES {
+            let Some((piece, end)) = syntax.next(window, at, &mut self.columns, &mut cells)? else {
+                return Ok(window.last.then_some(None));
+            };
+            if piece == Piece::Row
+                && let Ok(time) = clock.read(&time_text(&field.parts, window.text, &cells, &mut self.scratch))
+            {
+                return Ok(Some(Some(time)));
+            }
+            at = end;
+        }
+        Ok(Some(None))
+    }
+
+    #[inline]
+    fn add_event(&mut self, text: &str, time: i64) -> Result<Outcome, ReadError> {
+        if let Some(column) = self.stream_column {
+            let named =
+                self.cells.iter().find(|cell| cell.column == column).map(|cell| cell.text(text)).unwrap_or_default();
+            if self.stream.0 != *named {
+                self.go_to(&named);
+            }
+        }
+        self.batch.event_in(&self.stream.0, time);
+        if let Some(route) = self.stream.1
+            && let Err(error) = self.add_fields(text, time, route)
+        {
+            self.batch = self.batch.slice(0..self.batch.len() - 1);
+            return Err(error);
+        }
+        self.report.events += 1;
+        if self.report.preview.len() < Report::PREVIEWS_KEPT {
+            let fields = self.batch.fields(self.batch.len() - 1);
+            let fields = fields.map(|(name, value)| (name.to_string(), excerpt(&Json(&value).to_string()))).collect();
+            let time = self.time.as_ref().map(|_| Value::Time(time).to_string());
+            self.report.preview.push(Preview { line: self.line, time, fields });
+        }
+        Ok(Outcome::Event)
+    }
+
+    #[inline]
+    fn add_fields(&mut self, text: &str, time: i64, route: usize) -> Result<(), ReadError> {
+        let mut context =
+            Context { settings: &self.settings, report: &mut self.report, scratch: &mut self.scratch, line: self.line };
+        for &cell in &self.cells {
+            let column = &mut self.columns.list[cell.column as usize];
+            let Some(kind) = column.reads[route].filter(|_| !(column.unnamed && cell.is_empty())) else { continue };
+            let value = match kind {
+                Type::Any | Type::Timestamp if column.is_time => Value::Time(time),
+                Type::Timestamp if cell.kind != Kind::Nested => {
+                    read_instant(&cell.text(text), self.time.as_ref(), &self.settings)?
+                }
+                _ => column.read(text, cell, kind, &mut context)?,
+            };
+            column.count(&value);
+            let field = *column.field.get_or_insert_with(|| self.batch.field(&column.name));
+            self.batch.put(field, value);
+        }
+        Ok(())
+    }
+
+    fn reject(&mut self, written: &str, reason: String, late: bool) -> Result<(), ReadError> {
+        const SHOWN_BYTES: usize = 1000;
+        let reject = Reject { line: self.line, reason, text: written.trim_end_matches('\n').to_owned(), late };
+        *if late { &mut self.report.late } else { &mut self.report.rejected } += 1;
+        if self.report.rejects.len() < Report::REJECTS_KEPT {
+            let text = reject.text[..reject.text.floor_char_boundary(SHOWN_BYTES)].to_owned();
+            self.report.rejects.push(Reject { text, reason: reject.reason.clone(), ..reject });
+        }
+        if self.settings.strict {
+            return Err(ReadError::settled_by("strict", reject.reason));
+        }
+        self.rejects.push(reject);
+        Ok(())
+    }
+
+    /// Says what can be known only at the end of the file.
+    pub fn conclude(&mut self) -> Result<(), ReadError> {
+        if let Some(time) = &self.time {
+            time.clock.conclude(&mut self.report);
+        }
+        if matches!(&self.syntax, Syntax::Json(json) if json.is_open()) {
+            let message = "the file ends before its JSON is closed, so it may have been cut short";
+            if self.settings.strict {
+                return Err(ReadError::settled_by("strict", message).at(self.line));
+            }
+            self.report.warn(message.into());
+        }
+        Ok(())
+    }
+}
+
+/// A declared `TIMESTAMP` other than the event's own is written as that one is, and is null if it is no time.
+fn read_instant(cell: &str, time: Option<&TimeField>, settings: &Settings) -> Result<Value, ReadError> {
+    let date_order = time.and_then(|time| time.clock.order).or(settings.date_order);
+    let settings =
+        Settings { date_order, zone: settings.zone.clone(), time_unit: settings.time_unit, ..Settings::default() };
+    match Clock::new(&settings)?.read(cell) {
+        Err(fault) if fault.is_fatal() => Err(fault.explain(cell)),
+        read => Ok(read.map_or(Value::Null, Value::Time)),
+    }
+}
+
+/// The text of a row's time. Empty if any part of it is missing.
+#[inline]
+fn time_text<'a>(parts: &[(u32, Vec<String>)], text: &'a str, cells: &[Cell], scratch: &'a mut String) -> Cow<'a, str> {
+    let find = |(column, path): &(u32, Vec<String>)| {
+        let top = *cells.iter().find(|cell| cell.column == *column)?;
+        let found = path.iter().try_fold(top, |object, name| {
+            let mut found = None;
+            json::members(text, object, |key, cell| found = found.or((key.text(text) == *name).then_some(cell)));
+            found
+        });
+        found.filter(|cell| !cell.is_empty()).map(|cell| cell.text(text))
+    };
+    if let [whole] = parts {
+        return find(whole).unwrap_or_default();
+    }
+    scratch.clear();
+    for (place, part) in parts.iter().enumerate() {
+        let Some(cell) = find(part) else { return Cow::default() };
+        scratch.push_str(TimeSource::joint(place, parts.len()));
+        // A spreadsheet may add midnight to a date that has its time of day in another column.
+        scratch.push_str(if place == 0 { TimeSource::without_midnight(&cell) } else { &cell });
+    }
+    Cow::Borrowed(scratch)
+}

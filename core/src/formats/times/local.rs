@@ -1,0 +1,78 @@
+//! From a zone's clocks to instants. When clocks go back an hour comes twice, and the order of the rows tells which is which.
+
+use jiff::tz::{AmbiguousOffset, Offset};
+
+use crate::time::{MINUTE, SECOND, Zone};
+
+/// How far a row may step back before that counts as the clocks going back.
+const JITTER: i64 = 5 * MINUTE;
+
+#[derive(Clone, Debug)]
+pub(super) struct LocalClock {
+    zone: Zone,
+    fixed: Option<i64>,
+    previous: Option<i64>,
+    /// Steps forward less steps back, over the last few: negative in a file that has the newest row first.
+    trend: i32,
+    /// The last step, and how many rows in a row have had this time and the time before it.
+    step: i64,
+    run: u64,
+    previous_run: u64,
+    /// Rows whose time the clocks showed twice, and rows whose time they skipped.
+    pub repeated: u64,
+    pub skipped: u64,
+}
+
+fn micros(offset: Offset) -> i64 {
+    i64::from(offset.seconds()) * SECOND
+}
+
+impl LocalClock {
+    pub fn new(zone: Zone) -> LocalClock {
+        let fixed = zone.rules().to_fixed_offset().ok().map(micros);
+        LocalClock { zone, fixed, previous: None, trend: 0, step: 0, run: 0, previous_run: 0, repeated: 0, skipped: 0 }
+    }
+
+    /// The instant of the next row, whose clock shows `local` microseconds since 1970.
+    #[inline]
+    pub fn instant(&mut self, local: i64) -> Option<i64> {
+        match self.fixed {
+            Some(offset) => local.checked_sub(offset),
+            None => self.instant_by_rules(local),
+        }
+    }
+
+    fn instant_by_rules(&mut self, local: i64) -> Option<i64> {
+        let civil = Offset::UTC.to_datetime(jiff::Timestamp::from_microsecond(local).ok()?);
+        let instant = match self.zone.rules().to_ambiguous_timestamp(civil).offset() {
+            AmbiguousOffset::Unambiguous { offset } => local - micros(offset),
+            AmbiguousOffset::Gap { before, .. } => {
+                self.skipped += 1;
+                local - micros(before)
+            }
+            AmbiguousOffset::Fold { before, after } => {
+                self.repeated += 1;
+                self.choose(local - micros(before), local - micros(after))
+            }
+        };
+        match self.previous.replace(instant).map(|previous| instant - previous) {
+            None | Some(0) => self.run += 1,
+            Some(step) => {
+                self.trend = (self.trend + step.signum() as i32).clamp(-4, 4);
+                (self.step, self.previous_run, self.run) = (step, self.run, 1);
+            }
+        }
+        Some(instant)
+    }
+
+    fn choose(&self, early: i64, late: i64) -> i64 {
+        let Some(previous) = self.previous else { return early };
+        let forward = if self.trend == 0 { previous <= late } else { self.trend > 0 };
+        let (first, second, direction) = if forward { (early, late, 1) } else { (late, early, -1) };
+        let behind = |instant: i64| (previous - instant) * direction;
+        // In an hourly log the two hours' rows follow each other with one time. The hour before shows how many are its own.
+        let hourly = behind(first) == 0 && self.step.abs() == late - early && self.run >= self.previous_run;
+        // A row behind both starts the next series of a file that is grouped by sensor.
+        if hourly || (behind(first) > JITTER && behind(second) <= JITTER) { second } else { first }
+    }
+}

@@ -1,0 +1,281 @@
+//! Each row's instant: which columns hold it, and what their text means.
+
+mod choose;
+mod epoch;
+mod local;
+mod written;
+
+pub(super) use choose::{NameRank, Sampled, TimeSource, choose};
+use epoch::Count;
+pub use epoch::parse_duration;
+use local::LocalClock;
+use written::{Date, Offset, Written, full_year};
+
+use super::report::{counted, quoted};
+use super::{DateOrder, ReadError, Report, Settings, TimeUnit};
+use crate::time::{HOUR, MINUTE, RANGE, SECOND, Zone};
+
+const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
+
+/// Whether a cell is a date, with or without a time of day. A bare number is not.
+pub(super) fn is_date(cell: &str) -> bool {
+    let exists = |date: Date| match date {
+        Date::Sure { year, month, day } => midnight(year, month, day).is_some(),
+        Date::Unordered(parts) => ORDERS.into_iter().any(|order| midnight_in(order, parts).is_some()),
+    };
+    Count::parse(cell).is_none() && Written::parse(cell).and_then(|written| written.date).is_some_and(exists)
+}
+
+/// Whether a cell is a time of day alone.
+pub(super) fn is_clock(cell: &str) -> bool {
+    cell.contains(':') && Written::parse(cell).is_some_and(|written| written.date.is_none())
+}
+
+/// Reads one instant as a cell of a time column is read: for `--until`.
+pub fn parse_instant(text: &str, settings: &Settings) -> Result<i64, ReadError> {
+    Clock::new(settings)?.read(text).map_err(|fault| fault.explain(text))
+}
+
+/// Why a cell gives no instant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Fault {
+    Missing,
+    Unreadable,
+    NoDate,
+    OutOfRange,
+    AgainstOrder(DateOrder),
+    /// Day and month could be swapped.
+    OrderUnknown,
+    UnclearZone,
+}
+
+impl Fault {
+    /// Whether the fault is the whole file's, so that it is no use to reject the row and go on.
+    pub fn is_fatal(self) -> bool {
+        matches!(self, Fault::OrderUnknown | Fault::UnclearZone)
+    }
+
+    pub fn explain(self, cell: &str) -> ReadError {
+        let cell = quoted(cell);
+        let (flag, message) = match self {
+            Fault::Missing => ("time", "it has no time".to_owned()),
+            Fault::Unreadable => ("time", format!("{cell} is not a time")),
+            Fault::NoDate => ("time", format!("{cell} has no date; name both columns, as in `--time Date,Time`")),
+            Fault::OutOfRange => ("time-unit", format!("{cell} is outside the years 1 to 8999; see `--time-unit`")),
+            Fault::AgainstOrder(order) => ("date-order", format!("{cell} is not a date under `--date-order {order}`")),
+            Fault::OrderUnknown => (
+                "date-order",
+                format!(
+                    "the day and month of {cell} cannot be told apart; say `--date-order dmy` if the day is first, `mdy` if the month is, or `ymd`"
+                ),
+            ),
+            Fault::UnclearZone => (
+                "zone",
+                format!("several zones have the abbreviation in {cell}; name yours, as in `--zone America/Chicago`"),
+            ),
+        };
+        ReadError::settled_by(flag, message)
+    }
+}
+
+/// Reads the cells of a time column, in the order of the file.
+#[derive(Clone, Debug)]
+pub(super) struct Clock {
+    local: LocalClock,
+    zone: Option<String>,
+    /// The offset that the column's heading states.
+    stated_offset: Option<i64>,
+    unit: Option<TimeUnit>,
+    /// Whether digits alone spell a date, as in 20260113100000.
+    compact: bool,
+    pub order: Option<DateOrder>,
+    /// Whether the sample suggests years of two digits in front, so that a first number above 12 is not surely a day.
+    year_may_lead: bool,
+    /// The last date on the quick path, and its midnight.
+    today: ([u8; 10], i64),
+    /// What the cells have turned out to need.
+    used_unit: Option<TimeUnit>,
+    used_zone: bool,
+    used_order: bool,
+}
+
+fn midnight(year: u32, month: u32, day: u32) -> Option<i64> {
+    const EPOCH: jiff::civil::Date = jiff::civil::date(1970, 1, 1);
+    let date = jiff::civil::Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+    Some(date.duration_since(EPOCH).as_secs() * SECOND)
+}
+
+fn midnight_in(order: DateOrder, [a, b, c]: [u32; 3]) -> Option<i64> {
+    match order {
+        DateOrder::Dmy => midnight(full_year(c), b, a),
+        DateOrder::Mdy => midnight(full_year(c), a, b),
+        DateOrder::Ymd => midnight(full_year(a), b, c),
+    }
+}
+
+impl Clock {
+    pub fn new(settings: &Settings) -> Result<Clock, ReadError> {
+        let zone = settings.zone.as_deref().map(|name| {
+            let message = || format!("{} is not a zone such as Europe/Berlin or +02:00", quoted(name));
+            Zone::named(name).ok_or_else(|| ReadError::settled_by("zone", message()))
+        });
+        Ok(Clock {
+            local: LocalClock::new(zone.transpose()?.unwrap_or_default()),
+            zone: settings.zone.clone(),
+            stated_offset: None,
+            unit: settings.time_unit,
+            compact: false,
+            order: settings.date_order,
+            year_may_lead: false,
+            today: (*b"1970-01-01", 0),
+            used_unit: None,
+            used_zone: false,
+            used_order: false,
+        })
+    }
+
+    #[inline]
+    pub fn read(&mut self, cell: &str) -> Result<i64, Fault> {
+        let quick = match self.used_unit {
+            Some(_) => epoch::whole_micros(cell.as_bytes(), self.unit),
+            None => self.read_iso(cell.as_bytes()),
+        };
+        let instant = match quick {
+            Some(instant) => instant,
+            None => self.read_any(cell.trim())?,
+        };
+        if RANGE.contains(&instant) { Ok(instant) } else { Err(Fault::OutOfRange) }
+    }
+
+    /// The quick way for `2026-01-13T10:00:00`, with any fraction, and with `Z`, an offset or neither.
+    #[inline]
+    fn read_iso(&mut self, cell: &[u8]) -> Option<i64> {
+        let two = |tens: u8, ones: u8| {
+            (tens.is_ascii_digit() && ones.is_ascii_digit())
+                .then(|| u32::from(tens - b'0') * 10 + u32::from(ones - b'0'))
+        };
+        let (date, rest) = cell.split_first_chunk::<10>()?;
+        let &[b'T' | b' ', h1, h2, b':', m1, m2, b':', s1, s2, ref rest @ ..] = rest else { return None };
+        if *date != self.today.0 {
+            let &[c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2] = date else { return None };
+            self.today = (*date, midnight(two(c1, c2)? * 100 + two(y1, y2)?, two(m1, m2)?, two(d1, d2)?)?);
+        }
+        let below = |limit: u32, tens: u8, ones: u8| two(tens, ones).filter(|&part| part < limit).map(i64::from);
+        let mut local =
+            self.today.1 + below(24, h1, h2)? * HOUR + below(60, m1, m2)? * MINUTE + below(60, s1, s2)? * SECOND;
+        let mut rest = rest;
+        if let [b'.', fraction @ ..] = rest {
+            let (digits, after) = fraction.split_at(fraction.iter().take_while(|byte| byte.is_ascii_digit()).count());
+            local += digits
+                .iter()
+                .zip([100_000, 10_000, 1_000, 100, 10, 1])
+                .map(|(digit, us)| i64::from(digit - b'0') * us)
+                .sum::<i64>();
+            rest = after;
+        }
+        match *rest {
+            [b'Z'] => Some(local),
+            [] => self.place(local),
+            [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2] => {
+                let offset = below(19, h1, h2)? * HOUR + below(60, m1, m2)? * MINUTE;
+                Some(if sign == b'+' { local - offset } else { local + offset })
+            }
+            _ => None,
+        }
+    }
+
+    /// The instant of a time that has no offset of its own.
+    #[inline]
+    fn place(&mut self, local: i64) -> Option<i64> {
+        self.used_zone = true;
+        match self.stated_offset {
+            Some(offset) => local.checked_sub(offset),
+            None => self.local.instant(local),
+        }
+    }
+
+    fn read_any(&mut self, cell: &str) -> Result<i64, Fault> {
+        if cell.is_empty() || cell == "null" {
+            return Err(Fault::Missing);
+        }
+        if let Some(count) = Count::parse(cell).filter(|_| !self.compact) {
+            let unit = self.unit.unwrap_or(count.unit());
+            self.used_unit.get_or_insert(unit);
+            let micros =
+                count.micros(unit).and_then(|us| if unit == TimeUnit::Excel { self.place(us) } else { Some(us) });
+            return micros.ok_or(Fault::OutOfRange);
+        }
+        let written = Written::parse(cell).ok_or(Fault::Unreadable)?;
+        let midnight = match written.date.ok_or(Fault::NoDate)? {
+            Date::Sure { year, month, day } => midnight(year, month, day).ok_or(Fault::Unreadable)?,
+            Date::Unordered(parts) => self.read_unordered(parts)?,
+        };
+        let local = midnight + written.clock.unwrap_or(0);
+        match written.offset {
+            Offset::Fixed(offset) => Ok(local - offset),
+            Offset::Unclear if self.zone.is_none() => Err(Fault::UnclearZone),
+            _ => self.place(local).ok_or(Fault::OutOfRange),
+        }
+    }
+
+    /// Reads a date such as 13/02/2026, and learns the order from it if only one fits.
+    fn read_unordered(&mut self, parts: [u32; 3]) -> Result<i64, Fault> {
+        self.used_order = true;
+        if let Some(order) = self.order {
+            return midnight_in(order, parts).ok_or(Fault::AgainstOrder(order));
+        }
+        let orders = &ORDERS[..if self.year_may_lead || parts[0] > 31 { 3 } else { 2 }];
+        let mut readings = orders.iter().filter_map(|&order| Some((order, midnight_in(order, parts)?))).peekable();
+        let (order, day) = readings.next().ok_or(Fault::Unreadable)?;
+        if readings.peek().is_none() {
+            self.order = Some(order);
+        }
+        if readings.all(|(_, other)| other == day) { Ok(day) } else { Err(Fault::OrderUnknown) }
+    }
+
+    /// Says what the times have turned out to be so far.
+    pub fn describe(&self, report: &mut Report) {
+        if let Some(unit) = self.used_unit {
+            let text = match unit {
+                TimeUnit::Seconds => "seconds since 1970",
+                TimeUnit::Milliseconds => "milliseconds since 1970",
+                TimeUnit::Microseconds => "microseconds since 1970",
+                TimeUnit::Nanoseconds => "nanoseconds since 1970",
+                TimeUnit::Excel => "days as a spreadsheet counts them",
+            };
+            report.find("time-unit", unit, text, false);
+        }
+        if let Some(order) = self.order.filter(|_| self.used_order) {
+            let text = match order {
+                DateOrder::Dmy => "day before month",
+                DateOrder::Mdy => "month before day",
+                DateOrder::Ymd => "year first",
+            };
+            report.find("date-order", order, text, false);
+        }
+        match (self.used_zone, self.stated_offset, &self.zone) {
+            (false, ..) => {}
+            (_, Some(offset), _) => {
+                let (sign, minutes) = (if offset < 0 { '-' } else { '+' }, offset.abs() / MINUTE);
+                let offset = format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60);
+                report.find("zone", &offset, format!("times at {offset}, as their heading says"), false);
+            }
+            (_, _, Some(zone)) => report.find("zone", zone, format!("times in {zone}"), false),
+            _ => report.find("zone", "UTC", "times without an offset, taken as UTC", false),
+        }
+    }
+
+    /// Says what clock changes the file crossed.
+    pub fn conclude(&self, report: &mut Report) {
+        if self.local.repeated > 0 {
+            let rows = counted(self.local.repeated, "row");
+            report.warn(format!(
+                "the clocks went back over the times of {rows}; the order of the rows told the two passes apart"
+            ));
+        }
+        if self.local.skipped > 0 {
+            let rows = counted(self.local.skipped, "row");
+            report.warn(format!("the zone's clocks skipped the times of {rows}, read as if they had not yet gone forward; is `--zone` right?"));
+        }
+    }
+}
