@@ -33,9 +33,9 @@ mod error;
 pub mod exact;
 pub mod experiment;
 mod expr;
-mod iterative;
 #[doc(hidden)]
 pub mod formats;
+mod iterative;
 #[doc(hidden)]
 pub mod names;
 mod operator;

@@ -30,7 +30,7 @@ pub use setting::{Setting, Settings};
 pub use sweep::Sweep;
 
 use crate::value::EXACT_INTEGERS;
-use crate::{Value, names};
+use crate::{Value, formats, names};
 
 /// The newest version of the format, which this release writes.
 pub const VERSION: u32 = 1;
@@ -108,6 +108,10 @@ pub struct Inline {
     /// The stream or table. Events without one go to the rules' only input, or where their `_stream` field says.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub name: String,
+    /// How to read the text, where it is not to be detected. The keys are the flags of `eddyline run`.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "is_detected")]
+    pub read: formats::Settings,
     /// The data.
     pub text: String,
 }
@@ -115,8 +119,12 @@ pub struct Inline {
 impl Inline {
     /// Data for the named stream or table, with everything else detected.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Inline {
-        Inline { name: name.into(), text: text.into() }
+        Inline { name: name.into(), read: formats::Settings::default(), text: text.into() }
     }
+}
+
+fn is_detected(read: &formats::Settings) -> bool {
+    *read == formats::Settings::default()
 }
 
 /// Something done to one sensor of the network.

@@ -1,6 +1,5 @@
 //! The three sources of events behind one face.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::generator::Generator;
@@ -43,7 +42,7 @@ impl Feed {
             Feed::Generator(generator) => generator.emit(batch, most, until_us),
             Feed::Inline(events, sent) => {
                 let due = events.times()[*sent..].partition_point(|&time_us| time_us <= until_us).min(most);
-                copy_events(events, *sent..*sent + due, batch);
+                batch.append(events, *sent..*sent + due);
                 *sent += due;
             }
         }
@@ -51,15 +50,5 @@ impl Feed {
 
     pub fn network(&mut self) -> Option<&mut Network> {
         if let Feed::Network(network) = self { Some(network) } else { None }
-    }
-}
-
-/// Appends some of a batch's events to another.
-pub(super) fn copy_events(from: &Batch, rows: Range<usize>, to: &mut Batch) {
-    // Every field goes in first, so that `*` lists them in one order wherever the events are cut.
-    from.names.iter().for_each(|name| _ = to.field(name));
-    for row in rows {
-        to.event_in(from.stream(row), from.times[row]);
-        from.fields(row).for_each(|(name, value)| _ = to.set(name, value));
     }
 }

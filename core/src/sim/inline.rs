@@ -2,26 +2,65 @@
 
 use std::sync::Arc;
 
-use crate::experiment::{Error, Experiment};
-use crate::{Batch, Header, Rules};
+use crate::experiment::{Error, Experiment, Inline};
+use crate::{Batch, Header, Rules, StreamInfo, formats, names};
 
 #[derive(Debug, Default)]
 pub(super) struct Data {
     pub headers: Vec<Header>,
+    /// In time order.
     pub events: Arc<Batch>,
     pub tables: Vec<(String, Batch)>,
     pub warnings: Vec<String>,
+    read_from: Experiment,
 }
 
 impl Data {
-    pub fn read(experiment: &Experiment, _: &Rules) -> Result<Data, Error> {
-        if experiment.inputs.is_empty() && experiment.tables.is_empty() {
-            return Ok(Data::default());
+    pub fn read(experiment: &Experiment, rules: &Rules) -> Result<Data, Error> {
+        let (mut data, mut events) = (Data { read_from: experiment.clone(), ..Data::default() }, Batch::new());
+        for (index, input) in experiment.inputs.iter().enumerate() {
+            let stream = Some(input.name.as_str()).filter(|name| !name.is_empty());
+            let place = stream.map_or(format!("input {}", index + 1), |name| format!("input `{name}`"));
+            let read = |text: &[u8], settings: &_| formats::read_events(text, settings, Some(rules), stream);
+            let batch = data.read_one(input, &place, rules.inputs(), read)?;
+            events.append(&batch, 0..batch.len());
         }
-        Err(Error::invalid("this build has no reader for inline data"))
+        for table in &experiment.tables {
+            let read = |text: &[u8], settings: &_| formats::read_table(text, settings, Some(rules), &table.name);
+            let rows = data.read_one(table, &format!("table `{}`", table.name), rules.tables(), read)?;
+            data.tables.push((table.name.clone(), rows));
+        }
+        events.sort();
+        Ok(Data { events: Arc::new(events), ..data })
     }
 
-    pub fn serves(&self, _: &Experiment) -> bool {
-        false
+    /// Whether reading `experiment` would give this again.
+    pub fn serves(&self, experiment: &Experiment) -> bool {
+        let (a, b) = (&self.read_from, experiment);
+        a.rules == b.rules && a.zone == b.zone && a.inputs == b.inputs && a.tables == b.tables
+    }
+
+    fn read_one(
+        &mut self,
+        inline: &Inline,
+        place: &str,
+        declared: &[StreamInfo],
+        read: impl FnOnce(&[u8], &formats::Settings) -> Result<formats::Data, formats::ReadError>,
+    ) -> Result<Batch, Error> {
+        let known = || declared.iter().map(|stream| stream.name.as_str());
+        if !inline.name.is_empty() && !known().any(|known| names::same(known, &inline.name)) {
+            return Err(Error::unknown(format!("the rules have no {place}"), &inline.name, known()));
+        }
+        let mut settings = inline.read.clone();
+        settings.zone = settings.zone.or_else(|| self.read_from.zone.clone());
+        let formats::Data { header, batch, report } = read(inline.text.as_bytes(), &settings)
+            .map_err(|error| Error::Run(crate::Error::Input(format!("{place}: {error}"))))?;
+        self.headers.push(header);
+        self.warnings.extend(report.warnings.iter().map(|warning| format!("{place}: {warning}")));
+        if let Some(first) = report.rejects.first() {
+            let (count, line, reason) = (report.rejected, first.line, &first.reason);
+            self.warnings.push(format!("{place}: rows left out: {count}; the first is line {line}: {reason}"));
+        }
+        Ok(batch)
     }
 }

@@ -5,7 +5,7 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 
 use super::charts::{self, Point};
-use super::feed::{Feed, copy_events};
+use super::feed::Feed;
 use super::network::micros;
 use super::{Setup, Ticket};
 use crate::experiment::{Digest, Digester, Error, Experiment, Intervention};
@@ -178,7 +178,7 @@ impl Player {
         self.feed.emit(&mut events, (max_events - step.events.len()).min(LARGEST_BATCH), until_us);
         if let Some(&last_us) = events.times().last() {
             self.call(Call::Push(&events), step)?;
-            copy_events(&events, 0..events.len(), &mut step.events);
+            step.events.append(&events, 0..events.len());
             self.status.consumed += events.len() as u64;
             self.status.time_us = last_us;
         }

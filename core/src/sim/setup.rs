@@ -9,8 +9,7 @@ use super::knobs::{bare_rules, rule_parameters};
 use super::monitor::Monitor;
 use super::network::{self, Network};
 use crate::experiment::{Error, Experiment, Source};
-use crate::time::{self, Zone};
-use crate::{Engine, Header, Limits, Options, Rules, Strategy, Value, names};
+use crate::{Engine, Header, Limits, Options, Rules, Strategy, formats, names};
 
 /// What every run of one experiment starts from. Clones share the data.
 #[derive(Clone, Debug)]
@@ -119,11 +118,9 @@ fn generator_headers(rules: &Rules) -> Result<Vec<Header>, Error> {
     }
 }
 
-/// `until`, as a date or as seconds since 1970, which in a simulation are seconds since its start.
+/// Simulations start in 1970, so there a number is the seconds since the start.
 fn until(experiment: &Experiment) -> Result<Option<i64>, Error> {
-    let Some(text) = &experiment.until else { return Ok(None) };
-    let zone = experiment.zone.as_deref().and_then(Zone::named).unwrap_or_default();
-    let seconds = || Value::infer(text).as_f64().map(network::micros).filter(|us| time::RANGE.contains(us));
-    let unreadable = || Error::invalid(format!("`until` must be an ISO 8601 time or seconds since 1970, not `{text}`"));
-    zone.parse(text).or_else(seconds).map(Some).ok_or_else(unreadable)
+    let settings = formats::Settings { zone: experiment.zone.clone(), ..formats::Settings::default() };
+    let instant = experiment.until.as_deref().map(|text| formats::parse_instant(text, &settings));
+    instant.transpose().map_err(|error| Error::invalid(format!("`until` must be a time: {}", error.message)))
 }

@@ -6,7 +6,6 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::feed::copy_events;
 use super::{Clock, Player, Setup};
 use crate::experiment::{Digest, Digester, Error, Experiment};
 use crate::{Batch, Engine, Output, Strategy, time};
@@ -248,12 +247,7 @@ impl Trace {
     pub(super) fn piece(&self, from: u64, to: u64) -> Cow<'_, Batch> {
         let (batch, first) = (&self.batches[(from / BATCH) as usize], (from % BATCH) as usize);
         let end = batch.len().min(first + (to - from).min(BATCH) as usize);
-        if end - first == batch.len() {
-            return Cow::Borrowed(batch);
-        }
-        let mut part = Batch::new();
-        copy_events(batch, first..end, &mut part);
-        Cow::Owned(part)
+        if end - first == batch.len() { Cow::Borrowed(batch) } else { Cow::Owned(batch.slice(first..end)) }
     }
 
     fn pieces(&self, mut from: u64, to: u64) -> Vec<Cow<'_, Batch>> {
