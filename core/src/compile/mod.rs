@@ -76,11 +76,11 @@ pub(crate) fn compile(text: &str, options: &Options, outline: bool) -> Compiled<
         nodes_left: options.limits.rule_bytes.max(1 << 16),
     };
     compiler.declare_parameters(&statements)?;
-    let memories = compiler.memories()?;
     let mut lowered = Vec::new();
     for position in order::dependency_order(&queries, &targets, &compiler.catalog)? {
         lowered.push(compiler.query(queries[position], &targets[position])?);
     }
+    let memories = compiler.memories()?;
     Ok(compiler.link(lowered, memories))
 }
 

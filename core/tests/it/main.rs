@@ -1,4 +1,6 @@
-//! Tests of the crate as its users see it, in one binary so that they link once.
+//! The tests of the public API, in one binary so that they link once.
 
+mod generated;
+mod harness;
 mod results;
 mod simulation;

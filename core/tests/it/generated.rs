@@ -1,0 +1,264 @@
+//! Generated windows, alerts, joins and state machines give the same rows in every mode.
+
+use crate::harness::{Case, Dice, check_generated};
+
+/// Every stream here has the fields k and j, which have few values, and x and y, which are mostly numbers.
+fn case(dice: &mut Dice, rules: String, streams: &[&'static str]) -> Case {
+    let flavour = dice.below(4);
+    let mut second = dice.pick(&[0, 0, -7, 86_390, 1_767_225_590]);
+    let mut events = Vec::new();
+    for _ in 0..1 + dice.below(40) {
+        second += dice.pick(&[0, 0, 1, 1, 1, 2, 3, 7]);
+        events.push((second, dice.pick(streams), cells(dice, flavour)));
+    }
+    let table = (0..dice.below(5)).map(|_| cells(dice, flavour)).collect();
+    let (members, until) = (dice.one_in(6), dice.one_in(3).then(|| second + dice.below(12) as i64));
+    let rules = format!("CREATE PARAMETER p = {}; CREATE TABLE t;\n{rules}", 1 + dice.below(4));
+    Case { rules, fields: vec!["k", "j", "x", "y"], events, table, members, until }
+}
+
+fn cells(dice: &mut Dice, flavour: usize) -> Vec<String> {
+    const ODD: [&str; 12] = [
+        "",
+        "",
+        "on",
+        "007",
+        "true",
+        "1e300",
+        "-1e300",
+        "1e-300",
+        "5e-324",
+        "9007199254740993",
+        "-9223372036854775807",
+        "0.1",
+    ];
+    let number = |dice: &mut Dice| match flavour {
+        0 => dice.below(6).to_string(),
+        1 => format!("{}", (dice.below(1_000) as f64 - 300.0) / 100.0),
+        _ if dice.one_in(if flavour == 2 { 12 } else { 3 }) => dice.pick(&ODD).to_owned(),
+        _ => format!("{}", dice.below(12) as f64 / 2.0),
+    };
+    let keys: &[&str] = if flavour == 3 { &["a", "b", "", "1", "01", "1.0", "true"] } else { &["a", "b", "c"] };
+    vec![dice.pick(keys).into(), dice.pick(&["1", "2"]).into(), number(dice), number(dice)]
+}
+
+fn value(dice: &mut Dice) -> &'static str {
+    match dice.one_in(3) {
+        true => dice.pick(&[
+            "x + y",
+            "x * 0.1",
+            "-x",
+            "x / y",
+            "CAST(x AS INTEGER)",
+            "_time",
+            "coalesce(x, 1)",
+            "CASE WHEN y > 2 THEN x ELSE 3 END",
+        ]),
+        false => dice.pick(&["x", "x", "y"]),
+    }
+}
+
+fn test(dice: &mut Dice, operand: fn(&mut Dice) -> String) -> String {
+    let compare = dice.pick(&[">", ">=", "<", "<=", "=", "<>"]);
+    match dice.below(10) {
+        0 => format!("({} {} {})", test(dice, operand), dice.pick(&["AND", "OR"]), test(dice, operand)),
+        1 => format!("NOT {}", test(dice, operand)),
+        2 => format!("{} {compare} {}", operand(dice), operand(dice)),
+        3 => format!("abs(x - {}) {compare} {} {} 2", operand(dice), operand(dice), dice.pick(&["*", "/", "+"])),
+        _ => format!("{} {compare} {}", operand(dice), dice.pick(&["0", "1", "2", "2.5", "3", "$p"])),
+    }
+}
+
+fn row_test(dice: &mut Dice) -> String {
+    match dice.below(12) {
+        0 => dice.pick(&["k = 'a'", "x <> 'on'", "k IN ('a', 1)", "x IS NOT NULL"]).into(),
+        1 => dice.pick(&["x IN (SELECT y FROM t)", "k NOT IN (SELECT k FROM r KEEP 3 SECONDS WHERE x > 3)"]).into(),
+        _ => test(dice, |dice| value(dice).into()),
+    }
+}
+
+fn aggregate(dice: &mut Dice) -> String {
+    const UNARY: [&str; 16] = [
+        "count", "sum", "avg", "avg", "min", "max", "first", "last", "median", "var_pop", "var_samp", "stddev",
+        "zscore", "increase", "time_avg", "expected",
+    ];
+    const BINARY: [&str; 6] = ["covar_pop", "covar_samp", "corr", "regr_slope", "regr_intercept", "regr_r2"];
+    match dice.below(14) {
+        0 | 1 => "count(*)".into(),
+        2 => format!("count(DISTINCT {})", value(dice)),
+        3 => format!("{}({}, {})", dice.pick(&BINARY), value(dice), value(dice)),
+        4 => format!("percentile({}, {})", value(dice), dice.pick(&["0", "0.3", "0.9", "1"])),
+        5 => format!("expected({}, 4)", row_test(dice)),
+        _ => format!("{}({})", dice.pick(&UNARY), value(dice)),
+    }
+}
+
+fn sliding(dice: &mut Dice) -> String {
+    let n = 1 + dice.below(5);
+    match dice.below(9) {
+        0..=2 => format!("KEEP {n} SECONDS"),
+        3 | 4 => format!("KEEP {n} ROWS"),
+        5 => "KEEP ($p + 1) ROWS".into(),
+        6 => format!("KEEP {} ROWS PER {}", 1 + dice.below(2), dice.pick(&["j", "k", "(k, j)", "x > 2"])),
+        7 => "KEEP LAST".into(),
+        _ => format!(
+            "{} {}",
+            dice.pick(&["KEEP 3 SECONDS", "KEEP 3 ROWS", "KEEP LAST PER j"]),
+            dice.pick(&["KEEP 4 ROWS", "KEEP 2 ROWS PER k", "KEEP 5 SECONDS"])
+        ),
+    }
+}
+
+fn batch(dice: &mut Dice) -> String {
+    let n = 1 + dice.below(5);
+    match dice.below(9) {
+        0 | 1 => format!("KEEP EVERY {n} ROWS{}", dice.pick(&["", "", " PER j"])),
+        2..=4 => format!("KEEP EVERY {n} SECONDS"),
+        5 | 6 => format!("KEEP {n} SECONDS EVERY {} SECONDS", 1 + dice.below(4)),
+        7 => format!("KEEP SESSION {n} SECONDS{}", dice.pick(&["", "", " PER j"])),
+        _ => "KEEP UNTIL ('00:00:05', 'FRI 00:00:20')".into(),
+    }
+}
+
+fn hold(dice: &mut Dice) -> String {
+    if dice.one_in(2) { format!(" FOR {} SECONDS", dice.below(5)) } else { String::new() }
+}
+
+/// `GROUP BY` and all that follows it. `condition` gives what to judge.
+fn ending(dice: &mut Dice, key: &str, alerts: bool, condition: fn(&mut Dice) -> String) -> String {
+    let group = if dice.one_in(3) { String::new() } else { format!(" GROUP BY {key}") };
+    let judge = match dice.below(if alerts { 6 } else { 4 }) {
+        0 => format!(" HAVING {}", condition(dice)),
+        4 => format!(" ALERT WHEN {}{}", condition(dice), hold(dice)),
+        5 => format!(" ALERT WHEN {}{} CLEAR WHEN {}{}", condition(dice), hold(dice), condition(dice), hold(dice)),
+        _ => String::new(),
+    };
+    let pace = dice.pick(&[" OUTPUT ON CHANGE", " OUTPUT FIRST EVERY 3 SECONDS", " OUTPUT LAST AFTER 2 SECONDS"]);
+    format!("{group}{judge}{}", if dice.one_in(4) { pace } else { "" })
+}
+
+/// A query over one stream that gives the same four fields. A named window brings its own `KEEP`.
+fn query(dice: &mut Dice, from: &str, is_window: bool) -> String {
+    let (keep, facts): (String, &[&str]) = match dice.below(7) {
+        _ if is_window => (String::new(), &["is_full()"]),
+        0 => (String::new(), &["x"]),
+        1..=3 => (sliding(dice), &["is_full()"]),
+        _ => (batch(dice), &["is_full()", "window_start()", "window_end()"]),
+    };
+    let (distinct, aggregates) = (dice.one_in(8), !dice.one_in(4));
+    let x = if aggregates { aggregate(dice) } else { value(dice).into() };
+    let y = match dice.below(if aggregates { 8 } else { 3 }) {
+        0 => dice.pick(&["prev(x)", "x - prev(y, 2)"]).into(),
+        1 | 2 => "y".into(),
+        3 => format!("CAST({} AS STRING)", dice.pick(facts)),
+        4 => format!("CAST(collect(x{}) AS STRING)", dice.pick(&["", " ORDER BY y", " ORDER BY j DESC"])),
+        _ => aggregate(dice),
+    };
+    let filter = if dice.one_in(3) { format!(" WHERE {}", row_test(dice)) } else { String::new() };
+    let key = dice.pick(&["k", "k", "k, j", "j"]);
+    let ending = ending(dice, key, !distinct, if aggregates { |dice| test(dice, aggregate) } else { row_test });
+    format!(
+        "SELECT {}k, j, {x} AS x, {y} AS y FROM {from} {keep}{filter}{ending};\n",
+        if distinct { "DISTINCT " } else { "" }
+    )
+}
+
+/// A join of some of `streams` that gives the same four fields.
+fn join(dice: &mut Dice, streams: &[&str]) -> String {
+    let source = |dice: &mut Dice, stream: &str, label: &str| match dice.below(8) {
+        _ if ["t", "w"].contains(&stream) => format!("{stream} {label}"),
+        0 | 1 => format!("{stream} {label}"),
+        2 => format!("{stream} {label} KEEP EVERY 4 SECONDS"),
+        _ => format!("{stream} {label} {}", sliding(dice)),
+    };
+    let link = |dice: &mut Dice, a: &str, b: &str| {
+        let forms = [
+            "@.k = #.k",
+            "@.k = #.k",
+            "@.k = #.k AND @.j = #.j",
+            "@.x = #.y + 1",
+            "@.x < #.x",
+            "@.j = #.j AND #.x > 1",
+            "@.k = #.k OR @.x = 1",
+        ];
+        dice.pick(&forms).replace('@', a).replace('#', b)
+    };
+    let labels = &["a", "b", "c"][..2 + dice.below(2)];
+    let mut from = source(dice, streams[0], "a");
+    let mut filter = Vec::new();
+    for (position, label) in labels.iter().enumerate().skip(1) {
+        let (stream, earlier) = (dice.pick(streams), dice.pick(&labels[..position]));
+        let (source, link) = (source(dice, stream, label), link(dice, earlier, label));
+        match dice.below(5) {
+            0 | 1 => from += &format!(" LEFT JOIN {source} ON {link}"),
+            2 => from += &format!(" JOIN {source} ON {link}"),
+            choice => {
+                from += &format!(", {source}");
+                filter.extend((choice == 3 || position == 2).then(|| format!("({link})")));
+            }
+        }
+    }
+    filter.extend(dice.one_in(5).then(|| dice.pick(&["b.k IS NULL", "a.x > 1", "coalesce(b.j, 1) = a.j"]).to_owned()));
+    let filter = if filter.is_empty() { String::new() } else { format!(" WHERE {}", filter.join(" AND ")) };
+    let ending = ending(dice, "a.k", true, |dice| dice.pick(&["a.x > 2", "a.x < b.y"]).into());
+    format!("SELECT a.k AS k, b.j AS j, a.x AS x, {}.y AS y FROM {from}{filter}{ending};\n", labels[labels.len() - 1])
+}
+
+#[test]
+fn windows_and_alerts() {
+    check_generated(600, |dice| {
+        let rules = query(dice, "r", false);
+        case(dice, rules, &["r", "r", "r", "r", "other"])
+    });
+}
+
+#[test]
+fn chains_and_unions() {
+    check_generated(200, |dice| {
+        let mut rules = format!("INSERT INTO m {}", query(dice, "r", false));
+        for _ in 0..dice.below(3) {
+            let (into, from) = dice.pick(&[("m", "s"), ("m", "r"), ("n", "m")]);
+            rules += &format!("INSERT INTO {into} {}", query(dice, from, false));
+        }
+        let last = if rules.contains("INTO n") && dice.one_in(2) { "n" } else { "m" };
+        rules += &query(dice, last, false);
+        case(dice, rules, &["r", "r", "s"])
+    });
+}
+
+#[test]
+fn joins() {
+    check_generated(200, |dice| {
+        let rules = match dice.one_in(2) {
+            true => join(dice, &["r", "s", "s", "t"]),
+            false => format!(
+                "INSERT INTO m {}INSERT INTO n {}{}",
+                query(dice, "r", false),
+                query(dice, "r", false),
+                join(dice, &["m", "n", "n", "s"])
+            ),
+        };
+        case(dice, rules, &["r", "s"])
+    });
+}
+
+#[test]
+fn named_windows_and_state_machines() {
+    check_generated(200, |dice| {
+        // The cap keeps a machine that doubles its rows small.
+        let keep = format!("{} KEEP 6 ROWS", sliding(dice));
+        let mut rules = format!("CREATE WINDOW w SCHEMA (k ANY, j INTEGER, x ANY, y FLOAT) {keep};\n");
+        for _ in 0..1 + dice.below(2) {
+            rules += "INSERT INTO w ";
+            rules += &match dice.below(4) {
+                0 => query(dice, "r", false),
+                1 => "SELECT * FROM s WHERE k NOT IN (SELECT k FROM w);\n".into(),
+                2 => "SELECT r.k, r.j, coalesce(w.x, 0) + 1 AS x, r.y FROM r LEFT JOIN w ON w.k = r.k AND w.j = r.j;\n"
+                    .into(),
+                _ => join(dice, &["r", "w", "w"]),
+            };
+        }
+        rules += &if dice.one_in(3) { join(dice, &["s", "w"]) } else { query(dice, "w", true) };
+        case(dice, rules, &["r", "r", "s"])
+    });
+}
