@@ -41,6 +41,8 @@ pub mod names;
 mod operator;
 mod options;
 mod plan;
+#[doc(hidden)]
+pub mod protocol;
 mod reactive;
 #[doc(hidden)]
 pub mod results;

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::io;
 use std::process::ExitCode;
 
-use eddyline_core::{Diagnostic, Error};
+use eddyline_core::{Diagnostic, Error, experiment};
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
 macro_rules! note {
@@ -91,6 +91,15 @@ impl From<Error> for Failure {
         match error {
             Error::Rules(diagnostic) => Failure::usage(diagnostic),
             other => Failure::data(other),
+        }
+    }
+}
+
+impl From<experiment::Error> for Failure {
+    fn from(error: experiment::Error) -> Failure {
+        match error {
+            experiment::Error::Run(error) => error.into(),
+            other => Failure::usage(other),
         }
     }
 }

@@ -1,6 +1,38 @@
 //! Flags that several commands share, and the parsers of their values.
 
-use eddyline_core::{Limits, Options, Value};
+use eddyline_core::{Limits, Options, Strategy, Value};
+
+use crate::failure::Failure;
+use crate::runtime::{self, Allowance, Guest, Instruments, Runtime, Session};
+
+/// How and where rules run. Neither changes the rows.
+#[derive(clap::Args, Clone, Debug)]
+pub struct EngineFlags {
+    /// `reactive` updates its state for each event; `iterative` recomputes from the events that it holds
+    #[arg(long, default_value_t)]
+    pub strategy: Strategy,
+
+    /// Where the engine runs
+    #[arg(long, value_enum, default_value_t = Runtime::Native)]
+    pub runtime: Runtime,
+
+    /// Cap the memory of `--runtime wasi`, such as 512M; WebAssembly ends at 4G [default: 2G]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<u64>,
+}
+
+impl EngineFlags {
+    pub fn start(&self) -> Result<Session, Failure> {
+        match (self.runtime, self.memory) {
+            (Runtime::Native, None) => Ok(runtime::in_process()),
+            (Runtime::Native, Some(_)) => Err(Failure::usage("`--memory` caps the WASI guest; add `--runtime wasi`")),
+            (Runtime::Wasi, memory) => {
+                let memory_bytes = memory.unwrap_or(Allowance::DEFAULT_MEMORY_BYTES);
+                runtime::in_guest(&Guest::compile(Instruments::default())?, Allowance { memory_bytes, time: None })
+            }
+        }
+    }
+}
 
 /// What, beside their text, decides what rules do.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -38,7 +70,7 @@ fn assignment<'a>(text: &'a str, example: &str) -> Result<(&'a str, &'a str), St
         .ok_or_else(|| format!("write a name, `=` and a value, as in `{example}`"))
 }
 
-fn parse_setting(text: &str) -> Result<(String, Value), String> {
+pub fn parse_setting(text: &str) -> Result<(String, Value), String> {
     let (name, value) = assignment(text, "limit_c=8")?;
     let quoted = value.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
     Ok((name.to_owned(), quoted.map_or_else(|| Value::infer(value), Value::from)))
@@ -59,6 +91,23 @@ pub fn parse_count(text: &str) -> Result<u64, String> {
     count.ok_or_else(|| format!("`{text}` is not a whole number such as 5000 or 5e3"))
 }
 
+/// Bytes, such as `512M` or `1.5GiB`. Units are powers of 1,024.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = match unit.to_lowercase().as_str() {
+        "" | "b" => Some(0),
+        "k" | "kb" | "kib" => Some(1),
+        "m" | "mb" | "mib" => Some(2),
+        "g" | "gb" | "gib" => Some(3),
+        _ => None,
+    };
+    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024_f64.powi(power));
+    bytes
+        .filter(|&bytes| bytes >= 1.0)
+        .map(|bytes| bytes as u64)
+        .ok_or_else(|| "write a size such as 512M or 2G".into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -69,6 +118,12 @@ mod tests {
         assert_eq!(parse_setting("id='8'"), Ok(("id".into(), "8".into())));
         assert_eq!(parse_setting("test=a=b"), Ok(("test".into(), "a=b".into())));
         assert!(parse_setting("=8").is_err() && parse_setting("n").is_err());
+    }
+
+    #[test]
+    fn a_size_has_a_binary_unit() {
+        assert_eq!(["512M", "1.5 GiB", "64"].map(parse_size), [Ok(512 << 20), Ok(3 << 29), Ok(64)]);
+        assert!(["", "M", "-1G", "0", "5 furlongs"].map(parse_size).iter().all(Result::is_err));
     }
 
     #[test]

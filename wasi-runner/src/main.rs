@@ -4,7 +4,9 @@
 mod failure;
 
 mod commands;
+mod experiment_arg;
 mod flags;
+mod runtime;
 
 use std::process::ExitCode;
 

@@ -4,6 +4,8 @@ mod cell;
 pub mod model;
 pub mod statistics;
 pub mod study;
+pub mod table;
+pub mod text;
 pub mod words;
 
 use std::collections::BTreeMap;

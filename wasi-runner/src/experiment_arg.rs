@@ -1,0 +1,96 @@
+//! Reads an EXPERIMENT argument in any of its spellings: a preset's name, a file, a link, or `-` for stdin.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+
+use eddyline_core::experiment::{self, Experiment, PRESETS};
+use eddyline_core::formats;
+
+use crate::failure::Failure;
+
+/// What `--help` says of the argument.
+pub const HELP: &str = "A preset (base, variance, burst, mcu, mean, expectation, variance-operator), a TOML file, \
+                        a link, or - for stdin";
+
+/// Far more than a link can hold. Larger data belongs in files of its own, for `eddyline run`.
+const LARGEST_FILE_BYTES: u64 = 256 << 20;
+
+/// A preset's name wins over a file of that name, so that a command means the same in every folder.
+pub fn load(argument: &str) -> Result<Experiment, Failure> {
+    if let Some(preset) = Experiment::preset(argument) {
+        return Ok(preset);
+    }
+    if is_link(argument) {
+        return Ok(Experiment::from_link(argument.trim())?);
+    }
+    let source = if argument == "-" { "stdin" } else { argument };
+    let bytes = match if argument == "-" { read(io::stdin()) } else { File::open(argument).and_then(read) } {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == ErrorKind::NotFound && !argument.contains(['.', '/', '\\']) => {
+            return Err(unknown(argument));
+        }
+        Err(error) => return Err(Failure::io(format!("cannot read {source}"), error)),
+    };
+    let text = formats::decode_text(&bytes).map_err(|error| Failure::data(error).context(source))?;
+    Experiment::parse(&text).map_err(|error| match Path::new(argument).extension() {
+        Some(extension) if extension.eq_ignore_ascii_case("ccl") => Failure::usage(format!(
+            "{argument} holds rules, not an experiment; use `eddyline run`, or put them under `rules` in a TOML file"
+        )),
+        _ => Failure::from(error).context(source),
+    })
+}
+
+/// What results call the experiment: the preset's name, the file's name without its ending, `link` or `stdin`.
+pub fn name(argument: &str) -> String {
+    match argument {
+        "-" => "stdin".into(),
+        _ if is_link(argument) => "link".into(),
+        _ => Path::new(argument).file_stem().map_or(argument.into(), |stem| stem.to_string_lossy().into_owned()),
+    }
+}
+
+/// A failure of `experiment`, with a caret if it is in the rules.
+pub fn failure(error: experiment::Error, experiment: &Experiment, argument: &str) -> Failure {
+    match error {
+        experiment::Error::Rules(diagnostic) => {
+            Failure::rules(&diagnostic, &experiment.rules, &format!("the rules of {}", name(argument)))
+        }
+        other => other.into(),
+    }
+}
+
+/// Whether an argument can be nothing but an experiment.
+pub fn is_plainly_one(argument: &str) -> bool {
+    PRESETS.contains(&argument) || argument.ends_with(".toml") || is_link(argument)
+}
+
+fn is_link(argument: &str) -> bool {
+    experiment::is_link(argument.trim()) && !Path::new(argument).is_file()
+}
+
+fn read(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(LARGEST_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE_BYTES {
+        return Err(io::Error::other(format!("an experiment may have up to {} MiB", LARGEST_FILE_BYTES >> 20)));
+    }
+    Ok(bytes)
+}
+
+fn unknown(name: &str) -> Failure {
+    let help = match eddyline_core::names::near_miss(name, PRESETS.iter().copied()) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("the presets are {}", PRESETS.join(", ")),
+    };
+    Failure::usage(format!("there is no preset or file named `{name}`; {help}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_help_lists_every_preset() {
+        assert!(HELP.contains(&PRESETS.join(", ")));
+    }
+}

@@ -1,0 +1,3 @@
+//! The `eddyline` binary, run as a user runs it. One module a topic, in one test binary.
+
+mod shell;
