@@ -6,6 +6,8 @@ mod failure;
 mod commands;
 mod experiment_arg;
 mod flags;
+mod input;
+mod output;
 mod runtime;
 
 use std::process::ExitCode;

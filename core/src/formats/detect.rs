@@ -54,7 +54,12 @@ pub(super) fn detect(window: Window<'_>, settings: &Settings, content: Content) 
         }
     } else {
         for layout in csv::layouts(window, settings, content == Content::Events)? {
-            readings.push(Reading::of_csv(window, &layout, settings, content)?);
+            match Reading::of_csv(window, &layout, settings, content) {
+                Ok(reading) => readings.push(reading),
+                // A long cell can pass the limit on columns under a delimiter that is not the file's.
+                Err(_) if readings.iter().any(|reading| reading.sound > 0 && reading.time.is_ok()) => {}
+                Err(error) => return Err(error),
+            }
         }
     }
     let merit = |reading: &Reading| {
@@ -63,7 +68,9 @@ pub(super) fn detect(window: Window<'_>, settings: &Settings, content: Content) 
         (timed && reading.sound > 0, cut && reading.sound * 2 >= reading.rows, reading.has_header, reading.sound)
     };
     let best = readings.into_iter().enumerate().max_by_key(|(place, reading)| (merit(reading), Reverse(*place)));
-    best.map(|(_, reading)| reading).ok_or_else(|| ReadError::new("it is neither delimited text nor JSON"))
+    let (_, mut best) = best.ok_or_else(|| ReadError::new("it is neither delimited text nor JSON"))?;
+    best.settle_date_order(window);
+    Ok(best)
 }
 
 impl Reading {
@@ -200,6 +207,22 @@ impl Reading {
         self.sampled.append(&mut nested);
         self.sampled.iter_mut().for_each(|column| column.cells.resize(self.sound, String::new()));
         Ok(first_fault)
+    }
+
+    /// Looks through the rest of the window for a date that shows whether the day or the month comes first.
+    fn settle_date_order(&mut self, window: Window<'_>) {
+        let Some(time) = self.time.as_mut().ok().and_then(Option::as_mut).filter(|time| time.unsettled) else { return };
+        let (mut syntax, mut at, mut cells) = (self.syntax.clone(), self.start, Vec::new());
+        let (mut trial, column) = (time.clock.clone(), self.sampled[time.parts[0]].column);
+        while trial.order.is_none()
+            && let Ok(Some((piece, end))) = syntax.next(window, at, &mut self.columns, &mut cells)
+        {
+            if let Some(cell) = cells.iter().find(|cell| piece == Piece::Row && cell.column == column) {
+                let _ = trial.read(&cell.text(window.text));
+            }
+            at = end;
+        }
+        (time.clock.order, time.unsettled) = (trial.order, trial.order.is_none());
     }
 
     fn list_new_columns(&mut self) {

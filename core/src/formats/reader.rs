@@ -14,7 +14,7 @@ use crate::{Batch, Header, Rules};
 
 /// The first sample's size in bytes. It grows while it has too few rows, or leaves the order of day and month open.
 const SAMPLE: usize = 64 << 10;
-const LARGEST_SAMPLE: usize = 16 << 20;
+const LARGEST_SAMPLE: usize = 4 << 20;
 const ENOUGH_ROWS: usize = 20;
 
 /// What a file's rows are.
@@ -117,7 +117,7 @@ impl Reader {
                 Ok(time) => {
                     self.at = reading.start;
                     let line = count_lines(&self.text[..self.at]) + 1;
-                    self.rows = Some(Box::new(Rows::new(reading, time, &self.settings, self.content, line)));
+                    self.rows = Some(Box::new(Rows::new(reading, time, &self.settings, self.content, line)?));
                 }
                 Err(error) => {
                     self.failed_report = Report { columns: reading.columns.describe(), ..reading.report };

@@ -47,6 +47,8 @@ pub(super) struct Rows {
     pub columns: Columns,
     pub header: Header,
     time: Option<TimeField>,
+    /// Reads the other fields that are declared `TIMESTAMP`.
+    other_times: Clock,
     pub stream_column: Option<u32>,
     /// The stream of the last row, and its route.
     stream: (Text, Option<usize>),
@@ -64,10 +66,17 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub fn new(reading: Reading, time: Option<TimeSource>, settings: &Settings, content: Content, line: u64) -> Rows {
+    pub fn new(
+        reading: Reading,
+        time: Option<TimeSource>,
+        settings: &Settings,
+        content: Content,
+        line: u64,
+    ) -> Result<Rows, ReadError> {
         let place = |&part: &usize| (reading.sampled[part].column, reading.sampled[part].path.clone());
-        Rows {
+        Ok(Rows {
             settings: settings.clone(),
+            other_times: Clock::new(settings)?,
             content,
             header: reading.header(),
             time: time.map(|time| TimeField { parts: time.parts.iter().map(place).collect(), clock: time.clock }),
@@ -85,7 +94,7 @@ impl Rows {
             report: reading.report,
             syntax: reading.syntax,
             columns: reading.columns,
-        }
+        })
     }
 
     /// Sends the rows that name no stream to this one.
@@ -244,7 +253,7 @@ impl Rows {
             let value = match kind {
                 Type::Any | Type::Timestamp if column.is_time => Value::Time(time),
                 Type::Timestamp if cell.kind != Kind::Nested => {
-                    read_instant(&cell.text(text), self.time.as_ref(), &self.settings)?
+                    read_instant(&cell.text(text), self.time.as_ref(), &self.other_times)?
                 }
                 _ => column.read(text, cell, kind, &mut context)?,
             };
@@ -287,11 +296,11 @@ impl Rows {
 }
 
 /// A declared `TIMESTAMP` other than the event's own is written as that one is, and is null if it is no time.
-fn read_instant(cell: &str, time: Option<&TimeField>, settings: &Settings) -> Result<Value, ReadError> {
-    let date_order = time.and_then(|time| time.clock.order).or(settings.date_order);
-    let settings =
-        Settings { date_order, zone: settings.zone.clone(), time_unit: settings.time_unit, ..Settings::default() };
-    match Clock::new(&settings)?.read(cell) {
+fn read_instant(cell: &str, time: Option<&TimeField>, fresh: &Clock) -> Result<Value, ReadError> {
+    // These times are in no order, so nothing is carried from one to the next.
+    let mut clock = fresh.clone();
+    clock.order = time.and_then(|time| time.clock.order).or(clock.order);
+    match clock.read(cell) {
         Err(fault) if fault.is_fatal() => Err(fault.explain(cell)),
         read => Ok(read.map_or(Value::Null, Value::Time)),
     }

@@ -1,11 +1,17 @@
 //! The commands, one to a file. Each has its `Args` and its `run`.
 
+mod check;
+mod inspect;
+mod run;
 mod worker;
 
 use crate::failure::Failure;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Run(run::Args),
+    Check(check::Args),
+    Inspect(inspect::Args),
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -13,6 +19,9 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<(), Failure> {
         match self {
+            Command::Run(args) => run::run(args),
+            Command::Check(args) => check::run(args),
+            Command::Inspect(args) => inspect::run(args),
             Command::Worker(args) => worker::run(args),
         }
     }

@@ -31,6 +31,8 @@ pub(in crate::formats) struct Layout {
     pub skipped: u64,
     /// Whether InfluxDB's annotations precede the header, so that tables with other columns may follow.
     pub annotated: bool,
+    /// The first skipped line that looks like a row of data.
+    stray: Option<u64>,
 }
 
 struct Line<'a> {
@@ -209,6 +211,15 @@ impl Layout {
             splitter,
             header_line: header.map(|header| header.number),
             row_names: settings.row_names.unwrap_or_else(detected),
+            stray: lines
+                .iter()
+                .filter(above)
+                .find(|line| {
+                    !line.comment
+                        && shape.is_data(line)
+                        && shape.anchor.is_some_and(|anchor| times::is_date(line.cell(anchor)))
+                })
+                .map(|line| line.number),
             start: last_above.map_or(0, |line| line.end),
             skipped: (lines.iter().filter(above).count() - usize::from(header.is_some())) as u64,
             annotated: lines.iter().any(|line| line.comment && ["#datatype", "#group"].contains(&line.cell(0)))
@@ -248,11 +259,8 @@ impl Layout {
             other => other.to_string(),
         };
         report.find("delimiter", value, format!("{name} between cells"), delimiter == ',');
-        let skipped = if self.skipped > 0 {
-            format!(", {} skipped around it", counted(self.skipped, "line"))
-        } else {
-            String::new()
-        };
+        let skipped =
+            if self.skipped > 0 { format!(", {} skipped", counted(self.skipped, "line")) } else { String::new() };
         match self.header_line {
             Some(line) => {
                 report.find("header-line", line, format!("header on line {line}{skipped}"), self.skipped == 0)
@@ -260,9 +268,14 @@ impl Layout {
             None => report.find(
                 "header-line",
                 0,
-                "no header, so the columns are `column1`, `column2`, …",
+                format!("no header, so the columns are `column1`, `column2`, …{skipped}"),
                 self.names.is_empty(),
             ),
+        }
+        if let Some(line) = self.stray {
+            report.warn(format!(
+                "line {line} looks like data, but is above the header and is skipped; see `--header-line`"
+            ));
         }
         if self.row_names {
             report.find("row-names", true, "row names before the first named column, as `column1`", false);

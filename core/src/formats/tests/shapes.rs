@@ -99,6 +99,12 @@ fn bad_rows_are_named_and_the_rest_is_read() {
 }
 
 #[test]
+fn data_above_the_header_is_warned_of() {
+    let data = try_read(timed("T1,a,1.5\ntime,id,x\nT2,b,-2\n"), "").unwrap();
+    assert!(data.report.warnings[0].starts_with("line 1 looks like data"));
+}
+
+#[test]
 fn a_json_array_that_is_cut_short_is_warned_of() {
     assert!(try_read("[{\"t\":1},{\"t\":2},", "").unwrap().report.warnings[0].contains("cut short"));
 }

@@ -95,8 +95,19 @@ fn day_and_month_are_never_guessed() {
     assert_eq!(instants("date,x\n03/02/2026,1\n", "date-order=mdy"), ["2026-03-02T00:00:00Z"]);
     assert_eq!(instants("date,x\n26-01-13,1\n", "date-order=ymd"), ["2026-01-13T00:00:00Z"]);
     assert_eq!(instants("Date (dd/mm/yyyy),x\n03/02/2026,1\n", ""), ["2026-02-03T00:00:00Z"]);
-    let settled_late = format!("date,x\n{}13/02/2026,1\n", "03/02/2026,1\n".repeat(6_000));
-    assert_eq!(instants(&settled_late, "")[0], "2026-02-03T00:00:00Z");
+    assert_eq!(refusal("date,x\n26-01-13 10:00,1\n", ""), "date-order");
+}
+
+#[test]
+fn a_date_past_the_sample_settles_the_rows_before_it() {
+    let row = format!("03/02/2026,{}\n", "a".repeat(4_000));
+    let file = |rows: usize| format!("date,x\n{}13/02/2026,b\n", row.repeat(rows));
+    // A pipe looks a few megabytes ahead, and a file is read to its end.
+    let mut pipe = Reader::new(&Settings::default(), Content::Events).unwrap();
+    pipe.feed(file(30).as_bytes());
+    pipe.close();
+    assert_eq!(pipe.read(), Ok(Progress::Rows));
+    assert_eq!(instants(&file(1_100), "")[0], "2026-02-03T00:00:00Z");
 }
 
 #[test]

@@ -342,7 +342,10 @@ impl Clock {
         let fits = |order: DateOrder, parts: [u32; 3]| midnight_in(order, parts).is_some();
         // In 26-01-13, 26-01-14 either the year moves on from row to row, or it comes first.
         let varies = |place: usize| dates.iter().any(|(_, parts)| parts[place] != dates[0].1[place]);
-        self.year_may_lead = !varies(0) && varies(2) && dates.iter().all(|&(_, parts)| fits(DateOrder::Ymd, parts));
+        // Dashes are as common with the year in front as behind, so there a single day is in doubt too.
+        self.year_may_lead = !varies(0)
+            && (varies(2) || dates[0].0.split(' ').next().is_some_and(|date| date.matches('-').count() >= 2))
+            && dates.iter().all(|&(_, parts)| fits(DateOrder::Ymd, parts));
         let only = |order: DateOrder, not: DateOrder| {
             dates.iter().find(|&&(_, parts)| fits(order, parts) && !fits(not, parts))
         };

@@ -1,0 +1,148 @@
+//! `eddyline inspect`: how a file is read, and the flag that changes each part of that.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use eddyline_core::Value;
+use eddyline_core::formats::{ColumnReport, Content, Finding, Report, Settings, counted, printable};
+
+use crate::failure::Failure;
+use crate::input::{Origin, Pass, ReadFlags};
+
+const EXAMPLES: &str = "\
+Examples:
+  eddyline inspect export.csv
+  eddyline inspect export.csv --date-order dmy --zone Europe/Lisbon
+
+`run` and `check` take the same flags.";
+
+const REJECTS_SHOWN: usize = 10;
+
+/// Show how a file is read: its shape, time, columns, first rows and bad rows
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// CSV or JSON, gzipped or not; - is stdin
+    #[arg(default_value = "-")]
+    file: PathBuf,
+
+    /// Read it as a table, whose rows have no time
+    #[arg(long)]
+    table: bool,
+
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let (origin, mut settings) = (Origin::new(&args.file)?, args.read.settings()?);
+    let content = if args.table { Content::Table } else { Content::Events };
+    if origin.is_file() && !args.table {
+        // Whatever fails here fails again below, where the report is at hand.
+        settings = Pass::survey(&origin, &settings).map_or(settings, |(settled, _)| settled);
+    }
+    let (mut report, outcome) = read(&origin, &settings, content)?;
+    if outcome.is_err() && report.events == 0 && origin.is_file() {
+        report.fill_from(read(&origin, &report.for_table(&settings), Content::Table)?.0);
+    }
+    let mut out = io::BufWriter::new(io::stdout());
+    let written = if args.json {
+        serde_json::to_writer_pretty(&mut out, &report).map_err(io::Error::from).and_then(|()| writeln!(out))
+    } else {
+        describe(&mut out, &origin.name, &report)
+    };
+    written.and_then(|()| out.flush()).map_err(|error| Failure::io("cannot write stdout", error))?;
+    outcome?;
+    if report.events == 0 && report.rejected > 0 {
+        return Err(Failure::data("no row can be read").context(&origin.name));
+    }
+    Ok(())
+}
+
+fn read(origin: &Origin, settings: &Settings, content: Content) -> Result<(Report, Result<(), Failure>), Failure> {
+    let mut pass = Pass::open(origin, settings, content)?;
+    let outcome = pass.header().and_then(|_| pass.skim());
+    Ok((pass.reader.report(), outcome))
+}
+
+fn describe(out: &mut impl Write, name: &str, report: &Report) -> io::Result<()> {
+    let mut counts = vec![counted(report.events, "row") + " read"];
+    counts.extend((report.rejected > 0).then(|| format!("{} rejected", report.rejected)));
+    counts.extend((report.skipped > 0).then(|| counted(report.skipped, "title, comment or header line") + " skipped"));
+    writeln!(out, "{name}: {}", counts.join(", "))?;
+    if let (Some(first), Some(last)) = (report.first_us, report.last_us) {
+        let order = match report.steps_back {
+            0 => "in order".into(),
+            steps => format!(
+                "stepping back {}, by up to {} s",
+                counted(steps, "time"),
+                Value::Interval(report.largest_delay_us)
+            ),
+        };
+        writeln!(out, "from {} to {}, {order}", Value::Time(first), Value::Time(last))?;
+    }
+    section(out, "Read as", report.findings.iter().map(|found| vec![found.text.clone(), flag(found)]))?;
+    let column =
+        |column: &ColumnReport| vec![column.name.clone(), kinds(column), column.example.clone().unwrap_or_default()];
+    section(out, "Columns", report.columns.iter().map(column))?;
+    let previews = report.preview.iter().map(|row| {
+        let fields: Vec<String> = row.fields.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        [Some(format!("line {}", row.line)), row.time.clone(), Some(fields.join("  "))].into_iter().flatten().collect()
+    });
+    section(out, "First rows", previews)?;
+    let rejects = report.rejects.iter().take(REJECTS_SHOWN).map(|reject| {
+        vec![format!("line {}", reject.line), reject.reason.clone(), reject.text.chars().take(60).collect()]
+    });
+    section(
+        out,
+        if report.rejected > REJECTS_SHOWN as u64 { "First rejected rows" } else { "Rejected rows" },
+        rejects,
+    )?;
+    section(out, "Warnings", report.warnings.iter().map(|warning| vec![warning.clone()]))
+}
+
+/// The flag that says the same as a finding, as it would be typed in a shell.
+fn flag(found: &Finding) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-+:/.,@".contains(c);
+    match found.value.as_str() {
+        "false" if found.flag == "keep-units" => "(--keep-units keeps them)".into(),
+        "" => String::new(),
+        value if value.chars().all(is_plain) => format!("--{} {value}", found.flag),
+        value => format!("--{} '{}'", found.flag, value.replace('\'', r"'\''")),
+    }
+}
+
+fn kinds(column: &ColumnReport) -> String {
+    let ColumnReport { numbers, texts, booleans, times, nested, nulls, .. } = *column;
+    let counts = [
+        (times, "time"),
+        (numbers, "number"),
+        (texts, "text"),
+        (booleans, "boolean"),
+        (nested, "nested value"),
+        (nulls, "null"),
+    ];
+    let kinds: Vec<String> =
+        counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, kind)| counted(count, kind)).collect();
+    kinds.join(", ") + &column.unit.as_ref().map(|unit| format!(" ({unit})")).unwrap_or_default()
+}
+
+/// A heading over rows in aligned columns, if there are any.
+fn section(out: &mut impl Write, heading: &str, rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
+    const WIDEST: usize = 60;
+    let rows: Vec<Vec<String>> =
+        rows.map(|row| row.iter().map(|cell| printable(cell).into_owned()).collect()).collect();
+    let Some(first) = rows.first() else { return Ok(()) };
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count().min(WIDEST)).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..first.len()).map(width).collect();
+    writeln!(out, "\n{heading}")?;
+    for row in &rows {
+        let line: String = row.iter().zip(&widths).map(|(cell, &width)| format!("  {cell:<width$}")).collect();
+        writeln!(out, "{}", line.trim_end())?;
+    }
+    Ok(())
+}

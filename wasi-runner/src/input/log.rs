@@ -1,0 +1,125 @@
+//! Tells the user how the data was read, without flooding, and keeps every rejected row in the `--rejects` file.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::Path;
+
+use eddyline_core::Value;
+use eddyline_core::formats::{Reject, Report, counted};
+use eddyline_core::value::Json;
+
+use crate::failure::Failure;
+use crate::output::OutputFile;
+
+/// Lines on stderr of each kind, at most: bad rows, late rows, and ways in which files were read.
+const ROWS_NAMED: u64 = 5;
+const READINGS_TOLD: usize = 10;
+const WARNINGS_TOLD: usize = 30;
+
+pub struct Log {
+    file: Option<OutputFile>,
+    readings: BTreeSet<String>,
+    warnings: BTreeSet<String>,
+    pub tally: Tally,
+}
+
+/// What reading has come to, over all inputs.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub events: u64,
+    pub rejected: u64,
+    pub late: u64,
+    /// How far the latest of the late events was behind.
+    pub largest_delay_us: i64,
+    /// The name of every column.
+    pub columns: BTreeSet<String>,
+}
+
+impl Log {
+    pub fn new(rejects: Option<&Path>) -> Result<Log, Failure> {
+        let file = rejects.map(OutputFile::create).transpose()?;
+        Ok(Log { file, readings: BTreeSet::new(), warnings: BTreeSet::new(), tally: Tally::default() })
+    }
+
+    /// Says what was detected. Files that are read alike are told of once.
+    pub fn introduce(&mut self, name: &str, report: &Report) {
+        let notable: Vec<&str> =
+            report.findings.iter().filter(|found| !found.usual).map(|found| found.text.as_str()).collect();
+        let reading = notable.join("; ");
+        if !reading.is_empty() && self.readings.len() < READINGS_TOLD && self.readings.insert(reading.clone()) {
+            note!("{name}: {reading}");
+        }
+    }
+
+    pub fn warn(&mut self, name: &str, warning: &str) {
+        if self.warnings.len() < WARNINGS_TOLD && self.warnings.insert(warning.into()) {
+            note!("warning: {name}: {warning}");
+        }
+    }
+
+    pub fn reject(&mut self, name: &str, rejects: &[Reject]) -> Result<(), Failure> {
+        for reject in rejects {
+            let count = if reject.late { &mut self.tally.late } else { &mut self.tally.rejected };
+            *count += 1;
+            if *count <= ROWS_NAMED {
+                note!("warning: {name}:{}: row rejected: {}", reject.line, reject.reason);
+            } else if *count == ROWS_NAMED + 1 {
+                let kept =
+                    if self.file.is_some() { "kept in the rejects file" } else { "`--rejects FILE` keeps them all" };
+                note!(
+                    "warning: further {} rows are only counted, and {kept}",
+                    if reject.late { "late" } else { "bad" }
+                );
+            }
+            if let Some(file) = &mut self.file {
+                let [name, reason, text] = [name, &reject.reason, &reject.text].map(Value::from);
+                let (name, line, reason, text) = (Json(&name), reject.line, Json(&reason), Json(&text));
+                let written = writeln!(file, r#"{{"file":{name},"line":{line},"reason":{reason},"text":{text}}}"#);
+                written.map_err(|error| file.failure(error))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<(), Failure> {
+        self.file.iter_mut().try_for_each(|file| file.flush().map_err(|error| file.failure(error)))
+    }
+
+    /// Takes the report of an input that has ended, of whose warnings the first few have been told.
+    pub fn conclude(&mut self, name: &str, report: Report, warnings_told: usize) -> Result<(), Failure> {
+        report.warnings[warnings_told..].iter().for_each(|warning| self.warn(name, warning));
+        if report.late > 0 {
+            self.tally.largest_delay_us = self.tally.largest_delay_us.max(report.largest_delay_us);
+        }
+        self.tally.events += if report.first_us.is_some() { report.events } else { 0 };
+        self.tally.columns.extend(report.columns.into_iter().map(|column| column.name));
+        match (report.events, report.rejected) {
+            (0, 0) => self.warn(name, "it has no rows"),
+            (0, rejected) => {
+                let rows = counted(rejected, "row");
+                return Err(Failure::data(format!(
+                    "{name}: none of its {rows} can be read; `eddyline inspect` shows how it is taken"
+                )));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Tally, Failure> {
+        let Tally { late, largest_delay_us, .. } = self.tally;
+        if late > 0 {
+            let (events, delay) = (counted(late, "event"), Value::Interval(largest_delay_us));
+            note!("warning: {events} came late, by up to {delay} s; `--max-delay {delay}s` would wait for that");
+        }
+        self.file.map_or(Ok(()), OutputFile::commit).map(|()| self.tally)
+    }
+}
+
+impl Tally {
+    /// Such as `["1 rejected", "2 late"]`.
+    pub fn losses(&self) -> impl Iterator<Item = String> {
+        let counts = [(self.rejected, "rejected"), (self.late, "late")];
+        counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"))
+    }
+}

@@ -1,0 +1,122 @@
+//! One pass of the core's reader over an origin, giving events in the order that they are written.
+
+use std::time::{Duration, Instant};
+
+use eddyline_core::formats::{Content, Progress, ReadError, Reader, Report, Settings};
+use eddyline_core::{Batch, Header};
+
+use super::log::Log;
+use super::order::{Events, Step};
+use super::origin::{Bytes, Origin};
+use crate::failure::Failure;
+
+/// How long after its first bytes a live pipe may take to fill the sample that its shape is detected from.
+const SAMPLING: Duration = Duration::from_millis(200);
+
+pub struct Pass {
+    name: String,
+    bytes: Bytes,
+    pub reader: Reader,
+    /// Whether the caller has been told that the pipe is idle, so that the next step may wait.
+    told_idle: bool,
+    warnings_told: usize,
+}
+
+impl Pass {
+    pub fn open(origin: &Origin, settings: &Settings, content: Content) -> Result<Pass, Failure> {
+        let reader = Reader::new(settings, content).map_err(Failure::usage)?;
+        Ok(Pass { name: origin.name.clone(), bytes: origin.open()?, reader, told_idle: false, warnings_told: 0 })
+    }
+
+    /// Reads a file's times. Gives the settings with what the sample left open filled in, and the report under them.
+    pub fn survey(file: &Origin, settings: &Settings) -> Result<(Settings, Report), Failure> {
+        let mut pass = Pass::open(file, settings, Content::Events)?;
+        pass.header()?;
+        pass.reader.survey();
+        pass.skim()?;
+        match pass.reader.surveyed().map_err(|error| pass.failure(&error))? {
+            settled if settled == *settings => Ok((settled, pass.reader.report())),
+            settled => Pass::survey(file, &settled),
+        }
+    }
+
+    fn failure(&self, error: &ReadError) -> Failure {
+        match error.line {
+            Some(line) => Failure::data(format!("{}:{line}: {}", self.name, error.message)),
+            None => Failure::data(format!("{}: {}", self.name, error.message)),
+        }
+    }
+
+    /// False if nothing came in time.
+    fn feed(&mut self, patience: Duration) -> Result<bool, Failure> {
+        match self.bytes.next(patience).map_err(|error| Failure::io(format!("cannot read {}", self.name), error))? {
+            Some([]) => self.reader.close(),
+            Some(chunk) => self.reader.feed(chunk),
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    pub fn header(&mut self) -> Result<Header, Failure> {
+        let (mut deadline, mut hurried) = (None::<Instant>, false);
+        loop {
+            match self.reader.detect() {
+                Ok(Some(header)) => return Ok(header.clone()),
+                Ok(None) => {}
+                Err(error) => return Err(self.failure(&error)),
+            }
+            let left = deadline.filter(|_| !hurried).map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            hurried = !self.feed(left.unwrap_or(Duration::MAX))?;
+            deadline.get_or_insert_with(|| Instant::now() + SAMPLING);
+            if hurried {
+                self.reader.hurry();
+            }
+        }
+    }
+
+    /// Reads on until there are new events or rejects, which the reader then holds.
+    fn step(&mut self) -> Result<Step, Failure> {
+        loop {
+            match self.reader.read().map_err(|error| self.failure(&error))? {
+                Progress::Rows => return Ok(Step::Events),
+                Progress::Done => return Ok(Step::End),
+                Progress::Hungry => {
+                    self.told_idle = !self.feed(if self.told_idle { Duration::MAX } else { Duration::ZERO })?;
+                    if self.told_idle {
+                        return Ok(Step::Idle);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Reads to the end, for the report alone.
+    pub fn skim(&mut self) -> Result<(), Failure> {
+        while self.step()? != Step::End {}
+        Ok(())
+    }
+}
+
+impl Events for Pass {
+    fn next(&mut self, log: &mut Log) -> Result<Step, Failure> {
+        loop {
+            let step = self.step()?;
+            for warning in &self.reader.warnings()[self.warnings_told..] {
+                log.warn(&self.name, warning);
+            }
+            self.warnings_told = self.reader.warnings().len();
+            match step {
+                Step::Events => log.reject(&self.name, self.reader.rejects())?,
+                Step::Idle => log.flush()?,
+                Step::End => log.conclude(&self.name, self.reader.report(), self.warnings_told)?,
+            }
+            if step != Step::Events || !self.batch().is_empty() {
+                return Ok(step);
+            }
+        }
+    }
+
+    fn batch(&self) -> &Batch {
+        self.reader.batch()
+    }
+}

@@ -1,0 +1,73 @@
+//! Prints a run's rows, in large writes unless someone is waiting for them.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use eddyline_core::formats::{Format, Printer};
+use eddyline_core::{Output, Rules};
+
+use super::OutputFile;
+use crate::failure::Failure;
+
+const BUFFERED_BYTES: usize = 64 << 10;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct RowFlags {
+    /// How rows are printed: jsonl, csv or table [default: table on a terminal, csv into a .csv file, else jsonl]
+    #[arg(long)]
+    pub format: Option<Format>,
+
+    /// Write the rows to FILE, which is replaced only if the run succeeds
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+impl RowFlags {
+    pub fn open(&self, rules: &Rules) -> Result<RowWriter, Failure> {
+        let path = self.output.as_deref().unwrap_or(Path::new("-"));
+        let format = self.format.unwrap_or_else(|| match path.extension() {
+            Some(extension) if extension.eq_ignore_ascii_case("csv") => Format::Csv,
+            _ if path == Path::new("-") && io::stdout().is_terminal() => Format::Table,
+            _ => Format::Jsonl,
+        });
+        Ok(RowWriter {
+            printer: Printer::new(format, rules),
+            text: String::new(),
+            file: OutputFile::create(path)?,
+            rows: 0,
+        })
+    }
+}
+
+pub struct RowWriter {
+    printer: Printer,
+    text: String,
+    file: OutputFile,
+    rows: u64,
+}
+
+impl RowWriter {
+    pub fn write(&mut self, output: &Output) -> Result<(), Failure> {
+        self.rows += output.len() as u64;
+        self.printer.write(output, &mut self.text);
+        if self.text.len() >= BUFFERED_BYTES { self.send() } else { Ok(()) }
+    }
+
+    /// Sends every row so far on its way.
+    pub fn flush(&mut self) -> Result<(), Failure> {
+        self.printer.flush(&mut self.text);
+        self.send()
+    }
+
+    fn send(&mut self) -> Result<(), Failure> {
+        let sent = self.file.write_all(self.text.as_bytes()).and_then(|()| self.file.flush());
+        self.text.clear();
+        sent.map_err(|error| self.file.failure(error))
+    }
+
+    /// Completes the output, and gives the number of rows.
+    pub fn finish(mut self) -> Result<u64, Failure> {
+        self.flush()?;
+        self.file.commit().map(|()| self.rows)
+    }
+}

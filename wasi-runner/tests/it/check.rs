@@ -1,0 +1,47 @@
+//! `check` and `inspect`: what they say about rules and files.
+
+use crate::shell::Shell;
+
+#[test]
+fn check_says_what_it_could_not_check() {
+    let shell = Shell::new();
+    shell.write("r.ccl", "CREATE PARAMETER top = 8; SELECT temp FROM reading WHERE temp > $top;");
+    let outline = shell.run("check r.ccl").exits(0, "the fields of `reading` are not checked").stdout;
+    assert_eq!(outline, "parameter  top = 8\ninput      reading (temp)\noutput     result (temp)\n");
+    let ran =
+        shell.write("in.csv", "time,temp\n1,2\n3\n").run("check r.ccl in.csv").exits(0, "1 event read; 1 rejected");
+    assert!(!ran.stderr.contains("not checked"));
+    shell.write("in.csv", "time,tmp\n1,2\n").run("check r.ccl in.csv").exits(2, "did you mean `tmp`?");
+    shell.write("in.jsonl", "{\"time\":1,\"tmp\":2}").run("check r.ccl in.jsonl").exits(0, "`temp` never appears");
+    shell.write("r.ccl", "SELECT avgg(x) FROM r;").run("check r.ccl").exits(2, "^^^^");
+}
+
+#[test]
+fn inspect_gives_the_flag_for_each_detection() {
+    let shell = Shell::new();
+    shell.write("in.csv", b"Shed\r\nData;Temp\r\n13/02/2026 10:00;4,5 \xb0C\r\n13/02/2026 09:00;\r\nTotal;4,5\r\n");
+    let text = shell.run("inspect in.csv").ok();
+    for said in [
+        "2 rows read, 1 rejected",
+        "stepping back 1 time, by up to 3600 s",
+        "--delimiter ';'",
+        "--header-line 2",
+        "--decimal comma",
+        "--time Data",
+        "--date-order dmy",
+        "--encoding windows-1252",
+        "1 number, 1 null (°C)",
+        "line 5  `Total` is not a time",
+    ] {
+        assert!(text.contains(said), "{said} is not in\n{text}");
+    }
+    let report: serde_json::Value = serde_json::from_str(&shell.run("inspect in.csv --json").ok()).unwrap();
+    assert_eq!(report["rejects"][0]["line"], 5);
+}
+
+#[test]
+fn inspect_shows_the_columns_of_a_file_whose_time_is_in_doubt() {
+    let shell = Shell::new();
+    let ran = shell.write("in.csv", "date,temp\n03/02/2026,4.5\n").run("inspect in.csv").exits(1, "--date-order");
+    assert!(ran.stdout.contains("temp=4.5"), "{}", ran.stdout);
+}

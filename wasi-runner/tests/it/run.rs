@@ -1,0 +1,190 @@
+//! `run`: where events come from, their order, and where rows and rejects go.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use crate::shell::{Ran, Shell};
+
+/// A folder with rules that print each `x`.
+fn echo() -> Shell {
+    let shell = Shell::new();
+    shell.write("r.ccl", "SELECT x FROM r;").write("in.csv", "_time,x\n1,a\n2,b\n");
+    shell
+}
+
+/// The last field of each row, run together.
+fn xs(rows: &str) -> String {
+    rows.lines().map(|row| row.rsplit(':').next().unwrap().trim_matches(['"', '}'])).collect()
+}
+
+#[test]
+fn each_format_prints_the_same_rows() {
+    let shell = Shell::new();
+    shell.write("r.ccl", "SELECT id, x FROM r; INSERT INTO hot SELECT x FROM r ALERT WHEN x > 5;");
+    shell.write("in.csv", "_time,id,x\n1,=1+1,2.5\n2.5,\u{1b}[2J冷,10\n");
+    let printed =
+        |format: &str| shell.run(&format!("run r.ccl in.csv --format {format}")).exits(0, "2 events, 3 rows").stdout;
+    let want = r#"{"_stream":"result","_time":"1970-01-01T00:00:01Z","id":"=1+1","x":2.5}
+{"_stream":"result","_time":"1970-01-01T00:00:02.5Z","id":"\u001b[2J冷","x":10}
+{"_stream":"hot","_time":"1970-01-01T00:00:02.5Z","_alert":"firing","x":10}
+"#;
+    assert_eq!(printed("jsonl"), want);
+    let want = r"_stream,_time,_alert,id,x
+result,1970-01-01T00:00:01Z,,'=1+1,2.5
+result,1970-01-01T00:00:02.5Z,,\u001b[2J冷,10
+hot,1970-01-01T00:00:02.5Z,firing,,10
+";
+    assert_eq!(printed("csv"), want);
+    let want = r"_stream  _time                   _alert  id             x
+result   1970-01-01T00:00:01Z            =1+1         2.5
+result   1970-01-01T00:00:02.5Z          \u001b[2J冷   10
+hot      1970-01-01T00:00:02.5Z  firing                10
+";
+    assert_eq!(printed("table"), want);
+}
+
+#[test]
+fn csv_keeps_fields_that_turn_up_after_its_header() {
+    let shell = Shell::new();
+    shell.write("r.ccl", "SELECT * FROM r;");
+    shell.write("in.jsonl", format!("{}{{\"_time\":2,\"x\":2,\"y\":3}}\n", "{\"_time\":1,\"x\":1}\n".repeat(1_500)));
+    let rows = shell.run("run r.ccl in.jsonl --format csv").ok();
+    assert_eq!(rows.lines().next(), Some("_stream,_time,x,_other"));
+    assert_eq!(rows.lines().last(), Some(r#"result,1970-01-01T00:00:02Z,2,"{""y"":3}""#));
+}
+
+#[test]
+fn files_are_sorted_and_merged_with_ties_in_the_order_named() {
+    let shell = echo();
+    shell.write("a.csv", "_time,x\n3,e\n1,a\n2,c\n").write("b.jsonl", "{\"ts\":1,\"x\":\"b\"}\n{\"ts\":2,\"x\":\"d\"}");
+    shell.write("day=3.csv", "time;x\n9;f\n").write("empty.csv", "");
+    assert_eq!(
+        xs(&shell.run("run r.ccl day=3.csv a.csv empty.csv R=b.jsonl").exits(0, "empty.csv: it has no rows").stdout),
+        "abcdef"
+    );
+    assert_eq!(xs(&shell.run("run r.ccl b.jsonl a.csv").ok()), "badce");
+}
+
+#[test]
+fn a_pipe_is_reordered_within_the_delay_and_a_redirected_file_is_sorted() {
+    let (shell, input) = (echo(), "_time,x\n1,a\n5,c\n3,b\n");
+    assert_eq!(xs(&shell.pipe(input, "run r.ccl").exits(0, "`--max-delay 2s`").stdout), "ac");
+    assert_eq!(xs(&shell.pipe(input, "run r.ccl - --max-delay 2s").ok()), "abc");
+    assert_eq!(xs(&shell.pipe(input, "run r.ccl --strict").exits(1, "stdin:4: it is late").stdout), "ac");
+    let file = File::open(shell.write("in.csv", input).path("in.csv")).unwrap();
+    let redirected = Ran::from(shell.command("run r.ccl").stdin(file).output().unwrap());
+    assert_eq!(xs(&redirected.ok()), if cfg!(unix) { "abc" } else { "ac" });
+}
+
+#[test]
+fn a_first_event_from_the_future_is_named_as_the_cause() {
+    echo().pipe("_time,x\n4000000000,a\n1,b\n", "run r.ccl").exits(0, "behind 2096-10-02T07:06:40Z on line 2");
+}
+
+#[test]
+fn rows_from_a_live_pipe_come_as_they_happen() {
+    let shell = echo();
+    let mut child = shell.command("run r.ccl").stdin(Stdio::piped()).spawn().unwrap();
+    let (mut stdin, mut rows) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    for (sent, want) in [("_time,x\n1,a\n", "a"), ("2,b\n", "b")] {
+        stdin.write_all(sent.as_bytes()).unwrap();
+        assert_eq!(xs(&rows.next().unwrap().unwrap()), want);
+    }
+    drop(stdin);
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn every_bad_row_is_kept_and_only_the_first_few_are_told() {
+    let shell = echo();
+    shell.write("in.csv", format!("_time,x\n9,a\n{}1,\"b\"\n", "oops,b\n".repeat(500)));
+    let ran = shell
+        .run("run r.ccl in.csv --max-delay 1s --rejects bad.jsonl")
+        .exits(0, "1 event, 1 row, 500 rejected, 1 late");
+    assert!(ran.stderr.lines().count() < 12, "{}", ran.stderr);
+    let kept = shell.read("bad.jsonl");
+    assert_eq!(kept.lines().count(), 501);
+    assert_eq!(
+        kept.lines().next(),
+        Some(r#"{"file":"in.csv","line":3,"reason":"`oops` is not a time","text":"oops,b"}"#)
+    );
+    assert!(kept.ends_with("\"text\":\"1,\\\"b\\\"\"}\n"));
+}
+
+#[test]
+fn a_failed_run_leaves_earlier_results_as_they_were() {
+    let shell = echo();
+    shell.run("run r.ccl in.csv -o out.csv --rejects bad.jsonl").ok();
+    let (files, rows) = (shell.files(), shell.read("out.csv"));
+    assert!(rows.starts_with("_stream,_time,x\n"));
+    shell.pipe("_time,x\n1,z\noops\n", "run r.ccl --strict -o out.csv --rejects bad.jsonl").exits(1, "stdin:3");
+    assert_eq!((shell.files(), shell.read("out.csv"), shell.read("bad.jsonl")), (files, rows, String::new()));
+}
+
+#[test]
+fn an_input_is_never_written_over() {
+    let shell = echo();
+    for flag in ["-o ./in.csv", "--rejects in.csv", "-o r.ccl"] {
+        shell.run(&format!("run r.ccl in.csv {flag}")).exits(2, "is an input");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_quiet() {
+    let shell = echo();
+    let mut child = shell
+        .write("in.csv", format!("_time,x\n{}", "1,a\n".repeat(50_000)))
+        .command("run r.ccl in.csv")
+        .spawn()
+        .unwrap();
+    drop(child.stdout.take());
+    let ran = Ran::from(child.wait_with_output().unwrap());
+    assert!(ran.status == Some(0) && !ran.stderr.contains("error"), "{ran:?}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_is_an_error() {
+    let shell = echo();
+    let full = File::options().write(true).open("/dev/full").unwrap();
+    Ran::from(shell.command("run r.ccl in.csv").stdout(full).output().unwrap())
+        .exits(1, "cannot write stdout: No space");
+    shell.pipe("_time,x\n1,a\noops\n", "run r.ccl --rejects /dev/full").exits(1, "cannot write /dev/full");
+}
+
+#[test]
+fn mistakes_on_the_command_line_are_named() {
+    let shell = echo();
+    shell.write("two.ccl", "SELECT x FROM reading; SELECT x FROM door;");
+    shell.run("run two.ccl in.csv").exits(2, "as in `reading=in.csv`");
+    shell.run("run two.ccl readng=in.csv").exits(2, "did you mean `reading`?");
+    shell.run("run two.ccl reading=in.csv").exits(0, "no data is given for `door`");
+    shell.run("run r.ccl gone.csv").exits(1, "cannot read gone.csv");
+    shell.run("run r.ccl - -").exits(2, "only once");
+    shell.run("run r.ccl in.csv --zone Mars").exits(2, "`Mars` is not a zone");
+    shell.run("run r.ccl in.csv --until soon").exits(2, "`soon` is not a time");
+    shell.run("run r.ccl in.csv --until 1").exits(0, "`--until` has no effect");
+    shell.run("run r.ccl in.csv --read-limit colums=5").exits(2, "did you mean `columns`?");
+}
+
+#[test]
+fn what_the_rules_never_saw_is_told() {
+    let shell = Shell::new();
+    shell.write("r.ccl", "SELECT temprature FROM r;");
+    let input = "{\"_time\":1,\"_stream\":\"r\",\"temperature\":1}\n{\"_time\":2,\"_stream\":\"other\"}\n";
+    shell
+        .pipe(input, "run r.ccl")
+        .exits(0, "did you mean `temperature`?")
+        .exits(0, "the `_stream` of 1 event is not among `r`");
+}
+
+#[test]
+fn rules_may_be_saved_as_windows_saves_them() {
+    let shell = echo();
+    shell.write(
+        "r.ccl",
+        "\u{feff}-- é\r\nSELECT x\r\nFROM r;".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>(),
+    );
+    assert_eq!(xs(&shell.run("run r.ccl in.csv").ok()), "ab");
+}
