@@ -32,6 +32,8 @@ mod error;
 #[doc(hidden)]
 pub mod exact;
 pub mod experiment;
+#[doc(hidden)]
+pub mod explain;
 mod expr;
 #[doc(hidden)]
 pub mod formats;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::compile::Purpose;
 use crate::names::Name;
 use crate::plan::Plan;
 use crate::value::{Text, Type, Value};
@@ -43,18 +44,18 @@ impl Rules {
 
     /// Compiles rules, and stops at the first error.
     pub fn compile_with(text: &str, options: &Options) -> Result<Rules, Diagnostic> {
-        Rules::build(text, options, false)
+        Rules::build(text, options, Purpose::Run)
     }
 
     /// Compiles rules before their data's headers are known, to learn which inputs and fields to read. A declared input
     /// may then have further fields, which its header could still vouch for.
     #[doc(hidden)]
     pub fn outline(text: &str, options: &Options) -> Result<Rules, Diagnostic> {
-        Rules::build(text, options, true)
+        Rules::build(text, options, Purpose::Outline)
     }
 
-    fn build(text: &str, options: &Options, outline: bool) -> Result<Rules, Diagnostic> {
-        let (plan, interface) = compile::compile(text, options, outline)?;
+    pub(crate) fn build(text: &str, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
+        let (plan, interface) = compile::compile(text, options, purpose)?;
         Ok(Rules(Arc::new(Inner { text: text.into(), options: options.clone(), plan, interface })))
     }
 

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use super::{Compiled, Compiler, MOST_COLUMNS};
+use super::{Compiled, Compiler, MOST_COLUMNS, Purpose};
 use crate::aggregate::{Family, Stat};
 use crate::diagnostic::Span;
 use crate::exact::Unit;
@@ -53,6 +53,8 @@ pub(super) struct Binder<'c, 'a> {
     pub target: Option<usize>,
     /// Each variable, and where it is first used.
     pub vars: Vec<(Var, Span)>,
+    /// For [`Legend::terms`](crate::plan::Legend::terms).
+    pub terms: Vec<(Span, Expr)>,
     pub subqueries: Vec<Watch>,
     /// The sources that a bare name may belong to.
     pub visible: std::ops::Range<usize>,
@@ -96,6 +98,7 @@ impl<'c, 'a> Binder<'c, 'a> {
             items: &[],
             target: None,
             vars: Vec::new(),
+            terms: Vec::new(),
             subqueries: Vec::new(),
             shared: Vec::new(),
             expanding: Vec::new(),
@@ -165,9 +168,19 @@ impl<'c, 'a> Binder<'c, 'a> {
             return Err(error.with_help("compute shared parts in a query of their own"));
         }
         (self.cx.nodes_left, self.depth) = (self.cx.nodes_left - 1, self.depth + 1);
-        let bound = self.bind_kind(expr);
+        let (nodes_left, bound) = (self.cx.nodes_left, self.bind_kind(expr));
         self.depth -= 1;
-        Ok(self.fold(bound?, expr.span))
+        let bound = self.fold(bound?, expr.span);
+        self.note_term(expr.span, &bound.expr, nodes_left - self.cx.nodes_left);
+        Ok(bound)
+    }
+
+    /// Each term is a copy, so only those of a size that someone would read are kept.
+    fn note_term(&mut self, span: Span, expr: &Expr, nodes: u64) {
+        const MOST_NODES: u64 = 100;
+        if self.cx.purpose == Purpose::Explain && nodes <= MOST_NODES && self.terms.len() < MOST_COLUMNS {
+            self.terms.push((span, expr.clone()));
+        }
     }
 
     /// Works out what reads no field. If it reads parameters it stays tunable, under its own text.

@@ -22,6 +22,7 @@ mod watch;
 
 use self::bind::Binder;
 use self::catalog::Catalog;
+pub(crate) use self::pipeline::distinct;
 use crate::plan::Plan;
 use crate::rules::{Interface, Parameter};
 use crate::syntax::ast::{self, Ident, Statement};
@@ -34,7 +35,18 @@ type Compiled<T> = Result<T, Diagnostic>;
 const MOST_STATEMENTS: usize = 10_000;
 const MOST_COLUMNS: usize = 4_000;
 
+/// What rules are compiled for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Run,
+    /// An input may have fields beyond its schema, since its header has not been seen yet.
+    Outline,
+    /// The same rows as a run, but steps drop no column and screen no report, and each query has its legend.
+    Explain,
+}
+
 struct Compiler<'a> {
+    purpose: Purpose,
     text: &'a str,
     options: &'a Options,
     zone: Zone,
@@ -52,8 +64,7 @@ struct Lowered {
     fills: Vec<(usize, usize)>,
 }
 
-/// With `outline`, an input may have fields beyond its schema, since its header has not been seen yet.
-pub(crate) fn compile(text: &str, options: &Options, outline: bool) -> Compiled<(Plan, Interface)> {
+pub(crate) fn compile(text: &str, options: &Options, purpose: Purpose) -> Compiled<(Plan, Interface)> {
     let statements = syntax::parse(text, &options.limits)?;
     if statements.len() > MOST_STATEMENTS {
         return Err(Diagnostic::error(None, format!("the rules have more than {MOST_STATEMENTS} statements")));
@@ -67,10 +78,11 @@ pub(crate) fn compile(text: &str, options: &Options, outline: bool) -> Compiled<
     }
     let targets = targets(&queries);
     let mut compiler = Compiler {
+        purpose,
         text,
         options,
         zone: zone(options)?,
-        catalog: Catalog::new(&statements, &queries, &targets, options, outline)?,
+        catalog: Catalog::new(&statements, &queries, &targets, options, purpose == Purpose::Outline)?,
         parameters: Vec::new(),
         warnings: Vec::new(),
         nodes_left: options.limits.rule_bytes.max(1 << 16),

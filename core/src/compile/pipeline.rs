@@ -1,5 +1,6 @@
 //! A chain of steps under construction, which knows what each of its last step's columns holds.
 
+use super::Purpose;
 use super::bind::{Binder, Reading, Var};
 use crate::aggregate::Accumulation;
 use crate::expr::Expr;
@@ -10,14 +11,17 @@ pub(super) struct Pipeline {
     pub stages: Vec<Stage>,
     /// Each column, as an expression over variables.
     pub layout: Vec<Expr>,
+    /// The layout that each step was given, kept only to explain.
+    pub earlier: Option<Vec<Vec<Expr>>>,
 }
 
 impl Pipeline {
     /// Starts with every field that the binder has met, so all expressions must be bound by now.
     pub fn new(binder: &Binder<'_, '_>) -> Pipeline {
         let sources = (0..binder.sources.len()).map(|source| binder.entry(source).stream.name.clone()).collect();
-        let mut pipeline =
-            Pipeline { intake: Intake { sources, ..Intake::default() }, stages: Vec::new(), layout: Vec::new() };
+        let (intake, earlier) =
+            (Intake { sources, ..Intake::default() }, (binder.cx.purpose == Purpose::Explain).then(Vec::new));
+        let mut pipeline = Pipeline { intake, stages: Vec::new(), layout: Vec::new(), earlier };
         for (id, (var, _)) in binder.vars.iter().enumerate() {
             if let Var::Source(source, origin) = var {
                 pipeline.intake.columns.push((*source, origin.clone()));
@@ -60,12 +64,15 @@ impl Pipeline {
 
     pub fn push(&mut self, step: Step, layout: Vec<Expr>) {
         self.stages.push(Stage { step, width: layout.len() });
-        self.layout = layout;
+        let given = std::mem::replace(&mut self.layout, layout);
+        if let Some(earlier) = &mut self.earlier {
+            earlier.push(given);
+        }
     }
 
     /// Keeps the rows that meet `filter`, and sees that there is a column for each of `exprs`. Others may be dropped.
     pub fn project(&mut self, filter: &[Condition], exprs: impl IntoIterator<Item = Expr>) {
-        let exprs = distinct(exprs);
+        let exprs = distinct(self.layout.iter().filter(|_| self.earlier.is_some()).cloned().chain(exprs));
         if !filter.is_empty() || exprs.iter().any(|expr| self.find(expr).is_none()) {
             self.select(filter, exprs);
         }
@@ -109,7 +116,7 @@ impl Pipeline {
     }
 }
 
-pub(super) fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+pub(crate) fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut kept = Vec::new();
     items.into_iter().for_each(|item| kept.extend(Some(item).filter(|item| !kept.contains(item))));
     kept

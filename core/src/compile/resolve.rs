@@ -97,7 +97,7 @@ impl<'a> Binder<'_, 'a> {
         {
             return Ok(None);
         }
-        let (per_row, vars) = (std::mem::take(&mut self.per_row), self.vars.len());
+        let (per_row, vars, terms) = (std::mem::take(&mut self.per_row), self.vars.len(), self.terms.len());
         self.expanding.push(item);
         let bound = self.bind(&items[item].expr);
         self.expanding.pop();
@@ -106,6 +106,7 @@ impl<'a> Binder<'_, 'a> {
         if may_be_field && (self.reads_field(&bound.expr, &ident.name) || (per_row && self.is_aggregated(&bound.expr)))
         {
             self.vars.truncate(vars);
+            self.terms.truncate(terms);
             return Ok(None);
         }
         Ok(Some(bound))

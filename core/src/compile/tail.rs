@@ -4,12 +4,12 @@ use super::bind::{Binder, Reading, Var};
 use super::clauses::{Clauses, Pace};
 use super::keep::Keeping;
 use super::pipeline::{Pipeline, distinct};
-use super::{Compiled, Lowered};
+use super::{Compiled, Lowered, Purpose};
 use crate::aggregate::{Family, Stat};
 use crate::diagnostic::Span;
 use crate::expr::{Expr, Tunable};
 use crate::names::Name;
-use crate::plan::{self, Condition, Hold, PaceRule, Stage, Step, hidden};
+use crate::plan::{self, Condition, Hold, Legend, PaceRule, Stage, Step, hidden};
 use crate::syntax::ast;
 use crate::value::Type;
 
@@ -33,6 +33,7 @@ impl Binder<'_, '_> {
         let mut content: Vec<Expr> =
             fills.iter().filter(|(field, _)| is_content(*field)).map(|(_, expr)| expr.clone()).collect();
 
+        let group = clauses.group.clone();
         if clauses.alert.is_none() && clauses.pace.is_none() && query.distinct.is_none() {
             clauses.group.clear();
         }
@@ -46,13 +47,14 @@ impl Binder<'_, '_> {
         } else {
             let screen = Condition::all(&pipeline.conditions(&having));
             if let Some(Stage { step: Step::Window(window), .. }) = pipeline.stages.last_mut() {
-                window.screen = screen;
+                window.screen = screen.filter(|_| self.cx.purpose != Purpose::Explain);
             }
             filter.extend(having);
         }
         pipeline.project(&filter, needed.clone());
         if pipeline.stages.is_empty() {
-            pipeline.select(&[], needed);
+            let explained = pipeline.layout.iter().filter(|_| self.cx.purpose == Purpose::Explain).cloned();
+            pipeline.select(&[], distinct(explained.chain(needed)));
         }
 
         if let Some(holds) = &clauses.alert {
@@ -79,8 +81,13 @@ impl Binder<'_, '_> {
                 .push(Step::Pace(plan::Pace { group: pipeline.key(&clauses.group), rule }), pipeline.layout.clone());
         }
 
-        let fills = fills.iter().map(|(field, expr)| (*field, pipeline.at(expr))).collect();
-        let (name, Pipeline { intake, stages, .. }) = (self.cx.catalog.entries[target].stream.name.clone(), pipeline);
+        let fills: Vec<_> = fills.iter().map(|(field, expr)| (*field, pipeline.at(expr))).collect();
+        let Pipeline { intake, stages, layout, earlier } = pipeline;
+        let legend = earlier.map(|earlier| {
+            let layouts = earlier.into_iter().chain([layout]).collect();
+            Legend { terms: self.terms, layouts, group, fills: fills.clone() }
+        });
+        let name = self.cx.catalog.entries[target].stream.name.clone();
         let query = plan::Query {
             name,
             span: query.span,
@@ -89,6 +96,7 @@ impl Binder<'_, '_> {
             subqueries: self.subqueries,
             steps: stages,
             layout: None,
+            legend,
         };
         Ok(Lowered { query, fills })
     }

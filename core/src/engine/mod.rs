@@ -8,6 +8,7 @@ mod graph;
 mod inlet;
 mod intake;
 mod node;
+mod observe;
 mod saved;
 mod stats;
 mod update;
@@ -15,6 +16,7 @@ mod update;
 use serde::Serialize;
 
 use self::graph::{Graph, Phase};
+pub(crate) use self::observe::{Chain, Observer};
 pub use self::stats::{QueryStats, Stats};
 use crate::data::Stamp;
 use crate::{Batch, Error, Output, Rules, Strategy};

@@ -5,6 +5,7 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 
 use super::intake::{Intake, Producers};
+use super::observe::{Chain, Observer};
 use crate::data::{Column, Frame, Rows, Stamp};
 use crate::expr::{Env, Lookups};
 use crate::operator::{self, Context, Excess, Operator, Stateful, Store};
@@ -48,7 +49,8 @@ pub(super) struct Node {
     intake: Intake,
     subqueries: Vec<Watcher>,
     /// Each operator with the rows that it last gave.
-    chain: Vec<(Box<dyn Operator>, Rows)>,
+    pub chain: Vec<(Box<dyn Operator>, Rows)>,
+    pub observer: Option<Box<dyn Observer>>,
     pub counts: Counts,
 }
 
@@ -67,7 +69,8 @@ fn operator(step: &Step, strategy: Strategy) -> Box<dyn Operator> {
 
 /// Runs the operators, each on what the one before gave. With `quietly`, they only hold their rows.
 fn run_chain(
-    chain: &mut [(Box<dyn Operator>, Rows)],
+    chain: &mut Chain,
+    observer: &mut Option<Box<dyn Observer>>,
     input: Frame<'_>,
     cx: &Context<'_>,
     quietly: bool,
@@ -85,6 +88,9 @@ fn run_chain(
         }
         given = Some(out);
     }
+    if let Some(observer) = observer {
+        observer.see(&input, chain, cx, quietly);
+    }
     Ok(())
 }
 
@@ -94,6 +100,7 @@ impl Node {
             intake: Intake::new(&query.intake),
             subqueries: query.subqueries.iter().map(|watch| Watcher::subquery(watch, strategy)).collect(),
             chain: query.steps.iter().map(|stage| (operator(&stage.step, strategy), Rows::new(stage.width))).collect(),
+            observer: None,
             counts: Counts::default(),
         }
     }
@@ -113,7 +120,7 @@ impl Node {
         let (input, cx) =
             (self.intake.gather(&query.intake.links.0.live, producers), pass.context(Some(&self.subqueries)));
         self.counts.rows_in += input.len() as u64;
-        run_chain(&mut self.chain, input, &cx, false)?;
+        run_chain(&mut self.chain, &mut self.observer, input, &cx, false)?;
         self.counts.add(&cx);
         if let Some((_, out)) = self.chain.last_mut() {
             result.columns.resize_with(out.columns.len(), Column::default);
@@ -131,7 +138,7 @@ impl Node {
         }
         let input = self.intake.gather(&query.intake.links.0.late, producers);
         if input.len() > 0 {
-            run_chain(&mut self.chain[..holding_steps(query)], input, &cx, true)?;
+            run_chain(&mut self.chain[..holding_steps(query)], &mut self.observer, input, &cx, true)?;
         }
         self.counts.add(&cx);
         Ok(())
@@ -148,6 +155,7 @@ impl Node {
         match (query.intake.links.0.stored.iter().find(is_it), holding_steps(query)) {
             (Some(feed), steps @ 1..) => run_chain(
                 &mut self.chain[..steps],
+                &mut self.observer,
                 self.intake.view(feed, rows),
                 &pass.context(Some(&self.subqueries)),
                 true,

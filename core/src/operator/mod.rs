@@ -39,6 +39,11 @@ pub(crate) trait Operator: Stateful {
     fn next_due(&self, _ended: bool) -> Option<Stamp> {
         None
     }
+
+    /// When a group's hold completes, if one is waiting.
+    fn hold_due(&self, _key: &[Value]) -> Option<Stamp> {
+        None
+    }
 }
 
 /// The rows behind a subquery or a named window.

@@ -4,11 +4,13 @@
 //! step names the columns of the one before by position, so a query's plan does not depend on the queries around it.
 
 mod calendar;
+mod legend;
 mod retention;
 
 use std::sync::Arc;
 
 pub(crate) use calendar::Calendar;
+pub(crate) use legend::Legend;
 pub(crate) use retention::{Cap, Expiry, Keep, Retention};
 
 use crate::aggregate::Accumulation;
@@ -75,6 +77,8 @@ pub(crate) struct Query {
     pub steps: Vec<Stage>,
     /// Set if the target is an output.
     pub layout: Option<Arc<Layout>>,
+    /// Set if the rules were compiled to be explained.
+    pub legend: Option<Legend>,
 }
 
 impl Query {

@@ -9,7 +9,7 @@ use super::knobs::{bare_rules, rule_parameters};
 use super::monitor::Monitor;
 use super::network::{self, Network};
 use crate::experiment::{Error, Experiment, Source};
-use crate::{Engine, Header, Limits, Options, Rules, Strategy, formats, names};
+use crate::{Batch, Engine, Header, Limits, Options, Rules, Strategy, formats, names};
 
 /// What every run of one experiment starts from. Clones share the data.
 #[derive(Clone, Debug)]
@@ -85,6 +85,10 @@ impl Setup {
     /// The first and last instants of a run.
     pub fn span(&self) -> (i64, i64) {
         (self.feed.span().0, self.end_us)
+    }
+
+    pub(crate) fn tables(&self) -> &[(String, Batch)] {
+        &self.data.tables
     }
 
     /// An engine with the tables loaded, ready for the first event.

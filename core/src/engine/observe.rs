@@ -1,0 +1,37 @@
+//! Watching the rows between a query's steps. A query without an observer pays one test for each run of events.
+
+use std::any::Any;
+
+use super::Engine;
+use crate::Error;
+use crate::data::{Frame, Rows, Stamp};
+use crate::operator::{Context, Operator};
+
+/// A query's operators, each with the rows that it last gave.
+pub(crate) type Chain = [(Box<dyn Operator>, Rows)];
+
+pub(crate) trait Observer: Any + Send {
+    /// Called once the operators have run on `input`. With `quietly`, the chain ends at one that has only held its rows.
+    fn see(&mut self, input: &Frame<'_>, chain: &mut Chain, cx: &Context<'_>, quietly: bool);
+}
+
+impl Engine {
+    pub(crate) fn observe(&mut self, query: usize, observer: impl Observer) {
+        self.graph.nodes[query].observer = Some(Box::new(observer));
+    }
+
+    /// A query's observer, if it has one of this type.
+    pub(crate) fn observer<T: Observer>(&self, query: usize) -> Option<&T> {
+        (self.graph.nodes[query].observer.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    pub(crate) fn chain(&self, query: usize) -> &Chain {
+        &self.graph.nodes[query].chain
+    }
+
+    /// Runs the clock to the end of an instant, so that alerts whose windows lost rows in it are judged.
+    pub(crate) fn complete(&mut self, time_us: i64) -> Result<(), Error> {
+        let until = Stamp::judging(time_us);
+        self.emit(0, |engine| engine.catch_up(until).and_then(|()| engine.run(until))).map(drop)
+    }
+}

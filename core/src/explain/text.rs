@@ -1,0 +1,137 @@
+//! An explanation as text for a terminal. Nothing in the data or the rules can reach it as a control character.
+
+use std::fmt::{self, Display};
+
+use super::answer::{Answer, Attempt, Check, Entry, Explanation, Field, Listing, Step};
+use super::words;
+use crate::formats::printable;
+use crate::time::Zone;
+use crate::value::Value;
+
+impl Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.value.0 {
+            Value::Text(text) => write!(f, "{} = '{text}'", self.name),
+            Value::Bool(_) | Value::Null => write!(f, "{} is {}", self.name, self.value),
+            value => write!(f, "{} = {value}", self.name),
+        }
+    }
+}
+
+impl Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let zone = self.zone.as_deref().and_then(Zone::named).unwrap_or_default();
+        let at = format!("{} {}", words::instant(self.time_us, None, &zone), self.zone.as_deref().unwrap_or("UTC"));
+        let mut page = Page { out: f, time_us: self.time_us, zone };
+        page.line(0, &format!("At {at}, after {}", words::count(self.events, "event")))?;
+        self.notes.iter().try_for_each(|note| page.line(0, note))?;
+        for answers in self.answers.chunk_by(|a, b| a.query == b.query) {
+            answers.iter().try_for_each(|answer| page.answer(answer))?;
+            if answers[0].other_groups > 0 && self.key.is_none() {
+                let others = words::count(answers[0].other_groups, "other group");
+                page.line(0, "")?;
+                page.line(0, &format!("{} has {others}; name one with --key.", answers[0].query))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Page<'p, 'f> {
+    out: &'p mut fmt::Formatter<'f>,
+    time_us: i64,
+    zone: Zone,
+}
+
+/// Where what is said of a clause begins.
+const DETAIL: usize = 12;
+
+fn listed(fields: &[Field]) -> String {
+    fields.iter().map(Field::to_string).collect::<Vec<_>>().join(", ")
+}
+
+impl Page<'_, '_> {
+    fn line(&mut self, indent: usize, text: &str) -> fmt::Result {
+        writeln!(self.out, "{:indent$}{}", "", printable(text.trim_end()))
+    }
+
+    fn answer(&mut self, answer: &Answer) -> fmt::Result {
+        let key = if answer.key.is_empty() { String::new() } else { format!(", for {}", listed(&answer.key)) };
+        self.line(0, "")?;
+        self.line(0, &format!("{}{key}", answer.query))?;
+        self.line(2, &answer.verdict)?;
+        if !answer.steps.is_empty() || answer.rows.count > 0 {
+            self.line(0, "")?;
+        }
+        answer.steps.iter().try_for_each(|step| self.step(step))?;
+        if answer.rows.count > 0 {
+            self.line(2, &format!("{:10}{}.", "GAVE", words::count(answer.rows.count, "row")))?;
+            self.table(&answer.rows)?;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, step: &Step) -> fmt::Result {
+        self.line(2, &format!("{:10}{}", step.clause, step.summary))?;
+        // The summary has said all there is of a lone condition with few operands.
+        if !matches!(&step.checks[..], [only] if step.summary.contains(&listed(&only.operands)) && step.summary.contains(&only.text))
+        {
+            step.checks.iter().try_for_each(|check| self.check(DETAIL + 2, check))?;
+        }
+        for listing in &step.listings {
+            if step.listings.len() > 1 {
+                self.line(DETAIL, &format!("{}: {}", listing.title, words::count(listing.count, "row")))?;
+            }
+            self.table(listing)?;
+        }
+        step.attempts.iter().try_for_each(|attempt| self.attempt(attempt))
+    }
+
+    fn check(&mut self, indent: usize, check: &Check) -> fmt::Result {
+        let operands =
+            if check.operands.is_empty() { String::new() } else { format!("  ({})", listed(&check.operands)) };
+        self.line(indent, &format!("{:5}  {}{operands}", words::truth(check.value), check.text))
+    }
+
+    fn attempt(&mut self, attempt: &Attempt) -> fmt::Result {
+        self.line(DETAIL, &format!("- {}", attempt.summary))?;
+        for (variable, entry) in attempt.members.iter().chain(&attempt.culprit) {
+            let [event, time] = self.head(entry);
+            let event = if event.is_empty() { event } else { format!("event {event} ") };
+            self.line(DETAIL + 4, &format!("{variable}: {event}at {time}  {}", listed(&entry.fields)))?;
+        }
+        Ok(())
+    }
+
+    fn head(&self, entry: &Entry) -> [String; 2] {
+        let time = entry.time_us.map(|us| words::instant(us, Some(self.time_us), &self.zone));
+        [entry.event.map(|event| event.to_string()).unwrap_or_default(), time.unwrap_or_default()]
+    }
+
+    fn table(&mut self, listing: &Listing) -> fmt::Result {
+        let names =
+            crate::compile::distinct(listing.rows.iter().flat_map(|row| &row.fields).map(|field| field.name.as_str()));
+        let cells = |row: &Entry| {
+            let cell =
+                |name: &&str| row.fields.iter().find(|field| field.name == *name).map(|field| field.value.to_string());
+            self.head(row).into_iter().chain(names.iter().map(|name| cell(name).unwrap_or_default())).collect()
+        };
+        let header = ["event", "time"].iter().chain(&names).map(|&name| name.to_owned()).collect();
+        let lines: Vec<Vec<String>> = std::iter::once(header).chain(listing.rows.iter().map(cells)).collect();
+        let width =
+            |column: usize| lines.iter().map(|line| printable(&line[column]).chars().count()).max().unwrap_or(0);
+        let is_used = |column: &usize| lines[1..].iter().any(|line| !line[*column].is_empty());
+        let columns: Vec<(usize, usize)> =
+            (0..lines[0].len()).filter(is_used).map(|column| (column, width(column))).collect();
+        let earlier = listing.count - listing.rows.len() as u64;
+        for (position, line) in lines.iter().enumerate().filter(|_| !columns.is_empty()) {
+            let padded: Vec<String> =
+                columns.iter().map(|&(column, width)| format!("{:width$}", printable(&line[column]))).collect();
+            self.line(DETAIL + 2, &padded.join("  "))?;
+            if position == 0 && earlier > 0 {
+                self.line(DETAIL + 2, &format!("({})", words::count(earlier, "earlier row")))?;
+            }
+        }
+        Ok(())
+    }
+}
