@@ -1,0 +1,161 @@
+//! How the engine's cost compares with a hand-written loop, and how it grows with rows, keys and rules.
+//!
+//! `cargo bench -p eddyline-core [PART]...` prints nanoseconds for each event, and ratios within the run. `ROUNDS` in the
+//! environment sets how many timings each median is taken from.
+
+mod by_hand;
+mod load;
+
+use std::hint::black_box;
+
+use eddyline_core::Batch;
+use eddyline_core::experiment::Experiment;
+use load::{Load, elapsed_ns, engine, medians, name};
+
+const EVENTS: usize = 1_000_000;
+const STATISTICS: &str = "avg(value), var_pop(value)";
+
+const PARTS: [(&str, fn()); 7] = [
+    ("by-hand", against_the_loop),
+    ("workloads", workloads),
+    ("aggregates", aggregates),
+    ("window", window_size),
+    ("keys", many_keys),
+    ("rules", many_rules),
+    ("single", one_at_a_time),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    if let Some(unknown) = wanted.iter().find(|&arg| PARTS.iter().all(|(part, _)| part != arg)) {
+        eprintln!("no part is called {unknown}; choose from {}", PARTS.map(|(part, _)| part).join(", "));
+        std::process::exit(2);
+    }
+    for (part, run) in PARTS.into_iter().filter(|(part, _)| wanted.is_empty() || wanted.iter().any(|arg| arg == part)) {
+        println!("{part}");
+        run();
+    }
+}
+
+fn print(label: &str, cost_ns: f64) {
+    println!("  {label:<48} {cost_ns:>8.1} ns");
+}
+
+fn print_pair(labels: [&str; 2], costs_ns: [f64; 2]) {
+    print(labels[0], costs_ns[0]);
+    println!("  {:<48} {:>8.1} ns  {:.2}× the cost", labels[1], costs_ns[1], costs_ns[1] / costs_ns[0]);
+}
+
+fn workload(name: &str) -> String {
+    let path = format!("{}/../examples/bench/{name}.toml", env!("CARGO_MANIFEST_DIR"));
+    Experiment::from_toml(&std::fs::read_to_string(path).expect("the file is there")).expect("it is valid").rules
+}
+
+fn by_sensor(columns: &str, keep: &str) -> String {
+    format!("SELECT sensor, {columns} FROM reading KEEP {keep} GROUP BY sensor;")
+}
+
+fn against_the_loop() {
+    let (load, rules, mut rows) = (Load::new(100, EVENTS), workload("rolling-alert"), Vec::new());
+    let costs = medians(|| {
+        rows.clear();
+        [elapsed_ns(|| by_hand::run(100, &load.events, &mut rows)) / EVENTS as f64, load.cost_ns(&rules, 0)]
+    });
+    let (mut engine, mut expected) = (engine(&rules), rows.iter());
+    for batch in &load.batches {
+        for row in engine.push(batch).expect("the events are in order").rows() {
+            let &(position, sensor, mean, variance) = expected.next().expect("the loop has as many rows");
+            assert_eq!(row.cause(), Some(position as u64 + 1));
+            assert!(row.fields().map(|(_, value)| value).eq([name(sensor).into(), mean.into(), variance.into()]));
+        }
+    }
+    assert_eq!(expected.len(), 0, "the engine has as many rows");
+    print_pair(["hand-written loop", "engine"], costs);
+    println!(
+        "  the engine has {:.0}% of the loop's speed, and the same {} rows",
+        100.0 * costs[0] / costs[1],
+        rows.len()
+    );
+}
+
+fn workloads() {
+    let load = Load::new(100, EVENTS);
+    for name in ["filter", "rolling", "rolling-alert", "timed"] {
+        let rules = workload(name);
+        print(name, medians(|| [load.cost_ns(&rules, 0)])[0]);
+    }
+}
+
+fn aggregates() {
+    let load = Load::new(100, EVENTS / 2);
+    for columns in [
+        "count(*)",
+        "sum(value)",
+        "stddev(value)",
+        "min(value), max(value)",
+        "probability(value > 90)",
+        "regr_slope(value, _time)",
+        "zscore(value)",
+        "time_avg(value)",
+        "median(value)",
+    ] {
+        print(columns, medians(|| [load.cost_ns(&by_sensor(columns, "1000 ROWS"), 0)])[0]);
+    }
+    for keep in ["ALL", "EVERY 100 ROWS", "EVERY 10 SECONDS", "10 SECONDS KEEP 50 ROWS"] {
+        print(
+            &format!("mean and variance, KEEP {keep}"),
+            medians(|| [load.cost_ns(&by_sensor(STATISTICS, keep), 0)])[0],
+        );
+    }
+}
+
+fn window_size() {
+    let load = Load::new(1, 2 * EVENTS);
+    let costs = medians(|| ["100 ROWS", "1000000 ROWS"].map(|keep| load.cost_ns(&by_sensor(STATISTICS, keep), EVENTS)));
+    print_pair(["one sensor, 100 rows", "one sensor, 1,000,000 rows"], costs);
+}
+
+fn many_keys() {
+    // Five events for each key leave under 1% of them unseen.
+    const WARM_UP: usize = 5_000_000;
+    let (loads, rules) =
+        ([100, 1_000_000].map(|keys| Load::new(keys, WARM_UP + EVENTS)), by_sensor(STATISTICS, "4 ROWS"));
+    print_pair(["100 keys", "1,000,000 keys"], medians(|| loads.each_ref().map(|load| load.cost_ns(&rules, WARM_UP))));
+}
+
+fn many_rules() {
+    let load = Load::new(1000, EVENTS);
+    let own = |sensor| format!("SELECT {STATISTICS} FROM reading KEEP 100 ROWS WHERE sensor = '{}';", name(sensor));
+    let rules = [by_sensor(STATISTICS, "100 ROWS"), (0..1000).map(own).collect()];
+    let costs = medians(|| rules.each_ref().map(|rules| load.cost_ns(rules, 0)));
+    print_pair(["one rule over 1,000 sensors", "1,000 rules, each on its own sensor"], costs);
+}
+
+/// Building each one-event batch is part of the cost. The tail includes a reading of the clock.
+fn one_at_a_time() {
+    for sensors in [100, 1_000_000] {
+        let (load, rules) = (Load::new(sensors, EVENTS), workload("rolling"));
+        let names: Vec<_> = load.events.iter().map(|&(sensor, _)| eddyline_core::Value::from(name(sensor))).collect();
+        let pusher = || {
+            let (mut engine, mut batch) = (engine(&rules), Batch::new());
+            let ([sensor, value], names, events) =
+                (["sensor", "value"].map(|name| batch.field(name)), &names, &load.events);
+            move |at: usize| {
+                batch.clear();
+                batch.event(at as i64 * 1000).put(sensor, names[at].clone()).put(value, events[at].1);
+                black_box(engine.push(&batch).expect("the events are in order"));
+            }
+        };
+        let [mean, tail, worst] = medians(|| {
+            let mut push = pusher();
+            let mean = elapsed_ns(|| (0..EVENTS).for_each(&mut push)) / EVENTS as f64;
+            push = pusher();
+            let mut each: Vec<f64> = (0..EVENTS).map(|at| elapsed_ns(|| push(at))).collect();
+            each.sort_by(f64::total_cmp);
+            [mean, each[EVENTS - EVENTS / 1000], each[EVENTS - 1]]
+        });
+        for (label, cost) in [("mean", mean), ("99.9th percentile", tail), ("maximum", worst)] {
+            print(&format!("rolling, {sensors} sensors, {label}"), cost);
+        }
+    }
+}
