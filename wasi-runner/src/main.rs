@@ -8,6 +8,7 @@ mod experiment_arg;
 mod flags;
 mod input;
 mod output;
+mod report;
 mod runtime;
 
 use std::process::ExitCode;

@@ -2,7 +2,9 @@
 
 mod check;
 mod inspect;
+mod link;
 mod run;
+mod simulate;
 mod worker;
 
 use crate::failure::Failure;
@@ -10,8 +12,10 @@ use crate::failure::Failure;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Run(run::Args),
+    Simulate(simulate::Args),
     Check(check::Args),
     Inspect(inspect::Args),
+    Link(link::Args),
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -20,8 +24,10 @@ impl Command {
     pub fn run(self) -> Result<(), Failure> {
         match self {
             Command::Run(args) => run::run(args),
+            Command::Simulate(args) => simulate::run(args),
             Command::Check(args) => check::run(args),
             Command::Inspect(args) => inspect::run(args),
+            Command::Link(args) => link::run(args),
             Command::Worker(args) => worker::run(args),
         }
     }

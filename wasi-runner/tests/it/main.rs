@@ -4,3 +4,4 @@ mod check;
 mod corpus;
 mod run;
 mod shell;
+mod simulate;

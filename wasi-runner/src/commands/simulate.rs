@@ -1,0 +1,172 @@
+//! `eddyline simulate`: runs an experiment once and prints its complex events.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use eddyline_core::sim::{Setup, Status, Ticket};
+use eddyline_core::value::Json;
+use eddyline_core::{Text, Value, formats};
+
+use super::link::changed;
+use crate::experiment_arg;
+use crate::failure::Failure;
+use crate::flags::{EngineFlags, Settings, parse_count};
+use crate::output::{OutputFile, RowFlags};
+use crate::report::write_record;
+
+const EVENTS_PER_STEP: usize = 4096;
+
+const EXAMPLES: &str = "\
+The network's parameters are sensors, iterations, read_period, qos, keepalive, room_temp, temp_growth and margin;
+its rules add max_temperature, max_timeout, max_margin and ideal_temperature. The generator's are sensors, events,
+period_ms, min_value, max_value and decimals. `eddyline link EXPERIMENT --toml` shows the rules and the values.
+
+Examples:
+  eddyline simulate base
+  eddyline simulate mcu --set sensors=100 --seed 7 --tickets tickets.csv
+  eddyline simulate base --events - | eddyline run rules.ccl -     the network as a load generator
+  eddyline simulate 'http://localhost:8080/#v1.…' --runtime wasi   a link from the playground";
+
+/// Run an experiment in virtual time and print its complex events
+///
+/// In the sensor network the loop is closed: the rules' rows cool the room, stretch the keepalive and narrow the
+/// margin. The summary on stderr ends with the digest of the rows, which is the same for both strategies, on both
+/// runtimes and in the playground.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[arg(help = experiment_arg::HELP)]
+    experiment: String,
+
+    #[command(flatten)]
+    settings: Settings,
+
+    /// The seed of the network or the generator
+    #[arg(long, value_name = "N", value_parser = parse_count)]
+    seed: Option<u64>,
+
+    /// Write the input events, for `eddyline run`: JSON Lines, or CSV if FILE ends in .csv; - prints them in place of the rows
+    #[arg(long, value_name = "FILE")]
+    events: Option<PathBuf>,
+
+    /// Write a ticket for each input and complex event, in the same way
+    #[arg(long, value_name = "FILE")]
+    tickets: Option<PathBuf>,
+
+    /// Also print the rows of streams that the experiment only charts, such as `expectation`
+    #[arg(long)]
+    charted: bool,
+
+    #[command(flatten)]
+    rows: RowFlags,
+
+    #[command(flatten)]
+    engine: EngineFlags,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let experiment = changed(&args.experiment, &args.settings.set, args.seed)?;
+    let limits = args.settings.limits();
+    let setup = Setup::limited(&experiment, limits)
+        .map_err(|error| experiment_arg::failure(error, &experiment, &args.experiment))?;
+    setup.warnings().iter().for_each(|warning| note!("warning: {}", formats::printable(warning)));
+
+    let logs = [&args.events, &args.tickets, &args.rows.output].map(Option::as_deref);
+    if let Some(shared) =
+        logs.iter().flatten().find(|&path| logs.iter().flatten().filter(|&other| other == path).count() > 1)
+    {
+        return Err(Failure::usage(format!(
+            "two of --events, --tickets and --output both name `{}`",
+            shared.display()
+        )));
+    }
+    let displaced = logs[2].is_none() && logs.contains(&Some(Path::new("-")));
+    let mut rows = (!displaced).then(|| args.rows.open(setup.rules())).transpose()?;
+    let mut events = args.events.as_deref().map(Log::create).transpose()?;
+    let mut tickets = args.tickets.as_deref().map(Log::create).transpose()?;
+
+    let mut session = args.engine.start()?;
+    session.play(&experiment, limits, args.engine.strategy)?;
+    let mut counts = BTreeMap::<(bool, Text), u64>::new();
+    let status = loop {
+        let mut step = session.step(EVENTS_PER_STEP)?;
+        step.tickets.iter().for_each(|ticket| *counts.entry((ticket.complex, ticket.kind.clone())).or_default() += 1);
+        if let Some(log) = &mut events {
+            step.event_records(setup.rules()).try_for_each(|record| log.write(record))?;
+        }
+        if let Some(log) = &mut tickets {
+            step.tickets.iter().try_for_each(|ticket| log.write(ticket_record(ticket)))?;
+        }
+        if let Some(rows) = &mut rows {
+            for output in &mut step.outputs {
+                output.retain_streams(|stream| args.charted || experiment.counts(stream));
+                rows.write(output)?;
+            }
+        }
+        if step.status.done {
+            break step.status;
+        }
+    };
+    rows.map(|rows| rows.finish()).transpose()?;
+    [events, tickets].into_iter().flatten().try_for_each(|log| log.file.commit())?;
+    note!("{}", formats::printable(&summary(status, setup.span().0, &counts)));
+    Ok(())
+}
+
+fn ticket_record(ticket: &Ticket) -> Vec<(Text, Value)> {
+    let sensor = ticket.sensor.as_ref().map(|name| {
+        Some(Value::infer(name)).filter(|typed| *name == typed.to_string()).unwrap_or(Value::Text(name.clone()))
+    });
+    let fields = [
+        ("type", Value::Text(ticket.kind.clone())),
+        ("sensor", sensor.into()),
+        ("value", ticket.value.into()),
+        ("time", Value::Time(ticket.time_us)),
+        ("event", ticket.event.map(|number| number as i64).into()),
+    ];
+    fields.map(|(name, value)| (name.into(), value)).into()
+}
+
+fn summary(status: Status, start_us: i64, counts: &BTreeMap<(bool, Text), u64>) -> String {
+    let kinds = |complex: bool| {
+        let kinds = counts.iter().filter(|((is_complex, _), _)| *is_complex == complex);
+        let kinds: Vec<String> = kinds.map(|((_, kind), count)| format!("{count} {kind}")).collect();
+        if kinds.len() > 1 { format!(" ({})", kinds.join(", ")) } else { String::new() }
+    };
+    let Status { consumed, produced, digest, .. } = status;
+    let seconds = Value::Interval(status.time_us - start_us);
+    format!(
+        "consumed {consumed}{}, produced {produced}{} in {seconds} s of virtual time; digest {digest}",
+        kinds(false),
+        kinds(true)
+    )
+}
+
+/// A file of records that all have the same fields.
+struct Log {
+    file: OutputFile,
+    csv: bool,
+    started: bool,
+}
+
+impl Log {
+    fn create(path: &Path) -> Result<Log, Failure> {
+        let csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
+        Ok(Log { file: OutputFile::create(path)?, csv, started: false })
+    }
+
+    fn write(&mut self, mut record: Vec<(Text, Value)>) -> Result<(), Failure> {
+        let mut line = String::new();
+        if !self.csv {
+            record.retain(|(_, value)| !value.is_null());
+            line = format!("{}\n", Json(&Value::Record(record.into())));
+        } else {
+            if !std::mem::replace(&mut self.started, true) {
+                write_record(&mut line, record.iter().map(|(name, _)| Value::Text(name.clone())));
+            }
+            write_record(&mut line, record.into_iter().map(|(_, value)| value));
+        }
+        self.file.write_all(line.as_bytes()).map_err(|error| self.file.failure(error))
+    }
+}
