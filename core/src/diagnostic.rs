@@ -27,7 +27,11 @@ impl Span {
 
 /// An error or a warning about rules. [`Diagnostic::render`] shows it under its line, with a caret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Diagnostic {
+pub struct Diagnostic(Box<Parts>);
+
+/// Boxed, because the parser has a `Result` in each of its many frames.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Parts {
     message: String,
     help: Option<String>,
     span: Option<Span>,
@@ -36,15 +40,16 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub(crate) fn error(span: impl Into<Option<Span>>, message: impl Into<String>) -> Diagnostic {
-        Diagnostic { message: message.into(), help: None, span: span.into(), warning: false }
+        Diagnostic(Box::new(Parts { message: message.into(), help: None, span: span.into(), warning: false }))
     }
 
     pub(crate) fn warning(span: Span, message: impl Into<String>) -> Diagnostic {
-        Diagnostic { warning: true, ..Diagnostic::error(span, message) }
+        Diagnostic(Box::new(Parts { message: message.into(), help: None, span: Some(span), warning: true }))
     }
 
-    pub(crate) fn with_help(self, help: impl Into<String>) -> Diagnostic {
-        Diagnostic { help: Some(help.into()), ..self }
+    pub(crate) fn with_help(mut self, help: impl Into<String>) -> Diagnostic {
+        self.0.help = Some(help.into());
+        self
     }
 
     /// Offers the near miss for `name`, or else lists the first few `candidates`.
@@ -64,32 +69,32 @@ impl Diagnostic {
 
     /// What is wrong.
     pub fn message(&self) -> &str {
-        &self.message
+        &self.0.message
     }
 
     /// The near miss or the way out, if there is one.
     pub fn help(&self) -> Option<&str> {
-        self.help.as_deref()
+        self.0.help.as_deref()
     }
 
     /// The bytes of the rules that it is about. `None` if it is about an option.
     pub fn span(&self) -> Option<Range<usize>> {
-        self.span.map(|span| span.start..span.end)
+        self.0.span.map(|span| span.start..span.end)
     }
 
     /// Whether the rules can run all the same.
     pub fn is_warning(&self) -> bool {
-        self.warning
+        self.0.warning
     }
 
     /// The message, the line of `rules` that it is about, a caret and the help. `path` names the rules.
     pub fn render(&self, rules: &str, path: &str) -> String {
-        let level = if self.warning { Level::WARNING } else { Level::ERROR };
-        let mut group = annotate_snippets::Group::with_title(level.primary_title(self.message.as_str()));
+        let level = if self.0.warning { Level::WARNING } else { Level::ERROR };
+        let mut group = annotate_snippets::Group::with_title(level.primary_title(self.0.message.as_str()));
         if let Some(span) = self.span().filter(|span| rules.get(span.clone()).is_some()) {
             group = group.element(Snippet::source(rules).path(path).annotation(AnnotationKind::Primary.span(span)));
         }
-        if let Some(help) = &self.help {
+        if let Some(help) = &self.0.help {
             // Names from data reach the help, and unlike the title it is printed as it is.
             group = group.element(Level::HELP.message(help.replace(char::is_control, "\u{fffd}")));
         }
@@ -99,8 +104,8 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+        f.write_str(&self.0.message)?;
+        self.0.help.iter().try_for_each(|help| write!(f, "; {help}"))
     }
 }
 

@@ -89,7 +89,7 @@ pub struct Limits {
 
 impl Limits {
     /// The deepest nesting that is safe on the smallest stack that the engine runs on.
-    pub const DEEPEST: u64 = 256;
+    pub const DEEPEST: u64 = 128;
 
     /// The names that [`Limits::set`] takes.
     pub const NAMES: [&str; 5] = ["rule-bytes", "nesting", "keys", "rows", "partial-matches"];

@@ -72,6 +72,12 @@ impl Parser<'_> {
 
     fn comparison(&mut self) -> Parsed<Expr> {
         let (start, left) = (self.span(), self.concatenation()?);
+        self.compared(start, left)
+    }
+
+    /// Kept out of line, so that its large frame is not on the stack for every level of nesting.
+    #[inline(never)]
+    fn compared(&mut self, start: Span, left: Expr) -> Parsed<Expr> {
         if let Some(op) = self.choose(&COMPARISONS) {
             let right = self.concatenation()?;
             if COMPARISONS.iter().any(|(symbol, _)| self.sees(0, symbol)) {

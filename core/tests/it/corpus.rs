@@ -49,7 +49,9 @@ impl Case {
                 "--members" => options.members = true,
                 "--until" => until = args.next().map(instant),
                 "--zone" => options.zone = args.next().map(String::from),
-                "--set" => options.parameters.extend(args.next().unwrap().split_once('=').map(|(name, value)| (name.into(), Value::infer(value)))),
+                "--set" => options.parameters.extend(
+                    args.next().unwrap().split_once('=').map(|(name, value)| (name.into(), Value::infer(value))),
+                ),
                 table => tables.push(table.split_once('=').expect("the argument is known")),
             }
         }
@@ -79,14 +81,15 @@ impl Case {
         }
     }
 
-    fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), String> {
         let run = match self.run() {
             Ok(run) if self.exit == 0 => run,
             Ok(_) => return Err("it compiled".into()),
             Err(error) => {
                 let message = error.render(&self.rules, "rules.ccl");
                 let mut plain = self.stderr.iter().filter(|pattern| !pattern.contains(['\\', '|', '*']));
-                let is_expected = self.exit == 2 && plain.all(|text| message.to_lowercase().contains(&text.to_lowercase()));
+                let is_expected =
+                    self.exit == 2 && plain.all(|text| message.to_lowercase().contains(&text.to_lowercase()));
                 return if is_expected { Ok(()) } else { Err(message) };
             }
         };
@@ -95,7 +98,8 @@ impl Case {
         let columns: Vec<&str> = self.columns.split_whitespace().collect();
         let matches = |(line, want): (&String, &Vec<Json>)| {
             let row: Json = serde_json::from_str(line).unwrap();
-            let is_same = |(column, want): (&&str, &Json)| row.get(column).is_some_and(|got| self.same(column, got, want));
+            let is_same =
+                |(column, want): (&&str, &Json)| row.get(column).is_some_and(|got| self.same(column, got, want));
             columns.len() == want.len() && columns.iter().zip(want).all(is_same)
         };
         if got.len() == want.len() && got.iter().zip(&want).all(matches) { Ok(()) } else { Err(got.join("\n")) }
@@ -108,7 +112,9 @@ fn every_case_gives_its_rows() {
     for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus")).unwrap() {
         let corpus: Corpus = toml::from_str(&fs::read_to_string(entry.unwrap().path()).unwrap()).unwrap();
         cases += corpus.case.len();
-        failures.extend(corpus.case.iter().filter_map(|case| Some(format!("FAIL {}:\n{}", case.name, case.check().err()?))));
+        failures.extend(
+            corpus.case.iter().filter_map(|case| Some(format!("FAIL {}:\n{}", case.name, case.check().err()?))),
+        );
     }
     assert!(cases > 0 && failures.is_empty(), "{} of {cases} cases failed\n{}", failures.len(), failures.join("\n"));
 }

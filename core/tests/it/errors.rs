@@ -1,0 +1,75 @@
+//! What a user sees for rules that are wrong, or allowed and probably not meant.
+
+use eddyline_core::{Header, Options, Rules};
+
+fn compile(rules: &str) -> Result<Rules, eddyline_core::Diagnostic> {
+    let (mut options, mut header) = (Options::default(), Header::default());
+    (header.fields, header.complete) = (["sensor", "temperature", "state"].map(String::from).into(), true);
+    options.headers.push(header);
+    Rules::compile_with(rules, &options)
+}
+
+#[test]
+fn errors_show_the_line_a_caret_and_the_way_out() {
+    let wrong = [
+        "",
+        "SELCT sensor FROM r",
+        "SELECT sensor FORM r",
+        "SELECT sensor FROM r KEPP 10 ROWS",
+        "SELECT sensor FROM r KEEP 10 MINUTS",
+        "SELECT sensor FROM r KEEP 10",
+        "SELECT sensor FROM r WHERE state = 'on' KEEP 10 ROWS",
+        "SELECT sensor FROM r ORDER BY sensor",
+        "SELECT sensor, FROM r",
+        "SELECT sensor FROM r\nSELECT state FROM r",
+        "SELECT (1 + 2 FROM r",
+        "SELECT sensor FROM r WHERE state = 'on",
+        "SELECT sensor FROM r WHERE state = ‘on’",
+        "SELECT sensor FROM r WHERE state = \"on\"",
+        "SELECT sensor FROM r WHERE 1 < temperature < 2",
+        "SELECT avg(temprature) FROM r",
+        "SELECT pressure FROM r",
+        "SELECT mean(temperature) FROM r",
+        "SELECT max(temperature, 0) FROM r",
+        "SELECT percentile(temperature, 95) FROM r",
+        "SELECT sum(temperature > 5) FROM r",
+        "SELECT avg(max(temperature)) FROM r",
+        "SELECT sensor FROM r WHERE avg(temperature) > 5",
+        "SELECT sensor FROM r HAVING count(*)",
+        "SELECT sensor AS a, state AS a FROM r",
+        "SELECT is_full() FROM r",
+        "SELECT sensor FROM r KEEP 0 ROWS",
+        "SELECT sensor FROM r KEEP EVERY 1 HOUR KEEP 5 ROWS",
+        "SELECT sensor FROM r KEEP UNTIL ('5pm')",
+        "CREATE PARAMETER top = 5;\nSELECT sensor FROM r WHERE temperature > $tpo",
+        "CREATE PARAMETER top = 5;\nSELECT sensor FROM r WHERE temperature > top",
+        "CREATE PARAMETER n = 5;\nSELECT sensor FROM r KEEP $n",
+        "CREATE STREAM s (x FLAOT);\nSELECT x FROM s",
+        "CREATE STREAM s (a FLOAT, b FLOAT);\nINSERT INTO s SELECT sensor FROM r",
+        "CREATE TABLE t;\nSELECT x FROM t",
+        "SELECT sensor FROM a KEEP LAST, b",
+        "SELECT avg(a.temperature) FROM a KEEP LAST, b",
+        "SELECT sensor FROM r WHERE sensor IN (SELECT sensor FROM other)",
+        "INSERT INTO a SELECT x FROM b;\nINSERT INTO b SELECT x FROM a",
+    ];
+    let shown = wrong.map(|rules| compile(rules).expect_err(rules).render(rules, "rules.ccl"));
+    insta::assert_snapshot!(shown.join("\n\n"));
+}
+
+#[test]
+fn warnings_name_endless_state_and_likely_slips() {
+    let doubtful = [
+        "SELECT median(temperature) FROM r",
+        "SELECT DISTINCT sensor FROM r",
+        "SELECT a.sensor FROM a KEEP ALL, b",
+        "SELECT a.sensor FROM a, b",
+        "SELECT sensor FROM r WHERE state = NULL",
+        "INSERT INTO celsius SELECT sensor FROM r;\nSELECT sensor FROM celcius",
+    ];
+    let show = |rules| match compile(rules).unwrap().warnings() {
+        [only] => only.render(rules, "rules.ccl"),
+        other => panic!("{rules}: {other:?}"),
+    };
+    insta::assert_snapshot!(doubtful.map(show).join("\n\n"));
+    assert_eq!(compile("SELECT sensor, variance(temperature) FROM r GROUP BY sensor").unwrap().warnings(), []);
+}
