@@ -9,17 +9,17 @@ use super::tail::Front;
 use crate::Diagnostic;
 use crate::aggregate::{Family, Stat};
 use crate::expr::Expr;
-use crate::plan::{self, Condition, Fact, Keep, Step};
+use crate::plan::{self, Calendar, Condition, Fact, Keep, Step};
 use crate::syntax::ast;
 
 impl<'a> Binder<'_, 'a> {
     pub fn single(&mut self, query: &'a ast::Query) -> Compiled<Front> {
         let mut clauses = self.clauses(query)?;
         let mut filter = self.conditions(query.filter.as_ref(), Some("`WHERE`"))?;
-        let keeping = self.keeping(0, &query.sources[0].keeps)?;
+        let mut keeping = self.keeping(0, &query.sources[0].keeps)?;
         let aggregates = clauses.exprs().any(|expr| self.is_aggregated(expr));
         let reports = aggregates || keeping.batch.is_some();
-        self.check_window(&keeping)?;
+        self.check_window(&mut keeping)?;
         self.track_members(reports, &mut clauses);
 
         // A named window holds its rows whatever a reader's `WHERE` says, so that applies after it.
@@ -41,12 +41,22 @@ impl<'a> Binder<'_, 'a> {
         Ok(Front { pipeline, filter, clauses, keeping })
     }
 
-    fn check_window(&mut self, keeping: &Keeping) -> Compiled<()> {
+    fn check_window(&mut self, keeping: &mut Keeping) -> Compiled<()> {
+        // To know of a break, a group must outlive its batch, as it does in a hop of the same length.
+        if let Some((keep, _)) = &mut keeping.batch
+            && let Keep::Clock(Calendar::Every(length)) = *keep
+            && self.vars.iter().any(|(var, _)| *var == Var::Fact(Fact::Full))
+        {
+            *keep = Keep::Hop { length, period: length };
+        }
         let batch = keeping.batch.as_ref().map(|(keep, _)| keep);
         for (var, span) in self.vars.clone() {
             let (message, help) = match var {
                 Var::Fact(Fact::Full) if keeping.is_endless() => {
                     ("this window is never full", "add `KEEP n ROWS` or `KEEP d`")
+                }
+                Var::Fact(Fact::Full) if matches!(batch, Some(Keep::Clock(_))) => {
+                    ("calendar batches differ in length, so none counts as full", "test `count(*)` or `first(_time)`")
                 }
                 Var::Fact(Fact::Start | Fact::End) if batch.is_none() => {
                     ("only a batch has a start and an end", "use `KEEP EVERY`, or `first(_time)` and `last(_time)`")

@@ -143,7 +143,10 @@ fn query(dice: &mut Dice, from: &str, is_window: bool) -> String {
         _ if is_window => (String::new(), &["is_full()"]),
         0 => (String::new(), &["x"]),
         1..=3 => (sliding(dice), &["is_full()"]),
-        _ => (batch(dice), &["is_full()", "window_start()", "window_end()"]),
+        _ => match batch(dice) {
+            keep if keep.contains("UNTIL") => (keep, &["window_start()", "window_end()"]),
+            keep => (keep, &["is_full()", "window_start()", "window_end()"]),
+        },
     };
     let (distinct, aggregates) = (dice.one_in(8), !dice.one_in(4));
     let x = if aggregates { aggregate(dice) } else { value(dice).into() };
