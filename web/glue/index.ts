@@ -1,1 +1,4 @@
-export {};
+// The page's seam to its two JavaScript libraries. `src/glue.rs` declares the same names.
+
+export { Chart, colour } from "./chart";
+export { Editor } from "./editor";

@@ -1,5 +1,7 @@
 // The built page in Chromium, served from a sub-path, with a record of all that it should never do.
 
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import { chromium, type BrowserContextOptions, type Page } from "playwright-core";
 import { serveSite } from "./site";
 
@@ -16,9 +18,21 @@ export interface Playground {
   close(): Promise<void>;
 }
 
+const fetched = new WeakMap<Page, Set<string>>();
+
+/** The files that a page and its workers have asked for, once they have stopped asking. */
+export async function fetchedBy(page: Page): Promise<string[]> {
+  await page.waitForTimeout(2000);
+  return [...(fetched.get(page) ?? [])];
+}
+
+function onPath(program: string): string | undefined {
+  return process.env.PATH?.split(delimiter).map((folder) => join(folder, program)).find(existsSync);
+}
+
 export async function launch(): Promise<Playground> {
-  const executablePath = process.env.CHROMIUM;
-  if (!executablePath) throw new Error("set CHROMIUM to the browser's path, or run `scripts/test page`");
+  const executablePath = process.env.CHROMIUM ?? onPath("chromium");
+  if (!executablePath) throw new Error("found no `chromium`: set CHROMIUM to the browser's path");
   const { url, server } = await serveSite(0, "/some/folder/");
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   return {
@@ -29,11 +43,13 @@ export async function launch(): Promise<Playground> {
       context.setDefaultTimeout(60_000);
       const page = await context.newPage();
       const faults: string[] = [];
+      fetched.set(page, new Set());
       context.on("console", (message) => message.type() === "error" && faults.push(message.text()));
       context.on("weberror", (error) => faults.push(String(error.error())));
       context.on("response", (response) => response.ok() || faults.push(`${response.status()} ${response.url()}`));
       context.on("request", (request) => {
         const local = request.url().startsWith(url) || /^(blob|data):/.test(request.url());
+        if (request.url().startsWith(url)) fetched.get(page)?.add(request.url().slice(url.length).split("#")[0] || "index.html");
         if (!local) faults.push(`request to ${request.url()}`);
       });
       await page.goto(url + fragment);

@@ -1,8 +1,10 @@
 // Serves the built site on loopback, as a static host would.
 
+import { readFileSync } from "node:fs";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { resolve } from "node:path";
+import { gzipSync } from "node:zlib";
 import sirv from "sirv";
 
 /** The repository. npm runs its scripts in `web/`. */
@@ -18,4 +20,9 @@ export async function serveSite(port: number, folder: string): Promise<{ url: st
   });
   await new Promise<void>((listening, failed) => server.once("error", failed).listen(port, "127.0.0.1", listening));
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}${folder}`, server };
+}
+
+/** Files of the built site, each with its size gzipped. */
+export function gzippedSizes(names: string[]): [name: string, bytes: number][] {
+  return names.map((name) => [name, gzipSync(readFileSync(resolve(ROOT, "dist", name)), { level: 9 }).length]);
 }

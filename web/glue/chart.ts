@@ -1,0 +1,205 @@
+// Draws a chart with uPlot. The types are those of `messages/src/chart.rs`.
+
+import uPlot from "uplot";
+
+type Range = [number, number];
+type Stroke = "Solid" | "Dashed" | "Dotted" | "Dots" | "Rings" | "Triangles" | "Squares";
+
+interface Line {
+  label: string;
+  ink: string;
+  stroke: Stroke;
+  x: number[];
+  y: number[];
+}
+
+interface Spec {
+  x_label: string;
+  y_label: string;
+  scale: "Linear" | "Seconds" | "Dates" | "LogLog";
+  x_range?: Range;
+  y_range?: Range;
+  lines: Line[];
+  bands: Range[];
+  moment?: number;
+}
+
+const FONT = "12px system-ui, sans-serif";
+const DASHES: Partial<Record<Stroke, number[]>> = { Dashed: [7, 4], Dotted: [2, 4] };
+const SHAPES: Partial<Record<Stroke, string>> = { Dots: "●", Rings: "○", Triangles: "▲", Squares: "■" };
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
+const precise = new Intl.NumberFormat("en", { maximumSignificantDigits: 6 });
+
+/** A colour of the style sheet as the theme has it now, since a canvas cannot use CSS variables. */
+export function colour(name: string): string {
+  const probe = document.body.appendChild(document.createElement("i"));
+  probe.style.color = `var(--${name.toLowerCase()})`;
+  const resolved = getComputedStyle(probe).color;
+  probe.remove();
+  return resolved;
+}
+
+/** Shapes, so that no series is told apart by colour alone. */
+function shapes(stroke: Stroke): uPlot.Series.PathBuilder {
+  return (plot, series, first, last) => {
+    const path = new Path2D();
+    const r = (stroke === "Dots" ? 2.2 : stroke === "Rings" ? 4.5 : 3.5) * devicePixelRatio;
+    for (let i = first; i <= last; i++) {
+      const value = plot.data[series]?.[i];
+      if (value == null) continue;
+      const [x, y] = [plot.valToPos(plot.data[0][i] ?? 0, "x", true), plot.valToPos(value, "y", true)];
+      if (stroke === "Squares") path.rect(x - r, y - r, 2 * r, 2 * r);
+      else if (stroke === "Triangles") path.addPath(new Path2D(`M${x} ${y - r}l${r} ${2 * r}h${-2 * r}z`));
+      else path.addPath(new Path2D(`M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`));
+    }
+    return stroke === "Rings" ? { stroke: path } : { fill: path };
+  };
+}
+
+function series(line: Line): uPlot.Series {
+  const ink = colour(line.ink);
+  const shaped = line.stroke in SHAPES;
+  return {
+    label: line.label,
+    stroke: ink,
+    width: line.x.length > 500 || line.ink === "Alert" ? 1.25 : 2,
+    dash: DASHES[line.stroke]?.map((length) => length * devicePixelRatio),
+    spanGaps: true,
+    points: { show: false },
+    ...(shaped && { fill: ink, paths: shapes(line.stroke) }),
+  };
+}
+
+export class Chart {
+  private plot?: uPlot;
+  private spec?: Spec;
+  /** All that uPlot takes only when a chart is made. */
+  private form = "";
+  private readonly resizing = new ResizeObserver(() => this.plot?.setSize(this.size()));
+  private readonly readout = Object.assign(document.createElement("div"), { className: "readout" });
+
+  /** `picked` gets a stretch of x that was dragged over, or twice the x that was clicked. */
+  constructor(
+    private readonly parent: HTMLElement,
+    private readonly picked?: (from: number, to: number) => void,
+  ) {
+    this.resizing.observe(parent);
+  }
+
+  draw(spec: Spec, dark: boolean): void {
+    this.spec = spec;
+    const tables = spec.lines.map((line): uPlot.AlignedData => [line.x, line.y]);
+    const data: uPlot.AlignedData = tables.length > 0 ? uPlot.join(tables) : [[]];
+    const form = JSON.stringify([dark, spec.scale, spec.x_label, spec.lines.map((l) => [l.label, l.x.length > 500])]);
+    if (this.plot && form === this.form) return this.plot.setData(data);
+    this.plot?.destroy();
+    this.form = form;
+    this.plot = new uPlot(this.options(spec), data, this.parent);
+    this.plot.over.append(this.readout);
+    this.plot.over.addEventListener("click", (event) => {
+      const x = this.plot?.posToVal(event.offsetX, "x") ?? 0;
+      this.picked?.(x, x);
+    });
+  }
+
+  destroy(): void {
+    this.resizing.disconnect();
+    this.plot?.destroy();
+  }
+
+  private size(): { width: number; height: number } {
+    return { width: this.parent.clientWidth, height: this.parent.clientHeight };
+  }
+
+  private options(spec: Spec): uPlot.Options {
+    const log = spec.scale === "LogLog";
+    const rule = { stroke: colour("line"), width: 1 };
+    const axis: uPlot.Axis = { stroke: colour("muted"), font: FONT, labelFont: FONT, labelSize: 18, grid: rule, ticks: rule };
+    const numbers = (unit: string): uPlot.Axis.Values => {
+      return (_, ticks) => ticks.map((tick: number | null) => (tick == null ? "" : compact.format(tick) + unit));
+    };
+    const fit = (low: number | null, high: number | null, pad: number): uPlot.Range.MinMax => {
+      if (low == null || high == null) return [1, 10];
+      if (log) return [low / 1.5, high * 1.5];
+      const margin = (high - low) * pad || (high === low ? Math.abs(high) / 10 || 1 : 0);
+      return [low === 0 ? 0 : low - margin, high + margin];
+    };
+    const distr = log ? 3 : 1;
+    const [shade, pointer] = [colour("firing"), colour("text")];
+    return {
+      ...this.size(),
+      padding: [8, 16, 0, 0],
+      legend: { show: false },
+      cursor: { y: false, points: { show: false }, drag: { x: !!this.picked, setScale: false, dist: 4 } },
+      tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
+      scales: {
+        x: { time: spec.scale === "Dates", distr, range: (_, low, high) => this.spec?.x_range ?? fit(low, high, 0) },
+        y: {
+          distr,
+          range: (_, low, high) => {
+            const [least, most] = this.spec?.y_range ?? [low, high];
+            return fit(least, most, 0.06);
+          },
+        },
+      },
+      axes: [
+        spec.scale === "Dates"
+          ? { ...axis, size: 44, space: 80, values: DATE_TICKS }
+          : { ...axis, size: 30, label: spec.x_label || undefined, values: numbers(spec.scale === "Seconds" ? " s" : "") },
+        { ...axis, size: 52, label: spec.y_label || undefined, values: numbers("") },
+      ],
+      series: [{}, ...spec.lines.map(series)],
+      hooks: {
+        drawAxes: [(plot) => this.shade(plot, this.spec?.bands ?? [], shade)],
+        draw: [(plot) => this.shade(plot, this.moment(), pointer)],
+        setCursor: [(plot) => this.read(plot)],
+        setSelect: [
+          (plot) => {
+            const { left, width } = plot.select;
+            plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+            if (width > 0) this.picked?.(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
+          },
+        ],
+      },
+    };
+  }
+
+  private moment(): Range[] {
+    const { moment: x, x_range: [from, to] = [0, 0] } = this.spec ?? {};
+    return x !== undefined && x >= from && x <= to ? [[x, x]] : [];
+  }
+
+  private shade(plot: uPlot, bands: Range[], ink: string): void {
+    const { left, top, width, height } = plot.bbox;
+    plot.ctx.save();
+    plot.ctx.fillStyle = ink;
+    for (const band of bands) {
+      const [from = 0, to = 0] = band.map((x) => Math.min(Math.max(plot.valToPos(x, "x", true), left), left + width));
+      plot.ctx.fillRect(from, top, Math.max(to - from, 1.5), height);
+    }
+    plot.ctx.restore();
+  }
+
+  /** Shows each line's last value at or before the pointer. */
+  private read(plot: uPlot): void {
+    const x = plot.cursor.idx == null ? undefined : plot.data[0][plot.cursor.idx];
+    this.readout.hidden = x === undefined;
+    if (x === undefined || !this.spec) return;
+    const values = this.spec.lines.flatMap((line) => {
+      const y = line.y[line.x.findLastIndex((at) => at <= x)];
+      return y === undefined || line.ink === "Alert" ? [] : [`${line.label} ${precise.format(y)}`];
+    });
+    const at = this.spec.scale === "Dates" ? new Date(x * 1000).toISOString().slice(0, 19).replace("T", " ") : precise.format(x);
+    this.readout.textContent = `${at}: ${values.join(", ")}`;
+  }
+}
+
+// Each row: the least step in seconds, a tick's text, and what is added when the year, month, day... turns.
+const DATE_TICKS = [
+  [3600 * 24 * 365, "{YYYY}", null, null, null, null, null, null, 1],
+  [3600 * 24 * 28, "{MMM}", "\n{YYYY}", null, null, null, null, null, 1],
+  [3600 * 24, "{D} {MMM}", "\n{YYYY}", null, null, null, null, null, 1],
+  [60, "{HH}:{mm}", "\n{D} {MMM} {YYYY}", null, "\n{D} {MMM}", null, null, null, 1],
+  [1, "{HH}:{mm}:{ss}", "\n{D} {MMM} {YYYY}", null, "\n{D} {MMM}", null, null, null, 1],
+  [0.001, ":{ss}.{fff}", "\n{D} {MMM} {HH}:{mm}", null, null, null, "\n{HH}:{mm}", null, 1],
+];

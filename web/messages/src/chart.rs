@@ -1,0 +1,75 @@
+//! Charts and tables. `glue/chart.ts` has the same chart types.
+
+crate::messages! {
+    pub struct Chart {
+        pub title: String,
+        pub x_label: String,
+        pub y_label: String,
+        pub scale: Scale,
+        /// Fixed, so that a run fills its chart from the left. `None` fits the lines.
+        pub x_range: Option<(f64, f64)>,
+        pub y_range: Option<(f64, f64)>,
+        pub lines: Vec<Line>,
+        /// Shaded stretches of x.
+        pub bands: Vec<(f64, f64)>,
+        /// An x to mark with an upright line.
+        pub moment: Option<f64>,
+    }
+
+    #[derive(Copy)]
+    pub enum Scale {
+        #[default]
+        Linear,
+        /// x is seconds of a simulated run.
+        Seconds,
+        /// x is seconds since 1970.
+        Dates,
+        LogLog,
+    }
+
+    pub struct Line {
+        pub label: String,
+        pub ink: Ink,
+        pub stroke: Stroke,
+        /// Ascending.
+        pub x: Vec<f64>,
+        pub y: Vec<f64>,
+    }
+
+    /// What a colour means. The style sheet picks the colour.
+    #[derive(Copy)]
+    pub enum Ink {
+        #[default]
+        Data,
+        Faint,
+        Reactive,
+        Iterative,
+        Alert,
+    }
+
+    #[derive(Copy)]
+    pub enum Stroke {
+        #[default]
+        Solid,
+        Dashed,
+        Dotted,
+        Dots,
+        Rings,
+        Triangles,
+        Squares,
+    }
+
+    pub struct Table {
+        pub columns: Vec<String>,
+        pub rows: Vec<Vec<String>>,
+        /// How many rows there are, of which `rows` is one page.
+        pub total: f64,
+    }
+}
+
+impl Line {
+    pub fn new(label: &str, ink: Ink, stroke: Stroke, points: impl IntoIterator<Item = (f64, f64)>) -> Line {
+        let (x, y) = points.into_iter().unzip();
+        Line { label: label.into(), ink, stroke, x, y }
+    }
+}

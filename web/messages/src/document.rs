@@ -1,0 +1,202 @@
+//! Opening, editing and sharing an experiment.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Progress, Table};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Edit {
+    Rules(String),
+    Parameter {
+        name: String,
+        text: String,
+    },
+    /// Takes in the file that came with the request: data, rules or a whole experiment.
+    Load,
+    /// Sets how the data is read. An empty value leaves it to detection.
+    Flag {
+        name: String,
+        value: String,
+    },
+    Spike {
+        sensor: u32,
+        at_us: f64,
+    },
+    Silence {
+        sensor: u32,
+        at_us: f64,
+    },
+    ClearInterventions,
+    MoveEvent {
+        event: u32,
+        to_us: f64,
+    },
+    /// Replaces an event's fields with those of a JSON object.
+    SetEvent {
+        event: u32,
+        fields: String,
+    },
+    AddEvent {
+        stream: String,
+        at_us: f64,
+    },
+    DeleteEvent {
+        event: u32,
+    },
+}
+
+crate::messages! {
+    pub struct GetCatalogue {}
+
+    pub struct Catalogue {
+        pub examples: Vec<Example>,
+        pub words: Vec<Word>,
+    }
+
+    pub struct Example {
+        /// What [`Open::text`] takes.
+        pub name: String,
+        pub section: String,
+        pub title: String,
+        pub look_for: String,
+        /// For a preset of the CEPSwift study, what it reported: reactive and iterative throughput, and their ratio.
+        pub study: Option<[f64; 3]>,
+    }
+
+    /// A keyword or function of the language.
+    pub struct Word {
+        pub name: String,
+        pub function: bool,
+        pub usage: String,
+        pub help: String,
+    }
+
+    /// Opens an experiment, edits it and starts its run. It needs nothing from earlier requests, so a worker can be
+    /// ended at any moment and the request made again of a new one.
+    pub struct Open {
+        /// A link, an example's name or an [`Opened::document`].
+        pub text: String,
+        pub edits: Vec<Edit>,
+        /// The file that travels beside the request, if one does.
+        pub file: Option<FileTag>,
+        /// Whether the last run stays on show if these rules do not compile.
+        pub keep_run: bool,
+    }
+
+    pub struct FileTag {
+        pub name: String,
+        /// Differs for each file chosen, so that the worker reads a file once.
+        pub serial: u32,
+    }
+
+    pub struct Opened {
+        /// The experiment, without data that is too large for a link.
+        pub document: String,
+        /// The example that this is, unedited.
+        pub example: Option<String>,
+        pub title: String,
+        pub look_for: String,
+        pub rules: String,
+        pub source: Source,
+        /// Where its link left off.
+        pub place: Place,
+        pub problems: Vec<Problem>,
+        /// Why an edit was not made.
+        pub refused: Option<String>,
+        /// The file that it needs and does not have.
+        pub missing_file: Option<String>,
+        pub interventions: u32,
+        /// `None` if it cannot run.
+        pub plan: Option<Plan>,
+        pub progress: Progress,
+    }
+
+    #[derive(Copy)]
+    pub enum Source {
+        #[default]
+        Network,
+        Generator,
+        Events,
+        File,
+    }
+
+    pub struct Plan {
+        pub sliders: Vec<Slider>,
+        pub streams: Vec<Stream>,
+        /// Whether there are so few events that each can be edited.
+        pub editable: bool,
+    }
+
+    pub struct Slider {
+        pub name: String,
+        pub text: String,
+        /// `None` for a parameter that is not a number.
+        pub range: Option<(f64, f64)>,
+        pub whole: bool,
+        pub help: String,
+        /// Whether it belongs to the rules, and not to the source of events.
+        pub of_rules: bool,
+    }
+
+    pub struct Stream {
+        pub name: String,
+        pub fields: Vec<String>,
+        /// The positions of the streams that its queries read.
+        pub sources: Vec<usize>,
+        pub input: bool,
+    }
+
+    /// An error or a warning.
+    pub struct Problem {
+        pub message: String,
+        pub warning: bool,
+        /// In UTF-16 units, as the editor counts.
+        pub span: Option<(u32, u32)>,
+        pub line: Option<u32>,
+    }
+
+    /// The view and the moment.
+    pub struct Place {
+        pub view: Option<String>,
+        pub moment_us: Option<f64>,
+        pub playing: bool,
+        pub zoom_us: Option<(f64, f64)>,
+        pub column: Option<String>,
+    }
+
+    pub struct GetLink {
+        pub place: Place,
+    }
+
+    pub struct Link {
+        /// `#v1.…`; `None` if the rules alone are too large.
+        pub fragment: Option<String>,
+        /// Whether the data is in it too.
+        pub whole: bool,
+    }
+
+    pub struct GetReading {}
+
+    /// How the data was read.
+    pub struct Reading {
+        pub name: String,
+        pub summary: String,
+        pub error: Option<String>,
+        pub warnings: Vec<String>,
+        pub flags: Vec<Flag>,
+        pub columns: Table,
+        pub rejects: Table,
+    }
+
+    pub struct Flag {
+        pub name: String,
+        pub label: String,
+        /// Values and their labels. Empty for free text.
+        pub choices: Vec<(String, String)>,
+        /// Empty if left to detection.
+        pub value: String,
+        pub detected: String,
+        /// Whether setting it settles the error.
+        pub wanted: bool,
+    }
+}

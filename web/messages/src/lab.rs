@@ -1,0 +1,48 @@
+//! Timing. It blocks, so the page gives it a worker of its own, which it can end.
+
+use crate::{Chart, Open, Table};
+
+crate::messages! {
+    /// Times both strategies on an experiment.
+    pub struct Time {
+        pub open: Open,
+    }
+
+    pub struct Timing {
+        /// Reactive, then iterative.
+        pub speeds: [Speed; 2],
+        /// The events a second at which response times are modelled.
+        pub rate: f64,
+    }
+
+    pub struct Speed {
+        /// Events consumed and produced, a second.
+        pub throughput: f64,
+        pub p50_ns: f64,
+        pub p99_ns: f64,
+        /// The event at which it used up its budget.
+        pub stopped_at: Option<f64>,
+    }
+
+    pub enum Sweep {
+        /// Sets out a cell for each strategy and each of `values`, which is written as for `eddyline bench --sweep`.
+        Plan { open: Open, parameter: String, values: String },
+        /// Measures the next cell.
+        #[default]
+        Measure,
+        /// Sets the results in the file that travels with the request beside `measured`, a [`Findings::json`].
+        Compare { measured: String },
+    }
+
+    pub struct Findings {
+        pub measured: u32,
+        pub cells: u32,
+        pub charts: Vec<Chart>,
+        pub table: Table,
+        /// What the model predicts, and how far out it is.
+        pub notes: Vec<String>,
+        /// The results, as `eddyline bench --json` writes them.
+        pub json: String,
+        pub csv: String,
+    }
+}

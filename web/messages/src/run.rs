@@ -1,0 +1,132 @@
+//! The run of the open experiment. The worker records it ahead of the page, which asks how it stood at a moment.
+
+use crate::{Chart, Place};
+
+/// Rows in a page of a table.
+pub const PAGE_ROWS: usize = 12;
+
+crate::messages! {
+    /// Records a little more of the run.
+    pub struct Advance {}
+
+    pub struct Progress {
+        pub start_us: f64,
+        pub end_us: f64,
+        pub events: f64,
+        pub rows: f64,
+        /// From 0 to 1.
+        pub recorded: f64,
+        pub done: bool,
+        /// Why the run ended early.
+        pub failure: Option<String>,
+    }
+
+    /// The time of the next or the previous event or row.
+    pub struct Step {
+        pub from_us: f64,
+        pub forward: bool,
+    }
+
+    pub struct GetRace {
+        pub moment_us: f64,
+    }
+
+    pub struct Race {
+        /// Reactive, then iterative.
+        pub runners: [Runner; 2],
+        /// The rows in the rules' windows, now and at their fullest.
+        pub window: f64,
+        pub widest: f64,
+        /// Whether rows are leaving them.
+        pub sliding: bool,
+        /// Whether the digests agree, as far as both have got.
+        pub identical: bool,
+        pub cost: Chart,
+    }
+
+    pub struct Runner {
+        pub events: f64,
+        pub rows: f64,
+        /// Rows touched by the latest event, and by all so far.
+        pub touched_now: f64,
+        pub touched: f64,
+        pub bytes_held: f64,
+        pub digest: String,
+        /// Whether it used up its budget before this moment.
+        pub stopped: bool,
+    }
+
+    /// How many events or rows each of the plan's streams has carried.
+    pub struct GetCounts {
+        pub moment_us: f64,
+    }
+
+    pub struct GetNetwork {
+        pub moment_us: f64,
+    }
+
+    pub struct Network {
+        /// The first few.
+        pub sensors: Vec<Sensor>,
+        pub sensor_count: u32,
+        /// TRE, KTE, TCU, KTU and MCU.
+        pub tickets: [TicketCount; 5],
+        /// The room's temperature, the keepalive period and the margin, on which the last three act.
+        pub state: [Option<f64>; 3],
+        pub charts: Vec<Chart>,
+    }
+
+    pub struct Sensor {
+        pub temp: Option<f64>,
+        pub timeouts: u32,
+        pub timed_out: bool,
+        pub silenced: bool,
+        pub spiked: bool,
+    }
+
+    pub struct TicketCount {
+        pub count: f64,
+        /// Whether one was issued in the last simulated second.
+        pub fresh: bool,
+    }
+
+    pub struct GetPlot {
+        pub column: Option<String>,
+        pub range_us: (f64, f64),
+    }
+
+    pub struct Plot {
+        pub columns: Vec<String>,
+        pub column: Option<String>,
+        pub chart: Chart,
+    }
+
+    #[derive(Copy)]
+    pub enum Listing {
+        #[default]
+        Rows,
+        Tickets,
+    }
+
+    /// A page of what had come by a moment, newest first.
+    pub struct GetTable {
+        pub listing: Listing,
+        pub filter: String,
+        pub moment_us: f64,
+        pub page: u32,
+    }
+
+    pub struct Export {
+        pub file: Exported,
+        pub filter: String,
+        pub place: Place,
+    }
+
+    #[derive(Copy)]
+    pub enum Exported {
+        #[default]
+        Experiment,
+        Csv(Listing),
+        JsonLines(Listing),
+    }
+}

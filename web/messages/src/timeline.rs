@@ -1,0 +1,66 @@
+//! Events and rows along time, and the reasons for them.
+
+crate::messages! {
+    pub struct GetTimeline {
+        pub range_us: (f64, f64),
+        /// How many marks fit side by side.
+        pub room: u32,
+    }
+
+    /// What a stream carried in the range: each mark, or if they are too many, their density.
+    pub struct Lane {
+        pub stream: String,
+        pub input: bool,
+        pub count: f64,
+        pub marks: Vec<Mark>,
+        /// Counts in equal parts of the range.
+        pub density: Vec<u32>,
+        /// While an alert was firing.
+        pub firing_us: Vec<(f64, f64)>,
+    }
+
+    /// An event or a row.
+    pub struct Mark {
+        /// An event's number from 1, or a row's from 0.
+        pub id: u32,
+        pub time_us: f64,
+        /// When its match began.
+        pub start_us: Option<f64>,
+        /// A few characters.
+        pub label: String,
+        /// Its fields as a JSON object.
+        pub fields: String,
+        pub firing: Option<bool>,
+        /// The times of a match's events, in a small run.
+        pub members_us: Vec<f64>,
+    }
+
+    /// Why a row came, or why none did.
+    pub struct GetWhy {
+        pub stream: String,
+        pub at_us: f64,
+        pub row: Option<u32>,
+        pub key: String,
+    }
+
+    pub struct Why {
+        /// The numbers of the events that took part, ascending.
+        pub members: Vec<u32>,
+        /// And of those that blocked a match.
+        pub blockers: Vec<u32>,
+        /// Windows and scopes.
+        pub bands: Vec<Band>,
+        pub reasons: Vec<Reason>,
+    }
+
+    pub struct Band {
+        pub label: String,
+        pub range_us: (f64, f64),
+    }
+
+    pub struct Reason {
+        pub subject: String,
+        pub verdict: String,
+        pub details: Vec<String>,
+    }
+}

@@ -1,0 +1,42 @@
+//! CodeMirror and uPlot, as `glue/index.ts` wraps them.
+
+use serde::Serialize;
+use wasm_bindgen::prelude::*;
+use web_sys::HtmlElement;
+
+#[wasm_bindgen(js_namespace = glue)]
+extern "C" {
+    /// The value that a colour variable of the style sheet has now.
+    pub fn colour(name: &str) -> String;
+
+    pub type Chart;
+    #[wasm_bindgen(constructor)]
+    pub fn new(parent: &HtmlElement, picked: JsValue) -> Chart;
+    #[wasm_bindgen(method)]
+    pub fn draw(this: &Chart, spec: JsValue, dark: bool);
+    #[wasm_bindgen(method)]
+    pub fn destroy(this: &Chart);
+
+    pub type Editor;
+    #[wasm_bindgen(constructor)]
+    pub fn new(parent: &HtmlElement, typed: JsValue) -> Editor;
+    #[wasm_bindgen(method)]
+    pub fn text(this: &Editor) -> String;
+    #[wasm_bindgen(method)]
+    pub fn load(this: &Editor, text: &str);
+    #[wasm_bindgen(method)]
+    pub fn write(this: &Editor, text: &str);
+    #[wasm_bindgen(method, js_name = goTo)]
+    pub fn go_to(this: &Editor, position: u32);
+    #[wasm_bindgen(method, js_name = setWords)]
+    pub fn set_words(this: &Editor, words: JsValue);
+    #[wasm_bindgen(method, js_name = setNames)]
+    pub fn set_names(this: &Editor, names: JsValue);
+    #[wasm_bindgen(method, js_name = setProblems)]
+    pub fn set_problems(this: &Editor, problems: JsValue);
+}
+
+/// A message as plain JavaScript data.
+pub fn to_js(value: &impl Serialize) -> JsValue {
+    serde_wasm_bindgen::to_value(value).expect("messages are plain data")
+}

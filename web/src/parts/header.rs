@@ -1,0 +1,41 @@
+//! The name, the one sentence, and the choice of experiment.
+
+use leptos::prelude::*;
+
+use super::Icon;
+use super::share::Share;
+use crate::state::State;
+use crate::views::sections;
+
+#[component]
+pub fn Header() -> impl IntoView {
+    let state = State::get();
+    let session = state.session;
+    let example = Memo::new(move |_| session.opened.read().example.clone().unwrap_or_default());
+    let option = move |name: String, title: String| {
+        let value = name.clone();
+        view! { <option value=value prop:selected=move || example.get() == name>{title}</option> }
+    };
+    let groups = move || {
+        let groups = sections(&session.catalogue.read()).into_iter().map(|(section, examples)| {
+            let options = examples.into_iter().map(|example| option(example.name, example.title)).collect_view();
+            view! { <optgroup label=section>{options}</optgroup> }
+        });
+        groups.collect_view()
+    };
+    let theme = move || if state.dark.get() { "Use the light theme" } else { "Use the dark theme" };
+    view! {
+        <header>
+            <h1>{Icon::Eddy.draw()} "Eddyline"</h1>
+            <p>"Write rules over streams of events, watch them run, and see why each one fired."</p>
+            <div class="row">
+                <select aria-label="Example" on:change=move |event| session.open(&event_target_value(&event))>
+                    <option value="" disabled hidden prop:selected=move || example.read().is_empty()>"Your own experiment"</option>
+                    {groups}
+                </select>
+                <Share />
+                <button aria-label=theme title=theme on:click=move |_| state.switch_theme()>{Icon::Theme.draw()}</button>
+            </div>
+        </header>
+    }
+}

@@ -1,0 +1,63 @@
+//! Tables: a plain one, and the list of a run's rows or tickets with its filter and export.
+
+use eddyline_messages::{Export, Exported, GetTable, Listing, PAGE_ROWS, Table};
+use leptos::prelude::*;
+
+use crate::format;
+use crate::state::State;
+
+/// A table that scrolls sideways on a narrow screen.
+pub fn table(label: &'static str, table: impl Fn() -> Table + Send + 'static) -> AnyView {
+    let content = move || {
+        let Table { columns, rows, .. } = table();
+        let row = |cells: Vec<String>| view! { <tr>{cells.into_iter().map(|cell| view! { <td>{cell}</td> }).collect_view()}</tr> };
+        view! {
+            <thead><tr>{columns.into_iter().map(|name| view! { <th scope="col">{name}</th> }).collect_view()}</tr></thead>
+            <tbody>{rows.into_iter().map(row).collect_view()}</tbody>
+        }
+    };
+    view! { <div class="scroll" tabindex="0" role="group" aria-label=label><table>{content}</table></div> }.into_any()
+}
+
+/// What the run had produced by the moment on show, newest first.
+#[component]
+pub fn Listed(listing: Listing) -> impl IntoView {
+    let State { session, playback, .. } = State::get();
+    let (title, noun, filter_label) = match listing {
+        Listing::Rows => ("Rows", "row", "Filter rows"),
+        Listing::Tickets => ("Tickets", "ticket", "Filter tickets"),
+    };
+    let (filter, page) = (RwSignal::new(String::new()), RwSignal::new(0));
+    let listed = session.watch(move || GetTable {
+        listing,
+        filter: filter.get(),
+        moment_us: playback.moment_us.get(),
+        page: page.get(),
+    });
+    let last_page = Memo::new(move |_| (listed.read().total as u32).saturating_sub(1) / PAGE_ROWS as u32);
+    let shown_page = move || page.get().min(last_page.get());
+    let export = move |file: Exported, ending: &str| {
+        session.export(format!("{noun}s.{ending}"), Export { file, filter: filter.get(), ..Export::default() });
+    };
+    let filtered = move |event| {
+        filter.set(event_target_value(&event));
+        page.set(0);
+    };
+    view! {
+        <section class="card stack listed">
+            <div class="row">
+                <h3>{title}</h3>
+                <span class="grow muted total">{move || format::counted(listed.read().total, noun)} " by this moment"</span>
+                <input type="search" aria-label=filter_label placeholder="Filter" on:input=filtered />
+            </div>
+            {table(title, move || listed.get())}
+            <div class="row">
+                <button disabled=move || shown_page() == 0 on:click=move |_| page.set(shown_page() - 1)>"Newer"</button>
+                <button disabled=move || shown_page() == last_page.get() on:click=move |_| page.set(shown_page() + 1)>"Older"</button>
+                <span class="grow"></span>
+                <button title="The whole run, as filtered" on:click=move |_| export(Exported::Csv(listing), "csv")>"Download CSV"</button>
+                <button title="The whole run, as filtered" on:click=move |_| export(Exported::JsonLines(listing), "jsonl")>"Download JSON Lines"</button>
+            </div>
+        </section>
+    }
+}

@@ -1,0 +1,108 @@
+//! The rule editor, and the errors under it.
+
+use eddyline_messages::{Edit, Plan, Problem};
+use gloo_timers::callback::Timeout;
+use leptos::html::Div;
+use leptos::prelude::*;
+use wasm_bindgen::prelude::*;
+
+use crate::glue::{self, to_js};
+use crate::state::State;
+
+/// How long typing must pause before the rules run.
+const PAUSE_MS: u32 = 200;
+
+#[derive(Clone, Copy)]
+pub struct Editor {
+    parent: NodeRef<Div>,
+    editor: RwSignal<Option<glue::Editor>, LocalStorage>,
+}
+
+impl Editor {
+    pub fn new() -> Editor {
+        let session = State::get().session;
+        let this = Editor { parent: NodeRef::new(), editor: RwSignal::new_local(None) };
+        // The text that has been typed and is not yet back from the worker.
+        let typed = StoredValue::new(None::<String>);
+        let pause = StoredValue::new_local(None::<Timeout>);
+        Effect::new(move || {
+            let Some(parent) = this.parent.get() else { return };
+            let changed = Closure::<dyn Fn(String)>::new(move |text: String| {
+                typed.set_value(Some(text.clone()));
+                pause.set_value(Some(Timeout::new(PAUSE_MS, move || session.edit(Edit::Rules(text)))));
+            });
+            this.editor.set(Some(glue::Editor::new(&parent, changed.into_js_value())));
+        });
+        Effect::new(move || _ = this.with(|editor| editor.set_words(to_js(&session.catalogue.read().words))));
+        Effect::new(move || _ = this.with(|editor| editor.set_names(to_js(&names(&session.plan.read())))));
+        Effect::new(move |earlier: Option<u32>| {
+            let (arrival, opened) = (session.arrivals.get(), session.opened.get());
+            if earlier != Some(arrival) || typed.read_value().as_ref() == Some(&opened.rules) {
+                typed.set_value(None);
+                pause.set_value(None);
+            }
+            this.with(|editor| {
+                if typed.read_value().is_none() {
+                    editor.load(&opened.rules);
+                    editor.set_problems(to_js(&opened.problems));
+                }
+            });
+            arrival
+        });
+        this
+    }
+
+    fn with<T>(self, act: impl FnOnce(&glue::Editor) -> T) -> Option<T> {
+        self.editor.read().as_ref().map(act)
+    }
+
+    pub fn text(self) -> String {
+        self.with(glue::Editor::text).unwrap_or_default()
+    }
+
+    /// Replaces the rules as typing would.
+    pub fn write(self, text: &str) {
+        self.with(|editor| editor.write(text));
+    }
+
+    pub fn draw(self) -> impl IntoView {
+        let session = State::get().session;
+        let problems = Memo::new(move |_| session.opened.read().problems.clone());
+        let problem = move |Problem { message, warning, span, line }| {
+            let place = span.zip(line).map(|((start, _), line)| {
+                let go = move |_| _ = self.with(|editor| editor.go_to(start));
+                view! { <button class="link" on:click=go>{format!("Line {line}")}</button> ": " }
+            });
+            let kind = if warning { "Warning" } else { "Error" };
+            view! { <p class="problem" class:bad=!warning><b>{kind}</b> " " {place} {message}</p> }
+        };
+        view! {
+            <div class="editor" node_ref=self.parent></div>
+            <div class="problems" aria-live="polite">{move || problems.get().into_iter().map(problem).collect_view()}</div>
+        }
+    }
+}
+
+/// A name as the rules must spell it.
+pub fn spelt(name: &str) -> String {
+    let plain = name.starts_with(|first: char| !first.is_numeric())
+        && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+    let catalogue = State::get().session.catalogue.read_untracked();
+    let keyword = catalogue.words.iter().any(|word| !word.function && word.name.eq_ignore_ascii_case(name));
+    if plain && !keyword { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+}
+
+/// What can be completed, and what each is.
+fn names(plan: &Plan) -> Vec<(String, String)> {
+    let parameters = plan.sliders.iter().filter(|slider| slider.of_rules);
+    let mut names: Vec<_> = parameters.map(|slider| (format!("${}", slider.name), "parameter".into())).collect();
+    for stream in &plan.streams {
+        names.push((spelt(&stream.name), "stream".into()));
+        for field in stream.fields.iter().map(|field| spelt(field)) {
+            if !names.iter().any(|(known, _)| *known == field) {
+                names.push((field, format!("field of {}", stream.name)));
+            }
+        }
+    }
+    names
+}

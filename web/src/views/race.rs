@@ -1,0 +1,135 @@
+//! Reactive against iterative, on the same events.
+
+use eddyline_messages::{GetRace, Race, Runner, Speed, Time, Timing};
+use gloo_timers::callback::Timeout;
+use leptos::prelude::*;
+
+use super::algorithms::Algorithms;
+use super::study::Study;
+use super::sweeping::Sweeping;
+use crate::format;
+use crate::parts::ChartView;
+use crate::state::{Build, State, Unanswered, Worker};
+
+const RACES: [(&str, &str); 4] =
+    [("base", "Sensor network"), ("mean", "Mean"), ("expectation", "Expectation"), ("variance-operator", "Variance")];
+/// Timing waits until a slider has come to rest.
+const REST_MS: u32 = 400;
+
+/// `None` while it is being measured.
+pub type Timed = Option<Result<Timing, String>>;
+
+#[component]
+pub fn RaceView() -> impl IntoView {
+    let State { session, playback, .. } = State::get();
+    let race = session.watch(move || GetRace { moment_us: playback.moment_us.get() });
+    let timed = time_both();
+    let chip = move |(name, label): (&'static str, &'static str)| {
+        let pressed = move || (session.opened.read().example.as_deref() == Some(name)).to_string();
+        view! { <button aria-pressed=pressed on:click=move |_| session.open(name)>{label}</button> }
+    };
+    let ratio = move || {
+        let [reactive, iterative] = &race.read().runners;
+        let ratio = format::significant(iterative.touched / reactive.touched.max(1.0), 2);
+        match (iterative.stopped, iterative.touched > 0.0) {
+            (true, _) => {
+                format!("Iterative used up its budget, and stopped at event {}.", format::count(iterative.events))
+            }
+            _ if iterative.events < reactive.events => {
+                format!("Iterative is still at event {}.", format::count(iterative.events))
+            }
+            (_, true) => format!("Iterative has touched {ratio}× as many rows to get them."),
+            _ => "No window has been read yet.".into(),
+        }
+    };
+    let differ = move || race.with(|race| !race.identical && race.runners[0].events > 0.0);
+    view! {
+        <div class="chips" role="group" aria-label="Races">{RACES.map(chip).collect_view()}</div>
+        <div class="runners">
+            <Lane index=0 race=race timed=timed />
+            <Lane index=1 race=race timed=timed />
+        </div>
+        <p class="verdict" class:bad=differ>
+            <b>{move || if differ() { "✕ The rows differ" } else { "✓ Identical rows" }}</b> <span>{ratio}</span>
+        </p>
+        <div class="card"><ChartView chart=Signal::derive(move || race.read().cost.clone()) /></div>
+        <Algorithms />
+        <Study timed=timed />
+    }
+}
+
+/// Times the open experiment in a worker of its own, again after each change.
+fn time_both() -> RwSignal<Timed> {
+    let (session, worker, timed) = (State::get().session, Worker::new(Build::Whole), RwSignal::new(None));
+    let subject = Memo::new(move |_| {
+        let ready = State::get().attended.get() && session.progress.read().done && !session.stopped.get();
+        session.opened.with(|opened| (opened.document.clone(), opened.plan.is_some(), ready))
+    });
+    Effect::new(move |_| {
+        let (_, runs, ready) = subject.get();
+        if worker.is_busy() {
+            worker.end();
+        }
+        timed.set((!runs || session.stopped.get_untracked()).then(|| Err("not timed".into())));
+        let measure = move || {
+            let (open, file) = session.copy();
+            worker.ask(Time { open }, file.as_ref(), move |answer| {
+                if answer != Err(Unanswered::Ended) {
+                    timed.set(Some(answer.map_err(|why| why.message().unwrap_or_default())));
+                }
+            });
+        };
+        (runs && ready).then(|| Timeout::new(REST_MS, measure))
+    });
+    on_cleanup(move || worker.end());
+    timed
+}
+
+#[component]
+fn Lane(index: usize, race: ReadSignal<Race>, timed: RwSignal<Timed>) -> impl IntoView {
+    let (name, class, how) = [
+        ("Reactive", "card runner reactive", "keeps running totals: one row in, one row out"),
+        ("Iterative", "card runner iterative", "reads its whole window again for every event"),
+    ][index];
+    let attended = State::get().attended;
+    let counted = move |text: fn(&Runner) -> String| move || text(&race.read().runners[index]);
+    let measured = move |text: fn(&Speed) -> String| {
+        move || match &*timed.read() {
+            Some(Ok(timing)) => text(&timing.speeds[index]),
+            Some(Err(_)) => "not timed".into(),
+            None if attended.get() => "timing…".into(),
+            None => "tap to time".into(),
+        }
+    };
+    let modelled = move || match timed.get() {
+        Some(Ok(timing)) => format!(
+            "Median and 99th percentile, modelled from work at {} events a second",
+            format::compact(timing.rate)
+        ),
+        Some(Err(why)) => why,
+        None => String::new(),
+    };
+    view! {
+        <section class=class aria-label=name>
+            <div><h3>{name}</h3> <p class="muted">{how}</p></div>
+            <Sweeping index=index race=race />
+            <p class="headline">
+                <b>{counted(|runner| format::count(runner.touched_now))}</b>
+                {counted(|runner| if runner.touched_now.round() == 1.0 { "row" } else { "rows" }.into())} " touched for this event"
+            </p>
+            <dl>
+                <div><dt>"Touched so far"</dt> <dd>{counted(|runner| format::count(runner.touched))}</dd></div>
+                <div><dt>"Throughput"</dt> <dd class="throughput">{measured(|speed| format!("{}/s", format::compact(speed.throughput)))}</dd></div>
+                <div><dt>"Memory"</dt> <dd>{counted(|runner| format::bytes(runner.bytes_held))}</dd></div>
+                <div class="long" title=modelled>
+                    <dt>"Response, modelled"</dt>
+                    <dd>{measured(|speed| format!("{}, p99 {}", format::nanoseconds(speed.p50_ns), format::nanoseconds(speed.p99_ns)))}</dd>
+                </div>
+                <div class="long">
+                    <dt>"Digest of " {counted(|runner| format::counted(runner.rows, "row"))}</dt>
+                    <dd class="digest">{counted(|runner| runner.digest.clone())}</dd>
+                </div>
+            </dl>
+        </section>
+    }
+}

@@ -1,0 +1,88 @@
+//! The panel under the timeline: the reasons for a row or a gap, or the fields of an event.
+
+use eddyline_messages::{Edit, Mark, Reason};
+use leptos::prelude::*;
+
+use super::timeline::{Pick, Timeline};
+use crate::format;
+use crate::state::State;
+
+#[component]
+pub fn Picked() -> impl IntoView {
+    let timeline: Timeline = expect_context();
+    let kind = Memo::new(move |_| timeline.pick.read().as_ref().map(|pick| pick.input));
+    let pick = Signal::derive(move || {
+        timeline.pick.get().unwrap_or(Pick { stream: String::new(), input: false, at_us: 0.0, mark: None })
+    });
+    let heading = move || {
+        let Pick { stream, input, at_us, mark } = pick.get();
+        let at = format::moment(at_us);
+        match (input, mark) {
+            (true, Some(mark)) => format!("Event {} of {stream}, at {at}", mark.id),
+            (true, None) => format!("{stream} at {at}"),
+            (false, Some(_)) => format!("Why {stream} has this row at {at}"),
+            (false, None) => format!("Why {stream} has no row at {at}"),
+        }
+    };
+    let body = move |input: bool| {
+        view! {
+            <div class="picked stack">
+                <div class="row"><h3 class="grow">{heading}</h3> <button on:click=move |_| timeline.pick.set(None)>"Close"</button></div>
+                {if input { view! { <Event pick=pick /> }.into_any() } else { view! { <Reasons pick=pick /> }.into_any() }}
+            </div>
+        }
+    };
+    view! { <div aria-live="polite">{move || kind.get().map(body)}</div> }
+}
+
+#[component]
+fn Reasons(pick: Signal<Pick>) -> impl IntoView {
+    let timeline: Timeline = expect_context();
+    let reason = |Reason { subject, verdict, details }| {
+        let details = details.into_iter().map(|detail| view! { <li>{detail}</li> }).collect_view();
+        view! { <div class="reason"><p><b>{subject}</b> " " {verdict}</p> <ul class="notes">{details}</ul></div> }
+    };
+    view! {
+        {move || pick.get().mark.map(|mark| view! { <pre>{mark.fields}</pre> })}
+        {move || timeline.why.get().reasons.into_iter().map(reason).collect_view()}
+        <label class="row muted" hidden=move || pick.read().mark.is_some()>
+            "Only for the key" <input prop:value=timeline.key on:change=move |event| timeline.key.set(event_target_value(&event)) />
+        </label>
+    }
+}
+
+#[component]
+fn Event(pick: Signal<Pick>) -> impl IntoView {
+    let (session, timeline) = (State::get().session, expect_context::<Timeline>());
+    let editable = move || session.plan.read().editable;
+    let change = move |edit: Edit| {
+        // The whole output then follows the edit.
+        timeline.playback.seek(f64::INFINITY);
+        session.edit(edit);
+    };
+    let with_mark = move |edit: &dyn Fn(Mark) -> Edit| pick.get().mark.into_iter().for_each(|mark| change(edit(mark)));
+    let nudge = move |steps: f64| {
+        let to_us = pick.get().at_us + steps * timeline.snap_us() * 5.0;
+        with_mark(&|mark| Edit::MoveEvent { event: mark.id, to_us });
+        timeline.pick.update(|pick| pick.iter_mut().for_each(|pick| pick.at_us = to_us));
+    };
+    let retype = move |event| with_mark(&|mark| Edit::SetEvent { event: mark.id, fields: event_target_value(&event) });
+    let add = move |_| change(Edit::AddEvent { stream: pick.get().stream, at_us: pick.get().at_us });
+    let on_event = move || pick.read().mark.is_some();
+    view! {
+        <div class="row end" hidden=move || !on_event()>
+            <label class="field grow">"Fields, as JSON"
+                <input class="code" readonly=move || !editable() prop:value=move || pick.get().mark.unwrap_or_default().fields on:change=retype />
+            </label>
+            <div class="row" hidden=move || !editable()>
+                <button on:click=move |_| nudge(-1.0)>"Earlier"</button>
+                <button on:click=move |_| nudge(1.0)>"Later"</button>
+                <button on:click=move |_| with_mark(&|mark| Edit::DeleteEvent { event: mark.id })>"Delete"</button>
+            </div>
+        </div>
+        <div class="row" hidden=on_event>
+            <button class="primary" hidden=move || !editable() on:click=add>"Add an event here"</button>
+            <p class="muted" hidden=editable>"Zoom in until events stand apart, and click one to see its fields."</p>
+        </div>
+    }
+}

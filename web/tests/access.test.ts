@@ -1,0 +1,83 @@
+// Keyboard, narrow screens, both themes, reduced motion, and the size of the download.
+
+import assert from "node:assert/strict";
+import axe from "axe-core";
+import type { Page } from "playwright-core";
+import { button, eventually, lane, scenario, shows, STILL } from "../tools/scenario";
+import { fetchedBy } from "../tools/browser";
+import { gzippedSizes } from "../tools/site";
+
+async function seriousFindings(page: Page): Promise<string[]> {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => (window as unknown as { axe: typeof axe }).axe.run({ resultTypes: ["violations"] }));
+  const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+  return serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
+}
+
+for (const [colorScheme, width] of [["light", 1360], ["dark", 390]] as const) {
+  scenario(`every view fits ${width} px, and axe finds nothing serious in the ${colorScheme} theme`, async (open) => {
+    const page = await open("", { ...STILL, colorScheme, viewport: { width, height: 800 } });
+    const check = async (view: string, ready: string) => {
+      await button(page, view).click();
+      await page.locator(ready).first().waitFor();
+      assert.deepEqual(await seriousFindings(page), [], view);
+      assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${view} overflows`);
+    };
+    await page.getByText("Write a rule from a form").click();
+    for (const [view, ready] of [["Race", ".uplot"], ["Network", ".sensor"], ["Lab", "form"], ["Gallery", ".gallery li"]] as const) {
+      await check(view, ready);
+    }
+    await page.getByLabel("Example").selectOption("patterns/policies");
+    await lane(page, "recent").locator(".marble").click();
+    await check("Timeline", ".member");
+    await check("Data", ".reading");
+    await check("Share", "dialog");
+  });
+}
+
+scenario("the theme can be switched, and the choice is kept", async (open) => {
+  const page = await open("", { ...STILL, colorScheme: "light" });
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const light = await background();
+  await button(page, "Use the dark theme").click();
+  await page.reload();
+  await button(page, "Use the light theme").waitFor();
+  assert.notEqual(await background(), light);
+});
+
+scenario("with reduced motion the page opens on the finished run, and nothing moves", async (open) => {
+  const page = await open("", STILL);
+  await button(page, "Play").waitFor();
+  await shows(page.locator(".clock"), /^10\d s$/);
+  await eventually(async () => assert.equal(await page.evaluate(() => document.getAnimations().length), 0));
+});
+
+scenario("the keyboard alone reaches the timeline, a row's members, an event's edits, and leaves the editor", async (open) => {
+  const page = await open("#patterns/policies");
+  await shows(lane(page, "recent"), /A3 B5 C6/);
+  const tabTo = async (name: RegExp) => {
+    const focused = () => page.evaluate(() => document.activeElement?.ariaLabel ?? document.activeElement?.textContent ?? "");
+    for (let presses = 0; !name.test(await focused()); presses++) {
+      assert.ok(presses < 80, `Tab never reaches ${name}`);
+      await page.keyboard.press("Tab");
+    }
+  };
+  await tabTo(/^recent\./);
+  await page.keyboard.press("ArrowLeft");
+  await shows(page.locator(".member"), "A3\nB5\nC6");
+  await tabTo(/^Rules$/);
+  await tabTo(/^b\. Arrow/);
+  await page.keyboard.press("End");
+  await shows(page.locator(".picked h3"), /^Event 5 of b/);
+  await tabTo(/^Delete$/);
+  await page.keyboard.press("Enter");
+  await shows(lane(page, "recent"), /A3 B4 C6/);
+});
+
+scenario("all that is fetched before the user acts is at most 1 MB gzipped", async (open) => {
+  const page = await open();
+  await shows(page.locator(".verdict"), /Iterative has touched/);
+  await eventually(() => assert.match(page.url(), /#v1/));
+  const bytes = gzippedSizes(await fetchedBy(page)).reduce((sum, [, size]) => sum + size, 0);
+  assert.ok(bytes <= 1_000_000, `${bytes} bytes`);
+});

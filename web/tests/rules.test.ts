@@ -1,0 +1,131 @@
+// The editor, the gallery and the timeline.
+
+import assert from "node:assert/strict";
+import type { Page } from "playwright-core";
+import { button, eventually, lane, linkTo, scenario, shows, STILL, typeRules } from "../tools/scenario";
+
+const CELLAR = linkTo({
+  source: "inline",
+  rules: "CREATE PARAMETER limit_c = 8 RANGE 0 TO 20;\nINSERT INTO warm SELECT temp FROM reading WHERE temp > $limit_c;",
+  inputs: [{ text: "_time,room,temp\n0,cellar,5\n60,cellar,9\n120,cellar,12\n600,cellar,11\n660,cellar,4\n" }],
+});
+
+const marks = (page: Page, stream: string) => lane(page, stream).locator(".marble");
+
+/** Clicks a lane at the time of another lane's mark. */
+async function clickBelow(page: Page, mark: string, stream: string): Promise<void> {
+  const [at, track] = [await page.locator(".marble", { hasText: mark }).first().boundingBox(), lane(page, stream).locator(".track")];
+  const box = await track.boundingBox();
+  assert.ok(at && box);
+  await track.click({ position: { x: at.x + at.width / 2 - box.x, y: 4 } });
+}
+
+scenario("the editor highlights, completes, explains, and shows an error in its place", async (open) => {
+  const page = await open(CELLAR);
+  await shows(page.locator(".tok-keyword"), /SELECT/);
+  await typeRules(page, "-- °C 🌡\nSELECT avg(tmep) AS mean FROM reading KEEP 2 ROWS;");
+  await shows(page.locator("aside .problem"), /Error Line 2: .*did you mean `temp`/);
+  await shows(page.locator(".cm-lintRange-error"), "tmep");
+  await shows(page.locator(".view > [role=status]"), /last run that worked/);
+  await shows(marks(page, "warm"), "9\n12\n11");
+
+  await typeRules(page, "SELECT ");
+  await page.keyboard.type("stddev_p");
+  await shows(page.locator(".cm-tooltip-autocomplete [aria-selected]"), /stddev_pop/);
+  await typeRules(page, "SELECT avg(");
+  await page.keyboard.type("tem");
+  await shows(page.locator(".cm-tooltip-autocomplete [aria-selected]"), /temp\s*field of reading/);
+  await page.locator(".cm-tooltip-autocomplete [aria-selected]").click();
+  await page.keyboard.insertText(") AS mean FROM reading KEEP 2 ROWS;");
+  await shows(marks(page, "result"), "5\n7\n10.5\n11.5\n7.5");
+  await shows(page.locator("aside .problem"), "");
+  await page.locator(".tok-typeName").hover();
+  await shows(page.locator(".word-help"), /avg\(.*mean/is);
+});
+
+scenario("a slider moves its parameter, and the graph counts what each stream carries", async (open) => {
+  const page = await open(CELLAR);
+  const counts = page.locator(".dataflow text");
+  await eventually(async () => assert.deepEqual(await counts.allTextContents(), ["reading", "5 events", "warm", "3 rows"]));
+  await page.getByRole("slider", { name: "limit_c" }).fill("11");
+  await eventually(async () => assert.equal(await counts.last().textContent(), "1 row"));
+  // A new default in the rules overrules the slider, and a parameter that goes leaves no error behind.
+  await typeRules(page, "CREATE PARAMETER limit_c = 4;\nINSERT INTO warm SELECT temp FROM reading WHERE temp > $limit_c;");
+  await shows(marks(page, "warm"), "5\n9\n12\n11");
+  await page.getByRole("slider", { name: "limit_c" }).fill("6");
+  await shows(marks(page, "warm"), "9\n12\n11");
+  await typeRules(page, "INSERT INTO warm SELECT temp FROM reading WHERE temp > 11;");
+  await shows(marks(page, "warm"), "12");
+});
+
+scenario("the form writes a threshold, a hold, a silence and a sequence that run", async (open) => {
+  const page = await open(CELLAR);
+  await page.getByText("Write a rule from a form").click();
+  await page.getByLabel("For each").selectOption({ label: "room" });
+  await page.getByLabel("Limit", { exact: true }).fill("8");
+  const expected = [["crossed", /firing\n.*resolved/], ["held", /firing\n.*resolved/], ["silent", /firing\n.*resolved/], ["followed", /11 4/]] as const;
+  for (const [index, [stream, rows]] of expected.entries()) {
+    await page.getByLabel("Tell me when").selectOption({ index });
+    if (stream === "followed") await page.getByLabel("Later limit").fill("5");
+    await button(page, "Add to the rules").click();
+    await shows(marks(page, stream), rows);
+  }
+  assert.match((await marks(page, "held").first().getAttribute("title")) ?? "", /at 360 s/);
+});
+
+scenario("every example of the gallery says what to look for, and gives rows", async (open) => {
+  const page = await open("", STILL);
+  await button(page, "Gallery").click();
+  const cards = page.locator(".gallery li");
+  await shows(cards, /Base/);
+  const titles = await cards.locator("h3").allInnerTexts();
+  assert.deepEqual((await cards.locator("p").allInnerTexts()).filter((text) => text.length < 20), []);
+  await cards.getByText("Selection policies").click();
+  await shows(page.locator(".about h2"), /Selection policies/);
+  for (const title of titles.filter((title) => !/benchmark/i.test(title))) {
+    await page.getByLabel("Example").selectOption({ label: title });
+    await shows(page.locator(".about h2"), title);
+    await shows(page.locator(".notice, .problem.bad"), "");
+    await eventually(async () => assert.match((await page.locator(".dataflow .count").allTextContents()).join(), /[1-9][\d,]* rows?/, title));
+  }
+});
+
+scenario("the policies stand side by side, and follow events that are dragged, added and deleted", async (open) => {
+  const page = await open("#patterns/policies");
+  await shows(marks(page, "chronological"), "A1 B4 C6");
+  await shows(marks(page, "recent"), "A3 B5 C6");
+  await shows(marks(page, "strict"), "");
+  assert.equal(await marks(page, "unrestricted").count(), 6);
+
+  await marks(page, "recent").click();
+  await shows(page.locator(".member"), "A3\nB5\nC6");
+  assert.equal(await page.locator(".band").count(), 1);
+  await clickBelow(page, "C6", "strict");
+  await shows(page.locator(".picked"), /Why strict has no row at 6 s\s+Close\s+strict .{20}/);
+
+  await marks(page, "b").first().click();
+  await button(page, "Delete").click();
+  await shows(marks(page, "strict"), "A3 B5 C6");
+  await marks(page, "a").last().dragTo(marks(page, "c"));
+  await shows(marks(page, "recent"), "A2 B5 C6");
+  await clickBelow(page, "B5", "a");
+  await button(page, "Add an event here").click();
+  await page.getByLabel("Fields, as JSON").fill('{"id": "new"}');
+  await page.keyboard.press("Enter");
+  await shows(marks(page, "a"), "A1\nA2\nnew\nA3");
+});
+
+scenario("the timeline zooms, and says why a window's row came and why another did not", async (open) => {
+  const page = await open(CELLAR);
+  await typeRules(page, "INSERT INTO warm SELECT avg(temp) AS mean FROM reading KEEP 90 SECONDS HAVING avg(temp) > 10;");
+  await shows(marks(page, "warm"), "10.5\n11");
+  await marks(page, "warm").first().click();
+  await shows(page.locator(".member"), "cellar 9\ncellar 12");
+  await shows(page.locator(".clock"), "120 s");
+  await button(page, "Zoom in").click();
+  await shows(lane(page, "reading").locator(".name"), /3 events/);
+  await button(page, "Whole run").click();
+  await shows(lane(page, "reading").locator(".name"), /5 events/);
+  await clickBelow(page, "cellar 4", "warm");
+  await shows(page.locator(".reason"), /avg\(temp\) > 10.*7\.5/s);
+});

@@ -1,0 +1,93 @@
+// Measures the built page: `npm run --prefix web bench -- size | file [ROWS] | play [MINUTES]`.
+
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Page } from "playwright-core";
+import { fetchedBy, launch } from "./browser";
+import { gzippedSizes } from "./site";
+
+declare global {
+  interface Window {
+    longTasks: number[];
+  }
+}
+
+/** Reports what is fetched before the user acts. */
+async function size(page: Page): Promise<void> {
+  await page.getByText("Iterative has touched").waitFor();
+  const files = gzippedSizes(await fetchedBy(page));
+  for (const [name, bytes] of files) console.log(String(bytes).padStart(9), name);
+  console.log(String(files.reduce((sum, [, bytes]) => sum + bytes, 0)).padStart(9), "bytes gzipped in all");
+}
+
+/** Loads, runs and scrubs a large log, and reports the main thread's longest task in each phase. */
+async function file(page: Page, rows: number): Promise<void> {
+  const folder = mkdtempSync(join(tmpdir(), "eddyline-"));
+  const line = (n: number) => {
+    const value = 20 + 5 * Math.sin(n / 9000) + ((n * 7919) % 1000) / 500;
+    return `${new Date(1_780_000_000_000 + n * 1000).toISOString()},s${n % 4},${value.toFixed(2)}\n`;
+  };
+  writeFileSync(join(folder, "log.csv"), `time,sensor,temp\n${Array.from({ length: rows }, (_, n) => line(n)).join("")}`);
+  const click = (name: string) => page.getByRole("button", { name, exact: true }).click();
+  const scrub = async () => {
+    for (let position = 0; position <= 1000; position += 25) await page.getByLabel("Moment").fill(String(position));
+  };
+  await click("Pause");
+  await click("Data");
+  await page.evaluate(() => {
+    window.longTasks = [];
+    new PerformanceObserver((list) => window.longTasks.push(...list.getEntries().map((task) => task.duration))).observe({ type: "longtask" });
+  });
+  const phase = async (name: string, work: () => Promise<void>) => {
+    const began = performance.now();
+    await work();
+    const seconds = ((performance.now() - began) / 1000).toFixed(1);
+    await page.waitForTimeout(300);
+    const longest = Math.max(0, ...(await page.evaluate(() => window.longTasks.splice(0))));
+    console.log(`${name}: ${seconds} s, longest task ${longest === 0 ? "under 50" : longest} ms`);
+  };
+  await phase(`load and run ${rows} rows`, async () => {
+    await page.getByLabel("Choose a file").setInputFiles(join(folder, "log.csv"));
+    await page.getByText(`${rows} events`).waitFor();
+    await page.locator(".working:not(.on)").waitFor({ state: "attached" });
+    await page.locator(".key", { hasText: "unusual" }).waitFor();
+  });
+  await phase("scrub the plot", scrub);
+  await phase("scrub and zoom the timeline", async () => {
+    await click("Timeline");
+    await scrub();
+    for (let step = 0; step < 9; step++) await click("Zoom in");
+    await page.locator(".marble").first().waitFor();
+  });
+  rmSync(folder, { recursive: true });
+}
+
+/** Plays the race and the network in turn, and reports the memory of the page and its workers after collection. */
+async function play(page: Page, minutes: number): Promise<void> {
+  const tools = await page.context().newCDPSession(page);
+  for (let half = 0; half <= 2 * minutes; half++) {
+    await page.getByRole("button", { name: half % 2 === 0 ? "Race" : "Network", exact: true }).click();
+    await page.waitForTimeout(half === 0 ? 5_000 : 30_000);
+    if (half % 2 === 1) continue;
+    await tools.send("HeapProfiler.collectGarbage");
+    const { usedSize } = await tools.send("Runtime.getHeapUsage");
+    const { nodes, jsEventListeners } = await tools.send("Memory.getDOMCounters");
+    const wasm = await page.evaluate("wasmBindings.default().then((exports) => exports.memory.buffer.byteLength)");
+    const engine = await page.workers()[0]?.evaluate("wasm_bindgen().then((exports) => exports.memory.buffer.byteLength)");
+    const [heap, own, worker] = [usedSize, wasm, engine].map((bytes) => (Number(bytes) / 1e6).toFixed(1));
+    console.log(`minute ${half / 2}: heap ${heap} MB, page's wasm ${own} MB, worker's ${worker} MB, ${nodes} nodes, ${jsEventListeners} listeners`);
+  }
+}
+
+const [what, amount] = process.argv.slice(2);
+if (what === "size" || what === "file" || what === "play") {
+  const playground = await launch();
+  const { page, faults } = await playground.visit();
+  const measures = { size: () => size(page), file: () => file(page, Number(amount ?? 1e6)), play: () => play(page, Number(amount ?? 10)) };
+  await measures[what]().finally(() => playground.close());
+  if (faults.length > 0) throw new Error(faults.join("\n"));
+} else {
+  console.error("usage: npm run --prefix web bench -- size | file [ROWS] | play [MINUTES]");
+  process.exitCode = 2;
+}

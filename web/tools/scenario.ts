@@ -1,0 +1,114 @@
+// What the page's tests share: one browser for a file of tests, the command line, and the things a user does.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { after, before, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { deflateRawSync, inflateRawSync } from "node:zlib";
+import type { BrowserContextOptions, Locator, Page } from "playwright-core";
+import { launch, type Playground } from "./browser";
+import { ROOT } from "./site";
+
+let playground: Playground;
+const folder = mkdtempSync(join(tmpdir(), "eddyline-"));
+before(async () => void (playground = await launch()));
+after(async () => {
+  await playground.close();
+  rmSync(folder, { recursive: true });
+});
+
+/** Opens the page at a fragment, in a fresh profile. */
+export type Open = (fragment?: string, options?: BrowserContextOptions) => Promise<Page>;
+
+/** A test that also fails on any console error or request to another origin. */
+export function scenario(name: string, body: (open: Open) => Promise<void>): void {
+  test(name, async () => {
+    const visits: Awaited<ReturnType<Playground["visit"]>>[] = [];
+    try {
+      await body(async (fragment, options) => {
+        const visit = await playground.visit(fragment, options);
+        visits.push(visit);
+        await visit.page.locator(".view > :nth-child(4)").waitFor({ state: "attached" });
+        return visit.page;
+      });
+    } finally {
+      await Promise.all(visits.map(({ page }) => page.context().close()));
+      assert.deepEqual(visits.flatMap(({ faults }) => faults), []);
+    }
+  });
+}
+
+/** With reduced motion an experiment opens paused at its end, so what is on show is always the same. */
+export const STILL: BrowserContextOptions = { reducedMotion: "reduce" };
+
+/** Runs a check until it passes, for as long as a busy machine might need. */
+export async function eventually(check: () => Promise<void> | void): Promise<void> {
+  for (const deadline = Date.now() + 30_000; ; await sleep(100)) {
+    try {
+      return await check();
+    } catch (failure) {
+      if (Date.now() > deadline) throw failure;
+    }
+  }
+}
+
+export async function shows(where: Locator, wanted: RegExp | string): Promise<void> {
+  await eventually(async () => {
+    const text = (await where.allInnerTexts()).join("\n");
+    if (typeof wanted === "string") assert.equal(text, wanted);
+    else assert.match(text, wanted);
+  });
+}
+
+export const button = (page: Page, name: string): Locator => page.getByRole("button", { name, exact: true });
+export const lane = (page: Page, stream: string): Locator => page.locator(`.lane[data-stream="${stream}"]`);
+
+export async function typeRules(page: Page, rules: string): Promise<void> {
+  await page.getByRole("textbox", { name: "Rules", exact: true }).click();
+  await page.keyboard.press("ControlOrMeta+a");
+  await page.keyboard.insertText(rules);
+}
+
+export async function setParameter(page: Page, name: string, value: string): Promise<void> {
+  await page.getByLabel(`${name}, as text`).fill(value);
+  await page.keyboard.press("Enter");
+}
+
+export async function chooseFile(page: Page, label: string, name: string, content: Buffer | string): Promise<void> {
+  await page.getByLabel(label).setInputFiles(write(name, content));
+}
+
+/** The text of the file that a button saves. */
+export async function download(page: Page, name: string): Promise<string> {
+  const [file] = await Promise.all([page.waitForEvent("download"), button(page, name).click()]);
+  return readFileSync(await file.path(), "utf8");
+}
+
+/** What one of the share dialog's buttons copies. */
+export async function copied(page: Page, name: "Copy link" | "Copy command"): Promise<string> {
+  await button(page, "Share").click();
+  await button(page, name).click();
+  await shows(page.locator("dialog [role=status]"), "Copied.");
+  await page.keyboard.press("Escape");
+  return page.evaluate(() => navigator.clipboard.readText());
+}
+
+export const fragmentOf = (url: string): string => url.slice(url.indexOf("#"));
+export const linkTo = (experiment: object): string => `#v1.${deflateRawSync(JSON.stringify(experiment)).toString("base64url")}`;
+export const inAddress = (page: Page): string => inflateRawSync(Buffer.from(fragmentOf(page.url()).slice(4), "base64url")).toString();
+
+export function write(name: string, content: Buffer | string): string {
+  writeFileSync(join(folder, name), content);
+  return join(folder, name);
+}
+
+/** Runs the command line, which must succeed, and gives its standard output. */
+export function eddyline(...words: string[]): string {
+  const program = process.env.EDDYLINE ?? resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "release/eddyline");
+  const { status, stdout, stderr, error } = spawnSync(program, words, { encoding: "utf8", maxBuffer: 1 << 28 });
+  assert.equal(status, 0, error?.message ?? stderr);
+  return stdout;
+}

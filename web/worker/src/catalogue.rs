@@ -1,0 +1,60 @@
+//! What never changes: the examples, and the words of the language.
+
+use std::sync::LazyLock;
+
+use eddyline_core::catalogue::{Entry, KEYWORDS, functions};
+use eddyline_core::experiment::{Experiment, PRESETS};
+use eddyline_core::results::study;
+use eddyline_messages::{Catalogue, Example, Word};
+
+/// Each file under `examples/`, by its path without `.toml`.
+const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/examples.rs"));
+
+/// Headings for the folders, in the gallery's order. Any other folder comes after, under its own name.
+const SECTIONS: [(&str, &str); 4] = [
+    ("presets", "Reactive against iterative"),
+    ("patterns", "Patterns"),
+    ("gallery", "In the field"),
+    ("recipes", "Recipes"),
+];
+
+pub static EXAMPLES: LazyLock<Vec<(&str, Experiment)>> = LazyLock::new(|| {
+    let presets = PRESETS.iter().filter_map(|name| Some((*name, Experiment::preset(name)?)));
+    let files =
+        FILES.iter().map(|(name, text)| (*name, Experiment::from_toml(text).expect("tests open every example")));
+    presets.chain(files).collect()
+});
+
+fn section(name: &str) -> (usize, String) {
+    let folder =
+        name.split_once('/').map_or(if PRESETS.contains(&name) { "presets" } else { "more" }, |(folder, _)| folder);
+    match SECTIONS.iter().position(|(known, _)| *known == folder) {
+        Some(position) => (position, SECTIONS[position].1.into()),
+        None => (
+            SECTIONS.len(),
+            folder.chars().take(1).flat_map(char::to_uppercase).chain(folder.chars().skip(1)).collect(),
+        ),
+    }
+}
+
+pub fn catalogue() -> Catalogue {
+    let example = |(name, experiment): &(&str, Experiment)| Example {
+        name: name.to_string(),
+        section: section(name).1,
+        title: if experiment.title.is_empty() { name.to_string() } else { experiment.title.clone() },
+        look_for: experiment.look_for.clone(),
+        study: study::figures(name).map(|figures| [figures.throughput[0], figures.throughput[1], figures.ratio]),
+    };
+    let in_section = |position| EXAMPLES.iter().filter(move |(name, _)| section(name).0 == position);
+    Catalogue { examples: (0..=SECTIONS.len()).flat_map(in_section).map(example).collect(), words: words() }
+}
+
+fn words() -> Vec<Word> {
+    let word = |entry: &Entry, function: bool| Word {
+        name: entry.name.into(),
+        function,
+        usage: if function { format!("{}({})", entry.name, entry.usage) } else { entry.usage.into() },
+        help: entry.help.into(),
+    };
+    functions().map(|entry| word(&entry, true)).chain(KEYWORDS.iter().map(|entry| word(entry, false))).collect()
+}

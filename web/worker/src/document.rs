@@ -1,0 +1,326 @@
+//! The experiment as the user edits it, with the file that its data came from.
+//!
+//! Data too large for a link is left out of the document that the page keeps, and out of the link, which names the file
+//! instead. It is put back from that file whenever the page has it.
+
+use std::mem;
+use std::rc::Rc;
+
+use eddyline_core::experiment::{Experiment, Inline, Intervention, Setting, Settings, Source};
+use eddyline_core::formats::decode_text;
+use eddyline_core::{Options, Rules, Value, names};
+use eddyline_messages::{self as messages, Edit, FileTag, Link, Open, Opened, Place};
+
+use crate::catalogue::EXAMPLES;
+use crate::events::{self, Events};
+use crate::reading::{self, Read};
+use crate::{ReadFile, Refusal, starter};
+
+/// Keys of the experiment's `view` that belong to the data, and not to the place.
+const FILE: &str = "file";
+const ENCODING: &str = "encoding";
+const LEFT_OUT: &str = "left-out";
+
+/// Data beyond this cannot fit a link, so it is not even tried.
+const LINKABLE_BYTES: usize = 1 << 20;
+const SPIKE_DEGREES: f64 = 40.0;
+const SILENCE_SECONDS: f64 = 20.0;
+
+/// A file that has been read.
+struct Held {
+    tag: FileTag,
+    encoding: Option<String>,
+    /// The encoding that it turned out to have.
+    detected: String,
+    text: String,
+}
+
+#[derive(Default)]
+pub struct Document {
+    pub experiment: Experiment,
+    held: Option<Held>,
+    /// The inputs as they read, with every column.
+    pub read: Option<Read>,
+    /// Whether the data is left out of links.
+    too_large: bool,
+}
+
+fn text_of(view: &Settings, key: &str) -> Option<String> {
+    view.get(key).map(Setting::to_string)
+}
+
+fn is_experiment(file: &FileTag) -> bool {
+    file.name.to_lowercase().ends_with(".toml")
+}
+
+fn data(experiment: &mut Experiment) -> impl Iterator<Item = &mut Inline> {
+    experiment.inputs.iter_mut().chain(&mut experiment.tables)
+}
+
+impl Document {
+    /// Leaves the plan, the problems and the progress for the caller to fill in.
+    pub fn open(&mut self, open: Open, file: ReadFile<'_>) -> Result<Opened, Refusal> {
+        let example = EXAMPLES.iter().find(|(name, _)| *name == open.text).map(|(_, example)| example.clone());
+        self.experiment =
+            example.map_or_else(|| Experiment::parse(&open.text), Ok).map_err(|error| error.to_string())?;
+        let tag = open.file.as_ref();
+        let mut refused = self.put_back(tag, file).err();
+        for edit in open.edits {
+            refused = self.edit(edit, tag, file).err().or(refused);
+        }
+        self.reread();
+        Ok(Opened { refused: refused.map(|why| format!("That did not work: {why}.")), ..self.describe()? })
+    }
+
+    /// What the page shows of an experiment that has just been opened.
+    pub fn describe(&mut self) -> Result<Opened, Refusal> {
+        let place = take_place(&mut self.experiment.view);
+        let view = &self.experiment.view;
+        let (name, missing) = (text_of(view, FILE), view.contains_key(LEFT_OUT));
+        let bytes: usize = data(&mut self.experiment).map(|inline| inline.text.len()).sum();
+        self.too_large =
+            name.is_some() && (bytes > LINKABLE_BYTES || (bytes > 0 && self.experiment.to_link().is_err()));
+        let bare = self.bare();
+        let example = EXAMPLES.iter().find(|(_, example)| {
+            example.rules == bare.rules && {
+                let mut example = example.clone();
+                take_place(&mut example.view);
+                example == bare
+            }
+        });
+        Ok(Opened {
+            document: serde_json::to_string(&bare).map_err(|error| error.to_string())?,
+            example: example.map(|(name, _)| name.to_string()),
+            source: match bare.source {
+                Source::Network => messages::Source::Network,
+                Source::Generator => messages::Source::Generator,
+                _ if name.as_ref().is_some_and(|name| self.too_large || !name.ends_with(".toml")) => {
+                    messages::Source::File
+                }
+                _ => messages::Source::Events,
+            },
+            missing_file: name.filter(|_| missing),
+            interventions: bare.interventions.len() as u32,
+            title: bare.title,
+            look_for: bare.look_for,
+            rules: bare.rules,
+            place,
+            ..Opened::default()
+        })
+    }
+
+    /// The experiment without data that is too large for a link.
+    pub fn bare(&self) -> Experiment {
+        let mut bare = self.experiment.clone();
+        if self.too_large {
+            data(&mut bare).for_each(|inline| inline.text = String::new());
+            bare.view.insert(LEFT_OUT.into(), true.into());
+        }
+        bare
+    }
+
+    pub fn events(&self) -> Option<&Rc<Events>> {
+        self.read.as_ref().map(|read| &read.events)
+    }
+
+    pub fn file_name(&self) -> Option<String> {
+        text_of(&self.experiment.view, FILE)
+    }
+
+    /// The encoding that was asked for and the one that was found, while the file is at hand to decode again.
+    pub fn encoding(&self) -> Option<(String, String)> {
+        let held = self
+            .held
+            .as_ref()
+            .filter(|held| Some(&held.tag.name) == self.file_name().as_ref() && !is_experiment(&held.tag))?;
+        Some((held.encoding.clone().unwrap_or_default(), held.detected.clone()))
+    }
+
+    pub fn link(&self, place: &Place) -> Link {
+        let bare = at(self.bare(), place);
+        Link { fragment: bare.to_link().ok(), whole: !bare.view.contains_key(LEFT_OUT) }
+    }
+
+    /// The whole experiment as TOML.
+    pub fn file(&self, place: &Place) -> String {
+        at(self.experiment.clone(), place).to_toml()
+    }
+
+    fn reread(&mut self) {
+        let present = self.experiment.source == Source::Inline && !self.experiment.view.contains_key(LEFT_OUT);
+        let earlier = self.read.take().filter(|read| present && read.is_of(&self.experiment));
+        self.read = earlier.or_else(|| present.then(|| Read::of(&self.experiment)));
+    }
+
+    fn hold(&mut self, tag: &FileTag, encoding: Option<String>, file: ReadFile<'_>) -> Result<&str, Refusal> {
+        let held = match self.held.take().filter(|held| held.tag == *tag && held.encoding == encoding) {
+            Some(held) => held,
+            None => {
+                let (text, detected) = reading::decode(&file()?, encoding.as_deref())?;
+                Held { tag: tag.clone(), encoding, detected, text }
+            }
+        };
+        Ok(&self.held.insert(held).text)
+    }
+
+    /// Fills in the data that was left out, if `tag` is the file that it came from.
+    fn put_back(&mut self, tag: Option<&FileTag>, file: ReadFile<'_>) -> Result<(), Refusal> {
+        let wanted = self.file_name().filter(|_| self.experiment.view.contains_key(LEFT_OUT));
+        let Some(tag) = tag.filter(|tag| Some(&tag.name) == wanted.as_ref()) else { return Ok(()) };
+        let text = self.hold(tag, text_of(&self.experiment.view, ENCODING), file)?;
+        let texts = if is_experiment(tag) {
+            let mut whole = Experiment::from_toml(text).map_err(|error| error.to_string())?;
+            data(&mut whole).map(|inline| mem::take(&mut inline.text)).collect()
+        } else {
+            vec![text.to_owned()]
+        };
+        data(&mut self.experiment).zip(texts).for_each(|(inline, text)| inline.text = text);
+        self.experiment.view.remove(LEFT_OUT);
+        Ok(())
+    }
+
+    fn edit(&mut self, edit: Edit, tag: Option<&FileTag>, file: ReadFile<'_>) -> Result<(), Refusal> {
+        // An intervention comes just after the moment, so that what the user has seen stands.
+        let seconds = |us: f64| (us.max(0.0) / 1e3 + 1.0).floor() / 1e3;
+        let experiment = &mut self.experiment;
+        match edit {
+            Edit::Rules(text) => rewrite(experiment, text),
+            Edit::Parameter { name, text } => {
+                experiment.set(&name, Value::infer(text.trim())).map_err(|error| error.to_string())?
+            }
+            Edit::Load => self.load(tag.ok_or("no file was given")?, file)?,
+            Edit::Flag { name, value } => self.set_flag(&name, &value, tag, file)?,
+            Edit::Spike { sensor, at_us } => {
+                experiment.interventions.push(Intervention::spike(seconds(at_us), sensor, SPIKE_DEGREES))
+            }
+            Edit::Silence { sensor, at_us } => {
+                experiment.interventions.push(Intervention::silence(seconds(at_us), sensor, SILENCE_SECONDS))
+            }
+            Edit::ClearInterventions => experiment.interventions.clear(),
+            edit => events::edit(experiment, edit)?,
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, tag: &FileTag, file: ReadFile<'_>) -> Result<(), Refusal> {
+        if [".ccl", ".sql"].iter().any(|ending| tag.name.to_lowercase().ends_with(ending)) {
+            rewrite(&mut self.experiment, decode_text(&file()?).map_err(|error| error.to_string())?);
+            return Ok(());
+        }
+        let same_file = self.file_name().as_ref() == Some(&tag.name);
+        let encoding = text_of(&self.experiment.view, ENCODING).filter(|_| same_file);
+        let text = self.hold(tag, encoding, file)?.to_owned();
+        if is_experiment(tag) {
+            self.experiment = Experiment::from_toml(&text).map_err(|error| format!("{}: {error}", tag.name))?;
+            self.experiment.view.remove(ENCODING);
+            // The name is what lets its data be left out of a link, and put back.
+            if data(&mut self.experiment).next().is_some() && !self.experiment.view.contains_key(LEFT_OUT) {
+                self.experiment.view.insert(FILE.into(), tag.name.as_str().into());
+            }
+            return Ok(());
+        }
+        let awaited = self.experiment.view.remove(LEFT_OUT).is_some();
+        let untouched = self.has_starter();
+        let earlier = mem::take(&mut self.experiment);
+        let mut input = Inline::new("", text);
+        if let ([old], true) = (earlier.inputs.as_slice(), same_file || awaited) {
+            input.read = old.read.clone();
+        }
+        let experiment = &mut self.experiment;
+        (experiment.source, experiment.inputs) = (Source::Inline, vec![input]);
+        experiment.title = tag.name.chars().take(200).collect();
+        experiment.view.insert(FILE.into(), tag.name.as_str().into());
+        experiment.view.extend(
+            earlier.view.get_key_value(ENCODING).filter(|_| same_file).map(|(key, value)| (key.clone(), value.clone())),
+        );
+
+        // The rules stay if they were written for such a file.
+        let mut kept = self.experiment.clone();
+        (kept.rules, kept.parameters, kept.tables, kept.zone) =
+            (earlier.rules, earlier.parameters, earlier.tables, earlier.zone);
+        if awaited || same_file || (earlier.source == Source::Inline && !untouched && kept.compile().is_ok()) {
+            self.experiment = kept;
+        } else {
+            self.write_starter();
+        }
+        Ok(())
+    }
+
+    fn set_flag(&mut self, name: &str, value: &str, tag: Option<&FileTag>, file: ReadFile<'_>) -> Result<(), Refusal> {
+        let untouched = self.has_starter();
+        if name == ENCODING {
+            let encoding = Some(value.to_owned()).filter(|label| !label.is_empty());
+            let text = self.hold(tag.ok_or("choose the file again first")?, encoding.clone(), file)?.to_owned();
+            self.experiment.inputs.first_mut().ok_or("there is no data")?.text = text;
+            self.experiment.view.remove(ENCODING);
+            self.experiment.view.extend(encoding.map(|label| (ENCODING.into(), label.as_str().into())));
+        } else {
+            self.experiment.inputs.first_mut().ok_or("there is no data")?.read.set(name, value)?;
+        }
+        if untouched {
+            self.write_starter();
+        }
+        Ok(())
+    }
+
+    /// Whether the rules are still those that were written for the data as it reads now.
+    fn has_starter(&mut self) -> bool {
+        self.reread();
+        self.read.as_ref().is_some_and(|read| starter::rules(&read.events) == self.experiment.rules)
+    }
+
+    fn write_starter(&mut self) {
+        self.reread();
+        let rules = self.events().map(|events| starter::rules(events)).unwrap_or_default();
+        rewrite(&mut self.experiment, rules);
+    }
+}
+
+/// Changes the rules. A value that was set for a parameter goes when its declaration does, or gets a new default.
+fn rewrite(experiment: &mut Experiment, text: String) {
+    let outline = |text: &str| Rules::outline(text, &Options::default());
+    let before = outline(&mem::replace(&mut experiment.rules, text));
+    let (Ok(after), Ok(known)) = (outline(&experiment.rules), experiment.parameter_list()) else { return };
+    let default = |rules: &Rules, name: &str| {
+        rules
+            .parameters()
+            .iter()
+            .find(|parameter| names::same(&parameter.name, name))
+            .map(|parameter| parameter.default.clone())
+    };
+    experiment.parameters.retain(|name, _| {
+        let defaults = before.as_ref().ok().and_then(|before| default(before, name)).zip(default(&after, name));
+        known.iter().any(|known| names::same(&known.name, name)) && defaults.is_none_or(|(old, new)| old == new)
+    });
+}
+
+const PLACE_KEYS: [&str; 6] = ["view", "moment", "playing", "from", "to", "column"];
+
+/// Times are stored as seconds, which an example's author can write by hand.
+fn take_place(view: &mut Settings) -> Place {
+    let [name, moment, playing, from, to, column] = PLACE_KEYS.map(|key| view.remove(key).map(|setting| setting.0));
+    let micros = |value: Option<Value>| Some((value?.as_f64()? * 1e6).round()).filter(|us| us.abs() < 1e18);
+    Place {
+        view: name.map(|name| name.to_string()),
+        moment_us: micros(moment),
+        playing: playing.is_some_and(|playing| playing.as_bool() == Some(true)),
+        zoom_us: micros(from).zip(micros(to)).filter(|(from, to)| from < to),
+        column: column.map(|column| column.to_string()),
+    }
+}
+
+fn at(mut experiment: Experiment, place: &Place) -> Experiment {
+    let (from, to) = place.zoom_us.unzip();
+    let seconds = |us: Option<f64>| us.map(|us| Setting::from(us / 1e6));
+    let text = |text: &Option<String>| text.as_deref().filter(|text| text.len() < 1000).map(Setting::from);
+    let values = [
+        text(&place.view),
+        seconds(place.moment_us),
+        place.playing.then(|| true.into()),
+        seconds(from),
+        seconds(to),
+        text(&place.column),
+    ];
+    experiment.view.extend(PLACE_KEYS.into_iter().zip(values).filter_map(|(key, value)| Some((key.into(), value?))));
+    experiment
+}

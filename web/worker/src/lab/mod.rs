@@ -1,0 +1,136 @@
+//! Timing in the browser: one race, or a sweep a cell at a time.
+
+mod findings;
+
+use std::collections::BTreeMap;
+
+use eddyline_core::Strategy;
+use eddyline_core::experiment::{self, Error, Settings};
+use eddyline_core::formats::decode_text;
+use eddyline_core::results::{Cell, Named, Report};
+use eddyline_core::sim::{Lane, MIN_SAMPLE_NS, Profile, Trace, Trial};
+use eddyline_messages::{Findings, Open, Speed, Sweep, Timing};
+
+use crate::document::Document;
+use crate::{ReadFile, Refusal, clock};
+
+/// The rows that iterative may touch in a timed replay. Cells are replayed many times, so it is below a run's budget.
+const BUDGET: u64 = 50_000_000;
+/// Enough for a median with a 95% interval that assumes nothing of their spread.
+const TRIALS: usize = 7;
+/// For the race, which the user waits on.
+const QUICK_TRIALS: usize = 3;
+const MOST_POINTS: usize = 100;
+/// Response times are modelled at the rate that keeps the slower strategy this busy.
+const LOAD: f64 = 0.5;
+
+#[derive(Default)]
+pub struct Lab {
+    document: Document,
+    measured: Option<Report>,
+    /// The cells of `measured` that are still to come, last first.
+    waiting: Vec<(Settings, Strategy)>,
+    /// The trace of the last point, which both strategies replay.
+    trace: Option<(Settings, Trace)>,
+    opened: Option<Report>,
+}
+
+impl Lab {
+    pub fn time(&mut self, open: Open, file: ReadFile<'_>) -> Result<Timing, Refusal> {
+        self.document.open(open, file)?;
+        self.race().map_err(|error| error.to_string())
+    }
+
+    fn race(&self) -> Result<Timing, Error> {
+        let trace = Trace::record(&self.document.experiment)?;
+        let lane = |strategy| {
+            let (profile, mut trials) = replay(&trace, strategy, QUICK_TRIALS)?;
+            trials.sort_by(|one, other| one.replay_ns.total_cmp(&other.replay_ns));
+            Ok::<_, Error>(Lane { profile, trial: trials[QUICK_TRIALS / 2] })
+        };
+        let lanes = [lane(Strategy::Reactive)?, lane(Strategy::Iterative)?];
+        let rate = (LOAD * lanes[0].events_per_second().min(lanes[1].events_per_second())).max(1.0);
+        let speed = |lane: &Lane| {
+            let response = trace.model_response(&lane.profile, rate, &lane.trial)?.all;
+            let stopped_at = lane.profile.stopped.then_some(lane.profile.events as f64);
+            Ok::<_, Error>(Speed {
+                throughput: lane.throughput(),
+                p50_ns: response.p50_ns,
+                p99_ns: response.p99_ns,
+                stopped_at,
+            })
+        };
+        Ok(Timing { speeds: [speed(&lanes[0])?, speed(&lanes[1])?], rate })
+    }
+
+    pub fn sweep(&mut self, sweep: Sweep, file: ReadFile<'_>) -> Result<Findings, Refusal> {
+        match sweep {
+            Sweep::Plan { open, parameter, values } => self.plan(open, &format!("{parameter}={values}"), file)?,
+            Sweep::Measure => self.measure().map_err(|error| error.to_string())?,
+            Sweep::Compare { measured } => {
+                let text = decode_text(&file()?).map_err(|error| error.to_string())?;
+                let mut opened = Report::from_json(&text).map_err(|error| error.to_string())?;
+                opened.analyse();
+                (self.opened, self.measured, self.waiting) =
+                    (Some(opened), Report::from_json(&measured).ok(), Vec::new());
+            }
+        }
+        let measured = self.measured.as_ref().map_or(0, |report| report.results.len());
+        Ok(Findings {
+            measured: measured as u32,
+            cells: (measured + self.waiting.len()) as u32,
+            json: self.measured.as_ref().map(Report::to_json).unwrap_or_default(),
+            ..findings::of(&self.measured.iter().chain(&self.opened).collect::<Vec<_>>())
+        })
+    }
+
+    fn plan(&mut self, open: Open, axis: &str, file: ReadFile<'_>) -> Result<(), Refusal> {
+        let name = self.document.open(open, file)?.example.unwrap_or_else(|| "experiment".into());
+        let experiment = &mut self.document.experiment;
+        experiment.sweep = experiment::Sweep::default();
+        let points =
+            experiment.sweep.add(axis).and_then(|()| experiment.points()).map_err(|error| error.to_string())?;
+        if points.len() > MOST_POINTS {
+            return Err(format!(
+                "that is {} values, and the page takes {MOST_POINTS}; `eddyline bench` takes more",
+                points.len()
+            ));
+        }
+        self.waiting = points
+            .into_iter()
+            .flat_map(|point| Strategy::ALL.map(|strategy| (point.clone(), strategy)))
+            .rev()
+            .collect();
+        let mut report = Report::new(BTreeMap::from([("eddyline".into(), env!("CARGO_PKG_VERSION").into())]));
+        report.experiments.push(Named { name, experiment: self.document.bare() });
+        (self.measured, self.trace) = (Some(report), None);
+        Ok(())
+    }
+
+    fn measure(&mut self) -> Result<(), Error> {
+        let (Some(report), Some((point, strategy))) = (&mut self.measured, self.waiting.pop()) else { return Ok(()) };
+        let experiment = self.document.experiment.at(&point)?;
+        let mut cell = Cell::new(&report.experiments[0].name, &experiment, point.clone(), strategy, "browser");
+        let mut measured = || {
+            let kept = self.trace.take().filter(|(of, _)| *of == point).map(|(_, trace)| trace);
+            let (_, trace) = self.trace.insert((point.clone(), kept.map_or_else(|| Trace::record(&experiment), Ok)?));
+            replay(trace, strategy, TRIALS)
+        };
+        match measured() {
+            Ok((profile, trials)) => cell.record(profile, trials),
+            Err(error) => cell.error = Some(error.to_string()),
+        }
+        report.results.push(cell);
+        report.analyse();
+        Ok(())
+    }
+}
+
+/// Times a strategy, after a warm-up in which the browser compiles the hot code again, better.
+fn replay(trace: &Trace, strategy: Strategy, trials: usize) -> Result<(Profile, Vec<Trial>), Error> {
+    const WARM_UP_NS: u64 = 100_000_000;
+    let profile = trace.profile(strategy, BUDGET)?;
+    trace.time(&profile, WARM_UP_NS, &mut clock())?;
+    let trials = (0..trials).map(|_| trace.time(&profile, MIN_SAMPLE_NS, &mut clock())).collect::<Result<_, _>>()?;
+    Ok((profile, trials))
+}

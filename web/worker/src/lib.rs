@@ -1,0 +1,115 @@
+//! The playground's worker: it owns the engine, and answers the page's questions one at a time.
+
+mod catalogue;
+mod desk;
+mod document;
+mod events;
+mod lab;
+mod listing;
+mod network;
+mod plan;
+mod plot;
+mod race;
+mod reading;
+mod recording;
+mod rows;
+mod series;
+mod starter;
+mod timeline;
+mod why;
+
+use eddyline_messages::{Question, Request};
+use js_sys::{Array, Uint8Array};
+use wasm_bindgen::prelude::*;
+use web_sys::{Blob, DedicatedWorkerGlobalScope, FileReaderSync, MessageEvent};
+
+use desk::Desk;
+use lab::Lab;
+
+/// What is wrong, in words for the user.
+type Refusal = String;
+
+/// Reads the file that came with the request.
+type ReadFile<'a> = &'a dyn Fn() -> Result<Vec<u8>, Refusal>;
+
+fn scope() -> DedicatedWorkerGlobalScope {
+    js_sys::global().unchecked_into()
+}
+
+/// A monotonic clock, in nanoseconds.
+fn clock() -> impl FnMut() -> u64 {
+    let performance = scope().performance().expect("workers have a clock");
+    move || (performance.now() * 1e6) as u64
+}
+
+fn read_file(file: &JsValue) -> Result<Vec<u8>, Refusal> {
+    // The text, the events and the rows must fit together in WebAssembly's 4 GB.
+    const LARGEST_BYTES: f64 = 300e6;
+    let file: &Blob = file.dyn_ref().ok_or("no file was given")?;
+    if file.size() > LARGEST_BYTES {
+        return Err("the file is over 300 MB, which is too large for a browser; `eddyline run` takes any size".into());
+    }
+    let bytes = FileReaderSync::new().and_then(|reader| reader.read_as_array_buffer(file));
+    Ok(Uint8Array::new(&bytes.map_err(|_| "the file cannot be read, or has changed; choose it again")?.into()).to_vec())
+}
+
+/// Answers a question with the type of answer that it is tied to.
+fn answer<Q: Question>(question: Q, work: impl FnOnce(Q) -> Result<Q::Answer, Refusal>) -> Result<JsValue, Refusal> {
+    serde_wasm_bindgen::to_value(&work(question)?).map_err(|error| error.to_string())
+}
+
+/// All that a worker holds.
+#[derive(Default)]
+pub struct State {
+    desk: Desk,
+    lab: Lab,
+}
+
+/// Answers any request.
+pub fn serve(state: &mut State, request: Request, file: ReadFile<'_>) -> Result<JsValue, Refusal> {
+    let State { desk, lab } = state;
+    match request {
+        Request::Open(it) => answer(it, |open| desk.open(open, file)),
+        Request::GetReading(it) => answer(it, |_| Ok(reading::describe(&desk.document))),
+        Request::GetNetwork(it) => answer(it, |get| desk.look(|run| network::network(run, get.moment_us as i64))),
+        Request::GetPlot(it) => answer(it, |get| desk.look(|run| plot::plot(run, get))),
+        Request::GetTable(it) => answer(it, |get| desk.look(|run| listing::page(run, &get))),
+        Request::Export(it) => answer(it, |export| desk.export(&export)),
+        Request::GetTimeline(it) => answer(it, |get| desk.look(|run| timeline::lanes(run, &get))),
+        Request::GetWhy(it) => answer(it, |get| desk.look(|run| why::why(run, &get))),
+        Request::Time(it) => answer(it, |time| lab.time(time.open, file)),
+        Request::Sweep(it) => answer(it, |sweep| lab.sweep(sweep, file)),
+        request => serve_opening(state, request, file),
+    }
+}
+
+/// Answers what it takes to open a preset and play its race.
+pub fn serve_opening(State { desk, .. }: &mut State, request: Request, _: ReadFile<'_>) -> Result<JsValue, Refusal> {
+    match request {
+        Request::GetCatalogue(it) => answer(it, |_| Ok(catalogue::catalogue())),
+        Request::Open(it) => answer(it, |open| desk.open_preset(&open.text)),
+        Request::GetLink(it) => answer(it, |get| Ok(desk.document.link(&get.place))),
+        Request::Advance(it) => answer(it, |_| Ok(desk.advance())),
+        Request::Step(it) => answer(it, |step| Ok(desk.run.as_ref().and_then(|run| run.neighbour(step)))),
+        Request::GetRace(it) => answer(it, |get| desk.look(|run| race::race(run, get.moment_us as i64))),
+        Request::GetCounts(it) => answer(it, |get| desk.look(|run| plan::counts(run, get.moment_us as i64))),
+        _ => Err("the whole engine has not loaded yet".into()),
+    }
+}
+
+/// Serves the page's requests from now on.
+pub fn listen(serve: fn(&mut State, Request, ReadFile<'_>) -> Result<JsValue, Refusal>) {
+    console_error_panic_hook::set_once();
+    let mut state = State::default();
+    let listen = Closure::<dyn FnMut(MessageEvent)>::new(move |event: MessageEvent| {
+        let message = Array::from(&event.data());
+        let request = serde_wasm_bindgen::from_value(message.get(0)).map_err(|error| error.to_string());
+        let reply = match request.and_then(|request| serve(&mut state, request, &|| read_file(&message.get(1)))) {
+            Ok(answer) => Array::of1(&answer),
+            Err(refusal) => Array::of2(&JsValue::UNDEFINED, &refusal.into()),
+        };
+        _ = scope().post_message(&reply);
+    });
+    scope().set_onmessage(Some(listen.into_js_value().unchecked_ref()));
+    _ = scope().post_message(&JsValue::NULL);
+}

@@ -1,0 +1,134 @@
+//! A run's rows or tickets, filtered: a page to read, or all of them as a file.
+
+use std::fmt::Write;
+
+use eddyline_core::formats::write_csv_text;
+use eddyline_core::time::DAY;
+use eddyline_core::{Text, Value};
+use eddyline_messages::{GetTable, Listing, PAGE_ROWS, Table};
+
+use crate::events::{Fields, json};
+use crate::recording::Recording;
+
+/// The entries that the last filter let through, among those recorded by then.
+#[derive(Default)]
+pub struct Matches {
+    of: (Listing, String),
+    searched: usize,
+    positions: Vec<u32>,
+}
+
+fn entry(run: &Recording, listing: Listing, position: u32) -> Fields {
+    if listing == Listing::Rows {
+        return run.rows.printed(position as usize);
+    }
+    let ticket = &run.tickets[position as usize];
+    let cells = [
+        ("ticket", Value::Text(ticket.kind.clone())),
+        ("time", Value::Interval(ticket.time_us)),
+        ("sensor", ticket.sensor.as_deref().map_or(Value::Null, Value::infer)),
+        ("value", ticket.value.into()),
+        ("event", ticket.event.map(|number| number as i64).into()),
+    ];
+    cells.map(|(name, value)| (name.into(), value)).into()
+}
+
+/// A value as the table shows it.
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Time(us) if (0..30 * DAY).contains(us) => format!("{} s", Value::Interval(*us)),
+        Value::Time(_) => value.to_string().replace('T', " ").replace('Z', ""),
+        Value::Interval(_) => format!("{value} s"),
+        other => other.to_string().chars().take(200).collect(),
+    }
+}
+
+/// Each word of the filter must be in some cell; `name=value` must be the whole of that column's.
+fn with_matches<T>(run: &Recording, listing: Listing, filter: &str, work: impl FnOnce(&[u32]) -> T) -> T {
+    let (mut matches, of) = (run.filtered.borrow_mut(), (listing, filter.to_lowercase()));
+    if matches.of != of {
+        *matches = Matches { of: of.clone(), ..Matches::default() };
+    }
+    let passes = |position: &u32| {
+        of.1.split_whitespace().all(|word| {
+            entry(run, listing, *position).iter().any(|(name, value)| match word.split_once('=') {
+                Some((column, wanted)) => name.to_lowercase() == column && cell(value).to_lowercase() == wanted,
+                None => cell(value).to_lowercase().contains(word),
+            })
+        })
+    };
+    let recorded = if listing == Listing::Rows { run.rows.all.len() } else { run.tickets.len() };
+    let unsearched = std::mem::replace(&mut matches.searched, recorded) as u32..recorded as u32;
+    matches.positions.extend(unsearched.filter(passes));
+    work(&matches.positions)
+}
+
+/// The names in some entries, in the order that they first come, except that the engine's own lead.
+fn names(entries: impl Iterator<Item = Fields>) -> Vec<Text> {
+    let mut names: Vec<Text> = Vec::new();
+    for (name, _) in entries.flatten() {
+        if !names.contains(&name) {
+            let own = ["_start", "_alert"].contains(&name.as_str());
+            names.insert(if own { names.len().min(2) } else { names.len() }, name);
+        }
+    }
+    names
+}
+
+fn get<'a>(fields: &'a Fields, name: &Text) -> &'a Value {
+    fields.iter().find(|(known, _)| known == name).map_or(&Value::Null, |(_, value)| value)
+}
+
+pub fn page(run: &Recording, &GetTable { listing, ref filter, moment_us, page }: &GetTable) -> Table {
+    with_matches(run, listing, filter, |positions| {
+        let time = |position: usize| {
+            if listing == Listing::Rows { run.rows.all[position].time_us } else { run.tickets[position].time_us }
+        };
+        let past = &positions[..positions.partition_point(|position| time(*position as usize) <= moment_us as i64)];
+        let shown = past.rchunks(PAGE_ROWS).take(page as usize + 1).next_back().unwrap_or_default();
+        let entries: Vec<Fields> = shown.iter().rev().map(|position| entry(run, listing, *position)).collect();
+        // Each stream's first row sets the columns, so that they hold still as the run plays.
+        let firsts = run
+            .rows
+            .streams
+            .iter()
+            .filter(|_| listing == Listing::Rows)
+            .map(|stream| entry(run, listing, stream.positions[0]));
+        let names = names(firsts.chain(entries.iter().cloned()));
+        let names = &names[..names.len().min(50)];
+        Table {
+            columns: names.iter().map(|name| name.to_string()).collect(),
+            rows: entries.iter().map(|fields| names.iter().map(|name| cell(get(fields, name))).collect()).collect(),
+            total: past.len() as f64,
+        }
+    })
+}
+
+pub fn json_lines(run: &Recording, listing: Listing, filter: &str) -> String {
+    with_matches(run, listing, filter, |positions| {
+        positions.iter().map(|position| json(entry(run, listing, *position)) + "\n").collect()
+    })
+}
+
+pub fn csv(run: &Recording, listing: Listing, filter: &str) -> String {
+    with_matches(run, listing, filter, |positions| {
+        let entries = || positions.iter().map(|position| entry(run, listing, *position));
+        let (names, mut text) = (names(entries()), String::new());
+        write_csv_line(&mut text, names.iter().cloned().map(Value::Text));
+        entries().for_each(|fields| write_csv_line(&mut text, names.iter().map(|name| get(&fields, name).clone())));
+        text
+    })
+}
+
+pub fn write_csv_line(text: &mut String, cells: impl Iterator<Item = Value>) {
+    for (index, value) in cells.enumerate() {
+        text.extend((index > 0).then_some(','));
+        match value {
+            Value::Null => {}
+            Value::Text(_) | Value::List(_) | Value::Record(_) => write_csv_text(text, &value.to_string()),
+            plain => _ = write!(text, "{plain}"),
+        }
+    }
+    text.push('\n');
+}

@@ -1,0 +1,142 @@
+//! A column of the input over time, with the rules' rows over it.
+
+use eddyline_core::{Alert, Text, Value};
+use eddyline_messages::{Chart, GetPlot, Ink, Line, Plot, Scale, Stroke};
+
+use crate::events::{Events, number};
+use crate::recording::Recording;
+use crate::series::Series;
+use crate::starter;
+
+/// A line for each of a few sources of events.
+const LOOKS: [(Ink, Stroke); 4] = [
+    (Ink::Data, Stroke::Solid),
+    (Ink::Reactive, Stroke::Dashed),
+    (Ink::Iterative, Stroke::Dotted),
+    (Ink::Faint, Stroke::Solid),
+];
+/// A parameter with one of these in its name is drawn as a level.
+const LIMIT_WORDS: [&str; 6] = ["limit", "threshold", "low", "high", "max", "min"];
+
+struct Column {
+    label: String,
+    /// Its position among the events' streams.
+    stream: usize,
+    field: Text,
+    /// The field that tells its sources apart, and how many they are.
+    key: Option<(Text, usize)>,
+}
+
+/// The columns that can be plotted, likeliest first, and the last that was.
+#[derive(Default)]
+pub struct Columns {
+    events: usize,
+    all: Vec<Column>,
+    drawn: Option<(usize, Vec<(String, Series)>)>,
+}
+
+fn columns(events: &Events) -> Vec<Column> {
+    let mut all = Vec::new();
+    for (stream, (name, positions)) in events.streams.iter().enumerate() {
+        let survey = events.survey(positions);
+        let (best, key) = (starter::measurement(&survey).map(|(field, _)| field), starter::key(&survey));
+        let numeric = survey
+            .iter()
+            .filter(|(_, values)| values.iter().any(|value| number(value).is_some()))
+            .map(|(field, _)| field);
+        all.extend(best.into_iter().chain(numeric.filter(|field| Some(*field) != best)).map(|field| Column {
+            label: if events.streams.len() > 1 { format!("{name}.{field}") } else { field.to_string() },
+            stream,
+            field: field.clone(),
+            key: key.map(|(key, kinds)| (key.clone(), kinds)),
+        }));
+    }
+    all
+}
+
+fn extract(events: &Events, column: &Column) -> Vec<(String, Series)> {
+    let key = column.key.as_ref().filter(|(_, kinds)| *kinds <= LOOKS.len()).map(|(key, _)| key);
+    let mut lines: Vec<(Value, Series)> = Vec::new();
+    for &position in &events.streams[column.stream].1 {
+        let field = |wanted: &Text| events.fields(position).find(|(name, _)| *name == wanted).map(|(_, value)| value);
+        let Some(y) = field(&column.field).as_ref().and_then(number) else { continue };
+        let mut source = key.and_then(field).unwrap_or_default();
+        if lines.len() >= LOOKS.len() && lines.iter().all(|(known, _)| *known != source) {
+            source = "others".into();
+        }
+        let line = lines.iter().position(|(known, _)| *known == source).unwrap_or_else(|| {
+            lines.push((source, Series::default()));
+            lines.len() - 1
+        });
+        lines[line].1.push(events.times[position as usize], y);
+    }
+    lines
+        .into_iter()
+        .map(|(source, series)| (if source.is_null() { column.label.clone() } else { source.to_string() }, series))
+        .collect()
+}
+
+pub fn plot(run: &Recording, GetPlot { column, range_us }: GetPlot) -> Plot {
+    let mut cached = run.plotted.borrow_mut();
+    if cached.events != run.events.times.len() {
+        *cached = Columns { events: run.events.times.len(), all: columns(&run.events), drawn: None };
+    }
+    let Columns { all, drawn, .. } = &mut *cached;
+    let index = all.iter().position(|known| Some(&known.label) == column.as_ref()).unwrap_or(0);
+    let Some(column) = all.get(index) else { return Plot::default() };
+    drawn.take_if(|(known, _)| *known != index);
+    let (_, series) = drawn.get_or_insert_with(|| (index, extract(&run.events, column)));
+
+    let (from, to) = (range_us.0 as i64, range_us.1 as i64);
+    let x_range = (range_us.0 / 1e6, range_us.1 / 1e6);
+    let mixed = column.key.as_ref().is_some_and(|(_, kinds)| *kinds > LOOKS.len());
+    let line = |((label, series), (ink, stroke)): (&(String, Series), (Ink, Stroke))| {
+        Line::new(
+            label,
+            ink,
+            if mixed || series.times.len() == 1 { Stroke::Dots } else { stroke },
+            series.thinned(from, to),
+        )
+    };
+    let mut lines: Vec<Line> =
+        series.iter().zip(LOOKS.into_iter().chain([(Ink::Faint, Stroke::Dots)])).map(line).collect();
+    let (low, high) =
+        lines.iter().flat_map(|line| &line.y).fold((f64::MAX, f64::MIN), |(low, high), y| (y.min(low), y.max(high)));
+    let margin = (high - low).max(0.0) / 12.0;
+
+    for parameter in run.setup.rules().parameters() {
+        let is_limit = parameter.name.to_lowercase().split('_').any(|word| LIMIT_WORDS.contains(&word));
+        if let Some(level) =
+            number(&parameter.value).filter(|level| is_limit && (low - margin..=high + margin).contains(level))
+        {
+            lines.push(Line::new(
+                &format!("${}", parameter.name),
+                Ink::Alert,
+                Stroke::Dashed,
+                [(x_range.0, level), (x_range.1, level)],
+            ));
+        }
+    }
+    let streams = run.rows.streams.iter().filter(|stream| run.experiment.counts(&stream.name) && low <= high);
+    for (rank, (stream, stroke)) in streams.zip([Stroke::Triangles, Stroke::Squares, Stroke::Rings]).enumerate() {
+        let mut marks = Series::default();
+        let rows = stream.positions.iter().map(|position| &run.rows.all[*position as usize]);
+        let shown = rows.filter(|row| row.alert != Some(Alert::Resolved) && (from..=to).contains(&row.time_us));
+        shown.for_each(|row| marks.push(row.time_us, high + margin * (1.0 + rank as f64 / 2.0)));
+        lines.push(Line::new(&stream.name, Ink::Alert, stroke, marks.thinned(from, to)));
+    }
+    let firing = run.rows.streams.iter().flat_map(|stream| stream.firing_within(range_us));
+    let chart = Chart {
+        title: column.label.clone(),
+        scale: if (0..30 * eddyline_core::time::DAY).contains(&run.span_us().0) {
+            Scale::Seconds
+        } else {
+            Scale::Dates
+        },
+        x_range: Some(x_range),
+        bands: firing.map(|(start, end)| (start / 1e6, end / 1e6)).collect(),
+        lines,
+        ..Chart::default()
+    };
+    Plot { columns: all.iter().map(|column| column.label.clone()).collect(), column: Some(column.label.clone()), chart }
+}

@@ -1,0 +1,198 @@
+//! Runs an experiment with both strategies, a slice at a time, and keeps what the views ask about.
+//!
+//! The page plays the recording, so going back costs no more than going on, and playing takes no memory.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use eddyline_core::experiment::{Digest, Error, Experiment, Source};
+use eddyline_core::sim::{self, Player, Setup, Ticket};
+use eddyline_core::{Output, Strategy, Text};
+use eddyline_messages::{Progress, Step};
+
+use crate::events::Events;
+use crate::rows::Rows;
+use crate::series::Series;
+use crate::{clock, listing, plot};
+
+/// How long a slice runs before the worker listens again.
+const SLICE_NS: u64 = 40_000_000;
+/// The rows that iterative may touch: a second or two of work.
+pub const BUDGET: u64 = 200_000_000;
+/// Of simulated events, and of rows.
+pub const MOST_KEPT: usize = 3_000_000;
+
+/// A strategy's state after a step.
+pub struct Sample {
+    pub time_us: i64,
+    pub events: u64,
+    pub rows: u64,
+    pub touched: u64,
+    pub rows_held: u64,
+    pub bytes_held: u64,
+    pub digest: Digest,
+    /// The rows that each query has written.
+    pub written: Vec<u64>,
+}
+
+pub struct Runner {
+    /// `None` once it has ended, for any reason.
+    player: Option<Player>,
+    pub samples: Vec<Sample>,
+    pub stopped: bool,
+}
+
+pub struct Recording {
+    pub setup: Setup,
+    /// Without any large data.
+    pub experiment: Experiment,
+    /// Reactive, then iterative. Both take the same steps, so their samples pair up.
+    pub runners: [Runner; 2],
+    pub events: Rc<Events>,
+    pub rows: Rows,
+    /// These two only for the network: the tickets, and the lines of its charts and each kind of ticket's values.
+    pub tickets: Vec<Ticket>,
+    series: Vec<(Text, Series)>,
+    failure: Option<String>,
+    /// What the views have worked out, and would need again.
+    pub plotted: RefCell<plot::Columns>,
+    pub filtered: RefCell<listing::Matches>,
+    pub members: OnceCell<Vec<Vec<u32>>>,
+}
+
+impl Runner {
+    /// One event at a time at first; later, steps stay small beside the history.
+    fn step(&mut self) -> Result<Option<sim::Step>, Error> {
+        let Some(player) = &mut self.player else { return Ok(None) };
+        let (events, rows) = self.samples.last().map_or((0, 0), |sample| (sample.events, sample.rows));
+        let step = player.step(if events < 2000 { 1 } else { (events as usize / 200).min(8192) }, None)?;
+        let (status, stats) = (step.status, player.engine().stats());
+        self.samples.push(Sample {
+            time_us: step.events.times().last().copied().unwrap_or(status.time_us),
+            events: status.consumed,
+            rows: rows + step.outputs.iter().map(Output::len).sum::<usize>() as u64,
+            touched: status.rows_touched,
+            rows_held: stats.rows_held,
+            bytes_held: stats.bytes_held,
+            digest: status.digest,
+            written: stats.queries.iter().map(|query| query.rows_out).collect(),
+        });
+        if status.done {
+            self.player = None;
+        }
+        Ok(Some(step))
+    }
+
+    /// How many samples there are up to a moment.
+    pub fn reached(&self, us: i64) -> usize {
+        self.samples.partition_point(|sample| sample.time_us <= us)
+    }
+}
+
+impl Recording {
+    /// `read` is the experiment's data, if it has any.
+    pub fn start(setup: Setup, experiment: Experiment, read: Option<&Rc<Events>>) -> Result<Recording, Error> {
+        let mut reactive = Player::start(&setup, Strategy::Reactive)?;
+        if experiment.source == Source::Network {
+            reactive = reactive.with_charts()?;
+        }
+        let players = [reactive, Player::start(&setup, Strategy::Iterative)?];
+        Ok(Recording {
+            runners: players.map(|player| Runner { player: Some(player), samples: Vec::new(), stopped: false }),
+            events: read.cloned().unwrap_or_default(),
+            setup,
+            experiment,
+            rows: Rows::default(),
+            tickets: Vec::new(),
+            series: Vec::new(),
+            failure: None,
+            plotted: RefCell::default(),
+            filtered: RefCell::default(),
+            members: OnceCell::new(),
+        })
+    }
+
+    pub fn rows_complete(&self) -> bool {
+        self.runners[0].player.is_none()
+    }
+
+    /// Records a slice. Reactive goes first, since its rows are what is on show.
+    pub fn advance(&mut self) -> Progress {
+        let mut now = clock();
+        let deadline = now() + SLICE_NS;
+        while !self.rows_complete() && now() < deadline {
+            if let Err(failure) = self.step_reactive() {
+                (self.failure, self.runners[0].player) = (Some(failure), None);
+            }
+        }
+        let [reactive, iterative] = &mut self.runners;
+        while reactive.player.is_none() && iterative.player.is_some() && now() < deadline {
+            let spent = iterative.samples.last().is_some_and(|sample| sample.touched > BUDGET);
+            if iterative.samples.len() >= reactive.samples.len() || spent || iterative.step().is_err() {
+                (iterative.player, iterative.stopped) = (None, true);
+            }
+        }
+        self.progress()
+    }
+
+    fn step_reactive(&mut self) -> Result<(), String> {
+        let Some(step) = self.runners[0].step().map_err(|error| error.to_string())? else { return Ok(()) };
+        step.outputs.iter().flat_map(Output::rows).for_each(|row| self.rows.push(row));
+        if !self.events.is_inline() {
+            Rc::make_mut(&mut self.events).append(step.events);
+        }
+        if self.experiment.source == Source::Network {
+            let points = step.points.iter().map(|point| (&point.series, point.time_us, point.value));
+            let tickets = step.tickets.iter().map(|ticket| (&ticket.kind, ticket.time_us, ticket.value.unwrap_or(0.0)));
+            for (name, time_us, value) in points.chain(tickets) {
+                let known = self.series.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+                    self.series.push((name.clone(), Series::default()));
+                    self.series.len() - 1
+                });
+                self.series[known].1.push(time_us, value);
+            }
+            self.tickets.extend(step.tickets);
+        }
+        if self.rows.all.len() > MOST_KEPT || (!self.events.is_inline() && self.events.times.len() > MOST_KEPT) {
+            return Err("the page keeps three million events or rows. `eddyline simulate` runs it all.".into());
+        }
+        Ok(())
+    }
+
+    pub fn series(&self, name: &str) -> Option<&Series> {
+        self.series.iter().find(|(known, _)| known == name).map(|(_, series)| series)
+    }
+
+    pub fn span_us(&self) -> (i64, i64) {
+        let (start, end) = self.setup.span();
+        let reached = self.runners[0].samples.last().map_or(start, |sample| sample.time_us);
+        let end = if self.failure.is_some() { reached } else { end };
+        (start, self.rows.all.last().map_or(end, |row| row.time_us.max(end)))
+    }
+
+    fn progress(&self) -> Progress {
+        let (start, end) = self.span_us();
+        let share = |runner: &Runner| match (&runner.player, runner.samples.last()) {
+            (Some(_), last) => last.map_or(0.0, |last| (last.time_us - start) as f64 / (end - start).max(1) as f64),
+            (None, _) => 1.0,
+        };
+        Progress {
+            start_us: start as f64,
+            end_us: end as f64,
+            events: self.events.times.len() as f64,
+            rows: self.rows.all.len() as f64,
+            recorded: self.runners.iter().map(share).sum::<f64>() / 2.0,
+            done: self.runners.iter().all(|runner| runner.player.is_none()),
+            failure: self.failure.clone(),
+        }
+    }
+
+    pub fn neighbour(&self, Step { from_us, forward }: Step) -> Option<f64> {
+        let (from, times, rows) = (from_us as i64, &self.events.times, &self.rows.all);
+        let before = |time: i64| if forward { time <= from } else { time < from };
+        let beside = |split: usize| if forward { Some(split) } else { split.checked_sub(1) };
+        let event = beside(times.partition_point(|time| before(*time))).and_then(|at| times.get(at).copied());
+        let row = beside(rows.partition_point(|row| before(row.time_us))).and_then(|at| Some(rows.get(at)?.time_us));
+        event.into_iter().chain(row).min_by_key(|time| time.abs_diff(from)).map(|time| time as f64)
+    }
+}

@@ -1,0 +1,95 @@
+//! A run's output rows, in order and by stream.
+
+use std::rc::Rc;
+
+use eddyline_core::{Alert, Row, Text, Value, names};
+
+use crate::events::Fields;
+
+pub struct Stored {
+    pub time_us: i64,
+    pub start_us: Option<i64>,
+    pub alert: Option<Alert>,
+    /// Its position in [`Rows::streams`].
+    pub stream: usize,
+    /// Shared by the rows of a stream.
+    names: Rc<[Text]>,
+    values: Box<[Value]>,
+}
+
+#[derive(Default)]
+pub struct Stream {
+    pub name: Text,
+    pub positions: Vec<u32>,
+    /// While any key's alert was firing. The last ends at `i64::MAX` if one still is.
+    pub firing_us: Vec<(i64, i64)>,
+    keys_firing: u64,
+}
+
+#[derive(Default)]
+pub struct Rows {
+    pub all: Vec<Stored>,
+    pub streams: Vec<Stream>,
+}
+
+impl Stored {
+    /// The selected fields.
+    pub fn fields(&self) -> Fields {
+        self.names.iter().cloned().zip(self.values.iter().cloned()).collect()
+    }
+}
+
+impl Rows {
+    pub fn push(&mut self, row: Row<'_>) {
+        let index = self.streams.iter().position(|stream| stream.name == row.stream()).unwrap_or_else(|| {
+            self.streams.push(Stream { name: row.stream().into(), ..Stream::default() });
+            self.streams.len() - 1
+        });
+        let (stream, time_us, alert) = (&mut self.streams[index], row.time(), row.alert());
+        let (names, values): (Vec<Text>, Vec<Value>) = row.fields().unzip();
+        let earlier = stream.positions.last().map(|position| &self.all[*position as usize].names);
+        let names = earlier.filter(|earlier| ***earlier == *names).cloned().unwrap_or_else(|| names.into());
+        match (alert, stream.keys_firing, stream.firing_us.last_mut()) {
+            (Some(Alert::Firing), 0, _) => stream.firing_us.push((time_us, i64::MAX)),
+            (Some(Alert::Resolved), 1, Some(last)) => last.1 = time_us,
+            _ => {}
+        }
+        stream.keys_firing = stream
+            .keys_firing
+            .saturating_add_signed(alert.map_or(0, |alert| if alert == Alert::Firing { 1 } else { -1 }));
+        stream.positions.push(self.all.len() as u32);
+        self.all.push(Stored { time_us, start_us: row.start(), alert, stream: index, names, values: values.into() });
+    }
+
+    pub fn stream(&self, name: &str) -> Option<&Stream> {
+        self.streams.iter().find(|stream| names::same(&stream.name, name))
+    }
+
+    /// Every field that the command line prints for a row, in its order.
+    pub fn printed(&self, position: usize) -> Fields {
+        let row = &self.all[position];
+        let head = [
+            ("_stream", Some(Value::Text(self.streams[row.stream].name.clone()))),
+            ("_time", Some(Value::Time(row.time_us))),
+            ("_start", row.start_us.map(Value::Time)),
+            ("_alert", row.alert.map(|alert| alert.as_str().into())),
+        ];
+        head.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).chain(row.fields()).collect()
+    }
+}
+
+impl Stream {
+    /// The stretches of firing within a range, with those that lie too close to tell apart made one.
+    pub fn firing_within(&self, (from, to): (f64, f64)) -> Vec<(f64, f64)> {
+        let mut stretches: Vec<(f64, f64)> = Vec::new();
+        let first = self.firing_us.partition_point(|(_, end)| (*end as f64) < from);
+        let spans = self.firing_us[first..].iter().map(|&(start, end)| (start as f64, (end as f64).min(to)));
+        for (start, end) in spans.take_while(|(start, _)| *start <= to) {
+            match stretches.last_mut() {
+                Some(last) if start - last.1 < (to - from) / 400.0 => last.1 = end,
+                _ => stretches.push((start, end)),
+            }
+        }
+        stretches
+    }
+}

@@ -1,0 +1,71 @@
+//! First rules for a file that comes without any: an alert on its likeliest reading, with limits to tune.
+
+use eddyline_core::{Rules, Text, Value};
+
+use crate::events::{Events, number};
+
+/// A name as rules must spell it.
+fn spelt(name: &str) -> String {
+    let plain =
+        name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') && !name.starts_with(char::is_numeric);
+    let reads = |rules: Rules| rules.inputs()[0].fields.iter().any(|field| field.name.eq_ignore_ascii_case(name));
+    if plain && Rules::compile(&format!("SELECT {name} FROM t")).is_ok_and(reads) {
+        name.into()
+    } else {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
+}
+
+fn distinct(values: &[Value]) -> usize {
+    values.iter().collect::<std::collections::BTreeSet<_>>().len()
+}
+
+/// The field that tells the sources of events apart: text, with few values for the number of events.
+pub fn key(survey: &[(Text, Vec<Value>)]) -> Option<(&Text, usize)> {
+    let texts = survey.iter().filter(|(_, values)| values.iter().all(|value| value.as_str().is_some()));
+    texts
+        .map(|(name, values)| (name, distinct(values), values.len()))
+        .find(|(_, kinds, of)| (2..=of / 3).contains(kinds))
+        .map(|(name, kinds, _)| (name, kinds))
+}
+
+/// The field that is most like a measurement: mostly numbers, and neither a counter nor one of a few codes.
+pub fn measurement(survey: &[(Text, Vec<Value>)]) -> Option<(&Text, Vec<f64>)> {
+    let numeric = survey.iter().filter_map(|(name, values)| {
+        let numbers: Vec<f64> = values.iter().filter_map(number).collect();
+        let counts_up = numbers.is_sorted_by(|a, b| a < b) && numbers.iter().all(|x| x.fract() == 0.0);
+        let label = ["id", "sensor"].iter().any(|word| name.to_lowercase().rsplit('_').next() == Some(word));
+        (numbers.len() * 2 > values.len()).then(|| (label, counts_up, distinct(values) <= 2, name, numbers))
+    });
+    numeric
+        .min_by_key(|(label, counts_up, coded, ..)| (*label, *counts_up, *coded))
+        .map(|(.., name, numbers)| (name, numbers))
+}
+
+pub fn rules(events: &Events) -> String {
+    let busiest = events.streams.iter().max_by_key(|(_, positions)| positions.len());
+    let stream = busiest.map(|(name, _)| name).filter(|name| !name.is_empty()).map_or("log".into(), |name| spelt(name));
+    let survey = busiest.map(|(_, positions)| events.survey(positions)).unwrap_or_default();
+    let Some((field, mut values)) = measurement(&survey) else {
+        return format!("-- Every event. Add a WHERE, or write a rule from the form below.\nSELECT * FROM {stream};\n");
+    };
+    values.sort_by(f64::total_cmp);
+    let at = |share: f64| values[((values.len() - 1) as f64 * share).round() as usize];
+    // Two or three digits of the spread are as many as a limit needs.
+    let spread = Some(at(1.0) - at(0.0)).filter(|spread| spread.is_normal()).unwrap_or(1.0);
+    let digits = (1.5 - spread.log10()).ceil().clamp(0.0, 15.0) as usize;
+    let [least, low, high, most] =
+        [at(0.0) - spread / 10.0, at(0.02), at(0.998), at(1.0) + spread / 10.0].map(|x| format!("{x:.digits$}"));
+    let (field, key) = (spelt(field), key(&survey).map(|(name, _)| spelt(name)));
+    let (selected, grouped) = key.map(|key| (format!("{key}, "), format!("GROUP BY {key}\n"))).unwrap_or_default();
+    format!(
+        "-- A first guess. Move the sliders, or edit it.\n\
+         CREATE PARAMETER low = {low} RANGE {least} TO {most};\n\
+         CREATE PARAMETER high = {high} RANGE {least} TO {most};\n\
+         CREATE PARAMETER hold_minutes = 0 RANGE 0 TO 240;\n\n\
+         INSERT INTO unusual\n\
+         SELECT {selected}{field}\n\
+         FROM {stream}\n\
+         {grouped}ALERT WHEN {field} < $low OR {field} > $high\n  FOR $hold_minutes MINUTES;\n"
+    )
+}

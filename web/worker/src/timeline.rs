@@ -1,0 +1,94 @@
+//! Each stream's events or rows within a stretch of time.
+
+use eddyline_core::results::words::significant;
+use eddyline_core::{Alert, Value};
+use eddyline_messages::{GetTimeline, Lane, Mark};
+
+use crate::events::{Fields, json};
+use crate::recording::Recording;
+use crate::why;
+
+const MOST_LANES: usize = 24;
+const LABEL_LETTERS: usize = 14;
+
+/// A few letters for a mark: its last fields, as many as fit.
+fn label(fields: &Fields) -> String {
+    let brief = |value: &Value| match value {
+        Value::Float(x) if x.fract() != 0.0 && value.to_string().len() > 5 => Some(significant(*x)),
+        Value::Null | Value::Time(_) | Value::List(_) | Value::Record(_) => None,
+        other => Some(other.to_string()),
+    };
+    let mut parts = fields.iter().rev().filter_map(|(_, value)| brief(value));
+    let mut label: String = parts.next().unwrap_or_else(|| "•".into()).chars().take(LABEL_LETTERS).collect();
+    for part in parts.take(2) {
+        if part.chars().count() + label.chars().count() >= LABEL_LETTERS {
+            break;
+        }
+        label = format!("{part} {label}");
+    }
+    label
+}
+
+/// The lane of the things at `positions`, which ascend in `time`.
+fn lane(get: &GetTimeline, positions: &[u32], time: &dyn Fn(u32) -> i64, mark: &dyn Fn(u32) -> Mark) -> Lane {
+    let ((from, to), room) = (get.range_us, get.room.clamp(24, 400));
+    let before = |us: f64| positions.partition_point(|position| (time(*position) as f64) < us);
+    let within = &positions[before(from)..before(to.max(from) + 1.0)];
+    let mut lane = Lane { count: within.len() as f64, ..Lane::default() };
+    if within.len() <= room as usize {
+        lane.marks = within.iter().map(|position| mark(*position)).collect();
+    } else {
+        let bins = room * 2;
+        let edge = |bin: u32| before(from + (to + 1.0 - from) * f64::from(bin) / f64::from(bins)) as u32;
+        lane.density = (0..bins).map(|bin| edge(bin + 1) - edge(bin)).collect();
+    }
+    lane
+}
+
+pub fn lanes(run: &Recording, get: &GetTimeline) -> Vec<Lane> {
+    let (rules, events, rows) = (run.setup.rules(), &run.events, &run.rows);
+    let event_time = |position: u32| events.times[position as usize];
+    let event = |position: u32| {
+        let fields = events.owned_fields(position);
+        Mark {
+            id: position + 1,
+            time_us: event_time(position) as f64,
+            label: label(&fields),
+            fields: json(fields),
+            ..Mark::default()
+        }
+    };
+    let row = |position: u32| {
+        let row = &rows.all[position as usize];
+        let (fields, firing) = (row.fields(), row.alert.map(|alert| alert == Alert::Firing));
+        let members = row.start_us.and_then(|_| why::members_if_few(run)?.get(position as usize));
+        Mark {
+            id: position,
+            time_us: row.time_us as f64,
+            start_us: row.start_us.map(|us| us as f64),
+            label: firing
+                .map_or_else(|| label(&fields), |firing| if firing { "▲ firing" } else { "▽ resolved" }.into()),
+            fields: json(fields),
+            firing,
+            members_us: members
+                .into_iter()
+                .flatten()
+                .filter_map(|number| Some(*events.times.get(*number as usize - 1)? as f64))
+                .collect(),
+        }
+    };
+    let inputs = rules.inputs().iter().map(|input| {
+        let positions = events.of_stream(&input.name, rules.inputs().len() == 1);
+        Lane { stream: input.name.clone(), input: true, ..lane(get, positions, &event_time, &event) }
+    });
+    let outputs = rules.outputs().iter().map(|output| {
+        let stream = rows.stream(&output.name);
+        let positions = stream.map_or(&[][..], |stream| &stream.positions);
+        Lane {
+            stream: output.name.clone(),
+            firing_us: stream.map(|stream| stream.firing_within(get.range_us)).unwrap_or_default(),
+            ..lane(get, positions, &|position| rows.all[position as usize].time_us, &row)
+        }
+    });
+    inputs.take(MOST_LANES).chain(outputs.take(MOST_LANES)).collect()
+}
