@@ -19,6 +19,8 @@ pub(super) enum Var {
     Prev(Expr, u64),
     Reading(Reading),
     Fact(Fact),
+    /// A part of a pattern's key, as whichever event is tested has it.
+    Key(usize),
     /// Something that a step makes, such as `_alert`.
     Made(&'static str),
 }
@@ -58,8 +60,8 @@ pub(super) struct Binder<'c, 'a> {
     pub subqueries: Vec<Watch>,
     /// The sources that a bare name may belong to.
     pub visible: std::ops::Range<usize>,
-    /// Bare names that every source has with one value, such as a pattern's key.
-    pub shared: Vec<names::Name>,
+    /// Bare names that belong to no one source, such as a pattern's key, and what they stand for.
+    pub shared: Vec<(names::Name, Typed)>,
     /// The items being bound, innermost last.
     pub expanding: Vec<usize>,
     /// Whether the expression is about one row, so that an aggregate cannot be meant.

@@ -54,10 +54,15 @@ impl<'a> Binder<'_, 'a> {
     }
 
     fn name(&mut self, ident: &Ident, sources: std::ops::Range<usize>, bare: bool, dotted: bool) -> Compiled<Typed> {
+        if let Some((_, shared)) = self.shared.iter().find(|(name, _)| bare && ident.name.matches(&name.text))
+            && sources.len() == self.sources.len()
+        {
+            return Ok(shared.clone());
+        }
         let having =
             |has: Has| sources.clone().filter(|&source| self.entry(source).has(&ident.name) == has).collect::<Vec<_>>();
         let (surely, perhaps) = (having(Has::Yes), having(Has::Perhaps));
-        if surely.len() > 1 && !self.shared.iter().any(|shared| ident.name.matches(&shared.text)) {
+        if surely.len() > 1 {
             let (name, label) = (ident.text(), self.sources[surely[0]].0.text());
             let error = Diagnostic::error(ident.span, format!("more than one source has a field `{name}`"));
             return Err(error.with_help(format!("say which, as in `{label}.{name}`")));

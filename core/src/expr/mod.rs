@@ -145,6 +145,14 @@ impl Expr {
         found
     }
 
+    /// Puts an expression in place of each column for which `with` gives one.
+    pub fn substitute(&mut self, with: &impl Fn(usize) -> Option<Expr>) {
+        match self {
+            Expr::Column(column) if let Some(expr) = with(*column) => *self = expr,
+            _ => each_operand!(self, |operand: &mut Expr| operand.substitute(with)),
+        }
+    }
+
     pub fn renumber(&mut self, to: &impl Fn(usize) -> usize) {
         if let Expr::Column(column) = self {
             *column = to(*column);

@@ -4,9 +4,11 @@
 
 mod held;
 mod join;
+mod pattern;
 mod store;
 mod window;
 
 pub(crate) use join::Join;
+pub(crate) use pattern::Pattern;
 pub(crate) use store::Scanned;
 pub(crate) use window::Window;

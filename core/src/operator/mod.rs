@@ -3,6 +3,7 @@
 mod alert;
 mod keyed;
 mod pace;
+pub(crate) mod pattern;
 mod prev;
 mod select;
 mod timers;

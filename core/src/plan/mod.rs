@@ -5,6 +5,7 @@
 
 mod calendar;
 mod legend;
+pub(crate) mod pattern;
 mod retention;
 
 use std::sync::Arc;
@@ -161,6 +162,7 @@ pub(crate) enum Step {
     Prev(Prev),
     Window(Window),
     Join(Join),
+    Pattern(Box<pattern::Pattern>),
     Alert(Alert),
     Pace(Pace),
 }

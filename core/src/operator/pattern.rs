@@ -1,0 +1,134 @@
+//! The expressions of a pattern, which both strategies share: an event's key and roles on the way in, and a candidate's
+//! row on the way out. Nothing here matches.
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::aggregate::Args;
+use crate::data::{Column, Frame, Rows, Stamp};
+use crate::expr::{Env, Scope, Vector};
+use crate::plan::Condition;
+use crate::plan::pattern::Pattern;
+use crate::value::Value;
+
+/// Tests a frame's rows for every role, a column at a time.
+pub(crate) struct Casting {
+    filters: Vec<Option<Vector>>,
+    /// For each row, the roles whose filters it passes, whichever stream it is of.
+    pub passes: Vec<u64>,
+}
+
+/// An event under one key, and the roles that it fits there.
+pub(crate) type Arrival = (SmallVec<[Value; 2]>, u64);
+
+impl Casting {
+    pub fn new(plan: &Pattern) -> Casting {
+        let filters = plan.roles.iter().map(|role| Condition::all(&role.filter).as_ref().map(Vector::new)).collect();
+        Casting { filters, passes: Vec::new() }
+    }
+
+    pub fn read(&mut self, input: &Frame<'_>, env: &Env<'_>) {
+        self.passes.clear();
+        self.passes.resize(input.len(), 0);
+        for (role, filter) in self.filters.iter_mut().enumerate().filter(|_| input.len() > 0) {
+            let mark = |roles: &mut u64, truth: Option<bool>| *roles |= u64::from(truth == Some(true)) << role;
+            match filter.as_mut().map(|filter| filter.eval(input, env)) {
+                None => self.passes.iter_mut().for_each(|roles| mark(roles, Some(true))),
+                Some(Column::Bool(cells)) => self.passes.iter_mut().zip(cells).for_each(|(roles, &it)| mark(roles, it)),
+                Some(other) => self.passes.iter_mut().zip(0..).for_each(|(roles, row)| mark(roles, other.truth(row))),
+            }
+        }
+    }
+
+    /// A row's keys, ascending. It has several if sources read its stream by different keys, and none if its key is null.
+    #[inline]
+    pub fn arrivals(&self, plan: &Pattern, input: &Frame<'_>, row: usize, arrivals: &mut Vec<Arrival>) {
+        arrivals.clear();
+        for lane in &plan.lanes {
+            if lane.present.is_some_and(|present| input.columns[present].truth(row).is_none()) {
+                continue;
+            }
+            let mut key = SmallVec::new();
+            lane.key.iter().for_each(|&column| key.push(input.columns[column].get(row)));
+            match arrivals.binary_search_by(|(other, _)| other.cmp(&key)) {
+                _ if key.iter().any(Value::is_null) => {}
+                Ok(known) => arrivals[known].1 |= self.passes[row] & lane.roles,
+                Err(place) => arrivals.insert(place, (key, self.passes[row] & lane.roles)),
+            }
+        }
+    }
+}
+
+/// A candidate's row, or as much of it as is known.
+pub(crate) struct Binding<'a> {
+    plan: &'a Pattern,
+    /// The kept values of the event that each source stands for. Empty where it has none.
+    events: SmallVec<[&'a [Value]; 6]>,
+    /// `_start`, `_time` and the summaries.
+    totals: SmallVec<[Value; 4]>,
+}
+
+impl Scope for Binding<'_> {
+    #[inline]
+    fn get(&self, column: usize) -> Value {
+        let value = match self.plan.fields.get(column) {
+            Some(&(source, slot)) => self.events[source].get(slot),
+            None => self.totals.get(column - self.plan.fields.len()),
+        };
+        value.cloned().unwrap_or_default()
+    }
+}
+
+impl<'a> Binding<'a> {
+    #[inline]
+    pub fn new(plan: &'a Pattern) -> Binding<'a> {
+        Binding { plan, events: smallvec![&[][..]; plan.labels.len()], totals: SmallVec::new() }
+    }
+
+    /// Makes a role's source stand for an event, and gives the one that it stood for.
+    #[inline]
+    pub fn bind(&mut self, role: usize, event: &'a [Value]) -> &'a [Value] {
+        std::mem::replace(&mut self.events[self.plan.roles[role].source], event)
+    }
+
+    pub fn meets(&self, conditions: &[Condition], env: &Env<'_>) -> bool {
+        conditions.iter().all(|condition| condition.test.holds(self, env))
+    }
+
+    /// Whether the conditions hold with another event in a role.
+    pub fn meets_with(&mut self, role: usize, event: &'a [Value], conditions: &[Condition], env: &Env<'_>) -> bool {
+        let before = self.bind(role, event);
+        let meets = self.meets(conditions, env);
+        self.bind(role, before);
+        meets
+    }
+
+    /// Completes the row. `members` gives the role and the values of each, in arrival order.
+    pub fn total<M>(&mut self, start: i64, now: i64, members: impl Fn() -> M, env: &Env<'_>)
+    where
+        M: Iterator<Item = (usize, &'a [Value])>,
+    {
+        self.totals.push(Value::Time(start));
+        self.totals.push(Value::Time(now));
+        for summary in &self.plan.summaries {
+            let is_summed = |source: usize| summary.sources & 1 << source != 0;
+            let others =
+                self.events.iter().zip(0..).map(|(&event, source)| if is_summed(source) { &[] } else { event });
+            let mut one = Binding { events: others.collect(), ..Binding::new(self.plan) };
+            let (mut columns, mut len) = (vec![Column::default(); summary.args.len()], 0);
+            for (role, event) in members().filter(|(role, _)| is_summed(self.plan.roles[*role].source)) {
+                one.bind(role, event);
+                columns.iter_mut().zip(&summary.args).for_each(|(column, arg)| column.push(arg.eval(&one, env)));
+                one.bind(role, &[]);
+                len += 1;
+            }
+            env.touch(len);
+            let args = Args::new(&summary.accumulation, |arg| &columns[arg]);
+            summary.accumulation.scan(&args, 0..len, now, env, &mut |value| self.totals.push(value));
+        }
+    }
+
+    #[inline]
+    pub fn emit(&self, stamp: Stamp, out: &mut Rows) {
+        out.push(stamp, (0..self.plan.fields.len() + self.totals.len()).map(|column| self.get(column)));
+    }
+}
