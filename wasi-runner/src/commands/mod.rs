@@ -1,6 +1,8 @@
 //! The commands, one to a file. Each has its `Args` and its `run`.
 
+mod bench;
 mod check;
+mod guest;
 mod inspect;
 mod link;
 mod run;
@@ -13,9 +15,11 @@ use crate::failure::Failure;
 pub enum Command {
     Run(run::Args),
     Simulate(simulate::Args),
+    Bench(Box<bench::Args>),
     Check(check::Args),
     Inspect(inspect::Args),
     Link(link::Args),
+    Guest(guest::Args),
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -25,9 +29,11 @@ impl Command {
         match self {
             Command::Run(args) => run::run(args),
             Command::Simulate(args) => simulate::run(args),
+            Command::Bench(args) => bench::run(*args),
             Command::Check(args) => check::run(args),
             Command::Inspect(args) => inspect::run(args),
             Command::Link(args) => link::run(args),
+            Command::Guest(args) => guest::run(args),
             Command::Worker(args) => worker::run(args),
         }
     }

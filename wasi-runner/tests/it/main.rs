@@ -1,7 +1,12 @@
 //! The `eddyline` binary, run as a user runs it. One module a topic, in one test binary.
 
+mod bench;
 mod check;
 mod corpus;
+mod fuel;
+mod guest;
+mod long_runs;
 mod run;
+mod runtimes;
 mod shell;
 mod simulate;

@@ -1,0 +1,86 @@
+//! Result files: the JSON, CSV and HTML that a run writes, and the JSON that it reads back.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{self, Path, PathBuf};
+
+use eddyline_core::formats;
+use eddyline_core::results::Report;
+
+use super::Args;
+use crate::failure::Failure;
+use crate::output::OutputFile;
+use crate::report;
+
+#[derive(Clone, Copy)]
+enum Format {
+    Json,
+    Csv,
+    Html,
+}
+
+/// The files that the flags ask for. They are opened before the run, so that a bad path costs no time.
+pub struct Exports {
+    files: Vec<(Format, PathBuf, OutputFile)>,
+    base_url: String,
+}
+
+impl Exports {
+    pub fn open(args: &Args) -> Result<Exports, Failure> {
+        let asked = [(Format::Json, &args.json), (Format::Csv, &args.csv), (Format::Html, &args.html)];
+        let mut files: Vec<(Format, PathBuf, OutputFile)> = Vec::new();
+        for (format, path) in asked.into_iter().filter_map(|(format, path)| Some((format, path.as_ref()?))) {
+            if files.iter().any(|(_, other, _)| path::absolute(other).ok() == path::absolute(path).ok()) {
+                let place = if is_stdout(path) { "stdout".into() } else { path.display().to_string() };
+                return Err(Failure::usage(format!("two results cannot both go to {place}")));
+            }
+            files.push((format, path.clone(), OutputFile::create(path)?));
+        }
+        Ok(Exports { files, base_url: args.page.base_url.clone() })
+    }
+
+    /// Keeps a part of a result from taking the place of an earlier, whole one.
+    pub fn spare_earlier_files(&mut self) {
+        self.files.retain(|(_, path, _)| is_stdout(path) || !path.is_file());
+    }
+
+    /// Writes every file, and then `tables` to stdout, or to stderr if a file has stdout.
+    ///
+    /// One that fails does not stop the rest, since the run may have taken hours.
+    pub fn write(self, report: &Report, tables: &str) -> Result<(), Failure> {
+        let stdout_is_taken = self.files.iter().any(|(_, path, _)| is_stdout(path));
+        let export = |(format, _, file): (Format, PathBuf, OutputFile)| {
+            let text = match format {
+                Format::Json => report.to_json(),
+                Format::Csv => report::csv(report),
+                Format::Html => report::html(report, &self.base_url),
+            };
+            commit(file, &text)
+        };
+        let mut outcomes: Vec<_> = self.files.into_iter().map(export).collect();
+        if stdout_is_taken {
+            note!("{}", tables.trim_end());
+        } else {
+            let printed = writeln!(io::stdout(), "{}", tables.trim_end());
+            outcomes.push(printed.map_err(|error| Failure::io("cannot write to stdout", error)));
+        }
+        // A reader that leaves early must not turn a regression into a success.
+        outcomes.into_iter().filter(|outcome| *outcome != Err(Failure::ClosedPipe)).collect()
+    }
+}
+
+pub fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+pub fn commit(mut file: OutputFile, text: &str) -> Result<(), Failure> {
+    file.write_all(text.as_bytes()).map_err(|error| file.failure(error))?;
+    file.commit()
+}
+
+pub fn read(path: &Path) -> Result<Report, Failure> {
+    let bytes = fs::read(path).map_err(|error| Failure::io(format!("cannot read {}", path.display()), error))?;
+    let text = formats::decode_text(&bytes).map_err(Failure::data);
+    text.and_then(|text| Report::from_json(&text).map_err(Failure::data))
+        .map_err(|failure| failure.context(path.display()))
+}

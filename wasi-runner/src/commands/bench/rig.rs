@@ -1,0 +1,85 @@
+//! The runtimes of a benchmark, ready to measure the cells of one point.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use eddyline_core::experiment::Experiment;
+use eddyline_core::protocol::trials::Method;
+use eddyline_core::results::Cell;
+use eddyline_core::results::statistics::Estimate;
+use eddyline_core::sim::Profile;
+
+use super::plan::runtime_of;
+use crate::failure::Failure;
+use crate::runtime::{self, Allowance, Guest, Instruments, Runtime, Session};
+
+pub struct Rig {
+    method: Method,
+    allowance: Allowance,
+    guest: Option<Guest>,
+    /// Counting fuel slows the guest, so times never come from this one.
+    metered: Option<Guest>,
+    /// The seconds that each session took to start.
+    starts: Mutex<BTreeMap<Runtime, Vec<f64>>>,
+}
+
+impl Rig {
+    pub fn new(method: Method, allowance: Allowance, wasi: bool, fuel: bool) -> Result<Rig, Failure> {
+        let compile = |fuel| Guest::compile(Instruments { fuel, interruptible: allowance.time.is_some() });
+        let guest = wasi.then(|| compile(false)).transpose()?;
+        let metered = fuel.then(|| compile(true)).transpose()?;
+        Ok(Rig { method, allowance, guest, metered, starts: Mutex::default() })
+    }
+
+    /// How often [`Rig::measure`] reports progress for each cell.
+    pub fn steps(&self) -> u64 {
+        self.method.steps() + u64::from(self.metered.is_some())
+    }
+
+    /// Fills in `cells`, which all run `experiment`.
+    pub fn measure(&self, experiment: &Experiment, cells: &mut [Cell], seed: u64, mut progress: impl FnMut()) {
+        self.method.measure(experiment, cells, seed, |cell| self.connect(runtime_of(cell)), &mut progress);
+        let Some(metered) = &self.metered else { return };
+        for cell in cells {
+            if let (Runtime::Wasi, Some(profile), None) = (runtime_of(cell), &cell.profile, &cell.error) {
+                match self.fuel(metered, experiment, profile) {
+                    Ok(fuel) => cell.fuel = Some(fuel),
+                    Err(failure) => cell.error = Some(failure.context("counting fuel").to_string()),
+                }
+            }
+            progress();
+        }
+    }
+
+    /// Seconds spent compiling and starting, by name.
+    pub fn startup(&self) -> BTreeMap<String, f64> {
+        let compiles =
+            [("guest", &self.guest), ("metered_guest", &self.metered)].into_iter().filter_map(|(name, guest)| {
+                let Guest { compile_time, cached, .. } = guest.as_ref()?;
+                Some((format!("{name}_{}", if *cached { "from_cache" } else { "compile" }), compile_time.as_secs_f64()))
+            });
+        let starts = self.starts.lock().expect("no thread panics with this lock");
+        let medians =
+            starts.iter().filter_map(|(runtime, all)| Some((format!("{runtime}_start"), Estimate::of(all)?.value)));
+        compiles.chain(medians).collect()
+    }
+
+    fn connect(&self, runtime: Runtime) -> Result<Session, Failure> {
+        let start = Instant::now();
+        let session = match runtime {
+            Runtime::Wasi => runtime::in_guest(self.guest.as_ref().expect("the plan uses it"), self.allowance)?,
+            Runtime::Native => runtime::in_child(self.allowance)?,
+        };
+        let seconds = start.elapsed().as_secs_f64();
+        self.starts.lock().expect("no thread panics with this lock").entry(runtime).or_default().push(seconds);
+        Ok(session)
+    }
+
+    /// One replay in a new guest. The allocator's work is fuel too, so the heap must not depend on earlier trials.
+    fn fuel(&self, metered: &Guest, experiment: &Experiment, profile: &Profile) -> Result<u64, Failure> {
+        let mut session = runtime::in_guest(metered, self.allowance)?;
+        session.record(experiment, self.method.limits)?;
+        Ok(session.time(profile, 0)?.replay_ns as u64)
+    }
+}
