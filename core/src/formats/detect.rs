@@ -139,13 +139,8 @@ impl Reading {
         if content == Content::Events && !self.sampled.is_empty() {
             self.time = times::choose(&self.sampled, settings, &mut self.report).map(Some);
         }
-        match (self.sound, first_fault) {
-            (0, Some(fault)) if !matches!(self.time, Ok(Some(_))) => self.time = Err(fault),
-            // A header alone is an export of nothing, but a lone line of prose is a wrong file.
-            (0, None) if self.columns.list.len() > 1 && settings.time.is_none() && self.time.is_err() => {
-                self.time = Ok(None)
-            }
-            _ => {}
+        if let Some(fault) = first_fault.filter(|_| self.sound == 0 && !matches!(self.time, Ok(Some(_)))) {
+            self.time = Err(fault);
         }
         if let Ok(Some(TimeSource { parts, .. })) = &self.time
             && let [part] = parts[..]

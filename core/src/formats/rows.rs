@@ -322,9 +322,11 @@ fn time_text<'a>(parts: &[(u32, Vec<String>)], text: &'a str, cells: &[Cell], sc
         return find(whole).unwrap_or_default();
     }
     scratch.clear();
+    let mut from_year = false;
     for (place, part) in parts.iter().enumerate() {
         let Some(cell) = find(part) else { return Cow::default() };
-        scratch.push_str(TimeSource::joint(place, parts.len()));
+        from_year |= place == 0 && cell.len() == 4;
+        scratch.push_str(TimeSource::joint(place, from_year));
         // A spreadsheet may add midnight to a date that has its time of day in another column.
         scratch.push_str(if place == 0 { TimeSource::without_midnight(&cell) } else { &cell });
     }

@@ -22,17 +22,61 @@ const PREFIXES: [(&str, i32); 12] = [
 ];
 
 const OTHERS: &str = "°C °F ºC ºF ° º ℃ ℉ C F K degC degF deg % %H %RH %rH ‰ ppm ppb dB dBm dBA dB(A) rpm RPM psi mph kph kn kt \
-    inHg mmHg atm lux lm min mins h hr hour hours d day days sec m² m³ m2 m3 W/m² W/m2 m³/h m3/h l/min L/min mm/h l/h L/h \
-    µS/cm uS/cm mg/L mg/l mg/dL mmol/L bpm ft mi lb lbs gal KiB MiB GiB TiB KiB/s MiB/s GiB/s req/s ops/s \
+    inHg mmHg atm lux lm Mil Bil sec m² m³ m2 m3 W/m² W/m2 m³/h m3/h l/min L/min mm/h l/h L/h \
+    µS/cm uS/cm mg/L mg/l mg/dL mmol/L bpm ft mi lb lbs gal KiB/s MiB/s GiB/s req/s ops/s \
     € $ £ ¥ ₹ EUR USD GBP CHF JPY";
 
-/// A unit without its prefix, and the power of ten that the prefix stands for.
-pub(super) fn scale(unit: &str) -> Option<(&str, i32)> {
-    if SCALED.contains(&unit) {
-        return Some((unit, 0));
+/// Units that are a whole number of another.
+const MULTIPLES: [(&str, &str, u64); 7] = [
+    ("min mins", "s", 60),
+    ("h hr hour hours", "s", 3_600),
+    ("d day days", "s", 86_400),
+    ("KiB", "B", 1 << 10),
+    ("MiB", "B", 1 << 20),
+    ("GiB", "B", 1 << 30),
+    ("TiB", "B", 1 << 40),
+];
+
+/// A size relative to some unit: the fraction `factor` times ten to the `power`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Scale {
+    pub power: i32,
+    pub factor: (u64, u64),
+}
+
+impl Scale {
+    pub const ONE: Scale = Scale::power(0);
+
+    const fn power(power: i32) -> Scale {
+        Scale { power, factor: (1, 1) }
     }
-    let split =
-        |&(prefix, power): &(&str, i32)| Some((unit.strip_prefix(prefix).filter(|base| SCALED.contains(base))?, power));
+
+    /// How many of the unit `to` make one `from`, if they measure the same thing.
+    pub fn between(from: &str, to: &str) -> Option<Scale> {
+        let ((_, from), (_, to)) = scale(from).zip(scale(to)).filter(|((a, _), (b, _))| a == b)?;
+        Some(Scale { power: from.power - to.power, factor: (from.factor.0, to.factor.0) })
+    }
+
+    /// What a dashboard means by `1.2 K` in a column of plain numbers.
+    pub fn of_abbreviation(unit: &str) -> Option<Scale> {
+        [("K", 3), ("Mil", 6), ("Bil", 9)]
+            .into_iter()
+            .find(|(word, _)| *word == unit)
+            .map(|(_, power)| Scale::power(power))
+    }
+}
+
+/// The unit that this one is a multiple of.
+fn scale(unit: &str) -> Option<(&str, Scale)> {
+    if SCALED.contains(&unit) {
+        return Some((unit, Scale::ONE));
+    }
+    if let Some(&(_, base, factor)) = MULTIPLES.iter().find(|(names, ..)| names.split(' ').any(|name| name == unit)) {
+        return Some((base, Scale { power: 0, factor: (factor, 1) }));
+    }
+    let split = |&(prefix, power): &(&str, i32)| {
+        Some((unit.strip_prefix(prefix).filter(|base| SCALED.contains(base))?, Scale::power(power)))
+    };
     PREFIXES.iter().find_map(split)
 }
 

@@ -1,16 +1,14 @@
 //! Finds the table in delimited text: its delimiter, its header among title and unit rows, and where its data starts.
 
-use std::borrow::Cow;
-use std::cmp::Reverse;
-
 use super::Csv;
+use super::header::{Line, Shape, second_header};
 use super::split::{Split, Splitter};
 use crate::formats::columns::Columns;
 use crate::formats::record::{Window, count_lines, line_end, too_long};
 use crate::formats::report::counted;
 use crate::formats::settings::{DELIMITER_RULE, is_delimiter};
 use crate::formats::times::{self, NameRank};
-use crate::formats::{ReadError, Report, Settings, numbers, units};
+use crate::formats::{ReadError, Report, Settings};
 
 /// In order of preference: one that is rare in prose is the likelier delimiter where two fit.
 const DELIMITERS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
@@ -33,52 +31,6 @@ pub(in crate::formats) struct Layout {
     pub annotated: bool,
     /// The first skipped line that looks like a row of data.
     stray: Option<u64>,
-}
-
-struct Line<'a> {
-    number: u64,
-    end: usize,
-    cells: Vec<Cow<'a, str>>,
-    comment: bool,
-    after_blank: bool,
-    first_quoted: bool,
-}
-
-impl Line<'_> {
-    fn cell(&self, place: usize) -> &str {
-        self.cells.get(place).map_or("", |cell| cell.trim())
-    }
-
-    fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-
-    fn has_typed(&self) -> bool {
-        self.cells.iter().any(|cell| is_typed(cell))
-    }
-
-    fn time_rank(&self) -> NameRank {
-        self.cells.iter().map(|cell| NameRank::of(cell)).max().unwrap_or(NameRank::None)
-    }
-
-    /// Whether it is like a row of units or formats.
-    fn has_units(&self) -> bool {
-        let is_unit = |cell: &str| {
-            let lower = cell.to_lowercase();
-            let bracketed = cell.starts_with(['[', '(']) && cell.ends_with([']', ')']);
-            let ruled = cell.len() >= 3 && cell.bytes().all(|byte| b"-=:".contains(&byte));
-            bracketed
-                || ruled
-                || units::is_unit(cell)
-                || ["yyyy", "hh:mm", "unit"].iter().any(|word| lower.contains(word))
-        };
-        !self.has_typed() && self.cells.iter().any(|cell| is_unit(cell.trim()))
-    }
-}
-
-/// Whether a cell is a number or a time, as no heading usually is.
-pub(super) fn is_typed(cell: &str) -> bool {
-    numbers::is_number(cell) || times::is_date(cell) || times::is_clock(cell)
 }
 
 /// The layout under each delimiter that could be the file's, the likeliest first.
@@ -152,19 +104,6 @@ fn read_lines<'a>(window: Window<'a>, splitter: Splitter, settings: &Settings) -
         at = end;
     }
     Ok(lines)
-}
-
-/// Where a second table starts, whose rows say nothing about the first one's.
-fn second_header(rows: &[&Line<'_>]) -> Option<usize> {
-    let time_column = |line: &Line| {
-        if line.has_typed() { None } else { line.cells.iter().position(|cell| NameRank::of(cell) >= NameRank::Likely) }
-    };
-    let heads_times = |row: usize| {
-        let (place, next) = (time_column(rows[row])?, rows.get(row + 1)?);
-        (is_typed(next.cell(place)) && next.cells.len() == rows[row].cells.len()).then_some(row)
-    };
-    let first = (0..rows.len()).find_map(heads_times)?;
-    (first + 1..rows.len()).find_map(heads_times)
 }
 
 impl Layout {
@@ -280,104 +219,5 @@ impl Layout {
         if self.row_names {
             report.find("row-names", true, "row names before the first named column, as `column1`", false);
         }
-    }
-}
-
-/// What the rows of data have in common.
-struct Shape {
-    width: usize,
-    /// The columns that mostly hold numbers or times.
-    typed: Vec<usize>,
-    /// The one among them that is likeliest to be filled in every row of data, and in no other row.
-    anchor: Option<usize>,
-}
-
-impl Shape {
-    fn of(rows: &[&Line<'_>]) -> Shape {
-        let typed_rows: Vec<&Line> = rows.iter().copied().filter(|line| line.has_typed()).collect();
-        let voters = if typed_rows.is_empty() { rows } else { &typed_rows };
-        // Cells vote, not rows, so that a few wide rows of data outweigh a list of export details.
-        let votes = |width: usize| voters.iter().filter(|line| line.cells.len() == width).count() * width;
-        let width = voters.iter().map(|line| line.cells.len()).max_by_key(|&width| votes(width)).unwrap_or(0);
-        let mut body: Vec<&Line> = voters.iter().copied().filter(|line| line.cells.len() == width).collect();
-        body.drain(..body.len().saturating_sub(20));
-        let mostly = |place: usize, test: fn(&str) -> bool| {
-            body.iter().filter(|line| test(line.cell(place))).count() * 2 >= body.len()
-        };
-        let typed: Vec<usize> = (0..width).filter(|&place| mostly(place, is_typed)).collect();
-        let anchor = typed.iter().copied().find(|&place| mostly(place, times::is_date)).or(typed.first().copied());
-        Shape { width, typed, anchor }
-    }
-
-    /// Whether a header could be this wide.
-    fn fits(&self, line: &Line<'_>) -> bool {
-        let named = line.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
-        named <= self.width && line.cells.len() + 1 >= self.width
-    }
-
-    fn is_data(&self, line: &Line<'_>) -> bool {
-        let words = self.typed.iter().map(|&place| line.cell(place)).filter(|cell| !cell.is_empty() && !is_typed(cell));
-        let anchored = self.anchor.is_some_and(|anchor| is_typed(line.cell(anchor)));
-        anchored
-            && line.cells.len() >= self.width
-            && words.count() * 2 <= self.typed.len()
-            && line.filled() * 3 >= self.width.min(6)
-    }
-
-    fn header<'l, 'a>(&self, rows: &[&'l Line<'a>]) -> Option<&'l Line<'a>> {
-        let names_time = |line: &Line| {
-            line.time_rank() >= NameRank::Likely && !line.has_typed() && line.filled() >= self.width.min(2)
-        };
-        // Export details can look like data, so a row that names the time is trusted to come before the real data.
-        let sure = rows.iter().position(|line| names_time(line)).unwrap_or(0);
-        let data = (sure..rows.len()).find(|&row| self.is_data(rows[row])).unwrap_or(rows.len());
-        let block = rows[..data].iter().rposition(|line| line.after_blank).unwrap_or(0);
-        let is_heading =
-            |line: &Line| !line.cells.iter().any(|cell| times::is_date(cell)) && (self.fits(line) || names_time(line));
-        let candidates = rows[..data].iter().copied().enumerate().filter(|(_, line)| is_heading(line));
-        let best = candidates.max_by_key(|&(row, line)| {
-            let mut distinct: Vec<&str> =
-                line.cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty()).collect();
-            distinct.sort_unstable();
-            distinct.dedup();
-            let full = distinct.len() * 2 > self.width;
-            (
-                self.fits(line) && full,
-                line.time_rank() >= NameRank::Likely,
-                !line.has_typed(),
-                distinct.len(),
-                line.time_rank(),
-                row >= block,
-                Reverse(row),
-            )
-        });
-        let first = rows.first().copied().filter(|line| data > 0 && !line.has_typed());
-        best.map(|(_, line)| line).or(first)
-    }
-
-    /// The last comment above the data, if it has a cell for each column, as NumPy and gnuplot write a header.
-    fn commented_header<'l, 'a>(&self, lines: &'l [Line<'a>]) -> Option<&'l Line<'a>> {
-        let last = lines.iter().take_while(|line| line.comment).last()?;
-        let width = last.cells.len() - usize::from(last.cell(0) == "#");
-        (width == self.width && !last.has_typed() && (width > 1 || last.time_rank() >= NameRank::Likely))
-            .then_some(last)
-    }
-
-    /// Whether each row has a name before the cells that the header names, as R writes them.
-    fn has_row_names(&self, names: &[String], rows: &[&Line<'_>]) -> bool {
-        let rows: Vec<&Line> = rows.iter().copied().filter(|line| line.cells.len() == self.width).collect();
-        if names.len() + 1 != self.width || rows.iter().all(|line| line.cell(names.len()).is_empty()) {
-            return false;
-        }
-        // The extra cell could as well be the last, as when a decimal comma is not quoted. A date shows which it is.
-        let named_time = |place: usize| place > 0 && NameRank::of(&names[place - 1]) > NameRank::None;
-        let is_date = |place: usize| times::is_date(rows[0].cell(place));
-        if self.anchor.is_some_and(is_date) {
-            return self.anchor.is_some_and(named_time);
-        }
-        let mut firsts: Vec<&str> = rows.iter().map(|line| line.cell(0)).collect();
-        firsts.sort_unstable();
-        firsts.dedup();
-        firsts.len() == rows.len() && rows.iter().all(|line| line.first_quoted)
     }
 }

@@ -1,5 +1,6 @@
 //! Delimited text: rows under a header, among comments, empty rows and further headers.
 
+mod header;
 mod layout;
 mod split;
 
@@ -72,7 +73,7 @@ impl Csv {
         let names_time = !time_columns.is_empty() && time_columns.iter().all(is_named);
         if self.is_header(&names, columns) {
             Ok(true)
-        } else if names_time && !names.iter().any(|name| layout::is_typed(name)) {
+        } else if names_time && !names.iter().any(|name| header::is_typed(name)) {
             self.name_columns(&names, columns).map(|()| true)
         } else {
             Ok(false)
@@ -85,7 +86,8 @@ impl Csv {
         let is_same = |(name, &column): (&str, &u32)| {
             name == columns.name(column) || (name.is_empty() && columns.is_unnamed(column))
         };
-        names.len() >= own.len() && names.iter().map(|name| name.as_ref().trim()).zip(own).all(is_same)
+        let no_more = names.get(own.len()..).is_some_and(|more| more.iter().all(|name| name.as_ref().is_empty()));
+        no_more && names.iter().map(|name| name.as_ref().trim()).zip(own).all(is_same)
     }
 
     /// Makes `names` the header. A column without a name is named by its place, and a name used twice gets a number.

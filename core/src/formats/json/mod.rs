@@ -36,7 +36,7 @@ pub(super) fn is_json(text: &str) -> bool {
         match first {
             Ok(b'{') => matches!(scanner.peek(), Ok(b'"' | b'\'' | b'}') | Err(_)),
             Ok(b']') | Err(_) => true,
-            Ok(_) => false,
+            Ok(_) => line.starts_with("[["),
         }
     };
     // A log's first line may be cut off, or be a banner.

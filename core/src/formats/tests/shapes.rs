@@ -111,9 +111,21 @@ fn a_json_array_that_is_cut_short_is_warned_of() {
 
 #[test]
 fn a_file_without_rows_has_no_events() {
-    for file in ["", "\n\n", "[]", "time,x\n", "a,b\n", "\u{feff}"] {
+    for file in ["", "\n\n", "[]", "time,x\n", "created,b\n", "\u{feff}"] {
         assert_eq!(events(file, ""), [""; 0], "{file:?}");
     }
+}
+
+#[test]
+fn what_is_no_table_is_refused() {
+    for file in ["not found\n", "a,b\n", "[[1767225600,1],[1767225660,2]]", "<html>\n<p>gone</p>\n"] {
+        assert!(try_read(file, "").is_err(), "{file}");
+    }
+}
+
+#[test]
+fn a_later_header_may_add_columns() {
+    assert_eq!(events("_time,a\n1,5\n\n_time,a,b\n2,6,7\n3,8,9\n", ""), ["1 a=5", "2 a=6 b=7", "3 a=8 b=9"]);
 }
 
 #[test]

@@ -72,6 +72,7 @@ fn the_time_is_found_by_name_and_content() {
         "time,logged\n5,1970-01-01 00:01\n",
         "Date,Time,x\n01/01/1970,12:01:00 AM,1\n",
         "Time;x;Date\n00:01;1;1970-01-01 00:00:00\n",
+        "Date,Time,Half\n1970-01-01,12:01,AM\n",
         "year,month,day,hour,minute\n1970,1,1,0,1\n",
         "Time (ms),x\n60000,1\n",
         "\"Date Time, GMT-01:30\",x\n1969-12-31 22:31,1\n",
@@ -85,6 +86,18 @@ fn the_time_is_found_by_name_and_content() {
     assert_eq!(instants("a,b\n5,60000\n", "time=B time-unit=ms"), ["1970-01-01T00:01:00Z"]);
     assert_eq!(instants("date,x\n46035.5,1\n", "time-unit=excel zone=+02:00"), ["2026-01-13T10:00:00Z"]);
     assert!(try_read("date,x\n46035.5,1\n", "").unwrap().report.warnings[0].contains("--time-unit excel"));
+}
+
+#[test]
+fn a_time_that_may_be_misread_is_warned_of() {
+    for file in [
+        "ts,x\n1.76723E+12,1\n",
+        "Time (min),x\n5,1\n",
+        "date,hour\n2026-01-13,5\n",
+        "start,seen\n2026-01-13 10:00,2026-01-13 11:00\n",
+    ] {
+        assert_eq!(try_read(file, "").unwrap().report.warnings.len(), 1, "{file}");
+    }
 }
 
 #[test]

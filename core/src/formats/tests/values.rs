@@ -20,6 +20,10 @@ fn numbers_are_read_as_people_write_them() {
         ("230V|231V", "230|231"),
         ("3 widgets|14 widgets", "3|14"),
         ("900 W|1.1 kW|2 mW", "900|1100|0.002"),
+        ("30 s|1.5 min|500 ms", "30|90|0.5"),
+        ("2 GiB|512 MiB", "2|0.5"),
+        ("900|1.2 K|1.5 Mil", "900|1200|1500000"),
+        ("273 K|274 K", "273|274"),
     ] {
         assert_eq!(column(cells, ""), want);
     }

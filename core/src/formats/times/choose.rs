@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use super::epoch::Count;
+use super::heading::{NameRank, unit_named, words};
 use super::written::{self, Date, Written};
 use super::{Clock, is_clock, is_date, midnight_in};
 use crate::formats::report::{listed, quoted};
-use crate::formats::{DateOrder, ReadError, Report, Settings, TimeUnit};
+use crate::formats::{DateOrder, ReadError, Report, Settings};
 use crate::names::{near_miss, same};
 use crate::time::SECOND;
 
@@ -35,74 +36,13 @@ impl TimeSource {
         endings.iter().find_map(|ending| date.strip_suffix(ending)).unwrap_or(date)
     }
 
-    /// What goes before part `place` of `count` when they are put together.
-    pub fn joint(place: usize, count: usize) -> &'static str {
-        match place {
-            0 => "",
-            1 | 2 if count > 2 => "-",
-            1 | 3 => " ",
-            _ => ":",
-        }
-    }
-}
-
-/// How much a name suggests the event's time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::formats) enum NameRank {
-    None,
-    /// It has a word of time in it, as `response_time` has too.
-    Possible,
-    Likely,
-    Usual,
-    /// `_time`.
-    Reserved,
-}
-
-const USUAL: &str = "time timestamp datetime eventtime";
-const LIKELY: &str = "ts t date dt when epoch unix unixtime unixtimestamp epochtime millis micros createdat lastchanged lastupdated \
-    recordedat measuredat observedat receivedat loggedat localtime utc datetimeutc timeutc zeit zeitstempel zeitpunkt datum datumzeit \
-    datumuhrzeit uhrzeit data datahora hora fecha fechahora heure horodatage dateheure tijd tid ora 时间 日期 時刻 日時 время дата";
-const WORDS: &str = "time timestamp date datetime ts epoch at created updated changed seen start stamp day clock";
-
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut after_lower = false;
-    for c in name.chars().take(200) {
-        if after_lower && c.is_uppercase() {
-            spaced.push(' ');
-        }
-        after_lower = c.is_lowercase();
-        spaced.extend(c.to_lowercase());
-    }
-    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(String::from).collect()
-}
-
-fn unit_named(word: &str) -> Option<TimeUnit> {
-    match word {
-        "s" | "sec" | "secs" | "seconds" => Some(TimeUnit::Seconds),
-        "ms" | "msec" | "millis" | "milliseconds" => Some(TimeUnit::Milliseconds),
-        "us" | "µs" | "usec" | "micros" | "microseconds" => Some(TimeUnit::Microseconds),
-        "ns" | "nanos" | "nanoseconds" => Some(TimeUnit::Nanoseconds),
-        _ => None,
-    }
-}
-
-impl NameRank {
-    pub fn of(name: &str) -> NameRank {
-        if same(name.trim(), "_time") {
-            return NameRank::Reserved;
-        }
-        let is_in = |list: &str, word: &str| list.split_ascii_whitespace().any(|known| known == word);
-        // A unit, a format or an offset may follow the name proper.
-        let mut stem = words(name.split([',', '(', '[']).next().unwrap_or_default());
-        if stem.len() > 1 && stem.last().is_some_and(|last| unit_named(last).is_some()) {
-            stem.pop();
-        }
-        match stem.concat() {
-            stem if is_in(USUAL, &stem) => NameRank::Usual,
-            stem if is_in(LIKELY, &stem) => NameRank::Likely,
-            _ if words(name).iter().any(|word| is_in(WORDS, word)) => NameRank::Possible,
-            _ => NameRank::None,
+    /// What goes before the part at `place` when they are put together, the first of them being a bare year or not.
+    pub fn joint(place: usize, from_year: bool) -> &'static str {
+        match (place, from_year) {
+            (0, _) => "",
+            (1 | 2, true) => "-",
+            (4.., true) => ":",
+            _ => " ",
         }
     }
 }
@@ -208,13 +148,13 @@ fn detected(columns: &[Sampled], report: &mut Report) -> Option<Vec<usize>> {
             (Content::Clock, _) => return None,
             (_, NameRank::Reserved) => 7,
             (Content::DateTime | Content::Epoch, NameRank::Likely | NameRank::Usual) => 6,
-            (Content::Date, _) if clocks().next().is_some() => 5,
+            (Content::Date, _) if rank == NameRank::Usual || clocks().next().is_some() => 5,
             (Content::DateTime, _) | (Content::Epoch, NameRank::Possible) => 5,
             (Content::Date, _) if rank > NameRank::None => 4,
             (Content::Epoch, NameRank::None) if is_monotonic(&columns[place]) => 3,
             (Content::Number, NameRank::Likely | NameRank::Usual) => 2,
             (Content::Date, _) => 1,
-            (Content::Empty, NameRank::Likely | NameRank::Usual) => 0,
+            (Content::Empty, _) if rank > NameRank::None => 0,
             _ => return None,
         };
         // A field that most rows lack is not their time, whatever it is called.
@@ -234,9 +174,12 @@ fn detected(columns: &[Sampled], report: &mut Report) -> Option<Vec<usize>> {
         report.warn(format!("{rival} could be the time as well as {best}, which comes first; `--time` chooses"));
     }
     let at_midnight = |cell: &str| TimeSource::without_midnight(cell) != cell;
+    let is_half = |cell: &str| cell.eq_ignore_ascii_case("am") || cell.eq_ignore_ascii_case("pm");
+    let half_of_day = (0..columns.len()).find(|&place| columns[place].mostly(is_half));
+    let joined = |clock: usize| Some([best, clock].into_iter().chain(half_of_day).collect());
     match (contents[best], clock_for(best)) {
-        (Content::Date, Some(clock)) => Some(vec![best, clock]),
-        (Content::DateTime, Some(clock)) if columns[best].filled().all(at_midnight) => Some(vec![best, clock]),
+        (Content::Date, Some(clock)) => joined(clock),
+        (Content::DateTime, Some(clock)) if columns[best].filled().all(at_midnight) => joined(clock),
         (Content::Date, None) => {
             let unused = (0..columns.len()).find(|&place| {
                 place != best && (columns[place].rank() >= NameRank::Likely || same(&columns[place].name, "hour"))
@@ -302,12 +245,27 @@ impl TimeSource {
         clock.compact = clock.unit.is_none() && first.is_compact();
         if clock.unit.is_none() && first.content() == Content::Number {
             clock.unit = heading_words.last().and_then(|word| unit_named(word));
+            let is_long =
+                |word: &String| ["min", "mins", "minutes", "h", "hr", "hours", "days"].contains(&word.as_str());
+            if heading_words.last().is_some_and(is_long) {
+                report.warn(format!(
+                    "{} is read as seconds, since `--time-unit` has no longer unit",
+                    quoted(&first.name)
+                ));
+            }
             let is_serial = |cell: &str| {
                 Count::parse(cell).and_then(Count::whole).is_some_and(|days| (36_526..55_000).contains(&days))
             };
             if clock.unit.is_none() && first.filled().all(is_serial) {
                 report.warn(format!("{} is read as seconds since 1970; if it counts days as a spreadsheet does, say `--time-unit excel`", quoted(&first.name)));
             }
+        }
+        let is_rounded = |cell: &str| cell.split_once(['e', 'E']).is_some_and(|(digits, _)| digits.len() < 9);
+        if first.content() == Content::Epoch && first.mostly(is_rounded) {
+            report.warn(format!(
+                "the times in {} have only a few digits, as when a spreadsheet has rounded them",
+                quoted(&first.name)
+            ));
         }
         let dates: Vec<(&str, [u32; 3])> = first
             .filled()

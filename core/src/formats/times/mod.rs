@@ -2,12 +2,14 @@
 
 mod choose;
 mod epoch;
+mod heading;
 mod local;
 mod written;
 
-pub(super) use choose::{NameRank, Sampled, TimeSource, choose};
+pub(super) use choose::{Sampled, TimeSource, choose};
 use epoch::Count;
 pub use epoch::parse_duration;
+pub(super) use heading::NameRank;
 use local::LocalClock;
 use written::{Date, Offset, Written, full_year};
 

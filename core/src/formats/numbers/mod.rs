@@ -1,163 +1,14 @@
-//! Numbers as people write them: decimal commas, thousands marks, units, and the minus signs of typographers and
-//! accountants. `1,234` alone could be either of two numbers, so the rest of its column or file decides, or the user.
+//! A column's numbers. `1,234` alone could be either of two, so the rest of its column or file decides, or the user.
 
-use std::fmt::Write;
+mod written;
 
-use smallvec::SmallVec;
+pub(super) use written::is_number;
+use written::{Marks, Written};
 
 use super::report::quoted;
-use super::{Decimal, ReadError, Report, Settings, units};
+use super::units::{self, Scale};
+use super::{Decimal, ReadError, Report, Settings};
 use crate::value::{Text, Value};
-
-/// Which mark a number's own digits show to be the decimal one.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Marks {
-    /// It has neither point nor comma.
-    Neither,
-    Sure(Decimal),
-    /// It has this one, before exactly three digits.
-    Either(Decimal),
-}
-
-struct Written<'a> {
-    negative: bool,
-    /// ASCII digits, points, commas, and `_` for any other thousands mark.
-    digits: SmallVec<[u8; 32]>,
-    exponent: i32,
-    marks: Marks,
-    /// Whether it is in a form that is taken for a number only in a column of numbers: `(5)`, `5-`, `1 234`, `1.234.567`.
-    doubtful: bool,
-    unit: &'a str,
-    /// Whether the unit touches the digits.
-    tight: bool,
-}
-
-fn mark(decimal: Decimal) -> u8 {
-    if decimal == Decimal::Point { b'.' } else { b',' }
-}
-
-fn other(decimal: Decimal) -> Decimal {
-    if decimal == Decimal::Point { Decimal::Comma } else { Decimal::Point }
-}
-
-fn ascii_digit(c: char) -> Option<u8> {
-    match c {
-        '0'..='9' => Some(c as u8),
-        '０'..='９' => Some(b'0' + (c as u32 - '０' as u32) as u8),
-        _ => None,
-    }
-}
-
-impl<'a> Written<'a> {
-    fn parse(text: &'a str) -> Option<Written<'a>> {
-        const MINUS: [char; 4] = ['-', '−', '–', '－'];
-        let text = text.trim();
-        let bracketed = text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')'));
-        let accounting = bracketed.or_else(|| text.strip_suffix('-'));
-        let mut rest = accounting.unwrap_or(text);
-        let mut strip = |test: &dyn Fn(char) -> bool| {
-            let (found, after) = rest.split_at(rest.chars().next().filter(|&c| test(c)).map_or(0, char::len_utf8));
-            rest = if found.starts_with(units::is_currency) { after.trim_start() } else { after };
-            found
-        };
-        let (sign, currency) = (strip(&|c| c == '+' || MINUS.contains(&c)), strip(&units::is_currency));
-        let sign = if sign.is_empty() { strip(&|c| MINUS.contains(&c)) } else { sign };
-        let mut digits = SmallVec::new();
-        while let Some(c) = rest.chars().next() {
-            let after = &rest[c.len_utf8()..];
-            let before_digit = after.chars().next().and_then(ascii_digit).is_some();
-            digits.push(match c {
-                '.' | '．' if before_digit => b'.',
-                ',' | '，' if before_digit => b',',
-                ' ' | '\'' | '’' | '\u{a0}' | '\u{202f}' | '\u{2009}' if before_digit && !digits.is_empty() => b'_',
-                _ => match ascii_digit(c) {
-                    Some(digit) => digit,
-                    None => break,
-                },
-            });
-            rest = after;
-        }
-        let mut exponent = 0;
-        if let Some(after) = rest.strip_prefix(['e', 'E']) {
-            let length = after
-                .bytes()
-                .enumerate()
-                .take_while(|&(at, b)| b.is_ascii_digit() || (at == 0 && b"+-".contains(&b)))
-                .count();
-            if let Ok(power) = after[..length].parse::<i16>() {
-                (exponent, rest) = (power.into(), &after[length..]);
-            }
-        }
-        let (marks, grouped) = Written::marks(&digits)?;
-        let contradictory = (accounting.is_some() && !sign.is_empty()) || (!currency.is_empty() && !rest.is_empty());
-        let telephone = grouped && sign == "+";
-        (!contradictory && !telephone).then(|| Written {
-            negative: accounting.is_some() || sign.starts_with(MINUS),
-            digits,
-            exponent,
-            marks,
-            doubtful: grouped || accounting.is_some(),
-            unit: if currency.is_empty() { rest.trim_start() } else { currency },
-            tight: !rest.starts_with(char::is_whitespace),
-        })
-    }
-
-    /// What the marks mean, and whether there are thousands marks but no fraction. `None` if they make no number.
-    fn marks(digits: &[u8]) -> Option<(Marks, bool)> {
-        let is_grouped = |whole: &[u8]| {
-            let Some(&separator) = whole.iter().find(|byte| !byte.is_ascii_digit()) else { return false };
-            let last = whole.iter().filter(|&&byte| byte == separator).count();
-            whole.split(|&byte| byte == separator).enumerate().all(|(place, group)| {
-                // In India, all groups but the last have two digits.
-                let fits = match group.len() {
-                    length if place == 0 => (1..=3).contains(&length) && group[0] != b'0',
-                    length => length == 3 || (length == 2 && separator == b',' && place < last),
-                };
-                fits && group.iter().all(u8::is_ascii_digit)
-            })
-        };
-        let Some(last) = digits.iter().rposition(|byte| !byte.is_ascii_digit()) else {
-            return (!digits.is_empty()).then_some((Marks::Neither, false));
-        };
-        let (whole, decimal) = (&digits[..last], if digits[last] == b'.' { Decimal::Point } else { Decimal::Comma });
-        if digits[last] == b'_' {
-            is_grouped(digits).then_some((Marks::Neither, true))
-        } else if whole.contains(&digits[last]) {
-            let is_address = digits.iter().filter(|&&byte| byte == b'.').count() == 3;
-            (is_grouped(digits) && !is_address).then_some((Marks::Sure(other(decimal)), true))
-        } else if whole.iter().all(u8::is_ascii_digit) {
-            Some((if is_grouped(digits) { Marks::Either(decimal) } else { Marks::Sure(decimal) }, false))
-        } else {
-            is_grouped(whole).then_some((Marks::Sure(decimal), false))
-        }
-    }
-
-    /// Whether its unit, if it has one, is surely one. `2A` may be a room, but `2.5A` and `2 A` are currents.
-    fn has_sure_unit(&self) -> bool {
-        let one_letter = self.tight && self.unit.bytes().all(|byte| byte.is_ascii_alphabetic()) && self.unit.len() <= 2;
-        self.unit.is_empty() || (units::is_unit(self.unit) && !(one_letter && self.marks == Marks::Neither))
-    }
-
-    fn value(&self, decimal: Decimal, power: i32, scratch: &mut String) -> Value {
-        scratch.clear();
-        scratch.push_str(if self.negative { "-" } else { "" });
-        let zeros = self.digits.windows(2).take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit()).count();
-        for &byte in &self.digits[zeros..] {
-            if byte.is_ascii_digit() || byte == mark(decimal) {
-                scratch.push(if byte.is_ascii_digit() { char::from(byte) } else { '.' });
-            }
-        }
-        if self.exponent + power != 0 {
-            let _ = write!(scratch, "e{}", self.exponent + power);
-        }
-        Value::infer(scratch)
-    }
-}
-
-/// Whether a cell is a number in any of the ways that they are written.
-pub(super) fn is_number(text: &str) -> bool {
-    Written::parse(text).is_some_and(|written| written.has_sure_unit())
-}
 
 /// The decimal marks that some cells have shown.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -221,6 +72,8 @@ pub(super) struct Style {
     suffix: Option<Text>,
     /// The units that have come off, in order of appearance.
     pub units: Vec<Text>,
+    /// Whether the sample has numbers with no unit.
+    has_bare: bool,
     warned: bool,
 }
 
@@ -259,7 +112,8 @@ impl Style {
         };
         let mut evidence = Evidence::default();
         cells.iter().filter(|_| holds == Holds::Numbers).for_each(|cell| evidence.observe(cell));
-        Style { evidence, holds, suffix, ..Style::default() }
+        let has_bare = written.iter().any(|number| number.unit.is_empty());
+        Style { evidence, holds, suffix, has_bare, ..Style::default() }
     }
 
     /// Types a cell of the column `name`.
@@ -322,8 +176,9 @@ impl Style {
                 decimal
             }
         };
-        let power = if written.unit.is_empty() { 0 } else { self.unit_power(name, written.unit, context.report) };
-        Ok(Some(written.value(decimal, power, context.scratch)))
+        let scale =
+            if written.unit.is_empty() { Scale::ONE } else { self.unit_scale(name, written.unit, context.report) };
+        Ok(Some(written.value(decimal, scale, context.scratch)))
     }
 
     fn accepts(&self, written: &Written<'_>, settings: &Settings) -> bool {
@@ -344,15 +199,20 @@ impl Style {
         }
     }
 
-    /// The power of ten that brings a number into the unit that the column first used for that quantity.
-    fn unit_power(&mut self, name: &str, unit: &str, report: &mut Report) -> i32 {
-        if self.units.first().is_some_and(|first| first == unit) {
-            return 0;
+    /// What brings a number into the unit that the column first used for that quantity.
+    fn unit_scale(&mut self, name: &str, unit: &str, report: &mut Report) -> Scale {
+        if let Some(scale) = Scale::of_abbreviation(unit).filter(|_| self.has_bare || unit != "K") {
+            report.warn(format!(
+                "in {}, {} is read as a multiplier; `--keep-units` keeps it as text",
+                quoted(name),
+                quoted(unit)
+            ));
+            return scale;
         }
-        let kin = units::scale(unit).and_then(|(base, power)| {
-            let mut scaled = self.units.iter().filter_map(|known| Some((known, units::scale(known)?)));
-            scaled.find(|(_, (other, _))| *other == base).map(|(known, (_, from))| (known.clone(), power - from))
-        });
+        if self.units.first().is_some_and(|first| first == unit) {
+            return Scale::ONE;
+        }
+        let kin = self.units.iter().find_map(|known| Some((known.clone(), Scale::between(unit, known)?)));
         if self.units.len() < Style::MOST_UNITS && !self.units.iter().any(|known| known == unit) {
             let (name, new) = (quoted(name), quoted(unit));
             match (&kin, self.units.first()) {
@@ -366,6 +226,6 @@ impl Style {
             }
             self.units.push(unit.into());
         }
-        kin.map_or(0, |(_, power)| power)
+        kin.map_or(Scale::ONE, |(_, scale)| scale)
     }
 }
