@@ -6,7 +6,9 @@ use crate::value::Value;
 use crate::{Batch, Error};
 
 pub(super) fn write(event: &impl Serialize, batch: &mut Batch) -> Result<(), Error> {
-    let json = serde_json::to_value(event).map_err(|error| Error::Input(format!("cannot read the event: {error}")))?;
+    // By way of text, so that an `f32` of 20.1 is 20.1 here too, and nesting is bounded.
+    let json = serde_json::to_string(event).and_then(|text| serde_json::from_str(&text));
+    let json = json.map_err(|error| Error::Input(format!("cannot read the event: {error}")))?;
     let serde_json::Value::Object(fields) = json else {
         return Err(Error::Input("an event must be a struct or a map".into()));
     };

@@ -202,3 +202,19 @@ fn deep_and_huge_rules_are_refused_and_the_deepest_allowed_run() {
     );
     assert!(limited("SELECT x FROM r", "rule-bytes", 5).unwrap_err().to_string().contains("--limit rule-bytes=N"));
 }
+
+#[test]
+fn a_struct_gives_the_rows_that_its_json_would() {
+    #[derive(serde::Serialize)]
+    struct Reading {
+        temp: f32,
+        id: u64,
+        missing: Option<f64>,
+        place: std::collections::BTreeMap<&'static str, [u8; 2]>,
+    }
+    let [mut engine, _] = engines("SELECT *, place.at AS at FROM r;");
+    let reading = Reading { temp: 20.1, id: u64::MAX, missing: None, place: [("at", [1, 2])].into() };
+    let rows: Vec<String> = engine.push_event("", 0, &reading).unwrap().rows().map(|row| row.to_string()).collect();
+    let fields = r#""temp":20.1,"id":"18446744073709551615","place":{"at":[1,2]},"at":[1,2]"#;
+    assert_eq!(rows, [format!(r#"{{"_stream":"result","_time":"1970-01-01T00:00:00Z",{fields}}}"#)]);
+}
