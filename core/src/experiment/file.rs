@@ -1,9 +1,10 @@
 //! An experiment as TOML or JSON text.
 
+use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
-use super::{Error, Experiment, Source, VERSION, presets};
-use crate::Value;
+use super::{Error, Experiment, Setting, Source, VERSION, presets};
+use crate::{Value, sim};
 
 impl Experiment {
     /// Reads an experiment file.
@@ -42,8 +43,14 @@ impl Experiment {
                 ($($key:ident),*) => { $(if !given(stringify!($key)) { self.$key = preset.$key.clone(); })* };
             }
             inherit!(title, look_for, source, seed, zone, until, charted, rules, sweep);
-            if self.source != preset.source || !self.inputs.is_empty() {
-                preset.parameters.clear();
+            // A value goes with its owner, the source or the rules, and so does an axis.
+            let source = if self.inputs.is_empty() { self.source } else { Source::Inline };
+            let kept = |name: &str| {
+                if sim::is_setting(preset.source, name) { source == preset.source } else { !given("rules") }
+            };
+            preset.parameters.retain(|name, _| kept(name));
+            if !given("sweep") {
+                preset.sweep.names().filter(|name| !kept(name)).for_each(|name| self.sweep.remove(name));
             }
             let swept = self.sweep.clone();
             for (name, value) in std::mem::replace(&mut self.parameters, preset.parameters) {
@@ -64,6 +71,20 @@ impl Experiment {
         self.validate()?;
         Ok(self)
     }
+}
+
+/// Reads a time as its text, whether it is written as a string, a number or one of TOML's own dates.
+pub(super) fn time_text<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a time, such as \"2026-01-31 18:00\" or a number of seconds")]
+    enum Time {
+        Scalar(Setting),
+        Date(toml::value::Datetime),
+    }
+    Ok(Option::deserialize(from)?.map(|time| match time {
+        Time::Scalar(scalar) => scalar.to_string(),
+        Time::Date(date) => date.to_string(),
+    }))
 }
 
 /// The version is read before the rest, whose keys a newer release may have changed.
@@ -96,7 +117,7 @@ fn explained(place: &str, message: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Inline, Intervention, PRESETS, Setting};
+    use super::super::{Inline, Intervention, PRESETS};
     use super::*;
 
     fn refusal(text: &str) -> String {
@@ -140,6 +161,20 @@ mod tests {
         assert_eq!(mine.parameters["read_period"], Setting::from(1.0));
         assert_eq!((mine.parameters.get("sensors"), &mine.parameters["Sensors"]), (None, &Setting::from(70.0)));
         assert!(Experiment::parse("extends = 'mean'\n[parameters]\nwindow = 5").unwrap().sweep.is_empty());
+    }
+
+    #[test]
+    fn other_rules_keep_the_presets_source_settings_but_not_its_thresholds_or_axes() {
+        let mine = Experiment::parse("extends = 'mcu'\nrules = 'SELECT temp FROM reading'").unwrap();
+        assert!(mine.parameters.contains_key("margin") && !mine.parameters.contains_key("max_margin"));
+        assert!(Experiment::parse("extends = 'mean'\nrules = 'SELECT value FROM r'").unwrap().sweep.is_empty());
+    }
+
+    #[test]
+    fn until_needs_no_quotes() {
+        for time in ["500", "2026-01-31T18:00:00Z"] {
+            assert_eq!(Experiment::parse(&format!("rules = ''\nuntil = {time}")).unwrap().until.as_deref(), Some(time));
+        }
     }
 
     #[test]

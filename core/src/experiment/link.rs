@@ -1,9 +1,12 @@
 //! An experiment as the fragment of a URL: `#v1.`, then its JSON, deflated, in base64url.
+//!
+//! Deflate alone would let one changed character through as another experiment, so a check follows its last block.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use miniz_oxide::deflate::compress_to_vec;
 use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_with_limit};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Error, Experiment, VERSION};
 
@@ -42,9 +45,7 @@ impl Experiment {
         // Mail wraps long lines, and other encoders pad.
         let payload: String = payload.split_whitespace().collect();
         let deflated = URL_SAFE_NO_PAD.decode(payload.trim_end_matches('=')).map_err(|_| damaged())?;
-        let json = decompress_to_vec_with_limit(&deflated, LARGEST_JSON)
-            .map_err(|error| if error.status == TINFLStatus::HasMoreOutput { too_large() } else { damaged() })?;
-        let json = String::from_utf8(json).map_err(|_| damaged())?;
+        let json = String::from_utf8(inflated(&deflated)?).map_err(|_| damaged())?;
         serde_json::from_str::<serde::de::IgnoredAny>(&json).map_err(|_| damaged())?;
         Experiment::from_json(&json).map_err(|error| Error::invalid(format!("this link cannot be used: {error}")))
     }
@@ -57,7 +58,9 @@ impl Experiment {
         if json.len() > LARGEST_JSON {
             return Err(too_large());
         }
-        let link = format!("#v{VERSION}.{}", URL_SAFE_NO_PAD.encode(compress_to_vec(&json, BEST_COMPRESSION)));
+        let mut deflated = compress_to_vec(&json, BEST_COMPRESSION);
+        deflated.extend(check(&json));
+        let link = format!("#v{VERSION}.{}", URL_SAFE_NO_PAD.encode(deflated));
         if link.len() > LONGEST_LINK { Err(too_large()) } else { Ok(link) }
     }
 
@@ -66,6 +69,19 @@ impl Experiment {
         let page = base_url.split_once('#').map_or(base_url, |(page, _)| page);
         Ok(format!("{page}{}", self.to_link()?))
     }
+}
+
+fn check(json: &[u8]) -> [u8; 4] {
+    (xxh3_64(json) as u32).to_le_bytes()
+}
+
+/// The check may be missing, so that any deflate library can make a link, but it may not be wrong.
+fn inflated(deflated: &[u8]) -> Result<Vec<u8>, Error> {
+    let inflate = |bytes| decompress_to_vec_with_limit(bytes, LARGEST_JSON);
+    let json = inflate(deflated)
+        .map_err(|error| if error.status == TINFLStatus::HasMoreOutput { too_large() } else { damaged() })?;
+    let has_check = || deflated.split_last().is_some_and(|(_, shorter)| inflate(shorter).is_ok());
+    if deflated.ends_with(&check(&json)) || !has_check() { Ok(json) } else { Err(damaged()) }
 }
 
 /// Drops what prose puts around a link.
@@ -92,8 +108,6 @@ fn too_large() -> Error {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     fn link_to(json: &str) -> String {
@@ -125,11 +139,27 @@ mod tests {
     }
 
     #[test]
-    fn a_link_cut_anywhere_is_damaged() {
-        let (_, link) = base();
-        for end in "#v1.".len()..link.len() {
-            assert_eq!(Experiment::parse(&link[..end]), Err(damaged()), "{end}");
+    fn a_link_that_is_cut_or_changed_anywhere_never_gives_another_experiment() {
+        let (base, link) = base();
+        for at in "#v1.".len()..link.len() {
+            let changed =
+                format!("{}{}{}", &link[..at], if &link[at..=at] == "A" { 'g' } else { 'A' }, &link[at + 1..]);
+            for text in [&link[..at], &changed] {
+                let read = Experiment::parse(text);
+                assert!(
+                    read == Err(damaged()) || (read.as_ref() == Ok(&base) && at + 8 > link.len()),
+                    "{at}: {read:?}"
+                );
+            }
         }
+    }
+
+    #[test]
+    fn a_link_from_another_deflate_library_opens() {
+        let link = "#v1.DcxBC4JAEIbhvzLMKcFLhwi8hU2XTMONoONQH13UldldCcT_3t5eeOFZOfhkb3DFX0wwjd645AB8uDqW\
+                    bGlAyNNJI_WDRv3tFh0SCjo5in6mS9_dyOgqcid5Sv-iPTmpu_acmVlNR0RYJlbGginmOmzbHw";
+        let experiment = Experiment::parse(link).unwrap();
+        assert_eq!((experiment.seed, experiment.parameters["events"].to_string()), (7, "5".into()));
     }
 
     #[test]
@@ -150,20 +180,9 @@ mod tests {
 
     #[test]
     fn no_link_is_written_that_could_not_be_read() {
-        let noise = (0..20_000_u64).map(|n| format!("{:x}", xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()))).collect();
+        let noise = (0..20_000_u64).map(|n| format!("{:x}", xxh3_64(&n.to_le_bytes()))).collect();
         for rules in [" ".repeat(LARGEST_JSON), noise] {
             assert_eq!(Experiment { rules, ..Experiment::default() }.to_link(), Err(too_large()));
-        }
-    }
-
-    proptest! {
-        #[test]
-        fn a_changed_character_gives_an_error_or_a_valid_experiment(at in 4..600_usize, new in "[ -~]") {
-            let (_, mut link) = base();
-            link.replace_range(at..=at, &new);
-            if let Ok(experiment) = Experiment::from_link(&link) {
-                prop_assert_eq!(experiment.validate(), Ok(()));
-            }
         }
     }
 }

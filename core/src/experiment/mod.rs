@@ -56,7 +56,7 @@ pub struct Experiment {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
     /// A time to run the clock on to after the last event, so that holds and absences complete.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "file::time_text")]
     pub until: Option<String>,
     /// Output streams that are only drawn. Their rows are in the digest, but are not complex events.
     #[serde(skip_serializing_if = "Vec::is_empty")]

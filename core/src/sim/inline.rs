@@ -22,12 +22,14 @@ impl Data {
             let stream = Some(input.name.as_str()).filter(|name| !name.is_empty());
             let place = stream.map_or(format!("input {}", index + 1), |name| format!("input `{name}`"));
             let read = |text: &[u8], settings: &_| formats::read_events(text, settings, Some(rules), stream);
-            let batch = data.read_one(input, &place, rules.inputs(), read)?;
+            let (header, batch) = data.read_one(input, &place, rules.inputs(), read)?;
+            data.add_header(header, rules.inputs().len() == 1);
             events.append(&batch, 0..batch.len());
         }
         for table in &experiment.tables {
             let read = |text: &[u8], settings: &_| formats::read_table(text, settings, Some(rules), &table.name);
-            let rows = data.read_one(table, &format!("table `{}`", table.name), rules.tables(), read)?;
+            let (header, rows) = data.read_one(table, &format!("table `{}`", table.name), rules.tables(), read)?;
+            data.add_header(header, false);
             data.tables.push((table.name.clone(), rows));
         }
         events.sort();
@@ -40,13 +42,26 @@ impl Data {
         a.rules == b.rules && a.zone == b.zone && a.inputs == b.inputs && a.tables == b.tables
     }
 
+    /// Texts that feed one stream give it the fields of them all.
+    fn add_header(&mut self, header: Header, only_stream: bool) {
+        let name = |header: &Header| header.stream.clone().unwrap_or_default();
+        match self.headers.iter_mut().find(|known| only_stream || names::same(&name(known), &name(&header))) {
+            Some(known) => {
+                let others: Vec<String> = header.fields.into_iter().filter(|it| !known.fields.contains(it)).collect();
+                known.fields.extend(others);
+                known.complete &= header.complete;
+            }
+            None => self.headers.push(header),
+        }
+    }
+
     fn read_one(
         &mut self,
         inline: &Inline,
         place: &str,
         declared: &[StreamInfo],
         read: impl FnOnce(&[u8], &formats::Settings) -> Result<formats::Data, formats::ReadError>,
-    ) -> Result<Batch, Error> {
+    ) -> Result<(Header, Batch), Error> {
         let known = || declared.iter().map(|stream| stream.name.as_str());
         if !inline.name.is_empty() && !known().any(|known| names::same(known, &inline.name)) {
             return Err(Error::unknown(format!("the rules have no {place}"), &inline.name, known()));
@@ -55,12 +70,11 @@ impl Data {
         settings.zone = settings.zone.or_else(|| self.read_from.zone.clone());
         let formats::Data { header, batch, report } = read(inline.text.as_bytes(), &settings)
             .map_err(|error| Error::Run(crate::Error::Input(format!("{place}: {error}"))))?;
-        self.headers.push(header);
         self.warnings.extend(report.warnings.iter().map(|warning| format!("{place}: {warning}")));
         if let Some(first) = report.rejects.first() {
             let (count, line, reason) = (report.rejected, first.line, &first.reason);
             self.warnings.push(format!("{place}: rows left out: {count}; the first is line {line}: {reason}"));
         }
-        Ok(batch)
+        Ok((header, batch))
     }
 }

@@ -65,6 +65,11 @@ fn knobs(source: Source) -> &'static [Knob] {
     }
 }
 
+/// Whether `name` is one of the source's settings.
+pub(crate) fn is_setting(source: Source, name: &str) -> bool {
+    knobs(source).iter().any(|knob| names::same(knob.name, name))
+}
+
 fn given<'a>(experiment: &'a Experiment, name: &str) -> Option<&'a Value> {
     experiment.parameters.iter().rev().find(|(known, _)| names::same(known, name)).map(|(_, setting)| &setting.0)
 }

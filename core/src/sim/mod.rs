@@ -19,6 +19,7 @@ mod trace;
 
 pub use charts::Point;
 pub use knobs::ParameterInfo;
+pub(crate) use knobs::is_setting;
 pub use monitor::Ticket;
 pub use player::{Player, Status, Step};
 pub(crate) use response::Queue;

@@ -206,6 +206,14 @@ fn inline_inputs_merge_by_time_beside_tables_and_the_clock_runs_on() {
 }
 
 #[test]
+fn texts_for_one_stream_may_have_different_columns() {
+    let text = r#"rules = "SELECT a, b FROM r"
+        inputs = [{ text = "time,a\n1,5" }, { name = "R", text = "time,b\n0,7" }]"#;
+    let rows = rows(&Experiment::parse(text).unwrap());
+    assert!(rows[0].ends_with(r#""a":null,"b":7}"#) && rows[1].ends_with(r#""a":5,"b":null}"#), "{rows:?}");
+}
+
+#[test]
 fn an_experiment_with_no_events_runs_and_races() {
     let trace = Trace::record(&preset("mean", &[("events", 0.0)])).unwrap();
     for lane in trace.race(DEFAULT_BUDGET, &mut ticking(1_000_000)).unwrap() {

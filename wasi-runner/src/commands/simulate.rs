@@ -18,9 +18,10 @@ use crate::report::write_record;
 const EVENTS_PER_STEP: usize = 4096;
 
 const EXAMPLES: &str = "\
-The network's parameters are sensors, iterations, read_period, qos, keepalive, room_temp, temp_growth and margin;
-its rules add max_temperature, max_timeout, max_margin and ideal_temperature. The generator's are sensors, events,
-period_ms, min_value, max_value and decimals. `eddyline link EXPERIMENT --toml` shows the rules and the values.
+Parameters (`eddyline link EXPERIMENT --toml` shows the values and the rules):
+  the network     sensors, iterations, read_period, qos, keepalive, room_temp, temp_growth, margin
+  its rules       max_temperature, max_timeout, max_margin, ideal_temperature
+  the generator   sensors, events, period_ms, min_value, max_value, decimals
 
 Examples:
   eddyline simulate base
@@ -81,8 +82,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
             shared.display()
         )));
     }
+    let printed = |stream: &str| args.charted || experiment.counts(stream);
     let displaced = logs[2].is_none() && logs.contains(&Some(Path::new("-")));
-    let mut rows = (!displaced).then(|| args.rows.open(setup.rules())).transpose()?;
+    let mut rows = (!displaced).then(|| args.rows.open_streams(setup.rules(), &printed)).transpose()?;
     let mut events = args.events.as_deref().map(Log::create).transpose()?;
     let mut tickets = args.tickets.as_deref().map(Log::create).transpose()?;
 
@@ -100,7 +102,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         }
         if let Some(rows) = &mut rows {
             for output in &mut step.outputs {
-                output.retain_streams(|stream| args.charted || experiment.counts(stream));
+                output.retain_streams(printed);
                 rows.write(output)?;
             }
         }

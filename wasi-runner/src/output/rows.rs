@@ -24,6 +24,11 @@ pub struct RowFlags {
 
 impl RowFlags {
     pub fn open(&self, rules: &Rules) -> Result<RowWriter, Failure> {
+        self.open_streams(rules, &|_| true)
+    }
+
+    /// Opens with columns for only some of the output streams.
+    pub fn open_streams(&self, rules: &Rules, keep: &dyn Fn(&str) -> bool) -> Result<RowWriter, Failure> {
         let path = self.output.as_deref().unwrap_or(Path::new("-"));
         let format = self.format.unwrap_or_else(|| match path.extension() {
             Some(extension) if extension.eq_ignore_ascii_case("csv") => Format::Csv,
@@ -31,7 +36,7 @@ impl RowFlags {
             _ => Format::Jsonl,
         });
         Ok(RowWriter {
-            printer: Printer::new(format, rules),
+            printer: Printer::of_streams(format, rules, keep),
             text: String::new(),
             file: OutputFile::create(path)?,
             rows: 0,

@@ -49,6 +49,7 @@ fn there_is_a_ticket_for_each_input_and_each_printed_row() {
     let shell = Shell::new();
     let rows = shell.run("simulate base --events e.jsonl --tickets t.csv").ok();
     assert!(!rows.contains("expectation"));
+    assert!(shell.run("simulate base --format csv").ok().starts_with("_stream,_time,sensor,mean,variance\n"));
     let tickets = shell.read("t.csv");
     assert_eq!(tickets.lines().count(), 1 + shell.read("e.jsonl").lines().count() + rows.lines().count());
     assert!(tickets.starts_with("type,sensor,value,time,event\nTRE,0,"), "{tickets}");

@@ -22,9 +22,10 @@ pub(super) struct Grid {
 }
 
 impl Grid {
-    pub fn new(rules: &Rules) -> Grid {
-        let fields = || rules.outputs().iter().flat_map(|output| &output.fields).map(|field| field.name.clone());
-        let open = rules.outputs().iter().any(|output| output.open);
+    pub fn new(rules: &Rules, keep: &dyn Fn(&str) -> bool) -> Grid {
+        let outputs = || rules.outputs().iter().filter(|output| keep(&output.name));
+        let fields = || outputs().flat_map(|output| &output.fields).map(|field| field.name.clone());
+        let open = outputs().any(|output| output.open);
         // `*` over JSON may give any field, but those at the start of the data are known.
         let headers = rules.options().headers.iter().filter(|header| open && !header.complete);
         let sampled = headers.flat_map(|header| &header.fields).map(|name| Text::from(name.as_str()));

@@ -33,10 +33,15 @@ enum Style {
 
 impl Printer {
     pub fn new(format: Format, rules: &Rules) -> Printer {
+        Printer::of_streams(format, rules, &|_| true)
+    }
+
+    /// A printer with columns for only some of the output streams.
+    pub fn of_streams(format: Format, rules: &Rules, keep: &dyn Fn(&str) -> bool) -> Printer {
         Printer(match format {
             Format::Jsonl => Style::Jsonl(jsonl::Lines::default()),
-            Format::Csv => Style::Csv { grid: Grid::new(rules), times: TimeWriter::default(), headed: false },
-            Format::Table => Style::Table(Table::new(Grid::new(rules))),
+            Format::Csv => Style::Csv { grid: Grid::new(rules, keep), times: TimeWriter::default(), headed: false },
+            Format::Table => Style::Table(Table::new(Grid::new(rules, keep))),
         })
     }
 
