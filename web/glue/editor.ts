@@ -1,150 +1,87 @@
-// The rule editor, on CodeMirror. It knows the language only by the words that the engine lists.
+// The rule editor. CodeMirror is fetched once the user acts; until then, a likeness of it shows the rules.
 
-import { autocompletion, closeBrackets, type CompletionContext, type CompletionResult } from "@codemirror/autocomplete";
-import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
-import { StreamLanguage, syntaxHighlighting, type StringStream } from "@codemirror/language";
-import { setDiagnostics } from "@codemirror/lint";
-import { Compartment, EditorState, Transaction } from "@codemirror/state";
-import { EditorView, hoverTooltip, keymap, lineNumbers, type Tooltip } from "@codemirror/view";
-import { classHighlighter } from "@lezer/highlight";
-
-interface Word {
-  name: string;
-  function: boolean;
-  usage: string;
-  help: string;
-}
-
-/** A stream, field or parameter of the open experiment, and which of those it is. */
-type Name = [text: string, kind: string];
-
-interface Problem {
-  message: string;
-  warning: boolean;
-  span?: [number, number];
-}
-
-/** Keywords that need no help, and so are in no clause's form. */
-const PLAIN_WORDS = "OR IS NULL TRUE FALSE ORDER ASC DESC MILLISECOND SECOND MINUTE DAY WEEK".split(" ");
-
-/** A keyword, and the others in the form of its clause. */
-const keywordsOf = (word: Word): string[] => `${word.name} ${word.usage}`.match(/\b[A-Z]{2,}\b/g) ?? [];
-
-function language(words: Word[]): StreamLanguage<{ inComment: boolean }> {
-  const keywords = new Set([...words.filter((word) => !word.function).flatMap(keywordsOf), ...PLAIN_WORDS]);
-  return StreamLanguage.define<{ inComment: boolean }>({
-    languageData: { commentTokens: { line: "--" } },
-    startState: () => ({ inComment: false }),
-    token(stream: StringStream, state) {
-      if (state.inComment || stream.match("/*")) {
-        state.inComment = !stream.match(/^.*?\*\//);
-        if (state.inComment) stream.skipToEnd();
-        return "comment";
-      }
-      if (stream.match(/^(--|\/\/).*/)) return "comment";
-      if (stream.match(/^'[^']*'?/)) return "string";
-      if (stream.match(/^"[^"]*"?/)) return null;
-      if (stream.match(/^\$[\p{L}\d_]*/u)) return "atom";
-      if (stream.match(/^\d+(\.\d+)?(e[+-]?\d+)?/i)) return "number";
-      if (!stream.match(/^[\p{L}_][\p{L}\d_]*/u)) return (stream.next(), null);
-      const word = stream.current().toUpperCase();
-      if (stream.peek() === "(") return "typeName";
-      return keywords.has(word) || keywords.has(word.replace(/S$/, "")) || keywords.has(`${word}S`) ? "keyword" : null;
-    },
-  });
-}
+import type { CodeMirror } from "./codemirror";
+import { tokeniser, type Name, type Problem, type Word } from "./words";
 
 export class Editor {
-  private readonly view: EditorView;
-  private readonly language = new Compartment();
+  private real?: CodeMirror;
+  private fetching = false;
+  private rules = "";
   private words: Word[] = [];
   private names: Name[] = [];
+  private problems: Problem[] = [];
 
-  constructor(parent: HTMLElement, typed: (text: string) => void) {
-    const extensions = [
-      lineNumbers(),
-      history(),
-      closeBrackets(),
-      this.language.of([]),
-      syntaxHighlighting(classHighlighter),
-      autocompletion({ override: [(context) => this.complete(context)], icons: false }),
-      hoverTooltip((_, position) => this.help(position)),
-      // Tab is left alone, so that it always leads out of the editor.
-      keymap.of([...defaultKeymap, ...historyKeymap]),
-      EditorView.lineWrapping,
-      EditorView.contentAttributes.of({ "aria-label": "Rules", tabindex: "0" }),
-      EditorView.updateListener.of((update) => {
-        const own = update.transactions.some((step) => step.docChanged && !step.annotation(Transaction.remote));
-        if (own) typed(this.text());
-      }),
-    ];
-    this.view = new EditorView({ parent, state: EditorState.create({ extensions }) });
+  constructor(
+    private readonly parent: HTMLElement,
+    private readonly typed: (text: string) => void,
+  ) {
+    const fetch = () => void this.fetch();
+    for (const action of ["pointermove", "pointerdown", "keydown", "hashchange"]) addEventListener(action, fetch);
+    if (location.hash) fetch();
   }
 
   text(): string {
-    return this.view.state.doc.toString();
+    return this.real?.text() ?? this.rules;
   }
 
   /** Shows other rules, without reporting them as typed. */
   load(text: string): void {
-    if (text === this.text()) return;
-    const annotations = [Transaction.remote.of(true), Transaction.addToHistory.of(false)];
-    this.view.dispatch({ changes: { from: 0, to: this.view.state.doc.length, insert: text }, annotations });
+    this.rules = text;
+    if (this.real) this.real.load(text);
+    else this.drawLikeness();
   }
 
-  /** Replaces the rules as typing would, so that it can be undone. */
+  /** Replaces the rules as typing would. */
   write(text: string): void {
-    const changes = { from: 0, to: this.view.state.doc.length, insert: text };
-    this.view.dispatch({ changes, selection: { anchor: this.view.state.toText(text).length }, scrollIntoView: true });
+    if (this.real) return this.real.write(text);
+    this.load(text);
+    this.typed(text);
   }
 
   goTo(position: number): void {
-    this.view.dispatch({ selection: { anchor: Math.min(position, this.view.state.doc.length) }, scrollIntoView: true });
-    this.view.focus();
+    this.real?.goTo(position);
   }
 
   setWords(words: Word[]): void {
     this.words = words;
-    this.view.dispatch({ effects: this.language.reconfigure(language(words)) });
+    if (this.real) this.real.setWords(words);
+    else this.drawLikeness();
   }
 
   setNames(names: Name[]): void {
     this.names = names;
+    this.real?.setNames(names);
   }
 
   setProblems(problems: Problem[]): void {
-    const end = this.view.state.doc.length;
-    const diagnostics = problems.flatMap(({ message, warning, span }) => {
-      const severity = warning ? ("warning" as const) : ("error" as const);
-      return span ? [{ from: Math.min(span[0], end), to: Math.min(span[1], end), message, severity }] : [];
-    });
-    this.view.dispatch(setDiagnostics(this.view.state, diagnostics));
+    this.problems = problems;
+    this.real?.setProblems(problems);
   }
 
-  private complete(context: CompletionContext): CompletionResult | null {
-    const typed = context.matchBefore(/[$"]?[\p{L}\d_]*/u);
-    const inProse = /--|\/\/|^[^']*('[^']*'[^']*)*'[^']*$/.test(context.matchBefore(/.*/)?.text ?? "");
-    if (!typed || inProse || (!context.explicit && !/^[$"\p{L}_]/u.test(typed.text))) return null;
-    const names = this.names.map(([label, detail]) => ({ label, detail, boost: 1 }));
-    const words = this.words.map(({ name, usage, help }) => ({ label: name, detail: usage === name ? "" : usage, info: help }));
-    const options = [...names, ...words];
-    // A finished word needs no list, which would take the next Enter.
-    if (!context.explicit && options.some(({ label }) => label.toLowerCase() === typed.text.toLowerCase())) return null;
-    const closingQuote = typed.text.startsWith('"') && context.state.sliceDoc(typed.to, typed.to + 1) === '"';
-    return { from: typed.from, to: typed.to + Number(closingQuote), options, filter: !closingQuote };
+  private async fetch(): Promise<void> {
+    if (this.fetching) return;
+    this.fetching = true;
+    const module = (await import(new URL("codemirror.js", document.baseURI).href)) as typeof import("./codemirror");
+    this.parent.replaceChildren();
+    this.real = new module.CodeMirror(this.parent, this.typed);
+    this.real.setWords(this.words);
+    this.real.setNames(this.names);
+    this.real.load(this.rules);
+    this.real.setProblems(this.problems);
   }
 
-  private help(position: number): Tooltip | null {
-    const { state } = this.view;
-    const range = state.wordAt(position);
-    if (!range) return null;
-    const text = state.sliceDoc(range.from, range.to).toUpperCase();
-    const called = state.sliceDoc(range.to, range.to + 1) === "(";
-    const named = this.words.find((known) => known.function === called && known.name.toUpperCase() === text);
-    const word = named ?? this.words.find((known) => !known.function && keywordsOf(known).includes(text));
-    if (!word) return null;
-    const dom = Object.assign(document.createElement("div"), { className: "word-help" });
-    dom.append(Object.assign(document.createElement("code"), { textContent: word.usage }), word.help);
-    return { pos: range.from, end: range.to, above: true, create: () => ({ dom }) };
+  private drawLikeness(): void {
+    const token = tokeniser(this.words);
+    const likeness = Object.assign(document.createElement("div"), { className: "likeness" });
+    for (let rest of this.rules.split("\n")) {
+      const line = likeness.appendChild(document.createElement("div"));
+      while (rest) {
+        const [length, kind] = token(rest);
+        const textContent = rest.slice(0, length);
+        line.append(kind ? Object.assign(document.createElement("span"), { className: `tok-${kind}`, textContent }) : textContent);
+        rest = rest.slice(length);
+      }
+    }
+    this.parent.replaceChildren(likeness);
   }
 }

@@ -135,12 +135,12 @@ scenario("a link's text stays text", async (open) => {
 
 scenario("Stop ends a run that would take hours, and the page goes on", async (open) => {
   const rules = "SELECT a.value FROM reading a KEEP ALL, reading b KEEP ALL, reading c KEEP ALL WHERE a.value + b.value + c.value < 0;";
-  const page = await open("#mean", STILL);
-  await typeRules(page, rules);
+  const page = await open(linkTo({ source: "generator", rules }), STILL);
+  await shows(page.locator(".cm-content"), rules);
   await page.locator(".working.on").waitFor({ state: "attached" });
   await button(page, "Stop").click();
   await shows(page.locator(".notice"), /^Stopped/);
   await eventually(() => assert.equal(page.workers().length, 0));
-  await typeRules(page, "SELECT count(*) AS n FROM reading KEEP 7 ROWS;");
+  await typeRules(page, "SELECT avg(value) AS mean FROM reading KEEP 7 ROWS;");
   await shows(page.locator(".iterative .headline b"), /^[78]$/);
 });

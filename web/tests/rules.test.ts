@@ -82,7 +82,7 @@ scenario("every example of the gallery says what to look for, and gives rows", a
   assert.deepEqual((await cards.locator("p").allInnerTexts()).filter((text) => text.length < 20), []);
   await cards.getByText("Selection policies").click();
   await shows(page.locator(".about h2"), /Selection policies/);
-  for (const title of titles.filter((title) => !/benchmark/i.test(title))) {
+  for (const title of titles.filter((title) => !title.startsWith("Speed"))) {
     await page.getByLabel("Example").selectOption({ label: title });
     await shows(page.locator(".about h2"), title);
     await shows(page.locator(".notice, .problem.bad"), "");

@@ -67,6 +67,7 @@ export const button = (page: Page, name: string): Locator => page.getByRole("but
 export const lane = (page: Page, stream: string): Locator => page.locator(`.lane[data-stream="${stream}"]`);
 
 export async function typeRules(page: Page, rules: string): Promise<void> {
+  await page.locator(".editor").hover();
   await page.getByRole("textbox", { name: "Rules", exact: true }).click();
   await page.keyboard.press("ControlOrMeta+a");
   await page.keyboard.insertText(rules);

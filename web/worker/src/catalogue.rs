@@ -11,11 +11,16 @@ use eddyline_messages::{Catalogue, Example, Word};
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/examples.rs"));
 
 /// Headings for the folders, in the gallery's order. Any other folder comes after, under its own name.
-const SECTIONS: [(&str, &str); 4] = [
+const SECTIONS: [(&str, &str); 9] = [
     ("presets", "Reactive against iterative"),
+    ("sensors", "Sensor alerts"),
     ("patterns", "Patterns"),
-    ("gallery", "In the field"),
-    ("recipes", "Recipes"),
+    ("trading", "Trading"),
+    ("health", "Patient monitoring"),
+    ("security", "Intrusion and fraud"),
+    ("designs", "Design patterns"),
+    ("operators", "Operators"),
+    ("bench", "Benchmarks"),
 ];
 
 pub static EXAMPLES: LazyLock<Vec<(&str, Experiment)>> = LazyLock::new(|| {

@@ -8,6 +8,9 @@ use crate::document::Document;
 use crate::recording::Recording;
 use crate::{ReadFile, Refusal, listing, plan};
 
+const NO_RUN: Progress =
+    Progress { start_us: 0.0, end_us: 0.0, events: 0.0, rows: 0.0, recorded: 1.0, done: true, failure: None };
+
 #[derive(Default)]
 pub struct Desk {
     pub document: Document,
@@ -28,7 +31,10 @@ impl Desk {
         }
         let experiment = &self.document.experiment;
         let setup = self.run.as_ref().map_or_else(|| Setup::new(experiment), |run| run.setup.retuned(experiment));
-        Ok(self.start(setup, opened))
+        let opened = self.start(setup, opened);
+        // An edit's first slice comes with it, so that a small run never flickers. A link's does not: its rules must be
+        // on show, to be mended, even if the run never ends.
+        Ok(if keep_run { Opened { progress: self.advance(), ..opened } } else { opened })
     }
 
     /// [`Desk::open`] for a preset, which needs no reader of files or links.
@@ -47,7 +53,7 @@ impl Desk {
             }
             Err(error) => opened.problems = vec![self.problem(&error)],
         }
-        Opened { progress: self.advance(), ..opened }
+        Opened { progress: self.run.as_ref().map_or(NO_RUN, Recording::progress), ..opened }
     }
 
     fn problem(&self, error: &Error) -> Problem {
@@ -58,7 +64,7 @@ impl Desk {
     }
 
     pub fn advance(&mut self) -> Progress {
-        self.run.as_mut().map_or(Progress { done: true, ..Progress::default() }, Recording::advance)
+        self.run.as_mut().map_or(NO_RUN, Recording::advance)
     }
 
     /// Something about the run, or nothing if there is none.

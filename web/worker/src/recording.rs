@@ -170,7 +170,7 @@ impl Recording {
         (start, self.rows.all.last().map_or(end, |row| row.time_us.max(end)))
     }
 
-    fn progress(&self) -> Progress {
+    pub fn progress(&self) -> Progress {
         let (start, end) = self.span_us();
         let share = |runner: &Runner| match (&runner.player, runner.samples.last()) {
             (Some(_), last) => last.map_or(0.0, |last| (last.time_us - start) as f64 / (end - start).max(1) as f64),
