@@ -18,8 +18,24 @@ use crate::value::Value;
 struct Ranked<const MAX: bool>(Value);
 
 impl<const MAX: bool> Ord for Ranked<MAX> {
-    #[inline]
+    #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
+        match (&self.0, &other.0) {
+            // Neither is NaN or -0, so this is the usual order.
+            (Value::Float(a), Value::Float(b)) => {
+                if MAX {
+                    a.total_cmp(b)
+                } else {
+                    b.total_cmp(a)
+                }
+            }
+            _ => self.cmp_any(other),
+        }
+    }
+}
+
+impl<const MAX: bool> Ranked<MAX> {
+    fn cmp_any(&self, other: &Self) -> Ordering {
         let class = |value: &Value| match value {
             Value::Float(_) | Value::Int(_) | Value::Time(_) | Value::Interval(_) => 2,
             Value::Text(_) => 1,

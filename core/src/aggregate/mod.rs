@@ -47,28 +47,39 @@ pub(crate) struct Accumulation {
 pub(crate) struct Args<'a> {
     pub plan: &'a Accumulation,
     columns: SmallVec<[&'a Column; 2]>,
+    /// The first argument if its column is one of floats, and otherwise empty.
+    floats: &'a [f64],
 }
 
 impl<'a> Args<'a> {
     pub fn new(plan: &'a Accumulation, column: impl Fn(usize) -> &'a Column) -> Args<'a> {
-        Args { plan, columns: plan.args.iter().map(|&arg| column(arg)).collect() }
+        let columns: SmallVec<[&Column; 2]> = plan.args.iter().map(|&arg| column(arg)).collect();
+        let floats = if let Some(Column::Float(cells)) = columns.first().copied() { &cells[..] } else { &[] };
+        Args { plan, columns, floats }
+    }
+
+    /// The first argument, in the usual case of a float among floats.
+    #[inline(always)]
+    fn plain_float(&self, row: usize) -> Option<f64> {
+        self.floats.get(row).copied().filter(|x| !x.is_nan())
     }
 
     /// An argument, unless it is null.
-    #[inline]
+    #[inline(always)]
     fn value(&self, arg: usize, row: usize) -> Option<Value> {
         Some(self.columns[arg].get(row)).filter(|value| !value.is_null())
     }
 
     /// An argument as a number, in the accumulation's unit.
-    #[inline]
+    #[inline(always)]
     fn number(&self, arg: usize, row: usize) -> Option<Number> {
         match self.columns[arg] {
             Column::Float(cells) => Some(cells[row]).filter(|x| !x.is_nan()).map(Number::Float),
-            other => match other.get(row) {
-                Value::Time(us) | Value::Interval(us) if self.plan.units[arg] == Unit::Micros => Some(Number::Int(us)),
+            Column::Any(cells) => match &cells[row] {
+                Value::Time(us) | Value::Interval(us) if self.plan.units[arg] == Unit::Micros => Some(Number::Int(*us)),
                 value => value.number(),
             },
+            other => other.get(row).number(),
         }
     }
 }
@@ -100,6 +111,9 @@ impl Reader<'_> {
 
 /// The state of one family of aggregates for one group.
 pub(crate) trait Accumulator: Default + Serialize + DeserializeOwned + Send + 'static {
+    /// Whether [`Accumulator::freeze`] ever gives a snapshot.
+    const FREEZES: bool = false;
+
     /// The definition: gives each of the plan's readings from the rows alone.
     fn scan(args: &Args<'_>, rows: Range<usize>, reader: Reader<'_>, emit: &mut dyn FnMut(Value));
 

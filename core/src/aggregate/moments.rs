@@ -33,19 +33,9 @@ fn read<const SQUARES: bool>(moments: &Moments<SQUARES>, stat: Stat, reader: Rea
     moments.round(stat.statistic(), reader.plan.units[0]).into()
 }
 
-impl<const SQUARES: bool> Accumulator for Running<SQUARES> {
-    fn scan(args: &Args<'_>, rows: Range<usize>, reader: Reader<'_>, emit: &mut dyn FnMut(Value)) {
-        let mut moments = Moments::<SQUARES>::default();
-        match args.columns[0] {
-            Column::Float(cells) => moments.add_floats(&cells[rows]),
-            _ => rows.filter_map(|row| args.number(0, row)).for_each(|x| moments.add(x)),
-        }
-        reader.each(emit, |stat| read(&moments, stat, reader));
-    }
-
-    #[inline]
-    fn add(&mut self, args: &Args<'_>, arrival: Arrival) {
-        let number = args.number(0, arrival.row);
+impl<const SQUARES: bool> Running<SQUARES> {
+    #[inline(never)]
+    fn add_any(&mut self, number: Option<Number>, arrival: Arrival) {
         if let Some(x) = number {
             self.moments.add(x);
         }
@@ -59,11 +49,44 @@ impl<const SQUARES: bool> Accumulator for Running<SQUARES> {
         }
     }
 
-    #[inline]
-    fn remove(&mut self, ordinal: u64) {
-        let float = self.floats.pop_front().filter(|x| !x.is_nan()).map(Number::Float);
-        if let Some(x) = float.or_else(|| self.others.as_mut()?.remove(ordinal)) {
+    #[inline(never)]
+    fn remove_other(&mut self, ordinal: u64) {
+        if let Some(x) = self.others.as_mut().and_then(|others| others.remove(ordinal)) {
             self.moments.remove(x);
+        }
+    }
+}
+
+impl<const SQUARES: bool> Accumulator for Running<SQUARES> {
+    const FREEZES: bool = true;
+
+    fn scan(args: &Args<'_>, rows: Range<usize>, reader: Reader<'_>, emit: &mut dyn FnMut(Value)) {
+        let mut moments = Moments::<SQUARES>::default();
+        match args.columns[0] {
+            Column::Float(cells) => moments.add_floats(&cells[rows]),
+            _ => rows.filter_map(|row| args.number(0, row)).for_each(|x| moments.add(x)),
+        }
+        reader.each(emit, |stat| read(&moments, stat, reader));
+    }
+
+    #[inline(always)]
+    fn add(&mut self, args: &Args<'_>, arrival: Arrival) {
+        match args.plain_float(arrival.row) {
+            Some(x) if arrival.leaving != Leaving::AnyOrder => {
+                self.moments.add(Number::Float(x));
+                if arrival.leaving == Leaving::OldestFirst {
+                    self.floats.push_back(x);
+                }
+            }
+            _ => self.add_any(args.number(0, arrival.row), arrival),
+        }
+    }
+
+    #[inline(always)]
+    fn remove(&mut self, ordinal: u64) {
+        match self.floats.pop_front() {
+            Some(x) if !x.is_nan() => self.moments.remove(Number::Float(x)),
+            _ => self.remove_other(ordinal),
         }
     }
 
@@ -72,7 +95,7 @@ impl<const SQUARES: bool> Accumulator for Running<SQUARES> {
         read(&self.moments, stat, reader)
     }
 
-    #[inline]
+    #[inline(always)]
     fn freeze(&self, plan: &Accumulation) -> Option<Frozen> {
         // An INTEGER sum is not rounded, so it has nothing to put off.
         if is_integer(&self.moments, plan) && plan.readings.contains(&Stat::Sum) { None } else { self.moments.freeze() }

@@ -59,7 +59,7 @@ impl Column {
         cells!(self, cells => cells.clear());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Value {
         match self {
             Column::Float(cells) if cells[row].is_nan() => Value::Null,
@@ -80,18 +80,23 @@ impl Column {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: Value) {
         match (&mut *self, value) {
             (Column::Float(cells), Value::Float(x)) => cells.push(x),
+            (Column::Text(cells), Value::Text(text)) => cells.push(text),
+            (Column::Any(cells), value) if !cells.is_empty() => cells.push(value),
+            (_, value) => self.push_other(value),
+        }
+    }
+
+    fn push_other(&mut self, value: Value) {
+        match (&mut *self, value) {
             (Column::Float(cells), Value::Null) => cells.push(f64::NAN),
             (Column::Bool(cells), Value::Bool(truth)) => cells.push(Some(truth)),
             (Column::Bool(cells), Value::Null) => cells.push(None),
-            (Column::Text(cells), Value::Text(text)) => cells.push(text),
             // An empty mixed column goes back to a typed one if it can.
-            (Column::Any(cells), value) if !cells.is_empty() || Column::typed_for(&value).is_none() => {
-                cells.push(value);
-            }
+            (Column::Any(cells), value) if Column::typed_for(&value).is_none() => cells.push(value),
             (_, value) => self.retype_and_push(value),
         }
     }

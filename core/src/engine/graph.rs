@@ -3,6 +3,7 @@
 use std::mem;
 use std::ops::Range;
 
+use super::dispatch::Dispatch;
 use super::inlet::Inlet;
 use super::intake::Producers;
 use super::node::{Node, Pass, Watcher};
@@ -28,6 +29,7 @@ pub(super) struct Graph {
     /// By query, and then each named window's memory.
     pub nodes: Vec<Node>,
     pub memories: Vec<Watcher>,
+    pub dispatch: Dispatch,
     pub output: Output,
     /// Values that did not fit their declared field.
     pub overflows: u64,
@@ -54,6 +56,7 @@ impl Graph {
             inlets: plan.streams.iter().map(|stream| Inlet::new(stream, rules.options().members)).collect(),
             nodes: plan.queries.iter().map(|query| Node::new(query, strategy)).collect(),
             memories: plan.memories.iter().map(memory).collect(),
+            dispatch: Dispatch::new(&plan.queries),
             output: Output::new(plan.queries.iter().filter_map(|query| query.layout.clone())),
             overflows: 0,
             entered: plan.streams.iter().map(|stream| Rows::new(stream.fields.len())).collect(),
@@ -159,7 +162,7 @@ impl Graph {
 
     /// Runs every query, in order, over the admitted events and up to a step.
     pub fn step(&mut self, until: Stamp, phase: Phase) -> Result<(), Error> {
-        let Graph { rules, nodes, memories, output, entered, results, open, .. } = self;
+        let Graph { rules, nodes, memories, dispatch, output, entered, results, open, .. } = self;
         let (plan, limits): (&Plan, _) = (rules.plan(), &rules.options().limits);
         let ended = phase == Phase::Ended;
         let mut pass = Pass { until, ended, flush: false, limits, zone: &plan.zone };
@@ -168,7 +171,8 @@ impl Graph {
                 |feed: &crate::plan::Feed| matches!(feed.producer, Producer::Query(upstream) if open[upstream]);
             pass.flush = ended && !query.intake.links.0.live.iter().any(is_open);
             let mut result = mem::take(&mut results[position]);
-            node.run(query, &Producers { entered, results }, &pass, &mut result)
+            let producers = Producers { entered, results };
+            node.run(query, &producers, dispatch.rows(position, &producers), &pass, &mut result)
                 .map_err(|excess| excess.in_query(&query.name, limits))?;
             results[position] = result;
             open[position] = ended && (!pass.flush || node.next_due(true).is_some());

@@ -11,8 +11,9 @@ pub(super) struct Producers<'a> {
 }
 
 impl<'a> Producers<'a> {
-    fn rows(&self, feed: &Feed) -> &'a Rows {
-        match feed.producer {
+    #[inline]
+    pub fn rows(&self, producer: Producer) -> &'a Rows {
+        match producer {
             Producer::Stream(stream) => &self.entered[stream],
             Producer::Query(query) => &self.results[query],
         }
@@ -40,21 +41,34 @@ impl Intake {
     }
 
     pub fn gather<'a>(&'a mut self, feeds: &[Feed], producers: &Producers<'a>) -> Frame<'a> {
-        let mut busy = feeds.iter().filter(|feed| producers.rows(feed).len() > 0);
+        let mut busy = feeds.iter().filter(|feed| producers.rows(feed.producer).len() > 0);
         if let (Some(only), None) = (busy.next(), busy.next()) {
-            return self.view(only, producers.rows(only));
+            return self.view(only, producers.rows(only.producer));
         }
         self.made.clear();
         self.order.clear();
         for (position, feed) in feeds.iter().enumerate() {
-            self.order.extend((0..producers.rows(feed).len() as u32).map(|row| (position as u32, row)));
+            self.order.extend((0..producers.rows(feed.producer).len() as u32).map(|row| (position as u32, row)));
         }
         // The sort is stable, so within a step rows keep the order of their producers.
-        self.order.sort_by_key(|&(feed, row)| producers.rows(&feeds[feed as usize]).stamps[row as usize]);
+        self.order.sort_by_key(|&(feed, row)| producers.rows(feeds[feed as usize].producer).stamps[row as usize]);
         for &(feed, row) in &self.order {
             let (feed, row) = (&feeds[feed as usize], row as usize);
-            let rows = producers.rows(feed);
+            let rows = producers.rows(feed.producer);
             self.made.push(rows.stamps[row], feed.takes.iter().map(|&take| cell(take, rows, row)));
+        }
+        self.made.frame()
+    }
+
+    /// Only the listed rows of one producer.
+    pub fn pick<'a>(&'a mut self, feed: &Feed, rows: &Rows, picked: &[u32]) -> Frame<'a> {
+        self.made.clear();
+        self.made.stamps.extend(picked.iter().map(|&row| rows.stamps[row as usize]));
+        for (column, &take) in self.made.columns.iter_mut().zip(&feed.takes).filter(|_| !picked.is_empty()) {
+            match take {
+                Take::Column(from) => column.gather(&rows.columns[from], picked),
+                _ => picked.iter().for_each(|&row| column.push(cell(take, rows, row as usize))),
+            }
         }
         self.made.frame()
     }

@@ -3,6 +3,7 @@
 //! Queries run one after another over a whole run of events. Every row carries the stamp of its step, and each operator
 //! fires its own deadlines between its rows, so the result is that of running each event through the graph alone.
 
+mod dispatch;
 mod event;
 mod graph;
 mod inlet;
@@ -23,6 +24,9 @@ use crate::{Batch, Error, Output, Rules, Strategy};
 
 /// How many events run through the graph together: enough to spread the cost of a call, and few enough to stay in cache.
 const RUN_EVENTS: usize = 1024;
+
+/// Queries behind an index share out the events of a run, so with many of them it has to be longer.
+const RUN_EVENTS_PER_QUERY: usize = 32;
 
 /// Runs [`Rules`] over events, on event time.
 ///
@@ -113,7 +117,11 @@ impl Engine {
         self.check_order(events.times())?;
         self.graph.address(events)?;
         self.emit(events.len(), |engine| {
-            let size = if engine.rules().plan().lockstep { 1 } else { RUN_EVENTS };
+            let size = if engine.rules().plan().lockstep {
+                1
+            } else {
+                RUN_EVENTS.max(RUN_EVENTS_PER_QUERY * engine.graph.dispatch.queries())
+            };
             for start in (0..events.len()).step_by(size) {
                 let end = events.len().min(start + size);
                 let until = Stamp::event(events.times()[end - 1], engine.progress.events + (end - start) as u64);

@@ -106,10 +106,12 @@ impl Node {
         }
     }
 
+    /// With `picked`, no other row of the query's one producer can pass its first step.
     pub fn run(
         &mut self,
         query: &Query,
         producers: &Producers<'_>,
+        picked: Option<&[u32]>,
         pass: &Pass<'_>,
         result: &mut Rows,
     ) -> Result<(), Excess> {
@@ -118,9 +120,15 @@ impl Node {
             subquery.hold(&watch.intake.links.0.live, producers, &cx)?;
             self.counts.add(&cx);
         }
-        let (input, cx) =
-            (self.intake.gather(&query.intake.links.0.live, producers), pass.context(Some(&self.subqueries)));
-        self.counts.rows_in += input.len() as u64;
+        let feeds = &query.intake.links.0.live;
+        self.counts.rows_in += feeds.iter().map(|feed| producers.rows(feed.producer).len() as u64).sum::<u64>();
+        let input = match picked {
+            Some(picked) if self.observer.is_none() => {
+                self.intake.pick(&feeds[0], producers.rows(feeds[0].producer), picked)
+            }
+            _ => self.intake.gather(feeds, producers),
+        };
+        let cx = pass.context(Some(&self.subqueries));
         run_chain(&mut self.chain, &mut self.observer, input, &cx, false)?;
         self.counts.add(&cx);
         if let Some((_, out)) = self.chain.last_mut() {

@@ -18,7 +18,41 @@ const SAFE_SCALE: i32 = 350;
 /// Safely above the relative error of an estimate, whose steps add up to at most 20 roundings of 2⁻⁵³.
 const RELATIVE_ERROR: f64 = power_of_two(-48);
 
+/// Gives each statistic of plain numbers a loop of its own, in which it and the unit are constants.
+macro_rules! specialised {
+    ($of:ident, $unit:ident => $body:expr) => {
+        specialised!($of, $unit, [Sum, Mean, VarPop, VarSamp] => $body)
+    };
+    ($of:ident, $unit:ident, [$($each:ident),*] => $body:expr) => {
+        match ($of, $unit) {
+            $((Statistic::$each, Unit::One) => {
+                let ($of, $unit) = (Statistic::$each, Unit::One);
+                $body
+            })*
+            _ => $body,
+        }
+    };
+}
+
 impl Frozen {
+    /// Appends the [`Frozen::bounds`] of each.
+    pub fn bound_all(all: &[Frozen], of: Statistic, unit: Unit, out: &mut Vec<(f64, f64)>) {
+        let start = out.len();
+        out.resize(start + all.len(), (0.0, 0.0));
+        specialised!(of, unit => for (cell, frozen) in out[start..].iter_mut().zip(all) {
+            *cell = frozen.bounds(of, unit);
+        });
+    }
+
+    /// Appends the [`Frozen::round`] of each, or only of those that are `picked`.
+    pub fn round_all(all: &[Frozen], picked: Option<&[u32]>, of: Statistic, unit: Unit, out: &mut Vec<f64>) {
+        let start = out.len();
+        out.resize(start + picked.map_or(all.len(), <[u32]>::len), 0.0);
+        specialised!(of, unit => for (at, cell) in out[start..].iter_mut().enumerate() {
+            *cell = all[picked.map_or(at, |picked| picked[at] as usize)].round(of, unit);
+        });
+    }
+
     /// Two floats between which [`Frozen::round`] lies, ends included, for a fraction of its cost.
     ///
     /// Both are NaN if there are too few values. They are −∞ and ∞ if nothing is known, not even that there is a result.

@@ -6,14 +6,14 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::{Index, IndexMut};
 
 use foldhash::fast::FixedState;
-use hashbrown::HashTable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use slab::Slab;
 use smallvec::SmallVec;
 
 use super::bytes;
+use super::ids::Ids;
 use crate::data::{Column, Frame};
-use crate::value::Value;
+use crate::value::{Text, Value};
 
 pub(crate) type Key = SmallVec<[Value; 1]>;
 
@@ -35,20 +35,45 @@ impl<'a> KeyColumns<'a> {
 #[derive(Clone, Debug)]
 pub(crate) struct Keyed<T> {
     entries: Slab<(Key, T)>,
-    ids: HashTable<u32>,
+    ids: Ids,
 }
 
 impl<T> Default for Keyed<T> {
     fn default() -> Keyed<T> {
-        Keyed { entries: Slab::new(), ids: HashTable::new() }
+        Keyed { entries: Slab::new(), ids: Ids::default() }
     }
 }
 
 #[inline]
-fn hash(key: &[Value]) -> u64 {
+fn hash(key: &[Value]) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
     key.iter().for_each(|part| part.hash(&mut hasher));
-    hasher.finish()
+    hasher.finish() as u32
+}
+
+/// The hash of a key that is just this text.
+#[inline(always)]
+fn hash_text(text: &str) -> u32 {
+    let mut hasher = FixedState::default().build_hasher();
+    hasher.write(text.as_bytes());
+    hasher.finish() as u32
+}
+
+/// `==` without a library call for text of a usual length, whose two ends cover it.
+#[inline(always)]
+fn same_text(a: &str, b: &str) -> bool {
+    #[inline(always)]
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    match a.len() {
+        len if len != b.len() => false,
+        8..=16 => same_ends::<8>(a, b),
+        4..8 => same_ends::<4>(a, b),
+        2..4 => same_ends::<2>(a, b),
+        _ => a == b,
+    }
 }
 
 impl<T> Keyed<T> {
@@ -63,7 +88,7 @@ impl<T> Keyed<T> {
 
     #[inline]
     pub fn find(&self, key: &[Value]) -> Option<u32> {
-        self.ids.find(hash(key), |&id| self.key(id)[..] == *key).copied()
+        self.ids.find(hash(key), |id| self.key(id)[..] == *key)
     }
 
     /// Adds a key that is not there yet.
@@ -74,15 +99,12 @@ impl<T> Keyed<T> {
     }
 
     fn enter(&mut self, id: u32) {
-        let hash_of = |&id: &u32| hash(&self.entries[id as usize].0);
-        self.ids.insert_unique(hash_of(&id), id, hash_of);
+        self.ids.insert(hash(self.key(id)), id);
     }
 
     pub fn remove(&mut self, id: u32) -> T {
         let (key, state) = self.entries.remove(id as usize);
-        if let Ok(entry) = self.ids.find_entry(hash(&key), |&other| other == id) {
-            entry.remove();
-        }
+        self.ids.remove(hash(&key), id);
         state
     }
 
@@ -123,16 +145,26 @@ impl<T: Default> Keyed<T> {
         ids.clear();
         match key.0[..] {
             [] if len > 0 => ids.resize(len, self.intern(&[])),
-            [Column::Text(cells)] => ids.extend(cells.iter().map(|text| {
-                let mut hasher = FixedState::default().build_hasher();
-                hasher.write(text.as_bytes());
-                let is_it = |&id: &u32| matches!(&self.key(id)[..], [Value::Text(known)] if known == text);
-                let found = self.ids.find(hasher.finish(), is_it).copied();
-                found.unwrap_or_else(|| self.insert(&[Value::Text(text.clone())], T::default()))
-            })),
+            [Column::Text(cells)] => self.intern_texts(cells, ids),
             [column] => ids.extend((0..len).map(|row| self.intern(&[column.get(row)]))),
             _ => ids.extend((0..len).map(|row| self.intern(&key.at(row)))),
         }
+    }
+
+    /// Guesses every id from its hash, then checks the guesses. In two short loops, the cache misses of many rows overlap.
+    fn intern_texts(&mut self, cells: &[Text], ids: &mut Vec<u32>) {
+        ids.extend(cells.iter().map(|text| self.ids.find(hash_text(text), |_| true).unwrap_or(u32::MAX)));
+        for (id, text) in ids.iter_mut().zip(cells) {
+            let guess = self.entries.get(*id as usize).map(|(key, _)| &key[..]);
+            if !matches!(guess, Some([Value::Text(known)]) if same_text(known, text)) {
+                *id = self.intern_text(text);
+            }
+        }
+    }
+
+    #[cold]
+    fn intern_text(&mut self, text: &Text) -> u32 {
+        self.intern(&[Value::Text(text.clone())])
     }
 }
 
@@ -164,9 +196,41 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Keyed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Keyed<T>, D::Error> {
         let entries = Vec::<Option<(Key, T)>>::deserialize(deserializer)?.into_iter().enumerate();
         let entries = entries.filter_map(|(id, entry)| Some((id, entry?))).collect();
-        let mut keyed = Keyed { entries, ids: HashTable::new() };
+        let mut keyed = Keyed { entries, ids: Ids::default() };
         let ids: Vec<u32> = keyed.iter().map(|(id, _)| id).collect();
         ids.into_iter().for_each(|id| keyed.enter(id));
         Ok(keyed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_keep_their_ids_through_growth_collisions_and_removal() {
+        // So many keys that some share a hash, and of every length that is compared in its own way.
+        let texts: Vec<Text> = (0..150_000).map(|n| format!("{n:0width$}", width = n % 20).into()).collect();
+        let (mut keyed, mut ids) = (Keyed::<()>::default(), Vec::new());
+        for _ in 0..2 {
+            ids.clear();
+            keyed.intern_texts(&texts[..1000], &mut ids);
+            ids.clear();
+            keyed.intern_texts(&texts, &mut ids);
+            assert!(ids.iter().copied().eq(0..texts.len() as u32));
+        }
+        (0..texts.len() as u32).step_by(2).for_each(|id| keyed.remove(id));
+        for (id, text) in (0..).zip(texts) {
+            assert_eq!(keyed.find(&[Value::Text(text)]), (id % 2 == 1).then_some(id));
+        }
+    }
+
+    #[test]
+    fn texts_differ_by_any_one_byte() {
+        for len in 1..20 {
+            let text = "a".repeat(len);
+            assert!(same_text(&text, &text) && !same_text(&text, &text[1..]));
+            assert!((0..len).all(|at| !same_text(&text, &format!("{}b{}", &text[..at], &text[at + 1..]))));
+        }
     }
 }

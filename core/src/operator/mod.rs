@@ -1,6 +1,7 @@
 //! What every operator is, and those that both strategies share because they hold no window and match nothing.
 
 mod alert;
+mod ids;
 mod keyed;
 mod pace;
 pub(crate) mod pattern;

@@ -173,10 +173,17 @@ impl Value {
     }
 
     /// The same value within the language's range: no NaN, infinity, -0 or time beyond the calendar, at any depth.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn normalised(self) -> Value {
         match self {
             Value::Float(x) => Value::float(x),
+            Value::Text(_) => self,
+            other => other.normalised_deeply(),
+        }
+    }
+
+    fn normalised_deeply(self) -> Value {
+        match self {
             Value::Time(us) if !time::RANGE.contains(&us) => Value::Null,
             Value::List(items) => Value::List(items.iter().map(|item| item.clone().normalised()).collect()),
             Value::Record(fields) => {

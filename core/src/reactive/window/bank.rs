@@ -1,9 +1,10 @@
 //! One accumulation for all of a window's groups. Replaying a journal costs one dynamic call for each batch.
 //!
-//! Under a screen, a report takes only a snapshot of the exact sums. The screen works from its bounds, and only the
-//! reports that pass are rounded.
+//! Where it can, a report takes only a snapshot of the exact sums, and those are rounded later, a column at a time. A
+//! screen works from their bounds, so the reports that it rules out are never rounded.
 
 use std::mem;
+use std::ops::Range;
 
 use super::journal::{Change, Journal};
 use crate::aggregate::{Accumulation, Accumulator, Args, Arrival, Leaving, Reader, Visitor};
@@ -26,41 +27,54 @@ pub(super) trait Bank: Send {
     fn bytes(&self, group: u32) -> u64;
 }
 
-pub(super) fn new(plan: &Accumulation, leaving: Leaving, screened: bool) -> Box<dyn Bank> {
-    struct Make(Accumulation, Leaving, bool);
+pub(super) fn new(plan: &Accumulation, leaving: Leaving) -> Box<dyn Bank> {
+    struct Make(Accumulation, Leaving);
     impl Visitor<Box<dyn Bank>> for Make {
         fn visit<A: Accumulator>(self) -> Box<dyn Bank> {
-            let Make(plan, leaving, screened) = self;
+            let Make(plan, leaving) = self;
             let readings = vec![Column::default(); plan.readings.len()];
-            Box::new(Typed::<A> { plan, leaving, screened, groups: Vec::new(), readings, reports: Vec::new() })
+            Box::new(Typed::<A> { plan, leaving, groups: Vec::new(), frozen: Vec::new(), readings, read: Vec::new() })
         }
     }
-    plan.accumulator(Make(plan.clone(), leaving, screened))
+    plan.accumulator(Make(plan.clone(), leaving))
 }
 
 struct Typed<A> {
     plan: Accumulation,
     leaving: Leaving,
-    screened: bool,
     groups: Vec<A>,
-    /// The readings that have been taken.
+    /// Each report of the last replay is either a snapshot or a row of readings.
+    frozen: Vec<Frozen>,
     readings: Vec<Column>,
-    /// Under a screen, every report.
-    reports: Vec<Report>,
+    /// Which reports are rows of readings, if the accumulator ever takes snapshots.
+    read: Vec<u32>,
 }
 
-enum Report {
-    Frozen(Frozen),
-    /// Its row in the readings.
+enum Report<'a> {
+    Frozen(&'a Frozen),
     Read(usize),
+}
+
+impl<A> Typed<A> {
+    fn report(&self, report: u32) -> Report<'_> {
+        match self.read.binary_search(&report) {
+            Ok(row) => Report::Read(row),
+            Err(read_before) => Report::Frozen(&self.frozen[report as usize - read_before]),
+        }
+    }
+
+    fn reports(&self) -> Range<u32> {
+        0..(self.frozen.len() + self.read.len()) as u32
+    }
 }
 
 impl<A: Accumulator> Bank for Typed<A> {
     fn replay(&mut self, journal: &Journal, input: &Frame<'_>, env: &Env<'_>) {
-        let Typed { plan, leaving, screened, groups, readings, reports } = self;
-        let args = Args::new(plan, |column| input.columns[column]);
+        let Typed { plan, leaving, groups, frozen, readings, read } = self;
+        let (args, leaving) = (Args::new(plan, |column| input.columns[column]), *leaving);
         readings.iter_mut().for_each(Column::clear);
-        reports.clear();
+        frozen.clear();
+        read.clear();
         let mut reported = 0;
         for change in &journal.changes {
             if groups.len() <= change.group as usize {
@@ -71,18 +85,19 @@ impl<A: Accumulator> Bank for Typed<A> {
                 state.remove(change.removed);
             }
             if change.does(Change::ADD) {
-                state.add(&args, Arrival { row: change.row as usize, ordinal: change.added, leaving: *leaving });
+                state.add(&args, Arrival { row: change.row as usize, ordinal: change.added, leaving });
             }
             if change.does(Change::REPORT) {
-                if *screened && let Some(frozen) = state.freeze(plan) {
-                    reports.push(Report::Frozen(frozen));
+                if let Some(snapshot) = state.freeze(plan) {
+                    frozen.push(snapshot);
                 } else {
-                    reports.extend(screened.then(|| Report::Read(readings[0].len())));
+                    if A::FREEZES {
+                        read.push(reported as u32);
+                    }
                     let reader = Reader { plan, now: journal.reports[reported].time, env };
-                    readings
-                        .iter_mut()
-                        .zip(&plan.readings)
-                        .for_each(|(column, &stat)| column.push(state.read(stat, reader)));
+                    for (column, &stat) in readings.iter_mut().zip(&plan.readings) {
+                        column.push(state.read(stat, reader));
+                    }
                 }
                 reported += 1;
             }
@@ -94,23 +109,37 @@ impl<A: Accumulator> Bank for Typed<A> {
 
     fn bounds(&self, reading: usize, out: &mut Vec<Bounds>) {
         let (statistic, unit) = (self.plan.readings[reading].statistic(), self.plan.units[0]);
-        out.extend(self.reports.iter().map(|report| match report {
-            Report::Frozen(frozen) => frozen.bounds(statistic, unit),
-            Report::Read(row) => Screen::point(&self.readings[reading].get(*row)),
-        }));
+        if !A::FREEZES || self.frozen.is_empty() {
+            Screen::bounds_of(&self.readings[reading], out);
+        } else if self.read.is_empty() {
+            Frozen::bound_all(&self.frozen, statistic, unit, out);
+        } else {
+            out.extend(self.reports().map(|report| match self.report(report) {
+                Report::Frozen(frozen) => frozen.bounds(statistic, unit),
+                Report::Read(row) => Screen::point(&self.readings[reading].get(row)),
+            }));
+        }
     }
 
     fn write(&mut self, reports: Option<&[u32]>, out: &mut [Column]) {
-        for ((column, taken), stat) in out.iter_mut().zip(&mut self.readings).zip(&self.plan.readings) {
-            let Some(reports) = reports else {
-                mem::swap(column, taken);
-                continue;
-            };
-            for &report in reports {
-                column.push(match &self.reports[report as usize] {
-                    Report::Frozen(frozen) => frozen.round(stat.statistic(), self.plan.units[0]).into(),
-                    Report::Read(row) => taken.get(*row),
-                });
+        for (reading, column) in out.iter_mut().enumerate() {
+            let (statistic, unit) = (self.plan.readings[reading].statistic(), self.plan.units[0]);
+            if !A::FREEZES || self.frozen.is_empty() {
+                match reports {
+                    Some(reports) => column.gather(&self.readings[reading], reports),
+                    None => mem::swap(column, &mut self.readings[reading]),
+                }
+            } else if self.read.is_empty() {
+                Frozen::round_all(&self.frozen, reports, statistic, unit, column.reset_floats());
+            } else {
+                let value = |report| match self.report(report) {
+                    Report::Frozen(frozen) => frozen.round(statistic, unit).into(),
+                    Report::Read(row) => self.readings[reading].get(row),
+                };
+                match reports {
+                    Some(reports) => reports.iter().for_each(|&report| column.push(value(report))),
+                    None => self.reports().for_each(|report| column.push(value(report))),
+                }
             }
         }
     }

@@ -22,6 +22,18 @@ pub(super) struct Group {
     pub unsettled: bool,
 }
 
+impl Group {
+    /// Counts a row and gives its ordinal.
+    #[inline(always)]
+    fn add(&mut self, time: i64) -> u64 {
+        if self.added == 0 {
+            self.since = time;
+        }
+        (self.added, self.held, self.newest) = (self.added + 1, self.held + 1, time);
+        self.added - 1
+    }
+}
+
 /// Up to four things that happen to one group, in the order of these constants.
 #[derive(Clone, Copy)]
 pub(super) struct Change {
@@ -76,7 +88,7 @@ impl Journal {
     }
 
     /// The change to write an action into: the last, if the action can follow what it has.
-    #[inline]
+    #[inline(always)]
     fn change(&mut self, group: u32, action: u8) -> &mut Change {
         if !self.changes.last().is_some_and(|last| last.group == group && last.actions < action) {
             self.changes.push(Change { group, row: 0, added: 0, removed: 0, actions: 0 });
@@ -98,21 +110,32 @@ pub(super) struct Book<'a, 'c> {
 
 impl Book<'_, '_> {
     /// Adds a row and gives its ordinal.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, id: u32, row: usize, time: i64) -> u64 {
-        let group = &mut self.groups[id];
-        if group.added == 0 {
-            group.since = time;
-        }
         let change = self.journal.change(id, Change::ADD);
-        (change.row, change.added) = (row as u32, group.added);
-        (group.added, group.held, group.newest) = (group.added + 1, group.held + 1, time);
+        (change.row, change.added) = (row as u32, self.groups[id].add(time));
         *self.held += 1;
         self.cx.env.touch(1);
         change.added
     }
 
-    #[inline]
+    /// Adds each row and reports its group, which first drops its oldest row if it holds `most`.
+    pub fn slide(&mut self, stamps: &[Stamp], ids: &[u32], most: u64) {
+        let (groups, mut evicted) = (&mut *self.groups, 0);
+        self.journal.changes.extend(stamps.iter().zip(ids).enumerate().map(|(row, (stamp, &id))| {
+            let group = &mut groups[id];
+            let (is_full, removed) = (group.held == most, group.added - group.held);
+            let actions = (u8::from(is_full) * Change::REMOVE) | Change::ADD | Change::REPORT;
+            evicted += usize::from(is_full);
+            group.held -= u64::from(is_full);
+            Change { group: id, row: row as u32, added: group.add(stamp.time), removed, actions }
+        }));
+        self.journal.reports.extend_from_slice(stamps);
+        *self.held += (stamps.len() - evicted) as u64;
+        self.cx.env.touch(stamps.len() + evicted);
+    }
+
+    #[inline(always)]
     pub fn remove(&mut self, id: u32, ordinal: u64) {
         self.journal.change(id, Change::REMOVE).removed = ordinal;
         self.groups[id].held -= 1;
@@ -120,19 +143,25 @@ impl Book<'_, '_> {
         self.cx.env.touch(1);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove_oldest(&mut self, id: u32) {
         let group = &self.groups[id];
         self.remove(id, group.added - group.held);
     }
 
     /// Reports a group. A batch runs from `start` to this step.
-    #[inline]
+    #[inline(always)]
     pub fn report(&mut self, id: u32, stamp: Stamp, start: i64) {
         self.journal.change(id, Change::REPORT);
         self.journal.reports.push(stamp);
-        let group = &mut self.groups[id];
-        group.unreported = false;
+        self.groups[id].unreported = false;
+        if !self.plan.facts.is_empty() {
+            self.report_facts(id, stamp, start);
+        }
+    }
+
+    fn report_facts(&mut self, id: u32, stamp: Stamp, start: i64) {
+        let group = &self.groups[id];
         for (fact, column) in self.plan.facts.iter().zip(&mut self.journal.facts) {
             column.push(match fact {
                 Fact::Full => self.plan.keep.is_full(group.held, stamp.time - group.since).into(),

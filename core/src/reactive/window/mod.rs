@@ -61,7 +61,7 @@ impl Window {
         let screen = plan.screen.as_ref().and_then(Screen::new);
         let reports_are_rows = matches!(plan.keep, Keep::Sliding(_)) && !plan.reports_losses;
         Window {
-            banks: plan.accumulations.iter().map(|of| bank::new(of, leaving, screen.is_some())).collect(),
+            banks: plan.accumulations.iter().map(|of| bank::new(of, leaving)).collect(),
             state: State { groups: Keyed::default(), schedule, newest: Vec::new(), held: 0 },
             screen,
             journal: Journal::new(plan, leaving),

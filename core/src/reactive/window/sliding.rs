@@ -76,6 +76,9 @@ impl Sliding {
                 return self.pass(book.cx.until, true, book);
             }
         };
+        if book.plan.facts.is_empty() {
+            return book.slide(input.stamps, ids, most);
+        }
         for (row, (&stamp, &id)) in rows {
             if book.groups[id].held == most {
                 book.remove_oldest(id);
@@ -85,22 +88,26 @@ impl Sliding {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, input: &Frame<'_>, row: usize, id: u32, book: &mut Book<'_, '_>) {
         let (Keep::Sliding(retention), time) = (&book.plan.keep, input.stamps[row].time) else { return };
         match (&mut self.order, &retention.expiry) {
             (Order::Age(queue), Some(expiry)) => queue.push_back((expiry.of(time), id)),
-            (Order::Mixed(mixed), _) => {
-                let slot = mixed.free.pop().unwrap_or(mixed.rows.len() as u32);
-                mixed.rows.resize(mixed.rows.len().max(slot as usize + 1), (0, 0));
-                mixed.rows[slot as usize] = (id, book.groups[id].added);
-                let mut pushed_out = mixed.retainer.admit(retention, input, row, slot);
-                pushed_out.sort_unstable_by_key(|&slot| mixed.rows[slot as usize].1);
-                pushed_out.into_iter().for_each(|slot| self.remove_slot(slot, time, book));
-            }
+            (Order::Mixed(_), _) => self.admit_mixed(retention, input, row, id, book),
             _ => {}
         }
         book.add(id, row, time);
+    }
+
+    #[inline(never)]
+    fn admit_mixed(&mut self, retention: &Retention, input: &Frame<'_>, row: usize, id: u32, book: &mut Book<'_, '_>) {
+        let Order::Mixed(mixed) = &mut self.order else { return };
+        let slot = mixed.free.pop().unwrap_or(mixed.rows.len() as u32);
+        mixed.rows.resize(mixed.rows.len().max(slot as usize + 1), (0, 0));
+        mixed.rows[slot as usize] = (id, book.groups[id].added);
+        let mut pushed_out = mixed.retainer.admit(retention, input, row, slot);
+        pushed_out.sort_unstable_by_key(|&slot| mixed.rows[slot as usize].1);
+        pushed_out.into_iter().for_each(|slot| self.remove_slot(slot, input.stamps[row].time, book));
     }
 
     fn remove_slot(&mut self, slot: u32, now: i64, book: &mut Book<'_, '_>) {
@@ -111,7 +118,7 @@ impl Sliding {
         self.note_loss(id, now, book);
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_loss(&mut self, id: u32, now: i64, book: &mut Book<'_, '_>) {
         let group = &mut book.groups[id];
         group.unreported = true;
@@ -122,7 +129,7 @@ impl Sliding {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_expiry(&self) -> Option<i64> {
         match &self.order {
             Order::Age(queue) => queue.front().map(|&(expiry, _)| expiry),
@@ -132,10 +139,10 @@ impl Sliding {
     }
 
     /// Runs the clock to a step. Its own judging runs only if the step is `over`, since rows of that step come first.
-    #[inline]
+    #[inline(always)]
     fn pass(&mut self, until: Stamp, over: bool, book: &mut Book<'_, '_>) {
         while let Some(now) = self.next_expiry().filter(|&expiry| expiry <= until.time) {
-            if self.instant < now {
+            if !self.unsettled.is_empty() && self.instant < now {
                 self.settle(book);
             }
             match &mut self.order {
@@ -151,16 +158,12 @@ impl Sliding {
             }
         }
         let judging = Stamp::judging(self.instant);
-        if judging < until || (over && judging == until) {
+        if !self.unsettled.is_empty() && (judging < until || (over && judging == until)) {
             self.settle(book);
         }
     }
 
-    #[inline]
     fn settle(&mut self, book: &mut Book<'_, '_>) {
-        if self.unsettled.is_empty() {
-            return;
-        }
         let reports = book.plan.reports_losses && !book.cx.ended;
         if reports {
             book.groups.sort(&mut self.unsettled);
