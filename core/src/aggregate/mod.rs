@@ -122,6 +122,12 @@ pub(crate) trait Accumulator: Default + Serialize + DeserializeOwned + Send + 's
     /// Removes a row that was added, in an order that its [`Leaving`] allows.
     fn remove(&mut self, ordinal: u64);
 
+    /// Removes the oldest row and adds one, if it has a quicker way than doing each in turn. Gives whether it did.
+    #[inline(always)]
+    fn replace(&mut self, _args: &Args<'_>, _arrival: Arrival) -> bool {
+        false
+    }
+
     fn read(&mut self, stat: Stat, reader: Reader<'_>) -> Value;
 
     /// A snapshot from which every reading can be bounded now and rounded later, where that saves work.

@@ -90,6 +90,16 @@ impl<const SQUARES: bool> Accumulator for Running<SQUARES> {
         }
     }
 
+    #[inline(always)]
+    fn replace(&mut self, args: &Args<'_>, arrival: Arrival) -> bool {
+        // There are floats only if rows leave oldest first.
+        let Some(new) = args.plain_float(arrival.row) else { return false };
+        let Some(old) = self.floats.pop_front_if(|old| !old.is_nan()) else { return false };
+        self.floats.push_back(new);
+        self.moments.replace(Number::Float(old), Number::Float(new));
+        true
+    }
+
     #[inline]
     fn read(&mut self, stat: Stat, reader: Reader<'_>) -> Value {
         read(&self.moments, stat, reader)

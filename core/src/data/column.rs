@@ -127,8 +127,9 @@ impl Column {
         }
     }
 
+    #[inline(always)]
     fn adopt_type(&mut self, of: &Column) {
-        if self.len() == 0 && mem::discriminant(self) != mem::discriminant(of) {
+        if mem::discriminant(self) != mem::discriminant(of) && self.len() == 0 {
             *self = match of {
                 Column::Float(_) => Column::Float(Vec::new()),
                 Column::Bool(_) => Column::Bool(Vec::new()),

@@ -60,7 +60,7 @@ impl Output {
             for (table, (_, rows)) in tables.iter().enumerate() {
                 order.extend((0..rows.len() as u32).map(|row| (table as u32, row)));
             }
-            order.sort_by_key(|&(table, row)| tables[table as usize].1.stamps[row as usize]);
+            order.sort_by_cached_key(|&(table, row)| tables[table as usize].1.stamps[row as usize]);
         }
     }
 

@@ -112,3 +112,41 @@ impl Index {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Batch, Engine, Rules, Strategy, Value};
+
+    const WANTED: [&str; 10] =
+        ["'a'", "'a'", "'7'", "'true'", "'1970-01-01 00:00:07'", "7", "7.0", "0.5", "9007199254740993", "-1"];
+
+    /// The number of indexed queries, the rows, and how many rows each query counts as given.
+    fn run(condition: impl Fn(&str) -> String, batch_size: usize) -> (usize, Vec<String>, Vec<u64>) {
+        let query = |wanted| {
+            format!("SELECT k, sum(x), _time AS at FROM r KEEP 5 SECONDS WHERE x > 1 AND {};", condition(wanted))
+        };
+        let mut engine = Engine::new(&Rules::compile(&WANTED.map(query).concat()).unwrap(), Strategy::Reactive);
+        let texts = ["a", "b", "7", "07", "true", "0.5"].map(Value::from);
+        let others =
+            [7.0.into(), 7.into(), true.into(), Value::Null, Value::Time(7_000_000), Value::Int((1 << 53) + 1)];
+        let keys: Vec<_> = (0..).zip([texts, others].concat().into_iter().cycle().take(60)).collect();
+        let mut rows = Vec::new();
+        for events in keys.chunks(batch_size) {
+            let mut batch = Batch::new();
+            events.iter().for_each(|(at, key)| _ = batch.event(at * 300_000).set("k", key.clone()).set("x", at % 7));
+            rows.extend(engine.push(&batch).unwrap().rows().map(|row| row.to_string()));
+        }
+        (engine.graph.dispatch.queries(), rows, engine.stats().queries.iter().map(|query| query.rows_in).collect())
+    }
+
+    #[test]
+    fn an_index_changes_no_row_whatever_the_types() {
+        let (indexed, rows, given) = run(|wanted| format!("(k = {wanted} OR x < 0)"), 60);
+        assert!(indexed == 0 && rows.len() > 40);
+        for batch_size in [1, 3, 60] {
+            let (indexed, indexed_rows, indexed_given) = run(|wanted| format!("k = {wanted}"), batch_size);
+            assert!(indexed >= WANTED.len() - 1);
+            assert_eq!((&indexed_rows, &indexed_given), (&rows, &given));
+        }
+    }
+}

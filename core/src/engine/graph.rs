@@ -118,7 +118,8 @@ impl Graph {
             }
         }
         let env = Env::new(&self.rules.plan().zone);
-        let stamp = |row: usize| Stamp::event(batch.times[row], before + 1 + (row - events.start) as u64);
+        let (times, first) = (&batch.times[..], events.start);
+        let stamp = move |row: usize| Stamp::event(times[row], before + 1 + (row - first) as u64);
         self.filled.iter().for_each(|&stream| self.inlets[stream].read(batch, stamp, &env, &mut self.entered[stream]));
         self.overflows += env.overflows.get();
         unrouted

@@ -62,7 +62,11 @@ impl Inlet {
         }
         self.has_rows = true;
         let (rows, span) = (&self.picked, first as usize..last as usize + 1);
-        out.stamps.extend(rows.iter().map(|&row| stamp(row as usize)));
+        if rows.len() == span.len() {
+            out.stamps.extend(span.clone().map(stamp));
+        } else {
+            out.stamps.extend(rows.iter().map(|&row| stamp(row as usize)));
+        }
         for (Wanted { field, source, .. }, column) in self.fields.iter().zip(&mut out.columns) {
             match source {
                 Source::Columns(sources) => match sources[..] {

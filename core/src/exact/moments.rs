@@ -66,6 +66,28 @@ impl<const SQUARES: bool> Moments<SQUARES> {
         self.update(x, false, true);
     }
 
+    /// Removes one value and adds another, as a full window does, in one visit to the totals.
+    #[inline(always)]
+    pub fn replace(&mut self, old: Number, new: Number) {
+        if let (Totals::Narrow(held), Number::Float(_), Number::Float(_)) = (&mut self.totals, old, new) {
+            let mut totals = *held;
+            if totals.scale::<SQUARES>(old).is_some_and(|old| totals.update::<SQUARES>(old, true))
+                && totals.scale::<SQUARES>(new).is_some_and(|new| totals.update::<SQUARES>(new, false))
+            {
+                (held.sum, held.squares) = (totals.sum, totals.squares);
+                return;
+            }
+        }
+        self.replace_in_turn(old, new);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn replace_in_turn(&mut self, old: Number, new: Number) {
+        self.remove(old);
+        self.add(new);
+    }
+
     /// Adds −`x`, even where that is not an `i64`.
     #[inline]
     pub fn add_negated(&mut self, x: Number) {
@@ -161,7 +183,7 @@ impl<const SQUARES: bool> Moments<SQUARES> {
     pub fn round(&self, of: Statistic, unit: Unit) -> f64 {
         debug_assert!(SQUARES || !of.is_variance(), "a variance needs the squares");
         match &self.totals {
-            Totals::Narrow(totals) => Frozen { count: self.count, totals: *totals }.round(of, unit),
+            Totals::Narrow(totals) => Frozen::new(self.count, totals).round(of, unit),
             Totals::Wide(wide) if of.is_variance() => {
                 wide.squares.spread(self.count, &wide.sum, &wide.sum).divide(of.divisors(self.count, unit))
             }
@@ -189,7 +211,7 @@ impl<const SQUARES: bool> Moments<SQUARES> {
     /// A small copy of the totals. None while they are wide.
     #[inline(always)]
     pub fn freeze(&self) -> Option<Frozen> {
-        self.narrow().map(|&totals| Frozen { count: self.count, totals })
+        self.narrow().map(|totals| Frozen::new(self.count, totals))
     }
 
     #[inline(always)]

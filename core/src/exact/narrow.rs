@@ -46,6 +46,7 @@ impl Narrow {
         let biased = (bits >> 52) as i32 & 0x7ff;
         let shift = (biased - 1075 - i32::from(self.scale)) as u32;
         if shift > capacity(SQUARES) as u32 - 53 || biased == 0 {
+            std::hint::cold_path();
             return (bits == 0).then_some(Scaled { negative: false, magnitude: 0 });
         }
         let significand = bits & ((1 << 52) - 1) | 1 << 52;

@@ -168,6 +168,26 @@ fn moments_equal_rationals_rounded_once() {
 }
 
 #[test]
+fn replacing_equals_removing_and_adding() {
+    for seed in 0..200 {
+        let mut source = Source::new(seed);
+        let kinds = [source.below(Source::KINDS), source.below(Source::KINDS)];
+        let values: Vec<_> = (0..20).map(|i| source.number(kinds[usize::from(i % 7 == 6)])).collect();
+        let (mut sum, mut moments) = (Sum::default(), Moments::<true>::default());
+        for &x in &values[..3] {
+            sum.add(x);
+            moments.add(x);
+        }
+        for window in values.windows(4) {
+            sum.replace(window[0], window[3]);
+            moments.replace(window[0], window[3]);
+            check(&sum, &window[1..], Unit::One);
+            check(&moments, &window[1..], Unit::One);
+        }
+    }
+}
+
+#[test]
 fn covariances_equal_rationals_rounded_once() {
     for seed in 0..200 {
         let mut pairs = Comoments::default();
@@ -230,7 +250,7 @@ fn huge_counts_are_divided_exactly() {
         let (x, count) = (source.number(kind), source.any_size() >> 2 | 2);
         let mut moments = Moments::<true>::default();
         moments.add(x);
-        let frozen = Frozen { count, ..moments.freeze().unwrap() };
+        let frozen = Frozen::new(count, moments.narrow().unwrap());
         let n = BigInt::from(count);
         assert_same(frozen.round(Statistic::Mean, Unit::One), rounded(whole(x), &n << FRACTION_BITS), (x, count));
         let variance = rounded(whole(x).pow(2), (n * 10u64.pow(12)) << (2 * FRACTION_BITS));
@@ -301,8 +321,7 @@ fn the_scale_follows_values_that_drift() {
         let mut moments = Moments::<true>::default();
         values[..9].iter().for_each(|&x| moments.add(x));
         for (i, window) in values.windows(10).enumerate() {
-            moments.add(window[9]);
-            moments.remove(window[0]);
+            moments.replace(window[0], window[9]);
             assert_eq!(moments.heap_bytes(), 0);
             if i % 50 == 0 {
                 check(&moments, &window[1..], Unit::One);

@@ -18,6 +18,8 @@ enum Node {
     /// `AND` or `OR`, by the truth that decides it.
     Connect(bool, Vec<Vector>),
     Binary(Binary, Box<[Vector; 2]>),
+    /// A square root, as every deviation has: its argument, and the call on a frame of that one column.
+    Root(Box<Vector>, Expr),
     RowByRow(Expr),
 }
 
@@ -52,6 +54,9 @@ impl Vector {
             Expr::Arithmetic(op, left, right) => binary(Binary::Arithmetic(*op), left, right),
             Expr::Compare(op, left, right) => binary(Binary::Compare(*op), left, right),
             Expr::PrintsAs(value, literal) => binary(Binary::PrintsAs, value, literal),
+            Expr::Call(function, args) if function.name == "sqrt" => {
+                Node::Root(Vector::new(&args[0]).into(), Expr::Call(function, vec![Expr::Column(0)]))
+            }
             other => Node::RowByRow(other.clone()),
         };
         Vector { node, result: Column::default() }
@@ -65,6 +70,13 @@ impl Vector {
             Node::Column(column) => return frame.columns[*column],
             Node::Constant(value) => (0..frame.len()).for_each(|_| result.push(value.clone())),
             Node::RowByRow(expr) => (0..frame.len()).for_each(|row| result.push(expr.eval(&(frame, row), env))),
+            Node::Root(inner, call) => match inner.eval(frame, env) {
+                Column::Float(cells) => result.reset_floats().extend(cells.iter().map(|x| x.sqrt())),
+                other => {
+                    let frame = Frame { stamps: frame.stamps, columns: [other].into_iter().collect() };
+                    (0..frame.len()).for_each(|row| result.push(call.eval(&(&frame, row), env)));
+                }
+            },
             Node::Not(inner) => {
                 let inner = inner.eval(frame, env);
                 result.reset_truths().extend((0..frame.len()).map(|row| inner.truth(row).map(|truth| !truth)));
@@ -111,9 +123,9 @@ impl Vector {
 /// Lists the positions that are true, without a branch that the data could mispredict.
 pub(super) fn select(truths: impl ExactSizeIterator<Item = bool>, rows: &mut Vec<u32>) {
     rows.resize(truths.len(), 0);
-    let mut count = 0;
+    let (slots, mut count) = (&mut rows[..], 0);
     for (row, truth) in truths.enumerate() {
-        rows[count] = row as u32;
+        slots[count] = row as u32;
         count += usize::from(truth);
     }
     rows.truncate(count);

@@ -3,7 +3,7 @@
 use hashbrown::HashTable;
 
 /// Past this many ids the one table is split into `SHARDS`, each of which then grows on its own.
-const SPLIT_AT: usize = 3584;
+const SPLIT_AT: usize = 2048;
 const SHARDS: usize = 256;
 
 /// Keeps each id with its hash, so neither growing nor a failed look-up has to visit a key.
@@ -40,6 +40,8 @@ impl Ids {
                 self.shards.resize_with(SHARDS, HashTable::new);
                 entries.into_iter().for_each(|(hash, id)| self.insert(hash, id));
             }
+            // Room to spare costs a small table little, and nearly every look-up then ends at its first try.
+            [only] => only.reserve(2 * only.len(), |&(hash, _)| widened(hash)),
             _ => {}
         }
         let shard = self.shard(hash);

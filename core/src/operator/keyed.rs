@@ -44,11 +44,17 @@ impl<T> Default for Keyed<T> {
     }
 }
 
+/// The low bits of the quick hash cluster for names that differ in a digit or two, and a table then probes far longer.
+#[inline(always)]
+fn mixed(hash: u64) -> u32 {
+    (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+}
+
 #[inline]
 fn hash(key: &[Value]) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
     key.iter().for_each(|part| part.hash(&mut hasher));
-    hasher.finish() as u32
+    mixed(hasher.finish())
 }
 
 /// The hash of a key that is just this text.
@@ -56,7 +62,7 @@ fn hash(key: &[Value]) -> u32 {
 fn hash_text(text: &str) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
     hasher.write(text.as_bytes());
-    hasher.finish() as u32
+    mixed(hasher.finish())
 }
 
 /// `==` without a library call for text of a usual length, whose two ends cover it.
@@ -153,7 +159,8 @@ impl<T: Default> Keyed<T> {
 
     /// Guesses every id from its hash, then checks the guesses. In two short loops, the cache misses of many rows overlap.
     fn intern_texts(&mut self, cells: &[Text], ids: &mut Vec<u32>) {
-        ids.extend(cells.iter().map(|text| self.ids.find(hash_text(text), |_| true).unwrap_or(u32::MAX)));
+        let table = &self.ids;
+        ids.extend(cells.iter().map(move |text| table.find(hash_text(text), |_| true).unwrap_or(u32::MAX)));
         for (id, text) in ids.iter_mut().zip(cells) {
             let guess = self.entries.get(*id as usize).map(|(key, _)| &key[..]);
             if !matches!(guess, Some([Value::Text(known)]) if same_text(known, text)) {

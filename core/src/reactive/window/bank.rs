@@ -78,20 +78,26 @@ impl<A: Accumulator> Bank for Typed<A> {
         let mut reported = 0;
         for change in &journal.changes {
             if groups.len() <= change.group as usize {
+                std::hint::cold_path();
                 groups.resize_with(change.group as usize + 1, A::default);
             }
             let state = &mut groups[change.group as usize];
-            if change.does(Change::REMOVE) {
-                state.remove(change.removed);
-            }
-            if change.does(Change::ADD) {
-                state.add(&args, Arrival { row: change.row as usize, ordinal: change.added, leaving });
+            let arrival = Arrival { row: change.row as usize, ordinal: change.added, leaving };
+            let (removes, adds) = (change.does(Change::REMOVE), change.does(Change::ADD));
+            if !(removes && adds && state.replace(&args, arrival)) {
+                if removes {
+                    state.remove(change.removed);
+                }
+                if adds {
+                    state.add(&args, arrival);
+                }
             }
             if change.does(Change::REPORT) {
                 if let Some(snapshot) = state.freeze(plan) {
                     frozen.push(snapshot);
                 } else {
                     if A::FREEZES {
+                        std::hint::cold_path();
                         read.push(reported as u32);
                     }
                     let reader = Reader { plan, now: journal.reports[reported].time, env };
