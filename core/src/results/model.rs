@@ -176,9 +176,10 @@ impl Model {
         let measured_crossover = hold_out_crossing(&mut runs);
 
         let fitted = || runs.iter().zip(&pairs).filter(|(run, _)| run.fitted);
-        // Weighting by events keeps the first allocations of a very short run from setting c.
-        let events: f64 = fitted().map(|(_, pair)| pair.reactive.events as f64).sum();
-        let c = fitted().map(|(run, pair)| run.reactive * pair.reactive.events as f64).sum::<f64>() / events;
+        // A short run pays for its first allocations over few events, so only the longest ones set c.
+        let longest = fitted().map(|(_, pair)| pair.reactive.events).max()?;
+        let long = || fitted().filter(|(_, pair)| pair.reactive.events >= longest - longest / 4);
+        let c = long().map(|(run, _)| run.reactive).sum::<f64>() / long().count() as f64;
         let points: Vec<(f64, f64)> = fitted().map(|(run, _)| (run.history, run.iterative)).collect();
         let a_assumed = spread(points.iter().map(|&(n, _)| n)) < DISTINCT;
         let (a, b) = if a_assumed { line_through(c, &points) } else { least_squares(&points) };

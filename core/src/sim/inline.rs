@@ -1,4 +1,4 @@
-//! An experiment's inline text, read into batches.
+//! An experiment's inline text, read into batches, and its `until`: all that needs the reader.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ pub(super) struct Data {
     /// In time order.
     pub events: Arc<Batch>,
     pub tables: Vec<(String, Batch)>,
+    pub until_us: Option<i64>,
     pub warnings: Vec<String>,
     read_from: Experiment,
 }
@@ -33,13 +34,13 @@ impl Data {
             data.tables.push((table.name.clone(), rows));
         }
         events.sort();
-        Ok(Data { events: Arc::new(events), ..data })
+        Ok(Data { events: Arc::new(events), until_us: until(experiment)?, ..data })
     }
 
     /// Whether reading `experiment` would give this again.
     pub fn serves(&self, experiment: &Experiment) -> bool {
         let (a, b) = (&self.read_from, experiment);
-        a.rules == b.rules && a.zone == b.zone && a.inputs == b.inputs && a.tables == b.tables
+        a.rules == b.rules && a.zone == b.zone && a.until == b.until && a.inputs == b.inputs && a.tables == b.tables
     }
 
     /// Texts that feed one stream give it the fields of them all.
@@ -77,4 +78,11 @@ impl Data {
         }
         Ok((header, batch))
     }
+}
+
+/// Simulations start in 1970, so there a number is the seconds since the start.
+fn until(experiment: &Experiment) -> Result<Option<i64>, Error> {
+    let settings = formats::Settings { zone: experiment.zone.clone(), ..formats::Settings::default() };
+    let instant = experiment.until.as_deref().map(|text| formats::parse_instant(text, &settings));
+    instant.transpose().map_err(|error| Error::invalid(format!("`until` must be a time: {}", error.message)))
 }

@@ -9,7 +9,7 @@ use super::knobs::{bare_rules, rule_parameters};
 use super::monitor::Monitor;
 use super::network::{self, Network};
 use crate::experiment::{Error, Experiment, Source};
-use crate::{Batch, Engine, Header, Limits, Options, Rules, Strategy, formats, names};
+use crate::{Batch, Engine, Header, Limits, Options, Rules, Strategy, names};
 
 /// What every run of one experiment starts from. Clones share the data.
 #[derive(Clone, Debug)]
@@ -36,20 +36,36 @@ impl Setup {
 
     /// Limits belong to whoever runs an experiment, so that a link cannot raise them.
     pub fn limited(experiment: &Experiment, limits: Limits) -> Result<Setup, Error> {
-        Setup::reusing(experiment, limits, None)
+        Setup::build(experiment, limits, &|rules| Data::read(experiment, rules).map(Arc::new))
+    }
+
+    /// The setup of an experiment with no inline data and no `until`. A program that calls only this does not link the
+    /// reader, which keeps the playground's first download small.
+    pub fn simulated(experiment: &Experiment) -> Result<Setup, Error> {
+        if !experiment.inputs.is_empty() || !experiment.tables.is_empty() || experiment.until.is_some() {
+            return Err(Error::invalid("`inputs`, `tables` and `until` need the reader"));
+        }
+        Setup::build(experiment, Limits::default(), &|_| Ok(Arc::default()))
     }
 
     /// The setup of a changed experiment. Inline data is read again only if the change can alter how it reads.
     pub fn retuned(&self, experiment: &Experiment) -> Result<Setup, Error> {
-        let same = self.data.serves(experiment);
-        Setup::reusing(experiment, self.rules.options().limits, same.then(|| self.data.clone()))
+        let limits = self.rules.options().limits;
+        if self.data.serves(experiment) {
+            return Setup::build(experiment, limits, &|_| Ok(self.data.clone()));
+        }
+        Setup::limited(experiment, limits)
     }
 
-    fn reusing(experiment: &Experiment, limits: Limits, data: Option<Arc<Data>>) -> Result<Setup, Error> {
+    fn build(
+        experiment: &Experiment,
+        limits: Limits,
+        read: &dyn Fn(&Rules) -> Result<Arc<Data>, Error>,
+    ) -> Result<Setup, Error> {
         experiment.validate()?;
         let bare = bare_rules(experiment, limits)?;
         let parameters = rule_parameters(experiment, &bare)?;
-        let data = data.map_or_else(|| Data::read(experiment, &bare).map(Arc::new), Ok)?;
+        let data = read(&bare)?;
         let (feed, mut headers) = match experiment.source {
             Source::Network => (Feed::Network(Network::new(experiment, &bare)?), network_headers(&bare)?),
             Source::Generator => (Feed::Generator(Generator::new(experiment, &bare)?), generator_headers(&bare)?),
@@ -58,7 +74,7 @@ impl Setup {
         headers.extend_from_slice(&data.headers);
         let options = Options { parameters, headers, ..bare.options().clone() };
         let rules = Rules::compile_with(&experiment.rules, &options)?;
-        let end_us = feed.span().1.max(until(experiment)?.unwrap_or(i64::MIN));
+        let end_us = feed.span().1.max(data.until_us.unwrap_or(i64::MIN));
         Ok(Setup { monitor: Monitor::new(experiment, &rules), rules, feed, end_us, data })
     }
 
@@ -120,11 +136,4 @@ fn generator_headers(rules: &Rules) -> Result<Vec<Header>, Error> {
         [input] => Ok(vec![header(&input.name, generator::FIELDS)]),
         inputs => Err(Error::invalid(format!("the generator feeds one stream, and the rules read {}", inputs.len()))),
     }
-}
-
-/// Simulations start in 1970, so there a number is the seconds since the start.
-fn until(experiment: &Experiment) -> Result<Option<i64>, Error> {
-    let settings = formats::Settings { zone: experiment.zone.clone(), ..formats::Settings::default() };
-    let instant = experiment.until.as_deref().map(|text| formats::parse_instant(text, &settings));
-    instant.transpose().map_err(|error| Error::invalid(format!("`until` must be a time: {}", error.message)))
 }

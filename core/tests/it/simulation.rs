@@ -214,6 +214,20 @@ fn texts_for_one_stream_may_have_different_columns() {
 }
 
 #[test]
+fn every_way_to_a_setup_gives_the_same_rows() {
+    let digest = |setup: Result<Setup, Error>| Trace::of(&setup.unwrap()).unwrap().digest();
+    assert_eq!(digest(Setup::simulated(&preset("burst", &[]))), digest(Setup::new(&preset("burst", &[]))));
+    let text = "rules = 'CREATE PARAMETER k = 1; SELECT x * $k FROM r'\ninputs = [{ text = \"time,x\\n1,5\" }]";
+    let first = Setup::new(&Experiment::parse(text).unwrap()).unwrap();
+    for changed in [format!("{text}\nparameters.k = 2"), text.replace("1,5", "1,6")] {
+        let changed = Experiment::parse(&changed).unwrap();
+        assert_eq!(digest(first.retuned(&changed)), digest(Setup::new(&changed)));
+        assert_ne!(digest(first.retuned(&changed)), digest(Ok(first.clone())));
+        assert!(Setup::simulated(&changed).is_err());
+    }
+}
+
+#[test]
 fn an_experiment_with_no_events_runs_and_races() {
     let trace = Trace::record(&preset("mean", &[("events", 0.0)])).unwrap();
     for lane in trace.race(DEFAULT_BUDGET, &mut ticking(1_000_000)).unwrap() {
