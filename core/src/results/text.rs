@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use super::model::Model;
 use super::table::Table;
-use super::words::{self, amount, duration, significant};
+use super::words::{self, amount, duration, share, significant};
 use super::{Cell, Report, study};
 
 const NAMES: [&str; 3] = ["experiment", "runtime", "strategy"];
@@ -94,11 +94,6 @@ fn work(report: &Report) -> Table {
         ]));
     }
     table
-}
-
-/// A share of the time, which is often tiny.
-fn share(share: f64) -> String {
-    if share < 1e-3 { format!("{} ppm", significant(share * 1e6)) } else { format!("{}%", significant(share * 100.0)) }
 }
 
 fn response(report: &Report) -> Table {

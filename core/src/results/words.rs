@@ -33,6 +33,11 @@ pub fn bytes(bytes: u64) -> String {
     scaled(bytes as f64, &[" B", " kB", " MB", " GB"])
 }
 
+/// A share of the time, which is often tiny.
+pub fn share(share: f64) -> String {
+    if share < 1e-3 { format!("{} ppm", significant(share * 1e6)) } else { format!("{}%", significant(share * 100.0)) }
+}
+
 /// A relative error: `+3.2%`.
 pub fn error(share: f64) -> String {
     format!("{:+.1}%", share * 100.0)

@@ -151,7 +151,7 @@ fn measurements(report: &Report, cells: &[&Cell], base_url: &str) -> Markup {
             estimate(cell.rate(), amount),
             shown(cell.throughput, amount),
             shown(cell.turnaround_s, |s| duration(s * 1e9)),
-            shown(cell.utilisation, |share| format!("{share:.1e}")),
+            shown(cell.utilisation, words::share),
             shown(profile, |profile| amount(profile.rows_touched as f64 / profile.events.max(1) as f64)),
             shown(profile, |profile| words::bytes(profile.peak_bytes)),
             shown(cell.fuel_per_event(), amount),
@@ -175,7 +175,7 @@ fn measurements(report: &Report, cells: &[&Cell], base_url: &str) -> Markup {
         ">Fuel per event",
         "Digest",
         "Failure",
-        "Playground",
+        "Link",
     ];
     table("Measurements", titles, rows)
 }
@@ -195,7 +195,7 @@ fn responses(cells: &[&Cell]) -> Markup {
                 )),
                 once(format!("{}/s", amount(response.rate))),
                 once(times(response.speed_up)),
-                once(format!("{}%", words::significant(response.utilisation * 100.0))),
+                once(words::share(response.utilisation)),
                 kind.into(),
                 latency.count.to_string().into(),
                 duration(latency.p50_ns).into(),

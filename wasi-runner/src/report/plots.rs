@@ -73,8 +73,13 @@ pub fn model(model: &Model, cells: &[&Cell]) -> Chart {
         })
     });
     let show = if model.measure == Measure::Fuel { words::amount } else { words::duration };
+    let what = match model.measure {
+        Measure::Time => "Cost",
+        Measure::Fuel => "Fuel",
+        Measure::Service => "Service time",
+    };
     Chart {
-        title: format!("Cost against history: {}, {}", model.label(), model.runtime),
+        title: format!("{what} against history: {}, {}", model.label(), model.runtime),
         x: Axis { title: "n, the mean of the rows that iterative holds".into(), show: words::amount },
         y: Axis { title: model.measure.name().into(), show },
         series: lines.into_iter().chain(runs).collect(),
