@@ -22,6 +22,23 @@ const RULES: &[(&str, &str)] = &[
     ("window: min, max", "SELECT min(value), max(value) FROM r KEEP $n MILLISECONDS"),
     ("window: median", "SELECT median(value) FROM r KEEP $n ROWS"),
     ("join: equality", "SELECT a.value, b.value AS before FROM r a, r b KEEP $n ROWS WHERE a.id - 50 = b.id"),
+    ("pattern: never completes", "SELECT A.id FROM r A, r B MATCHING [$n MILLISECONDS: A, B] WHERE B.value < 0"),
+    (
+        "pattern: sequence, next",
+        "SELECT A.id FROM r A, r B, r C MATCHING [$n MILLISECONDS: A, B, C] POLICY NEXT
+         WHERE A.value > 90 AND B.value < 10 AND C.value > 10",
+    ),
+    (
+        "pattern: and, consume",
+        "SELECT A.id FROM r A, r B MATCHING [$n MILLISECONDS: A & B] POLICY CHRONOLOGICAL CONSUME
+         WHERE A.value > 10 AND B.value <= 10",
+    ),
+    (
+        "pattern: negation, recent",
+        "SELECT A.id FROM r A, r B, r T, r C MATCHING [$n MILLISECONDS: A, !T, B+, C] POLICY RECENT REUSE
+         WHERE A.value < 40 AND B.value BETWEEN 40 AND 80 AND T.value BETWEEN 80 AND 90 AND C.value > 90",
+    ),
+    ("pattern: absence", "SELECT A.id FROM r A, r T MATCHING [$n MILLISECONDS: A, !T] WHERE T.value < 0"),
 ];
 
 struct Feed {

@@ -64,7 +64,8 @@ fn operator(step: &Step, strategy: Strategy) -> Box<dyn Operator> {
         (Step::Window(plan), Strategy::Iterative) => Box::new(iterative::Window::new(plan)),
         (Step::Join(plan), Strategy::Reactive) => Box::new(reactive::Join::new(plan)),
         (Step::Join(plan), Strategy::Iterative) => Box::new(iterative::Join::new(plan)),
-        (Step::Pattern(plan), _) => Box::new(iterative::Pattern::new(plan)),
+        (Step::Pattern(plan), Strategy::Reactive) => Box::new(reactive::Pattern::new(plan)),
+        (Step::Pattern(plan), Strategy::Iterative) => Box::new(iterative::Pattern::new(plan)),
     }
 }
 

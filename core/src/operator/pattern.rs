@@ -3,6 +3,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
+use super::{Context, Excess, Keyed};
+use crate::Limits;
 use crate::aggregate::Args;
 use crate::data::{Column, Frame, Rows, Stamp};
 use crate::expr::{Env, Scope, Vector};
@@ -131,4 +133,30 @@ impl<'a> Binding<'a> {
     pub fn emit(&self, stamp: Stamp, out: &mut Rows) {
         out.push(stamp, (0..self.plan.fields.len() + self.totals.len()).map(|column| self.get(column)));
     }
+}
+
+/// How many rows would come if the clock ran on without an event. `complete` is given a copy of a key's state at each of
+/// the `deadlines` that the key waits for, in turn, as the end of a run.
+pub(crate) fn count_pending<T: Clone>(
+    plan: &Pattern,
+    keys: &Keyed<T>,
+    mut deadlines: Vec<(u32, Stamp)>,
+    complete: impl Fn(&mut T, &Context<'_>, &mut Rows) -> Result<(), Excess>,
+) -> u64 {
+    let (limits, mut out, mut pending) = (Limits::default(), Rows::new(0), 0);
+    deadlines.sort_unstable();
+    deadlines.dedup();
+    for of_key in deadlines.chunk_by(|a, b| a.0 == b.0) {
+        let mut state = keys[of_key[0].0].clone();
+        for &(_, until) in of_key {
+            let cx = Context { until, ended: false, flush: false, limits: &limits, env: Env::new(&plan.zone.0) };
+            let outcome = complete(&mut state, &cx, &mut out);
+            pending += out.len() as u64;
+            out.clear();
+            if outcome.is_err() {
+                return pending;
+            }
+        }
+    }
+    pending
 }

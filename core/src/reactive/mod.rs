@@ -2,11 +2,13 @@
 
 mod join;
 mod lists;
+mod pattern;
 mod retainer;
 mod route;
 mod shelf;
 mod window;
 
 pub(crate) use join::Join;
+pub(crate) use pattern::Pattern;
 pub(crate) use shelf::Shelf;
 pub(crate) use window::Window;

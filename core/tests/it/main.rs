@@ -6,5 +6,6 @@ mod errors;
 mod generated;
 mod harness;
 mod manual;
+mod patterns;
 mod results;
 mod simulation;

@@ -8,10 +8,8 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use self::candidate::Moment;
-use crate::Limits;
 use crate::data::{Frame, Rows, Stamp};
-use crate::expr::Env;
-use crate::operator::pattern::Casting;
+use crate::operator::pattern::{Casting, count_pending};
 use crate::operator::{Context, Excess, Keyed, Operator, Stateful, Timers, Usage, bytes, decode, encode};
 use crate::plan::pattern::{self as plan, Consumption, Selection};
 use crate::value::Value;
@@ -131,29 +129,8 @@ impl Pattern {
         keys[id].events.push_back(event);
         arrivals.push_back((stamp.time, id));
         cx.check(Excess::Keys, keys.len())?;
-        cx.check(Excess::HeldRows, arrivals.len())?;
+        cx.check(Excess::PartialMatches, arrivals.len())?;
         keys[id].complete(plan, stamp, false, cx, out)
-    }
-
-    /// How many matches would complete if the clock ran on and no event came.
-    fn pending(&self) -> u64 {
-        let (limits, mut out, mut pending) = (Limits::default(), Rows::new(0), 0);
-        let mut waiting: Vec<(u32, Stamp)> = self.state.deadlines.iter().map(|(due, id)| (id, due)).collect();
-        waiting.sort_unstable();
-        for deadlines in waiting.chunk_by(|a, b| a.0 == b.0) {
-            let mut held = self.state.keys[deadlines[0].0].clone();
-            for &(_, until) in deadlines {
-                let env = Env::new(&self.plan.zone.0);
-                let cx = Context { until, ended: false, flush: false, limits: &limits, env };
-                let outcome = held.complete(&self.plan, until, true, &cx, &mut out);
-                pending += out.len() as u64;
-                out.clear();
-                if outcome.is_err() {
-                    return pending;
-                }
-            }
-        }
-        pending
     }
 }
 
@@ -194,6 +171,10 @@ impl Stateful for Pattern {
         let row_bytes = 6 * bytes::WORD + self.plan.kept.len() as u64 * bytes::VALUE;
         let clock_bytes = (2 * arrivals.len() as u64 + 6 * deadlines.len() as u64) * bytes::WORD;
         let bytes = keys.bytes(5 * bytes::WORD) + rows * row_bytes + clock_bytes;
-        Usage { rows, bytes, keys: keys.len() as u64, pending: self.pending() }
+        let waiting = deadlines.iter().map(|(due, id)| (id, due)).collect();
+        let pending = count_pending(&self.plan, keys, waiting, |held, cx, out| {
+            held.complete(&self.plan, cx.until, true, cx, out)
+        });
+        Usage { rows, bytes, keys: keys.len() as u64, pending }
     }
 }

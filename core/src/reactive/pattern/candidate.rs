@@ -1,0 +1,172 @@
+//! A candidate as its steps and the stretch that each loop covers. Its members are walked on demand, never listed, so
+//! that testing and comparing candidates costs little however long their repetitions are.
+
+use std::cmp::Ordering;
+use std::iter::successors;
+use std::ops::Range;
+use std::slice;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::View;
+use crate::operator::pattern::Binding;
+use crate::plan::pattern::{Check, Guard, Scope, Selection};
+
+pub(super) type Steps = SmallVec<[u64; 4]>;
+
+pub(super) struct Candidate {
+    pub path: usize,
+    pub steps: Steps,
+    /// For each loop, the positions from where it opens to its last event.
+    runs: SmallVec<[Range<u64>; 1]>,
+}
+
+/// A position and a role.
+type Member = (u64, usize);
+
+impl Candidate {
+    /// With its loops not yet run.
+    #[inline]
+    pub fn new(path: usize, steps: &[u64]) -> Candidate {
+        Candidate { path, steps: Steps::from_slice(steps), runs: SmallVec::new() }
+    }
+
+    fn last_of(&self, open: usize) -> Option<u64> {
+        self.runs[open].clone().next_back()
+    }
+
+    pub fn last(&self) -> u64 {
+        (0..self.runs.len()).filter_map(|open| self.last_of(open)).fold(self.steps[self.steps.len() - 1], u64::max)
+    }
+}
+
+impl<'a> View<'a> {
+    pub fn deadline(&self, candidate: &Candidate, scope: &Scope) -> i64 {
+        self.trail.time(candidate.steps[scope.first]) + scope.us
+    }
+
+    /// Finds each loop's last event.
+    pub fn run_loops(&self, candidate: &mut Candidate) {
+        for (position, open) in self.path.loops.iter().enumerate() {
+            let ends = open.within.iter().map(|scope| self.trail.at(self.deadline(candidate, scope)));
+            let end = ends.fold(open.before.map_or(self.trail.end(), |step| candidate.steps[step]), u64::min);
+            let (start, set) = (candidate.steps[open.after] + 1, &self.trail.sets[self.track.loops[position]]);
+            candidate.runs.push(start..end);
+            let mut fitting = successors(set.before(end), |&it| set.before(it)).take_while(|&it| it >= start);
+            let last = fitting.find(|&it| self.taker(candidate, it) == Some(Err(position)));
+            candidate.runs[position].end = last.map_or(start, |last| last + 1);
+        }
+    }
+
+    /// The step that an event is at, or else the loop that takes it.
+    fn taker(&self, candidate: &Candidate, event: u64) -> Option<Result<usize, usize>> {
+        self.cx.env.touch(1);
+        let takes = |&position: &usize| {
+            let (open, values) = (&self.path.loops[position], self.trail.values(event));
+            candidate.runs[position].contains(&event)
+                && self.trail.sets[self.track.loops[position]].from(event) == Some(event)
+                && (open.conditions.is_empty()
+                    || self.binding(candidate, position).meets_with(open.role, values, &open.conditions, &self.cx.env))
+        };
+        candidate.steps.binary_search(&event).ok().map(Ok).or_else(|| (0..candidate.runs.len()).find(takes).map(Err))
+    }
+
+    /// The members from a position on, or those before it from the newest back.
+    fn walk(&self, candidate: &Candidate, from: u64, backward: bool) -> impl Iterator<Item = Member> {
+        let nearest = move |from: u64| {
+            let place = candidate.steps.partition_point(|&step| step < from);
+            let runs = candidate.runs.iter().zip(&self.track.loops).map(|(run, &set)| (run, &self.trail.sets[set]));
+            if backward {
+                let looped = runs.filter_map(|(run, set)| set.before(from.min(run.end)).filter(|it| run.contains(it)));
+                looped.chain(candidate.steps[..place].last().copied()).max()
+            } else {
+                let looped = runs.filter_map(|(run, set)| set.from(from.max(run.start)).filter(|it| run.contains(it)));
+                looped.chain(candidate.steps.get(place).copied()).min()
+            }
+        };
+        let role = |taker| match taker {
+            Ok(step) => self.path.steps[step],
+            Err::<usize, usize>(open) => self.path.loops[open].role,
+        };
+        successors(nearest(from), move |&event| nearest(event + u64::from(!backward)))
+            .filter_map(move |event| Some((event, role(self.taker(candidate, event)?))))
+    }
+
+    pub fn members(&self, candidate: &Candidate) -> impl Iterator<Item = Member> {
+        self.walk(candidate, 0, false)
+    }
+
+    /// Each source as its last event among the steps and the first few loops.
+    pub fn binding(&self, candidate: &Candidate, loops: usize) -> Binding<'a> {
+        let mut binding = Binding::new(&self.net.plan);
+        let steps = || candidate.steps.iter().copied().zip(self.path.steps.iter().copied());
+        steps().for_each(|(event, role)| _ = binding.bind(role, self.trail.values(event)));
+        if loops > 0 {
+            let mut newest: SmallVec<[u64; 8]> = smallvec![0; self.net.plan.roles.len()];
+            let looped = (0..loops).filter_map(|open| Some((candidate.last_of(open)?, self.path.loops[open].role)));
+            for (event, role) in steps().chain(looped) {
+                newest[role] = newest[role].max(event);
+                binding.bind(role, self.trail.values(newest[role]));
+            }
+        }
+        binding
+    }
+
+    pub fn row(&self, candidate: &Candidate) -> Binding<'a> {
+        let (mut row, trail) = (self.binding(candidate, candidate.runs.len()), self.trail);
+        let members = || self.members(candidate).map(|(event, role)| (role, trail.values(event)));
+        row.total(trail.time(candidate.steps[0]), self.now, members, &self.cx.env);
+        row
+    }
+
+    pub fn meets(&self, candidate: &Candidate, check: &Check, row: &mut Binding<'a>) -> bool {
+        let condition = slice::from_ref(&check.condition);
+        let Some(step) = check.subject else { return row.meets(condition, &self.cx.env) };
+        row.meets_with(self.path.steps[step], self.trail.values(candidate.steps[step]), condition, &self.cx.env)
+    }
+
+    /// Whether one of the `blockers` blocks it.
+    pub fn is_blocked(&self, candidate: &Candidate, guard: &Guard, blockers: usize, row: &mut Binding<'a>) -> bool {
+        let (View { trail, cx, .. }, steps) = (*self, &candidate.steps);
+        let last =
+            |step: usize| guard.behind.iter().filter_map(|&it| candidate.last_of(it)).fold(steps[step], u64::max);
+        let since = guard.since.map(|scope| trail.at(trail.time(last(scope.last)) - scope.us + 1));
+        let start = guard.after.map(|step| last(step) + 1).or(since).unwrap_or(0);
+        let until = guard.until.map_or(trail.end(), |scope| trail.at(self.deadline(candidate, &scope)));
+        let (end, set) = (guard.before.map_or(until, |step| until.min(steps[step])), &trail.sets[blockers]);
+        successors(set.from(start), |&event| set.from(event + 1)).take_while(|&event| event < end).any(|event| {
+            cx.env.touch(1);
+            steps.binary_search(&event).is_err()
+                && row.meets_with(guard.role, trail.values(event), &guard.conditions, &cx.env)
+        })
+    }
+
+    /// Whether its loops leave no event out. The bounds have seen to the gaps without a loop.
+    pub fn is_unbroken(&self, candidate: &Candidate) -> bool {
+        let (steps, last) = (&candidate.steps, candidate.last());
+        let intruders = self.track.intruders[steps.len()].map(|set| &self.trail.sets[set]);
+        intruders.and_then(|set| set.from(steps[steps.len() - 1] + 1)).is_none_or(|intruder| intruder > last)
+            && self.members(candidate).zip(steps[0]..).all(|((event, _), expected)| event == expected)
+    }
+
+    /// `Less` if the policy prefers `a`, and `Equal` only if they are the same assignment.
+    pub fn compare(&self, a: &Candidate, b: &Candidate) -> Ordering {
+        let backward = self.net.plan.selection == Selection::Recent;
+        let mut differing = (0..a.steps.len()).filter(|&step| a.path == b.path && a.steps[step] != b.steps[step]);
+        let step = if backward { differing.next_back() } else { differing.next() };
+        // Up to the first step that differs, the same steps mostly mean the same members.
+        let from = match step.filter(|&step| self.net.plan.paths[a.path].rivals[step].is_some()) {
+            Some(step) if backward => a.steps[step].max(b.steps[step]) + 1,
+            Some(step) => a.steps[step].min(b.steps[step]),
+            None if backward => self.trail.end(),
+            None => 0,
+        };
+        let (of_a, of_b) = (self.on(a.path), self.on(b.path));
+        // The end of a list loses to any event.
+        let merit = |(event, _): Member| if backward { u64::MAX - 1 - event } else { event };
+        let events = of_a.walk(a, from, backward).map(merit).chain([u64::MAX]);
+        let rank = |(_, role): Member| self.net.plan.roles[role].rank;
+        let by_events = events.cmp(of_b.walk(b, from, backward).map(merit).chain([u64::MAX]));
+        by_events.then_with(|| of_a.members(a).map(rank).cmp(of_b.members(b).map(rank)))
+    }
+}

@@ -1,0 +1,201 @@
+//! A pattern matched incrementally, with its partial matches shared.
+//!
+//! For each step a key keeps the set of events at which some partial match stands, so n events at each of k steps stand
+//! for up to nᵏ partial matches in nk bits. An event joins a step's set only if it extends one. Each time a candidate
+//! could complete, the fronts of the sets move up to the earliest partial match that is still alive, and they never move
+//! back. So with conditions on single events and keys, an event costs amortised O(steps) beside the rows that it gives.
+
+mod bounds;
+mod candidate;
+mod matcher;
+mod net;
+mod positions;
+mod search;
+mod trail;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use self::candidate::Candidate;
+use self::matcher::Matcher;
+use self::net::{Net, Track};
+use self::positions::Positions;
+use self::trail::Trail;
+use crate::data::{Frame, Rows, Stamp};
+use crate::operator::pattern::{Arrival, Casting, count_pending};
+use crate::operator::{Context, Excess, Keyed, Operator, Stateful, Usage, bytes, decode, encode};
+use crate::plan::pattern::{self as plan, Path};
+
+/// One path's part of a key's trail, at one moment.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    net: &'a Net,
+    trail: &'a Trail,
+    now: i64,
+    cx: &'a Context<'a>,
+    /// The path's position in the plan.
+    position: usize,
+    path: &'a Path,
+    track: &'a Track,
+}
+
+impl<'a> View<'a> {
+    /// The events at which a partial match stands at this step.
+    #[inline]
+    fn step(&self, step: usize) -> &'a Positions {
+        &self.trail.sets[self.track.steps + step]
+    }
+
+    fn on(&self, position: usize) -> View<'a> {
+        View { position, path: &self.net.plan.paths[position], track: &self.net.tracks[position], ..*self }
+    }
+}
+
+pub(crate) struct Pattern {
+    net: Net,
+    casting: Casting,
+    state: State,
+    arrivals: Vec<Arrival>,
+    found: Vec<Candidate>,
+    due: Vec<u32>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    trails: Keyed<Trail>,
+    /// For each length of wait, the deadlines with their keys. They are set in the order that they fall.
+    deadlines: Vec<VecDeque<(i64, u32)>>,
+    /// For each key, a time at which it may have gone idle. A busy key drops its old events as new ones come.
+    reviews: BinaryHeap<Reverse<(i64, u32)>>,
+    held: usize,
+}
+
+impl State {
+    #[inline]
+    fn next_deadline(&self) -> Option<i64> {
+        self.deadlines.iter().filter_map(|queue| Some(queue.front()?.0)).min()
+    }
+}
+
+impl Pattern {
+    pub fn new(plan: &plan::Pattern) -> Pattern {
+        let net = Net::new(plan);
+        let state = State { deadlines: vec![VecDeque::new(); net.waits_us.len()], ..State::default() };
+        Pattern { net, casting: Casting::new(plan), state, arrivals: Vec::new(), found: Vec::new(), due: Vec::new() }
+    }
+
+    /// Runs the deadlines up to a time, and then frees the keys that have gone idle.
+    #[inline]
+    fn advance(&mut self, now: i64, cx: &Context<'_>, out: &mut Rows) -> Result<(), Excess> {
+        if cx.ended {
+            return Ok(());
+        }
+        while let Some(time) = self.state.next_deadline().filter(|&time| time <= now) {
+            self.reach_deadline(time, cx, out)?;
+        }
+        let (State { trails, reviews, held, .. }, horizon_us) = (&mut self.state, self.net.plan.horizon_us);
+        while let Some(&Reverse((time, id))) = reviews.peek().filter(|Reverse((time, _))| *time <= now) {
+            reviews.pop();
+            let trail = &mut trails[id];
+            *held -= trail.len();
+            if trail.newest + horizon_us <= time {
+                trails.remove(id);
+            } else {
+                trail.forget(trail.at(time - horizon_us + 1));
+                *held += trail.len();
+                reviews.push(Reverse((trail.newest + horizon_us, id)));
+            }
+        }
+        Ok(())
+    }
+
+    fn reach_deadline(&mut self, time: i64, cx: &Context<'_>, out: &mut Rows) -> Result<(), Excess> {
+        let Pattern { net, state: State { trails, deadlines, held, .. }, found, due, .. } = self;
+        for queue in deadlines {
+            due.extend(std::iter::from_fn(|| queue.pop_front_if(|(other, _)| *other == time)).map(|(_, id)| id));
+        }
+        trails.sort(due);
+        due.dedup();
+        for id in due.drain(..) {
+            let trail = &mut trails[id];
+            *held -= trail.len();
+            Matcher { net, trail, stamp: Stamp::deadline(time), cx, found }.reach_deadline(out)?;
+            *held += trail.len();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn take(&mut self, input: &Frame<'_>, row: usize, cx: &Context<'_>, out: &mut Rows) -> Result<(), Excess> {
+        let Pattern { net, casting, state: State { trails, deadlines, reviews, held }, arrivals, found, .. } = self;
+        let (plan, stamp) = (&net.plan, input.stamps[row]);
+        casting.arrivals(plan, input, row, arrivals);
+        for &(ref key, roles) in arrivals.iter().filter(|(_, roles)| *roles != 0 || net.is_strict()) {
+            let id = match trails.find(key) {
+                Some(id) => id,
+                None if roles & net.openers == 0 => continue,
+                None => {
+                    let id = trails.insert(key, Trail::new(net.sets(), plan.kept.len(), stamp.time));
+                    reviews.push(Reverse((stamp.time + plan.horizon_us, id)));
+                    cx.check(Excess::Keys, trails.len()).map(|()| id)?
+                }
+            };
+            let trail = &mut trails[id];
+            *held -= trail.len();
+            if !cx.ended {
+                trail.forget(trail.at(stamp.time - plan.horizon_us + 1));
+            }
+            let values = plan.kept.iter().map(|&column| input.columns[column].get(row));
+            let wait = |queue: usize| {
+                let deadline = (stamp.time + net.waits_us[queue], id);
+                if deadlines[queue].back() != Some(&deadline) {
+                    deadlines[queue].push_back(deadline);
+                }
+            };
+            Matcher { net, trail, stamp, cx, found }.arrive(roles, values, wait, out)?;
+            *held += trail.len();
+            cx.check(Excess::PartialMatches, *held)?;
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Pattern {
+    fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), Excess> {
+        self.casting.read(input, &cx.env);
+        for (row, stamp) in input.stamps.iter().enumerate() {
+            if self.casting.passes[row] != 0 || self.net.is_strict() {
+                self.advance(stamp.time, cx, out)?;
+                self.take(input, row, cx, out)?;
+            }
+        }
+        self.advance(cx.until.time, cx, out)
+    }
+
+    fn next_due(&self, ended: bool) -> Option<Stamp> {
+        self.state.next_deadline().filter(|_| !ended).map(Stamp::deadline)
+    }
+}
+
+impl Stateful for Pattern {
+    fn save(&self) -> Vec<u8> {
+        encode(&self.state)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
+        decode(&mut self.state, saved)
+    }
+
+    fn usage(&self) -> Usage {
+        let (net, State { trails, deadlines, held, .. }) = (&self.net, &self.state);
+        let waiting: Vec<_> = deadlines.iter().flatten().map(|&(time, id)| (id, Stamp::deadline(time))).collect();
+        let state_bytes = trails.iter().map(|(_, trail)| trail.bytes()).sum::<u64>();
+        let bytes = trails.bytes(2 * bytes::WORD) + state_bytes + waiting.len() as u64 * 2 * bytes::WORD;
+        let pending = count_pending(&net.plan, trails, waiting, |trail, cx, out| {
+            Matcher { net, trail, stamp: cx.until, cx, found: &mut Vec::new() }.reach_deadline(out)
+        });
+        Usage { rows: *held as u64, bytes, keys: trails.len() as u64, pending }
+    }
+}
