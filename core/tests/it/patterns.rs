@@ -165,8 +165,10 @@ fn generated_patterns_among_other_queries() {
     });
 }
 
-/// Each match as when it completed, and its members' numbers.
-fn matches(rules: &str, case: &Case) -> Vec<((i64, Option<u64>), Vec<i64>)> {
+/// The time and the event at which a match completed, and its members' numbers.
+type Match = ((i64, Option<u64>), Vec<i64>);
+
+fn matches(rules: &str, case: &Case) -> Vec<Match> {
     let mut events = Batch::new();
     for (second, stream, cells) in &case.events {
         events.event_in(stream, second * SECOND);
