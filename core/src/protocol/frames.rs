@@ -55,3 +55,45 @@ impl<R: Read, W: Write> Frames<R, W> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::experiment::Error;
+    use crate::protocol::{Client, Link, Reply};
+    use crate::{Batch, Rules, Strategy};
+
+    /// A server whose requests and replies all pass through frames.
+    struct Framed(Server);
+
+    fn carried<T: DeserializeOwned>(message: &impl Serialize) -> T {
+        let mut bytes = Vec::new();
+        Frames::new(io::empty(), &mut bytes).send(message).unwrap();
+        Frames::new(&bytes[..], io::sink()).receive().unwrap()
+    }
+
+    impl Link for Framed {
+        type Error = Error;
+
+        fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Error> {
+            carried(&self.0.serve(carried(&request)))
+        }
+    }
+
+    #[test]
+    fn a_run_that_moves_to_another_server_gives_its_rows_and_errors_there() {
+        let connect = || Client::new(Framed(Server::new(Box::new(|| 0))));
+        let (mut first, mut second, mut events) = (connect(), connect(), Batch::new());
+        events.event(1).set("x", 2.0).event(2).set("x", 0.5);
+        assert_eq!(first.push(&events).unwrap_err().to_string(), "no rules are open");
+
+        let rules = Rules::compile("SELECT sum(x) AS total FROM reading KEEP EVERY 1 SECOND").unwrap();
+        first.open(&rules, Strategy::Reactive).unwrap();
+        assert!(first.push(&events).unwrap().is_empty());
+        second.restore(&first.save().unwrap()).unwrap();
+        assert_eq!(second.stats().unwrap().events, 2);
+        assert!(matches!(second.push(&events), Err(Error::Run(crate::Error::Late { .. }))));
+        let rows: Vec<String> = second.advance(1_000_000).unwrap().rows().map(|row| row.to_string()).collect();
+        assert_eq!(rows, [r#"{"_stream":"result","_time":"1970-01-01T00:00:01Z","total":2.5}"#]);
+    }
+}

@@ -24,7 +24,7 @@ impl Display for Tables<'_> {
             report.startup.iter().map(|(what, s)| format!("{} {}", what.replace('_', " "), duration(s * 1e9)));
         match startup.collect::<Vec<_>>() {
             times if times.is_empty() => Ok(()),
-            times => writeln!(f, "Outside every figure above: {}.", times.join(", ")),
+            times => writeln!(f, "Start-up, in no figure above: {}.", times.join(", ")),
         }
     }
 }

@@ -13,8 +13,11 @@ use crate::flags::{Settings, parse_count, parse_size};
 use crate::runtime::{Allowance, Runtime};
 
 const AFTER_HELP: &str = "\
-A sweep's values are a list (1,5,20), a range (1..8, or 0..100:25 with a step) or a logarithmic range
-(10..10000:x10 by a factor, 10..10000:log7 for seven values). `seed` can be swept like any parameter.
+Sweeps, of any parameter or of `seed`:
+  n=1,5,20           a list
+  n=1..8             a range; n=0..100:25 has a step
+  n=10..10000:x10    each value ten times the last
+  n=10..10000:log7   seven values on a logarithmic scale
 
 Examples:
   eddyline bench base

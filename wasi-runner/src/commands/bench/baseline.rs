@@ -43,8 +43,10 @@ impl Baseline {
         let baseline = Baseline { name: path.display().to_string(), report: exports::read(path)?, tolerance };
         let earlier = baseline.cells();
         if !plan.cells.iter().any(|cell| earlier.contains_key(&identity(cell))) {
-            let example =
-                earlier.values().next().map(|cell| format!("; it has such as {} on {}", cell.label(), cell.runtime));
+            let example = earlier
+                .values()
+                .next()
+                .map(|cell| format!("; one that it has is {} on {}", cell.label(), cell.runtime));
             return Err(Failure::usage(format!(
                 "{} has none of these cells{}",
                 baseline.name,
