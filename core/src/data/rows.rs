@@ -53,6 +53,16 @@ impl Stamp {
         self.time - i64::from(self.is_deadline())
     }
 
+    pub fn to_value(self) -> Value {
+        Value::List([Value::Time(self.time), Value::Int(self.step.cast_signed())].into())
+    }
+
+    pub fn from_value(value: &Value) -> Option<Stamp> {
+        let Value::List(parts) = value else { return None };
+        let [Value::Time(time), Value::Int(step)] = parts[..] else { return None };
+        Some(Stamp { time, step: step.cast_unsigned() })
+    }
+
     pub fn event_number(self) -> Option<u64> {
         (Stamp::DEADLINE < self.step && self.step < Stamp::JUDGING).then_some(self.step)
     }

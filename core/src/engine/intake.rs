@@ -30,6 +30,7 @@ fn cell(take: Take, rows: &Rows, row: usize) -> Value {
     match take {
         Take::Column(column) => rows.columns[column].get(row),
         Take::Time => Value::Time(rows.stamps[row].time),
+        Take::Stamp => rows.stamps[row].to_value(),
         Take::True => Value::Bool(true),
         Take::Null => Value::Null,
     }

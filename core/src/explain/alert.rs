@@ -78,7 +78,7 @@ impl Case<'_> {
         };
         let is_null =
             checks.iter().any(|check| check.value.is_none()) && checks.iter().all(|check| check.value != Some(false));
-        let summary = if is_null && change.is_none() { summary + ". Null changes nothing" } else { summary };
+        let summary = if is_null { summary + ". Null changes nothing" } else { summary };
         let mut finding = Finding::new("ALERT", &summary);
         finding.waiting = due.map(|_| finding.step.summary.clone());
         (finding.step.bounds_us, finding.step.checks) = (bounds_us, checks);

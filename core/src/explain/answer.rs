@@ -78,6 +78,8 @@ pub struct Step {
     pub checks: Vec<Check>,
     pub listings: Vec<Listing>,
     pub attempts: Vec<Attempt>,
+    /// How many earlier events could have begun an attempt too.
+    pub other_attempts: u64,
 }
 
 /// A condition with its value, which is `None` for null.

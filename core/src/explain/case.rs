@@ -67,7 +67,7 @@ impl Subject<'_> {
         let taken = self.legend.layouts[0].iter().position(|column| column == expr);
         match taken.map(|column| &self.query.intake.columns[column].1) {
             Some(Origin::Field(name)) => Some(name.text.to_string()),
-            Some(Origin::Time | Origin::Present) => None,
+            Some(Origin::Time | Origin::Present | Origin::Stamp) => None,
             None => self.legend.place(expr).map(|span| self.text(span)),
         }
     }

@@ -7,6 +7,7 @@ use super::trail::Group;
 use super::words;
 use crate::data::{Frame, Stamp};
 use crate::diagnostic::Span;
+use crate::expr::{Comparison, Expr};
 use crate::operator::Keyed;
 use crate::plan::{Condition, Join, Side};
 
@@ -108,7 +109,8 @@ impl Case<'_> {
         Some(finding)
     }
 
-    /// Fills a side's columns with the newest of the rows that meet the most conditions.
+    /// Fills a side's columns with the newest of the rows that meet the most conditions. Equalities count first, since a
+    /// row with the right key is nearer than any with another.
     fn nearest<'k>(
         &self,
         row: &mut Sight,
@@ -120,7 +122,8 @@ impl Case<'_> {
             side.columns.iter().for_each(|&column| row.row[column] = kept.values[column].clone());
             let holds =
                 |condition: &&&Condition| row.value(&condition.test, &self.of.rules.plan().zone) == Some(true.into());
-            conditions.iter().filter(holds).count()
+            let met: Vec<_> = conditions.iter().filter(holds).collect();
+            (met.iter().filter(|it| matches!(it.test, Expr::Compare(Comparison::Equal, ..))).count(), met.len())
         };
         let best = held.iter().max_by_key(|kept| fill(kept))?;
         fill(best);

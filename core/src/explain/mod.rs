@@ -20,10 +20,12 @@ mod alert;
 mod answer;
 mod case;
 mod filter;
+mod history;
 mod join;
 mod key;
 mod ledger;
 mod pace;
+mod pattern;
 mod sight;
 mod text;
 mod trail;
@@ -68,8 +70,8 @@ impl Explainer {
             Explainer { engine: Engine::new(&rules, Strategy::Reactive), question, written, events: 0, next_us: None };
         let key = explainer.question.key.as_deref().map(Typed::new);
         let key_names: Vec<String> = explainer.subjects().flat_map(|subject| subject.key_names()).collect();
-        let trail = |Subject { query, legend, question, .. }| {
-            Trail::new(query, legend, question, key.as_ref().map(|key| Sought::new(key, query, &key_names)))
+        let trail = |subject: Subject<'_>| {
+            Trail::new(subject, key.as_ref().map(|key| Sought::new(key, subject.query, &key_names)))
         };
         let trails: Vec<Trail> = explainer.subjects().map(trail).collect();
         trails.into_iter().enumerate().for_each(|(query, trail)| explainer.engine.observe(query, trail));

@@ -18,8 +18,8 @@ pub(super) struct Sight {
 }
 
 impl Sight {
-    pub fn new(stamp: Stamp) -> Sight {
-        Sight { stamp, row: Vec::new(), count: 0, looked_up: Vec::new() }
+    pub fn of(stamp: Stamp, row: Vec<Value>) -> Sight {
+        Sight { stamp, row, count: 0, looked_up: Vec::new() }
     }
 
     pub fn take(&mut self, frame: &Frame<'_>, row: usize, lookups: &[(usize, Expr)], env: &Env<'_>) {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::answer::{Answer, Attempt, Check, Entry, Explanation, Field, Listing, Step};
+use super::answer::{Answer, Attempt, Check, Entry, Explanation, Fate, Field, Listing, Step};
 use super::words;
 use crate::formats::printable;
 use crate::time::Zone;
@@ -63,7 +63,7 @@ impl Page<'_, '_> {
         if !answer.steps.is_empty() || answer.rows.count > 0 {
             self.line(0, "")?;
         }
-        answer.steps.iter().try_for_each(|step| self.step(step))?;
+        answer.steps.iter().try_for_each(|step| self.step(step, &answer.verdict))?;
         if answer.rows.count > 0 {
             self.line(2, &format!("{:10}{}.", "GAVE", words::count(answer.rows.count, "row")))?;
             self.table(&answer.rows)?;
@@ -71,11 +71,16 @@ impl Page<'_, '_> {
         Ok(())
     }
 
-    fn step(&mut self, step: &Step) -> fmt::Result {
-        self.line(2, &format!("{:10}{}", step.clause, step.summary))?;
-        // The summary has said all there is of a lone condition with few operands.
-        if !matches!(&step.checks[..], [only] if step.summary.contains(&listed(&only.operands)) && step.summary.contains(&only.text))
-        {
+    fn step(&mut self, step: &Step, verdict: &str) -> fmt::Result {
+        let summary = match step.attempts.len() as u64 {
+            // A pattern's summary is that of one of its attempts, which follow.
+            shown @ 1.. => format!("{}.", words::count(shown + step.other_attempts, "recent attempt")),
+            _ if verdict.ends_with(&step.summary) => "As above.".into(),
+            _ => step.summary.clone(),
+        };
+        self.line(2, &format!("{:10}{summary}", step.clause))?;
+        let is_said = |check: &Check| summary.contains(&check.text) && summary.contains(&listed(&check.operands));
+        if !matches!(&step.checks[..], [only] if is_said(only)) {
             step.checks.iter().try_for_each(|check| self.check(DETAIL + 2, check))?;
         }
         for listing in &step.listings {
@@ -83,6 +88,9 @@ impl Page<'_, '_> {
                 self.line(DETAIL, &format!("{}: {}", listing.title, words::count(listing.count, "row")))?;
             }
             self.table(listing)?;
+        }
+        if step.other_attempts > 0 {
+            self.line(DETAIL, &format!("({})", words::count(step.other_attempts, "earlier attempt")))?;
         }
         step.attempts.iter().try_for_each(|attempt| self.attempt(attempt))
     }
@@ -95,10 +103,12 @@ impl Page<'_, '_> {
 
     fn attempt(&mut self, attempt: &Attempt) -> fmt::Result {
         self.line(DETAIL, &format!("- {}", attempt.summary))?;
-        for (variable, entry) in attempt.members.iter().chain(&attempt.culprit) {
+        let fault = if attempt.fate == Fate::Blocked { " (blocks)" } else { " (not taken)" };
+        let members = attempt.members.iter().map(|member| (member, ""));
+        for ((variable, entry), mark) in members.chain(attempt.culprit.iter().map(|culprit| (culprit, fault))) {
             let [event, time] = self.head(entry);
             let event = if event.is_empty() { event } else { format!("event {event} ") };
-            self.line(DETAIL + 4, &format!("{variable}: {event}at {time}  {}", listed(&entry.fields)))?;
+            self.line(DETAIL + 4, &format!("{variable}{mark}: {event}at {time}  {}", listed(&entry.fields)))?;
         }
         Ok(())
     }

@@ -8,16 +8,17 @@ use std::collections::VecDeque;
 use smallvec::SmallVec;
 
 use super::alert::Streaks;
+use super::case::Subject;
+use super::history::History;
 use super::join::Sides;
 use super::key::Sought;
 use super::sight::Sight;
 use super::window::Contents;
 use crate::data::{Frame, Stamp};
 use crate::engine::{Chain, Observer};
-use crate::explain::Question;
 use crate::expr::{Env, Expr};
 use crate::operator::{Context, Keyed};
-use crate::plan::{Condition, Legend, Query, Step};
+use crate::plan::{Condition, Step};
 use crate::value::Value;
 
 pub(super) struct Trail {
@@ -38,7 +39,15 @@ pub(super) struct Trail {
 pub(super) enum Holder {
     Window(Box<Contents>),
     Join(Sides),
+    Pattern {
+        history: Box<History>,
+        /// Whether the query's groups are the pattern's keys, as they are unless it has both `ON` and `GROUP BY`.
+        by_key: bool,
+    },
 }
+
+/// Rows of a frame in order, each with its group.
+pub(super) type Sorted = [(usize, u32)];
 
 /// A place between two steps. Its expressions are over the columns there.
 struct Post {
@@ -59,11 +68,19 @@ pub(super) struct Group {
     pub given: VecDeque<(Stamp, Vec<Value>)>,
     pub given_count: u64,
     pub streaks: Streaks,
+    /// The pattern's key in its newest event or match, with that step.
+    pub pattern_key: Option<(Stamp, u32)>,
 }
 
 impl Group {
     pub fn stamp(&self, post: usize) -> Option<Stamp> {
         Some(self.sights.get(post)?.as_ref()?.stamp)
+    }
+
+    fn note_key(&mut self, stamp: Stamp, key: Option<u32>) {
+        if self.pattern_key.is_none_or(|(known, _)| known <= stamp) {
+            self.pattern_key = key.map(|key| (stamp, key)).or(self.pattern_key);
+        }
     }
 
     /// The last step at which anything happened to it.
@@ -73,7 +90,7 @@ impl Group {
 }
 
 impl Trail {
-    pub fn new(query: &Query, legend: &Legend, question: &Question, sought: Option<Sought>) -> Trail {
+    pub fn new(Subject { query, legend, question, written, .. }: Subject<'_>, sought: Option<Sought>) -> Trail {
         let steps = || query.steps.iter().map(|stage| &stage.step).enumerate();
         let post = |post: usize| {
             let lookup = |(_, term): &(_, Expr)| match term {
@@ -92,6 +109,10 @@ impl Trail {
         let holder = steps().find_map(|(position, step)| match step {
             Step::Window(window) if !super::window::is_for_distinct(window) => {
                 Some((position, Holder::Window(Contents::new(window, legend, position, question.most_rows).into())))
+            }
+            Step::Pattern(plan) => {
+                let by_key = written.group.is_empty() || written.matching.as_ref().is_some_and(|it| it.on.is_empty());
+                Some((position, Holder::Pattern { history: History::new(plan, &query.intake).into(), by_key }))
             }
             Step::Join(join) => Some((position, Holder::Join(Sides::new(join)))),
             _ => None,
@@ -113,25 +134,39 @@ impl Trail {
         }
     }
 
-    /// The group of each row, up to the time asked about.
-    fn sort(&mut self, frames: &[Frame<'_>], env: &Env<'_>) -> Vec<Vec<u32>> {
-        let Trail { posts, sought, groups, time_us, .. } = self;
+    /// The groups of the rows at each post, up to the time asked about.
+    fn sort(&mut self, frames: &[Frame<'_>], env: &Env<'_>) -> Vec<Vec<(usize, u32)>> {
+        let Trail { posts, sought, groups, time_us, holder, .. } = self;
         let mentions = sought.as_ref().map(|sought| sought.steps_in(&frames[0]));
         let mut key: SmallVec<[Value; 4]> = SmallVec::new();
-        let mut sort = |frame: &Frame<'_>, post: &Post| {
-            let group = |row: usize| {
+        let mut sort = |(position, (frame, post)): (usize, (&Frame<'_>, &Post))| {
+            let mut group_of = |groups: &mut Keyed<Group>, row: usize| {
                 key.clear();
                 key.extend(post.key.iter().map(|part| part.eval(&(frame, row), env)));
                 key.extend(mentions.as_ref().map(|steps| steps.binary_search(&frame.stamps[row]).is_ok().into()));
                 groups.intern(&key)
             };
-            (0..frame.stamps.partition_point(|stamp| stamp.time <= *time_us)).map(group).collect()
+            let len = frame.stamps.partition_point(|stamp| stamp.time <= *time_us);
+            match holder {
+                Some((step, Holder::Pattern { .. })) if position < *step => Vec::new(),
+                Some((step, Holder::Pattern { history, by_key })) if position == *step => {
+                    let arrivals = history.add(frame, len, env).into_iter();
+                    let sort = |(row, key): (usize, Option<u32>)| match key {
+                        Some(key) if *by_key => (row, groups.intern(history.keys.key(key)), Some(key)),
+                        _ => (row, group_of(groups, row), key),
+                    };
+                    let sorted: Vec<_> = arrivals.map(sort).collect();
+                    sorted.iter().for_each(|&(row, id, key)| groups[id].note_key(frame.stamps[row], key));
+                    sorted.into_iter().map(|(row, id, _)| (row, id)).collect()
+                }
+                _ => (0..len).map(|row| (row, group_of(groups, row))).collect(),
+            }
         };
-        frames.iter().zip(posts.iter()).map(|(frame, post)| sort(frame, post)).collect()
+        frames.iter().zip(posts.iter()).enumerate().map(&mut sort).collect()
     }
 
-    fn note_given(&mut self, frame: &Frame<'_>, ids: &[u32]) {
-        for (row, &id) in ids.iter().enumerate().filter(|&(row, _)| frame.stamps[row].time == self.time_us) {
+    fn note_given(&mut self, frame: &Frame<'_>, rows: &Sorted) {
+        for &(row, id) in rows.iter().filter(|&&(row, _)| frame.stamps[row].time == self.time_us) {
             let group = &mut self.groups[id];
             group.frozen.get_or_insert(frame.stamps[row]);
             group.given_count += 1;
@@ -142,9 +177,9 @@ impl Trail {
         }
     }
 
-    fn note_sights(&mut self, position: usize, frame: &Frame<'_>, ids: &[u32], env: &Env<'_>) {
+    fn note_sights(&mut self, position: usize, frame: &Frame<'_>, rows: &Sorted, env: &Env<'_>) {
         let post = &self.posts[position];
-        for (row, &id) in ids.iter().enumerate() {
+        for &(row, id) in rows {
             let (group, stamp) = (&mut self.groups[id], frame.stamps[row]);
             if group.frozen.is_some_and(|frozen| frozen < stamp) {
                 continue;
@@ -153,7 +188,7 @@ impl Trail {
                 group.streaks.judge(columns.map(|column| frame.columns[column].truth(row)), stamp.time);
             }
             group.sights.resize_with(self.posts.len(), || None);
-            let sight = group.sights[position].get_or_insert_with(|| Sight::new(stamp));
+            let sight = group.sights[position].get_or_insert_with(|| Sight::of(stamp, Vec::new()));
             sight.count += 1;
             // Of one step's rows, one that goes on is the one to show.
             let fails = || post.filter.as_ref().is_some_and(|filter| !filter.holds(&(frame, row), env));
@@ -191,6 +226,14 @@ impl Observer for Trail {
             Some((step, Holder::Join(sides))) => {
                 sides.add(&frames[*step], false);
                 groups.into_iter().for_each(|groups| sides.prune(groups, *step, cx.until));
+            }
+            Some((step, Holder::Pattern { history, .. })) => {
+                let matches = &frames[*step + 1];
+                for &(row, id) in &ids[*step + 1] {
+                    let key = history.mark(matches, row, |key| key == &self.groups.key(id)[..]);
+                    self.groups[id].note_key(matches.stamps[row], key);
+                }
+                history.prune();
             }
             None => {}
         }

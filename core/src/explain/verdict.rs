@@ -8,6 +8,7 @@ use super::key::Typed;
 use super::trail::{Holder, Trail};
 use super::words;
 use crate::data::Stamp;
+use crate::expr::Expr;
 use crate::plan::Step;
 use crate::value::Value;
 
@@ -17,7 +18,9 @@ const MOST_GROUPS: usize = 3;
 impl Subject<'_> {
     /// What the parts of the query's key are called.
     pub fn key_names(&self) -> Vec<String> {
-        self.legend.group.iter().map(|part| self.label(part).unwrap_or_else(|| "key".into())).collect()
+        // A pattern's key is written nowhere as one expression, so it goes by its first field.
+        let name = |part: &Expr| self.label(part).or_else(|| self.label(&Expr::Column(*part.columns().first()?)));
+        self.legend.group.iter().map(|part| name(part).unwrap_or_else(|| "key".into())).collect()
     }
 
     /// With a `key`, for the groups that it names. There is always one answer at least.
@@ -113,6 +116,7 @@ impl Case<'_> {
             (Step::Select(select), _) => return self.filters(step, select),
             (_, Some(Holder::Window(contents))) => self.window(step, contents),
             (Step::Join(join), Some(Holder::Join(sides))) => self.join(step, join, sides),
+            (Step::Pattern(plan), Some(Holder::Pattern { history, .. })) => self.pattern(step, plan, history),
             (Step::Alert(alert), _) => self.alert(step, alert),
             (Step::Pace(pace), _) => self.pace(step, pace),
             _ => None,
@@ -151,7 +155,8 @@ impl Case<'_> {
         let waiting = findings.iter().rev().find_map(|(_, finding)| finding.waiting.as_ref());
         let stopped_now = summary(stop).filter(|_| newest.is_some_and(|stamp| stamp.time == now));
         let is_own_wait = findings.iter().any(|(at, finding)| *at == stop && finding.waiting.is_some());
-        let last = self.group.stamp(steps.len()).map(|stamp| format!("The last was at {}.", self.of.at(stamp.time)));
+        let last =
+            self.group.stamp(steps.len()).map(|stamp| format!("Its last row was at {}.", self.of.at(stamp.time)));
         let why = match (stopped_now.filter(|_| !is_own_wait), waiting) {
             (None, None) if stop == steps.len() => alert.and_then(summary).or(last.as_ref()),
             (stopped, waiting) => stopped.or(waiting).or(summary(stop)),

@@ -3,6 +3,7 @@
 use super::answer::Listing;
 use super::case::{Case, Finding};
 use super::ledger::{Kept, Ledger};
+use super::trail::Sorted;
 use super::words;
 use crate::aggregate::Stat;
 use crate::data::{Frame, Stamp};
@@ -57,10 +58,9 @@ impl Contents {
         }
     }
 
-    /// Takes the first rows of a frame, one for each of `groups`.
-    pub fn add(&mut self, frame: &Frame<'_>, groups: &[u32]) {
+    pub fn add(&mut self, frame: &Frame<'_>, rows: &Sorted) {
         let keys = KeyColumns::new(frame, &self.key);
-        for (row, &group) in groups.iter().enumerate() {
+        for &(row, group) in rows {
             if let Keep::Sliding(_) | Keep::Hop { .. } = self.keep {
                 self.ledger.add(frame, row, false, group, 0);
                 continue;
@@ -133,7 +133,9 @@ impl<'a> Stretch<'a> {
 
 impl Case<'_> {
     pub fn window(&self, step: usize, contents: &Contents) -> Option<Finding> {
-        let Keep::Sliding(retention) = &contents.keep else { return self.batches(step, contents) };
+        let Keep::Sliding(retention) = &contents.keep else {
+            return self.sight(step).map(|_| self.batches(step, contents));
+        };
         let report = self.sight(step + 1)?.stamp;
         let rows = contents.rows(self.id, |kept| contents.ledger.holds(kept, report));
         let start_us =
@@ -155,7 +157,7 @@ impl Case<'_> {
         Some(finding)
     }
 
-    fn batches(&self, step: usize, contents: &Contents) -> Option<Finding> {
+    fn batches(&self, step: usize, contents: &Contents) -> Finding {
         let closed = self.closed_batch(step, contents);
         let open = self.open_batch(step, contents).filter(|open| !open.rows.is_empty() && self.group.frozen.is_none());
         let noun = if let Keep::Session(_) = contents.keep { "session" } else { "batch" };
@@ -176,16 +178,25 @@ impl Case<'_> {
             })
         });
         let mut finding = Finding::new("KEEP", "");
-        finding.step.summary = was.iter().chain(&waiting).cloned().collect::<Vec<_>>().join(" ");
+        finding.step.summary =
+            was.iter().chain(&waiting).chain(&self.between_hops(step, contents)).cloned().collect::<Vec<_>>().join(" ");
         let closed_now = closed.as_ref().filter(|closed| closed.bounds_us.1 == self.of.question.time_us);
-        finding.step.bounds_us = Some(closed_now.or(open.as_ref()).or(closed.as_ref())?.bounds_us);
+        finding.step.bounds_us = closed_now.or(open.as_ref()).or(closed.as_ref()).map(|batch| batch.bounds_us);
         for (state, batch) in [("closed", closed), ("open", open)] {
             finding
                 .step
                 .listings
                 .extend(batch.map(|batch| self.rows_of(step, contents, &format!("{state} {noun}"), &batch)));
         }
-        Some(Finding { waiting, ..finding })
+        Finding { waiting, ..finding }
+    }
+
+    /// Hops that are shorter than their period leave gaps.
+    fn between_hops(&self, step: usize, contents: &Contents) -> Option<String> {
+        let (&Keep::Hop { length, period }, newest) = (&contents.keep, self.group.stamp(step)?) else { return None };
+        let is_between = newest.batch_time() < Calendar::Every(period).bounds(newest.batch_time()).1 - length;
+        is_between
+            .then(|| words::sentence(&format!("{} came between two hops, and is in neither", self.of.row_at(newest))))
     }
 
     fn closed_batch<'c>(&self, step: usize, contents: &'c Contents) -> Option<Stretch<'c>> {

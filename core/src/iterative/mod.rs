@@ -9,6 +9,6 @@ mod store;
 mod window;
 
 pub(crate) use join::Join;
-pub(crate) use pattern::Pattern;
+pub(crate) use pattern::{Pattern, attempt};
 pub(crate) use store::Scanned;
 pub(crate) use window::Window;

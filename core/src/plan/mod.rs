@@ -106,6 +106,8 @@ pub(crate) enum Origin {
     Time,
     /// True for each row of the source.
     Present,
+    /// The step that caused the row, as [`Stamp::to_value`](crate::data::Stamp::to_value) gives it.
+    Stamp,
 }
 
 #[derive(Debug, Default)]
@@ -136,6 +138,7 @@ pub(crate) enum Producer {
 pub(crate) enum Take {
     Column(usize),
     Time,
+    Stamp,
     True,
     Null,
 }

@@ -164,7 +164,15 @@ pub fn check_generated(cases: u64, generate: fn(&mut Dice) -> Case) {
     for seed in first..first + cases {
         let mut dice = Dice::new(seed);
         let (mut case, batch) = (generate(&mut dice), 2 + dice.below(14));
-        let check = |case: &Case| case.run().and_then(|run| run.agreed(batch));
+        let check = |case: &Case| {
+            let run = case.run()?;
+            let outcome = run.agreed(batch)?;
+            if seed.is_multiple_of(4) {
+                crate::explain::agrees(&run, &outcome.rows).map(|()| outcome)
+            } else {
+                Ok(outcome)
+            }
+        };
         match check(&case) {
             Ok(outcome) => with_rows += u64::from(!outcome.rows.is_empty()),
             Err(_) => {

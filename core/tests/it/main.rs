@@ -3,9 +3,11 @@
 mod corpus;
 mod engine;
 mod errors;
+mod explain;
 mod generated;
 mod harness;
 mod manual;
 mod patterns;
+mod recipes;
 mod results;
 mod simulation;

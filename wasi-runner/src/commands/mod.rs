@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod explain;
 mod guest;
 mod inspect;
 mod link;
@@ -16,6 +17,7 @@ pub enum Command {
     Run(run::Args),
     Simulate(simulate::Args),
     Bench(Box<bench::Args>),
+    Explain(explain::Args),
     Check(check::Args),
     Inspect(inspect::Args),
     Link(link::Args),
@@ -30,6 +32,7 @@ impl Command {
             Command::Run(args) => run::run(args),
             Command::Simulate(args) => simulate::run(args),
             Command::Bench(args) => bench::run(*args),
+            Command::Explain(args) => explain::run(args),
             Command::Check(args) => check::run(args),
             Command::Inspect(args) => inspect::run(args),
             Command::Link(args) => link::run(args),

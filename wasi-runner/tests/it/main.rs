@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod corpus;
+mod explain;
 mod fuel;
 mod guest;
 mod long_runs;

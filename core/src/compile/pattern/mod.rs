@@ -10,17 +10,17 @@ use self::conditions::Placer;
 use self::key::KeyPart;
 use self::lower::Bound;
 use self::shape::{Shape, each_in};
-use super::Compiled;
 use super::bind::{Binder, Reading, Typed, Var, shared_kind};
 use super::clauses::Clauses;
 use super::keep::Keeping;
 use super::tail::Front;
+use super::{Compiled, Purpose};
 use crate::Diagnostic;
 use crate::aggregate::{Family, Stat};
 use crate::diagnostic::Span;
 use crate::expr::{Expr, Function};
 use crate::names::Name;
-use crate::plan::{Role, hidden};
+use crate::plan::{Origin, Role, hidden};
 use crate::syntax::ast::{self, Consumption, Selection};
 use crate::value::Type;
 
@@ -91,6 +91,11 @@ impl<'a> Binder<'_, 'a> {
             Some(self.var(Var::Reading(Reading::of(Family::Collect, Stat::Ascending, vec![own])), span))
         });
         clauses.select_members(lists.collect());
+        // An explanation learns from these which events a match took.
+        for source in each_in(if self.cx.purpose == Purpose::Explain { shape.taken } else { 0 }) {
+            let stamp = self.var(Var::Source(source, Origin::Stamp), span);
+            self.var(Var::Reading(Reading::of(Family::Collect, Stat::Ascending, vec![stamp])), span);
+        }
     }
 
     fn check_sources(&mut self, query: &ast::Query, shape: &Shape) -> Compiled<()> {

@@ -1,5 +1,6 @@
 //! A pattern by its definition: each key holds its events, and whenever a candidate could complete they are searched.
 
+pub(crate) mod attempt;
 mod candidate;
 mod search;
 

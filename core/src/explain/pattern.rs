@@ -1,0 +1,259 @@
+//! What became of each recent attempt at a pattern: matched, waiting, blocked, expired, or passed over by the policy.
+
+use std::cmp::Reverse;
+
+use super::answer::{Attempt, Check, Entry, Fate};
+use super::case::{Case, Finding, because};
+use super::history::{History, Seen};
+use super::sight::Sight;
+use super::words;
+use crate::compile::distinct;
+use crate::data::Stamp;
+use crate::expr::Env;
+use crate::iterative::attempt::{self, Fault, Misfit, Offer, Progress, Stop};
+use crate::operator::Context;
+use crate::plan::Condition;
+use crate::plan::pattern::{Consumption, Pattern};
+use crate::value::Value;
+
+/// One key's events at a pattern's step.
+struct Scene<'a> {
+    case: &'a Case<'a>,
+    step: usize,
+    plan: &'a Pattern,
+    events: Vec<&'a Seen>,
+}
+
+/// An attempt, with the time of the last thing that happened to it.
+type Told = (Attempt, i64);
+
+impl Case<'_> {
+    pub fn pattern(&self, step: usize, plan: &Pattern, history: &History) -> Option<Finding> {
+        let Some((_, key)) = self.group.pattern_key else {
+            let row = self.of.row_at(self.group.stamp(step)?);
+            return Some(Finding::new("MATCHING", &format!("{row} has a null key, which matches nothing")));
+        };
+        let scene = Scene { case: self, step, plan, events: history.of(key) };
+        let oldest_us = history.keys[key].anchor_us.map_or(i64::MAX, |anchor| anchor - 2 * plan.scope_us);
+        let can_lead =
+            |&first: &usize| scene.events[first].roles & history.leading != 0 && scene.time(first) >= oldest_us;
+        let mut firsts: Vec<usize> = (0..scene.events.len()).filter(can_lead).collect();
+        // Of too many, those that have just matched come first, and then the newest.
+        let now = self.of.question.time_us;
+        firsts.sort_by_key(|&first| {
+            (scene.events[first].led.as_ref().is_none_or(|(at, _)| at.time < now), Reverse(first))
+        });
+        let left_out = firsts.len().saturating_sub(self.of.question.most_rows.max(1));
+        firsts.truncate(firsts.len() - left_out);
+        firsts.sort_unstable();
+        let told: Vec<Told> = firsts.into_iter().filter_map(|first| scene.tell(first)).collect();
+
+        let matched = self.group.stamp(step + 1).is_some_and(|stamp| stamp.time == now);
+        let rank = |(attempt, last_us): &&Told| {
+            (*last_us, (attempt.fate == Fate::Matched) == matched, attempt.fate != Fate::Passed, attempt.members.len())
+        };
+        let waiting = told.iter().rev().filter(|(attempt, _)| attempt.fate == Fate::Waiting).max_by_key(rank);
+        let newest = told.iter().rev().max_by_key(rank);
+        let (summary, checks) = match newest.filter(|(_, last_us)| *last_us == now).or(waiting).or(newest) {
+            Some((attempt, _)) => (attempt.summary.clone(), Vec::new()),
+            None => scene.unbegun(history.leading),
+        };
+        let mut finding = Finding::new("MATCHING", "");
+        finding.waiting = waiting.map(|_| summary.clone());
+        finding.step.bounds_us =
+            told.iter().find(|(attempt, _)| attempt.summary == summary).map(|(it, _)| it.bounds_us);
+        (finding.step.summary, finding.step.checks) = (summary, checks);
+        finding.step.attempts = told.into_iter().map(|(attempt, _)| attempt).collect();
+        finding.step.other_attempts = left_out as u64;
+        Some(finding)
+    }
+}
+
+impl Scene<'_> {
+    fn time(&self, event: usize) -> i64 {
+        self.events[event].stamp.time
+    }
+
+    fn at(&self, us: i64) -> String {
+        self.case.of.at(us)
+    }
+
+    fn source(&self, role: usize) -> usize {
+        self.plan.roles[role].source
+    }
+
+    /// Such as "`A` or `B`".
+    fn labels(&self, roles: impl Iterator<Item = usize>) -> String {
+        distinct(roles.map(|role| format!("`{}`", self.plan.labels[self.source(role)]))).join(" or ")
+    }
+
+    fn entry(&self, source: Option<usize>, event: usize) -> (String, Entry) {
+        let (seen, intake) = (self.events[event], &self.case.of.query.intake);
+        let own = source.or_else(|| Some(self.plan.roles.get(seen.of_stream.trailing_zeros() as usize)?.source));
+        let stream = own.map(|source| &intake.sources[source]);
+        let is_shown =
+            |column: usize| intake.columns.get(column).is_some_and(|(of, _)| Some(&intake.sources[*of]) == stream);
+        let mut entry = self.case.of.entry(self.step, seen.stamp, &seen.row, is_shown);
+        entry.fields = distinct(entry.fields);
+        (source.map_or("between".into(), |source| self.plan.labels[source].to_string()), entry)
+    }
+
+    /// Conditions as they stand with each source as the last of these members that it has.
+    fn checks(&self, conditions: &[Condition], members: &[(usize, usize)]) -> Vec<Check> {
+        let Some(&(_, newest)) = members.last() else { return Vec::new() };
+        let mut sight = Sight::of(self.events[newest].stamp, self.events[newest].row.clone());
+        for (column, (source, _)) in self.case.of.query.intake.columns.iter().enumerate() {
+            let member = members.iter().rfind(|&&(role, _)| self.source(role) == *source);
+            sight.row[column] = member.map_or(Value::Null, |&(_, event)| self.events[event].row[column].clone());
+        }
+        self.case.of.checks(conditions.iter().map(|condition| condition.span.0), self.step, &sight)
+    }
+
+    fn unbegun(&self, leading: u64) -> (String, Vec<Check>) {
+        let roles = || (0..self.plan.roles.len()).filter(|role| leading & 1 << role != 0);
+        let lead = format!("No {} has come to begin a match", self.labels(roles()));
+        let Some(event) = self.events.iter().rposition(|seen| seen.of_stream & leading != 0) else {
+            return (lead + ".", Vec::new());
+        };
+        let role = (self.events[event].of_stream & leading).trailing_zeros() as usize;
+        let checks = self.checks(&self.plan.roles[role].filter, &[(role, event)]);
+        let row = self.case.of.row_at(self.events[event].stamp);
+        (format!("{lead}. {}", words::sentence(&format!("{row} did not fit{}", because(&checks)))), checks)
+    }
+
+    fn tell(&self, first: usize) -> Option<Told> {
+        let (seen, scope_end) = (self.events[first], self.time(first) + self.plan.scope_us);
+        let blank = |fate, summary: &str, end_us, members: Vec<(usize, usize)>| Attempt {
+            summary: words::sentence(&format!("the attempt from {} {summary}", self.case.of.row_at(seen.stamp))),
+            fate,
+            bounds_us: (seen.stamp.time, end_us),
+            members: self.shown(&members),
+            wanted: Vec::new(),
+            culprit: None,
+            checks: Vec::new(),
+        };
+        if let Some((step, members)) = &seen.led {
+            let position =
+                |&(source, serial)| Some((source, self.events.binary_search_by_key(&serial, |seen| seen.serial).ok()?));
+            let summary =
+                format!("matched at {} with {}", self.at(step.time), words::count(members.len() as u64, "event"));
+            return Some((
+                blank(Fate::Matched, &summary, scope_end, members.iter().filter_map(position).collect()),
+                step.time,
+            ));
+        }
+
+        let taken = match self.plan.consumption {
+            Consumption::Reset => self.events[first..].iter().filter_map(|seen| seen.used).min(),
+            _ => seen.used,
+        };
+        let now = taken.unwrap_or(Stamp::judging(self.case.of.question.time_us));
+        let progress = self.progress(first, now)?;
+        let (fate, summary, last_us) = self.fate(&progress, taken);
+        let members = progress.members.iter().map(|&(role, event)| (self.source(role), event)).collect();
+        let (mut checks, mut culprit, mut more) = (Vec::new(), None, String::new());
+        let mut last_us = last_us;
+        if let Some(misfit) = progress.misfit.as_ref().filter(|_| fate != Fate::Passed) {
+            (more, checks) = self.misfit(misfit, &progress);
+            (culprit, last_us) =
+                (Some(self.entry(Some(self.source(misfit.role)), misfit.event)), last_us.max(self.time(misfit.event)));
+        }
+        match &progress.stop {
+            Stop::Blocked(role, event) if fate == Fate::Blocked => {
+                culprit = Some(self.entry(role.map(|role| self.source(role)), *event));
+                // An event that would have been next is when the block is noticed.
+                let wanted = progress.wanted.iter().fold(0, |roles, role| roles | 1 << role);
+                let later = self.events[*event..].iter().rfind(|seen| seen.roles & wanted != 0);
+                last_us = last_us.max(later.map_or(last_us, |seen| seen.stamp.time.min(progress.deadline_us)));
+            }
+            Stop::Refused(condition, row) if fate == Fate::Blocked => {
+                checks = self.case.of.checks([condition.span.0], self.step + 1, &Sight::of(now, row.clone()));
+                more = because(&checks);
+            }
+            _ => {}
+        }
+        if fate == Fate::Blocked && progress.is_alive {
+            more += &format!(". Other events could still make a match of it before {}", self.at(scope_end));
+        }
+        if progress.is_cut_short {
+            more += ". There were too many combinations to try them all";
+        }
+        let wanted = distinct(progress.wanted.iter().map(|&role| self.plan.labels[self.source(role)].to_string()));
+        Some((
+            Attempt { wanted, culprit, checks, ..blank(fate, &(summary + &more), progress.deadline_us, members) },
+            last_us,
+        ))
+    }
+
+    /// The first member and the newest ones, each under its source.
+    fn shown(&self, members: &[(usize, usize)]) -> Vec<(String, Entry)> {
+        let hidden = members.len().saturating_sub(self.case.of.question.most_rows.max(self.plan.labels.len()));
+        let shown = members.iter().take(1).chain(members.iter().skip(1 + hidden));
+        shown.map(|&(source, event)| self.entry(Some(source), event)).collect()
+    }
+
+    fn progress(&self, first: usize, now: Stamp) -> Option<Progress> {
+        let consumes = self.plan.consumption == Consumption::Consume;
+        let offer = |seen: &&Seen| Offer {
+            stamp: seen.stamp,
+            of_stream: seen.of_stream,
+            roles: seen.roles,
+            consumed: consumes && seen.used.is_some_and(|step| step < now),
+            values: self.plan.kept.iter().map(|&column| seen.row[column].clone()).collect(),
+        };
+        let offers: Vec<Offer> = self.events.iter().take_while(|seen| seen.stamp <= now).map(offer).collect();
+        let (plan, limits) = (self.case.of.rules.plan(), &self.case.of.rules.options().limits);
+        attempt::progress(
+            self.plan,
+            &offers,
+            first,
+            &Context { until: now, ended: false, flush: false, limits, env: Env::new(&plan.zone) },
+        )
+    }
+
+    /// With the words that follow the attempt's name, and when it came to that.
+    fn fate(&self, progress: &Progress, taken: Option<Stamp>) -> (Fate, String, i64) {
+        let (deadline, wanted) = (self.at(progress.deadline_us), self.labels(progress.wanted.iter().copied()));
+        let newest_us = progress.members.last().map_or(i64::MIN, |&(_, event)| self.time(event));
+        let now = taken.map_or(self.case.of.question.time_us, |step| step.time);
+        match (&progress.stop, taken) {
+            (Stop::Blocked(role, event), _) => {
+                let by = self.case.of.row_at(self.events[*event].stamp);
+                let how = role.map_or("which came in between under STRICT".into(), |role| {
+                    format!("as {}", self.labels([role].into_iter()))
+                });
+                (Fate::Blocked, format!("was blocked by {by}, {how}"), self.time(*event).max(newest_us))
+            }
+            (Stop::Refused(..), _) => (Fate::Blocked, "had all its events, and failed".into(), newest_us),
+            (Stop::Lacking, _) if progress.deadline_us <= now => {
+                (Fate::Expired, format!("expired at {deadline}, waiting for {wanted}"), progress.deadline_us)
+            }
+            (_, Some(step)) => {
+                let how = if self.plan.consumption == Consumption::Reset { "reset the key" } else { "took that event" };
+                (Fate::Passed, format!("ended at {}, when another match {how}", self.at(step.time)), step.time)
+            }
+            (Stop::Complete(at), _) => {
+                let or = if self.case.of.query.subqueries.is_empty() { "" } else { ", or a subquery ruled it out" };
+                (Fate::Passed, format!("had all its events at {}, but the policy chose others{or}", self.at(*at)), *at)
+            }
+            (Stop::Due, _) => (Fate::Waiting, format!("has all its events, and is decided at {deadline}"), newest_us),
+            (Stop::Lacking, _) => (Fate::Waiting, format!("is waiting for {wanted} until {deadline}"), newest_us),
+        }
+    }
+
+    fn misfit(&self, misfit: &Misfit, progress: &Progress) -> (String, Vec<Check>) {
+        let (fault, checks) = match &misfit.fault {
+            Fault::Conditions(conditions) => {
+                let members: Vec<_> =
+                    progress.members.iter().copied().filter(|&(_, event)| event < misfit.event).collect();
+                let checks = self.checks(conditions, &[&members[..], &[(misfit.role, misfit.event)]].concat());
+                (format!("did not fit{}", because(&checks)), checks)
+            }
+            Fault::Consumed => ("was taken by another match".into(), Vec::new()),
+            Fault::Early => ("came too early".into(), Vec::new()),
+            Fault::Late => ("came too late".into(), Vec::new()),
+        };
+        let row = self.case.of.row_at(self.events[misfit.event].stamp);
+        (format!(". As {}, {row} {fault}", self.labels([misfit.role].into_iter())), checks)
+    }
+}

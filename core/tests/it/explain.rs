@@ -1,0 +1,173 @@
+//! Explanations: the verdicts in `tests/explain.toml`, and what must hold of every one.
+
+use eddyline_core::explain::{self, Explainer, Explanation, Fate, Field, Outcome, Question};
+use eddyline_core::sim::{Player, Setup};
+use eddyline_core::{Batch, Rules, Strategy, Value, experiment::Experiment};
+use serde::Deserialize;
+
+use crate::harness::{Dice, Run, SECOND};
+use crate::{corpus, recipes};
+
+fn ask(run: &Run, question: &Question, batch: usize) -> Explanation {
+    let mut explainer = Explainer::new(&run.rules, question.clone()).unwrap();
+    run.tables.iter().for_each(|(name, rows)| explainer.load_table(name, rows).unwrap());
+    for start in (0..run.events.len()).step_by(batch) {
+        explainer.push(&run.events.slice(start..run.events.len().min(start.saturating_add(batch)))).unwrap();
+    }
+    explainer.finish().unwrap()
+}
+
+/// Whether explanations tell of the rows that a run gave, whatever the batch size. Generated cases are put to this.
+pub fn agrees(run: &Run, rows: &[String]) -> Result<(), String> {
+    let times = run.events.times();
+    // A partial batch goes out where the clock stops, so with `until` the last instant is not the same.
+    for &time_us in times.get(times.len() / 2).iter().copied().chain(times.last().filter(|_| run.until.is_none())) {
+        if run.until.is_some() && times.last() == Some(&time_us) {
+            continue;
+        }
+        let question = Question::at(time_us);
+        let explanation = ask(run, &question, usize::MAX);
+        let stamp = format!("\"_time\":\"{}\"", Value::Time(time_us));
+        let given =
+            rows.iter().filter(|row| row.split(',').nth(1).is_some_and(|time| time.starts_with(&stamp))).count() as u64;
+        let outputs = || explanation.answers.iter().filter(|answer| answer.is_output);
+        let told: u64 = outputs().map(|answer| answer.rows.count).sum();
+        let tells_all = outputs().all(|answer| answer.other_groups == 0);
+        let attempts = explanation.answers.iter().flat_map(|answer| &answer.steps).flat_map(|step| &step.attempts);
+        let text = run.rules.text();
+        // These policies pick a candidate for every first event, so one that was passed over is no candidate.
+        let picks_all = (text.contains("NEXT") || text.contains("UNRESTRICTED")) && !text.contains("(SELECT");
+        let fault = match () {
+            () if told > given || (told < given && (tells_all || told == 0)) => {
+                "it tells of other rows than the run gave"
+            }
+            () if explanation.answers.iter().any(|answer| answer.verdict == "No row.") => "it gives no reason",
+            () if picks_all && attempts.into_iter().any(|attempt| attempt.fate == Fate::Passed) => {
+                "it finds a match that the run did not"
+            }
+            () if ask(run, &question, 1) != explanation => "it depends on the batch size",
+            () => continue,
+        };
+        return Err(format!("{fault}:\n{explanation}"));
+    }
+    Ok(())
+}
+
+#[derive(Deserialize)]
+struct Cases {
+    case: Vec<Case>,
+}
+
+/// Each question is a time in seconds and perhaps a key, with the verdicts that it gets, one a line.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Case {
+    rules: String,
+    input: String,
+    ask: toml::Table,
+}
+
+#[test]
+fn every_question_gets_its_verdicts() {
+    let cases: Cases = toml::from_str(include_str!("../explain.toml")).unwrap();
+    let mut failures = String::new();
+    for Case { rules, input, ask: questions } in cases.case {
+        let run = corpus::Case { rules: rules.clone(), input, ..corpus::Case::default() }.run().unwrap();
+        for (asked, want) in questions {
+            let (seconds, key) = asked.split_once(' ').map_or((&*asked, None), |(at, key)| (at, Some(key.into())));
+            let explanation = ask(&run, &Question { key, ..Question::at(seconds.parse::<i64>().unwrap() * SECOND) }, 2);
+            let verdicts: Vec<&str> = explanation.answers.iter().map(|answer| answer.verdict.as_str()).collect();
+            if verdicts.join("\n") != want.as_str().unwrap().trim() {
+                failures += &format!("\n{rules}\n\"{asked}\" = \"{}\"\n", verdicts.join("\n"));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{failures}");
+}
+
+/// Long enough for old rows to be pruned many times, with one key that falls silent early.
+fn long_log(rules: &str) -> Run {
+    let (mut dice, mut events, mut time_us) = (Dice::new(1), Batch::new(), 0);
+    for n in 1..=3000 {
+        time_us += dice.pick(&[0, 0, 1, 1, 1, 2, 9]) * SECOND;
+        let key = if n < 500 && dice.one_in(3) { "early" } else { dice.pick(&["a", "b"]) };
+        events.event_in("r", time_us).set("k", key).set("j", dice.below(3) as f64).set("n", f64::from(n));
+    }
+    Run { rules: Rules::compile(rules).unwrap(), tables: Vec::new(), events, until: None }
+}
+
+fn number(fields: &[Field], name: &str) -> f64 {
+    fields.iter().find(|field| field.name == name).unwrap().value.0.as_f64().unwrap_or(0.0)
+}
+
+#[test]
+fn the_rows_listed_are_the_ones_that_were_aggregated() {
+    let sliding =
+        ["", "KEEP 20 SECONDS", "KEEP 7 ROWS", "KEEP LAST PER j", "KEEP 2 ROWS PER j KEEP 4 ROWS KEEP 30 SECONDS"];
+    let batches =
+        ["EVERY 5 ROWS", "EVERY 3 ROWS PER j", "EVERY 1 MINUTE", "1 MINUTE EVERY 25 SECONDS", "SESSION 6 SECONDS"];
+    let keeps = sliding.map(String::from).into_iter().chain(batches.map(|policy| format!("KEEP {policy}")));
+    for (keep, judge) in keeps.zip(["HAVING", "ALERT WHEN"].into_iter().cycle()) {
+        let run = long_log(&format!("SELECT k FROM r {keep} GROUP BY k {judge} count(*) + sum(n) < 0"));
+        for (event, batch) in [(1700, 100), (2990, 37)] {
+            let question = Question { most_rows: 3000, ..Question::at(run.events.times()[event]) };
+            let answers = ask(&run, &question, batch).answers;
+            assert_eq!(answers.len(), 3, "{keep}");
+            for answer in answers {
+                let (listing, operands) = (&answer.steps[0].listings[0], &answer.steps[1].checks[0].operands);
+                let sum: f64 = listing.rows.iter().map(|row| row.event.unwrap() as f64).sum();
+                assert_eq!(
+                    (listing.count as f64, sum),
+                    (number(operands, "count(*)"), number(operands, "sum(n)")),
+                    "{keep}"
+                );
+                assert!(listing.rows.iter().all(|row| row.event == Some(number(&row.fields, "n") as u64)), "{keep}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_listing_is_capped_and_still_counts_every_row() {
+    let run = long_log("SELECT sum(n) FROM r");
+    let answers = ask(&run, &Question { most_rows: 2, ..Question::at(run.events.times()[2999] + 1) }, 500).answers;
+    let listing = &answers[0].steps[0].listings[0];
+    assert_eq!(
+        (listing.count, listing.rows.iter().map(|row| row.event).collect()),
+        (3000, vec![Some(2999), Some(3000)])
+    );
+}
+
+#[test]
+fn what_happened_to_a_key_long_ago_is_told_as_it_was_then() {
+    for rules in [
+        "SELECT A.k FROM r A JOIN r B KEEP 20 SECONDS ON A.k = B.k AND A.n = B.n + 5000 GROUP BY A.k",
+        "SELECT A.k FROM r A, r B MATCHING [20 SECONDS: A, B] ON A.k = B.k WHERE A.j = 0 AND B.j = 1 AND B.n > A.n + 5",
+    ] {
+        let run = long_log(rules);
+        let steps = |event: usize| {
+            let question = Question { key: Some("early".into()), ..Question::at(run.events.times()[event]) };
+            ask(&run, &question, 64).answers.remove(0).steps
+        };
+        let then = steps(600);
+        assert!(!then[0].listings.is_empty() || !then[0].attempts.is_empty(), "{rules}");
+        assert_eq!(steps(2999), then, "{rules}");
+    }
+}
+
+#[test]
+fn every_row_of_every_recipe_and_of_the_network_is_explained() {
+    let mut network = Experiment::preset("base").unwrap();
+    network.set("iterations", 5.0).unwrap();
+    for (name, experiment) in recipes::recipes().into_iter().chain([("base".into(), network)]) {
+        let setup = Setup::new(&experiment).unwrap();
+        let outputs = Player::start(&setup, Strategy::Reactive).unwrap().step(usize::MAX, None).unwrap().outputs;
+        for row in outputs.iter().flat_map(|output| output.rows()) {
+            let explanation = explain::experiment(&setup, Question::at(row.time())).unwrap();
+            let mut gave = explanation.answers.iter().filter(|answer| answer.outcome == Outcome::Gave);
+            assert!(gave.any(|answer| answer.query.starts_with(row.stream())), "{name}: {row}\n{explanation}");
+            let json = serde_json::to_string(&explanation).unwrap();
+            assert_eq!(serde_json::from_str::<Explanation>(&json).unwrap(), explanation, "{name}");
+        }
+    }
+}

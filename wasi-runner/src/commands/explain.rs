@@ -1,0 +1,121 @@
+//! `eddyline explain`: why rules gave a row at some time, or why they did not.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use eddyline_core::explain::{self, Explainer, Explanation, Question};
+use eddyline_core::formats::{self, parse_instant};
+use eddyline_core::sim::Setup;
+
+use crate::experiment_arg;
+use crate::failure::Failure;
+use crate::flags::Settings;
+use crate::input::{InputFlags, Inputs, Step, Unnamed};
+use crate::output::OutputFile;
+
+const EXAMPLES: &str = "\
+Examples:
+  eddyline explain rules.ccl log.csv --at '2026-03-02 14:05' --key cellar
+  eddyline explain rules.ccl log.csv --at 2026-03-02T14:05:00Z --format json
+  eddyline explain base --at 30
+
+To learn why a row came out, give its `_time`.";
+
+/// Show why rules fired at some time, or why they did not
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The file of rules, or an experiment with its own events: a preset, a TOML file or a link
+    rules: PathBuf,
+
+    /// The time to explain, once all its events and deadlines have run
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    at: String,
+
+    /// The group to explain: a value of GROUP BY or of a pattern's ON, or several with commas
+    #[arg(long, allow_hyphen_values = true)]
+    key: Option<String>,
+
+    /// How many rows of a window, or attempts of a pattern, to show
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    rows: u32,
+
+    /// How to print the explanation
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+
+    #[command(flatten)]
+    settings: Settings,
+
+    #[command(flatten)]
+    input: InputFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let explanation = match args.rules.to_str().filter(|argument| experiment_arg::is_plainly_one(argument)) {
+        Some(argument) => args.of_experiment(argument)?,
+        None => args.of_data()?,
+    };
+    let mut out = OutputFile::create(Path::new("-"))?;
+    let written = match args.format {
+        Format::Text => write!(out, "{explanation}"),
+        Format::Json => serde_json::to_writer(&mut out, &explanation).map_err(Into::into).and_then(|()| writeln!(out)),
+    };
+    written.map_err(|error| out.failure(error))?;
+    out.commit()
+}
+
+impl Args {
+    fn question(&self, settings: &formats::Settings) -> Result<Question, Failure> {
+        let time_us = parse_instant(&self.at, settings).map_err(|error| Failure::usage(error).context("--at"))?;
+        Ok(Question { time_us, key: self.key.clone(), most_rows: self.rows as usize })
+    }
+
+    fn of_data(&self) -> Result<Explanation, Failure> {
+        let question = self.question(&self.input.read.settings()?)?;
+        let inputs = Inputs::open(&self.rules, &self.input, self.settings.options(), Unnamed::ReadStdin)?;
+        let unfed = inputs
+            .unfed()
+            .into_iter()
+            .map(|name| format!("No data is given for `{name}`; name it with `{name}=PATH`."));
+        let unfed: Vec<String> = unfed.collect();
+        let mut explainer = Explainer::new(&inputs.rules, question)?;
+        let mut feed = inputs.start(|table, rows| Ok(explainer.load_table(table, rows)?))?;
+        loop {
+            match feed.step()? {
+                // A file of rejects is whole only if the data is read to its end.
+                Step::Events if !explainer.push(feed.batch())? && self.input.rejects.is_none() => break,
+                Step::Events | Step::Idle => {}
+                Step::End => break,
+            }
+        }
+        let tally = feed.finish()?;
+        let mut explanation = explainer.finish()?;
+        explanation.notes.extend(unfed);
+        explanation.notes.extend(tally.losses().map(|loss| format!("Of the rows read: {loss}.")));
+        Ok(explanation)
+    }
+
+    fn of_experiment(&self, argument: &str) -> Result<Explanation, Failure> {
+        if !self.input.data.is_empty() {
+            return Err(Failure::usage(
+                "an experiment has its own events; to explain other data, give a file of rules",
+            ));
+        }
+        let mut experiment = experiment_arg::load(argument)?;
+        self.settings.set.iter().try_for_each(|(name, value)| experiment.set(name, value.clone()))?;
+        let mut settings = self.input.read.settings()?;
+        experiment.zone = settings.zone.or(experiment.zone);
+        settings.zone = experiment.zone.clone();
+        let question = self.question(&settings)?;
+        Setup::limited(&experiment, self.settings.limits())
+            .and_then(|setup| explain::experiment(&setup, question))
+            .map_err(|error| experiment_arg::failure(error, &experiment, argument))
+    }
+}
