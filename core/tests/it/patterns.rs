@@ -268,6 +268,36 @@ fn reactive_work_does_not_grow_with_the_scope() {
 }
 
 #[test]
+fn nor_does_it_for_generated_patterns() {
+    let cases = std::env::var("EDDYLINE_FLAT_CASES").map_or(40, |text| text.parse().unwrap());
+    let mut failures = Vec::new();
+    for seed in 0..cases {
+        let mut dice = Dice::new(seed);
+        let mut writer = Writer { dice: &mut dice, taken: Vec::new(), negated: Vec::new(), room: 3 };
+        let pattern = format!("[8 SECONDS: {}]", writer.sequence(8));
+        let names = [writer.taken, writer.negated].concat();
+        let letters: String = (0..2 + dice.below(8)).map(|_| dice.pick(&names)).collect();
+        // What `UNRESTRICTED` gives grows too fast to run.
+        let policy = dice.pick(&POLICIES[..10]);
+        let work = |scale: i64, unit: &str| {
+            let (sources, pattern) = (names.join(", "), pattern.replace(" SECONDS", unit));
+            let rules = format!("SELECT count(*) AS n FROM {sources} MATCHING {pattern} POLICY {policy}");
+            let mut options = Options::default();
+            options.limits.partial_matches = 5_000;
+            let mut engine = Engine::new(&Rules::compile_with(&rules, &options).unwrap(), Strategy::Reactive);
+            let Ok(rows) = engine.push(&cycle(&letters, 0..16 * scale)) else { return 1e9 * scale as f64 };
+            let members: f64 = rows.rows().filter_map(|row| row.get("n").as_f64()).sum();
+            engine.rows_touched() as f64 / (16.0 * scale as f64 + members)
+        };
+        let (small, large) = (work(10, "0 SECONDS"), work(60, " MINUTES"));
+        if large > 2.0 * small + 5.0 {
+            failures.push(format!("{pattern} under {policy} over {letters}: {small:.0} then {large:.0}"));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
 fn a_long_repetition_is_one_match() {
     for (strategy, policy) in
         [(Strategy::Reactive, "RECENT"), (Strategy::Reactive, "STRICT"), (Strategy::Iterative, "CHRONOLOGICAL")]

@@ -9,7 +9,7 @@ use crate::compile::bind::{Binder, Var};
 use crate::diagnostic::Span;
 use crate::expr::Expr;
 use crate::plan::Condition;
-use crate::plan::pattern::{Check, Path, Role, Scope};
+use crate::plan::pattern::{Check, Guard, Path, Role, Scope};
 
 const MOST_ROLES: usize = 64;
 
@@ -183,8 +183,10 @@ impl Placer<'_, '_, '_> {
     /// A worse event at a step can win only if a loop then takes the better one, or takes other events than before.
     fn find_rivals(&self, by_source: &Path, path: &mut Path) {
         path.rivals = vec![Some(0); path.steps.len()];
+        // The first candidate found then has the latest deadlines too, so they cut no other's loops less short.
+        let is_latest_first = self.backward && has_latest_candidate(path);
         for (open, source) in path.loops.iter().zip(by_source.loops.iter().map(|open| open.role)) {
-            let clips = if open.within == path.closing_scopes() { &[] } else { &open.within[..] };
+            let clips = if open.within == path.closing_scopes() || is_latest_first { &[] } else { &open.within[..] };
             let reads = self.reads(by_source, &open.conditions, Some(source)).map(|reads| {
                 self.last_chosen(path, reads.into_iter().chain(clips.iter().map(|it: &Scope| it.first)).collect())
             });
@@ -202,4 +204,16 @@ impl Placer<'_, '_, '_> {
             }
         }
     }
+}
+
+/// Whether the later event of two candidates at each step always makes a candidate too.
+fn has_latest_candidate(path: &Path) -> bool {
+    let is_plain = |guard: &Guard| {
+        let spans_a_step = guard.after.map_or(0, |step| step + 1) < guard.before.unwrap_or(path.steps.len());
+        guard.conditions.is_empty() && guard.behind.is_empty() && !spans_a_step
+    };
+    (path.waits.is_empty() || path.closing_scopes().len() == 1)
+        && path.checks.is_empty()
+        && path.guards.iter().all(is_plain)
+        && path.loops.iter().all(|open| open.conditions.is_empty())
 }

@@ -151,22 +151,35 @@ impl<'a> View<'a> {
 
     /// `Less` if the policy prefers `a`, and `Equal` only if they are the same assignment.
     pub fn compare(&self, a: &Candidate, b: &Candidate) -> Ordering {
+        self.contest(a, b).0
+    }
+
+    /// [`View::compare`], with the event that decides it: the first, as the policy reads, that only one of them has.
+    pub fn contest(&self, a: &Candidate, b: &Candidate) -> (Ordering, Option<u64>) {
         let backward = self.net.plan.selection == Selection::Recent;
         let mut differing = (0..a.steps.len()).filter(|&step| a.path == b.path && a.steps[step] != b.steps[step]);
         let step = if backward { differing.next_back() } else { differing.next() };
-        // Up to the first step that differs, the same steps mostly mean the same members.
-        let from = match step.filter(|&step| self.net.plan.paths[a.path].rivals[step].is_some()) {
+        // Up to the first step that differs the members are the same, unless other steps decide what a loop takes.
+        let ends_alike = !backward || a.runs.iter().zip(&b.runs).all(|(a, b)| a.end == b.end);
+        let from = match step.filter(|&step| ends_alike && self.net.plan.paths[a.path].rivals[step].is_some()) {
             Some(step) if backward => a.steps[step].max(b.steps[step]) + 1,
             Some(step) => a.steps[step].min(b.steps[step]),
             None if backward => self.trail.end(),
             None => 0,
         };
         let (of_a, of_b) = (self.on(a.path), self.on(b.path));
-        // The end of a list loses to any event.
-        let merit = |(event, _): Member| if backward { u64::MAX - 1 - event } else { event };
-        let events = of_a.walk(a, from, backward).map(merit).chain([u64::MAX]);
+        let (mut left, mut right) = (of_a.walk(a, from, backward), of_b.walk(b, from, backward));
+        loop {
+            match (left.next().map(|(event, _)| event), right.next().map(|(event, _)| event)) {
+                (None, None) => break,
+                (Some(one), Some(other)) if one == other => {}
+                (Some(one), other) if other.is_none_or(|other| (one > other) == backward) => {
+                    return (Ordering::Less, Some(one));
+                }
+                (_, other) => return (Ordering::Greater, other),
+            }
+        }
         let rank = |(_, role): Member| self.net.plan.roles[role].rank;
-        let by_events = events.cmp(of_b.walk(b, from, backward).map(merit).chain([u64::MAX]));
-        by_events.then_with(|| of_a.members(a).map(rank).cmp(of_b.members(b).map(rank)))
+        (of_a.members(a).map(rank).cmp(of_b.members(b).map(rank)), None)
     }
 }

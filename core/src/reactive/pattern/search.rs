@@ -1,6 +1,8 @@
 //! Reads a path's candidates off its sets, best first. With conditions on single events alone, the first solution of the
 //! bounds is a candidate. Other conditions reject solutions, and the search goes on to the next.
 
+use std::cmp::Ordering;
+
 use super::View;
 use super::bounds::{Bounds, Goal};
 use super::candidate::{Candidate, Steps};
@@ -64,25 +66,29 @@ impl View<'_> {
         // The least depth that has changed, and the depth above which the choices have led to a candidate.
         let (mut changed, mut fruitful, mut tried) = (0, 0, 0);
         loop {
-            let deepest = match self.judge(goal, &at, changed) {
-                Err(depth) => depth,
+            // The choices above this depth may be worth changing.
+            let open = match self.judge(goal, &at, changed) {
+                Err(depth) => depth + 1,
                 Ok(candidate) => {
                     let competes = contested == 0 || (contested < len && fruitful > 0);
+                    let mut lost = None;
                     match found[others..].last_mut().filter(|_| competes) {
-                        Some(best) if self.compare(&candidate, best).is_lt() => *best = candidate,
-                        Some(_) => {}
+                        Some(best) => match self.contest(&candidate, best) {
+                            (Ordering::Less, _) => *best = candidate,
+                            (_, lacks) => lost = lacks.and_then(|event| self.lost_at(&at, fruitful, event)),
+                        },
                         None => {
                             tried = 0;
                             found.push(candidate);
                         }
                     }
                     fruitful = len;
-                    len - 1
+                    lost.unwrap_or(len)
                 }
             };
             tried += 1;
             self.cx.check(Excess::PartialMatches, found.len().max(tried))?;
-            let moved = (0..=deepest).rfind(|&depth| {
+            let moved = (0..open).rfind(|&depth| {
                 let is_won = || {
                     self.path.rivals[self.turn(depth)]
                         .is_some_and(|it| self.trail.roles(at[self.turn(depth)]) & it == 0)
@@ -95,6 +101,13 @@ impl View<'_> {
                 base.copy_from_slice(&at);
             }
         }
+    }
+
+    /// The least depth, of those that have just given their first candidate, at which this and every further choice
+    /// lacks an event that the best candidate has.
+    fn lost_at(&self, at: &[u64], fruitful: usize, event: u64) -> Option<usize> {
+        let is_passed = |step: usize| if self.is_backward() { event > at[step] } else { event < at[step] };
+        (fruitful..at.len()).find(|&depth| self.path.rivals[self.turn(depth)].is_some() && is_passed(self.turn(depth)))
     }
 
     /// Goes to the best solution that keeps the choices above a depth and changes the one there.
