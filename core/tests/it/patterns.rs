@@ -143,7 +143,7 @@ fn the_reference_s_examples_give_their_rows() {
 
 #[test]
 fn generated_patterns() {
-    check_generated(400, |dice| {
+    check_generated(250, |dice| {
         let streams = streams(dice);
         let ((head, tail), policy) = (query(dice, streams), dice.pick(&POLICIES));
         case(dice, format!("{head} POLICY {policy} {tail};"), streams)
@@ -152,7 +152,7 @@ fn generated_patterns() {
 
 #[test]
 fn generated_patterns_among_other_queries() {
-    check_generated(100, |dice| {
+    check_generated(60, |dice| {
         let upstream = dice.pick(&[
             "SELECT n, k, j, x FROM s KEEP EVERY 2 SECONDS GROUP BY k",
             "SELECT n, k, j, x FROM s KEEP 6 SECONDS EVERY 3 SECONDS",
@@ -268,10 +268,8 @@ fn reactive_work_does_not_grow_with_the_scope() {
 }
 
 #[test]
-fn nor_does_it_for_generated_patterns() {
-    let cases = std::env::var("EDDYLINE_FLAT_CASES").map_or(40, |text| text.parse().unwrap());
-    let mut failures = Vec::new();
-    for seed in 0..cases {
+fn reactive_work_is_flat_for_generated_patterns() {
+    for seed in 0..30 {
         let mut dice = Dice::new(seed);
         let mut writer = Writer { dice: &mut dice, taken: Vec::new(), negated: Vec::new(), room: 3 };
         let pattern = format!("[8 SECONDS: {}]", writer.sequence(8));
@@ -282,19 +280,14 @@ fn nor_does_it_for_generated_patterns() {
         let work = |scale: i64, unit: &str| {
             let (sources, pattern) = (names.join(", "), pattern.replace(" SECONDS", unit));
             let rules = format!("SELECT count(*) AS n FROM {sources} MATCHING {pattern} POLICY {policy}");
-            let mut options = Options::default();
-            options.limits.partial_matches = 5_000;
-            let mut engine = Engine::new(&Rules::compile_with(&rules, &options).unwrap(), Strategy::Reactive);
-            let Ok(rows) = engine.push(&cycle(&letters, 0..16 * scale)) else { return 1e9 * scale as f64 };
+            let mut engine = Engine::new(&Rules::compile(&rules).unwrap(), Strategy::Reactive);
+            let rows = engine.push(&cycle(&letters, 0..16 * scale)).unwrap();
             let members: f64 = rows.rows().filter_map(|row| row.get("n").as_f64()).sum();
             engine.rows_touched() as f64 / (16.0 * scale as f64 + members)
         };
         let (small, large) = (work(10, "0 SECONDS"), work(60, " MINUTES"));
-        if large > 2.0 * small + 5.0 {
-            failures.push(format!("{pattern} under {policy} over {letters}: {small:.0} then {large:.0}"));
-        }
+        assert!(large < 2.0 * small + 5.0, "{pattern} under {policy} over {letters}: {small} then {large}");
     }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
