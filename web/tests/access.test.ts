@@ -1,11 +1,10 @@
-// Keyboard, narrow screens, both themes, reduced motion, and the size of the download.
+// Keyboard, narrow screens, both themes, reduced motion, and what is fetched first.
 
 import assert from "node:assert/strict";
 import axe from "axe-core";
 import type { Page } from "playwright-core";
 import { button, eventually, lane, scenario, shows, STILL } from "../tools/scenario";
 import { fetchedBy } from "../tools/browser";
-import { gzippedSizes } from "../tools/site";
 
 async function seriousFindings(page: Page): Promise<string[]> {
   await page.evaluate(axe.source);
@@ -74,10 +73,13 @@ scenario("the keyboard alone reaches the timeline, a row's members, an event's e
   await shows(lane(page, "recent"), /A3 B4 C6/);
 });
 
-scenario("all that is fetched before the user acts is at most 1 MB gzipped", async (open) => {
+scenario("the whole engine and the editor are not fetched until the user acts", async (open) => {
   const page = await open();
+  const heavy = async () => (await fetchedBy(page)).filter((name) => /^codemirror|^eddyline-worker.*wasm/.test(name)).sort();
   await shows(page.locator(".verdict"), /Iterative has touched/);
-  await eventually(() => assert.match(page.url(), /#v1/));
-  const bytes = gzippedSizes(await fetchedBy(page)).reduce((sum, [, size]) => sum + size, 0);
-  assert.ok(bytes <= 1_000_000, `${bytes} bytes`);
+  await shows(page.locator(".likeness .tok-keyword"), /SELECT/);
+  assert.deepEqual(await heavy(), []);
+  await page.mouse.move(100, 100);
+  await shows(page.locator(".throughput"), /\/s/);
+  assert.deepEqual(await heavy(), ["codemirror.js", "eddyline-worker_bg.wasm"]);
 });

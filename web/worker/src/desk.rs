@@ -41,7 +41,7 @@ impl Desk {
     pub fn open_preset(&mut self, name: &str) -> Result<Opened, Refusal> {
         self.document.experiment = Experiment::preset(name).ok_or("there is no such preset")?;
         let opened = self.document.describe()?;
-        Ok(self.start(Setup::new(&self.document.experiment), opened))
+        Ok(self.start(Setup::simulated(&self.document.experiment), opened))
     }
 
     fn start(&mut self, setup: Result<Setup, Error>, mut opened: Opened) -> Opened {
