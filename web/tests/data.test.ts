@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import {
-  button, chooseFile, copied, download, eddyline, eventually, fragmentOf, inAddress, linkTo, scenario, setParameter, shows, STILL, typeRules, write,
+  button, chooseFile, copied, download, eddyline, eventually, inAddress, linkTo, scenario, setParameter, shows, STILL, typeRules, write,
 } from "../tools/scenario";
 
 const MESSY = ["Logger 7, Kühlraum", "Datum;Temperatur °C;Tür", "03.02.2026 10:00;4,5;zu", "03.02.2026 10:05;9,25;auf", "kaputt;1;zu", "04.02.2026 10:10;4,75;zu"]
