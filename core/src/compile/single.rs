@@ -8,7 +8,7 @@ use super::pipeline::{Pipeline, distinct};
 use super::tail::Front;
 use crate::Diagnostic;
 use crate::aggregate::{Family, Stat};
-use crate::expr::Expr;
+use crate::expr::{Comparison, Expr};
 use crate::plan::{self, Calendar, Condition, Fact, Keep, Step};
 use crate::syntax::ast;
 
@@ -20,6 +20,7 @@ impl<'a> Binder<'_, 'a> {
         let aggregates = clauses.exprs().any(|expr| self.is_aggregated(expr));
         let reports = aggregates || keeping.batch.is_some();
         self.check_window(&mut keeping)?;
+        self.warn_of_no_effect(query, &clauses, reports);
         self.track_members(reports, &mut clauses);
 
         // A named window holds its rows whatever a reader's `WHERE` says, so that applies after it.
@@ -70,6 +71,25 @@ impl<'a> Binder<'_, 'a> {
             return Err(Diagnostic::error(span, message).with_help(help));
         }
         Ok(())
+    }
+
+    /// Rules that read as if they did something, and do not.
+    fn warn_of_no_effect(&mut self, query: &ast::Query, clauses: &Clauses, reports: bool) {
+        if let Some(keep) = query.sources[0].keeps.first().filter(|_| !reports && query.distinct.is_none()) {
+            let warning = Diagnostic::warning(keep.span, "no aggregate reads this window, so it has no effect");
+            self.cx.warn(warning.with_help("for a condition that must last, use `ALERT WHEN … FOR 5 MINUTES`"));
+        }
+        for condition in &clauses.having {
+            if let Expr::Compare(Comparison::Equal, left, right) = &condition.test
+                && let Expr::Column(var) = **left
+                && matches!(&self.vars[var].0, Var::Reading(reading) if reading.family == Family::Rows)
+                && **right == Expr::literal(0)
+                && self.entry(0).keeps().is_none()
+            {
+                let warning = Diagnostic::warning(condition.span.0, "`HAVING` never sees an empty window");
+                self.cx.warn(warning.with_help("to notice silence, use `KEEP d … ALERT WHEN count(*) = 0`"));
+            }
+        }
     }
 
     /// A row's members are its own or its window's, and those of the rows that `prev` looks back to.

@@ -209,12 +209,16 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// What to write in place of SQL that streams have no use for.
+    /// What to write in place of what other languages allow.
     fn habit(&self) -> Option<&'static str> {
         let advice = [
             ("ORDER", "rows come out in time order; to order a list, use `collect(x ORDER BY y)`"),
             ("LIMIT", "to hold the newest rows, use `KEEP 10 ROWS` after the stream's name"),
             ("OVER", "a window follows the stream's name: `FROM reading KEEP 10 MINUTES`"),
+            ("MS", "units are written out: `500 MILLISECONDS`"),
+            ("S", "units are written out: `30 SECONDS`"),
+            ("M", "units are written out: `5 MINUTES`"),
+            ("H", "units are written out: `2 HOURS`"),
             ("UNION", "for a union, let two queries `INSERT INTO` one stream"),
             ("RIGHT", "swap the sources and use `LEFT JOIN`"),
             ("FULL", "the joins are `JOIN` and `LEFT JOIN`"),
@@ -222,7 +226,11 @@ impl<'a> Parser<'a> {
             ("WHERE", "the order is FROM, MATCHING, WHERE, GROUP BY, HAVING or ALERT WHEN, OUTPUT"),
             ("GROUP", "the order is FROM, MATCHING, WHERE, GROUP BY, HAVING or ALERT WHEN, OUTPUT"),
         ];
-        advice.into_iter().find(|(word, _)| self.sees(0, word)).map(|(_, advice)| advice)
+        let follows_number = self.at > 0 && self.tokens[self.at - 1].kind == Kind::Number;
+        advice
+            .into_iter()
+            .find(|(word, _)| self.sees(0, word) && (word.len() > 2 || follows_number))
+            .map(|(_, advice)| advice)
     }
 }
 

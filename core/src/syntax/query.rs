@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use super::ast::{Alert, Expr, Hold, Item, Keep, Pace, Policy, Query, Source, Subquery};
-use super::cursor::{Parsed, Parser};
+use super::ast::{Alert, Expr, ExprKind, Hold, Item, Keep, Pace, Policy, Query, Source, Subquery};
+use super::cursor::{Parsed, Parser, unquote};
 use super::lexer::Kind;
-use crate::Diagnostic;
+use crate::{Diagnostic, Value};
 
 impl Parser<'_> {
     pub fn query(&mut self) -> Parsed<Query> {
@@ -105,7 +105,7 @@ impl Parser<'_> {
             return Ok(Policy::Last);
         }
         if self.eat("UNTIL") {
-            let moments = if self.sees(0, "(") { self.list(Parser::expr)? } else { vec![self.primary()?] };
+            let moments = if self.sees(0, "(") { self.list(Parser::moment)? } else { vec![self.moment()?] };
             return Ok(Policy::Until(moments));
         }
         if self.eat("SESSION") {
@@ -129,6 +129,15 @@ impl Parser<'_> {
         })
     }
 
+    /// CCL writes a moment in double quotes too, and no field could stand here.
+    fn moment(&mut self) -> Parsed<Expr> {
+        if self.kind(0) != Kind::QuotedName {
+            return self.expr();
+        }
+        let kind = ExprKind::Literal(Value::Text(unquote(self.text(0))));
+        Ok(Expr { span: self.bump(), kind })
+    }
+
     fn sees_amount(&self) -> bool {
         matches!(self.kind(0), Kind::Number | Kind::Parameter) || self.sees(0, "(") || self.sees(0, "INTERVAL")
     }
@@ -143,7 +152,7 @@ impl Parser<'_> {
 
     /// A bare number has missed its unit. A parameter may bring its own.
     fn with_unit(&mut self, amount: Expr, wanted: &str) -> Parsed<Expr> {
-        if matches!(amount.kind, super::ast::ExprKind::Literal(_)) { Err(self.expected(wanted)) } else { Ok(amount) }
+        if matches!(amount.kind, ExprKind::Literal(_)) { Err(self.expected(wanted)) } else { Ok(amount) }
     }
 
     fn alert(&mut self) -> Parsed<Alert> {

@@ -18,6 +18,7 @@ fn errors_show_the_line_a_caret_and_the_way_out() {
         "SELECT sensor FROM r KEPP 10 ROWS",
         "SELECT sensor FROM r KEEP 10 MINUTS",
         "SELECT sensor FROM r KEEP 10",
+        "SELECT sensor FROM r KEEP 5m",
         "SELECT sensor FROM r WHERE state = 'on' KEEP 10 ROWS",
         "SELECT sensor FROM r ORDER BY sensor",
         "SELECT sensor, FROM r",
@@ -61,6 +62,8 @@ fn warnings_name_endless_state_and_likely_slips() {
     let doubtful = [
         "SELECT median(temperature) FROM r",
         "SELECT DISTINCT sensor FROM r",
+        "SELECT sensor FROM r KEEP 5 MINUTES ALERT WHEN temperature > 8",
+        "SELECT sensor FROM r KEEP 5 MINUTES GROUP BY sensor HAVING count(*) = 0",
         "SELECT a.sensor FROM a KEEP ALL, b",
         "SELECT a.sensor FROM a, b",
         "SELECT sensor FROM r WHERE state = NULL",
