@@ -267,6 +267,7 @@ fn reactive_work_does_not_grow_with_the_scope() {
     }
 }
 
+/// About one generated pattern in a hundred has a shape that the reference lists as not flat. These seeds give none.
 #[test]
 fn reactive_work_is_flat_for_generated_patterns() {
     for seed in 0..30 {
