@@ -99,7 +99,7 @@ impl Linker<'_, '_> {
                 let take = |(source, origin): &(usize, Origin)| match origin {
                     _ if sources[*source] != stream => Take::Null,
                     Origin::Time => Take::Time,
-                    Origin::Stamp => Take::Stamp,
+                    Origin::Stamp => Take::Stamp(if let Producer::Query(query) = producer { query } else { 0 }),
                     Origin::Present => Take::True,
                     Origin::Field(name) => self.column(producer, entry.find(name)).map_or(Take::Null, Take::Column),
                 };

@@ -53,13 +53,15 @@ impl Stamp {
         self.time - i64::from(self.is_deadline())
     }
 
-    pub fn to_value(self) -> Value {
-        Value::List([Value::Time(self.time), Value::Int(self.step.cast_signed())].into())
+    /// A row's identity: its step, its producer, and its place among that producer's rows of the step.
+    pub fn to_value(self, producer: usize, place: usize) -> Value {
+        let [step, producer, place] = [self.step.cast_signed(), producer as i64, place as i64].map(Value::Int);
+        Value::List([Value::Time(self.time), step, producer, place].into())
     }
 
     pub fn from_value(value: &Value) -> Option<Stamp> {
         let Value::List(parts) = value else { return None };
-        let [Value::Time(time), Value::Int(step)] = parts[..] else { return None };
+        let [Value::Time(time), Value::Int(step), ..] = parts[..] else { return None };
         Some(Stamp { time, step: step.cast_unsigned() })
     }
 

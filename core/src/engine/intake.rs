@@ -30,7 +30,10 @@ fn cell(take: Take, rows: &Rows, row: usize) -> Value {
     match take {
         Take::Column(column) => rows.columns[column].get(row),
         Take::Time => Value::Time(rows.stamps[row].time),
-        Take::Stamp => rows.stamps[row].to_value(),
+        Take::Stamp(producer) => {
+            let stamp = rows.stamps[row];
+            stamp.to_value(producer, row - rows.stamps.partition_point(|&earlier| earlier < stamp))
+        }
         Take::True => Value::Bool(true),
         Take::Null => Value::Null,
     }

@@ -13,8 +13,8 @@ pub(super) struct History {
     casting: Casting,
     /// The roles that can begin a match.
     pub leading: u64,
-    /// For each source, the column of a match's row that lists its members' stamps.
-    member_lists: Vec<(usize, usize)>,
+    /// For each source, the input column that identifies its rows, and the column of a match's row that lists those.
+    member_lists: Vec<(usize, usize, usize)>,
     pub keys: Keyed<Recent>,
     /// Oldest first.
     events: Vec<Seen>,
@@ -52,7 +52,7 @@ impl History {
             let [Expr::Column(field)] = summary.args[..] else { return None };
             let &(source, slot) = plan.fields.get(field)?;
             let is_stamp = matches!(intake.columns.get(plan.kept[slot]), Some((_, Origin::Stamp)));
-            is_stamp.then_some((source, plan.fields.len() + 2 + position))
+            is_stamp.then_some((source, plan.kept[slot], plan.fields.len() + 2 + position))
         };
         History {
             casting: Casting::new(plan),
@@ -93,20 +93,18 @@ impl History {
     /// Marks the members of a match, and gives its key. `is_its_key` picks among the keys that one event has.
     pub fn mark(&mut self, matches: &Frame<'_>, row: usize, is_its_key: impl Fn(&[Value]) -> bool) -> Option<u32> {
         let mut members: Vec<(usize, usize)> = Vec::new();
-        for &(source, column) in &self.member_lists {
+        for &(source, identity, column) in &self.member_lists {
             let Value::List(stamps) = matches.columns[column].get(row) else { continue };
             let roles = (0..)
                 .zip(&self.plan.roles)
                 .filter(|(_, role)| role.source == source)
                 .fold(0, |set, (role, _)| set | 1u64 << role);
-            for stamp in stamps.iter().filter_map(Stamp::from_value) {
+            for (member, stamp) in stamps.iter().filter_map(|member| Some((member, Stamp::from_value(member)?))) {
                 let from = self.events.partition_point(|seen| seen.stamp < stamp);
                 let same_step = (from..self.events.len()).take_while(|&event| self.events[event].stamp == stamp);
-                let fitting = same_step.filter(|&event| self.events[event].roles & roles != 0);
-                let is_taken =
-                    |event: usize| members.iter().rev().take(self.plan.labels.len()).any(|&(other, _)| other == event);
-                let best =
-                    fitting.min_by_key(|&event| (!is_its_key(self.keys.key(self.events[event].key)), is_taken(event)));
+                let is_it = |seen: &Seen| seen.roles & roles != 0 && seen.row[identity] == *member;
+                let fitting = same_step.filter(|&event| is_it(&self.events[event]));
+                let best = fitting.min_by_key(|&event| !is_its_key(self.keys.key(self.events[event].key)));
                 members.extend(best.map(|event| (event, source)));
             }
         }

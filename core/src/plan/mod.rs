@@ -106,7 +106,7 @@ pub(crate) enum Origin {
     Time,
     /// True for each row of the source.
     Present,
-    /// The step that caused the row, as [`Stamp::to_value`](crate::data::Stamp::to_value) gives it.
+    /// The row's identity, as [`Stamp::to_value`](crate::data::Stamp::to_value) gives it.
     Stamp,
 }
 
@@ -138,7 +138,8 @@ pub(crate) enum Producer {
 pub(crate) enum Take {
     Column(usize),
     Time,
-    Stamp,
+    /// With a number that tells the stream's producers apart.
+    Stamp(usize),
     True,
     Null,
 }

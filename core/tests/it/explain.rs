@@ -171,3 +171,14 @@ fn every_row_of_every_recipe_and_of_the_network_is_explained() {
         }
     }
 }
+
+#[test]
+fn rows_that_share_a_step_each_have_their_own_attempt() {
+    let rules = "INSERT INTO m SELECT k FROM r KEEP EVERY 2 SECONDS GROUP BY k;
+        SELECT A.k FROM m A, r B MATCHING [6 SECONDS: A, B] POLICY NEXT";
+    let input = "_time,k\n0,a\n1,b\n3,c".into();
+    let run = corpus::Case { rules: rules.into(), input, ..corpus::Case::default() }.run().unwrap();
+    let answers = ask(&run, &Question::at(3 * SECOND), 2).answers;
+    let attempts = answers.iter().flat_map(|answer| &answer.steps).flat_map(|step| &step.attempts);
+    assert_eq!(attempts.map(|attempt| attempt.fate).collect::<Vec<_>>(), [Fate::Matched; 2]);
+}
