@@ -37,6 +37,7 @@ fn summary(report: &Report) -> Markup {
         (report.results.len(), count(|cell| cell.error.is_some()), count(|cell| cell.is_noisy()));
     let mut faults: Vec<String> = report.disagreements().iter().map(|it| format!("Digests differ. {it}.")).collect();
     let agreed = faults.is_empty() && failed < all;
+    faults.extend(report.about.get("unfinished").map(|cells| format!("The run stopped with {cells} unfinished.")));
     faults.extend((failed > 0).then(|| format!("{failed} of {all} cells failed; their rows say why.")));
     faults.extend(
         (noisy > 0).then(|| format!("The machine was noisy in {noisy} of {all} cells; fuel and work are unaffected.")),

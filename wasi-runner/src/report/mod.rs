@@ -63,6 +63,13 @@ mod tests {
     }
 
     #[test]
+    fn an_interrupted_run_says_so_before_its_figures() {
+        let mut report = report("it");
+        report.about.insert("unfinished".into(), "3 of 8 cells".into());
+        assert!(super::html(&report, "").split("<h2>").next().unwrap().contains("3 of 8 cells unfinished"));
+    }
+
+    #[test]
     fn the_csv_has_a_row_for_each_cell_and_no_formula() {
         let text = super::csv(&report("=1+1"));
         let rows: Vec<Vec<&str>> = text.lines().map(|line| line.split(',').collect()).collect();
