@@ -80,7 +80,7 @@ fn against_the_loop() {
 
 fn workloads() {
     let load = Load::new(100, EVENTS);
-    for name in ["filter", "rolling", "rolling-alert", "timed"] {
+    for name in ["filter", "rolling", "rolling-alert", "timed", "sequence"] {
         let rules = workload(name);
         print(name, medians(|| [load.cost_ns(&rules, 0)])[0]);
     }
