@@ -95,6 +95,7 @@ scenario("a spike and a silence change the network, and the link replays them", 
 
 scenario("the lab sweeps, fits the model, exports, cancels, and sets wasmtime beside the browser", async (open) => {
   const page = await open("#mean", STILL);
+  await page.getByText("The source of events").click();
   await setParameter(page, "events", "2000");
   await button(page, "Lab").click();
   await page.getByLabel("Values").fill("nonsense..");

@@ -110,10 +110,11 @@ pub fn why(run: &Recording, get: &GetWhy) -> Why {
     let label = |clause: &str| match clause {
         "ALERT" => "hold",
         "OUTPUT" => "pause",
-        "MATCHING" => "scope",
         _ => "window",
     };
-    let mut bands: Vec<Band> = steps().filter_map(|step| Some(band(label(&step.clause), step.bounds_us?))).collect();
+    // A pattern's band is the scope of the attempt on show.
+    let windows = steps().filter(|step| step.clause != "MATCHING");
+    let mut bands: Vec<Band> = windows.filter_map(|step| Some(band(label(&step.clause), step.bounds_us?))).collect();
     bands.extend(attempts().take(1).map(|attempt| band("scope", attempt.bounds_us)));
     let first = members.first().and_then(|number| run.events.times.get(*number as usize - 1));
     bands.extend(
