@@ -98,11 +98,11 @@ scenario("the lab sweeps, fits the model, exports, cancels, and sets wasmtime be
   await page.getByText("The source of events").click();
   await setParameter(page, "events", "2000");
   await button(page, "Lab").click();
-  await page.getByLabel("Values").fill("nonsense..");
+  await page.getByLabel("Values", { exact: true }).fill("nonsense..");
   await button(page, "Run sweep").click();
   await shows(page.locator("form [role=alert]"), /^Error/);
 
-  await page.getByLabel("Values").fill("4,16,256");
+  await page.getByLabel("Values", { exact: true }).fill("4,16,256");
   await button(page, "Run sweep").click();
   await shows(page.locator("form [role=status]"), "6 of 6 cells measured");
   await shows(page.locator(".key"), /reactive, measured.*model.*iterative, measured.*model/s);
@@ -116,7 +116,7 @@ scenario("the lab sweeps, fits the model, exports, cancels, and sets wasmtime be
   await chooseFile(page, "Open a bench result", "results.json", report);
   await shows(page.locator(".key"), /in browser.*in wasmtime/s);
 
-  await page.getByLabel("Values").fill("1000..1090:1");
+  await page.getByLabel("Values", { exact: true }).fill("1000..1090:1");
   await button(page, "Run sweep").click();
   await shows(page.locator("form [role=status]"), /^[2-9] of 182/);
   await button(page, "Cancel").click();

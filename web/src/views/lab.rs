@@ -133,7 +133,7 @@ pub fn LabView() -> impl IntoView {
             <div class="problems" role="alert">{move || lab.error.get().map(|text| view! { <p class="problem bad"><b>"Error"</b> " " {text}</p> })}</div>
         </form>
         {move || (0..chart_count.get()).map(chart).collect_view()}
-        <section class="card stack results" hidden=move || lab.findings.read().table.rows.is_empty()>
+        <section class="card stack results" hidden=move || lab.findings.with(|found| found.table.rows.is_empty() && found.notes.is_empty())>
             <h3>"Results"</h3>
             <ul class="notes">{notes}</ul>
             {table("Results", move || lab.findings.read().table.clone())}

@@ -90,6 +90,9 @@ impl Lab {
         experiment.sweep = experiment::Sweep::default();
         let points =
             experiment.sweep.add(axis).and_then(|()| experiment.points()).map_err(|error| error.to_string())?;
+        if let Some(value) = points.iter().flat_map(Settings::values).find(|value| value.0.as_f64().is_none()) {
+            return Err(format!("`{value}` is not a number; give a list such as 1,2,5 or a range such as 10..50:10"));
+        }
         if points.len() > MOST_POINTS {
             return Err(format!(
                 "that is {} values, and the page takes {MOST_POINTS}; `eddyline bench` takes more",
