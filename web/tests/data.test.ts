@@ -89,7 +89,7 @@ scenario("the address restores rules, parameters, view and moment, and back and 
   await button(page, "Network").click();
   await eventually(() => assert.match(inAddress(page), /"view":"network"/));
   await setParameter(page, "max_margin", "77");
-  await page.getByLabel("Moment").fill("500");
+  await page.getByLabel("Moment", { exact: true }).fill("500");
   await typeRules(page, "CREATE PARAMETER max_margin = 10; SELECT unfinished");
   await eventually(() => assert.match(inAddress(page), /unfinished/));
   await page.reload();

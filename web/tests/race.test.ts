@@ -16,7 +16,7 @@ scenario("the page is running `base` when it opens, and can be paused, stepped a
   await eventually(async () => assert.notEqual(await picture(page, ".iterative canvas"), sweep));
 
   await button(page, "Pause").click();
-  await page.getByLabel("Moment").fill("0");
+  await page.getByLabel("Moment", { exact: true }).fill("0");
   await button(page, "Step forward").click();
   await shows(page.locator(".clock"), "1 s");
   await button(page, "Step forward").click();
@@ -70,12 +70,12 @@ scenario("a spike and a silence change the network, and the link replays them", 
   await button(page, "Network").click();
   await shows(page.locator(".ticket").first(), /TRE\s+readings\s+200/);
   await shows(page.locator(".chart").first(), /Temperature.*reading.*mean.*threshold.*TCU/s);
-  await page.getByLabel("Moment").fill("300");
+  await page.getByLabel("Moment", { exact: true }).fill("300");
   await button(page, "Spike sensor 0").click();
   await shows(page.locator(".sensor").first(), /spike on its way/);
   await button(page, "Silence sensor 1").click();
   await shows(page.locator(".sensor").nth(1), /silenced/);
-  await page.getByLabel("Moment").fill("1000");
+  await page.getByLabel("Moment", { exact: true }).fill("1000");
   await shows(page.locator(".ticket").first(), /TRE\s+readings\s+190/);
 
   await page.getByLabel("Filter tickets").fill("TRE sensor=0");

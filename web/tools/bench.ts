@@ -31,7 +31,7 @@ async function file(page: Page, rows: number): Promise<void> {
   writeFileSync(join(folder, "log.csv"), `time,sensor,temp\n${Array.from({ length: rows }, (_, n) => line(n)).join("")}`);
   const click = (name: string) => page.getByRole("button", { name, exact: true }).click();
   const scrub = async () => {
-    for (let position = 0; position <= 1000; position += 25) await page.getByLabel("Moment").fill(String(position));
+    for (let position = 0; position <= 1000; position += 25) await page.getByLabel("Moment", { exact: true }).fill(String(position));
   };
   await click("Pause");
   await click("Data");
