@@ -140,6 +140,7 @@ scenario("Stop ends a run that would take hours, and the page goes on", async (o
   await page.locator(".working.on").waitFor({ state: "attached" });
   await button(page, "Stop").click();
   await shows(page.locator(".notice"), /^Stopped/);
+  assert.doesNotMatch((await page.locator("dialog").allTextContents()).join(), /too large/);
   await eventually(() => assert.equal(page.workers().length, 0));
   await typeRules(page, "SELECT avg(value) AS mean FROM reading KEEP 7 ROWS;");
   await shows(page.locator(".iterative .headline b"), /^[78]$/);

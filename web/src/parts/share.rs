@@ -17,7 +17,9 @@ pub fn Share() -> impl IntoView {
     let State { session, playback, address, .. } = State::get();
     let dialog = NodeRef::<Dialog>::new();
     let (said, fresh) = (RwSignal::new(""), RwSignal::new(false));
-    Effect::watch(move || address.link.track(), move |_, _, _| fresh.set(true), false);
+    // Until the worker has answered once, the want of a link says nothing of the experiment's size.
+    let answered = RwSignal::new(false);
+    Effect::watch(move || address.link.track(), move |_, _, _| [fresh, answered].map(|flag| flag.set(true)), false);
     let open = move |_| {
         said.set("");
         fresh.set(session.stopped.get_untracked());
@@ -43,6 +45,7 @@ pub fn Share() -> impl IntoView {
         }
     };
     let scope = move || match (whole(), address.link.read().fragment.is_some()) {
+        _ if !answered.get() => "There is no link yet. It is made while the experiment runs.",
         (true, _) => "The link holds the rules, parameters, data, view and moment. Nothing is stored on a server.",
         (false, true) => {
             "The data is too large for a link, which holds only the rest. Save the experiment as a file to send it whole."
@@ -54,7 +57,7 @@ pub fn Share() -> impl IntoView {
         <dialog node_ref=dialog aria-labelledby="share-title">
             <div class="stack">
                 <h2 id="share-title">"Share this experiment"</h2>
-                <p class:notice=move || !whole()>{scope}</p>
+                <p class:notice=move || answered.get() && !whole()>{scope}</p>
                 {field("Link", "Copy link", Signal::derive(move || address.url()))}
                 {field("The same rows on the command line", "Copy command", Signal::derive(command))}
                 <div class="row">
