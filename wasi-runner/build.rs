@@ -16,7 +16,7 @@ fn main() {
 }
 
 fn embed_guest() -> Result<(), String> {
-    for source in ["guest", "../core/src", "../core/presets", "../core/Cargo.toml", "../Cargo.toml", "../Cargo.lock"] {
+    for source in ["guest", "../core", "../Cargo.toml", "../Cargo.lock"] {
         if Path::new(source).exists() {
             println!("cargo::rerun-if-changed={source}");
         }

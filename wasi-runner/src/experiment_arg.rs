@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use eddyline_core::experiment::{self, Experiment, PRESETS};
-use eddyline_core::sim::Setup;
-use eddyline_core::{Limits, Value, formats};
+use eddyline_core::{Limits, Value};
+use eddyline_lab::experiment::{self, Experiment, PRESETS};
+use eddyline_lab::sim::Setup;
 
 use crate::failure::Failure;
 
@@ -33,7 +33,7 @@ fn load(argument: &str) -> Result<Experiment, Failure> {
         }
         Err(error) => return Err(Failure::io(format!("cannot read {source}"), error)),
     };
-    let text = formats::decode_text(&bytes).map_err(|error| Failure::data(error).context(source))?;
+    let text = eddyline_formats::decode_text(&bytes).map_err(|error| Failure::data(error).context(source))?;
     Experiment::parse(&text).map_err(|error| match Path::new(argument).extension() {
         Some(extension) if extension.eq_ignore_ascii_case("ccl") => Failure::usage(format!(
             "{argument} holds rules, not an experiment; use `eddyline run`, or put them under `rules` in a TOML file"
@@ -53,7 +53,7 @@ pub fn changed(argument: &str, set: &[(String, Value)], seed: Option<u64>) -> Re
 /// The experiment that `argument` named, ready to run. Tells what was amiss in its data.
 pub fn setup(experiment: &Experiment, limits: Limits, argument: &str) -> Result<Setup, Failure> {
     let setup = Setup::limited(experiment, limits).map_err(|error| failure(error, experiment, argument))?;
-    setup.warnings().iter().for_each(|warning| note!("warning: {}", formats::printable(warning)));
+    setup.warnings().iter().for_each(|warning| note!("warning: {}", eddyline_types::wording::printable(warning)));
     Ok(setup)
 }
 
@@ -116,7 +116,7 @@ pub fn read(source: impl Read) -> io::Result<Vec<u8>> {
 }
 
 fn unknown(name: &str) -> Failure {
-    let help = match eddyline_core::names::near_miss(name, PRESETS.iter().copied()) {
+    let help = match eddyline_types::names::near_miss(name, PRESETS.iter().copied()) {
         Some(meant) => format!("did you mean `{meant}`?"),
         None => format!("the presets are {}", PRESETS.join(", ")),
     };

@@ -4,7 +4,8 @@ use std::fmt::{self, Display};
 use std::io;
 use std::process::ExitCode;
 
-use eddyline_core::{Diagnostic, Error, experiment};
+use eddyline_core::{Diagnostic, Error};
+use eddyline_lab::experiment;
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
 macro_rules! note {

@@ -10,8 +10,9 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use eddyline_core::formats::Printer;
-use eddyline_core::{Batch, Engine, Error, Output, Split, Stats, Strategy};
+use eddyline_core::{Batch, Engine, Error, Output, Stats, Strategy};
+use eddyline_engine::Split;
+use eddyline_formats::Printer;
 
 use crate::failure::Failure;
 use crate::input::{Ahead, Feed, Inputs};

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use eddyline_core::formats::{self, Content, Settings};
 use eddyline_core::{Batch, Options, Rules};
+use eddyline_formats::{Content, Settings};
 
 use crate::failure::Failure;
 use crate::input::{Binding, RulesFile, combine};
@@ -78,8 +78,8 @@ impl Program {
                     let name = path.display();
                     let bytes =
                         std::fs::read(path).map_err(|error| Failure::io(format!("cannot read {name}"), error))?;
-                    let data = formats::read_table(&bytes, &self.read, Some(&outline), table);
-                    let formats::Data { header, batch, report, .. } =
+                    let data = eddyline_formats::read_table(&bytes, &self.read, Some(&outline), table);
+                    let eddyline_formats::Data { header, batch, report, .. } =
                         data.map_err(|error| Failure::data(error).context(&name))?;
                     report.warnings.iter().for_each(|warning| warn(format!("warning: {name}: {warning}")));
                     for reject in report.rejects.iter().take(REJECTS_NAMED) {

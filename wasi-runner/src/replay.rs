@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use eddyline_core::experiment::{Experiment, Inline, Setting, Source};
-use eddyline_core::names::same;
-use eddyline_core::recording::{self, Entry};
 use eddyline_core::{Options, Rules};
+use eddyline_driver::recording::{self, Entry};
+use eddyline_lab::experiment::{Experiment, Inline, Setting, Source};
+use eddyline_types::names::same;
 
 use crate::experiment_arg;
 use crate::failure::Failure;

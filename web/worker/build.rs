@@ -62,7 +62,7 @@ fn assignments(preset: &Table) -> Result<String, String> {
 fn main() -> Result<(), Box<dyn Error>> {
     let variable = |name| PathBuf::from(env::var_os(name).expect("cargo sets it"));
     let (root, out) = (variable("CARGO_MANIFEST_DIR").join("../.."), variable("OUT_DIR"));
-    let (examples, presets) = (experiments(&root.join("examples"))?, experiments(&root.join("core/presets"))?);
+    let (examples, presets) = (experiments(&root.join("examples"))?, experiments(&root.join("core/lab/presets"))?);
 
     let files: String = examples.iter().map(|(name, path)| format!("({name:?}, include_str!({path:?})),")).collect();
     fs::write(out.join("files.rs"), format!("&[{files}]"))?;
@@ -73,6 +73,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         cards += &format!("{:?},", (name, text("title").unwrap_or(name), text("look_for").unwrap_or_default()));
     }
     fs::write(out.join("cards.rs"), format!("&[{cards}]"))?;
-    let first = assignments(&read(&root.join("core/presets/base.toml"))?)?;
+    let first = assignments(&read(&root.join("core/lab/presets/base.toml"))?)?;
     Ok(fs::write(out.join("first.rs"), format!("{{ {first} }}"))?)
 }

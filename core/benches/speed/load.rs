@@ -3,9 +3,9 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use eddyline_core::experiment::Experiment;
-use eddyline_core::sim::Player;
 use eddyline_core::{Batch, Engine, Rules, Strategy};
+use eddyline_lab::experiment::Experiment;
+use eddyline_lab::sim::Player;
 
 const BATCH: usize = 4096;
 const ROUNDS: usize = 9;

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::{env, fs};
 
-use eddyline_core::formats::{self, Settings};
 use eddyline_core::{Batch, Options, Rules};
+use eddyline_formats::Settings;
 
 /// Stands between the rules and the events in an input of the `rules` target.
 pub const DIVIDER: &str = "\n~~~\n";
@@ -38,7 +38,7 @@ pub fn prepare(text: &str, input: &str, members: bool) -> Option<(Rules, Batch)>
     (options.limits.rows, options.limits.keys, options.limits.partial_matches) = (2_000, 2_000, 2_000);
     options.members = members;
     let outline = Rules::outline(text, &options).inspect_err(|error| drop(error.render(text, "rules.ccl"))).ok()?;
-    let data = formats::read_events(input.as_bytes(), &Settings::default(), Some(&outline), None).ok()?;
+    let data = eddyline_formats::read_events(input.as_bytes(), &Settings::default(), Some(&outline), None).ok()?;
     options.headers.push(data.header);
     let rules = Rules::compile_with(text, &options).inspect_err(|error| drop(error.render(text, "rules.ccl"))).ok()?;
     Some((rules, data.batch))

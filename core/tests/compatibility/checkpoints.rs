@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use eddyline_core::experiment::Digester;
-use eddyline_core::version::CHECKPOINT;
-use eddyline_core::{Batch, Engine, Error, Output, Rules, Strategy, catalogue};
+use eddyline_core::{Batch, Engine, Error, Output, Rules, Strategy};
+use eddyline_lab::experiment::Digester;
+use eddyline_lang::catalogue;
+use eddyline_types::version::CHECKPOINT;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 use xxhash_rust::xxh3::xxh3_64;

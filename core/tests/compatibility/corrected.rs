@@ -6,8 +6,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use eddyline_core::time::Zone;
 use eddyline_core::{Batch, Engine, Output, Strategy, Value};
+use eddyline_types::time::Zone;
 
 use crate::set::Set;
 

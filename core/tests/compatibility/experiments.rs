@@ -1,8 +1,8 @@
 //! Experiment files, links and presets.
 
 use eddyline_core::Strategy;
-use eddyline_core::experiment::Experiment;
-use eddyline_core::version::{EXPERIMENT, Format, LINK};
+use eddyline_lab::experiment::Experiment;
+use eddyline_types::version::{EXPERIMENT, Format, LINK};
 
 use crate::set::{newest, sets};
 

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::{env, fs};
 
-use eddyline_core::experiment::{Experiment, PRESETS};
 use eddyline_core::{Engine, Header, Options, Rules, Strategy};
+use eddyline_lab::experiment::{Experiment, PRESETS};
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 

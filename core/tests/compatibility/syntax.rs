@@ -1,6 +1,7 @@
 //! A set's `syntax.ccl` uses the syntax that its release added. Its first line is the digest of its rows.
 
-use eddyline_core::{Rules, Strategy, catalogue};
+use eddyline_core::{Rules, Strategy};
+use eddyline_lang::catalogue;
 
 use crate::checkpoints::{events, rest, started};
 use crate::set::{Set, sets};

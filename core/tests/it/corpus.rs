@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use eddyline_core::formats::{self, Settings};
-use eddyline_core::time::Zone;
 use eddyline_core::{Diagnostic, Options, Rules, Value};
+use eddyline_formats::Settings;
+use eddyline_types::time::Zone;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -57,10 +57,11 @@ impl Case {
         }
         let outline = Rules::outline(&self.rules, &options)?;
         let settings = Settings { strict: true, zone: options.zone.clone(), ..Settings::default() };
-        let events = formats::read_events(self.input.as_bytes(), &settings, Some(&outline), None).unwrap();
+        let events = eddyline_formats::read_events(self.input.as_bytes(), &settings, Some(&outline), None).unwrap();
         options.headers.push(events.header);
         let load = |(name, file): (&str, &str)| {
-            let table = formats::read_table(self.files[file].as_bytes(), &settings, Some(&outline), name).unwrap();
+            let table =
+                eddyline_formats::read_table(self.files[file].as_bytes(), &settings, Some(&outline), name).unwrap();
             options.headers.push(table.header);
             (name.to_owned(), table.batch)
         };

@@ -1,6 +1,7 @@
 //! The engine as a library: its clock, changing rules, saved state, and the bounds on what it keeps.
 
-use eddyline_core::{Batch, Engine, Error, Limits, Options, Rules, Split, Strategy, Value};
+use eddyline_core::{Batch, Engine, Error, Limits, Options, Rules, Strategy, Value};
+use eddyline_engine::Split;
 use serde_json::json;
 
 use crate::harness::SECOND;
@@ -26,7 +27,7 @@ fn a_late_batch_is_refused_whole_and_the_engine_goes_on() {
     for mut engine in engines("SELECT count(*) AS v FROM r;") {
         let mut batch = Batch::new();
         batch.event(5).event(3);
-        assert_eq!(engine.push(&batch).unwrap_err(), Error::Late { time_us: 3, clock_us: 5 });
+        assert!(matches!(engine.push(&batch), Err(Error::Late { time_us: 3, clock_us: 5, .. })));
         assert!(matches!(engine.push(Batch::new().event(i64::MAX)), Err(Error::Input(_))));
         assert!(matches!(engine.push_event("r", 0, &[1, 2]), Err(Error::Input(_))));
         assert_eq!(push(&mut engine, 1, "a", 0.0), ["1"]);

@@ -1,8 +1,9 @@
 //! Explanations: the verdicts in `tests/explain.toml`, and what must hold of every one.
 
-use eddyline_core::explain::{self, Explainer, Explanation, Fate, Field, Focus, Outcome, Question};
-use eddyline_core::sim::{Player, Setup};
-use eddyline_core::{Batch, Rules, Strategy, Value, experiment::Experiment};
+use eddyline_core::{Batch, Rules, Strategy, Value};
+use eddyline_engine::explain::{Explainer, Explanation, Fate, Field, Focus, Outcome, Question};
+use eddyline_lab::experiment::Experiment;
+use eddyline_lab::sim::{Player, Setup};
 use serde::Deserialize;
 
 use crate::harness::{Dice, Run, SECOND};
@@ -158,7 +159,7 @@ fn every_row_of_every_recipe_and_of_the_network_is_explained() {
         let setup = Setup::new(&experiment).unwrap();
         let outputs = Player::start(&setup, Strategy::Reactive).unwrap().step(usize::MAX).unwrap().outputs;
         for row in outputs.iter().flat_map(|output| output.rows()) {
-            let explanation = explain::experiment(&setup, Question::at(row.time())).unwrap();
+            let explanation = eddyline_lab::sim::explain(&setup, Question::at(row.time())).unwrap();
             let mut gave = explanation.answers.iter().filter(|answer| answer.outcome == Outcome::Gave);
             assert!(gave.any(|answer| answer.query.starts_with(row.stream())), "{name}: {row}\n{explanation}");
             let json = serde_json::to_string(&explanation).unwrap();

@@ -4,7 +4,8 @@
 use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use eddyline_core::{Batch, Engine, Error, Options, Output, Rules, Split, Strategy, Value};
+use eddyline_core::{Batch, Engine, Error, Options, Output, Rules, Strategy, Value};
+use eddyline_engine::Split;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 

@@ -3,8 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use eddyline_core::experiment::Experiment;
-use eddyline_core::{Rules, Value, catalogue};
+use eddyline_core::{Rules, Value};
+use eddyline_lab::experiment::Experiment;
+use eddyline_lang::catalogue;
 use serde_json::Value as Json;
 
 use crate::corpus::Case;
@@ -15,7 +16,8 @@ const EXPERIMENTS: &str = include_str!("../../../docs/experiments.md");
 fn case(rules: &str, example: &str) -> Case {
     let (input, output) = example.split_once("→\n").expect("an example has an arrow");
     let (header, rows) = output.split_once('\n').unwrap();
-    let cell = |text: &str| serde_json::from_str(&eddyline_core::value::Json(&Value::infer(text)).to_string()).unwrap();
+    let cell =
+        |text: &str| serde_json::from_str(&eddyline_types::value::Json(&Value::infer(text)).to_string()).unwrap();
     let rows: Vec<Vec<Json>> = rows.lines().map(|line| line.split(',').map(cell).collect()).collect();
     let (columns, rows) = (header.replace(',', " "), serde_json::to_string(&rows).ok());
     Case { rules: rules.into(), input: input.into(), columns, rows, ..Case::default() }

@@ -3,8 +3,8 @@
 
 use std::cmp::Reverse;
 
-use eddyline_core::explain::{Explainer, Fate, Question};
 use eddyline_core::{Batch, Engine, Error, Options, Rules, Strategy, Value};
+use eddyline_engine::explain::{Explainer, Fate, Question};
 
 use crate::harness::{Case, Dice, SECOND, check_generated};
 

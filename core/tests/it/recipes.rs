@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
-use eddyline_core::experiment::Experiment;
-use eddyline_core::sim::{Player, Setup};
 use eddyline_core::{Row, Strategy, Value};
+use eddyline_lab::experiment::Experiment;
+use eddyline_lab::sim::{Player, Setup};
 
 fn in_project(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
@@ -34,7 +34,7 @@ fn line(row: Row<'_>) -> String {
     head.chain(row.fields().map(|(_, value)| value.to_string())).collect::<Vec<_>>().join(" ") + "\n"
 }
 
-fn rows(recipe: &Experiment, strategy: Strategy) -> Result<String, eddyline_core::experiment::Error> {
+fn rows(recipe: &Experiment, strategy: Strategy) -> Result<String, eddyline_lab::experiment::Error> {
     let step = Player::new(recipe, strategy)?.step(usize::MAX)?;
     Ok(step.outputs.iter().flat_map(|output| output.rows().map(line)).collect())
 }

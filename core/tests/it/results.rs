@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use eddyline_core::Strategy;
-use eddyline_core::experiment::Experiment;
-use eddyline_core::results::model::{Measure, Quantity};
-use eddyline_core::results::statistics::Verdict;
-use eddyline_core::results::{Cell, Named, Report, study};
-use eddyline_core::sim::{DEFAULT_BUDGET, Trace, Trial};
+use eddyline_lab::experiment::Experiment;
+use eddyline_lab::results::model::{Measure, Quantity};
+use eddyline_lab::results::statistics::Verdict;
+use eddyline_lab::results::{Cell, Named, Report, study};
+use eddyline_lab::sim::{DEFAULT_BUDGET, Trace, Trial};
 
 /// Runs a sweep in which an event costs `cost(strategy, rows that iterative holds)` nanoseconds, give or take 1%.
 fn report(experiment: &str, cost: impl Fn(Strategy, f64) -> f64) -> Report {

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eddyline_core::experiment::{Error, Experiment, Intervention, PRESETS};
-use eddyline_core::sim::{DEFAULT_BUDGET, Lane, MIN_SAMPLE_NS, Player, Setup, Step, Ticket, Trace};
 use eddyline_core::{Limits, Strategy};
+use eddyline_lab::experiment::{Error, Experiment, Intervention, PRESETS};
+use eddyline_lab::sim::{DEFAULT_BUDGET, Lane, MIN_SAMPLE_NS, Player, Setup, Step, Ticket, Trace};
 
 fn preset(name: &str, settings: &[(&str, f64)]) -> Experiment {
     let mut experiment = Experiment::preset(name).unwrap();

@@ -2,14 +2,15 @@
 
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
 
-use eddyline_core::experiment::{self, Experiment};
-use eddyline_core::formats::{decode_text, printable};
-use eddyline_core::protocol::Client;
-use eddyline_core::protocol::trials::{Method, shuffled};
-use eddyline_core::results::text::Tables;
-use eddyline_core::results::{Cell, Named, Report};
-use eddyline_core::sim::{Player, Setup};
 use eddyline_core::{Strategy, Value};
+use eddyline_formats::decode_text;
+use eddyline_lab::experiment::{self, Experiment};
+use eddyline_lab::protocol::Client;
+use eddyline_lab::protocol::trials::{Method, shuffled};
+use eddyline_lab::results::text::Tables;
+use eddyline_lab::results::{Cell, Named, Report};
+use eddyline_lab::sim::{Player, Setup};
+use eddyline_types::wording::printable;
 use lexopt::prelude::{Long, Short, ValueExt};
 
 use crate::{Failure, server};

@@ -8,9 +8,9 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use eddyline_core::experiment;
-use eddyline_core::protocol::Server;
-use eddyline_core::protocol::frames::Frames;
+use eddyline_lab::experiment;
+use eddyline_lab::protocol::Server;
+use eddyline_lab::protocol::frames::Frames;
 
 /// Why the command failed. The exit statuses are those of `eddyline`.
 enum Failure {

@@ -5,11 +5,11 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use eddyline_core::formats::{counted, printable};
-use eddyline_core::names::near_miss;
-use eddyline_core::recording::Entry;
-use eddyline_core::value::Json;
 use eddyline_core::{Batch, FieldInfo, Rules, StreamInfo, Text, Type, Value};
+use eddyline_driver::recording::Entry;
+use eddyline_types::names::near_miss;
+use eddyline_types::value::Json;
+use eddyline_types::wording::{counted, printable};
 
 use crate::failure::Failure;
 use crate::flags::Settings;

@@ -7,8 +7,8 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command, CommandFactory, ValueHint};
 use clap_complete::Shell;
 use eddyline_core::Strategy;
-use eddyline_core::experiment::PRESETS;
-use eddyline_core::formats::{DateOrder, Decimal, Format, TimeUnit};
+use eddyline_formats::{DateOrder, Decimal, Format, TimeUnit};
+use eddyline_lab::experiment::PRESETS;
 
 use crate::failure::Failure;
 use crate::{Cli, experiment_arg};

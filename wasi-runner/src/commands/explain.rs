@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use eddyline_core::Rules;
-use eddyline_core::experiment::Experiment;
-use eddyline_core::explain::{self, Explainer, Explanation, Focus, Question};
-use eddyline_core::formats::{self, parse_instant};
+use eddyline_engine::explain::{Explainer, Explanation, Focus, Question};
+use eddyline_formats::parse_instant;
+use eddyline_lab::experiment::Experiment;
 
 use crate::failure::Failure;
 use crate::flags::{Form, Settings};
@@ -73,7 +73,7 @@ fn parse_row(text: &str) -> Result<(Option<String>, u64), &'static str> {
     Ok((stream, number.ok_or("give a number from 1, as in `2` or `too_warm:2`")?))
 }
 
-fn instant(flag: &'static str, text: &str, settings: &formats::Settings) -> Result<i64, Failure> {
+fn instant(flag: &'static str, text: &str, settings: &eddyline_formats::Settings) -> Result<i64, Failure> {
     parse_instant(text, settings).map_err(|error| Failure::usage(error).context(flag))
 }
 
@@ -154,6 +154,7 @@ impl Args {
         let time_us = instant("--at", &self.at, &settings)?;
         let setup = experiment_arg::setup(&experiment, self.settings.limits(), argument)?;
         let question = self.question(time_us, setup.rules())?;
-        explain::experiment(&setup, question).map_err(|error| experiment_arg::failure(error, &experiment, argument))
+        eddyline_lab::sim::explain(&setup, question)
+            .map_err(|error| experiment_arg::failure(error, &experiment, argument))
     }
 }

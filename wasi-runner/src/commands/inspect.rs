@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use eddyline_core::Value;
-use eddyline_core::formats::{ColumnReport, Content, Finding, Report, Settings, counted, printable};
+use eddyline_formats::{ColumnReport, Content, Finding, Report, Settings};
+use eddyline_types::wording::{counted, printable};
 
 use crate::failure::Failure;
 use crate::flags::Form;

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use eddyline_core::formats::{counted, parse_instant, printable};
-use eddyline_core::names::near_miss;
 use eddyline_core::{Rules, Stats};
+use eddyline_formats::parse_instant;
+use eddyline_types::names::near_miss;
+use eddyline_types::wording::{counted, printable};
 
 use crate::experiment_arg;
 use crate::failure::Failure;

@@ -5,9 +5,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::slice;
 
-use eddyline_core::sim::Status;
-use eddyline_core::value::Json;
-use eddyline_core::{Text, Value, formats};
+use eddyline_core::{Text, Value};
+use eddyline_lab::sim::Status;
+use eddyline_types::value::Json;
 
 use crate::failure::Failure;
 use crate::flags::{EngineFlags, Settings, parse_count};
@@ -114,7 +114,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     };
     rows.map(|rows| rows.finish()).transpose()?;
     [events, tickets].into_iter().flatten().try_for_each(|log| log.file.commit())?;
-    note!("{}", formats::printable(&summary(status, setup.span().0, &counts)));
+    note!("{}", eddyline_types::wording::printable(&summary(status, setup.span().0, &counts)));
     Ok(())
 }
 
@@ -153,9 +153,9 @@ impl Log {
             line = format!("{}\n", Json(&Value::Record(record.into())));
         } else {
             if !std::mem::replace(&mut self.started, true) {
-                formats::write_csv_record(&mut line, record.iter().map(|(name, _)| Value::Text(name.clone())));
+                eddyline_formats::write_csv_record(&mut line, record.iter().map(|(name, _)| Value::Text(name.clone())));
             }
-            formats::write_csv_record(&mut line, record.into_iter().map(|(_, value)| value));
+            eddyline_formats::write_csv_record(&mut line, record.into_iter().map(|(_, value)| value));
         }
         self.file.write_all(line.as_bytes()).map_err(|error| self.file.failure(error))
     }

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use eddyline_core::formats::{Content, printable};
-use eddyline_core::names::{Name, near_miss};
 use eddyline_core::{Batch, Header, Rules, StreamInfo};
+use eddyline_formats::Content;
+use eddyline_types::names::{Name, near_miss};
+use eddyline_types::wording::printable;
 
 use crate::failure::Failure;
 use crate::sqlite::Database;

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use eddyline_core::formats::{Content, DateOrder, Decimal, InputFormat, ReadLimits, Reader, Settings, TimeUnit};
-use eddyline_core::time::parse_duration;
+use eddyline_formats::{Content, DateOrder, Decimal, InputFormat, ReadLimits, Reader, Settings, TimeUnit};
+use eddyline_types::time::parse_duration;
 
 use crate::failure::Failure;
 use crate::flags::{assignment, parse_count};

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 
-use eddyline_core::formats::{ReadLimits, Reject, Report, counted};
-use eddyline_core::value::Json;
-use eddyline_core::{Value, recording};
+use eddyline_core::Value;
+use eddyline_driver::recording;
+use eddyline_formats::{ReadLimits, Reject, Report};
+use eddyline_types::value::Json;
+use eddyline_types::wording::counted;
 
 use crate::failure::Failure;
 use crate::output::OutputFile;

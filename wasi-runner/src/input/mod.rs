@@ -20,8 +20,8 @@ mod source;
 
 use std::path::Path;
 
-use eddyline_core::formats::{Content, Settings};
 use eddyline_core::{Batch, Options, Rules};
+use eddyline_formats::{Content, Settings};
 
 pub use binding::{Binding, combine, listed, names, warn_unfed};
 pub use flags::{InputFlags, ReadFlags};

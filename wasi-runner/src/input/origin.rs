@@ -42,7 +42,7 @@ impl Origin {
             let metadata = if let Place::Redirected { file, .. } = &place { file.metadata().ok() } else { None };
             return Ok(Origin { name: "stdin".into(), written: written(metadata.as_ref()), place });
         }
-        let name = eddyline_core::formats::printable(&path.to_string_lossy()).into_owned();
+        let name = eddyline_types::wording::printable(&path.to_string_lossy()).into_owned();
         let metadata = fs::metadata(path).map_err(|error| Failure::io(format!("cannot read {name}"), error))?;
         let place = match metadata.len() {
             _ if metadata.is_dir() => return Err(Failure::data(format!("{name} is a folder; name the files in it"))),

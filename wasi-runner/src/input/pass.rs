@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant, UNIX_EPOCH};
 use std::{panic, thread};
 
-use eddyline_core::formats::{Content, Progress, ReadError, Reader, Report, Settings};
 use eddyline_core::{Batch, Header};
+use eddyline_formats::{Content, Progress, ReadError, Reader, Report, Settings};
 
 use super::log::Log;
 use super::order::{Events, Step};

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use eddyline_core::formats::decode_text;
 use eddyline_core::{Options, Rules};
+use eddyline_formats::decode_text;
 
 use crate::failure::Failure;
 

@@ -1,7 +1,7 @@
 //! One file or pipe with the stream or table that it feeds, and the passes over it.
 
-use eddyline_core::formats::{Report, Settings};
 use eddyline_core::{Header, Rules};
+use eddyline_formats::{Report, Settings};
 
 use super::log::Log;
 use super::{Binding, Origin, Pass, listed, names};

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use eddyline_core::Value;
-use eddyline_core::formats::printable;
-use eddyline_core::value::Json;
+use eddyline_types::value::Json;
+use eddyline_types::wording::printable;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::growing::append_to;

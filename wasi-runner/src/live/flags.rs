@@ -3,8 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-use eddyline_core::formats::Timing;
-use eddyline_core::time::parse_duration;
+use eddyline_formats::Timing;
+use eddyline_types::time::parse_duration;
 
 use crate::flags::parse_size;
 

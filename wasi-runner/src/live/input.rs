@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use eddyline_core::formats::{Content, Messages};
-use eddyline_core::recording::{self, Program as Recorded};
+use eddyline_driver::recording::{self, Program as Recorded};
+use eddyline_formats::{Content, Messages};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Request;

@@ -3,8 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use eddyline_core::recording::{self, Entry, Event, Gatherer, Program};
 use eddyline_core::{Batch, Options, Output, Rules, Strategy};
+use eddyline_driver::recording::{self, Entry, Event, Program};
+use eddyline_formats::Gatherer;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;

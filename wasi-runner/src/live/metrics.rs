@@ -8,8 +8,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
 
-use eddyline_core::time::seconds;
 use eddyline_core::{QueryStats, Stats};
+use eddyline_types::time::seconds;
 use tiny_http::{Header, Response, Server};
 
 use super::sinks::SinkStatus;

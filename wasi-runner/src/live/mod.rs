@@ -35,8 +35,8 @@ use std::time::{Duration, SystemTime};
 
 use console::Console;
 use eddyline_core::Rules;
-use eddyline_core::formats::counted;
-use eddyline_core::recording;
+use eddyline_driver::recording;
+use eddyline_types::wording::counted;
 pub use flags::LiveFlags;
 use input::Input;
 use machine::{Machine, Step};

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use eddyline_core::formats::{Format, Printer};
 use eddyline_core::{Output, Rules};
+use eddyline_formats::{Format, Printer};
 
 use super::console::Console;
 use super::growing;

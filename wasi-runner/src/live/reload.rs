@@ -1,7 +1,7 @@
 //! Takes changed rules and tables into a run on brokers. If they are no good, the old ones go on.
 
-use eddyline_core::formats::{counted, printable};
 use eddyline_core::{Batch, Rules};
+use eddyline_types::wording::{counted, printable};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::machine::{Machine, Step};

@@ -8,8 +8,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use eddyline_core::formats::{counted, printable};
 use eddyline_core::{Rules, Stats};
+use eddyline_types::wording::{counted, printable};
 
 use super::console::Console;
 use super::machine::{Machine, Progress, Step};

@@ -1,8 +1,8 @@
 //! How a run is doing, in a line for a terminal and in a closing summary.
 
 use eddyline_core::Value;
-use eddyline_core::formats::counted;
-use eddyline_core::time::SECOND;
+use eddyline_types::time::SECOND;
+use eddyline_types::wording::counted;
 
 use super::machine::Progress;
 use super::sinks::SinkStatus;

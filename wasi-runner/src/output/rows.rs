@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use eddyline_core::formats::{Format, Printer};
 use eddyline_core::{Output, Rules};
+use eddyline_formats::{Format, Printer};
 
 use super::{OutputFile, text_file};
 use crate::failure::Failure;

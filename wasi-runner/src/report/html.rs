@@ -1,9 +1,9 @@
 //! The report as one page, with no script and nothing to fetch.
 
-use eddyline_core::results::model::Model;
-use eddyline_core::results::statistics::Estimate;
-use eddyline_core::results::words::{self, amount, duration};
-use eddyline_core::results::{Cell, Named, Report, study};
+use eddyline_lab::results::model::Model;
+use eddyline_lab::results::statistics::Estimate;
+use eddyline_lab::results::words::{self, amount, duration};
+use eddyline_lab::results::{Cell, Named, Report, study};
 
 use super::markup::{Markup, markup, table};
 use super::plots;

@@ -11,9 +11,9 @@ pub use html::html;
 #[cfg(test)]
 mod tests {
     use eddyline_core::Strategy;
-    use eddyline_core::experiment::Experiment;
-    use eddyline_core::results::{Cell, Named, Report};
-    use eddyline_core::sim::{DEFAULT_BUDGET, Trace};
+    use eddyline_lab::experiment::Experiment;
+    use eddyline_lab::results::{Cell, Named, Report};
+    use eddyline_lab::sim::{DEFAULT_BUDGET, Trace};
 
     /// A sweep of two sizes, with `text` wherever a user's text can go, and one more cell that failed.
     fn report(text: &str) -> Report {
@@ -70,7 +70,7 @@ mod tests {
 
     #[test]
     fn the_csv_has_a_row_for_each_cell_and_no_formula() {
-        let text = eddyline_core::results::csv(&report("=1+1").results);
+        let text = eddyline_lab::results::csv(&report("=1+1").results);
         let rows: Vec<Vec<&str>> = text.lines().map(|line| line.split(',').collect()).collect();
         assert!(rows.len() == 6 && rows.iter().all(|row| row.len() == rows[0].len()), "{text}");
         assert!(rows.iter().flatten().all(|cell| !cell.trim_start_matches('"').starts_with('=')), "{text}");

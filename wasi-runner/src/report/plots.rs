@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use eddyline_core::Strategy;
-use eddyline_core::results::model::{Measure, Model, Run};
-use eddyline_core::results::{Cell, words};
+use eddyline_lab::results::model::{Measure, Model, Run};
+use eddyline_lab::results::{Cell, words};
 
 use super::chart::{Axis, Chart, Mark, Series};
 

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::process::{self, Child, Command, Stdio};
 use std::{env, thread};
 
-use eddyline_core::protocol::frames::Frames;
+use eddyline_lab::protocol::frames::Frames;
 
 use super::remote::{Ending, Peer, Remote};
 use super::{Allowance, native_server};

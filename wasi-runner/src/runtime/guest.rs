@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use eddyline_core::protocol::frames::Frames;
+use eddyline_lab::protocol::frames::Frames;
 use wasmtime::{Config, Engine, InstancePre, Module, Store, Trap, UpdateDeadline};
 
 use super::remote::{Ending, Peer, Remote};

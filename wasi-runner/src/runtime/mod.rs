@@ -11,7 +11,7 @@ mod sandbox;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use eddyline_core::protocol::{Client, Link, Reply, Request, Server};
+use eddyline_lab::protocol::{Client, Link, Reply, Request, Server};
 
 pub use child::serve_parent;
 pub use guest::{Guest, Instruments, WASM};

@@ -5,14 +5,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use eddyline_core::protocol::frames::Frames;
-use eddyline_core::protocol::{Reply, Request};
+use eddyline_lab::protocol::frames::Frames;
+use eddyline_lab::protocol::{Reply, Request};
 use indicatif::HumanBytes;
 
 use super::Allowance;
 use crate::failure::Failure;
 
-type Answer = Result<Reply<'static>, eddyline_core::experiment::Error>;
+type Answer = Result<Reply<'static>, eddyline_lab::experiment::Error>;
 
 /// The guest's thread or the child process.
 pub trait Peer: Send {

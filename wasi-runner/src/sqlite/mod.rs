@@ -13,7 +13,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use eddyline_core::formats::printable;
+use eddyline_types::wording::printable;
 use percent_encoding::percent_decode_str;
 use rusqlite::{Connection, OpenFlags};
 pub use write::{Origin, Writer};

@@ -1,8 +1,8 @@
 //! A table or a view as the rows of one of the rules' tables.
 
-use eddyline_core::formats::printable;
-use eddyline_core::names::{near_miss, same};
 use eddyline_core::{Batch, Header, StreamInfo, Value};
+use eddyline_types::names::{near_miss, same};
+use eddyline_types::wording::printable;
 use rusqlite::OpenFlags;
 use rusqlite::types::ValueRef;
 

@@ -2,7 +2,7 @@
 //!
 //! It stands in a table, since `user_version` and `application_id` belong to the database's owner.
 
-use eddyline_core::version::Format;
+use eddyline_types::version::Format;
 use rusqlite::types::Value as Cell;
 use rusqlite::{Connection, ffi};
 

@@ -8,7 +8,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use eddyline_core::formats::printable;
+use eddyline_types::wording::printable;
 use percent_encoding::percent_decode_str;
 
 use super::secret::Secret;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use eddyline_core::formats::{Settings, parse_instant};
+use eddyline_formats::{Settings, parse_instant};
 use serde::Deserialize;
 use serde_json::Value;
 

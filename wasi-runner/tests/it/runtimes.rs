@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use eddyline_core::experiment::{Experiment, PRESETS};
-use eddyline_core::sim::Trace;
+use eddyline_lab::experiment::{Experiment, PRESETS};
+use eddyline_lab::sim::Trace;
 
 use crate::shell::{Ran, Shell};
 

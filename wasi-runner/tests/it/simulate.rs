@@ -1,7 +1,7 @@
 //! `eddyline simulate` and `eddyline link`.
 
-use eddyline_core::experiment::Experiment;
-use eddyline_core::sim::Trace;
+use eddyline_lab::experiment::Experiment;
+use eddyline_lab::sim::Trace;
 
 use crate::shell::Shell;
 

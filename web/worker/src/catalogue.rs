@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use eddyline_core::catalogue::{Entry, KEYWORDS, functions};
-use eddyline_core::experiment::{Experiment, PRESETS};
-use eddyline_core::results::study;
+use eddyline_lab::experiment::{Experiment, PRESETS};
+use eddyline_lab::results::study;
+use eddyline_lang::catalogue::{Entry, KEYWORDS, functions};
 use eddyline_messages::{Catalogue, Example, Word};
 
 /// Each file under `examples/`, by its path without `.toml`.

@@ -1,6 +1,6 @@
 //! A file's bytes as text.
 
-use eddyline_core::formats::{self, Report, Settings};
+use eddyline_formats::{Report, Settings};
 use wasm_bindgen::prelude::*;
 
 use crate::Refusal;
@@ -24,7 +24,7 @@ pub fn decode(bytes: &[u8], encoding: Option<&str>) -> Result<(String, String), 
         return Ok((decoder.decode(bytes), String::new()));
     }
     let settings = Settings { encoding: encoding.map(String::from), ..Settings::default() };
-    let (text, report) = formats::decode(bytes, &settings).map_err(|error| error.to_string())?;
+    let (text, report) = eddyline_formats::decode(bytes, &settings).map_err(|error| error.to_string())?;
     Ok((text, detected(&report, "encoding")))
 }
 

@@ -1,7 +1,7 @@
 //! The open experiment and its run.
 
-use eddyline_core::experiment::Error;
-use eddyline_core::sim::Setup;
+use eddyline_lab::experiment::Error;
+use eddyline_lab::sim::Setup;
 use eddyline_messages::{Export, Exported, FIRST_PRESET, Hear, Heard, Open, Opened, Problem, Progress};
 
 use crate::document::Document;

@@ -6,11 +6,12 @@
 use std::mem;
 use std::rc::Rc;
 
-use eddyline_core::experiment::{Experiment, Inline, Intervention, Setting, Settings, Source};
-use eddyline_core::formats::decode_text;
-use eddyline_core::recording::{self, Program};
-use eddyline_core::{Options, Rules, Value, names};
+use eddyline_core::{Options, Rules, Value};
+use eddyline_driver::recording::{self, Program};
+use eddyline_formats::decode_text;
+use eddyline_lab::experiment::{Experiment, Inline, Intervention, Setting, Settings, Source};
 use eddyline_messages::{self as messages, Broker, Edit, FileTag, Link, Open, Opened, Place, SUBSCRIPTION_FILE};
+use eddyline_types::names;
 
 use crate::catalogue::EXAMPLES;
 use crate::decode::decode;

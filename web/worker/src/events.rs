@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use eddyline_core::recording::TIME_FIELD;
-use eddyline_core::value::Json;
-use eddyline_core::{Batch, Text, Value, names};
+use eddyline_core::{Batch, Text, Value};
+use eddyline_driver::recording::TIME_FIELD;
+use eddyline_types::names;
+use eddyline_types::value::Json;
 
 pub type Fields = Vec<(Text, Value)>;
 

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use eddyline_core::Batch;
-use eddyline_core::experiment::{Experiment, Inline};
-use eddyline_core::formats::{self, ReadError, Report, Settings};
-use eddyline_core::recording::{self, TIME_FIELD};
+use eddyline_driver::recording::{self, TIME_FIELD};
+use eddyline_formats::{ReadError, Report, Settings};
+use eddyline_lab::experiment::{Experiment, Inline};
 
 use crate::events::Events;
 
@@ -34,15 +34,16 @@ fn recorded(lines: &str) -> Result<(Batch, Report), ReadError> {
     }
     // The engine has had every one of these, so none may be left out or stop the reading.
     let settings = Settings {
-        input_format: Some(formats::InputFormat::Json),
+        input_format: Some(eddyline_formats::InputFormat::Json),
         time: Some("_time".into()),
         not_before: Some("0001-01-01".into()),
         records: Some(String::new()),
-        decimal: Some(formats::Decimal::Point),
+        decimal: Some(eddyline_formats::Decimal::Point),
         keep_units: true,
         ..Settings::default()
     };
-    let formats::Data { batch, mut report, .. } = formats::read_events(events.as_bytes(), &settings, None, None)?;
+    let eddyline_formats::Data { batch, mut report, .. } =
+        eddyline_formats::read_events(events.as_bytes(), &settings, None, None)?;
     report.columns.retain(|column| column.name != TIME_FIELD);
     report.findings.clear();
     Ok((batch, report))
@@ -56,14 +57,16 @@ impl Read {
             let stream = Some(input.name.as_str()).filter(|name| !name.is_empty());
             let read = match recording::is_one(&input.text) {
                 true => recorded(&input.text),
-                false => formats::read_events(bytes, &settings, None, stream).map(|data| (data.batch, data.report)),
+                false => {
+                    eddyline_formats::read_events(bytes, &settings, None, stream).map(|data| (data.batch, data.report))
+                }
             };
             let told = match read {
                 Ok((batch, report)) => {
                     batches.push(batch);
                     (report, None)
                 }
-                Err(error) => (formats::inspect(bytes, &settings).0, Some(error)),
+                Err(error) => (eddyline_formats::inspect(bytes, &settings).0, Some(error)),
             };
             first.get_or_insert(told);
         }

@@ -2,10 +2,10 @@
 //!
 //! They come from an engine of their own, so that the racers run exactly the rules that the command line would.
 
-use eddyline_core::experiment::Error;
-use eddyline_core::recording::Change;
-use eddyline_core::sim::{Setup, Step};
 use eddyline_core::{Engine, Output, Rules, Strategy};
+use eddyline_driver::recording::Change;
+use eddyline_lab::experiment::Error;
+use eddyline_lab::sim::{Setup, Step};
 
 use crate::rows::{MOST_KEPT, Rows};
 

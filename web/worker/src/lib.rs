@@ -24,14 +24,13 @@ mod timeline;
 mod view;
 mod why;
 
-use eddyline_core::sim::Setup;
+use desk::Desk;
+use eddyline_lab::sim::Setup;
 use eddyline_messages::{Question, Request};
 use js_sys::{Array, Uint8Array};
+use lab::Lab;
 use wasm_bindgen::prelude::*;
 use web_sys::{Blob, DedicatedWorkerGlobalScope, FileReaderSync, MessageEvent};
-
-use desk::Desk;
-use lab::Lab;
 
 /// What is wrong, in words for the user.
 type Refusal = String;

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use eddyline_core::formats::{self, Messages, Timing};
-use eddyline_core::recording::{self, Event, Gatherer};
 use eddyline_core::{Batch, Text};
+use eddyline_driver::recording::{self, Event};
+use eddyline_formats::Gatherer;
+use eddyline_formats::{Messages, Timing};
 use eddyline_messages::{Broker, Hear, Heard, Tally};
 
 use crate::Refusal;
@@ -38,7 +39,8 @@ pub struct Listener {
 impl Listener {
     pub fn new(broker: &Broker, zone: Option<String>) -> Result<Listener, Refusal> {
         let timing = if broker.stamp_all { Timing::Arrival } else { Timing::Running };
-        let messages = Messages::new(&formats::Settings { zone, ..formats::Settings::default() }, timing);
+        let messages =
+            Messages::new(&eddyline_formats::Settings { zone, ..eddyline_formats::Settings::default() }, timing);
         Ok(Listener {
             messages: messages.map_err(|error| error.to_string())?,
             taken: broker.retained.then(BTreeSet::new),

@@ -1,7 +1,7 @@
 //! A run's rows or tickets, filtered: a page to read, or all of them as a file.
 
-use eddyline_core::formats::write_csv_record;
 use eddyline_core::{Text, Value};
+use eddyline_formats::write_csv_record;
 use eddyline_messages::{GetTable, Listing, PAGE_ROWS, Table, is_simulated};
 
 use crate::events::{Fields, json};

@@ -1,7 +1,7 @@
 //! The sensor network at a moment.
 
-use eddyline_core::time::SECOND;
 use eddyline_messages::{Chart, Ink, Line, Network, Scale, Sensor, Stroke, TicketCount};
+use eddyline_types::time::SECOND;
 
 use crate::run::Run;
 use crate::series::Series;

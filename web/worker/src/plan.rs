@@ -1,8 +1,11 @@
 //! What the panel of rules shows: problems, sliders, streams and their counts.
 
-use eddyline_core::sim::ParameterInfo;
-use eddyline_core::{Diagnostic, Rules, Value, catalogue, names, recording};
+use eddyline_core::{Diagnostic, Rules, Value};
+use eddyline_driver::recording;
+use eddyline_lab::sim::ParameterInfo;
+use eddyline_lang::catalogue;
 use eddyline_messages::{Name, Plan, Problem, Slider, Source, Stream};
+use eddyline_types::names;
 
 use crate::events::number;
 use crate::intermediate;

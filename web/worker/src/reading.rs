@@ -1,8 +1,10 @@
 //! How an experiment's data reads, and a control for each thing that was detected.
 
-use eddyline_core::formats::{ColumnReport, ReadError, counted};
-use eddyline_core::{Value, recording};
+use eddyline_core::Value;
+use eddyline_driver::recording;
+use eddyline_formats::{ColumnReport, ReadError};
 use eddyline_messages::{Flag, Reading, Table};
+use eddyline_types::wording::counted;
 
 use crate::decode::detected;
 use crate::document::Document;

@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use eddyline_core::experiment::Experiment;
-use eddyline_core::formats::{Settings, read_events};
-use eddyline_core::{Text, Value, names};
+use eddyline_core::{Text, Value};
+use eddyline_formats::{Settings, read_events};
+use eddyline_lab::experiment::Experiment;
 use eddyline_messages::EventEdit;
+use eddyline_types::names;
 
 use crate::Refusal;
 use crate::events::{Events, Fields, json};

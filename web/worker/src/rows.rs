@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use eddyline_core::{Alert, Row, Text, Value, names};
+use eddyline_core::{Alert, Row, Text, Value};
+use eddyline_types::names;
 
 use crate::events::Fields;
 

@@ -5,9 +5,9 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use eddyline_core::experiment::{Digest, Error, Experiment, Source};
-use eddyline_core::sim::{self, Player, Setup, Ticket};
 use eddyline_core::{Batch, Output, Strategy, Text};
+use eddyline_lab::experiment::{Digest, Error, Experiment, Source};
+use eddyline_lab::sim::{self, Player, Setup, Ticket};
 use eddyline_messages::{Progress, Step};
 
 use crate::events::Events;

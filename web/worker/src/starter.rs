@@ -1,7 +1,7 @@
 //! First rules for a file that comes without any: an alert on its likeliest reading, with limits to tune.
 
-use eddyline_core::catalogue::spelt;
 use eddyline_core::{Text, Value};
+use eddyline_lang::catalogue::spelt;
 
 use crate::events::{Events, number};
 

@@ -1,8 +1,9 @@
 //! Each stream's events or rows within a stretch of time.
 
-use eddyline_core::results::words::significant;
-use eddyline_core::{Alert, Text, Value, names};
+use eddyline_core::{Alert, Text, Value};
+use eddyline_lab::results::words::significant;
 use eddyline_messages::{GetTimeline, Lane, Mark};
+use eddyline_types::names;
 
 use crate::events::{Fields, json};
 use crate::intermediate::written;

@@ -3,7 +3,7 @@
 //! Links and files hold these keys, so none may be renamed or change its meaning. Others are kept, and ignored.
 
 use eddyline_core::Value;
-use eddyline_core::experiment::{Experiment, Setting, Settings};
+use eddyline_lab::experiment::{Experiment, Setting, Settings};
 use eddyline_messages::{Broker, Place};
 
 const PLACE_KEYS: [&str; 6] = ["view", "moment", "playing", "from", "to", "column"];

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use eddyline_core::experiment::Error;
-use eddyline_core::explain::{self, Answer, Check, Entry, Field, Focus, Question};
-use eddyline_core::sim::Player;
 use eddyline_core::{Output, Row, Rules, Strategy, Value};
+use eddyline_engine::explain::{Answer, Check, Entry, Field, Focus, Question};
+use eddyline_lab::experiment::Error;
+use eddyline_lab::sim::Player;
 use eddyline_messages::{Band, GetWhy, Reason, Why};
 
 use crate::plan::EDITABLE_EVENTS;
@@ -107,7 +107,7 @@ fn answers(run: &Run, get: &GetWhy) -> (Vec<Answer>, Vec<String>) {
     };
     let key = Some(key.to_owned()).filter(|key| !key.is_empty());
     let question = Question { time_us: get.at_us as i64, key, focus, most_rows: MOST_MEMBERS };
-    let (answers, mut notes) = explain::experiment(&run.setup, question)
+    let (answers, mut notes) = eddyline_lab::sim::explain(&run.setup, question)
         .map_or_else(|error| (Vec::new(), vec![error.to_string()]), |it| (it.answers, it.notes));
     let of_query = |query: &str| answers.iter().filter(|answer| answer.query == query).cloned().collect::<Vec<_>>();
     let mut answers: Vec<Answer> = upstream(run.setup.rules(), &get.stream).into_iter().flat_map(of_query).collect();

@@ -1,7 +1,7 @@
 //! Any bytes are read or refused, under any settings, and how they are cut into chunks makes no difference.
 #![no_main]
 
-use eddyline_core::formats::{self, Content, Progress, ReadError, Reader, Report, Settings};
+use eddyline_formats::{Content, Progress, ReadError, Reader, Report, Settings};
 use eddyline_fuzz::{cases, seed};
 
 /// An input's first byte chooses among these.
@@ -45,7 +45,7 @@ libfuzzer_sys::fuzz_target!(init: seed(cases().into_iter().map(|(_, input)| form
     settings.set(flag, value).expect("the flag is sound");
     let content = if choice / 8 % 4 == 3 { Content::Table } else { Content::Events };
     if choice < 128 {
-        let _ = formats::read_events(file, &settings, None, None);
+        let _ = eddyline_formats::read_events(file, &settings, None, None);
     } else {
         assert_eq!(read(file, 3, &settings, content), read(file, 1 << 20, &settings, content));
     }

@@ -3,9 +3,9 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use eddyline_core::experiment::{Experiment, PRESETS};
-use eddyline_core::sim::{Player, Setup};
 use eddyline_core::{Limits, Strategy};
+use eddyline_lab::experiment::{Experiment, PRESETS};
+use eddyline_lab::sim::{Player, Setup};
 use miniz_oxide::{deflate, inflate};
 
 fn spellings(experiment: &Experiment) -> [Vec<u8>; 3] {

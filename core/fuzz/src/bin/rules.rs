@@ -1,8 +1,8 @@
 //! Any rules compile or are refused, and those that compile give the same rows under both strategies.
 #![no_main]
 
-use eddyline_core::formats::{Format, Printer};
 use eddyline_core::{Batch, Engine, Error, Rules, Strategy};
+use eddyline_formats::{Format, Printer};
 use eddyline_fuzz::{DIVIDER, cases, prepare, seed};
 
 fn rows(rules: &Rules, events: &Batch, strategy: Strategy) -> Result<String, Error> {

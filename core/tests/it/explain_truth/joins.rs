@@ -1,7 +1,7 @@
 //! What an answer claims of a join: the partners, the nearest miss, and what each side held.
 
 use eddyline_core::Value;
-use eddyline_core::explain::{Entry, Step};
+use eddyline_engine::explain::{Entry, Step};
 
 use super::clauses::{Claim, bears_out, exprs, said};
 use super::probe::{Query, Seen, is_same, split};

@@ -4,8 +4,9 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use eddyline_core::protocol::trials::Method;
-use eddyline_core::{Strategy, time};
+use eddyline_core::Strategy;
+use eddyline_lab::protocol::trials::Method;
+use eddyline_types::time;
 
 use super::transports;
 use crate::experiment_arg;

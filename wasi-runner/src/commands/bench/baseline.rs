@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use eddyline_core::results::table::Table;
-use eddyline_core::results::{Cell, Report, statistics, words};
+use eddyline_lab::results::table::Table;
+use eddyline_lab::results::{Cell, Report, statistics, words};
 
 use super::exports;
 use super::plan::{Identity, Plan, identity};

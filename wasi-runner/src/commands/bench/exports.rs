@@ -4,8 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use eddyline_core::formats;
-use eddyline_core::results::{self, Report};
+use eddyline_lab::results::{self, Report};
 
 use super::Args;
 use crate::failure::Failure;
@@ -87,7 +86,7 @@ pub fn commit(mut file: OutputFile, text: &str) -> Result<(), Failure> {
 
 pub fn read(path: &Path) -> Result<Report, Failure> {
     let bytes = fs::read(path).map_err(|error| Failure::io(format!("cannot read {}", path.display()), error))?;
-    let text = formats::decode_text(&bytes).map_err(Failure::data);
+    let text = eddyline_formats::decode_text(&bytes).map_err(Failure::data);
     text.and_then(|text| Report::from_json(&text).map_err(Failure::data))
         .map_err(|failure| failure.context(path.display()))
 }

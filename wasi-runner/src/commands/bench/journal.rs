@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use eddyline_core::results::{Cell, Report};
+use eddyline_lab::results::{Cell, Report};
 
 use super::plan::{Plan, identity};
 use super::{Args, exports, machine};

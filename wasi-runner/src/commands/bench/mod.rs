@@ -13,9 +13,9 @@ mod transports;
 
 use std::sync::Arc;
 
-use eddyline_core::formats::printable;
-use eddyline_core::results::text::Tables;
-use eddyline_core::results::{Cell, Report};
+use eddyline_lab::results::text::Tables;
+use eddyline_lab::results::{Cell, Report};
+use eddyline_types::wording::printable;
 
 pub use args::Args;
 use baseline::Baseline;

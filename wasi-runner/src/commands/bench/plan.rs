@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
-use eddyline_core::experiment::Experiment;
-use eddyline_core::formats::printable;
-use eddyline_core::results::{Cell, Named, study, words};
-use eddyline_core::sim::{MIN_SAMPLE_NS, Setup};
-use eddyline_core::{Limits, Strategy, names};
+use eddyline_core::{Limits, Strategy};
+use eddyline_lab::experiment::Experiment;
+use eddyline_lab::results::{Cell, Named, study, words};
+use eddyline_lab::sim::{MIN_SAMPLE_NS, Setup};
+use eddyline_types::names;
+use eddyline_types::wording::printable;
 use indicatif::HumanDuration;
 
 use super::Args;

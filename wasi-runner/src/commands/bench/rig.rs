@@ -5,11 +5,11 @@ use std::rc::Rc;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use eddyline_core::experiment::Experiment;
-use eddyline_core::protocol::trials::Method;
-use eddyline_core::results::Cell;
-use eddyline_core::results::statistics::Estimate;
-use eddyline_core::sim::Profile;
+use eddyline_lab::experiment::Experiment;
+use eddyline_lab::protocol::trials::Method;
+use eddyline_lab::results::Cell;
+use eddyline_lab::results::statistics::Estimate;
+use eddyline_lab::sim::Profile;
 
 use super::plan::runtime_of;
 use crate::failure::Failure;

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use eddyline_core::formats::printable;
-use eddyline_core::protocol::trials::shuffled;
-use eddyline_core::results::Cell;
+use eddyline_lab::protocol::trials::shuffled;
+use eddyline_lab::results::Cell;
+use eddyline_types::wording::printable;
 use indicatif::ProgressBar;
 
 use super::plan::Plan;

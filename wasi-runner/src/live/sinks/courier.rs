@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use eddyline_core::formats::printable;
+use eddyline_types::wording::printable;
 
 use super::sender::{Sender, Setback, Settled};
 use crate::failure::Failure;

@@ -3,8 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use eddyline_core::formats::printable;
 use eddyline_core::{Rules, Text, Value};
+use eddyline_types::wording::printable;
 
 use super::Target;
 use super::sender::{Sender, Setback};

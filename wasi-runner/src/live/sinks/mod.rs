@@ -16,9 +16,9 @@ use std::time::{Duration, Instant};
 
 use courier::Courier;
 pub use courier::Health;
-use eddyline_core::formats::counted;
-use eddyline_core::names::same;
 use eddyline_core::{Output, Rules};
+use eddyline_types::names::same;
+use eddyline_types::wording::counted;
 pub use load::LoadFlags;
 pub use room::Room;
 use serde::{Deserialize, Serialize};

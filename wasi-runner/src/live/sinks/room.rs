@@ -5,8 +5,8 @@
 
 use std::time::{Duration, Instant};
 
-use eddyline_core::formats::counted;
-use eddyline_core::results::words;
+use eddyline_lab::results::words;
+use eddyline_types::wording::counted;
 
 use super::SinkStatus;
 use crate::live::state::Origin;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use eddyline_core::StreamInfo;
-use eddyline_core::names::{Name, near_miss, same};
+use eddyline_types::names::{Name, near_miss, same};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::broker::Broker;

@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use eddyline_core::Rules;
-use eddyline_core::formats::{Settings, Timing, counted, printable};
-use eddyline_core::recording::Event;
-use eddyline_core::time::SECOND;
+use eddyline_driver::recording::Event;
+use eddyline_formats::{Settings, Timing};
+use eddyline_types::time::SECOND;
+use eddyline_types::wording::{counted, printable};
 
 use super::backlog::{Backlog, Taken};
 use super::decoder::Decoder;

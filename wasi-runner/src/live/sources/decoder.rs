@@ -1,9 +1,10 @@
 //! A broker's message as events, unless it is to be skipped or rejected.
 
-use eddyline_core::formats::{FieldConvention, Messages, printable};
-use eddyline_core::names::same;
-use eddyline_core::recording::Event;
 use eddyline_core::{Rules, Text};
+use eddyline_driver::recording::Event;
+use eddyline_formats::{FieldConvention, Messages};
+use eddyline_types::names::same;
+use eddyline_types::wording::printable;
 
 use super::records::SourceRecord;
 use super::repeats::{Repeats, fingerprint};

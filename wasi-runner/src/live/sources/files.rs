@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
-use eddyline_core::formats::counted;
 use eddyline_core::{Options, Value};
+use eddyline_types::wording::counted;
 
 use super::inbox::Inbox;
 use super::{PATIENCE, Position, Source, Turn};

@@ -14,7 +14,7 @@ mod topic;
 use std::time::{Duration, SystemTime};
 
 pub use brokers::{Brokers, Policy};
-use eddyline_core::formats::FieldConvention;
+use eddyline_formats::FieldConvention;
 pub use files::Files;
 use records::SourceRecord;
 use serde::{Deserialize, Serialize};

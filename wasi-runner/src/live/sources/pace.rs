@@ -3,8 +3,8 @@
 //! It does not follow the wall clock itself. So a backlog, a sender whose clock is off, and a simulation that starts in
 //! 1970 all keep their own times.
 
-use eddyline_core::formats::Timing;
-use eddyline_core::time::{MILLISECOND, RANGE};
+use eddyline_formats::Timing;
+use eddyline_types::time::{MILLISECOND, RANGE};
 
 /// How long the clock waits after an event with a time of its own. A backlog comes in bursts, and the clock must not
 /// overtake it between them.
@@ -77,7 +77,7 @@ impl Pace {
 
 #[cfg(test)]
 mod tests {
-    use eddyline_core::time::SECOND;
+    use eddyline_types::time::SECOND;
 
     use super::*;
 

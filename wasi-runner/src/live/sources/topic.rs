@@ -1,7 +1,7 @@
 //! A broker among the data, and the stream that it feeds.
 
 use eddyline_core::Rules;
-use eddyline_core::names::{Name, near_miss};
+use eddyline_types::names::{Name, near_miss};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::failure::Failure;

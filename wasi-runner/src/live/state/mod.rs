@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use eddyline_core::Options;
-use eddyline_core::version::Format;
+use eddyline_types::version::Format;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eddyline_core::results::words::{amount, duration};
+use eddyline_lab::results::words::{amount, duration};
 
 use super::sheets::Sheet;
 use super::{Cell, Report, offered_text};

@@ -7,9 +7,9 @@ mod sheets;
 use std::collections::BTreeMap;
 
 use eddyline_core::Value;
-use eddyline_core::formats::write_csv_record;
-use eddyline_core::results::statistics::Estimate;
-use eddyline_core::results::words::amount;
+use eddyline_formats::write_csv_record;
+use eddyline_lab::results::statistics::Estimate;
+use eddyline_lab::results::words::amount;
 use serde::Serialize;
 
 /// The version of the result file.

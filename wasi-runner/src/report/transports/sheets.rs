@@ -1,8 +1,8 @@
 //! The transport experiment's tables and notes, in the same words for the terminal and the page.
 
-use eddyline_core::results::table::Table;
-use eddyline_core::results::text::wrapped;
-use eddyline_core::results::words::{amount, duration, significant};
+use eddyline_lab::results::table::Table;
+use eddyline_lab::results::text::wrapped;
+use eddyline_lab::results::words::{amount, duration, significant};
 
 use super::paper::Ceiling;
 use super::{Cell, Consumer, Report, offered_text};

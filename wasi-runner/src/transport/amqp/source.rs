@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 use amq_protocol::protocol::AMQPClass as Class;
 use amq_protocol::protocol::basic::{self, AMQPMethod as Method};
 use amq_protocol::types::AMQPValue;
-use eddyline_core::formats::counted;
+use eddyline_types::wording::counted;
 use tokio::time::{self, Instant};
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use eddyline_core::formats::counted;
+use eddyline_types::wording::counted;
 use tokio::time::{self, Instant};
 
 use super::connection::Connection;

@@ -29,7 +29,7 @@ fn between_them_they_have_every_kind_of_line() {
 
 #[test]
 fn a_newer_one_is_refused_and_so_is_a_newer_reload_in_an_old_one() {
-    let (shell, version) = (newest(), eddyline_core::version::RECORDING.version);
+    let (shell, version) = (newest(), eddyline_types::version::RECORDING.version);
     let bumped = |key: &str| {
         let [old, new] = [version, version + 1].map(|version| format!("{{\"{key}\":{version},"));
         shell.write("newer", shell.read("brokers.recording").replace(&old, &new))

@@ -1,7 +1,7 @@
 //! The result files of a race and of a transport. A benchmark's journal is a result file too.
 
-use eddyline_core::results::Report;
-use eddyline_core::version::RESULT;
+use eddyline_lab::results::Report;
+use eddyline_types::version::RESULT;
 use serde_json::Value as Json;
 
 use super::set::{newest, refuses, sets};

@@ -3,7 +3,7 @@
 use std::fs;
 
 use eddyline_core::Value;
-use eddyline_core::time::{SECOND, Zone};
+use eddyline_types::time::{SECOND, Zone};
 
 use super::set::{RUN, newest, refuses, sets, thirds};
 use crate::brokers::Mosquitto;

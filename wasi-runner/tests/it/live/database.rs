@@ -1,6 +1,6 @@
 //! Tables from SQLite, and rows into it.
 
-use eddyline_core::experiment::Experiment;
+use eddyline_lab::experiment::Experiment;
 
 use super::running::{cells, execute, json_lines, query};
 use crate::shell::{Ran, Shell};

@@ -1,8 +1,8 @@
 //! Results as charts with the model over them, a table and a CSV file.
 
 use eddyline_core::Strategy;
-use eddyline_core::results::model::{Measure, Model, Quantity};
-use eddyline_core::results::{self, Cell, Pair, Report, words};
+use eddyline_lab::results::model::{Measure, Model, Quantity};
+use eddyline_lab::results::{self, Cell, Pair, Report, words};
 use eddyline_messages::{Chart, Findings, Ink, Line, Scale, Stroke, Table};
 
 /// A shape for each runtime or experiment on one chart.

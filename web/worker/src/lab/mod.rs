@@ -5,10 +5,10 @@ mod findings;
 use std::collections::BTreeMap;
 
 use eddyline_core::Strategy;
-use eddyline_core::experiment::{self, Error, Settings};
-use eddyline_core::formats::decode_text;
-use eddyline_core::results::{Cell, Named, Report};
-use eddyline_core::sim::{Lane, MIN_SAMPLE_NS, Profile, Setup, Trace, Trial};
+use eddyline_formats::decode_text;
+use eddyline_lab::experiment::{self, Error, Settings};
+use eddyline_lab::results::{Cell, Named, Report};
+use eddyline_lab::sim::{Lane, MIN_SAMPLE_NS, Profile, Setup, Trace, Trial};
 use eddyline_messages::{Findings, Open, Speed, Sweep, Timing};
 
 use crate::document::Document;

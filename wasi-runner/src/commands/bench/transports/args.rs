@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use eddyline_core::experiment::{Experiment, Settings};
-use eddyline_core::{names, time};
+use eddyline_lab::experiment::{Experiment, Settings};
+use eddyline_types::{names, time};
 
 use crate::failure::Failure;
 use crate::flags::parse_size;

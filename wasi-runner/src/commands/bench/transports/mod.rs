@@ -9,9 +9,9 @@ mod trial;
 use std::time::Duration;
 
 pub use args::Flags;
-use eddyline_core::formats::printable;
-use eddyline_core::protocol::trials::shuffled;
-use eddyline_core::results::words;
+use eddyline_lab::protocol::trials::shuffled;
+use eddyline_lab::results::words;
+use eddyline_types::wording::printable;
 use network::Network;
 use route::Transport;
 use trial::Load;

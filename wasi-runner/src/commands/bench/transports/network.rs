@@ -5,9 +5,9 @@
 
 use std::fmt;
 
-use eddyline_core::experiment::{Digest, Digester};
-use eddyline_core::sim::{Player, Setup};
 use eddyline_core::{Batch, Engine, Strategy, Value};
+use eddyline_lab::experiment::{Digest, Digester};
+use eddyline_lab::sim::{Player, Setup};
 use serde::{Deserialize, Serialize};
 
 use super::route::Transport;

@@ -1,0 +1,164 @@
+//! Aggregates. Each file holds one family: how reactive updates it ([`Accumulator`]'s methods), and how iterative
+//! recomputes it ([`Accumulator::scan`]). Adding one touches its own file and `table.rs`.
+
+mod collect;
+mod comoments;
+mod count;
+mod distinct;
+mod ends;
+mod extreme;
+mod increase;
+mod moments;
+mod percentile;
+mod ring;
+mod sequence;
+mod table;
+pub(crate) mod time_avg;
+mod zscore;
+
+use std::ops::Range;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use smallvec::SmallVec;
+
+pub(crate) use eddyline_lang::aggregates::{Accumulation, Family, Stat};
+pub(crate) use sequence::Leaving;
+pub(crate) use table::{Visitor, accumulator};
+
+use eddyline_exact::{Frozen, Unit};
+use eddyline_lang::expr::Env;
+use eddyline_types::data::Cells;
+use eddyline_types::value::{Number, Value};
+
+/// An accumulation with its arguments' columns.
+pub(crate) struct Args<'a> {
+    pub plan: &'a Accumulation,
+    columns: SmallVec<[Cells<'a>; 2]>,
+    /// The first argument if its column is one of floats, and otherwise empty.
+    floats: &'a [f64],
+}
+
+impl<'a> Args<'a> {
+    pub fn new(plan: &'a Accumulation, column: impl Fn(usize) -> Cells<'a>) -> Args<'a> {
+        let mut columns = SmallVec::new();
+        plan.args.iter().for_each(|&arg| columns.push(column(arg)));
+        let floats = if let Some(Cells::Float(cells)) = columns.first().copied() { cells } else { &[] };
+        Args { plan, columns, floats }
+    }
+
+    /// The first argument, in the usual case of a float among floats.
+    #[inline(always)]
+    fn plain_float(&self, row: usize) -> Option<f64> {
+        self.floats.get(row).copied().filter(|x| !x.is_nan())
+    }
+
+    /// An argument, unless it is null.
+    #[inline(always)]
+    fn value(&self, arg: usize, row: usize) -> Option<Value> {
+        Some(self.columns[arg].get(row)).filter(|value| !value.is_null())
+    }
+
+    /// An argument as a number, in the accumulation's unit.
+    #[inline(always)]
+    fn number(&self, arg: usize, row: usize) -> Option<Number> {
+        match self.columns[arg] {
+            Cells::Float(cells) => Some(cells[row]).filter(|x| !x.is_nan()).map(Number::Float),
+            Cells::Any(cells) => match &cells[row] {
+                Value::Time(us) | Value::Interval(us) if self.plan.units[arg] == Unit::Micros => Some(Number::Int(*us)),
+                value => value.number(),
+            },
+            other => other.get(row).number(),
+        }
+    }
+}
+
+/// A row that enters a group.
+#[derive(Clone, Copy)]
+pub(crate) struct Arrival {
+    /// Its position in the arguments' columns.
+    pub row: usize,
+    /// Its number within the group, by which it is removed.
+    pub ordinal: u64,
+    pub leaving: Leaving,
+}
+
+/// When and for what a reading is taken.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    pub plan: &'a Accumulation,
+    pub now: i64,
+    /// When the window begins, if the clock decides that and the accumulator [reads it](Accumulator::READS_START).
+    pub start: Option<i64>,
+    pub env: &'a Env<'a>,
+}
+
+impl Reader<'_> {
+    /// Takes each of the plan's readings.
+    fn each(&self, emit: &mut dyn FnMut(Value), mut read: impl FnMut(Stat) -> Value) {
+        self.plan.readings.iter().for_each(|&stat| emit(read(stat)));
+    }
+}
+
+/// The state of one family of aggregates for one group.
+pub(crate) trait Accumulator: Default + Serialize + DeserializeOwned + Send + 'static {
+    /// Whether [`Accumulator::freeze`] ever gives a snapshot.
+    const FREEZES: bool = false;
+
+    /// Whether a reading depends on when the window begins.
+    const READS_START: bool = false;
+
+    /// The definition: gives each of the plan's readings from the rows alone.
+    fn scan(args: &Args<'_>, rows: Range<usize>, reader: Reader<'_>, emit: &mut dyn FnMut(Value));
+
+    fn add(&mut self, args: &Args<'_>, arrival: Arrival);
+
+    /// Removes a row that was added, in an order that its [`Leaving`] allows.
+    fn remove(&mut self, ordinal: u64);
+
+    /// Removes the oldest row and adds one, if it has a quicker way than doing each in turn. Gives whether it did.
+    #[inline(always)]
+    fn replace(&mut self, _args: &Args<'_>, _arrival: Arrival) -> bool {
+        false
+    }
+
+    /// Removes every row at once.
+    #[inline(always)]
+    fn empty(&mut self) {
+        *self = Self::default();
+    }
+
+    fn read(&mut self, stat: Stat, reader: Reader<'_>) -> Value;
+
+    /// A snapshot from which every reading can be bounded now and rounded later, where that saves work.
+    #[inline]
+    fn freeze(&self, _plan: &Accumulation) -> Option<Frozen> {
+        None
+    }
+
+    /// Reads the state, so that the waits for the memory of many groups overlap. It takes O(1), and its result means nothing.
+    #[inline]
+    fn preload(&self) -> u64 {
+        self.bytes()
+    }
+
+    /// Likewise for so many of the rows that leave next.
+    #[inline]
+    fn preload_rows(&self, _rows: usize) -> u64 {
+        0
+    }
+
+    fn bytes(&self) -> u64;
+}
+
+/// Gives each reading over some rows, by the definition.
+pub(crate) fn scan(args: &Args<'_>, rows: Range<usize>, now: i64, env: &Env<'_>, emit: &mut dyn FnMut(Value)) {
+    type Scan = fn(&Args<'_>, Range<usize>, Reader<'_>, &mut dyn FnMut(Value));
+    struct Pick;
+    impl Visitor<Scan> for Pick {
+        fn visit<A: Accumulator>(self) -> Scan {
+            A::scan
+        }
+    }
+    accumulator(args.plan, Pick)(args, rows, Reader { plan: args.plan, now, start: None, env }, emit);
+}

@@ -1,0 +1,198 @@
+//! The running plan: each query's operators, and one pass over them all.
+
+use std::collections::BTreeMap;
+
+use eddyline_lang::Rules;
+use eddyline_lang::plan::{Feed, Plan, Producer};
+use eddyline_types::data::{Column, Rows, Stamp};
+use eddyline_types::{Batch, Output};
+
+use super::dispatch::Dispatch;
+use super::input::{Produced, Producers};
+use super::node::{Node, Pass};
+use super::router::Router;
+use super::seating::{self, SharedWindowSlot};
+use super::shared::Shared;
+use super::watcher::Watcher;
+use crate::operator::LimitExceeded;
+use crate::{Error, Strategy};
+
+/// How many events run through the graph together: enough to spread the cost of a call, and few enough to stay in cache.
+const RUN_EVENTS: usize = 1024;
+
+/// Queries behind an index or in lanes share out the events of a run, so with many of them it has to be longer.
+const RUN_EVENTS_PER_QUERY: usize = 32;
+
+/// How many batches of a window that reports every empty one make a [stride](Graph::stride_us).
+const STRIDE_TICKS: i64 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Running,
+    /// The input has ended, and the clock runs on only to close batches.
+    Ended,
+}
+
+pub(super) struct Graph {
+    pub rules: Rules,
+    pub strategy: Strategy,
+    pub router: Router,
+    /// By query, and then each named window's memory.
+    pub nodes: Vec<Node>,
+    pub memories: Vec<Watcher>,
+    /// By query, its place in one of the `shared` windows.
+    pub seats: Vec<Option<SharedWindowSlot>>,
+    pub shared: Vec<Shared>,
+    pub dispatch: Dispatch,
+    pub output: Output,
+    /// How many events to take in one pass.
+    pub run_events: usize,
+    /// How much time to take in one pass, if silence gives reports. Those of a long one would not fit in memory at once.
+    pub stride_us: Option<i64>,
+    /// The rows of the current pass, by query.
+    results: Vec<Rows>,
+    /// The queries that write an output, one for each of its tables.
+    writers: Vec<usize>,
+    /// By query, once the input has ended: whether its readers must wait for a batch to close, in it or upstream.
+    open: Vec<bool>,
+    most_rows: u64,
+}
+
+impl Graph {
+    pub fn new(rules: &Rules, strategy: Strategy) -> Graph {
+        Graph::seated(rules, strategy, seating::arrange(rules.plan(), |_| true, 0)).expect("the seats fit the queries")
+    }
+
+    /// `None` if the seats do not fit. The windows are numbered afresh, in the same order.
+    pub fn seated(rules: &Rules, strategy: Strategy, mut seats: Vec<Option<SharedWindowSlot>>) -> Option<Graph> {
+        let plan = Some(rules.plan()).filter(|plan| plan.queries.len() == seats.len())?;
+        let mut members = BTreeMap::<u32, Vec<(usize, SharedWindowSlot)>>::new();
+        for (position, seat) in seats.iter().enumerate() {
+            seat.iter().for_each(|&seat| members.entry(seat.window).or_default().push((position, seat)));
+        }
+        let mut shared = Vec::new();
+        for (window, members) in (0..).zip(members.values()) {
+            members.iter().for_each(|&(position, seat)| seats[position] = Some(SharedWindowSlot { window, ..seat }));
+            shared.push(Shared::new(&plan.queries, members, strategy)?);
+        }
+        let dispatch = Dispatch::new(&plan.queries, |query| seats[query].is_none());
+        let sharers = dispatch.queries() + seats.iter().flatten().filter(|seat| seat.lane.is_some()).count();
+        let memory =
+            |(stream, watch): &(usize, _)| Watcher::memory(watch, plan.streams[*stream].fields.len(), strategy);
+        let nodes = plan.queries.iter().zip(&seats).map(|(query, seat)| Node::new(query, seat.is_some(), strategy));
+        Some(Graph {
+            rules: rules.clone(),
+            strategy,
+            router: Router::new(rules),
+            nodes: nodes.collect(),
+            memories: plan.memories.iter().map(memory).collect(),
+            seats,
+            shared,
+            dispatch,
+            output: Output::new(plan.queries.iter().filter_map(|query| query.layout.clone())),
+            run_events: if plan.lockstep { 1 } else { RUN_EVENTS.max(RUN_EVENTS_PER_QUERY * sharers) },
+            stride_us: plan.shortest_tick().map(|us| us * STRIDE_TICKS),
+            results: plan.queries.iter().map(|_| Rows::default()).collect(),
+            writers: (0..plan.queries.len()).filter(|&query| plan.queries[query].layout.is_some()).collect(),
+            open: plan.read_queries(),
+            most_rows: 0,
+        })
+    }
+
+    /// Starts the output of a call that brings this many events.
+    #[inline(always)]
+    pub fn begin(&mut self, events: usize) {
+        self.output.clear();
+        self.most_rows = self.rules.options().limits.rows.saturating_add(events as u64 * self.nodes.len() as u64);
+    }
+
+    /// Gives a table's rows to the queries that `is_wanted` picks.
+    pub fn load_table(
+        &mut self,
+        table: usize,
+        batch: &Batch,
+        is_wanted: &dyn Fn(usize) -> bool,
+        now: Stamp,
+    ) -> Result<(), Error> {
+        let entered = self.router.read_table(table, batch, now, &self.rules);
+        self.supply(table, Produced::Entered(&entered, &batch.columns), is_wanted, now)
+    }
+
+    /// Takes a table's rows away from every query.
+    pub fn vacate(&mut self, table: usize, now: Stamp) {
+        let plan = self.rules.plan();
+        self.nodes
+            .iter_mut()
+            .zip(&plan.queries)
+            .for_each(|(node, query)| node.vacate(query, &plan.streams[table].name, now));
+    }
+
+    /// Gives rows that a stream already holds to the queries that `is_wanted` picks.
+    pub fn supply(
+        &mut self,
+        stream: usize,
+        rows: Produced<'_>,
+        is_wanted: &dyn Fn(usize) -> bool,
+        now: Stamp,
+    ) -> Result<(), Error> {
+        let (plan, limits) = (self.rules.plan(), &self.rules.options().limits);
+        let pass = Pass { until: now, ended: false, flush: false, limits, zone: &plan.zone };
+        for (_, (node, query)) in
+            self.nodes.iter_mut().zip(&plan.queries).enumerate().filter(|(position, _)| is_wanted(*position))
+        {
+            node.supply(query, stream, rows, &pass).map_err(|excess| excess.in_query(&query.name, limits))?;
+        }
+        Ok(())
+    }
+
+    pub fn next_due(&self, ended: bool) -> Option<Stamp> {
+        let shared = self.shared.iter().filter_map(|shared| shared.window.next_due(ended));
+        self.nodes.iter().filter_map(|node| node.next_due(ended)).chain(shared).min()
+    }
+
+    /// Runs every query, in order, over the events admitted from a batch with these columns, and up to a step.
+    pub fn step(&mut self, until: Stamp, phase: Phase, batch: &[Column]) -> Result<(), Error> {
+        let Graph { rules, router, nodes, memories, seats, shared, dispatch, output, results, open, .. } = self;
+        let (plan, limits): (&Plan, _) = (rules.plan(), &rules.options().limits);
+        let (ended, entered) = (phase == Phase::Ended, &router.entered[..]);
+        let mut pass = Pass { until, ended, flush: false, limits, zone: &plan.zone };
+        for (position, ((node, query), seat)) in nodes.iter_mut().zip(&plan.queries).zip(&*seats).enumerate() {
+            let is_open = |feed: &Feed| matches!(feed.producer, Producer::Query(upstream) if open[upstream]);
+            pass.flush = ended && !query.intake.links.0.live.iter().any(is_open);
+            let (upstream, rest) = results.split_at_mut(position);
+            let (producers, result) = (Producers { entered, batch, results: upstream }, &mut rest[0]);
+            match *seat {
+                Some(seat) => {
+                    let shared = &mut shared[seat.window as usize];
+                    let is_leader = shared.leader == position;
+                    node.run_seated(query, &producers, (shared, seat, is_leader), &pass, result)
+                }
+                None => node.run(query, &producers, dispatch.rows(position, &producers, pass.zone), &pass, result),
+            }
+            .map_err(|excess| excess.in_query(&query.name, limits))?;
+            if pass.flush && open[position] {
+                let is_seat_open = seat.is_some_and(|seat| shared[seat.window as usize].is_open_for(seat));
+                open[position] = is_seat_open || node.next_due(true).is_some();
+            }
+        }
+
+        let producers = Producers { entered, batch, results };
+        if plan.lockstep {
+            for (node, query) in nodes.iter_mut().zip(&plan.queries) {
+                node.feed_back(query, &producers, &pass).map_err(|excess| excess.in_query(&query.name, limits))?;
+            }
+        }
+        for (memory, (stream, watch)) in memories.iter_mut().zip(&plan.memories) {
+            let held = memory.hold(&watch.intake.links.0.live, &producers, &pass.context(None));
+            held.map_err(|excess| excess.in_query(&plan.streams[*stream].name, limits))?;
+        }
+
+        for (table, &query) in self.writers.iter().enumerate() {
+            if results[query].len() > 0 && output.take(table, &mut results[query]) as u64 > self.most_rows {
+                return Err(LimitExceeded::EmittedRows.in_query(&plan.queries[query].name, limits));
+            }
+        }
+        router.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! The rows that a query starts from: borrowed from their producer if there is one, and merged by step if there are more.
+
+use eddyline_lang::plan::{Feed, Producer, Take};
+use eddyline_types::data::{Cells, Column, Frame, Rows, Stamp};
+use eddyline_types::value::Value;
+use smallvec::SmallVec;
+
+use super::binding::Entered;
+
+/// The rows of the current pass.
+pub(super) struct Producers<'a> {
+    pub entered: &'a [Entered],
+    /// The columns of the batch that is being pushed.
+    pub batch: &'a [Column],
+    pub results: &'a [Rows],
+}
+
+/// One producer's rows.
+#[derive(Clone, Copy)]
+pub(super) enum Produced<'a> {
+    Entered(&'a Entered, &'a [Column]),
+    Rows(&'a Rows),
+}
+
+impl<'a> Producers<'a> {
+    #[inline]
+    pub fn rows(&self, producer: Producer) -> Produced<'a> {
+        match producer {
+            Producer::Stream(stream) => Produced::Entered(&self.entered[stream], self.batch),
+            Producer::Query(query) => Produced::Rows(&self.results[query]),
+        }
+    }
+
+    /// How many rows the feeds bring.
+    #[inline]
+    pub fn count(&self, feeds: &[Feed]) -> usize {
+        feeds.iter().map(|feed| self.rows(feed.producer).len()).sum()
+    }
+}
+
+impl<'a> Produced<'a> {
+    #[inline]
+    pub fn stamps(self) -> &'a [Stamp] {
+        match self {
+            Produced::Entered(entered, _) => &entered.rows.stamps,
+            Produced::Rows(rows) => &rows.stamps,
+        }
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        self.stamps().len()
+    }
+
+    #[inline(always)]
+    pub fn cells(self, column: usize) -> Cells<'a> {
+        match self {
+            Produced::Entered(entered, batch) => entered.cells(column, batch),
+            Produced::Rows(rows) => rows.columns[column].cells(),
+        }
+    }
+}
+
+pub(super) struct QueryInput {
+    made: Rows,
+    /// The feed and row of each merged row.
+    order: Vec<(u32, u32)>,
+}
+
+#[inline]
+fn cell(take: Take, rows: Produced<'_>, row: usize) -> Value {
+    match take {
+        Take::Column(column) => rows.cells(column).get(row),
+        Take::Time => Value::Time(rows.stamps()[row].time),
+        Take::Stamp(producer) => {
+            let stamp = rows.stamps()[row];
+            stamp.to_value(producer, row - rows.stamps().partition_point(|&earlier| earlier < stamp))
+        }
+        Take::True => Value::Bool(true),
+        Take::Null => Value::Null,
+    }
+}
+
+impl QueryInput {
+    pub fn new(plan: &eddyline_lang::plan::QueryInput) -> QueryInput {
+        QueryInput { made: Rows::new(plan.columns.len()), order: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn gather<'a>(&'a mut self, feeds: &[Feed], producers: &Producers<'a>) -> Frame<'a> {
+        match feeds {
+            [only] if producers.rows(only.producer).len() > 0 => self.view(only, producers.rows(only.producer)),
+            _ => self.gather_many(feeds, producers),
+        }
+    }
+
+    fn gather_many<'a>(&'a mut self, feeds: &[Feed], producers: &Producers<'a>) -> Frame<'a> {
+        let mut busy = feeds.iter().filter(|feed| producers.rows(feed.producer).len() > 0);
+        if let (Some(only), None) = (busy.next(), busy.next()) {
+            return self.view(only, producers.rows(only.producer));
+        }
+        self.merge(feeds, producers);
+        self.made.frame()
+    }
+
+    fn merge(&mut self, feeds: &[Feed], producers: &Producers<'_>) {
+        self.made.clear();
+        self.order.clear();
+        for (position, feed) in feeds.iter().enumerate() {
+            self.order.extend((0..producers.rows(feed.producer).len() as u32).map(|row| (position as u32, row)));
+        }
+        // The sort is stable, so within a step rows keep the order of their producers.
+        self.order.sort_by_key(|&(feed, row)| producers.rows(feeds[feed as usize].producer).stamps()[row as usize]);
+        for &(feed, row) in &self.order {
+            let (feed, row) = (&feeds[feed as usize], row as usize);
+            let rows = producers.rows(feed.producer);
+            self.made.push(rows.stamps()[row], feed.takes.iter().map(|&take| cell(take, rows, row)));
+        }
+    }
+
+    /// Only the listed rows of one producer.
+    pub fn pick<'a>(&'a mut self, feed: &Feed, rows: Produced<'_>, picked: &[u32]) -> Frame<'a> {
+        self.made.clear();
+        self.made.stamps.extend(picked.iter().map(|&row| rows.stamps()[row as usize]));
+        for (column, &take) in self.made.columns.iter_mut().zip(&feed.takes).filter(|_| !picked.is_empty()) {
+            match take {
+                Take::Column(from) => column.gather(rows.cells(from), picked),
+                _ => picked.iter().for_each(|&row| column.push(cell(take, rows, row as usize))),
+            }
+        }
+        self.made.frame()
+    }
+
+    #[inline(always)]
+    pub fn view<'a>(&'a mut self, feed: &Feed, rows: Produced<'a>) -> Frame<'a> {
+        let mut frame = Frame { stamps: rows.stamps(), columns: SmallVec::new() };
+        for (made, &take) in self.made.columns.iter_mut().zip(&feed.takes) {
+            frame.columns.push(match take {
+                Take::Column(column) => rows.cells(column),
+                _ => fill(made, take, rows),
+            });
+        }
+        frame
+    }
+}
+
+fn fill<'a>(column: &'a mut Column, take: Take, rows: Produced<'_>) -> Cells<'a> {
+    column.clear();
+    (0..rows.len()).for_each(|row| column.push(cell(take, rows, row)));
+    column.cells()
+}

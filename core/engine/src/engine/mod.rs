@@ -1,0 +1,292 @@
+//! The engine: events in, rows out.
+//!
+//! Queries run one after another over a whole run of events. Every row carries the stamp of its step, and each operator
+//! fires its own deadlines between its rows, so the result is that of running each event through the graph alone.
+
+mod binding;
+mod dispatch;
+mod equality;
+mod event;
+mod graph;
+mod input;
+mod migration;
+mod nested;
+mod node;
+mod observe;
+mod router;
+mod saved;
+mod seating;
+mod shared;
+mod split;
+mod stats;
+mod update;
+mod watcher;
+
+use serde::Serialize;
+
+use self::event::Single;
+use self::graph::{Graph, Phase};
+pub(crate) use self::observe::{Chain, Observer};
+pub use self::split::Split;
+pub use self::stats::{QueryStats, Stats};
+use crate::{Error, Strategy};
+use eddyline_lang::Rules;
+use eddyline_lang::plan::Role;
+use eddyline_types::data::{Column, Stamp};
+use eddyline_types::{Batch, Output};
+
+/// Runs [`Rules`] over events, on event time.
+///
+/// ```
+/// # mod eddyline_core { pub use {eddyline_engine::*, eddyline_lang::*, eddyline_types::*}; }
+/// use eddyline_core::{Batch, Engine, Rules, Strategy};
+///
+/// let rules = Rules::compile("SELECT sum(x) AS total FROM r KEEP EVERY 10 SECONDS;")?;
+/// let mut engine = Engine::new(&rules, Strategy::Reactive);
+/// let mut batch = Batch::new();
+/// batch.event(1_000_000).set("x", 0.1);
+/// batch.event(2_000_000).set("x", 0.2);
+/// assert!(engine.push(&batch)?.is_empty());
+///
+/// let rows: Vec<String> = engine.finish()?.rows().map(|row| row.to_string()).collect();
+/// assert_eq!(rows, [r#"{"_stream":"result","_time":"1970-01-01T00:00:10Z","total":0.30000000000000004}"#]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Engine {
+    graph: Graph,
+    progress: Progress,
+    /// The rows of each table as they were given, for queries that are added later.
+    tables: Vec<(String, Batch)>,
+    /// For [`Engine::push_event`].
+    single: Single,
+    /// For putting the output in order.
+    counts: Vec<u32>,
+}
+
+#[derive(Clone, Default, Serialize, serde::Deserialize)]
+struct Progress {
+    /// The last step that has run.
+    position: Option<Stamp>,
+    events: u64,
+    unrouted: u64,
+    finished: bool,
+    /// The limit that was passed. Some queries have then run further than others, so nothing more can run.
+    #[serde(skip)]
+    failure: Option<Error>,
+}
+
+impl Engine {
+    /// An engine that has seen no events.
+    pub fn new(rules: &Rules, strategy: Strategy) -> Engine {
+        Engine::with(Graph::new(rules, strategy))
+    }
+
+    fn with(graph: Graph) -> Engine {
+        Engine {
+            graph,
+            progress: Progress::default(),
+            tables: Vec::new(),
+            single: Single::default(),
+            counts: Vec::new(),
+        }
+    }
+
+    /// The rules that are running.
+    pub fn rules(&self) -> &Rules {
+        &self.graph.rules
+    }
+
+    /// The strategy that runs them.
+    pub fn strategy(&self) -> Strategy {
+        self.graph.strategy
+    }
+
+    /// The time of the newest event, or of the last [`Engine::advance`] if that is later.
+    pub fn clock(&self) -> Option<i64> {
+        self.progress.position.map(|position| position.time)
+    }
+
+    /// The earliest time at which [`Engine::advance`] could give a row.
+    pub fn next_deadline(&self) -> Option<i64> {
+        // An alert whose window lost rows, or whose condition the clock changes, is judged only once that instant is over.
+        self.graph.next_due(false).map(|due| due.time + i64::from(!due.is_deadline()))
+    }
+
+    /// Adds rows to a table. Their times are ignored, and they set no query off.
+    pub fn load_table(&mut self, name: &str, rows: &Batch) -> Result<(), Error> {
+        let table = self.table(name)?;
+        self.tables.push((name.into(), rows.clone()));
+        self.guarded(|engine| engine.graph.load_table(table, rows, &|_| true, engine.now()))
+    }
+
+    /// Puts rows in the place of all that a table holds. Every other state stays.
+    pub fn replace_table(&mut self, name: &str, rows: &Batch) -> Result<(), Error> {
+        self.graph.vacate(self.table(name)?, self.now());
+        self.tables.retain(|(other, _)| !eddyline_types::names::same(other, name));
+        self.load_table(name, rows)
+    }
+
+    fn table(&self, name: &str) -> Result<usize, Error> {
+        self.check_running()?;
+        self.rules().plan().stream(name, Role::Table).ok_or_else(|| {
+            let error = eddyline_lang::Diagnostic::error(None, format!("the rules have no table `{name}`"));
+            let known = self.rules().tables().iter().map(|table| table.name.as_str());
+            Error::Input(error.suggesting(name, known).to_string())
+        })
+    }
+
+    /// Takes events, which must be in time order and no older than the clock, and gives the rows that they cause.
+    ///
+    /// An event for a stream that is no input only moves the clock, and is counted in [`Stats::unrouted`].
+    pub fn push(&mut self, events: &Batch) -> Result<&Output, Error> {
+        self.check_running()?;
+        self.check_order(events.times())?;
+        self.graph.router.address(events, &self.graph.rules)?;
+        self.emit(events.len(), |engine| {
+            let mut start = 0;
+            while start < events.len() {
+                let (mut end, before) = (events.len().min(start + engine.graph.run_events), engine.progress.events);
+                if let Some(stride_us) = engine.graph.stride_us {
+                    let times = &events.times()[start..end];
+                    end = start + times.partition_point(|&time| time <= times[0] + stride_us);
+                    engine.stride_to(times[0], stride_us)?;
+                }
+                let until = Stamp::event(events.times()[end - 1], before + (end - start) as u64);
+                engine.catch_up(until)?;
+                let Engine { graph, progress, .. } = engine;
+                progress.unrouted += graph.router.admit(events, start..end, before, &graph.rules);
+                progress.events += (end - start) as u64;
+                engine.run_over(until, &events.columns)?;
+                start = end;
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes one event, as a struct or a map whose fields become the event's. `""` names the rules' only input.
+    ///
+    /// Nested structs can be reached as `a.b`, sequences are lists, and an integer is typed as it would be in JSON: a
+    /// `FLOAT`, unless it is beyond ±2⁵³ or its field is declared.
+    pub fn push_event(&mut self, stream: &str, time_us: i64, event: &impl Serialize) -> Result<&Output, Error> {
+        let mut single = std::mem::take(&mut self.single);
+        let pushed = single.write(stream, time_us, event).and_then(|batch| self.push(batch).map(drop));
+        self.single = single;
+        pushed.map(|()| &self.graph.output)
+    }
+
+    /// Runs the clock on to a time without an event, and gives the rows that fall due. An earlier time does nothing.
+    pub fn advance(&mut self, time_us: i64) -> Result<&Output, Error> {
+        self.check_running()?;
+        Error::check_time(time_us)?;
+        let until = Stamp::deadline(time_us);
+        self.emit(0, |engine| match engine.progress.position {
+            Some(position) if position >= until => Ok(()),
+            _ => engine.run_clock(until),
+        })
+    }
+
+    /// Ends the input, and gives the rows of the batches that were open. Holds, absences and debounces that are still
+    /// waiting do not fire: [`Stats::pending`] counts them. The engine takes no more events.
+    pub fn finish(&mut self) -> Result<&Output, Error> {
+        self.check_running()?;
+        self.progress.finished = true;
+        self.emit(0, |engine| {
+            let Some(clock) = engine.clock() else { return Ok(()) };
+            engine.run_clock(Stamp::judging(clock))?;
+            let mut next = Some(Stamp::ending(clock));
+            while let Some(until) = next {
+                engine.graph.step(until, Phase::Ended, &[])?;
+                next = engine.graph.next_due(true);
+            }
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn now(&self) -> Stamp {
+        self.progress.position.unwrap_or(Stamp::deadline(*eddyline_types::time::RANGE.start()))
+    }
+
+    #[inline]
+    fn check_running(&self) -> Result<(), Error> {
+        match &self.progress.failure {
+            Some(failure) => Err(failure.clone()),
+            None if self.progress.finished => Err(Error::Input("the input has been finished".into())),
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn check_order(&self, times: &[i64]) -> Result<(), Error> {
+        let (Some(&first), Some(&last)) = (times.first(), times.last()) else { return Ok(()) };
+        Error::check_time(first)?;
+        let clock = self.now().time;
+        if first < clock || !times.is_sorted() {
+            let pairs = std::iter::once(&clock).chain(times).zip(times);
+            let (&clock_us, &time_us) =
+                pairs.into_iter().find(|(before, time)| time < before).unwrap_or((&clock, &first));
+            return Error::check_time(time_us).and(Err(Error::Late { time_us, clock_us }));
+        }
+        Error::check_time(last)
+    }
+
+    fn guarded(&mut self, work: impl FnOnce(&mut Engine) -> Result<(), Error>) -> Result<(), Error> {
+        work(self).inspect_err(|failure| self.progress.failure = Some(failure.clone()))
+    }
+
+    /// Gives the rows of some work on this many events.
+    fn emit(&mut self, events: usize, work: impl FnOnce(&mut Engine) -> Result<(), Error>) -> Result<&Output, Error> {
+        self.graph.begin(events);
+        let first = self.progress.events + 1;
+        self.guarded(work)?;
+        self.graph.output.seal(first..first + events as u64, &mut self.counts);
+        Ok(&self.graph.output)
+    }
+
+    /// Runs up to a step that has no event.
+    fn run_clock(&mut self, until: Stamp) -> Result<(), Error> {
+        self.graph.stride_us.map_or(Ok(()), |stride_us| self.stride_to(until.time, stride_us))?;
+        self.catch_up(until).and_then(|()| self.run(until))
+    }
+
+    /// Runs the clock a stride at a time, until no deadline is more than one before a time.
+    #[inline(never)]
+    fn stride_to(&mut self, time_us: i64, stride_us: i64) -> Result<(), Error> {
+        while let Some(due) = self.graph.next_due(false).filter(|due| due.time + stride_us < time_us) {
+            let until = Stamp::deadline(due.time + stride_us);
+            self.catch_up(until).and_then(|()| self.run(until))?;
+        }
+        Ok(())
+    }
+
+    /// In lockstep, runs each deadline before a step as a step of its own.
+    #[inline]
+    fn catch_up(&mut self, before: Stamp) -> Result<(), Error> {
+        while self.rules().plan().lockstep
+            && let Some(due) = self.graph.next_due(false).filter(|&due| due < before)
+        {
+            self.run(due)?;
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, until: Stamp) -> Result<(), Error> {
+        self.run_over(until, &[])
+    }
+
+    #[inline]
+    fn run_over(&mut self, until: Stamp, batch: &[Column]) -> Result<(), Error> {
+        self.progress.position = Some(until);
+        self.graph.step(until, Phase::Running, batch)
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Engine { graph, progress, .. } = self;
+        f.debug_struct("Engine")
+            .field("strategy", &graph.strategy)
+            .field("events", &progress.events)
+            .finish_non_exhaustive()
+    }
+}

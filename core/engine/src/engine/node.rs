@@ -1,0 +1,279 @@
+//! One running query: its intake, its subqueries and its chain of operators.
+
+use std::mem;
+
+use eddyline_lang::Limits;
+use eddyline_lang::expr::{Env, Lookups};
+use eddyline_lang::plan::{Feed, Producer, Query, Step};
+use eddyline_types::data::{Frame, Rows, Stamp};
+use eddyline_types::time::Zone;
+use serde::{Deserialize, Serialize};
+
+use super::input::{Produced, Producers, QueryInput};
+use super::observe::{Chain, Observer};
+use super::seating::{SharedWindowSlot, front_window};
+use super::shared::Shared;
+use super::watcher::Watcher;
+use crate::operator::{self, Context, LimitExceeded, Operator, Stateful};
+use crate::{Strategy, iterative, reactive};
+
+/// What all the queries share in one pass.
+pub(super) struct Pass<'a> {
+    pub until: Stamp,
+    pub ended: bool,
+    pub flush: bool,
+    pub limits: &'a Limits,
+    pub zone: &'a Zone,
+}
+
+impl<'a> Pass<'a> {
+    #[inline]
+    pub fn context(&self, lookups: Option<&'a dyn Lookups>) -> Context<'a> {
+        let Pass { until, ended, flush, limits, zone } = *self;
+        Context { until, ended, flush, limits, env: Env { lookups, ..Env::new(zone) } }
+    }
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Counts {
+    pub rows_in: u64,
+    pub rows_out: u64,
+    pub touched: u64,
+    pub overflows: u64,
+}
+
+impl Counts {
+    #[inline]
+    fn add(&mut self, cx: &Context<'_>) {
+        self.touched += cx.env.touched.get();
+        self.overflows += cx.env.overflows.get();
+    }
+}
+
+pub(super) struct Node {
+    intake: QueryInput,
+    subqueries: Vec<Watcher>,
+    /// Each operator with the rows that it last gave. A query with a seat has only those after the shared window.
+    pub chain: Vec<(Box<dyn Operator>, Rows)>,
+    /// The reports of its lane.
+    dealt: Rows,
+    /// Whether an operator frees state as time passes, though it gives no row then.
+    ages: bool,
+    pub observer: Option<Box<dyn Observer>>,
+    pub counts: Counts,
+}
+
+pub(super) fn operator(step: &Step, strategy: Strategy) -> Box<dyn Operator> {
+    match (step, strategy) {
+        (Step::Select(plan), _) => Box::new(operator::Select::new(plan)),
+        (Step::Prev(plan), _) => Box::new(operator::Prev::new(plan)),
+        (Step::Alert(plan), _) => Box::new(operator::Alert::new(plan)),
+        (Step::Pace(plan), _) => Box::new(operator::Pace::new(plan)),
+        (Step::Window(plan), Strategy::Reactive) => Box::new(reactive::Window::new(plan)),
+        (Step::Window(plan), Strategy::Iterative) => Box::new(iterative::Window::new(plan)),
+        (Step::Join(plan), Strategy::Reactive) => Box::new(reactive::Join::new(plan)),
+        (Step::Join(plan), Strategy::Iterative) => Box::new(iterative::Join::new(plan)),
+        (Step::Pattern(plan), Strategy::Reactive) => Box::new(reactive::Pattern::new(plan)),
+        (Step::Pattern(plan), Strategy::Iterative) => Box::new(iterative::Pattern::new(plan)),
+    }
+}
+
+/// Runs the operators, each on what the one before gave. With `quietly`, the last only holds its rows.
+#[inline]
+fn run_chain(
+    chain: &mut Chain,
+    observer: &mut Option<Box<dyn Observer>>,
+    input: &Frame<'_>,
+    cx: &Context<'_>,
+    quietly: bool,
+) -> Result<(), LimitExceeded> {
+    let mut given: Option<&Rows> = None;
+    let len = chain.len();
+    for (position, (operator, out)) in chain.iter_mut().enumerate() {
+        out.discard();
+        if given.is_some_and(|rows| rows.len() == 0) && operator.acts_only_on_rows() {
+            given = Some(out);
+            continue;
+        }
+        let mut take = |input: &Frame<'_>| {
+            if quietly && position + 1 == len { operator.hold(input, cx, out) } else { operator.run(input, cx, out) }
+        };
+        match given {
+            Some(rows) => take(&rows.frame())?,
+            None => take(input)?,
+        }
+        given = Some(out);
+    }
+    if let Some(observer) = observer {
+        observer.see(input, chain, cx, quietly);
+    }
+    Ok(())
+}
+
+impl Node {
+    pub fn new(query: &Query, is_seated: bool, strategy: Strategy) -> Node {
+        let steps = &query.steps[front_window(query).filter(|_| is_seated).map_or(0, |(_, steps)| steps)..];
+        Node {
+            intake: QueryInput::new(&query.intake),
+            subqueries: query.subqueries.iter().map(|watch| Watcher::subquery(watch, strategy)).collect(),
+            chain: steps.iter().map(|stage| (operator(&stage.step, strategy), Rows::new(stage.width))).collect(),
+            dealt: Rows::default(),
+            ages: steps.iter().any(|stage| stage.step.ages()),
+            observer: None,
+            counts: Counts::default(),
+        }
+    }
+
+    /// Whether a pass that brings it no row can leave it alone.
+    fn rests(&self, pass: &Pass<'_>) -> bool {
+        !self.ages && !pass.ended && self.observer.is_none() && self.next_due(false).is_none_or(|due| due > pass.until)
+    }
+
+    /// With `picked`, no other row of the query's one producer can pass its first step.
+    #[inline]
+    pub fn run(
+        &mut self,
+        query: &Query,
+        producers: &Producers<'_>,
+        picked: Option<&[u32]>,
+        pass: &Pass<'_>,
+        result: &mut Rows,
+    ) -> Result<(), LimitExceeded> {
+        for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
+            let cx = pass.context(None);
+            subquery.hold(&watch.intake.links.0.live, producers, &cx)?;
+            self.counts.add(&cx);
+        }
+        let (feeds, picked) = (&query.intake.links.0.live, picked.filter(|_| self.observer.is_none()));
+        let brought = producers.count(feeds);
+        self.counts.rows_in += brought as u64;
+        if picked.map_or(brought, <[u32]>::len) == 0 && self.rests(pass) {
+            result.clear();
+            return Ok(());
+        }
+        let cx = pass.context(Some(&self.subqueries));
+        let mut run = |input: &Frame<'_>| run_chain(&mut self.chain, &mut self.observer, input, &cx, false);
+        match picked {
+            Some(picked) => run(&self.intake.pick(&feeds[0], producers.rows(feeds[0].producer), picked))?,
+            None => run(&self.intake.gather(feeds, producers))?,
+        }
+        self.counts.add(&cx);
+        self.give(result);
+        Ok(())
+    }
+
+    /// [`Node::run`] for a query with a seat at a shared window, which the first of them runs.
+    #[inline]
+    pub fn run_seated(
+        &mut self,
+        query: &Query,
+        producers: &Producers<'_>,
+        (shared, seat, is_leader): (&mut Shared, SharedWindowSlot, bool),
+        pass: &Pass<'_>,
+        result: &mut Rows,
+    ) -> Result<(), LimitExceeded> {
+        let (feeds, cx) = (&query.intake.links.0.live, pass.context(None));
+        if is_leader {
+            shared.run(feeds, producers, &cx)?;
+        }
+        self.counts.rows_in += shared.brought;
+        if self.chain.is_empty() {
+            shared.copy_reports(seat, result);
+            self.counts.rows_out += result.len() as u64;
+        } else if shared.count_reports(seat) == 0 && self.rests(pass) {
+            result.clear();
+        } else {
+            run_chain(&mut self.chain, &mut None, &shared.reports(seat, &mut self.dealt).frame(), &cx, false)?;
+            self.give(result);
+        }
+        self.counts.add(&cx);
+        Ok(())
+    }
+
+    #[inline]
+    fn give(&mut self, result: &mut Rows) {
+        if let Some((_, out)) = self.chain.last_mut() {
+            result.set_width(out.columns.len());
+            mem::swap(out, result);
+        }
+        self.counts.rows_out += result.len() as u64;
+    }
+
+    /// Gives the query this step's rows of the window that it writes.
+    pub fn feed_back(
+        &mut self,
+        query: &Query,
+        producers: &Producers<'_>,
+        pass: &Pass<'_>,
+    ) -> Result<(), LimitExceeded> {
+        let cx = pass.context(None);
+        for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
+            subquery.hold(&watch.intake.links.0.late, producers, &cx)?;
+        }
+        let input = self.intake.gather(&query.intake.links.0.late, producers);
+        if input.len() > 0 {
+            run_chain(&mut self.chain[..holding_steps(query)], &mut self.observer, &input, &cx, true)?;
+        }
+        self.counts.add(&cx);
+        Ok(())
+    }
+
+    /// Gives the query rows that a table or a named window already holds.
+    pub fn supply(
+        &mut self,
+        query: &Query,
+        stream: usize,
+        rows: Produced<'_>,
+        pass: &Pass<'_>,
+    ) -> Result<(), LimitExceeded> {
+        let is_it = |feed: &&Feed| feed.producer == Producer::Stream(stream);
+        for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
+            if let Some(feed) = watch.intake.links.0.stored.iter().find(is_it) {
+                subquery.supply(feed, rows, &pass.context(None))?;
+            }
+        }
+        match (query.intake.links.0.stored.iter().find(is_it), holding_steps(query)) {
+            (Some(feed), steps @ 1..) => run_chain(
+                &mut self.chain[..steps],
+                &mut self.observer,
+                &self.intake.view(feed, rows),
+                &pass.context(Some(&self.subqueries)),
+                true,
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// Drops the rows that it has of a table.
+    pub fn vacate(&mut self, query: &Query, table: &str, now: Stamp) {
+        for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
+            if watch.intake.sources.iter().any(|source| source == table) {
+                subquery.store.vacate();
+            }
+        }
+        for (source, _) in query.intake.sources.iter().enumerate().filter(|(_, source)| *source == table) {
+            self.chain.iter_mut().for_each(|(operator, _)| operator.vacate(source));
+            self.observer.iter_mut().for_each(|observer| observer.vacate(source, now));
+        }
+    }
+
+    pub fn next_due(&self, ended: bool) -> Option<Stamp> {
+        self.chain.iter().filter_map(|(operator, _)| operator.next_due(ended)).min()
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &dyn Stateful> {
+        let stores = self.subqueries.iter().map(|watcher| &*watcher.store as &dyn Stateful);
+        stores.chain(self.chain.iter().map(|(operator, _)| &**operator as &dyn Stateful))
+    }
+
+    pub fn states_mut(&mut self) -> impl Iterator<Item = &mut dyn Stateful> {
+        let stores = self.subqueries.iter_mut().map(|watcher| &mut *watcher.store as &mut dyn Stateful);
+        stores.chain(self.chain.iter_mut().map(|(operator, _)| &mut **operator as &mut dyn Stateful))
+    }
+}
+
+/// How many steps there are up to the first that holds its sources' rows, or none.
+fn holding_steps(query: &Query) -> usize {
+    let holds = |stage: &eddyline_lang::plan::Stage| matches!(stage.step, Step::Window(_) | Step::Join(_));
+    query.steps.iter().position(holds).map_or(0, |position| position + 1)
+}

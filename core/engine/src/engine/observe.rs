@@ -1,0 +1,39 @@
+//! Watching the rows between a query's steps. A query without an observer pays one test for each run of events.
+
+use std::any::Any;
+
+use eddyline_types::data::{Frame, Rows, Stamp};
+
+use super::Engine;
+use crate::Error;
+use crate::operator::{Context, Operator};
+
+/// A query's operators, each with the rows that it last gave.
+pub(crate) type Chain = [(Box<dyn Operator>, Rows)];
+
+pub(crate) trait Observer: Any + Send {
+    /// Called once the operators have run on `input`. With `quietly`, the chain ends at one that has only held its rows.
+    fn see(&mut self, input: &Frame<'_>, chain: &Chain, cx: &Context<'_>, quietly: bool);
+
+    /// Called when one of the query's sources, a table, has lost its rows just after this step.
+    fn vacate(&mut self, source: usize, now: Stamp);
+}
+
+impl Engine {
+    pub(crate) fn observe(&mut self, query: usize, observer: impl Observer) {
+        let node = &mut self.graph.nodes[query];
+        node.observer = Some(Box::new(observer));
+        node.chain.iter_mut().for_each(|(operator, _)| operator.observe());
+    }
+
+    /// A query's observer, if it has one of this type.
+    pub(crate) fn observer<T: Observer>(&self, query: usize) -> Option<&T> {
+        (self.graph.nodes[query].observer.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    /// Runs the clock to the end of an instant, so that alerts whose windows lost rows in it are judged.
+    pub(crate) fn complete(&mut self, time_us: i64) -> Result<(), Error> {
+        let until = Stamp::judging(time_us);
+        self.emit(0, |engine| engine.run_clock(until)).map(drop)
+    }
+}

@@ -1,0 +1,280 @@
+//! One window run for many queries. Each row is tagged with the lane that wants it, the lane is made part of every key,
+//! and each query is then dealt the reports of its own lane.
+
+use eddyline_lang::expr::{Env, Expr};
+use eddyline_lang::plan::{self, Feed, Keep, Query, Step};
+use eddyline_types::data::{Cells, Column, Frame, Rows};
+use eddyline_types::sets::distinct;
+
+use super::equality::{Equality, Wanted};
+use super::input::{Producers, QueryInput};
+use super::node::operator;
+use super::seating::{Shape, SharedWindowSlot, front_window};
+use crate::Strategy;
+use crate::operator::{Context, LimitExceeded, Operator, Select};
+
+/// With more different screens than this, rounding every report is quicker than trying them all.
+const MOST_SCREENS: usize = 4;
+
+pub(super) struct Shared {
+    /// The first of its queries to run. It runs the window, and its counts include the window's.
+    pub leader: usize,
+    /// How many rows the last run was given.
+    pub brought: u64,
+    intake: QueryInput,
+    lanes: Option<Lanes>,
+    front: Front,
+    pub window: Box<dyn Operator>,
+    reports: Rows,
+}
+
+/// What turns the intake's rows into the window's.
+enum Front {
+    Columns(Vec<usize>),
+    Select(Box<Select>, Rows),
+}
+
+struct Lanes {
+    column: usize,
+    wanted: Wanted,
+    /// Each row that a lane wants, and that lane.
+    rows: Vec<u32>,
+    tags: Vec<f64>,
+    picked: Rows,
+    /// The column of the reports that has their lanes.
+    carried: usize,
+    /// The reports, lane after lane, and where each lane's begin. The last of these is the end.
+    dealt: Vec<u32>,
+    starts: Vec<u32>,
+}
+
+impl Shared {
+    /// `members` are in the order that they run. `None` if they cannot share, which only damaged state asks of them.
+    pub fn new(queries: &[Query], members: &[(usize, SharedWindowSlot)], strategy: Strategy) -> Option<Shared> {
+        let (mut common, mut lanes) = (None, None);
+        for &(position, seat) in members {
+            let query = &queries[position];
+            let equality = seat.lane.and_then(|(condition, _)| Equality::at(query, condition.into()));
+            let shape = Shape::of(query, equality).filter(|_| equality.is_some() == seat.lane.is_some())?;
+            if let Some((equality, (_, lane))) = equality.zip(seat.lane) {
+                let Lanes { wanted, starts, .. } = lanes.get_or_insert_with(|| Lanes::new(&shape, equality));
+                wanted.add(equality.value, lane.into());
+                starts.resize(starts.len().max(usize::from(lane) + 2), 0);
+            }
+            if common.as_ref().is_some_and(|common| *common != shape) {
+                return None;
+            }
+            common = Some(shape);
+        }
+        let (leader, Shape { intake, mut select, mut window, .. }) = (members.first()?.0, common?);
+        window.screen = any_screen(members.iter().map(|&(position, _)| &queries[position]));
+        if lanes.is_some() {
+            group_by(&mut window, select.columns.len());
+            select.columns.push(Expr::Column(intake.columns.len()));
+        }
+        let copied =
+            select.columns.iter().map(|expr| if let Expr::Column(column) = expr { Some(*column) } else { None });
+        let front = match copied.collect::<Option<_>>() {
+            Some(columns) if select.filter.is_empty() => Front::Columns(columns),
+            _ => Front::Select(Select::new(&select).into(), Rows::new(select.columns.len())),
+        };
+        let width = queries[leader].steps[front_window(&queries[leader])?.1 - 1].width;
+        Some(Shared {
+            leader,
+            brought: 0,
+            intake: QueryInput::new(intake),
+            front,
+            window: operator(&Step::Window(window), strategy),
+            reports: Rows::new(width + usize::from(lanes.is_some())),
+            lanes,
+        })
+    }
+
+    /// Runs the window over the rows of its queries' source.
+    pub fn run(&mut self, feeds: &[Feed], producers: &Producers<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
+        // A limit is on what one query holds.
+        let (lanes, most) = (self.lanes.as_ref().map_or(1, |lanes| lanes.starts.len() as u64 - 1), cx.limits);
+        let mut limits = *most;
+        (limits.keys, limits.rows) = (most.keys.saturating_mul(lanes), most.rows.saturating_mul(lanes));
+        let wider = Context { limits: &limits, env: Env::new(cx.env.zone), ..*cx };
+        self.brought = producers.count(feeds) as u64;
+        self.report(feeds, producers, &wider)?;
+        cx.env.touched.set(wider.env.touched.get());
+        cx.env.overflows.set(wider.env.overflows.get());
+        self.deal();
+        Ok(())
+    }
+
+    fn report(&mut self, feeds: &[Feed], producers: &Producers<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
+        let Shared { intake, lanes, front, window, reports, .. } = self;
+        reports.clear();
+        let input = intake.gather(feeds, producers);
+        let input = match lanes {
+            Some(lanes) => lanes.tag(&input, cx),
+            None => input.clone(),
+        };
+        let input = match front {
+            Front::Columns(columns) => Frame::new(input.stamps, columns.iter().map(|&column| input.columns[column])),
+            Front::Select(select, selected) => {
+                selected.clear();
+                select.run(&input, cx, selected)?;
+                selected.frame()
+            }
+        };
+        window.run(&input, cx, reports)
+    }
+
+    /// Sorts the reports of the last run by lane.
+    fn deal(&mut self) {
+        let Some(Lanes { carried, dealt, starts, .. }) = &mut self.lanes else { return };
+        starts.fill(0);
+        // The lanes of queries that have been removed may still report.
+        let (tags, lanes) = (self.reports.columns[*carried].cells(), starts.len() - 1);
+        let lane = |row: usize| match tags {
+            Cells::Float(tags) => (tags[row] as u32 as usize).min(lanes),
+            other => other.get(row).as_f64().map_or(lanes, |tag| (tag as usize).min(lanes)),
+        };
+        (0..tags.len()).for_each(|row| starts[lane(row)] += 1);
+        starts.iter_mut().fold(0, |before, count| {
+            *count += before;
+            *count
+        });
+        dealt.resize(tags.len(), 0);
+        for row in (0..tags.len()).rev() {
+            let start = &mut starts[lane(row)];
+            *start -= 1;
+            dealt[*start as usize] = row as u32;
+        }
+    }
+
+    /// Once the input has ended: whether a seat's own lane still has a batch to close.
+    pub fn is_open_for(&self, seat: SharedWindowSlot) -> bool {
+        match seat.lane {
+            Some((_, lane)) => self.window.is_open_for(&f64::from(lane).into()),
+            None => self.window.next_due(true).is_some(),
+        }
+    }
+
+    #[inline]
+    pub fn count_reports(&self, seat: SharedWindowSlot) -> usize {
+        self.lanes.as_ref().map_or(self.reports.len(), |lanes| lanes.reports(seat).len())
+    }
+
+    /// A seat's reports of the last run. `own` is filled with them unless they are all.
+    #[inline]
+    pub fn reports<'a>(&'a self, seat: SharedWindowSlot, own: &'a mut Rows) -> &'a Rows {
+        if self.lanes.is_none() {
+            return &self.reports;
+        }
+        self.copy_reports(seat, own);
+        own
+    }
+
+    /// Sets `out` to a seat's reports of the last run.
+    #[inline]
+    pub fn copy_reports(&self, seat: SharedWindowSlot, out: &mut Rows) {
+        let Rows { stamps, columns } = &self.reports;
+        out.clear();
+        out.set_width(columns.len() - usize::from(self.lanes.is_some()));
+        let Some(lanes) = &self.lanes else {
+            return out.extend(&self.reports.frame(), 0..stamps.len());
+        };
+        let (rows, carried) = (lanes.reports(seat), lanes.carried);
+        if !rows.is_empty() {
+            let own = (0..out.columns.len()).map(|column| columns[column + usize::from(column >= carried)].cells());
+            out.gather(stamps, own, rows);
+        }
+    }
+}
+
+impl Lanes {
+    fn new(shape: &Shape<'_>, equality: Equality<'_>) -> Lanes {
+        Lanes {
+            column: equality.column,
+            wanted: Wanted::new(equality.numeric),
+            rows: Vec::new(),
+            tags: Vec::new(),
+            picked: Rows::new(shape.intake.columns.len()),
+            carried: shape.window.carried.len(),
+            dealt: Vec::new(),
+            starts: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn reports(&self, seat: SharedWindowSlot) -> &[u32] {
+        let lane = seat.lane.map_or(0, |(_, lane)| usize::from(lane));
+        &self.dealt[self.starts[lane] as usize..self.starts[lane + 1] as usize]
+    }
+
+    /// The rows that some lane wants, with that lane in a further column.
+    fn tag<'a>(&'a mut self, input: &Frame<'a>, cx: &Context<'_>) -> Frame<'a> {
+        let Lanes { column, wanted, rows, tags, picked, .. } = self;
+        rows.clear();
+        tags.clear();
+        wanted.find(input.columns[*column], cx.env.zone, |row, lane| {
+            rows.push(row);
+            tags.push(lane.into());
+        });
+        if rows.iter().copied().eq(0..input.len() as u32) {
+            return Frame::new(input.stamps, input.columns.iter().copied().chain([Cells::Float(tags)]));
+        }
+        picked.clear();
+        picked.gather(input.stamps, input.columns.iter().copied(), rows);
+        Frame::new(&picked.stamps, picked.columns.iter().map(Column::cells).chain([Cells::Float(tags)]))
+    }
+}
+
+/// A screen that lets through what any of the queries' own would.
+fn any_screen<'a>(queries: impl Iterator<Item = &'a Query>) -> Option<Expr> {
+    let mut screens = Vec::new();
+    for query in queries {
+        screens = distinct(screens.into_iter().chain([front_window(query)?.0.screen.as_ref()?]));
+        if screens.len() > MOST_SCREENS {
+            return None;
+        }
+    }
+    Some(Expr::Or(screens.into_iter().cloned().collect()))
+}
+
+/// Makes a column the last part of every key, and the last that is carried. The order within each of its values stays.
+pub(super) fn group_by(window: &mut plan::Window, column: usize) {
+    let carried = window.carried.len();
+    window.screen.iter_mut().for_each(|screen| screen.renumber(&|it| it + usize::from(it >= carried)));
+    window.carried.push(column);
+    window.group.push(column);
+    if let Keep::Sliding(retention) = &mut window.keep {
+        retention.caps.iter_mut().for_each(|cap| cap.key.push(column));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Engine, Strategy};
+    use eddyline_lang::Rules;
+    use eddyline_types::Batch;
+    use eddyline_types::time::SECOND;
+
+    #[test]
+    fn a_reader_that_comes_later_waits_only_for_its_own_lane_at_the_end() {
+        let keeps = [("SESSION 20 SECONDS", 21), ("EVERY 10 SECONDS", 15), ("EVERY 20 SECONDS", 20)];
+        let hops = [
+            ("20 SECONDS EVERY 10 SECONDS", 20),
+            ("19 SECONDS EVERY 20 SECONDS", 20),
+            ("15 SECONDS EVERY 10 SECONDS", 15),
+        ];
+        for (keep, second) in keeps.into_iter().chain(hops) {
+            let rule = |key| format!("INSERT INTO {key} SELECT count(*) AS n FROM r KEEP {keep} WHERE k = '{key}';");
+            let before: String = "abcd".chars().map(rule).collect();
+            let after = format!("{before} SELECT sum(n) FROM a KEEP EVERY 9 ROWS;");
+            for (strategy, first) in Strategy::ALL.into_iter().flat_map(|it| [(it, &before), (it, &after)]) {
+                let mut engine = Engine::new(&Rules::compile(first).unwrap(), strategy);
+                engine.update(&Rules::compile(&after).unwrap()).unwrap();
+                assert_eq!(engine.graph.seats[0].is_some(), *first == before);
+                engine.push(Batch::new().event(SECOND).set("k", "a").event(15 * SECOND).set("k", "b")).unwrap();
+                let read = engine.finish().unwrap().rows().filter(|row| row.stream() == "result");
+                assert_eq!(read.map(|row| row.time()).collect::<Vec<_>>(), [second * SECOND], "{keep}, {strategy}");
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Changing the rules of a running engine. The new graph is built beside the old one, so a bad change touches nothing.
+
+use eddyline_lang::Rules;
+use eddyline_lang::plan::{Plan, Role};
+use eddyline_types::data::Rows;
+use eddyline_types::names;
+use eddyline_types::value::Value;
+
+use super::Engine;
+use super::graph::Graph;
+use super::input::Produced;
+use super::saved::{damaged, restore_all};
+use super::seating;
+use crate::Error;
+use crate::operator::Stateful;
+
+impl Engine {
+    /// Puts other rules in place of the running ones, which is how a query is added, replaced or removed.
+    ///
+    /// A query that writes the same stream and means the same as before keeps its state, wherever it stands in the text.
+    /// A new or changed one starts with what the tables and named windows hold. On an error the old rules go on.
+    ///
+    /// ```
+    /// # mod eddyline_core { pub use {eddyline_engine::*, eddyline_lang::*, eddyline_types::*}; }
+    /// use eddyline_core::{Engine, Rules, Strategy};
+    /// use serde_json::json;
+    ///
+    /// let total = "INSERT INTO total SELECT sum(x) AS s FROM r;";
+    /// let mut engine = Engine::new(&Rules::compile(total)?, Strategy::Reactive);
+    /// engine.push_event("r", 1, &json!({ "x": 2 }))?;
+    ///
+    /// engine.update(&Rules::compile(&format!("{total} INSERT INTO doubled SELECT sum(2 * x) AS s FROM r;"))?)?;
+    /// let sums: Vec<_> = engine.push_event("r", 2, &json!({ "x": 3 }))?.rows().map(|row| row.get("s")).collect();
+    /// assert_eq!(sums, [5.0.into(), 6.0.into()]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn update(&mut self, rules: &Rules) -> Result<(), Error> {
+        self.check_running()?;
+        let (old, before, after) = (&self.graph, self.graph.rules.plan(), rules.plan());
+        let earlier = continued(before, after);
+        let is_new = |query: usize| earlier[query].is_none();
+        let kept_seat = |query: usize| old.seats[earlier[query]?];
+        let new_seats = seating::arrange(after, is_new, old.shared.len() as u32).into_iter().enumerate();
+        let seats = new_seats.map(|(query, seat)| seat.or(kept_seat(query))).collect();
+        let mut new = Graph::seated(rules, old.strategy, seats).ok_or_else(damaged)?;
+        new.router.overflows = old.router.overflows;
+        for (node, earlier) in new.nodes.iter_mut().zip(&earlier) {
+            if let Some(earlier) = earlier.map(|query| &old.nodes[query]) {
+                node.counts = earlier.counts;
+                restore_all(node.states_mut(), &earlier.states().map(Stateful::save).collect::<Vec<_>>())?;
+                node.chain.iter_mut().for_each(|(operator, _)| operator.resume(self.now().time));
+            }
+        }
+        for shared in &mut new.shared {
+            if let Some(seat) = kept_seat(shared.leader) {
+                shared.window.restore(&old.shared[seat.window as usize].window.save()).map_err(|_| damaged())?;
+            }
+        }
+
+        for (name, batch) in &self.tables {
+            let table = after.stream(name, Role::Table);
+            table.map_or(Ok(()), |table| new.load_table(table, batch, &is_new, self.now()))?;
+        }
+        for (position, (stream, watch)) in after.memories.iter().enumerate() {
+            let Some(earlier) = before.memories.iter().position(|(_, other)| other == watch) else { continue };
+            let store = &old.memories[earlier].store;
+            restore_all([&mut *new.memories[position].store as &mut dyn Stateful].into_iter(), &[store.save()])?;
+            let mut rows = Rows::new(after.streams[*stream].fields.len());
+            store.copy_to(&mut rows);
+            new.supply(*stream, Produced::Rows(&rows), &is_new, self.now())?;
+        }
+        self.graph = new;
+        Ok(())
+    }
+
+    /// Gives a parameter another value from now on. Every query keeps its state, except one whose window or scope the
+    /// parameter sizes. A hold that is already waiting keeps its deadline.
+    pub fn set_parameter(&mut self, name: &str, value: impl Into<Value>) -> Result<(), Error> {
+        let mut options = self.rules().options().clone();
+        options.parameters.retain(|(other, _)| !names::same(other, name));
+        options.parameters.push((name.into(), value.into()));
+        self.update(&Rules::compile_with(self.rules().text(), &options)?)
+    }
+}
+
+/// For each query of a new plan, the one of the old that it continues.
+fn continued(before: &Plan, after: &Plan) -> Vec<Option<usize>> {
+    let mut unclaimed: Vec<usize> = (0..before.queries.len()).collect();
+    let claim = |query: &eddyline_lang::plan::Query| {
+        let is_same = |&other: &usize| {
+            let other = &before.queries[other];
+            names::same(&before.streams[other.target].name, &after.streams[query.target].name) && query.continues(other)
+        };
+        unclaimed.iter().position(is_same).map(|position| unclaimed.remove(position))
+    };
+    after.queries.iter().map(claim).collect()
+}

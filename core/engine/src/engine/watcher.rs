@@ -1,0 +1,60 @@
+//! The rows that a subquery looks into, or that a named window remembers.
+
+use eddyline_lang::expr::{Env, Lookup};
+use eddyline_lang::plan::{Feed, Watch};
+use eddyline_types::data::Rows;
+use eddyline_types::value::Value;
+
+use super::input::{Produced, Producers, QueryInput};
+use crate::operator::{self, Context, LimitExceeded, Operator, Store};
+use crate::{Strategy, iterative, reactive};
+
+/// The running form of a [`Watch`].
+pub(super) struct Watcher {
+    intake: QueryInput,
+    select: operator::Select,
+    selected: Rows,
+    pub store: Box<dyn Store>,
+}
+
+impl Watcher {
+    fn new(watch: &Watch, strategy: Strategy, shelf: impl FnOnce() -> reactive::IndexedRows) -> Watcher {
+        let width = watch.select.columns.len();
+        let store: Box<dyn Store> = match strategy {
+            Strategy::Reactive => Box::new(shelf()),
+            Strategy::Iterative => Box::new(iterative::Scanned::new(&watch.retention, width)),
+        };
+        Watcher {
+            intake: QueryInput::new(&watch.intake),
+            select: operator::Select::new(&watch.select),
+            selected: Rows::new(width),
+            store,
+        }
+    }
+
+    pub fn subquery(watch: &Watch, strategy: Strategy) -> Watcher {
+        Watcher::new(watch, strategy, || reactive::IndexedRows::for_subquery(&watch.retention))
+    }
+
+    pub fn memory(watch: &Watch, fields: usize, strategy: Strategy) -> Watcher {
+        Watcher::new(watch, strategy, || reactive::IndexedRows::for_memory(&watch.retention, fields))
+    }
+
+    pub fn hold(&mut self, feeds: &[Feed], producers: &Producers<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
+        self.selected.clear();
+        self.select.run(&self.intake.gather(feeds, producers), cx, &mut self.selected)?;
+        self.store.hold(&self.selected.frame(), cx)
+    }
+
+    pub fn supply(&mut self, feed: &Feed, rows: Produced<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
+        self.selected.clear();
+        self.select.run(&self.intake.view(feed, rows), cx, &mut self.selected)?;
+        self.store.hold(&self.selected.frame(), cx)
+    }
+}
+
+impl Lookup for Watcher {
+    fn includes(&self, value: &Value, env: &Env<'_>) -> Option<bool> {
+        self.store.includes(value, env)
+    }
+}

@@ -1,0 +1,225 @@
+//! Why rules gave a row at some time, or why they did not.
+//!
+//! An [`Explainer`] runs the reactive engine up to that time, in one pass, with a `trail` on each query that watches the
+//! rows between its steps. `choice` then picks the rows and groups to tell of, each clause's file tells what it made
+//! of one, and `verdict` picks the sentence that decides the matter.
+//!
+//! ```
+//! use eddyline_engine::explain::{Explainer, Question};
+//! use eddyline_lang::Rules;
+//! use eddyline_types::Batch;
+//!
+//! let rules = Rules::compile("SELECT * FROM reading WHERE temp > 8;")?;
+//! let mut explainer = Explainer::new(&rules, Question::at(1_000_000))?;
+//! explainer.push(Batch::new().event(1_000_000).set("temp", 7.5))?;
+//! let verdict = &explainer.finish()?.answers[0].verdict;
+//! assert_eq!(verdict, "No row. Event 1 at 00:00:01 did not pass WHERE: `temp > 8` is false (temp = 7.5).");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod alert;
+mod answer;
+mod case;
+mod choice;
+mod clock;
+mod contents;
+mod filter;
+mod group;
+mod history;
+mod in_force;
+mod join;
+mod key;
+mod ledger;
+mod pace;
+mod pattern;
+mod sight;
+mod text;
+mod trail;
+mod verdict;
+mod window;
+mod words;
+
+pub use self::answer::{
+    Answer, Attempt, Check, Entry, Explanation, Fate, Field, Focus, Listing, Outcome, Question, Step, VERSION,
+};
+use eddyline_lang::compile::Purpose;
+use eddyline_lang::syntax::ast::{self, Statement};
+use eddyline_lang::{Rules, syntax};
+use eddyline_types::Batch;
+
+use self::case::Subject;
+use self::key::{Sought, Typed};
+use self::trail::Trail;
+use crate::{Engine, Error, Strategy};
+
+/// Takes events as an [`Engine`] does, up to the time of one question.
+pub struct Explainer {
+    engine: Engine,
+    question: Question,
+    /// The queries as written, in the order that they run.
+    written: Vec<ast::Query>,
+    events: u64,
+    /// How many of them are at the question's time.
+    events_at_time: u64,
+    /// The time of the first event that comes after what is asked about.
+    next_us: Option<i64>,
+    /// Whether the input may go on after its last event, so that nothing is closed there.
+    open: bool,
+    /// How far the run's clock goes before its input ends, if that is beyond the last event.
+    until_us: Option<i64>,
+}
+
+impl Explainer {
+    pub fn new(rules: &Rules, question: Question) -> Result<Explainer, Error> {
+        Error::check_time(question.time_us)?;
+        let mut options = rules.options().clone();
+        options.members = false;
+        let rules = Rules::build(rules.text(), &options, Purpose::Explain)?;
+        let statements = syntax::parse(rules.text(), &options.limits)?.into_iter();
+        let mut written: Vec<ast::Query> = statements
+            .filter_map(|statement| if let Statement::Query(query) = statement { Some(*query) } else { None })
+            .collect();
+        written.sort_by_cached_key(|query| rules.plan().queries.iter().position(|planned| planned.span == query.span));
+
+        let mut explainer = Explainer {
+            engine: Engine::new(&rules, Strategy::Reactive),
+            question,
+            written,
+            events: 0,
+            events_at_time: 0,
+            next_us: None,
+            open: false,
+            until_us: None,
+        };
+        let key = explainer.question.key.as_deref().map(Typed::new);
+        let key_names: Vec<String> = explainer.subjects().flat_map(|subject| subject.key_names()).collect();
+        let trail = |subject: Subject<'_>| {
+            Trail::new(subject, key.as_ref().map(|key| Sought::new(key, subject.query, &key_names)))
+        };
+        let trails: Vec<Trail> = explainer.subjects().map(trail).collect();
+        trails.into_iter().enumerate().for_each(|(query, trail)| explainer.engine.observe(query, trail));
+        Ok(explainer)
+    }
+
+    fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
+        let (rules, question) = (self.engine.rules(), &self.question);
+        rules.plan().queries.iter().zip(&self.written).map(move |(query, written)| {
+            let legend = query.legend.as_ref().expect("the rules were compiled to be explained");
+            Subject { rules, question, written, query, legend }
+        })
+    }
+
+    pub fn load_table(&mut self, name: &str, rows: &Batch) -> Result<(), Error> {
+        self.engine.load_table(name, rows)
+    }
+
+    /// The engine that is being watched, for changes that a run makes between events.
+    pub fn engine(&mut self) -> &mut Engine {
+        &mut self.engine
+    }
+
+    /// Asks about the whole instant in place of a row, whose number may belong to other rules.
+    pub fn widen_to_instant(&mut self) {
+        if matches!(self.question.focus, Focus::Row { .. }) {
+            self.question.focus = Focus::Instant;
+        }
+    }
+
+    /// Says that the input may go on after its last event, so that nothing is closed there.
+    pub fn leave_open(&mut self) {
+        self.open = true;
+    }
+
+    /// Says that the run to explain takes its clock on to this time after the last event.
+    pub fn run_until(&mut self, time_us: i64) {
+        self.until_us = Some(time_us);
+    }
+
+    /// Takes events in time order. Gives whether it wants more, which it does until one lies after what is asked about.
+    pub fn push(&mut self, events: &Batch) -> Result<bool, Error> {
+        if self.next_us.is_some() {
+            return Ok(false);
+        }
+        let last = if let Focus::Event(number) = self.question.focus { number } else { u64::MAX };
+        let numbered = events.times().iter().zip(self.events + 1..);
+        let wanted = numbered.take_while(|&(&time, number)| time <= self.question.time_us && number <= last).count();
+        self.next_us = events.times().get(wanted).copied();
+        match self.next_us {
+            Some(_) => self.engine.push(&events.slice(0..wanted))?,
+            None => self.engine.push(events)?,
+        };
+        self.events += wanted as u64;
+        self.events_at_time +=
+            (wanted - events.times()[..wanted].partition_point(|&time| time < self.question.time_us)) as u64;
+        Ok(self.next_us.is_none())
+    }
+
+    pub fn finish(mut self) -> Result<Explanation, Error> {
+        let (time_us, last_us) = (self.question.time_us, self.engine.clock());
+        let end_us = last_us
+            .filter(|_| self.next_us.is_none() && !self.open)
+            .map(|last| last.max(self.until_us.unwrap_or(last)));
+        self.run_to_question(end_us)?;
+        let at = |us| words::instant(us, Some(time_us), &self.engine.rules().plan().zone);
+        let is_whole = self.question.focus == Focus::Instant;
+        let note = match (last_us, self.next_us) {
+            (None, Some(first)) => Some(format!("The data begins later, at {}.", at(first))),
+            (None, None) => Some("The data has no events.".into()),
+            (Some(last), None) if is_whole && end_us.is_some_and(|end_us| end_us < time_us) => Some(format!(
+                "The data ends at {}. The clock has run on from there, as it does with `until`.",
+                at(last)
+            )),
+            (Some(_), None) if is_whole && end_us == Some(time_us) && self.engine.stats().pending > 0 => {
+                Some("The data ends here. What is waiting completes only if the clock runs on, as with `until`.".into())
+            }
+            _ => None,
+        };
+        let unseen = self.engine.stats().unseen_fields.into_iter();
+        let unseen = unseen.map(|field| format!("No event so far has had the field `{field}`, so it reads as null."));
+        Ok(Explanation {
+            version: VERSION,
+            time_us,
+            key: self.question.key.clone(),
+            zone: self.engine.rules().options().zone.clone(),
+            events: self.events,
+            events_at_time: self.events_at_time,
+            focus: self.question.focus.clone(),
+            notes: note.into_iter().chain(unseen).collect(),
+            answers: self.answers()?,
+        })
+    }
+
+    /// Runs what is left up to the moment asked about. `end_us` is where the run's clock stops, if no events remain.
+    fn run_to_question(&mut self, end_us: Option<i64>) -> Result<(), Error> {
+        let time_us = self.question.time_us;
+        if let Focus::Event(number) = self.question.focus {
+            let (first, last) = (self.events + 1 - self.events_at_time, self.events);
+            return match self.events_at_time {
+                1.. if last == number => Ok(()),
+                1.. => {
+                    Err(Error::Input(format!("event {number} is not at that time, whose events are {first} to {last}")))
+                }
+                0 => Err(Error::Input(format!("event {number} is not at that time"))),
+            };
+        }
+        // After its end a run only closes batches. A row that is asked about is one of those, and for anything else it
+        // says more to let holds and absences complete.
+        let is_row = matches!(self.question.focus, Focus::Row { .. });
+        match end_us {
+            Some(end_us) if end_us == time_us || (end_us < time_us && is_row) => {
+                self.engine.advance(end_us)?;
+                self.engine.finish().map(drop)
+            }
+            _ => self.engine.complete(time_us),
+        }
+    }
+
+    fn answers(&self) -> Result<Vec<Answer>, Error> {
+        let trails = (0..self.written.len()).filter_map(|query| self.engine.observer::<Trail>(query));
+        let queries = choice::numbered(self.subjects().zip(trails));
+        match &self.question.focus {
+            Focus::Row { stream, number } => choice::of_row(&queries, stream, *number),
+            _ => Ok(choice::of_groups(&queries, self.question.key.as_deref().map(Typed::new).as_ref())),
+        }
+    }
+}

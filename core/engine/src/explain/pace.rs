@@ -1,0 +1,78 @@
+//! What `OUTPUT` did with a row: let it out, found it unchanged, swallowed it in a cool-down, or held it in a debounce.
+
+use eddyline_lang::plan::{Pace, PaceRule};
+
+use super::alert::is_firing;
+use super::case::{Case, Finding};
+use super::words;
+
+impl Case<'_> {
+    pub fn pace(&self, step: usize, pace: &Pace) -> Option<Finding> {
+        let (came, last_out, is_out) = (self.sight(step)?.stamp, self.sight(step + 1), self.passed(step));
+        let (row, at) = (self.of.row_at(came), |us| self.of.at(us));
+        let waits = !is_out && matches!(pace.rule, PaceRule::Debounce(_));
+        let (summary, bounds_us) = match &pace.rule {
+            PaceRule::OnChange(_) if !is_out => {
+                let went = at(last_out?.stamp.time);
+                (format!("{row} was dropped, since nothing has changed from the row that went out at {went}"), None)
+            }
+            PaceRule::OnChange(_) if last_out?.count == 1 => (format!("{row} went out as the first"), None),
+            PaceRule::OnChange(_) => (format!("{row} went out as a change"), None),
+            PaceRule::AlertCoolDown(us) => return self.alert_cool_down(step, us.0),
+            PaceRule::CoolDown(us) => {
+                let (start, end) = (last_out?.stamp.time, last_out?.stamp.time + us.0);
+                let summary = if is_out {
+                    format!("{row} went out, and began a cool-down until {}", at(end))
+                } else {
+                    format!("{row} was swallowed by the cool-down from {} to {}", at(start), at(end))
+                };
+                (summary, Some((start, end)))
+            }
+            PaceRule::Debounce(us) => {
+                let (quiet, end) = (words::duration(us.0), came.time + us.0);
+                let summary = if waits {
+                    format!("the debounce holds {row}, which goes out at {} unless another comes first", at(end))
+                } else {
+                    format!("the row of {} went out at {}, after {quiet} without another", at(came.time), at(end))
+                };
+                (summary, Some((came.time, end)))
+            }
+        };
+        let mut finding = Finding::new("OUTPUT", Some(came), &summary);
+        finding.waiting = waits.then(|| finding.step.summary.clone());
+        finding.step.bounds_us = bounds_us;
+        Some(finding)
+    }
+
+    /// Only `firing` rows start an alert's cool-down, and only they wait for its end.
+    fn alert_cool_down(&self, step: usize, length_us: i64) -> Option<Finding> {
+        let (came, went) = (self.sight(step)?, self.sight(step + 1).filter(|_| self.passed(step)));
+        let at = |us| self.of.at(us);
+        let row =
+            format!("the `{}` row of {}", if is_firing(came) { "firing" } else { "resolved" }, at(came.stamp.time));
+        let from = |start_us: i64| Some((start_us, start_us + length_us));
+        let (summary, bounds_us) = match (is_firing(came), went) {
+            (true, Some(went)) => {
+                let (start, end) = (went.stamp.time, at(went.stamp.time + length_us));
+                let when =
+                    if went.is_prompt { String::new() } else { format!(" when the cool-down ended at {}", at(start)) };
+                (format!("{row} went out{when}, and began a cool-down until {end}"), from(start))
+            }
+            (true, None) => {
+                let (start, end) = self.group.cool_down_us.and_then(from)?;
+                let cool_down = format!("the cool-down from {} holds back {row}", at(start));
+                (format!("{cool_down}, which goes out at {} unless it resolves first", at(end)), Some((start, end)))
+            }
+            (false, Some(_)) => (format!("{row} went out, as its `firing` row had"), None),
+            (false, None) => {
+                let (start, end) = self.group.cool_down_us.and_then(from)?;
+                let cool_down = format!("the cool-down from {} to {}", at(start), at(end));
+                (format!("{row} was dropped, since {cool_down} had held back its `firing` row"), Some((start, end)))
+            }
+        };
+        let mut finding = Finding::new("OUTPUT", Some(came.stamp), &summary);
+        finding.waiting = (is_firing(came) && went.is_none()).then(|| finding.step.summary.clone());
+        finding.step.bounds_us = bounds_us;
+        Some(finding)
+    }
+}

@@ -1,0 +1,121 @@
+//! The rows of one window, oldest first, in typed columns.
+
+use std::ops::Range;
+
+use eddyline_lang::expr::Env;
+use eddyline_lang::plan::{Cap, Retention};
+use eddyline_types::data::{Column, Frame};
+use serde::{Deserialize, Serialize};
+
+use crate::state::{KeyColumns, bytes};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Held {
+    /// Rows before this one have left. They are cut off once they are half of all, so that leaving is amortised O(1).
+    start: usize,
+    times: Vec<i64>,
+    /// One for each input column, and empty unless it is kept.
+    pub columns: Vec<Column>,
+    /// For each cap that is counted, how many newer rows with the same key each row has seen.
+    newer: Vec<Vec<u64>>,
+}
+
+impl Held {
+    pub fn rows(&self) -> Range<usize> {
+        self.start..self.times.len()
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows().len()
+    }
+
+    pub fn time(&self, row: usize) -> i64 {
+        self.times[row]
+    }
+
+    pub fn oldest_time(&self) -> Option<i64> {
+        self.times.get(self.start).copied()
+    }
+
+    pub fn push(&mut self, input: &Frame<'_>, row: usize, time: i64, kept: &[usize]) {
+        self.columns.resize_with(input.columns.len(), Column::default);
+        kept.iter().for_each(|&column| self.columns[column].push(input.columns[column].get(row)));
+        self.times.push(time);
+        self.newer.iter_mut().for_each(|newer| newer.push(0));
+    }
+
+    /// Counts an input row against the held rows that share its key, for a cap.
+    pub fn age(&mut self, position: usize, cap: &Cap, input: &Frame<'_>, row: usize, env: &Env<'_>) {
+        while self.newer.len() <= position {
+            self.newer.push(vec![0; self.times.len()]);
+        }
+        let key = KeyColumns::new(input, &cap.key).at(row);
+        for held in self.rows() {
+            let same = cap.key.iter().zip(&key).all(|(&column, part)| self.columns[column].get(held) == *part);
+            self.newer[position][held] += u64::from(same);
+        }
+        env.touch(self.len());
+    }
+
+    #[inline]
+    pub fn is_capped(&self, caps: &[Cap], row: usize) -> bool {
+        caps.iter().zip(&self.newer).any(|(cap, newer)| newer[row] >= cap.rows)
+    }
+
+    /// Drops the rows that a cap no longer holds, but for the newest `spared`. Gives whether there were any.
+    pub fn drop_capped(&mut self, caps: &[Cap], spared: usize) -> bool {
+        let end = self.times.len() - spared;
+        let stays = |row: usize| row >= end || !self.is_capped(caps, row);
+        if self.newer.is_empty() || self.rows().all(stays) {
+            return false;
+        }
+        self.keep_only(&self.rows().filter(|&row| stays(row)).collect::<Vec<_>>());
+        true
+    }
+
+    /// Drops the rows that have expired by `now`. Gives whether there were any.
+    pub fn drop_expired(&mut self, retention: &Retention, now: i64) -> bool {
+        retention.expiry.as_ref().is_some_and(|expiry| self.drop_while(|time| expiry.of(time) <= now))
+    }
+
+    pub fn drop_while(&mut self, has_left: impl Fn(i64) -> bool) -> bool {
+        let count = self.times[self.start..].iter().take_while(|&&time| has_left(time)).count();
+        self.drop_oldest(count);
+        count > 0
+    }
+
+    pub fn drop_oldest(&mut self, count: usize) {
+        const WORTH_CUTTING: usize = 16;
+        self.start += count;
+        if self.start >= self.len().max(WORTH_CUTTING) {
+            self.keep_only(&self.rows().collect::<Vec<_>>());
+        }
+    }
+
+    /// Columns are built anew, so one that a stray value made mixed goes back to its type.
+    fn keep_only(&mut self, rows: &[usize]) {
+        for column in self.columns.iter_mut().filter(|column| column.len() > 0) {
+            let old = std::mem::take(column);
+            rows.iter().for_each(|&row| column.push(old.get(row)));
+        }
+        self.times = rows.iter().map(|&row| self.times[row]).collect();
+        self.newer.iter_mut().for_each(|newer| *newer = rows.iter().map(|&row| newer[row]).collect());
+        self.start = 0;
+    }
+
+    /// Counts a row against every cap and adds it. [`Held::drop_capped`] then applies the caps.
+    pub fn admit(&mut self, caps: &[Cap], input: &Frame<'_>, row: usize, kept: &[usize], env: &Env<'_>) {
+        caps.iter().enumerate().for_each(|(position, cap)| self.age(position, cap, input, row, env));
+        self.push(input, row, input.stamps[row].time, kept);
+    }
+
+    pub fn bytes(&self) -> u64 {
+        let cell = |column: &Column| match column {
+            _ if column.len() == 0 => 0,
+            Column::Float(_) => bytes::WORD,
+            Column::Bool(_) => 1,
+            Column::Text(_) | Column::Any(_) => bytes::VALUE,
+        };
+        self.len() as u64 * (self.columns.iter().map(cell).sum::<u64>() + (1 + self.newer.len() as u64) * bytes::WORD)
+    }
+}

@@ -1,0 +1,155 @@
+//! A join as nested loops over all that the sides hold, in their written order, for each new row.
+
+use std::ops::Range;
+
+use eddyline_lang::plan::{self, Cap, Condition, Side};
+use eddyline_types::data::{Frame, Rows, Stamp};
+use eddyline_types::value::Value;
+
+use super::held::Held;
+use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
+use crate::state::{decode, encode};
+
+pub(crate) struct Join {
+    plan: plan::Join,
+    /// For each side, the conditions whose last side it is.
+    tests: Vec<Vec<Condition>>,
+    sides: Vec<Held>,
+}
+
+fn caps(side: &Side) -> &[Cap] {
+    side.retention.as_ref().map_or(&[], |retention| &retention.caps)
+}
+
+impl Join {
+    pub fn new(plan: &plan::Join) -> Join {
+        let mut tests = vec![Vec::new(); plan.sides.len()];
+        for condition in &plan.conditions {
+            let columns = condition.test.columns();
+            let last = plan.sides.iter().rposition(|side| side.columns.iter().any(|column| columns.contains(column)));
+            tests[last.unwrap_or(0)].push(condition.clone());
+        }
+        Join { plan: plan.clone(), tests, sides: plan.sides.iter().map(|_| Held::default()).collect() }
+    }
+
+    fn expire(&mut self, now: i64) {
+        for (side, held) in self.plan.sides.iter().zip(&mut self.sides) {
+            side.retention.iter().for_each(|retention| _ = held.drop_expired(retention, now));
+        }
+    }
+
+    /// Adds a step's rows, and gives the side of each in arrival order. They all take part in this step.
+    fn admit(&mut self, input: &Frame<'_>, rows: Range<usize>, cx: &Context<'_>) -> Vec<usize> {
+        let mut arrivals = Vec::new();
+        for row in rows {
+            for (position, (side, held)) in self.plan.sides.iter().zip(&mut self.sides).enumerate() {
+                if input.columns[side.present].truth(row).is_some() {
+                    held.admit(caps(side), input, row, &side.columns, &cx.env);
+                    arrivals.push(position);
+                }
+            }
+        }
+        for (position, (side, held)) in self.plan.sides.iter().zip(&mut self.sides).enumerate() {
+            held.drop_capped(caps(side), arrivals.iter().filter(|&&arrival| arrival == position).count());
+        }
+        arrivals
+    }
+
+    fn end_step(&mut self, cx: &Context<'_>) -> Result<(), LimitExceeded> {
+        for (side, held) in self.plan.sides.iter().zip(&mut self.sides) {
+            if side.retention.is_some() { _ = held.drop_capped(caps(side), 0) } else { held.drop_oldest(held.len()) }
+        }
+        cx.check(LimitExceeded::HeldRows, self.sides.iter().map(Held::len).sum())
+    }
+}
+
+struct Loops<'a, 'c> {
+    join: &'a Join,
+    cx: &'a Context<'c>,
+    stamp: Stamp,
+    /// For each side, its new rows whose combinations are out already.
+    done: Vec<Range<usize>>,
+    /// The side of the new row, which is the one after those that are done.
+    trigger: usize,
+    row: Vec<Value>,
+    out: &'a mut Rows,
+}
+
+impl Loops<'_, '_> {
+    fn run(&mut self, position: usize) -> Result<(), LimitExceeded> {
+        let Some(side) = self.join.plan.sides.get(position) else {
+            self.out.push(self.stamp, self.row.iter().cloned());
+            return self.cx.check(LimitExceeded::EmittedRows, self.out.len());
+        };
+        let (held, done) = (&self.join.sides[position], self.done[position].clone());
+        let mut met = false;
+        for row in if position == self.trigger { done.end..done.end + 1 } else { held.rows() } {
+            self.cx.env.touch(1);
+            side.columns.iter().for_each(|&column| self.row[column] = held.columns[column].get(row));
+            if self.meets(side.optional.as_deref().unwrap_or_default()) {
+                met = true;
+                if !done.contains(&row) && self.meets(&self.join.tests[position]) {
+                    self.run(position + 1)?;
+                }
+            }
+        }
+        if !met && side.optional.is_some() && position != self.trigger {
+            side.columns.iter().for_each(|&column| self.row[column] = Value::Null);
+            if self.meets(&self.join.tests[position]) {
+                self.run(position + 1)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn meets(&self, conditions: &[Condition]) -> bool {
+        conditions.iter().all(|condition| condition.test.holds(&self.row, &self.cx.env))
+    }
+}
+
+impl Operator for Join {
+    fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        for (stamp, rows) in input.steps() {
+            self.expire(stamp.time);
+            let arrivals = self.admit(input, rows, cx);
+            let first_new = |(position, held): (usize, &Held)| {
+                let first = held.rows().end - arrivals.iter().filter(|&&arrival| arrival == position).count();
+                first..first
+            };
+            let done = self.sides.iter().enumerate().map(first_new).collect();
+            let mut loops =
+                Loops { join: self, cx, stamp, done, trigger: 0, row: vec![Value::Null; self.plan.width], out };
+            for &side in &arrivals {
+                loops.trigger = side;
+                loops.run(0)?;
+                loops.done[side].end += 1;
+            }
+            self.end_step(cx)?;
+        }
+        self.expire(cx.until.time);
+        Ok(())
+    }
+
+    fn vacate(&mut self, source: usize) {
+        self.sides[source] = Held::default();
+    }
+
+    fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {
+        self.admit(input, 0..input.len(), cx);
+        self.end_step(cx)
+    }
+}
+
+impl Stateful for Join {
+    fn save(&self) -> Vec<u8> {
+        encode(&self.sides)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
+        decode(&mut self.sides, saved)
+    }
+
+    fn usage(&self) -> Usage {
+        self.sides.iter().map(|held| Usage { rows: held.len() as u64, bytes: held.bytes(), ..Usage::default() }).sum()
+    }
+}

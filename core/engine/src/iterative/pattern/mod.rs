@@ -1,0 +1,185 @@
+//! A pattern by its definition: each key holds its events, and whenever a candidate could complete they are searched.
+
+pub(crate) mod attempt;
+mod candidate;
+mod search;
+
+use std::collections::VecDeque;
+
+use eddyline_lang::plan::pattern::{self as plan, Consumption, Selection};
+use eddyline_types::data::{Frame, Rows, Stamp};
+use eddyline_types::value::Value;
+use serde::{Deserialize, Serialize};
+
+use self::candidate::Moment;
+use crate::operator::pattern::{RoleFilter, count_pending};
+use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
+use crate::state::{Keyed, Timers, bytes, decode, encode};
+
+pub(crate) struct Pattern {
+    plan: plan::Pattern,
+    role_filter: RoleFilter,
+    state: State,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    keys: Keyed<Held>,
+    /// Each moment at which a scope that is waited for may end.
+    deadlines: Timers,
+    /// The time and key of every event within the horizon, oldest first.
+    arrivals: VecDeque<(i64, u32)>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Held {
+    events: VecDeque<Event>,
+    /// How many events before those `RESET` has forgotten, and are still within the horizon.
+    forgotten: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Event {
+    stamp: Stamp,
+    roles: u64,
+    consumed: bool,
+    /// Whether a match has started with it, which `NEXT` allows once.
+    has_led: bool,
+    values: Box<[Value]>,
+}
+
+impl Event {
+    fn fits(&self, role: usize) -> bool {
+        self.roles & 1 << role != 0
+    }
+
+    fn can_be(&self, role: usize) -> bool {
+        self.fits(role) && !self.consumed
+    }
+}
+
+impl Held {
+    /// Emits what the policy picks among the candidates that complete with the newest event, or at a deadline.
+    fn complete(
+        &mut self,
+        plan: &plan::Pattern,
+        stamp: Stamp,
+        at_deadline: bool,
+        cx: &Context<'_>,
+        out: &mut Rows,
+    ) -> Result<(), LimitExceeded> {
+        loop {
+            let moment = Moment { plan, events: self.events.make_contiguous(), now: stamp.time, at_deadline, cx };
+            let picked = moment.select()?;
+            picked.iter().for_each(|candidate| moment.row(&candidate.members).emit(stamp, out));
+            cx.check(LimitExceeded::EmittedRows, out.len())?;
+            for members in picked.iter().map(|candidate| &candidate.members) {
+                match plan.consumption {
+                    Consumption::Reuse => self.events[members[0].event].has_led = plan.selection == Selection::Next,
+                    Consumption::Consume => members.iter().for_each(|member| self.events[member.event].consumed = true),
+                    Consumption::Reset => {
+                        self.forgotten += self.events.drain(..=members[members.len() - 1].event).len() as u64;
+                    }
+                }
+            }
+            if picked.is_empty() || !at_deadline || plan.consumption == Consumption::Reuse {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Pattern {
+    pub fn new(plan: &plan::Pattern) -> Pattern {
+        Pattern { plan: plan.clone(), role_filter: RoleFilter::new(plan), state: State::default() }
+    }
+
+    /// Runs the deadlines up to a step, and then drops what is too old to matter.
+    fn advance(&mut self, to: Stamp, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        let State { keys, deadlines, arrivals } = &mut self.state;
+        if cx.ended {
+            return Ok(());
+        }
+        while let Some((due, id)) = deadlines.pop_if(|due, _| due <= to) {
+            keys[id].complete(&self.plan, due, true, cx, out)?;
+        }
+        while let Some((_, id)) = arrivals.pop_front_if(|(time, _)| *time + self.plan.horizon_us <= to.time) {
+            let held = &mut keys[id];
+            match held.forgotten {
+                0 => drop(held.events.pop_front()),
+                _ => held.forgotten -= 1,
+            }
+            if held.events.is_empty() && held.forgotten == 0 {
+                keys.remove(id);
+            }
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, key: &[Value], event: Event, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        let (plan, State { keys, deadlines, arrivals }) = (&self.plan, &mut self.state);
+        let (id, stamp) = (keys.intern(key), event.stamp);
+        for path in &plan.paths {
+            // No candidate outlasts the outermost scope.
+            for scope in path.waits.iter().flatten().filter(|scope| scope.us <= plan.scope_us) {
+                if event.fits(path.steps[scope.first]) {
+                    deadlines.set(Stamp::deadline(stamp.time + scope.us), keys.key(id), id);
+                }
+            }
+        }
+        cx.env.touch(1);
+        keys[id].events.push_back(event);
+        arrivals.push_back((stamp.time, id));
+        cx.check(LimitExceeded::Keys, keys.len())?;
+        cx.check(LimitExceeded::PartialMatches, arrivals.len())?;
+        keys[id].complete(plan, stamp, false, cx, out)
+    }
+}
+
+impl Operator for Pattern {
+    fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        self.role_filter.read(input, &cx.env);
+        let mut arrivals = Vec::new();
+        for (row, &stamp) in input.stamps.iter().enumerate() {
+            self.advance(stamp, cx, out)?;
+            self.role_filter.arrivals(&self.plan, input, row, &mut arrivals);
+            for &(ref key, roles) in &arrivals {
+                if roles != 0 || self.plan.selection == Selection::Strict {
+                    let values = self.plan.kept.iter().map(|&column| input.columns[column].get(row)).collect();
+                    self.admit(key, Event { stamp, roles, consumed: false, has_led: false, values }, cx, out)?;
+                }
+            }
+        }
+        self.advance(cx.until, cx, out)
+    }
+
+    fn next_due(&self, ended: bool) -> Option<Stamp> {
+        self.state.deadlines.next_due().filter(|_| !ended)
+    }
+}
+
+impl Stateful for Pattern {
+    fn save(&self) -> Vec<u8> {
+        encode(&self.state)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
+        decode(&mut self.state, saved)
+    }
+
+    fn usage(&self) -> Usage {
+        let State { keys, deadlines, arrivals } = &self.state;
+        let rows: u64 = keys.iter().map(|(_, held)| held.events.len() as u64).sum();
+        let row_bytes = 6 * bytes::WORD + self.plan.kept.len() as u64 * bytes::VALUE;
+        let clock_bytes = (2 * arrivals.len() as u64 + 6 * deadlines.len() as u64) * bytes::WORD;
+        let bytes = keys.bytes(5 * bytes::WORD) + rows * row_bytes + clock_bytes;
+        Usage { rows, bytes, keys: keys.len() as u64 }
+    }
+
+    fn pending(&self) -> u64 {
+        let waiting = self.state.deadlines.iter().map(|(due, id)| (id, due)).collect();
+        count_pending(&self.plan, &self.state.keys, waiting, |held, cx, out| {
+            held.complete(&self.plan, cx.until, true, cx, out)
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! The rows of a subquery or a named window, scanned for each look-up.
+
+use eddyline_lang::expr::{Comparison, Env};
+use eddyline_lang::plan::Retention;
+use eddyline_types::data::{Frame, Rows, Stamp};
+use eddyline_types::value::Value;
+
+use super::held::Held;
+use crate::operator::{Context, LimitExceeded, Stateful, Store, Usage};
+use crate::state::{decode, encode};
+
+pub(crate) struct Scanned {
+    retention: Retention,
+    columns: Vec<usize>,
+    held: Held,
+}
+
+impl Scanned {
+    pub fn new(retention: &Retention, width: usize) -> Scanned {
+        Scanned { retention: retention.clone(), columns: (0..width).collect(), held: Held::default() }
+    }
+}
+
+impl Store for Scanned {
+    fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
+        for row in 0..input.len() {
+            self.held.admit(&self.retention.caps, input, row, &self.columns, &cx.env);
+            self.held.drop_capped(&self.retention.caps, 0);
+        }
+        self.held.drop_expired(&self.retention, cx.until.time);
+        cx.check(LimitExceeded::HeldRows, self.held.len())
+    }
+
+    fn vacate(&mut self) {
+        self.held = Held::default();
+    }
+
+    fn includes(&self, value: &Value, env: &Env<'_>) -> Option<bool> {
+        let columns = &self.held.columns;
+        let mut unknown = false;
+        for row in self.held.rows().inspect(|_| env.touch(1)).filter(|&row| columns[0].cells().truth(row) == Some(true))
+        {
+            let held = columns[1].get(row);
+            if Comparison::Equal.apply(value, &held, env.zone) == Some(true) {
+                return Some(true);
+            }
+            unknown |= value.is_null() || held.is_null();
+        }
+        (!unknown).then_some(false)
+    }
+
+    fn copy_to(&self, out: &mut Rows) {
+        for (number, row) in (1..).zip(self.held.rows()) {
+            out.push(Stamp::event(self.held.time(row), number), self.held.columns.iter().map(|column| column.get(row)));
+        }
+    }
+}
+
+impl Stateful for Scanned {
+    fn save(&self) -> Vec<u8> {
+        encode(&self.held)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
+        decode(&mut self.held, saved)
+    }
+
+    fn usage(&self) -> Usage {
+        Usage { rows: self.held.len() as u64, bytes: self.held.bytes(), ..Usage::default() }
+    }
+}

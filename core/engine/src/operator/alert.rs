@@ -1,0 +1,283 @@
+//! `ALERT WHEN`: a state machine for each group. A group that is resolved and not waiting has no state.
+//!
+//! A condition that reads the clock can change without a row. Such a group keeps its newest row and a *wake*: the first
+//! instant at which the condition that it waits for may have another truth. It is judged again at the end of that
+//! instant, unless a row has come by then. A wake that finds the same truth does nothing, so it may come early.
+
+use eddyline_lang::expr::{Env, Forecast};
+use eddyline_lang::plan::{self, Clock, Hold};
+use eddyline_types::data::{self, Frame, Rows, Stamp};
+use eddyline_types::time;
+use eddyline_types::value::Value;
+use serde::{Deserialize, Serialize};
+
+use super::{Context, LimitExceeded, Operator, Stateful, Usage};
+use crate::state::{Key, KeyColumns, Keyed, Timers, bytes, decode, encode};
+
+/// No clock gets this far.
+const NEVER: i64 = *time::RANGE.end() + 1;
+
+pub(crate) struct Alert {
+    plan: plan::Alert,
+    state: State,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    groups: Keyed<Group>,
+    /// Holds, at deadlines, and wakes, at the ends of instants.
+    timers: Timers,
+    /// Kept only for an observer.
+    #[serde(skip)]
+    judgings: Option<Vec<Judging>>,
+}
+
+/// A group's row as it was judged by the clock.
+pub(crate) struct Judging {
+    /// The group, unless this is the judging of the next input row.
+    pub key: Option<Key>,
+    pub stamp: Stamp,
+    pub row: Vec<Value>,
+    /// Whether it gave the next output row.
+    pub changes: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Group {
+    firing: bool,
+    /// When the hold that is waiting completes.
+    due: Option<Stamp>,
+    /// The row as last judged, while a hold or a wake waits.
+    row: Vec<Value>,
+    wake: Option<i64>,
+}
+
+/// Why a group is judged by the clock.
+#[derive(Clone, Copy)]
+enum Occasion {
+    Row,
+    Wake,
+    EndOfHold,
+}
+
+impl Alert {
+    pub fn new(plan: &plan::Alert) -> Alert {
+        Alert { plan: plan.clone(), state: State::default() }
+    }
+
+    #[inline(always)]
+    fn take(&mut self, input: &Frame<'_>, row: usize, key: &[Value], env: &Env<'_>, out: &mut Rows) {
+        let Alert { plan, state } = self;
+        if let Some(clock) = &plan.clock {
+            let id = state.groups.intern(key);
+            state.keep_row(id, input, row);
+            return state.judge_by_clock((plan, clock), id, input.stamps[row], Occasion::Row, env, out);
+        }
+        let known = state.groups.find(key);
+        let (firing, due) = known.map(|id| &state.groups[id]).map_or((false, None), |group| (group.firing, group.due));
+        let (hold, stamp) = (plan.awaited(firing), input.stamps[row]);
+        let truth = input.columns[hold.column].truth(row);
+        match (known, due) {
+            (_, None) if truth != Some(true) => {}
+            (Some(id), Some(_)) if truth != Some(false) => state.keep_row(id, input, row),
+            _ => {
+                let id = known.unwrap_or_else(|| state.groups.insert(key, Group::default()));
+                if state.judge(id, hold, truth, stamp.time) {
+                    state.change(id, stamp, input.row(row), out);
+                }
+                if state.groups[id].due.is_some() { state.keep_row(id, input, row) } else { state.settle(id) }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn run_timers(
+        &mut self,
+        is_due: impl Fn(Stamp, &Key) -> bool,
+        cx: &Context<'_>,
+        out: &mut Rows,
+    ) -> Result<(), LimitExceeded> {
+        while let Some((due, id)) = self.state.timers.pop_if(&is_due) {
+            self.run_timer(due, id, cx, out)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn run_timer(&mut self, due: Stamp, id: u32, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        let Alert { plan, state } = self;
+        let Some(clock) = &plan.clock else {
+            let row = std::mem::take(&mut state.groups[id].row);
+            state.change(id, due, row.into_iter(), out);
+            state.settle(id);
+            return Ok(());
+        };
+        let occasion = if due.is_deadline() { Occasion::EndOfHold } else { Occasion::Wake };
+        state.judge_by_clock((plan, clock), id, due, occasion, &cx.env, out);
+        cx.check(LimitExceeded::EmittedRows, out.len())
+    }
+}
+
+impl State {
+    /// Starts or cancels the hold of the awaited condition. Gives whether the state changes at once.
+    #[inline(always)]
+    fn judge(&mut self, id: u32, hold: &Hold, truth: Option<bool>, now: i64) -> bool {
+        let State { groups, timers, .. } = self;
+        match (truth, groups[id].due) {
+            (Some(true), None) if hold.duration_us.0 == 0 => return true,
+            (Some(true), None) => {
+                let due = Stamp::deadline(now + hold.duration_us.0);
+                groups[id].due = Some(due);
+                timers.set(due, groups.key(id), id);
+            }
+            (Some(false), Some(due)) => {
+                groups[id].due = None;
+                timers.cancel(due, groups.key(id), id);
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// Judges a group's row as of this step, and sets its next wake.
+    #[inline(never)]
+    fn judge_by_clock(
+        &mut self,
+        (plan, clock): (&plan::Alert, &Clock),
+        id: u32,
+        stamp: Stamp,
+        occasion: Occasion,
+        env: &Env<'_>,
+        out: &mut Rows,
+    ) {
+        // The step before has counted the row's overflows. How often the clock looks at it must not show.
+        let env = &Env { lookups: env.lookups, ..Env::new(env.zone) };
+        let (hold, mut row) = (plan.awaited(self.groups[id].firing), std::mem::take(&mut self.groups[id].row));
+        let before = row[hold.column].as_bool();
+        row[clock.column] = Value::Time(stamp.time);
+        for (column, expr) in &clock.derived {
+            row[*column] = expr.eval(&row, env);
+        }
+        let truth = row[hold.column].as_bool();
+        let changes = match occasion {
+            Occasion::Wake if truth == before => false,
+            Occasion::Row | Occasion::Wake => self.judge(id, hold, truth, stamp.time),
+            // A condition that turns false at this very instant breaks the hold, as a batch that closes now would.
+            Occasion::EndOfHold => self.groups[id].due.take().is_some() && truth != Some(false),
+        };
+        if let Some(judgings) = &mut self.judgings
+            && (truth != before || !matches!(occasion, Occasion::Wake))
+        {
+            let key = (!matches!(occasion, Occasion::Row)).then(|| self.groups.key(id).clone());
+            judgings.push(Judging { key, stamp, row: row.clone(), changes });
+        }
+        if changes {
+            self.change(id, stamp, row[..clock.width].iter().cloned(), out);
+        }
+
+        // A wake that is set already will do unless the truth can change before it, which is quick to rule out.
+        let group = &self.groups[id];
+        let horizon = group.wake.filter(|&wake| wake > stamp.time).unwrap_or(NEVER);
+        let awaited = clock.derived.iter().find(|(column, _)| *column == plan.awaited(group.firing).column);
+        let forecast = Forecast { row: &row, clock: clock.column, now: stamp.time, horizon, env };
+        let wake = awaited.filter(|_| stamp.time < horizon).map_or(NEVER, |(_, test)| forecast.steady_until(test));
+        self.set_wake(id, Some(wake).filter(|&wake| wake < NEVER));
+        self.groups[id].row = row;
+        if self.groups[id].due.is_none() && self.groups[id].wake.is_none() {
+            self.settle(id);
+        }
+    }
+
+    fn set_wake(&mut self, id: u32, wake: Option<i64>) {
+        let State { groups, timers, .. } = self;
+        let before = std::mem::replace(&mut groups[id].wake, wake);
+        if before != wake {
+            before.into_iter().for_each(|before| timers.cancel(Stamp::judging(before), groups.key(id), id));
+            wake.into_iter().for_each(|wake| timers.set(Stamp::judging(wake), groups.key(id), id));
+        }
+    }
+
+    #[inline(always)]
+    fn keep_row(&mut self, id: u32, input: &Frame<'_>, row: usize) {
+        let kept = &mut self.groups[id].row;
+        kept.clear();
+        kept.extend(input.row(row));
+    }
+
+    fn change(&mut self, id: u32, stamp: Stamp, row: impl Iterator<Item = Value>, out: &mut Rows) {
+        let group = &mut self.groups[id];
+        (group.firing, group.due) = (!group.firing, None);
+        let alert = if group.firing { data::Alert::Firing } else { data::Alert::Resolved };
+        out.push(stamp, row.chain([alert.as_str().into()]));
+    }
+
+    /// Frees what a group that waits for nothing does not need.
+    #[inline]
+    fn settle(&mut self, id: u32) {
+        let group = &mut self.groups[id];
+        group.row.clear();
+        if !group.firing {
+            self.groups.remove(id);
+        }
+    }
+}
+
+impl Operator for Alert {
+    fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        let keys = KeyColumns::new(input, &self.plan.group);
+        self.state.judgings.iter_mut().for_each(Vec::clear);
+        for (row, &stamp) in input.stamps.iter().enumerate() {
+            let key = keys.at(row);
+            // A group's row comes before its wake, and its batch before its hold. The groups take turns in key order.
+            let own_batch = self.plan.follows_batches;
+            let is_due = |due: Stamp, waiting: &Key| {
+                due < stamp || (due == stamp && ((due.is_deadline() && !own_batch) || waiting[..] < key[..]))
+            };
+            if !cx.ended {
+                self.run_timers(is_due, cx, out)?;
+            }
+            self.take(input, row, &key, &cx.env, out);
+        }
+        self.run_timers(|due, _| !cx.ended && due <= cx.until, cx, out)?;
+        cx.check(LimitExceeded::Keys, self.state.groups.len())
+    }
+
+    fn observe(&mut self) {
+        self.state.judgings = Some(Vec::new());
+    }
+
+    fn judgings(&self) -> &[Judging] {
+        self.state.judgings.as_deref().unwrap_or_default()
+    }
+
+    fn resume(&mut self, now: i64) {
+        let waiting = self.state.groups.iter().filter(|(_, group)| self.plan.clock.is_some() && !group.row.is_empty());
+        let waiting: Vec<u32> = waiting.map(|(id, _)| id).collect();
+        waiting.into_iter().for_each(|id| self.state.set_wake(id, Some(now)));
+    }
+
+    fn next_due(&self, ended: bool) -> Option<Stamp> {
+        self.state.timers.next_due().filter(|_| !ended)
+    }
+}
+
+impl Stateful for Alert {
+    fn save(&self) -> Vec<u8> {
+        encode(&self.state)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
+        decode(&mut self.state, saved)
+    }
+
+    fn usage(&self) -> Usage {
+        let groups = &self.state.groups;
+        let values: usize = groups.iter().map(|(_, group)| group.row.len()).sum();
+        let bytes = groups.bytes(3 * bytes::WORD) + values as u64 * bytes::VALUE;
+        Usage { rows: 0, bytes, keys: groups.len() as u64 }
+    }
+
+    fn pending(&self) -> u64 {
+        self.state.timers.iter().filter(|(due, _)| due.is_deadline()).count() as u64
+    }
+}

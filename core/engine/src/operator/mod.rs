@@ -1,0 +1,155 @@
+//! What every operator is, and those that both strategies share because they hold no window and match nothing.
+
+mod alert;
+mod pace;
+pub(crate) mod pattern;
+mod prev;
+mod select;
+
+use std::iter::Sum;
+
+pub(crate) use alert::{Alert, Judging};
+pub(crate) use pace::Pace;
+pub(crate) use prev::Prev;
+pub(crate) use select::Select;
+
+use eddyline_lang::Limits;
+use eddyline_lang::expr::Env;
+use eddyline_types::data::{Frame, Rows, Stamp};
+use eddyline_types::value::Value;
+
+/// One step of a query.
+pub(crate) trait Operator: Stateful {
+    /// Takes the rows in order, and between them and after them does all that falls due up to `cx.until`. The rows given
+    /// must not depend on where the input is cut into calls.
+    fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded>;
+
+    /// Holds rows without giving any: a table's, or those of a window from before the query was added.
+    fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        self.run(input, cx, out).map(|()| out.clear())
+    }
+
+    /// Whether a call without rows would do nothing, and can be left out.
+    fn acts_only_on_rows(&self) -> bool {
+        false
+    }
+
+    /// Makes it keep its [`Operator::judgings`].
+    fn observe(&mut self) {}
+
+    /// What an alert that reads the clock judged in its last run, which its rows in and out do not show.
+    fn judgings(&self) -> &[Judging] {
+        &[]
+    }
+
+    /// Drops the rows of one of its sources, which is a table.
+    fn vacate(&mut self, _source: usize) {}
+
+    /// Called when it goes on from this time under other rules, whose parameters or zone may have changed.
+    fn resume(&mut self, _now: i64) {}
+
+    /// The next step at which it may give rows without input. Once the input has ended, only closing batches count.
+    fn next_due(&self, _ended: bool) -> Option<Stamp> {
+        None
+    }
+
+    /// Once the input has ended: whether a group whose key ends in this value still has a batch to close by time.
+    fn is_open_for(&self, _lane: &Value) -> bool {
+        false
+    }
+}
+
+/// The rows behind a subquery or a named window.
+pub(crate) trait Store: Stateful {
+    /// Adds rows, and drops those that have left by `cx.until`.
+    fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded>;
+
+    /// Drops all the rows.
+    fn vacate(&mut self);
+
+    /// `value IN (SELECT …)`.
+    fn includes(&self, value: &Value, env: &Env<'_>) -> Option<bool>;
+
+    /// Appends the rows held, oldest first.
+    fn copy_to(&self, out: &mut Rows);
+}
+
+/// State that can be saved, and restored into a new operator with an equal plan.
+pub(crate) trait Stateful: Send {
+    fn save(&self) -> Vec<u8>;
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()>;
+    fn usage(&self) -> Usage;
+
+    /// The holds, absences and debounces that are waiting. A pattern plays its deadlines out to count them.
+    fn pending(&self) -> u64 {
+        0
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Usage {
+    pub rows: u64,
+    pub bytes: u64,
+    pub keys: u64,
+}
+
+impl Sum for Usage {
+    fn sum<I: Iterator<Item = Usage>>(parts: I) -> Usage {
+        parts.fold(Usage::default(), |a, b| Usage {
+            rows: a.rows + b.rows,
+            bytes: a.bytes + b.bytes,
+            // The steps of one query mostly have the same keys.
+            keys: a.keys.max(b.keys),
+        })
+    }
+}
+
+pub(crate) struct Context<'a> {
+    /// The last step of this call.
+    pub until: Stamp,
+    /// The input has ended, and the clock runs on only to close batches.
+    pub ended: bool,
+    /// Nothing upstream is open any more, so partial row batches go out.
+    pub flush: bool,
+    pub limits: &'a Limits,
+    pub env: Env<'a>,
+}
+
+/// The limit that an operator has passed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum LimitExceeded {
+    Keys,
+    HeldRows,
+    EmittedRows,
+    PartialMatches,
+}
+
+impl Context<'_> {
+    #[inline]
+    pub fn check(&self, of: LimitExceeded, count: usize) -> Result<(), LimitExceeded> {
+        if count as u64 > of.limit(self.limits).1 { Err(of) } else { Ok(()) }
+    }
+}
+
+impl LimitExceeded {
+    /// The limit's name and value.
+    #[inline]
+    fn limit(self, limits: &Limits) -> (&'static str, u64) {
+        match self {
+            LimitExceeded::Keys => ("keys", limits.keys),
+            LimitExceeded::HeldRows | LimitExceeded::EmittedRows => ("rows", limits.rows),
+            LimitExceeded::PartialMatches => ("partial-matches", limits.partial_matches),
+        }
+    }
+
+    pub fn in_query(self, query: &str, limits: &Limits) -> crate::Error {
+        let advice = match self {
+            LimitExceeded::Keys => "group by fewer values, or add a `KEEP` with a duration so that idle keys expire",
+            LimitExceeded::HeldRows => "hold fewer with a shorter `KEEP`",
+            LimitExceeded::EmittedRows => "emit fewer at once with a stricter condition or a longer period",
+            LimitExceeded::PartialMatches => "shorten the scope, or add a key or conditions to the pattern",
+        };
+        let (limit, value) = self.limit(limits);
+        crate::Error::Limit { query: query.into(), limit: limit.into(), value, advice: advice.into() }
+    }
+}

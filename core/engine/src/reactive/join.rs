@@ -1,0 +1,190 @@
+//! A join that looks a new row's partners up by index. With equalities, a row costs O(1) beside the rows that it gives.
+
+use std::ops::Range;
+
+use eddyline_lang::expr::Expr;
+use eddyline_lang::plan;
+use eddyline_types::data::{Frame, Rows};
+use eddyline_types::value::Value;
+use smallvec::SmallVec;
+
+use super::indexed_rows::{IndexedRows, index_key};
+use super::route::{Visit, routes};
+use crate::operator::{Context, LimitExceeded, Operator, Stateful, Store, Usage};
+use crate::state::{decoded, encode};
+
+pub(crate) struct Join {
+    plan: plan::Join,
+    routes: Vec<Vec<Visit>>,
+    shelves: Vec<IndexedRows>,
+    /// How many rows have arrived, on all sides together.
+    arrivals: u64,
+    /// The side and slot of each row of the current step, and of those of them that are not held beyond it.
+    fresh: Vec<(usize, u32)>,
+    passing: Vec<(usize, u32)>,
+    leaving: Vec<u32>,
+    row: Vec<Value>,
+    found: Vec<Combination>,
+}
+
+/// For each side, its row's arrival and slot.
+type Combination = SmallVec<[Option<(u64, u32)>; 4]>;
+
+impl Join {
+    pub fn new(plan: &plan::Join) -> Join {
+        let (routes, indexes) = routes(plan);
+        let shelf =
+            |(side, keys): (&plan::Side, _)| IndexedRows::new(side.retention.clone(), side.columns.clone(), keys);
+        Join {
+            shelves: plan.sides.iter().zip(indexes).map(shelf).collect(),
+            plan: plan.clone(),
+            routes,
+            arrivals: 0,
+            fresh: Vec::new(),
+            passing: Vec::new(),
+            leaving: Vec::new(),
+            row: vec![Value::Null; plan.width],
+            found: Vec::new(),
+        }
+    }
+
+    fn admit(&mut self, input: &Frame<'_>, rows: Range<usize>, cx: &Context<'_>) {
+        let before = self.arrivals;
+        self.fresh.clear();
+        for row in rows {
+            for (side, shelf) in self.shelves.iter_mut().enumerate() {
+                if input.columns[self.plan.sides[side].present].truth(row).is_none() {
+                    continue;
+                }
+                self.arrivals += 1;
+                self.fresh.push((side, shelf.insert(input, row, self.arrivals, &cx.env, &mut self.leaving)));
+                // A new row takes part in its own step, even if a newer one has pushed it out already.
+                for slot in self.leaving.drain(..) {
+                    if shelf.arrival(slot) > before {
+                        self.passing.push((side, slot))
+                    } else {
+                        shelf.release(slot, &cx.env)
+                    }
+                }
+            }
+        }
+    }
+
+    fn end_step(&mut self, cx: &Context<'_>) -> Result<(), LimitExceeded> {
+        self.passing.drain(..).for_each(|(side, slot)| self.shelves[side].release(slot, &cx.env));
+        cx.check(LimitExceeded::HeldRows, self.shelves.iter().map(IndexedRows::len).sum())
+    }
+
+    fn expire(&mut self, now: i64, cx: &Context<'_>) {
+        self.shelves.iter_mut().for_each(|shelf| shelf.expire(now, &cx.env));
+    }
+}
+
+/// The search for the combinations of one new row.
+struct Search<'a, 'c> {
+    plan: &'a plan::Join,
+    shelves: &'a [IndexedRows],
+    cx: &'a Context<'c>,
+    /// The arrivals of the step's earlier new rows, whose combinations are out already.
+    done: Range<u64>,
+    bound: Combination,
+    row: &'a mut Vec<Value>,
+    found: &'a mut Vec<Combination>,
+}
+
+impl Search<'_, '_> {
+    fn bind(&mut self, side: usize, slot: Option<u32>) {
+        let shelf = &self.shelves[side];
+        self.bound[side] = slot.map(|slot| (shelf.arrival(slot), slot));
+        for (position, &column) in self.plan.sides[side].columns.iter().enumerate() {
+            self.row[column] = slot.map_or(Value::Null, |slot| shelf.row(slot)[position].clone());
+        }
+    }
+
+    fn passes(&self, tests: &[Expr]) -> bool {
+        tests.iter().all(|test| test.holds(self.row, &self.cx.env))
+    }
+
+    /// Goes on from a visit whose side has just been bound.
+    fn go_on(&mut self, visit: &Visit, rest: &[Visit]) -> Result<(), LimitExceeded> {
+        if self.bound[visit.side].is_some_and(|(arrival, _)| self.done.contains(&arrival)) || !self.passes(&visit.tests)
+        {
+            return Ok(());
+        }
+        let Some((next, rest)) = rest.split_first() else {
+            self.found.push(self.bound.clone());
+            return self.cx.check(LimitExceeded::EmittedRows, self.found.len());
+        };
+        let key = index_key(&next.key, self.row, &self.cx.env);
+        let shelves = self.shelves;
+        let mut met = false;
+        for slot in shelves[next.side].find(next.index, &key).take_while(|_| !key.iter().any(Value::is_null)) {
+            self.cx.env.touch(1);
+            self.bind(next.side, Some(slot));
+            if self.passes(next.optional.as_deref().unwrap_or_default()) {
+                met = true;
+                self.go_on(next, rest)?;
+            }
+        }
+        if !met && next.optional.is_some() {
+            self.bind(next.side, None);
+            self.go_on(next, rest)?;
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Join {
+    fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        for (stamp, rows) in input.steps() {
+            self.expire(stamp.time, cx);
+            let first = self.arrivals + 1;
+            self.admit(input, rows, cx);
+            let Join { plan, routes, shelves, fresh, row, found, .. } = self;
+            let bound = smallvec::smallvec![None; shelves.len()];
+            let mut search = Search { plan, shelves, cx, done: first..first, bound, row, found };
+            for &(side, slot) in &*fresh {
+                search.bind(side, Some(slot));
+                search.go_on(&routes[side][0], &routes[side][1..])?;
+                search.done.end += 1;
+                // The route may have visited the sides out of their order.
+                search.found.sort_unstable();
+                for position in 0..search.found.len() {
+                    (0..shelves.len())
+                        .for_each(|side| search.bind(side, search.found[position][side].map(|(_, slot)| slot)));
+                    out.push(stamp, search.row.iter().cloned());
+                }
+                search.found.clear();
+                cx.check(LimitExceeded::EmittedRows, out.len())?;
+            }
+            self.end_step(cx)?;
+        }
+        self.expire(cx.until.time, cx);
+        Ok(())
+    }
+
+    fn vacate(&mut self, source: usize) {
+        self.shelves[source].vacate();
+    }
+
+    fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {
+        self.admit(input, 0..input.len(), cx);
+        self.end_step(cx)
+    }
+}
+
+impl Stateful for Join {
+    fn save(&self) -> Vec<u8> {
+        encode(&(self.arrivals, self.shelves.iter().map(IndexedRows::save).collect::<Vec<_>>()))
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
+        let shelves: Vec<&[u8]>;
+        (self.arrivals, shelves) = decoded(saved)?;
+        self.shelves.iter_mut().zip(shelves).try_for_each(|(shelf, saved)| shelf.restore(saved))
+    }
+
+    fn usage(&self) -> Usage {
+        self.shelves.iter().map(IndexedRows::usage).sum()
+    }
+}

@@ -1,0 +1,77 @@
+//! Slots in arrival order, in one list for each key. Adding a slot and removing any are O(1); an empty list is freed.
+
+use eddyline_types::value::Value;
+use serde::{Deserialize, Serialize};
+
+use crate::state::{Keyed, bytes};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Lists {
+    lists: Keyed<List>,
+    /// By slot.
+    links: Vec<Link>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct List {
+    first: Option<u32>,
+    last: Option<u32>,
+    pushed: u64,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Link {
+    list: u32,
+    older: Option<u32>,
+    newer: Option<u32>,
+    ordinal: u64,
+}
+
+impl Lists {
+    /// Appends a slot to the key's list, and gives that list's oldest slot.
+    pub fn push(&mut self, key: &[Value], slot: u32) -> u32 {
+        let id = self.lists.intern(key);
+        let list = &mut self.lists[id];
+        if self.links.len() <= slot as usize {
+            self.links.resize(slot as usize + 1, Link::default());
+        }
+        list.pushed += 1;
+        self.links[slot as usize] = Link { list: id, older: list.last, newer: None, ordinal: list.pushed };
+        if let Some(last) = list.last.replace(slot) {
+            self.links[last as usize].newer = Some(slot);
+        }
+        *list.first.get_or_insert(slot)
+    }
+
+    pub fn remove(&mut self, slot: u32) {
+        let Link { list: id, older, newer, .. } = self.links[slot as usize];
+        let list = &mut self.lists[id];
+        *older.map_or(&mut list.first, |older| &mut self.links[older as usize].newer) = newer;
+        *newer.map_or(&mut list.last, |newer| &mut self.links[newer as usize].older) = older;
+        if list.first.is_none() {
+            self.lists.remove(id);
+        }
+    }
+
+    /// How many slots were pushed to its list after this one, whether or not they are still there.
+    pub fn pushed_since(&self, slot: u32) -> u64 {
+        let link = &self.links[slot as usize];
+        self.lists[link.list].pushed - link.ordinal
+    }
+
+    /// The key's slots, oldest first.
+    pub fn iter(&self, key: &[Value]) -> impl Iterator<Item = u32> + use<'_> {
+        let first = self.lists.find(key).and_then(|id| self.lists[id].first);
+        std::iter::successors(first, |&slot| self.links[slot as usize].newer)
+    }
+
+    /// The oldest slot, if all have one key. That has the first id, since a list is freed before the next is made.
+    #[inline]
+    pub fn first_of_all(&self) -> Option<u32> {
+        self.lists.get(0)?.first
+    }
+
+    pub fn bytes(&self, slots: usize) -> u64 {
+        self.lists.bytes(3 * bytes::WORD) + slots as u64 * 4 * bytes::WORD
+    }
+}

@@ -1,0 +1,216 @@
+//! One accumulation for all of a window's groups. Replaying a journal costs one dynamic call for each batch.
+//!
+//! Where it can, a report takes only a snapshot of the exact sums, and those are rounded later, a column at a time. A
+//! screen works from their bounds, so the reports that it rules out are never rounded.
+
+use std::hint::black_box;
+use std::mem;
+use std::ops::Range;
+
+use eddyline_exact::{Frozen, Snapshots};
+use eddyline_lang::expr::{Bounds, Env, Screen};
+use eddyline_types::data::{Column, Frame};
+
+use super::journal::{Change, Journal};
+use crate::aggregate::{Accumulation, Accumulator, Args, Arrival, Leaving, Reader, Visitor};
+use crate::state::{Paged, decode, encode};
+
+/// With more groups than this, most changes would wait for memory.
+const GROUPS_IN_CACHE: usize = 1 << 14;
+
+/// With more rows than this, so would the removals.
+const ROWS_IN_CACHE: u64 = 1 << 14;
+
+/// How many changes have their memory read ahead together.
+const PRELOADED: usize = 128;
+
+#[inline(never)]
+fn preload<A: Accumulator>(groups: &Paged<A>, changes: &[Change]) {
+    let states = || changes.iter().take(PRELOADED).map(|change| &groups[change.group as usize]);
+    black_box(states().fold(0, |all, state| all ^ state.preload()));
+    black_box(states().fold(0, |all, state| all ^ state.preload_rows(1)));
+}
+
+/// For groups that each have several changes: reads ahead about twice as many rows as will leave one.
+#[inline(never)]
+fn preload_each<A: Accumulator>(groups: &Paged<A>, journal: &Journal) {
+    let rows = 2 * journal.changes.len().div_ceil(journal.groups);
+    black_box(groups.iter().fold(0, |all, state| all ^ state.preload_rows(rows)));
+}
+
+pub(super) trait GroupAccumulators: Send {
+    fn replay(&mut self, journal: &Journal, input: &Frame<'_>, env: &Env<'_>);
+
+    /// Sets `out` to the bounds of one reading for every report of the last replay.
+    fn bounds(&self, reading: usize, out: &mut Vec<Bounds>);
+
+    /// The bounds of one reading for one report.
+    fn bounds_at(&self, reading: usize, report: u32) -> Bounds;
+
+    /// Writes each reading to its empty column: for the listed reports under a screen, and otherwise for all.
+    fn write(&mut self, reports: Option<&[u32]>, out: &mut [Column]);
+
+    fn save(&self) -> Vec<u8>;
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()>;
+    fn bytes(&self, group: u32) -> u64;
+}
+
+pub(super) fn new(plan: &Accumulation, leaving: Leaving) -> Box<dyn GroupAccumulators> {
+    struct Make(Accumulation, Leaving);
+    impl Visitor<Box<dyn GroupAccumulators>> for Make {
+        fn visit<A: Accumulator>(self) -> Box<dyn GroupAccumulators> {
+            let Make(plan, leaving) = self;
+            let readings = vec![Column::default(); plan.readings.len()];
+            Box::new(Typed::<A> {
+                plan,
+                leaving,
+                groups: Paged::default(),
+                frozen: Snapshots::default(),
+                readings,
+                read: Vec::new(),
+            })
+        }
+    }
+    crate::aggregate::accumulator(plan, Make(plan.clone(), leaving))
+}
+
+struct Typed<A> {
+    plan: Accumulation,
+    leaving: Leaving,
+    groups: Paged<A>,
+    /// Each report of the last replay is either a snapshot or a row of readings.
+    frozen: Snapshots,
+    readings: Vec<Column>,
+    /// Which reports are rows of readings, if the accumulator ever takes snapshots.
+    read: Vec<u32>,
+}
+
+enum Report {
+    Frozen(Frozen),
+    Read(usize),
+}
+
+impl<A> Typed<A> {
+    #[inline]
+    fn report(&self, report: u32) -> Report {
+        match self.read.binary_search(&report) {
+            Ok(row) => Report::Read(row),
+            Err(read_before) => Report::Frozen(self.frozen.get(report as usize - read_before)),
+        }
+    }
+
+    fn reports(&self) -> Range<u32> {
+        0..(self.frozen.len() + self.read.len()) as u32
+    }
+}
+
+impl<A: Accumulator> GroupAccumulators for Typed<A> {
+    fn replay(&mut self, journal: &Journal, input: &Frame<'_>, env: &Env<'_>) {
+        let Typed { plan, leaving, groups, frozen, readings, read } = self;
+        let (args, leaving) = (Args::new(plan, |column| input.columns[column]), *leaving);
+        readings.iter_mut().for_each(Column::clear);
+        frozen.reset(if A::FREEZES { journal.reports.len() } else { 0 });
+        read.clear();
+        groups.pad(journal.groups);
+        let (mut reported, mut is_large) = (0, journal.groups > GROUPS_IN_CACHE);
+        if journal.held > ROWS_IN_CACHE && leaving == Leaving::OldestFirst && journal.changes.len() >= PRELOADED {
+            match journal.changes.len() >= 4 * journal.groups {
+                true => preload_each(groups, journal),
+                false => is_large = true,
+            }
+        }
+        for (at, change) in journal.changes.iter().enumerate() {
+            if is_large && at % PRELOADED == 0 {
+                preload(groups, &journal.changes[at..]);
+            }
+            let state = &mut groups[change.group as usize];
+            let arrival = Arrival { row: change.row as usize, ordinal: change.added, leaving };
+            let (removes, adds) = (change.does(Change::REMOVE), change.does(Change::ADD));
+            if !(removes && adds && state.replace(&args, arrival)) {
+                if removes {
+                    state.remove(change.removed);
+                }
+                if adds {
+                    state.add(&args, arrival);
+                }
+            }
+            if change.does(Change::REPORT) {
+                if let Some(snapshot) = state.freeze(plan) {
+                    frozen.push(snapshot);
+                } else {
+                    if A::FREEZES {
+                        std::hint::cold_path();
+                        read.push(reported as u32);
+                    }
+                    let start = if A::READS_START { journal.starts.get(reported).copied() } else { None };
+                    let reader = Reader { plan, now: journal.reports[reported].time, start, env };
+                    for (column, &stat) in readings.iter_mut().zip(&plan.readings) {
+                        column.push(state.read(stat, reader));
+                    }
+                }
+                reported += 1;
+            }
+            if change.does(Change::RESET) {
+                state.empty();
+            }
+        }
+    }
+
+    fn bounds(&self, reading: usize, out: &mut Vec<Bounds>) {
+        let (statistic, unit) = (self.plan.readings[reading].statistic(), self.plan.units[0]);
+        if !A::FREEZES || self.frozen.is_empty() {
+            Screen::bounds_of(self.readings[reading].cells(), out);
+        } else if self.read.is_empty() {
+            self.frozen.bounds(statistic, unit, out);
+        } else {
+            out.clear();
+            out.extend(self.reports().map(|report| self.bounds_at(reading, report)));
+        }
+    }
+
+    fn bounds_at(&self, reading: usize, report: u32) -> Bounds {
+        match if A::FREEZES { self.report(report) } else { Report::Read(report as usize) } {
+            Report::Frozen(frozen) => frozen.bounds(self.plan.readings[reading].statistic(), self.plan.units[0]),
+            Report::Read(row) => Screen::point(&self.readings[reading].get(row)),
+        }
+    }
+
+    fn write(&mut self, reports: Option<&[u32]>, out: &mut [Column]) {
+        let none_frozen = !A::FREEZES || self.frozen.is_empty();
+        if let Some(reports) = reports.filter(|_| !none_frozen && self.read.is_empty()) {
+            self.frozen.retain(reports);
+        }
+        for (reading, column) in out.iter_mut().enumerate() {
+            let (statistic, unit) = (self.plan.readings[reading].statistic(), self.plan.units[0]);
+            if none_frozen {
+                match reports {
+                    Some(reports) => column.gather(&self.readings[reading], reports),
+                    None => mem::swap(column, &mut self.readings[reading]),
+                }
+            } else if self.read.is_empty() {
+                self.frozen.round(statistic, unit, column.reset_floats());
+            } else {
+                let value = |report| match self.report(report) {
+                    Report::Frozen(frozen) => frozen.round(statistic, unit).into(),
+                    Report::Read(row) => self.readings[reading].get(row),
+                };
+                match reports {
+                    Some(reports) => reports.iter().for_each(|&report| column.push(value(report))),
+                    None => self.reports().for_each(|report| column.push(value(report))),
+                }
+            }
+        }
+    }
+
+    fn save(&self) -> Vec<u8> {
+        encode(&self.groups)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
+        decode(&mut self.groups, saved)
+    }
+
+    fn bytes(&self, group: u32) -> u64 {
+        self.groups.get(group as usize).map_or(0, A::bytes)
+    }
+}

@@ -1,0 +1,136 @@
+//! The schedule of windows that fill, report once and start again: by rows, by the clock, or after a silence.
+
+use eddyline_lang::plan::{Calendar, Keep};
+use eddyline_types::data::{Frame, Stamp};
+use serde::{Deserialize, Serialize};
+
+use super::journal::ChangeWriter;
+use crate::operator::LimitExceeded;
+use crate::state::{Paged, Timers};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Batches {
+    /// The [start, end) of the clock batch that will report, and the groups that it will report.
+    open: Option<(i64, i64)>,
+    filling: Vec<u32>,
+    /// For each session, a time no later than its end.
+    sessions: Timers,
+    /// By group, the time of its session's newest row.
+    newest: Paged<i64>,
+}
+
+impl Batches {
+    pub fn run(
+        &mut self,
+        input: &Frame<'_>,
+        ids: &[u32],
+        book: &mut ChangeWriter<'_, '_>,
+    ) -> Result<(), LimitExceeded> {
+        let rows = input.stamps.iter().zip(ids).enumerate().map(|(row, (&stamp, &id))| (row, stamp, id));
+        match &book.plan.keep {
+            Keep::Rows(size) => self.by_rows(*size, rows, book),
+            Keep::Clock(calendar) => self.by_clock(calendar, rows, book)?,
+            Keep::Session(gap) => self.by_silence(*gap, rows, book),
+            Keep::Sliding(_) | Keep::Hop { .. } => {}
+        }
+        Ok(())
+    }
+
+    fn by_rows(&mut self, size: u64, rows: impl Iterator<Item = (usize, Stamp, u32)>, book: &mut ChangeWriter<'_, '_>) {
+        for (row, stamp, id) in rows {
+            book.add(id, row, stamp.time);
+            if book.groups[id].held == size {
+                close(id, stamp, book);
+            }
+        }
+        if book.cx.flush {
+            self.filling.extend(book.groups.iter().filter(|(_, group)| group.held > 0).map(|(id, _)| id));
+            book.groups.sort(&mut self.filling);
+            self.filling.drain(..).for_each(|id| close(id, book.cx.until, book));
+        }
+    }
+
+    fn by_clock(
+        &mut self,
+        calendar: &Calendar,
+        rows: impl Iterator<Item = (usize, Stamp, u32)>,
+        book: &mut ChangeWriter<'_, '_>,
+    ) -> Result<(), LimitExceeded> {
+        for (row, stamp, id) in rows {
+            self.close_clock(calendar, stamp.batch_time(), book)?;
+            self.open.get_or_insert_with(|| calendar.bounds(stamp.batch_time()));
+            if book.join_batch(id, row, stamp.time) {
+                self.filling.push(id);
+            }
+        }
+        self.close_clock(calendar, book.cx.until.time, book)
+    }
+
+    #[inline]
+    fn close_clock(
+        &mut self,
+        calendar: &Calendar,
+        now: i64,
+        book: &mut ChangeWriter<'_, '_>,
+    ) -> Result<(), LimitExceeded> {
+        while let Some((start, end)) = self.open.filter(|&(_, end)| end <= now) {
+            self.close_all(calendar, start, end, book)?;
+        }
+        Ok(())
+    }
+
+    fn close_all(
+        &mut self,
+        calendar: &Calendar,
+        start: i64,
+        end: i64,
+        book: &mut ChangeWriter<'_, '_>,
+    ) -> Result<(), LimitExceeded> {
+        book.groups.sort(&mut self.filling);
+        self.filling.retain(|&id| book.close_batch(id, end, start));
+        self.open = (!self.filling.is_empty()).then(|| calendar.bounds(end));
+        // Only empty batches can give more reports than there were rows.
+        book.cx.check(LimitExceeded::EmittedRows, if self.open.is_some() { book.journal.reports.len() } else { 0 })
+    }
+
+    fn by_silence(
+        &mut self,
+        gap: i64,
+        rows: impl Iterator<Item = (usize, Stamp, u32)>,
+        book: &mut ChangeWriter<'_, '_>,
+    ) {
+        self.newest.pad(book.groups.capacity());
+        for (row, stamp, id) in rows {
+            self.close_sessions(gap, stamp, book);
+            self.newest[id as usize] = stamp.time;
+            if book.add(id, row, stamp.time) == 0 {
+                self.sessions.set(Stamp::deadline(stamp.time + gap), book.groups.key(id), id);
+            }
+        }
+        self.close_sessions(gap, book.cx.until, book);
+    }
+
+    fn close_sessions(&mut self, gap: i64, until: Stamp, book: &mut ChangeWriter<'_, '_>) {
+        while let Some((due, id)) = self.sessions.pop_if(|due, _| due <= until) {
+            match Stamp::deadline(self.newest[id as usize] + gap) {
+                end if end > due => self.sessions.set(end, book.groups.key(id), id),
+                _ => close(id, due, book),
+            }
+        }
+    }
+
+    /// The groups that will report at a deadline.
+    pub fn closing(&self) -> impl Iterator<Item = u32> {
+        self.filling.iter().copied().chain(self.sessions.iter().map(|(_, id)| id))
+    }
+
+    pub fn next_due(&self) -> Option<Stamp> {
+        self.open.map(|(_, end)| Stamp::deadline(end)).or(self.sessions.next_due())
+    }
+}
+
+/// A batch of rows or a session starts with its first row.
+fn close(id: u32, stamp: Stamp, book: &mut ChangeWriter<'_, '_>) {
+    book.report(id, stamp, book.groups[id].since);
+    book.reset(id);
+}

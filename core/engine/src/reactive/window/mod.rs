@@ -1,0 +1,240 @@
+//! A window in two passes over a batch. Its schedule first writes a journal of which rows enter and leave each group and
+//! when each group reports. Every accumulation then replays the journal in a tight loop of its own.
+
+mod accumulators;
+mod batches;
+mod hop;
+mod journal;
+mod sliding;
+
+use eddyline_lang::expr::{Bounds, Screen};
+use eddyline_lang::plan::{self, Keep};
+use eddyline_types::data::{Cells, Column, Frame, Rows, Stamp};
+use eddyline_types::value::Value;
+use serde::{Deserialize, Serialize};
+
+use self::accumulators::GroupAccumulators;
+use self::journal::{Change, ChangeWriter, Group, Journal};
+use crate::aggregate::Leaving;
+use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
+use crate::state::{KeyColumns, Keyed, Paged, bytes, decoded, encode};
+
+pub(crate) struct Window {
+    plan: plan::Window,
+    state: State,
+    banks: Vec<Box<dyn GroupAccumulators>>,
+    screen: Option<Screen>,
+    journal: Journal,
+    ids: Vec<u32>,
+    selected: Vec<u32>,
+    /// The carried columns of each report, unless the reports are just the input's rows.
+    carried: Option<Vec<Column>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    groups: Keyed<Group>,
+    schedule: Schedule,
+    /// By group, the carried values of its newest row.
+    newest: Paged<Value>,
+    /// How many rows the groups hold together.
+    held: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Schedule {
+    Sliding(sliding::Sliding),
+    Batches(batches::Batches),
+    Hop(hop::Hop),
+}
+
+/// With fewer reports than this, they are screened one by one.
+const LEAST_FOR_COLUMNS: usize = 4;
+
+/// Where a column of the reports comes from.
+enum Origin<'a> {
+    Cells(Cells<'a>),
+    Reading(&'a dyn GroupAccumulators, usize),
+}
+
+impl Origin<'_> {
+    fn bounds(self, out: &mut Vec<Bounds>) {
+        match self {
+            Origin::Cells(cells) => Screen::bounds_of(cells, out),
+            Origin::Reading(bank, reading) => bank.bounds(reading, out),
+        }
+    }
+
+    #[inline]
+    fn bounds_at(self, report: u32) -> Bounds {
+        match self {
+            Origin::Cells(cells) => Screen::point(&cells.get(report as usize)),
+            Origin::Reading(bank, reading) => bank.bounds_at(reading, report),
+        }
+    }
+}
+
+impl Window {
+    pub fn new(plan: &plan::Window) -> Window {
+        let (schedule, leaving) = match &plan.keep {
+            Keep::Sliding(retention) => {
+                let sliding = sliding::Sliding::new(retention, &plan.group);
+                let leaving = sliding.leaving();
+                (Schedule::Sliding(sliding), leaving)
+            }
+            Keep::Hop { .. } => (Schedule::Hop(hop::Hop::default()), Leaving::OldestFirst),
+            _ => (Schedule::Batches(batches::Batches::default()), Leaving::Never),
+        };
+        let screen = plan.screen.as_ref().and_then(Screen::new);
+        let reports_are_rows = matches!(plan.keep, Keep::Sliding(_)) && !plan.reports_losses;
+        Window {
+            banks: plan.accumulations.iter().map(|of| accumulators::new(of, leaving)).collect(),
+            state: State { groups: Keyed::default(), schedule, newest: Paged::default(), held: 0 },
+            screen,
+            journal: Journal::new(plan, leaving),
+            ids: Vec::new(),
+            selected: Vec::new(),
+            carried: (!reports_are_rows).then(|| vec![Column::default(); plan.carried.len()]),
+            plan: plan.clone(),
+        }
+    }
+
+    fn write_journal(&mut self, input: &Frame<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
+        let State { groups, schedule, held, .. } = &mut self.state;
+        groups.intern_all(&KeyColumns::new(input, &self.plan.group), input.len(), &mut self.ids);
+        self.journal.reset(groups.capacity(), *held);
+        let mut book = ChangeWriter { plan: &self.plan, groups, held, journal: &mut self.journal, cx };
+        match schedule {
+            Schedule::Sliding(sliding) => sliding.run(input, &self.ids, &mut book),
+            Schedule::Batches(batches) => batches.run(input, &self.ids, &mut book)?,
+            Schedule::Hop(hop) => hop.run(input, &self.ids, &mut book)?,
+        }
+        book.close()
+    }
+
+    /// Replays the journal for the carried columns.
+    fn carry(&mut self, input: &Frame<'_>) {
+        let Some(carried) = self.carried.as_mut().filter(|carried| !carried.is_empty()) else { return };
+        let (width, newest) = (carried.len(), &mut self.state.newest);
+        newest.pad(self.journal.groups * width);
+        for (at, (reported, &column)) in carried.iter_mut().zip(&self.plan.carried).enumerate() {
+            let cells = input.columns[column];
+            reported.clear();
+            for change in &self.journal.changes {
+                let value = &mut newest[change.group as usize * width + at];
+                if change.does(Change::ADD) {
+                    *value = cells.get(change.row as usize);
+                }
+                if change.does(Change::REPORT) {
+                    reported.push(value.clone());
+                }
+            }
+        }
+    }
+
+    fn write_reports(&mut self, input: &Frame<'_>, out: &mut Rows) {
+        let Window { plan, banks, screen, journal, selected, carried, .. } = self;
+        let carried =
+            |at: usize| carried.as_ref().map_or(input.columns[plan.carried[at]], |carried| carried[at].cells());
+        let len = journal.reports.len();
+        let origin = |column: usize| {
+            let Some(mut reading) = column.checked_sub(plan.carried.len()) else {
+                return Origin::Cells(carried(column));
+            };
+            for (bank, accumulation) in banks.iter().zip(&plan.accumulations) {
+                match reading.checked_sub(accumulation.readings.len()) {
+                    Some(later) => reading = later,
+                    None => return Origin::Reading(&**bank, reading),
+                }
+            }
+            Origin::Cells(journal.facts[reading].cells())
+        };
+        let rows = screen.as_mut().map(|screen| {
+            if len < LEAST_FOR_COLUMNS {
+                selected.clear();
+                selected.extend((0..len as u32).filter(|&row| screen.admits(&|column| origin(column).bounds_at(row))));
+            } else {
+                screen.select(len, &|column, bounds| origin(column).bounds(bounds), selected);
+            }
+            &selected[..]
+        });
+        if let Some([]) = rows {
+            return;
+        }
+        let copy = |to: &mut Column, from: Cells<'_>| match rows {
+            Some(rows) => to.gather(from, rows),
+            None => to.extend(from, 0..len),
+        };
+        match rows {
+            Some(rows) => out.stamps.extend(rows.iter().map(|&row| journal.reports[row as usize])),
+            None => out.stamps.extend_from_slice(&journal.reports),
+        }
+        let (head, mut rest) = out.columns.split_at_mut(plan.carried.len());
+        head.iter_mut().enumerate().for_each(|(at, column)| copy(column, carried(at)));
+        for (bank, accumulation) in banks.iter_mut().zip(&plan.accumulations) {
+            let readings;
+            (readings, rest) = rest.split_at_mut(accumulation.readings.len());
+            bank.write(rows, readings);
+        }
+        rest.iter_mut().zip(&journal.facts).for_each(|(column, facts)| copy(column, facts.cells()));
+    }
+}
+
+impl Operator for Window {
+    fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        self.write_journal(input, cx)?;
+        if self.journal.changes.is_empty() {
+            return Ok(());
+        }
+        for bank in &mut self.banks {
+            bank.replay(&self.journal, input, &cx.env);
+        }
+        self.carry(input);
+        if !self.journal.reports.is_empty() {
+            self.write_reports(input, out);
+        }
+        Ok(())
+    }
+
+    fn next_due(&self, ended: bool) -> Option<Stamp> {
+        match &self.state.schedule {
+            Schedule::Sliding(sliding) => sliding.next_due().filter(|_| self.plan.reports_losses && !ended),
+            Schedule::Batches(batches) => batches.next_due().filter(|_| !ended || self.state.held > 0),
+            Schedule::Hop(hop) => hop.next_due(&self.plan.keep, ended),
+        }
+    }
+
+    fn is_open_for(&self, lane: &Value) -> bool {
+        let is_its = |id: u32| self.state.groups.key(id).last() == Some(lane) && self.state.groups[id].held > 0;
+        match &self.state.schedule {
+            Schedule::Batches(batches) => batches.closing().any(is_its),
+            Schedule::Hop(hop) => hop.closing(&self.plan.keep).any(is_its),
+            Schedule::Sliding(_) => false,
+        }
+    }
+}
+
+impl Stateful for Window {
+    fn save(&self) -> Vec<u8> {
+        encode(&(&self.state, self.banks.iter().map(|bank| bank.save()).collect::<Vec<_>>()))
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
+        let banks: Vec<&[u8]>;
+        (self.state, banks) = decoded(saved)?;
+        self.banks.iter_mut().zip(banks).try_for_each(|(bank, saved)| bank.restore(saved))
+    }
+
+    fn usage(&self) -> Usage {
+        let State { groups, schedule, held, .. } = &self.state;
+        let carried = self.carried.as_ref().map_or(0, Vec::len) as u64 * bytes::VALUE;
+        let banks: u64 = groups.iter().flat_map(|(id, _)| self.banks.iter().map(move |bank| bank.bytes(id))).sum();
+        let order = match schedule {
+            Schedule::Sliding(sliding) => sliding.bytes(),
+            Schedule::Batches(_) => 0,
+            Schedule::Hop(_) => held * 2 * bytes::WORD,
+        };
+        let rows = if self.journal.keeps_rows { *held } else { 0 };
+        Usage { rows, bytes: groups.bytes(4 * bytes::WORD + carried) + banks + order, keys: groups.len() as u64 }
+    }
+}

@@ -1,0 +1,190 @@
+//! The fast path: Σx in two limbs and Σx² in three, as integers at one scale.
+//!
+//! Only the totals have to fit. Nothing is known about the values behind them, so a removal can be refused just as an
+//! addition can, and the caller then finds a better scale or goes wide.
+
+use eddyline_types::value::Number;
+use serde::{Deserialize, Serialize};
+
+use super::quad::Quad;
+use super::term::{Term, join, product, split};
+use super::wide::Wide;
+
+/// Σx = `sum` · 2^`scale`, in two's complement, and Σx² = `squares` · 4^`scale`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Narrow {
+    pub sum: [u64; 2],
+    pub squares: [u64; 3],
+    pub scale: i16,
+}
+
+impl Default for Narrow {
+    /// Starts at a scale that holds every float from 10⁻⁴ to 10⁸, so that most windows never need another.
+    fn default() -> Narrow {
+        Narrow { sum: [0; 2], squares: [0; 3], scale: -66 }
+    }
+}
+
+/// The bits that one value may span.
+const fn capacity(squares: bool) -> i32 {
+    if squares { 95 } else { 116 }
+}
+
+/// A value as a whole number of 2^`scale`.
+#[derive(Clone, Copy)]
+pub(super) struct Scaled {
+    pub negative: bool,
+    pub magnitude: u128,
+}
+
+impl Scaled {
+    #[inline(always)]
+    fn signed(self) -> i128 {
+        let sign = -i128::from(self.negative);
+        (self.magnitude as i128 ^ sign).wrapping_sub(sign)
+    }
+}
+
+impl Narrow {
+    /// The value at this scale, found quickly. None for some floats that [`Narrow::scale_term`] would take.
+    #[inline(always)]
+    pub fn scale<const SQUARES: bool>(&self, number: Number) -> Option<Scaled> {
+        let Number::Float(x) = number else { return self.scale_term::<SQUARES>(Term::of(number)) };
+        let bits = x.to_bits();
+        let biased = (bits >> 52) as i32 & 0x7ff;
+        let shift = (biased - 1075 - i32::from(self.scale)) as u32;
+        if shift > capacity(SQUARES) as u32 - 53 || biased == 0 {
+            std::hint::cold_path();
+            return (bits == 0).then_some(Scaled { negative: false, magnitude: 0 });
+        }
+        let significand = bits & ((1 << 52) - 1) | 1 << 52;
+        let magnitude = join([significand << shift, significand >> 1 >> (63 - shift)]);
+        Some(Scaled { negative: x.is_sign_negative(), magnitude })
+    }
+
+    /// The value at this scale, if it fits.
+    #[inline]
+    pub fn scale_term<const SQUARES: bool>(&self, term: Term) -> Option<Scaled> {
+        let scale = i32::from(self.scale);
+        let fits = term.magnitude == 0 || (term.low >= scale && term.high <= scale + capacity(SQUARES));
+        let magnitude = u128::from(term.magnitude).wrapping_shl((term.low - scale) as u32);
+        fits.then_some(Scaled { negative: term.negative, magnitude })
+    }
+
+    /// Adds or removes a value. Returns false, having changed nothing, if a total does not fit.
+    #[inline(always)]
+    pub fn update<const SQUARES: bool>(&mut self, x: Scaled, remove: bool) -> bool {
+        let (sum, overflow) = self.sum().overflowing_add(Scaled { negative: x.negative != remove, ..x }.signed());
+        if SQUARES {
+            // (Σx)² ≤ n·Σx², so the sum fits whenever the squares do.
+            let (low, high) = square(x.magnitude);
+            let held = join([self.squares[1], self.squares[2]]);
+            let (low, (high, overflow)) = if remove {
+                let (low, borrow) = self.squares[0].overflowing_sub(low);
+                (low, (held.wrapping_sub(high).wrapping_sub(u128::from(borrow)), false))
+            } else {
+                let (low, carry) = self.squares[0].overflowing_add(low);
+                (low, held.overflowing_add(high + u128::from(carry)))
+            };
+            if overflow {
+                return false;
+            }
+            self.squares = [low, high as u64, (high >> 64) as u64];
+        } else if overflow {
+            return false;
+        }
+        self.sum = split(sum as u128);
+        true
+    }
+
+    /// Removes a float and adds another. Returns false, having changed nothing, unless both fit with room to spare.
+    #[inline(always)]
+    pub fn replace<const SQUARES: bool>(&mut self, old: f64, new: f64) -> bool {
+        let (Some(old), Some(new)) =
+            (self.scale::<SQUARES>(Number::Float(old)), self.scale::<SQUARES>(Number::Float(new)))
+        else {
+            return false;
+        };
+        let (sum, overflow) = self.sum().overflowing_add(new.signed() - old.signed());
+        // A square is below 2¹⁹⁰, so one spare bit is enough for it.
+        if if SQUARES { self.squares[2] >> 63 != 0 } else { overflow } {
+            return false;
+        }
+        self.sum = split(sum as u128);
+        if SQUARES {
+            let (low, high) = difference_of_squares(new.magnitude, old.magnitude);
+            let (low, carry) = self.squares[0].overflowing_add(low);
+            let [middle, high] = split(join([self.squares[1], self.squares[2]]).carrying_add(high, carry).0);
+            self.squares = [low, middle, high];
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub fn sum(&self) -> i128 {
+        join(self.sum) as i128
+    }
+
+    /// n·Σx² − (Σx)² in units of 4^`scale`.
+    #[inline(always)]
+    pub fn spread(&self, count: u64) -> Quad {
+        let ([a, b, c], sum) = (self.squares, self.sum().unsigned_abs());
+        Quad([a, b, c, 0]).times(count).plus(Quad::product(sum, sum), true)
+    }
+
+    pub fn wide_sum(&self) -> Wide {
+        Wide::new(self.sum() < 0, &split(self.sum().unsigned_abs()), self.scale.into())
+    }
+
+    pub fn wide_squares(&self) -> Wide {
+        Wide::new(false, &self.squares, 2 * i32::from(self.scale))
+    }
+
+    /// The same totals, if they fit with `margin` bits to spare and leave room for values like `newest`.
+    ///
+    /// The spare bits are shared between the two ends, so values that drift either way seldom call for a new scale.
+    pub fn fit<const SQUARES: bool>(sum: &Wide, squares: &Wide, newest: Option<Term>, margin: i32) -> Option<Narrow> {
+        let spans = [
+            // With squares, their size vouches for that of the sum.
+            sum.span().map(|(low, high)| (low, if SQUARES { high - 32 } else { high })),
+            squares.span().map(|(low, high)| (low >> 1, (high + 1) >> 1)),
+            newest.filter(|term| term.magnitude != 0).map(|term| (term.low, term.high)),
+        ];
+        let Some((low, high)) = spans.into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) else {
+            return Some(Narrow::default());
+        };
+        let spare = capacity(SQUARES) - (high - low);
+        if spare < margin {
+            return None;
+        }
+        // Floats are scaled quickest if all 53 bits fit, even when the last of them happen to be zeros.
+        let unused = newest.map_or(0, |term| low - (term.high - 53)).max(0);
+        let scale = low - if unused <= spare { (spare + unused) / 2 } else { spare / 2 };
+        let magnitude = join(sum.bits_from(scale));
+        Some(Narrow {
+            sum: split(if sum.is_negative() { magnitude.wrapping_neg() } else { magnitude }),
+            squares: squares.bits_from(2 * scale),
+            scale: scale.try_into().ok()?,
+        })
+    }
+}
+
+/// The square of an integer below 2⁹⁵, as its lowest limb and the two above.
+#[inline(always)]
+fn square(n: u128) -> (u64, u128) {
+    let (low, high) = (n as u64, (n >> 64) as u64 & 0x7fff_ffff);
+    let [lowest, carried] = split(product(low, low));
+    (lowest, join([carried, high * high]) + product(low, 2 * high))
+}
+
+/// a² − b² for integers below 2⁹⁵, as the one product (a + b)·(a − b): its lowest limb, and the two above in two's
+/// complement.
+#[inline(always)]
+fn difference_of_squares(a: u128, b: u128) -> (u64, u128) {
+    let (sum, difference) = (a + b, a.wrapping_sub(b));
+    let ([s0, s1], [d0, d1]) = (split(sum), split(difference));
+    // Taken as unsigned, the 32 bits above make a negative difference 2⁹⁶ too large.
+    let (excess, s1, d1) = ((sum << 32) & (difference as i128 >> 127) as u128, s1 & 0xffff_ffff, d1 & 0xffff_ffff);
+    let [lowest, carried] = split(product(s0, d0));
+    (lowest, (join([carried, s1 * d1]) + product(s0, d1)).wrapping_add(product(d0, s1)).wrapping_sub(excess))
+}

@@ -1,0 +1,212 @@
+//! The columns that a file has turned out to have: their names, who reads them, and how their cells become values.
+
+use eddyline_lang::{FieldInfo, StreamInfo};
+use eddyline_types::value::{Text, Type, Value, is_plain_word, short_decimal};
+use eddyline_types::{Batch, FieldId};
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::field::{Census, Field};
+use super::numbers::{Holds, Style};
+use super::record::{Cell, Kind};
+use super::{ColumnReport, ReadError, ReadLimits, Report};
+
+/// Fields that say where and when an event is, and are not among its own.
+pub(super) const STREAM: &str = "_stream";
+pub(super) const TIME: &str = "_time";
+
+pub(super) struct Column {
+    pub name: Text,
+    /// Whether the header has no name for it.
+    pub unnamed: bool,
+    /// Whether it holds the whole of the event's time.
+    pub is_time: bool,
+    /// Whether it holds any of the time, and so is needed whatever the rules read.
+    pub is_needed: bool,
+    /// Whether only the objects around the rows have had it, and no row itself.
+    pub is_inherited: bool,
+    pub style: Style,
+    /// What each route takes it as, if it takes it at all.
+    pub reads: SmallVec<[Option<Type>; 2]>,
+    field: Option<FieldId>,
+    /// The same, once cells may take the quick way: the column has had its example, and is not the time.
+    plain_field: Option<FieldId>,
+    seen: ColumnReport,
+    nested: Option<Box<Field>>,
+}
+
+pub(super) struct Columns {
+    pub list: Vec<Column>,
+    positions: HashMap<Text, u32, FixedState>,
+    /// The streams that rows may go to. With none chosen, there is one route that takes every column.
+    pub routes: Option<Vec<StreamInfo>>,
+    pub census: Census,
+    pub limits: ReadLimits,
+}
+
+impl Columns {
+    pub fn new(limits: ReadLimits) -> Columns {
+        Columns { list: Vec::new(), positions: HashMap::default(), routes: None, census: Census::default(), limits }
+    }
+
+    #[inline]
+    pub fn name(&self, column: u32) -> &str {
+        &self.list[column as usize].name
+    }
+
+    pub fn is_unnamed(&self, column: u32) -> bool {
+        self.list[column as usize].unnamed
+    }
+
+    #[inline]
+    pub fn find(&self, name: &str) -> Option<u32> {
+        self.positions.get(name).copied()
+    }
+
+    /// The position of a column, which is added if it is new.
+    pub fn add(&mut self, name: &str) -> Result<u32, ReadError> {
+        if let Some(position) = self.find(name) {
+            return Ok(position);
+        }
+        let position = u32::try_from(self.list.len()).ok().filter(|&count| u64::from(count) < self.limits.columns);
+        let position = position.ok_or_else(|| self.too_many())?;
+        self.positions.insert(name.into(), position);
+        self.list.push(Column {
+            name: name.into(),
+            unnamed: false,
+            is_time: false,
+            is_needed: false,
+            is_inherited: false,
+            style: Style::default(),
+            reads: reads(self.routes.as_deref(), name),
+            field: None,
+            plain_field: None,
+            seen: ColumnReport::default(),
+            nested: None,
+        });
+        Ok(position)
+    }
+
+    /// The column of each cell of a header. One without a name is named by its place, and a name used twice gets a number.
+    pub fn add_header<'a>(&mut self, names: impl Iterator<Item = &'a str>) -> Result<Vec<u32>, ReadError> {
+        let (mut positions, mut uses) = (Vec::new(), HashMap::with_hasher(FixedState::default()));
+        for (place, written) in names.map(str::trim).enumerate() {
+            let stem = if written.is_empty() { format!("column{}", place + 1) } else { written.to_owned() };
+            let mut name = stem.clone();
+            while uses.contains_key(&name) {
+                let count = uses.entry(stem.clone()).or_insert(1u64);
+                *count += 1;
+                name = format!("{stem}_{count}");
+            }
+            let position = self.add(&name)?;
+            self.list[position as usize].unnamed = written.is_empty();
+            positions.push(position);
+            uses.insert(name, 1);
+        }
+        Ok(positions)
+    }
+
+    /// Whether anything has a use for the column of this name.
+    pub fn is_wanted(&self, name: &str) -> bool {
+        let is_needed = name == STREAM || self.find(name).is_some_and(|column| self.list[column as usize].is_needed);
+        is_needed || self.routes.as_ref().is_none_or(|routes| routes.iter().any(|route| route.reads(name).is_some()))
+    }
+
+    /// Whether the rows themselves have had a column of this name.
+    pub fn is_own(&self, name: &str) -> bool {
+        self.find(name).is_some_and(|column| !self.list[column as usize].is_inherited)
+    }
+
+    /// Whether the rules may read a field that the rows themselves have not had.
+    pub fn awaits_inherited(&self) -> bool {
+        let own = || self.list.iter().filter(|column| !column.is_inherited);
+        let is_lacking = |field: &FieldInfo| own().all(|column| !field.as_name().matches(&column.name));
+        let awaits = |route: &StreamInfo| route.open || route.fields.iter().any(is_lacking);
+        self.routes.as_ref().is_none_or(|routes| routes.iter().any(awaits))
+    }
+
+    pub fn too_many(&self) -> ReadError {
+        ReadLimits::passed(&format!("there are more than {} columns", self.limits.columns), "columns")
+    }
+
+    pub fn select(&mut self, routes: Vec<StreamInfo>) {
+        self.list.iter_mut().for_each(|column| column.reads = reads(Some(&routes), &column.name));
+        self.routes = Some(routes);
+    }
+
+    /// The route of a row that names this stream, or names none.
+    pub fn route(&self, stream: &str) -> Option<usize> {
+        match &self.routes {
+            Some(routes) if !stream.is_empty() => {
+                eddyline_types::names::Name::plain(stream).find(routes.iter().map(|route| route.name.as_str()))
+            }
+            Some(routes) => (routes.len() == 1).then_some(0),
+            None => Some(0),
+        }
+    }
+
+    /// A report with these columns in it.
+    pub fn describe(&self, mut report: Report) -> Report {
+        for column in self.list.iter().filter(|column| !column.unnamed || column.seen.example.is_some()) {
+            let (name, unit) = (column.name.to_string(), column.style.unit());
+            report.columns.push(ColumnReport { name, unit, ..column.seen.clone() });
+            column.nested.iter().for_each(|nested| nested.describe(&mut report.nested_fields));
+        }
+        report
+    }
+}
+
+fn reads(routes: Option<&[StreamInfo]>, name: &str) -> SmallVec<[Option<Type>; 2]> {
+    let own = name != STREAM && name != TIME;
+    match routes {
+        Some(routes) => routes.iter().map(|route| route.reads(name).filter(|_| own)).collect(),
+        None => [own.then_some(Type::Any)].into_iter().collect(),
+    }
+}
+
+impl Column {
+    /// The quick way to read, count and store a cell such as `21.5` or `cellar`. False if it takes [`Style::read_cell`].
+    #[inline(always)]
+    pub fn put_plain(&mut self, text: &str, cell: &Cell, kind: Type, batch: &mut Batch) -> bool {
+        let (Some(field), Some(written)) = (self.plain_field, cell.verbatim(text)) else { return false };
+        let is_quoted = match cell.kind {
+            Kind::Plain | Kind::Literal => false,
+            Kind::String => true,
+            _ => return false,
+        };
+        let is_text = match kind {
+            Type::Timestamp => return false,
+            Type::String => cell.kind != Kind::Literal && !written.is_empty(),
+            _ => self.style.holds != Holds::Numbers && cell.kind != Kind::Literal && is_plain_word(written),
+        };
+        if is_text {
+            self.seen.texts += 1;
+            batch.put_text(field, written);
+            return true;
+        }
+        let mark = if cell.kind == Kind::Literal || self.style.keeps_floats() { b'.' } else { b',' };
+        if is_quoted || kind == Type::String || (mark == b',' && written.ends_with(',')) {
+            return false;
+        }
+        let Some(x) = short_decimal(written.as_bytes(), mark) else { return false };
+        self.seen.numbers += 1;
+        batch.put_float(field, x);
+        true
+    }
+
+    /// Counts a value, and gives it to the batch's last event.
+    #[inline]
+    pub fn put(&mut self, value: Value, batch: &mut Batch) {
+        let field = *self.field.get_or_insert_with(|| batch.field(&self.name));
+        if self.seen.count(&value) {
+            self.plain_field = Some(field).filter(|_| !self.is_time);
+        }
+        batch.put(field, value);
+    }
+
+    /// What types its lists and objects.
+    pub fn nested(&mut self) -> &mut Field {
+        self.nested.get_or_insert_with(|| Box::new(Field::named(&self.name)))
+    }
+}

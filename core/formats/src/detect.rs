@@ -1,0 +1,434 @@
+//! Works out how to read a file from its start: each way that it could be read is tried, and the best one stands.
+
+use std::cmp::Reverse;
+
+use eddyline_lang::Header;
+use eddyline_types::time::SECOND;
+use eddyline_types::wording::{listed, quoted};
+
+use super::columns::{Columns, STREAM, TIME};
+use super::csv::{self, Layout};
+use super::decoders::{self, Decoded, Source};
+use super::json::{self, Json};
+use super::numbers::{Holds, Style};
+use super::record::{Cell, Kind, Piece, Window, count_lines};
+use super::syntax::Syntax;
+use super::times::{self, Clock, NameRank, Sampled, TimeSource};
+use super::{Decimal, InputFormat, ReadError, Report, Settings};
+
+/// Rows in a sample, at most.
+const ROWS: usize = 1000;
+
+/// How deep in a JSON row the time is looked for, and among how many nested fields.
+pub(super) const TIME_DEPTH: usize = 3;
+const NESTED_FIELDS: usize = 200;
+
+/// What a file's rows are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    Events,
+    /// Rows without a time.
+    Table,
+}
+
+/// One way to read the file, and how well it does on the sample.
+pub(super) struct Reading {
+    pub syntax: Syntax,
+    pub columns: Columns,
+    /// The keys that lead to rows of JSON, and whether they have.
+    path: String,
+    has_found_rows: bool,
+    /// Where the rows start.
+    pub start: usize,
+    pub sampled: Vec<Sampled>,
+    /// `None` for a table, and for a file with no rows.
+    pub time: Result<Option<TimeSource>, ReadError>,
+    pub report: Report,
+    /// Rows in the sample, and how many of them could be cut into cells.
+    pub rows: usize,
+    sound: usize,
+    /// Where the sample's last whole row, comment or gap ends.
+    pub reached: usize,
+    pub has_header: bool,
+    complete: bool,
+    /// Whether the sample leaves the decimal mark open in a way that the rest of the file could settle.
+    pub decimal_open: bool,
+}
+
+pub(super) fn detect(window: Window<'_>, settings: &Settings, content: Content) -> Result<Reading, ReadError> {
+    let mut readings = Vec::new();
+    let format = settings.input_format.filter(|_| content == Content::Events);
+    let is_json = || settings.delimiter.is_none() && (settings.records.is_some() || json::is_json(window.text));
+    if content == Content::Events
+        && let Some(decoded) = decoders::choose(window.text, Source::File, settings)?
+    {
+        readings.push(Reading::of_decoded(window, decoded, settings)?);
+    } else if format.map_or_else(is_json, |format| format == InputFormat::Json) {
+        readings = json_readings(window, settings, content)?;
+    } else {
+        for layout in csv::layouts(window, settings, content == Content::Events)? {
+            match Reading::of_csv(window, &layout, settings, content) {
+                Ok(reading) => readings.push(reading),
+                // A long cell can pass the limit on columns under a delimiter that is not the file's.
+                Err(_) if readings.iter().any(|reading| reading.sound > 0 && reading.time.is_ok()) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+    let merit = |reading: &Reading| {
+        let cut = reading.columns.list.len() > 1;
+        (reading.has_own_times(), cut && reading.sound * 2 >= reading.rows, reading.has_header, reading.sound)
+    };
+    let best = (0..readings.len()).max_by_key(|&place| (merit(&readings[place]), Reverse(place)));
+    let mut best = readings.swap_remove(best.ok_or_else(|| ReadError::new("it is neither delimited text nor JSON"))?);
+    let is_beside = |other: &&Reading| !other.encloses(&best) && !best.encloses(other);
+    if let Some(other) = readings.iter().filter(is_beside).find(|other| other.has_own_times()) {
+        let (read, unread) = (quoted(&best.path), quoted(&other.path));
+        best.report
+            .warn(format!("the rows under {read} are read, and not those under {unread}; `--json-rows` chooses"));
+    }
+    if best.time.is_err() && matches!(best.syntax, Syntax::Csv(_)) {
+        let is_log =
+            times::time_in_line(window.text.lines().next().unwrap_or_default(), &Clock::new(settings)?).is_some();
+        best.advise(is_log.then_some("`--lines` reads a plain log"));
+    }
+    best.settle_date_order(window);
+    Ok(best)
+}
+
+/// The outermost objects as rows, and each list inside them that could hold the rows instead.
+fn json_readings(window: Window<'_>, settings: &Settings, content: Content) -> Result<Vec<Reading>, ReadError> {
+    let mut readings =
+        vec![Reading::of_json(window, settings.records.as_deref().unwrap_or_default(), settings, content)?];
+    // Several objects that will do as rows are the rows, whatever lists they have in them.
+    let will_do = |reading: &Reading| reading.rows > 1 && (content == Content::Table || reading.has_own_times());
+    if settings.records.is_some() || will_do(&readings[0]) {
+        return Ok(readings);
+    }
+    for path in json::paths_to_lists(window.text) {
+        let inner = Reading::of_json(window, &path, settings, content)?;
+        // Deep in one event that has a time, a list is a series only if it covers some time. The gateways that heard one
+        // uplink do not.
+        let is_detail = |outer: &Reading| outer.is_event_around(&path) && inner.span_us() < 2 * SECOND;
+        if !readings.iter().any(|outer| outer.encloses(&inner) && (will_do(outer) || is_detail(outer))) {
+            readings.push(inner);
+        }
+    }
+    Ok(readings)
+}
+
+impl Reading {
+    fn new(syntax: Syntax, columns: Columns, start: usize) -> Reading {
+        Reading {
+            syntax,
+            columns,
+            path: String::new(),
+            has_found_rows: true,
+            start,
+            sampled: Vec::new(),
+            time: Ok(None),
+            report: Report::default(),
+            rows: 0,
+            sound: 0,
+            reached: start,
+            has_header: true,
+            complete: false,
+            decimal_open: false,
+        }
+    }
+
+    fn of_json(window: Window<'_>, path: &str, settings: &Settings, content: Content) -> Result<Reading, ReadError> {
+        let syntax = Syntax::Json(Box::new(Json::new(path, settings)));
+        let mut reading = Reading { path: path.into(), ..Reading::new(syntax, Columns::new(settings.limits), 0) };
+        reading.study(window, settings, content, None)?;
+        if !reading.has_found_rows && window.last && reading.reached == window.text.len() {
+            let known = json::paths_to_lists(window.text);
+            let help = if known.is_empty() {
+                String::new()
+            } else {
+                format!("; try {}", listed(known.iter().map(String::as_str)))
+            };
+            let message = format!("`--json-rows` names {}, under which there are no rows{help}", quoted(path));
+            reading.time = Err(ReadError::settled_by("json-rows", message));
+        }
+        Ok(reading)
+    }
+
+    fn of_decoded(window: Window<'_>, decoded: Decoded, settings: &Settings) -> Result<Reading, ReadError> {
+        let mut report = Report::default();
+        decoded.describe(&mut report);
+        let advice = decoded.advice();
+        let mut reading =
+            Reading { report, ..Reading::new(Syntax::Decoded(Box::new(decoded)), Columns::new(settings.limits), 0) };
+        reading.study(window, settings, Content::Events, None)?;
+        reading.advise(advice);
+        Ok(reading)
+    }
+
+    /// Adds a way out to the refusal of a file in which no time is found.
+    fn advise(&mut self, advice: Option<&str>) {
+        if let (Err(error), Some(advice)) = (&mut self.time, advice)
+            && error.flag.as_deref() == Some("time")
+        {
+            error.message = format!("{}, or else: {advice}", error.message);
+        }
+    }
+
+    /// Whether it has rows with times, which are not just those of the objects around them.
+    fn has_own_times(&self) -> bool {
+        self.sound > 0 && matches!(&self.time, Ok(Some(time)) if !self.sampled[time.parts[0]].is_inherited)
+    }
+
+    /// Whether its rows have their time under a name such as `time`, in an object that `path` leads deep into.
+    fn is_event_around(&self, path: &str) -> bool {
+        let time = self.time.as_ref().ok().and_then(Option::as_ref).map(|time| &self.sampled[time.parts[0]]);
+        time.is_some_and(|time| {
+            let (object, key) = time.name.split_at(time.name.len() - time.path.last().unwrap_or(&time.name).len());
+            NameRank::of(key) >= NameRank::Likely && path.strip_prefix(object).is_some_and(|rest| rest.contains('.'))
+        })
+    }
+
+    /// Whether the rows of another reading are inside its own. That is so of any two ways to read CSV.
+    fn encloses(&self, other: &Reading) -> bool {
+        self.path.is_empty() || other.path.strip_prefix(&self.path).is_some_and(|rest| rest.starts_with('.'))
+    }
+
+    /// How long a time its sample covers.
+    fn span_us(&self) -> i64 {
+        let Ok(Some(time)) = &self.time else { return 0 };
+        let times = || self.sampled[time.parts[0]].cells.iter().filter_map(|cell| time.clock.read_alone(cell).ok());
+        times().max().zip(times().min()).map_or(0, |(last, first)| last - first)
+    }
+
+    fn of_csv(
+        window: Window<'_>,
+        layout: &Layout,
+        settings: &Settings,
+        content: Content,
+    ) -> Result<Reading, ReadError> {
+        let mut columns = Columns::new(settings.limits);
+        let mut reading = Reading::new(Syntax::Csv(layout.open(&mut columns)?), columns, layout.start);
+        layout.describe(&mut reading.report);
+        if let Some(line) = layout.unreached {
+            let why =
+                if window.last { "the file has no row from there on" } else { "a header must be nearer the start" };
+            let error = ReadError::settled_by("header-line", format!("`--header-line` names line {line}, but {why}"));
+            return Ok(Reading { time: Err(error), reached: window.text.len(), ..reading });
+        }
+        reading.report.skipped = layout.skipped;
+        reading.has_header = layout.header_line.is_some();
+        reading.complete = !layout.annotated && layout.width() > 0;
+        reading.study(window, settings, content, Some(layout.delimiter()))?;
+        Ok(reading)
+    }
+
+    fn study(
+        &mut self,
+        window: Window<'_>,
+        settings: &Settings,
+        content: Content,
+        delimiter: Option<u8>,
+    ) -> Result<(), ReadError> {
+        let first_fault = self.sample(window, settings)?;
+        self.choose_styles(settings, delimiter);
+        if content == Content::Events && !self.sampled.is_empty() {
+            self.time = times::choose(&self.sampled, settings, &mut self.report).map(Some);
+        }
+        if let Some(fault) = first_fault.filter(|_| self.sound == 0 && !matches!(self.time, Ok(Some(_)))) {
+            self.time = Err(fault);
+        }
+        if let Ok(Some(TimeSource { parts, .. })) = &self.time
+            && let [part] = parts[..]
+            && self.sampled[part].path.is_empty()
+        {
+            self.columns.list[self.sampled[part].column as usize].is_time = true;
+        }
+        Ok(())
+    }
+
+    /// Collects the first rows' cells by column, and gives the fault of the first bad row.
+    fn sample(&mut self, window: Window<'_>, settings: &Settings) -> Result<Option<ReadError>, ReadError> {
+        /// Cells in a sample, past which no further row is taken.
+        const CELLS: usize = 200_000;
+        let (mut syntax, mut at, mut cells, mut first_fault) = (self.syntax.clone(), self.start, Vec::new(), None);
+        if let Syntax::Json(json) = &mut syntax {
+            json.is_sampling = true;
+        }
+        let line = |at: usize| count_lines(&window.text[..at]) + 1;
+        let (mut nested, mut made) = (Vec::<Sampled>::new(), String::new());
+        let ranks = (0..self.columns.list.len() as u32).map(|column| (NameRank::of(self.columns.name(column)), column));
+        let named_time = ranks.filter(|&(rank, _)| rank >= NameRank::Likely).max().map(|(_, column)| column);
+        while self.rows < ROWS && self.sound * self.columns.list.len() < CELLS {
+            let scanned = syntax
+                .next(window, at, &mut self.columns, &mut cells, &mut made)
+                .map_err(|error| error.at(line(at)))?;
+            self.list_new_columns();
+            let Some((piece, end)) = scanned else { break };
+            let is_comment = syntax.is_commented(&window.text[at..]);
+            let is_header = match &mut syntax {
+                Syntax::Csv(csv) if piece != Piece::Gap && !is_comment => {
+                    csv.follow_header(window, at, named_time.as_slice(), &mut self.columns)?
+                }
+                _ => false,
+            };
+            match piece {
+                _ if is_header || is_comment => {}
+                Piece::Row => {
+                    let text = window.or_made(&made);
+                    for &cell in &cells {
+                        self.sampled[cell.column as usize].put(self.sound, text, cell);
+                        if cell.kind == Kind::Nested {
+                            let Columns { list, census, .. } = &mut self.columns;
+                            list[cell.column as usize].nested().observe(text, cell, settings, census);
+                            let mut path = Vec::new();
+                            sample_nested(
+                                &mut nested,
+                                &self.sampled[cell.column as usize],
+                                &mut path,
+                                self.sound,
+                                text,
+                                cell,
+                            );
+                        }
+                    }
+                    (self.rows, self.sound) = (self.rows + 1, self.sound + 1);
+                }
+                Piece::Bad(reason) => {
+                    first_fault.get_or_insert_with(|| ReadError::new(reason).at(line(at)));
+                    self.rows += 1;
+                }
+                _ => {}
+            }
+            at = end;
+        }
+        self.reached = at;
+        if let Syntax::Json(json) = &syntax {
+            json.describe(&mut self.report);
+            self.has_found_rows = json.has_found_rows();
+        }
+        self.list_new_columns();
+        self.sampled.append(&mut nested);
+        for sampled in &mut self.sampled {
+            sampled.cells.resize(self.sound, String::new());
+            sampled.is_inherited = self.columns.list[sampled.column as usize].is_inherited;
+        }
+        Ok(first_fault)
+    }
+
+    /// Looks through the rest of the window for a date that shows whether the day or the month comes first.
+    fn settle_date_order(&mut self, window: Window<'_>) {
+        let Some(time) = self.time.as_mut().ok().and_then(Option::as_mut).filter(|time| time.unsettled) else { return };
+        let (mut syntax, mut at, mut cells) = (self.syntax.clone(), self.start, Vec::new());
+        let (mut trial, column) = (time.clock.clone(), self.sampled[time.parts[0]].column);
+        let mut made = String::new();
+        while trial.order.is_none()
+            && let Ok(Some((piece, end))) = syntax.next(window, at, &mut self.columns, &mut cells, &mut made)
+        {
+            if let Some(cell) = cells.iter().find(|cell| piece == Piece::Row && cell.column == column) {
+                let _ = trial.read(&cell.text(window.or_made(&made)));
+            }
+            at = end;
+        }
+        (time.clock.order, time.unsettled) = (trial.order, trial.order.is_none());
+    }
+
+    fn list_new_columns(&mut self) {
+        for column in self.sampled.len() as u32..self.columns.list.len() as u32 {
+            self.sampled.push(Sampled {
+                name: self.columns.name(column).into(),
+                column,
+                path: Vec::new(),
+                is_inherited: false,
+                cells: Vec::new(),
+            });
+        }
+    }
+
+    fn choose_styles(&mut self, settings: &Settings, delimiter: Option<u8>) {
+        let mut file = self.columns.census.evidence;
+        for (column, sampled) in self.columns.list.iter_mut().zip(&self.sampled) {
+            column.style = Style::of(&sampled.cells);
+            file.add(column.style.evidence);
+        }
+        self.columns.census.evidence = file;
+        // JSON's own numbers have a point, whatever its strings have.
+        let shared = file.verdict().filter(|&decimal| delimiter.is_some() || decimal == Decimal::Point);
+        for column in &mut self.columns.list {
+            let style = &mut column.style;
+            style.decimal = settings.decimal.or(style.evidence.verdict()).or(shared);
+            let doubt = style.evidence.open && style.decimal.is_none() && style.holds == Holds::Numbers;
+            if doubt && delimiter.is_some_and(|delimiter| delimiter == b';' || !file.is_silent()) {
+                let name = quoted(&column.name);
+                self.report.warn(format!(
+                    "a point in {name} is read as a decimal point; if it marks thousands, say `--decimal comma`"
+                ));
+            }
+        }
+        let unsure = delimiter.is_some_and(|delimiter| {
+            delimiter != b',' || self.sampled.iter().any(|column| column.cells.iter().any(|cell| cell.contains(',')))
+        });
+        self.decimal_open = settings.decimal.is_none() && file.is_silent() && unsure;
+        match settings.decimal.or(shared) {
+            Some(decimal) => {
+                self.report.find("decimal", decimal, format!("decimal {decimal}"), decimal == Decimal::Point)
+            }
+            None if !file.is_silent() && delimiter.is_some() => {
+                self.report.find("decimal", "", "decimal points and commas, column by column", false)
+            }
+            None => {}
+        }
+    }
+
+    pub fn header(&self) -> Header {
+        let shown = self.columns.list.iter().zip(&self.sampled).filter(|(column, sampled)| {
+            let is_blank = column.unnamed && sampled.cells.iter().all(String::is_empty);
+            column.name != STREAM && column.name != TIME && !is_blank
+        });
+        let shown: Vec<_> = shown.map(|(column, _)| column).collect();
+        let mut header = Header::default();
+        header.fields = shown.iter().map(|column| column.name.to_string()).collect();
+        header.complete = self.complete;
+        header.time_field = shown.iter().find(|column| column.is_time).map(|column| column.name.to_string());
+        header
+    }
+}
+
+impl Sampled {
+    fn put(&mut self, row: usize, text: &str, cell: Cell) {
+        if self.cells.len() <= row {
+            self.cells.resize(row, String::new());
+            self.cells.push(Style::telling_part(&cell.text(text)).into());
+        }
+    }
+}
+
+fn sample_nested(
+    nested: &mut Vec<Sampled>,
+    top: &Sampled,
+    path: &mut Vec<String>,
+    row: usize,
+    text: &str,
+    object: Cell,
+) {
+    json::members(text, object, |key, cell| {
+        path.push(key.text(text).into_owned());
+        if cell.kind == Kind::Nested {
+            if path.len() < TIME_DEPTH {
+                sample_nested(nested, top, path, row, text, cell);
+            }
+        } else if let Some(known) = nested.iter_mut().find(|known| known.column == top.column && known.path == *path) {
+            known.put(row, text, cell);
+        } else if nested.len() < NESTED_FIELDS {
+            let mut field = Sampled {
+                name: format!("{}.{}", top.name, path.join(".")),
+                column: top.column,
+                path: path.clone(),
+                is_inherited: false,
+                cells: Vec::new(),
+            };
+            field.put(row, text, cell);
+            nested.push(field);
+        }
+        path.pop();
+    });
+}

@@ -1,0 +1,369 @@
+//! A broker's message as events. Its values are typed as those of a file are, and its time is found in it alone.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fmt::Write;
+use std::mem;
+
+use eddyline_lang::{Rules, StreamInfo};
+use eddyline_types::names::Name;
+use eddyline_types::time::{MINUTE, SECOND};
+use eddyline_types::value::{Json, Text, Value, write_json_string};
+use eddyline_types::wording::quoted;
+use serde::{Deserialize, Serialize};
+
+use super::charset::Charset;
+use super::columns::{STREAM, TIME};
+use super::decoders::Source;
+use super::field::{Census, Field, Scope, Use};
+use super::numbers::{Context, Convention};
+use super::own_time::{OwnTime, OwnTimes};
+use super::payload::{self, Members, Row};
+use super::{InputFormat, ReadError, ReadLimits, Report, Settings};
+
+/// The key that names the field which holds an event's own time, and so is a `TIMESTAMP`.
+pub const TIME_FIELD: &str = "_time_field";
+
+/// The keys of an event's line in a recording that are not its fields.
+pub const OWN_KEYS: [&str; 3] = [STREAM, TIME, TIME_FIELD];
+
+/// The fields of one message, at most.
+pub const MOST_FIELDS: usize = 2000;
+
+/// How far a sender's clock may be ahead of ours. One wrong date would otherwise make every later event late.
+const MOST_AHEAD_US: i64 = MINUTE;
+
+/// An event of a live run, with all its fields. The engine reads the very text that is recorded, so the two agree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// Empty for the rules' only input.
+    pub stream: Text,
+    pub time_us: i64,
+    /// Whether the time is that of its arrival.
+    pub stamped: bool,
+    /// A JSON object on one line, which is not empty.
+    pub fields: String,
+}
+
+/// Where the time of a live run comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Timing {
+    /// From the messages that have one, and from this machine between them.
+    #[default]
+    Running,
+    /// From this machine alone.
+    Arrival,
+    /// From the messages alone: the clock stands still between them, and their times may lie in the future.
+    Events,
+}
+
+/// How one field of some messages writes its numbers. A run that forgot it might take another unit for the first, and
+/// give the same reading another value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FieldConvention {
+    stream: Text,
+    /// That of a bare value.
+    topic: Option<Text>,
+    keys: Vec<Text>,
+    convention: Convention,
+}
+
+/// Reads payloads.
+pub struct Messages {
+    settings: Settings,
+    timing: Timing,
+    times: OwnTimes,
+    rules: Option<Rules>,
+    /// The fields of each stream, and the bare values of each stream's topics. Topics are apart, since one may have
+    /// metres of water and the next millimetres of rain.
+    fields: BTreeMap<(Text, Option<Text>), Field>,
+    census: Census,
+    report: Report,
+    warnings_told: usize,
+    scratch: String,
+}
+
+impl Messages {
+    pub fn new(settings: &Settings, timing: Timing) -> Result<Messages, ReadError> {
+        Charset::new(settings.encoding.as_deref())?;
+        if let Some(format @ (InputFormat::Csv | InputFormat::MosquittoSub)) = settings.input_format {
+            let message =
+                format!("`--input-format {format}` is for files; a message is `json`, `senml` or `line-protocol`");
+            return Err(ReadError::settled_by("input-format", message));
+        }
+        Ok(Messages {
+            settings: settings.clone(),
+            timing,
+            times: OwnTimes::new(settings)?,
+            rules: None,
+            fields: BTreeMap::new(),
+            census: Census::default(),
+            report: Report::default(),
+            warnings_told: 0,
+            scratch: String::new(),
+        })
+    }
+
+    /// A flag that is set, and that only a file can have a use for.
+    pub fn flag_for_files(settings: &Settings) -> Option<&'static str> {
+        let Settings { delimiter, header_line, row_names, limits, .. } = settings;
+        let flags = [
+            ("--delimiter", delimiter.is_some()),
+            ("--header-line", header_line.is_some()),
+            ("--row-names", row_names.is_some()),
+            ("--read-limit rejected-percent", limits.rejected_percent != ReadLimits::default().rejected_percent),
+        ];
+        flags.into_iter().find_map(|(flag, is_set)| is_set.then_some(flag))
+    }
+
+    /// Reads fields as the types that these rules declare. It costs nothing to name the same rules again.
+    pub fn select(&mut self, rules: &Rules) {
+        if self.rules.as_ref().is_none_or(|known| !std::ptr::eq(known.inputs(), rules.inputs())) {
+            self.rules = Some(rules.clone());
+            self.fields.values_mut().for_each(Field::forget_rules);
+        }
+    }
+
+    /// What the messages so far have settled, for [`Messages::follow`].
+    pub fn conventions(&self) -> Vec<FieldConvention> {
+        let (mut all, mut keys) = (Vec::new(), Vec::new());
+        for ((stream, topic), row) in &self.fields {
+            row.conventions(&mut keys, &mut |keys, convention| {
+                all.push(FieldConvention {
+                    stream: stream.clone(),
+                    topic: topic.clone(),
+                    keys: keys.into(),
+                    convention,
+                });
+            });
+        }
+        all
+    }
+
+    /// Reads numbers as an earlier run did.
+    pub fn follow(&mut self, conventions: &[FieldConvention]) {
+        for FieldConvention { stream, topic, keys, convention } in conventions {
+            let row = self.fields.entry((stream.clone(), topic.clone())).or_default();
+            row.follow(keys, convention, &self.settings, &mut self.census);
+        }
+    }
+
+    /// The warnings since the last call. Each comes once.
+    pub fn new_warnings(&mut self) -> &[String] {
+        &self.report.warnings[mem::replace(&mut self.warnings_told, self.report.warnings.len())..]
+    }
+
+    /// The events of a message that has come at `now_us`, or why it has none.
+    ///
+    /// An object is an event, and an array of objects is several, as are a pack of SenML and lines of line protocol.
+    /// Anything else is the field `value` of one. Without a `stream`, each goes where its `_stream` says.
+    pub fn read(
+        &mut self,
+        stream: Option<&str>,
+        topic: &str,
+        payload: &[u8],
+        now_us: i64,
+    ) -> Result<Vec<Event>, String> {
+        let (text, mut events) = (payload::text(payload, &self.settings)?, Vec::new());
+        let Messages { settings, timing, times, rules, fields, census, report, scratch, .. } = self;
+        let has_rows = payload::rows(&text, Source::Message(Some(now_us)), settings, &mut |row| {
+            let (members, is_bare) = (row.members(), matches!(row, Row::Bare(_)));
+            let most = settings.limits.columns.min(MOST_FIELDS as u64);
+            if members.len() as u64 > most {
+                return Err(format!("it has more than {most} fields"));
+            }
+            let own = match row {
+                Row::Fields(_, own) if *timing != Timing::Arrival => own_time(times, *timing, members, own, now_us)?,
+                _ => None,
+            };
+            let named = || members.iter().find(|(name, _)| name == STREAM).and_then(|(_, part)| part.filled());
+            let stream = stream.map(Cow::from).or_else(named).unwrap_or_default();
+            let input = rules.as_ref().and_then(|rules| input_named(rules, &stream));
+            let key = (input.map_or(&*stream, |input| &input.name).into(), is_bare.then(|| topic.into()));
+            let mut passing = Field::default();
+            let row = match fields.entry(key) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) if census.admit(&stream) && census.admit(topic) => new.insert(Field::default()),
+                Entry::Vacant(_) => &mut passing,
+            };
+            let instant = |cell: &str| times.clock.read_declared(cell, None);
+            let context = Context { settings, report, scratch, line: None };
+            let mut scope = Scope { census, route: 0, stream: input, instant: &instant, context };
+            let fields = write_fields(topic, members, own, row, &mut scope).map_err(|error| error.message)?;
+            let time_us = own.map_or(now_us, |(time_us, _)| time_us);
+            events.push(Event { stream: (*stream).into(), time_us, stamped: own.is_none(), fields });
+            Ok(())
+        })?;
+        if let Some(path) = settings.records.as_deref().filter(|_| !has_rows) {
+            let path = quoted(path);
+            report.warn(format!(
+                "a message has no rows under {path}, which `--json-rows` names, and is read as one event"
+            ));
+        }
+        // SenML's records, for one, come in any order.
+        events.sort_by_key(|event| event.time_us);
+        Ok(events)
+    }
+}
+
+/// The input that takes an event of this stream.
+pub(crate) fn input_named<'r>(rules: &'r Rules, stream: &str) -> Option<&'r StreamInfo> {
+    let inputs = rules.inputs();
+    let named = Name::plain(stream).find(inputs.iter().map(|input| input.name.as_str()));
+    inputs.get(named.or(stream.is_empty().then_some(0))?)
+}
+
+fn own_time(
+    times: &mut OwnTimes,
+    timing: Timing,
+    members: &Members<'_>,
+    own: usize,
+    now_us: i64,
+) -> Result<OwnTime, String> {
+    let own =
+        times.find(members, own, now_us).map_err(|why| format!("{why}; `--clock arrival` ignores messages' times"))?;
+    match own {
+        Some((time_us, _)) if timing == Timing::Running && time_us - now_us > MOST_AHEAD_US => {
+            let (time, ahead) = (Value::Time(time_us), (time_us - now_us) / SECOND);
+            Err(format!("its time, {time}, is {ahead} s ahead of this machine's; see `--zone` and `--clock`"))
+        }
+        own => Ok(own),
+    }
+}
+
+/// An event's fields as JSON. Their values are final, so a replay needs none of the flags that they were read under.
+fn write_fields(
+    topic: &str,
+    members: &Members<'_>,
+    own: OwnTime,
+    row: &mut Field,
+    scope: &mut Scope<'_, '_>,
+) -> Result<String, ReadError> {
+    let fields = || members.iter().enumerate().filter(|(_, (name, _))| !OWN_KEYS.contains(&&**name));
+    row.observe_row(fields().map(|(_, member)| member), scope);
+    let mut out = format!("{{\"{}\":{}", payload::topic_key(members), Json(&topic.into()));
+    // Writing to a string cannot fail.
+    for (place, (name, part)) in fields() {
+        out.push(',');
+        let _ = write_json_string(&mut out, name);
+        out.push(':');
+        if let Some((time_us, _)) = own.filter(|&(_, holder)| holder == Some(place)) {
+            let _ = write!(out, "\"{}\",\"{TIME_FIELD}\":{}", Value::Time(time_us), Json(&(**name).into()));
+            continue;
+        }
+        let value = row.with_member(place, name, (scope, |scope| scope.census), |field, scope| {
+            field.read(part.text, part.cell, Use::ROW, scope)
+        })?;
+        // A number keeps its spelling, for rules that later declare it a `STRING`.
+        let _ = match part.digits_of(&value) {
+            Some(digits) => out.write_str(digits),
+            None => write!(out, "{}", Json(&value)),
+        };
+    }
+    out.push('}');
+    Ok(out)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// 2026-01-13T10:00:00Z.
+    const NOW_US: i64 = 1_768_298_400 * SECOND;
+
+    /// Each event as the seconds until now, its stream and its fields.
+    fn read_as(time: Option<&str>, timing: Timing, payload: &[u8]) -> Result<String, String> {
+        let settings = Settings { time: time.map(String::from), ..Settings::default() };
+        let events = Messages::new(&settings, timing).unwrap().read(None, "a/b", payload, NOW_US)?;
+        let line = |event: &Event| format!("{} {}{}", (NOW_US - event.time_us) / SECOND, event.stream, event.fields);
+        Ok(events.iter().map(line).collect::<Vec<_>>().join("\n").replace(r#""topic":"a/b","#, ""))
+    }
+
+    fn read(payload: &str) -> Result<String, String> {
+        read_as(None, Timing::Running, payload.as_bytes())
+    }
+
+    #[test]
+    fn a_bare_payload_is_the_value() {
+        for (payload, value) in [
+            ("21.50\r\n", "21.50"),
+            ("+.5", "0.5"),
+            ("ON\0", "\"ON\""),
+            ("\"7\"", "\"7\""),
+            ("\"open\" door", r#""\"open\" door""#),
+            ("007", "\"007\""),
+            ("true", "true"),
+            ("", "null"),
+            ("nan", "null"),
+            ("[1, 2]", "[1,2]"),
+        ] {
+            assert_eq!(read(payload), Ok(format!("0 {{\"value\":{value}}}")));
+        }
+    }
+
+    #[test]
+    fn objects_become_strict_json_on_one_line() {
+        assert_eq!(read("{\r\n \"a\": NaN, \"b\": {\"c\":\n1},}").unwrap(), r#"0 {"a":null,"b":{"c":1}}"#);
+        assert_eq!(
+            read(r#"[{"_stream":"door","a":1},{"_stream":null,"a":2}]"#).unwrap(),
+            "0 door{\"a\":1}\n0 {\"a\":2}"
+        );
+        assert_eq!(read(r#"{"topic":"news"}"#).unwrap(), r#"0 {"_topic":"a/b","topic":"news"}"#);
+    }
+
+    #[test]
+    fn a_time_is_found_by_its_name_and_content() {
+        let age = |payload: &str| read(payload).unwrap().split_once(' ').unwrap().0.parse::<i64>().unwrap();
+        assert_eq!(age(r#"{"ts":1768298395000}"#), 5);
+        assert_eq!(age(r#"{"ts":1768298395,"Time":"2026-01-13T09:59:00"}"#), 60);
+        assert_eq!(age(r#"{"date":"2026-01-13","time":"09:00"}"#), 3600);
+        assert_eq!(age(r#"{"time":0}"#), NOW_US / SECOND);
+        assert_eq!(age(r#"{"t":21.5,"date":"2026-01-13","response_time":1768298395,"time":null}"#), 0);
+        assert_eq!(read(r#"{"ts":1768298395}"#).unwrap(), r#"5 {"ts":"2026-01-13T09:59:55Z","_time_field":"ts"}"#);
+    }
+
+    #[test]
+    fn a_time_may_be_nested_compact_or_written_as_the_user_says() {
+        let age = |flag: &str, value: &str, payload: &str| {
+            let mut settings = Settings::default();
+            settings.set(flag, value).unwrap();
+            let events = Messages::new(&settings, Timing::Running).unwrap().read(None, "t", payload.as_bytes(), NOW_US);
+            events.map(|events| (NOW_US - events[0].time_us) / SECOND)
+        };
+        assert_eq!(age("time", "", r#"{"params":{"sys":{"time":"10:00"},"ts":1768298395}}"#), Ok(5));
+        assert_eq!(age("time", "", r#"{"job":{"time":12}}"#), Ok(0));
+        assert_eq!(age("time", "", r#"{"time":20260113095900}"#), Ok(60));
+        assert_eq!(age("time", "", r#"{"date":20260113,"time":"9:59a"}"#), Ok(60));
+        assert_eq!(age("time", "", r#"{"time":"Jan 13 09:59:00"}"#), Ok(60));
+        assert_eq!(age("time", "d,at, UTC", r#"{"d":"2026-01-13","at, UTC":"09:59"}"#), Ok(60));
+        assert_eq!(age("time-format", "%Y/%j %Hh%M", r#"{"logged":"2026/013 09h59"}"#), Ok(60));
+        assert_eq!(age("time-format", "%Y/%j %Hh%M", r#"{"date":"2026/013","time":"09h59"}"#), Ok(60));
+        assert!(age("time-format", "%Y/%j", r#"{"time":"soon"}"#).unwrap_err().contains("under `--time-format`"));
+        assert!(age("not-before", "2020-01-01", r#"{"time":4}"#).unwrap_err().contains("not yet set"));
+    }
+
+    #[test]
+    fn flags_name_the_time_or_set_it_aside() {
+        let nested = br#"{"meta":{"at":1768298390},"time":"soon"}"#;
+        assert!(read_as(Some("meta.at"), Timing::Running, nested).unwrap().starts_with("10 "));
+        assert!(read_as(Some("logged"), Timing::Running, nested).unwrap().starts_with("0 "));
+        assert!(read_as(None, Timing::Arrival, nested).unwrap().starts_with("0 "));
+        assert!(read_as(None, Timing::Events, br#"{"time":"2026-01-13T11:00:00Z"}"#).unwrap().starts_with("-3600 "));
+    }
+
+    #[test]
+    fn a_malformed_message_gives_its_reason() {
+        for (payload, reason) in [
+            (r#"{"a":1"#, "the JSON is cut short"),
+            (r#"{"a":1} x"#, "the JSON is followed by `x`"),
+            (r#"{a:1}"#, "the JSON needs a key in double quotes"),
+            (r#"{"time":"soon"}"#, "in `time`, `soon` is not a time"),
+            (r#"{"time":"2026-01-13T11:00:00Z"}"#, "is 3600 s ahead"),
+            (&"[".repeat(100), "nests more than 64 deep"),
+        ] {
+            assert!(read(payload).unwrap_err().contains(reason), "{payload}: {:?}", read(payload));
+        }
+        assert!(read_as(None, Timing::Running, b"\xff\x00").unwrap_err().starts_with("it is not UTF-8 text"));
+    }
+}

@@ -1,0 +1,112 @@
+//! The time that a message carries. Senders are many and their messages differ, so each is judged alone.
+
+use std::collections::BTreeMap;
+
+use eddyline_types::names::{Name, same};
+use eddyline_types::value::Text;
+use eddyline_types::wording::quoted;
+
+use super::detect::TIME_DEPTH;
+use super::json::Part;
+use super::message::MOST_FIELDS;
+use super::payload::{Member, Members};
+use super::times::{Clock, NameRank, RECENT_US, is_clock, is_date, spells_date, split_names};
+use super::{ReadError, Settings};
+
+/// A message's own time, and the place of the member that holds all of it.
+pub(super) type OwnTime = Option<(i64, Option<usize>)>;
+
+pub(super) struct OwnTimes {
+    /// What `--time` says.
+    names: Option<String>,
+    pub clock: Clock,
+    /// Ranking a name costs more than reading its value.
+    ranks: BTreeMap<Text, NameRank>,
+}
+
+impl OwnTimes {
+    pub fn new(settings: &Settings) -> Result<OwnTimes, ReadError> {
+        Ok(OwnTimes { names: settings.time.clone(), clock: Clock::new(settings)?, ranks: BTreeMap::new() })
+    }
+
+    /// The time of a row whose message has come at `now_us`. Its first fields are its `own`, and go before its envelope's.
+    pub fn find(&mut self, members: &Members<'_>, own: usize, now_us: i64) -> Result<OwnTime, String> {
+        self.clock.set_now(Some(now_us));
+        if let Some(names) = &self.names {
+            return self.named_time(names, members);
+        }
+        if own < members.len()
+            && let Some(time) = self.detected_time(&members[..own])?
+        {
+            return Ok(Some(time));
+        }
+        Ok(self.detected_time(members)?.or_else(|| Some((self.nested_time(members, 1)?, None))))
+    }
+
+    fn named_time(&self, names: &str, members: &Members<'_>) -> Result<OwnTime, String> {
+        let Ok(parts) = split_names(names, |name| find(members, name.trim())) else { return Ok(None) };
+        let holder = members.iter().position(|(name, _)| same(name, names));
+        let texts: Option<Vec<_>> = parts.into_iter().map(Part::filled).collect();
+        texts.map(|texts| Ok((self.instant(&texts.join(" "))?, holder))).transpose()
+    }
+
+    fn detected_time(&mut self, members: &Members<'_>) -> Result<OwnTime, String> {
+        if self.ranks.len() > MOST_FIELDS {
+            self.ranks.clear();
+        }
+        let mut candidates = Vec::new();
+        for (place, (name, part)) in members.iter().enumerate().filter(|(_, (name, _))| name.len() < 64) {
+            let rank = *self.ranks.entry((**name).into()).or_insert_with(|| NameRank::of(name));
+            let is_candidate = rank >= NameRank::Likely || (self.clock.has_format() && !part.is_literal());
+            candidates.extend(is_candidate.then(|| Some((rank, place, part.filled()?))).flatten());
+        }
+        candidates.sort_by_key(|&(rank, place, _)| (std::cmp::Reverse(rank), place));
+        if let Some((_, place, text)) = candidates.iter().find(|(.., text)| self.clock.fits_format(text)) {
+            return Ok(Some((self.instant(text)?, Some(*place))));
+        }
+        candidates.retain(|&(rank, ..)| rank >= NameRank::Likely);
+        for (rank, place, text) in &candidates {
+            let is_its_date = |date: &str| {
+                self.clock.fits_format(&format!("{date} {text}"))
+                    || (!self.clock.has_format() && (is_date(date) || spells_date(date)))
+            };
+            if (self.clock.has_format() || is_clock(text))
+                && let Some((_, _, date)) = candidates.iter().find(|(_, _, other)| is_its_date(other))
+            {
+                return Ok(Some((self.instant(&format!("{date} {text}"))?, None)));
+            }
+            let is_day = || (is_date(text) && !text.contains(':')) || (text.len() == 8 && spells_date(text));
+            match self.instant(text) {
+                Ok(time_us) if *rank > NameRank::Likely || (RECENT_US.contains(&time_us) && !is_day()) => {
+                    return Ok(Some((time_us, Some(*place))));
+                }
+                Err(why) if *rank > NameRank::Likely => {
+                    return Err(format!("in {}, {why}", quoted(&members[*place].0)));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// A time further in, where a file's would be found. There such a name may mean anything, so what is no time of
+    /// this century is passed over.
+    fn nested_time(&mut self, members: &Members<'_>, depth: usize) -> Option<i64> {
+        let objects = members.iter().filter(|(_, part)| part.is_object() && depth <= TIME_DEPTH);
+        let objects: Vec<_> = objects.map(|(_, part)| part.members()).collect();
+        let mut own = objects.iter().filter_map(|inner| Some(self.detected_time(inner).ok()??.0));
+        let found = own.find(|time_us| RECENT_US.contains(time_us));
+        found.or_else(|| objects.iter().find_map(|inner| self.nested_time(inner, depth + 1)))
+    }
+
+    fn instant(&self, text: &str) -> Result<i64, String> {
+        self.clock.read_alone(text).map_err(|fault| fault.explain(text).message)
+    }
+}
+
+/// The field with this name, or at this path.
+fn find<'a>(members: &Members<'a>, path: &str) -> Option<Part<'a>> {
+    let (whole, path) = (members.iter().find(|(name, _)| same(name, path)), Name::plain(path));
+    let inside = |(name, part): &Member<'a>| path.inside(name).and_then(|rest| find(&part.members(), &rest.text));
+    whole.map(|&(_, part)| part).or_else(|| members.iter().find_map(inside))
+}

@@ -1,0 +1,117 @@
+//! A message's payload as rows: from its bytes to its text, and from that to the fields of each event.
+
+use std::borrow::Cow;
+
+use eddyline_types::names::same;
+
+use super::columns::Columns;
+use super::decoders::{self, Source};
+use super::json::{Json, Part};
+use super::line_ends::unified;
+use super::record::{Cell, Kind, Piece, Window};
+use super::syntax::Syntax;
+use super::{ReadLimits, Report, Settings, decode};
+
+/// Rows repeat their envelope or their base name, so a small payload could otherwise fill memory.
+pub(super) const MOST_MADE_BYTES: usize = 64 << 20;
+pub(super) const TOO_MUCH_MADE: &str = "its events would take more than 64 MiB";
+
+/// The fields of one row.
+pub(super) type Members<'a> = [Member<'a>];
+pub(super) type Member<'a> = (Cow<'a, str>, Part<'a>);
+
+pub(super) enum Row<'r, 'a> {
+    /// With how many of them are its own, and come before those of its envelope.
+    Fields(&'r Members<'a>, usize),
+    /// The `value` of a payload that names no fields, such as `21.5`.
+    Bare([Member<'a>; 1]),
+}
+
+impl<'a> Row<'_, 'a> {
+    pub fn members(&self) -> &Members<'a> {
+        match self {
+            Row::Fields(members, _) => members,
+            Row::Bare(value) => value,
+        }
+    }
+}
+
+/// The name under which a row gets its message's topic.
+pub(super) fn topic_key(members: &Members<'_>) -> &'static str {
+    if members.iter().any(|(name, _)| same(name, "topic")) { "_topic" } else { "topic" }
+}
+
+fn trimmed(text: &str) -> &str {
+    // Firmware in C often sends a string's closing zero too.
+    text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}'))
+}
+
+/// A payload's text. Any bytes would pass for Windows-1252, so an encoding is detected only if it turns out to give JSON.
+pub(super) fn text<'a>(payload: &'a [u8], settings: &Settings) -> Result<Cow<'a, str>, String> {
+    let most = settings.limits.line_bytes;
+    if payload.len() as u64 > most {
+        return Err(ReadLimits::passed(&format!("it is longer than {most} bytes"), "line-bytes").message);
+    }
+    let is_wide = matches!(payload, [0, b'{' | b'[', ..] | [b'{' | b'[', 0, ..]);
+    if let Some(text) = str::from_utf8(payload).ok().filter(|_| settings.encoding.is_none() && !is_wide) {
+        return Ok(unified(trimmed(text)));
+    }
+    let limits = ReadLimits { inflated_bytes: settings.limits.inflated_bytes.min(most), ..settings.limits };
+    let (text, _) = decode(payload, &Settings { limits, ..settings.clone() }).map_err(|error| error.message)?;
+    match trimmed(&text) {
+        text if settings.encoding.is_some() || text.starts_with(['{', '[']) => Ok(unified(text).into_owned().into()),
+        _ => Err("it is not UTF-8 text; `--encoding` names another".into()),
+    }
+}
+
+type Visit<'v> = &'v mut dyn FnMut(Row<'_, '_>) -> Result<(), String>;
+
+/// Visits the rows of a payload: those of its format, or else an object, each of an array of objects, or its bare value.
+/// Gives whether it has had what `--json-rows` names.
+pub(super) fn rows(text: &str, source: Source, settings: &Settings, visit: Visit<'_>) -> Result<bool, String> {
+    let bare = |value| Row::Bare([("value".into(), value)]);
+    if let Some(decoded) = decoders::choose(text, source, settings).map_err(|error| error.message)? {
+        return scan(Syntax::Decoded(Box::new(decoded)), text, settings, visit);
+    }
+    if !text.starts_with(['{', '[']) {
+        let string = text.starts_with('"').then(|| Part::parse(text, 0).ok()).flatten();
+        let value = string.unwrap_or(Part { text, cell: Cell::new(0, text.len(), Kind::Plain) });
+        return visit(bare(value)).map(|()| true);
+    }
+    let whole = Part::parse(text, settings.limits.nesting.min(ReadLimits::DEEPEST))?;
+    let objects = if whole.is_object() { vec![whole] } else { whole.items() };
+    match settings.records.as_deref().filter(|path| !path.is_empty()) {
+        _ if !objects.iter().all(|item| item.is_object()) => visit(bare(whole))?,
+        Some(path) => return scan(Syntax::Json(Box::new(Json::new(path, settings))), text, settings, visit),
+        None => objects.into_iter().map(Part::members).try_for_each(|own| visit(Row::Fields(&own, own.len())))?,
+    }
+    Ok(true)
+}
+
+/// Visits the rows that a file with this text would have. One that is bad spoils the message.
+fn scan(mut syntax: Syntax, text: &str, settings: &Settings, visit: Visit<'_>) -> Result<bool, String> {
+    let (window, mut columns) = (Window { text, last: true }, Columns::new(settings.limits));
+    let (mut cells, mut made, mut made_bytes, mut at) = (Vec::new(), String::new(), 0, 0);
+    while let Some((piece, end)) =
+        syntax.next(window, at, &mut columns, &mut cells, &mut made).map_err(|error| error.message)?
+    {
+        made_bytes += made.len();
+        match piece {
+            Piece::Row if made_bytes > MOST_MADE_BYTES => return Err(TOO_MUCH_MADE.into()),
+            Piece::Row => {
+                let member =
+                    |&cell: &Cell| (columns.name(cell.column).into(), Part { text: window.or_made(&made), cell });
+                let own = cells.iter().take_while(|cell| !columns.list[cell.column as usize].is_inherited).count();
+                visit(Row::Fields(&cells.iter().map(member).collect::<Vec<_>>(), own))?;
+            }
+            Piece::Bad(reason) => return Err(reason),
+            Piece::Gap | Piece::Remark => {}
+        }
+        at = end;
+    }
+    match syntax {
+        Syntax::Json(json) => Ok(json.has_found_rows()),
+        _ if syntax.conclude(&mut Report::default()) => Err("the JSON is cut short".into()),
+        _ => Ok(true),
+    }
+}

@@ -1,0 +1,101 @@
+//! A column of the sample, and what its cells say about time.
+
+use eddyline_types::time::Count;
+
+use super::beside::{Beside, Surety};
+use super::epoch::RECENT_US;
+use super::heading::{NameRank, unit_named, words};
+use super::written::{Date, Written};
+use super::{is_clock, is_date};
+use crate::TimeUnit;
+
+/// A column's cells in the sample, or those of a field nested in it.
+pub(crate) struct Sampled {
+    /// With dots, for a nested field.
+    pub name: String,
+    pub column: u32,
+    /// The keys that lead from the column to a nested field.
+    pub path: Vec<String>,
+    /// Whether it comes from the objects around the rows.
+    pub is_inherited: bool,
+    pub cells: Vec<String>,
+}
+
+/// What most of a column's cells are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Content {
+    Empty,
+    DateTime,
+    Date,
+    Clock,
+    /// Numbers that, as a count since 1970, fall between 2001 and 2100.
+    Epoch,
+    Number,
+    Other,
+}
+
+/// Whether digits alone could be a date, as 20260113 and 20260113100000 could.
+pub(crate) fn spells_date(cell: &str) -> bool {
+    let date = || Written::parse(cell).and_then(|written| written.date);
+    matches!(cell.len(), 8 | 12 | 14)
+        && cell.bytes().all(|byte| byte.is_ascii_digit())
+        && matches!(date(), Some(Date::Sure { year: 1970..2100, month: 1..=12, day: 1..=31 }))
+}
+
+impl Sampled {
+    pub(super) fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty() && *cell != "null")
+    }
+
+    pub(super) fn mostly(&self, test: impl Fn(&str) -> bool) -> bool {
+        const TESTED: usize = 40;
+        let passed = self.filled().take(TESTED).filter(|cell| test(cell)).count();
+        passed > 0 && passed * 2 >= self.filled().take(TESTED).count()
+    }
+
+    pub(super) fn rank(&self) -> NameRank {
+        NameRank::of(self.own_name())
+    }
+
+    /// Its name, without those of the fields that it is nested in.
+    pub(super) fn own_name(&self) -> &str {
+        self.path.last().unwrap_or(&self.name)
+    }
+
+    /// Whether its digits spell dates. Eight digits could as well be seconds, so the name must speak of a date, or else
+    /// of no unit while every cell is a date.
+    pub(super) fn is_compact(&self) -> bool {
+        if !self.mostly(spells_date) {
+            return false;
+        }
+        let words = words(&self.name);
+        let dated = words.iter().any(|word| ["date", "day", "datum", "yyyymmdd"].contains(&word.as_str()))
+            || (words.last().and_then(|word| unit_named(word)).is_none() && self.filled().all(spells_date));
+        self.mostly(|cell| (cell.len() > 8 || dated) && spells_date(cell))
+    }
+
+    /// It as a column of offsets or zones, if its name and most of its cells fit.
+    pub(super) fn as_offsets(&self, least: Surety) -> Option<Beside> {
+        let mut beside = Beside::new(&self.name);
+        beside.surety = beside.surety.max(least);
+        (beside.surety > Surety::No && self.mostly(|cell| beside.read(cell).is_some())).then_some(beside)
+    }
+
+    pub(super) fn content(&self) -> Content {
+        let is_recent = |count: Count| TimeUnit::of(count).micros(count).is_some_and(|us| RECENT_US.contains(&us));
+        if self.filled().next().is_none() {
+            Content::Empty
+        } else if self.mostly(is_date) || self.is_compact() {
+            let has_clock = |cell: &str| Written::parse(cell).is_some_and(|written| written.clock.is_some());
+            if self.filled().take(40).any(has_clock) { Content::DateTime } else { Content::Date }
+        } else if self.mostly(is_clock) {
+            Content::Clock
+        } else if self.mostly(|cell| Count::parse(cell).is_some_and(is_recent)) {
+            Content::Epoch
+        } else if self.mostly(|cell| Count::parse(cell).is_some()) {
+            Content::Number
+        } else {
+            Content::Other
+        }
+    }
+}

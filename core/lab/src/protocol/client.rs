@@ -1,0 +1,131 @@
+//! The side of the protocol that asks: one typed method for each request.
+
+use std::borrow::Cow;
+
+use eddyline_engine::{Stats, Strategy};
+use eddyline_lang::{Limits, Rules};
+use eddyline_types::{Batch, Output};
+
+use super::{Reply, Request, Server};
+use crate::experiment::{Error, Experiment};
+use crate::sim::{Profile, Response, Step, Trial};
+
+/// Carries a request to a [`Server`], and its reply back.
+pub trait Link {
+    /// What the server refuses, and whatever else can go wrong on the way.
+    type Error: From<Error>;
+
+    fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Self::Error>;
+}
+
+impl Link for Server {
+    type Error = Error;
+
+    fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Error> {
+        self.serve(request)
+    }
+}
+
+/// The methods of [`Engine`](eddyline_engine::Engine), [`Player`](crate::sim::Player) and [`Trace`](crate::sim::Trace), at
+/// the other end of a link.
+pub struct Client<L> {
+    link: L,
+    /// Where rows that came over a pipe stay while the caller reads them.
+    received: Output,
+}
+
+/// Makes a request, and takes the one kind of reply that it has apart.
+macro_rules! ask {
+    ($client:ident, $request:expr, $reply:pat => $answer:expr) => {
+        match $client.link.call($request)? {
+            $reply => Ok($answer),
+            _ => unreachable!("client and server come from one build"),
+        }
+    };
+}
+
+impl<L: Link> Client<L> {
+    pub fn new(link: L) -> Client<L> {
+        Client { link, received: Output::default() }
+    }
+
+    pub fn open(&mut self, rules: &Rules, strategy: Strategy) -> Result<(), L::Error> {
+        let (rules, options) = (rules.text().into(), Cow::Borrowed(rules.options()));
+        ask!(self, Request::Open { rules, options, strategy }, Reply::Done => ())
+    }
+
+    pub fn load_table(&mut self, name: &str, rows: &Batch) -> Result<(), L::Error> {
+        ask!(self, Request::LoadTable { name: name.into(), rows: Cow::Borrowed(rows) }, Reply::Done => ())
+    }
+
+    pub fn replace_table(&mut self, name: &str, rows: &Batch) -> Result<(), L::Error> {
+        ask!(self, Request::ReplaceTable { name: name.into(), rows: Cow::Borrowed(rows) }, Reply::Done => ())
+    }
+
+    pub fn update(&mut self, rules: &Rules) -> Result<(), L::Error> {
+        let (rules, options) = (rules.text().into(), Cow::Borrowed(rules.options()));
+        ask!(self, Request::Update { rules, options }, Reply::Done => ())
+    }
+
+    pub fn next_deadline(&mut self) -> Result<Option<i64>, L::Error> {
+        ask!(self, Request::NextDeadline, Reply::Deadline(time_us) => time_us)
+    }
+
+    pub fn push(&mut self, events: &Batch) -> Result<&Output, L::Error> {
+        self.rows(Request::Push(Cow::Borrowed(events)))
+    }
+
+    pub fn advance(&mut self, time_us: i64) -> Result<&Output, L::Error> {
+        self.rows(Request::Advance { time_us })
+    }
+
+    pub fn finish(&mut self) -> Result<&Output, L::Error> {
+        self.rows(Request::Finish)
+    }
+
+    pub fn stats(&mut self) -> Result<Stats, L::Error> {
+        ask!(self, Request::Stats, Reply::Stats(stats) => stats)
+    }
+
+    pub fn save(&mut self) -> Result<Vec<u8>, L::Error> {
+        ask!(self, Request::Save, Reply::Saved(saved) => saved)
+    }
+
+    pub fn restore(&mut self, saved: &[u8]) -> Result<(), L::Error> {
+        ask!(self, Request::Restore(saved.into()), Reply::Done => ())
+    }
+
+    pub fn play(&mut self, experiment: &Experiment, limits: Limits, strategy: Strategy) -> Result<(), L::Error> {
+        ask!(self, Request::Play { experiment: Cow::Borrowed(experiment), limits, strategy }, Reply::Done => ())
+    }
+
+    pub fn step(&mut self, max_events: usize) -> Result<Step, L::Error> {
+        ask!(self, Request::Step { max_events }, Reply::Step(step) => *step)
+    }
+
+    pub fn record(&mut self, experiment: &Experiment, limits: Limits) -> Result<(), L::Error> {
+        ask!(self, Request::Record { experiment: Cow::Borrowed(experiment), limits }, Reply::Done => ())
+    }
+
+    pub fn profile(&mut self, strategy: Strategy, budget: u64) -> Result<Profile, L::Error> {
+        ask!(self, Request::Profile { strategy, budget }, Reply::Profile(profile) => profile)
+    }
+
+    pub fn time(&mut self, profile: &Profile, min_sample_ns: u64) -> Result<Trial, L::Error> {
+        ask!(self, Request::Time { profile: Cow::Borrowed(profile), min_sample_ns }, Reply::Trial(trial) => trial)
+    }
+
+    pub fn respond(&mut self, profile: &Profile, rate: f64) -> Result<Response, L::Error> {
+        ask!(self, Request::Respond { profile: Cow::Borrowed(profile), rate }, Reply::Response(response) => response)
+    }
+
+    fn rows(&mut self, request: Request<'_>) -> Result<&Output, L::Error> {
+        ask!(self, request, Reply::Rows(rows) => match rows {
+            Cow::Borrowed(rows) => rows,
+            Cow::Owned(rows) => {
+                self.received = rows;
+                &self.received
+            }
+        })
+    }
+}

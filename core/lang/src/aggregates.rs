@@ -1,0 +1,170 @@
+//! Every aggregate as the compiler knows it: its name, its family and its types. The engine has the accumulators.
+
+use eddyline_exact::{Statistic, Unit};
+use eddyline_types::value::Type;
+
+use crate::expr::Expr;
+
+/// One state to keep for each group, and the readings to take from it: `avg(x)` and `variance(x)` share one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Accumulation {
+    pub family: Family,
+    /// The columns of the arguments.
+    pub args: Vec<usize>,
+    /// Whether each argument counts in microseconds.
+    pub units: [Unit; 2],
+    /// A constant argument, such as the share of a percentile.
+    pub setting: Option<Expr>,
+    pub readings: Vec<Stat>,
+}
+
+/// Readings of one family over equal arguments share their state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Rows,
+    Count,
+    Distinct,
+    Moments,
+    Comoments,
+    Min,
+    Max,
+    Ends,
+    Collect,
+    Percentile,
+    Zscore,
+    Increase,
+    TimeAvg,
+}
+
+impl Family {
+    /// What a checkpoint knows it by, so it never changes.
+    pub fn saved_name(self) -> &'static str {
+        match self {
+            Family::Rows => "rows",
+            Family::Count => "count",
+            Family::Distinct => "distinct",
+            Family::Moments => "moments",
+            Family::Comoments => "comoments",
+            Family::Min => "min",
+            Family::Max => "max",
+            Family::Ends => "ends",
+            Family::Collect => "collect",
+            Family::Percentile => "percentile",
+            Family::Zscore => "zscore",
+            Family::Increase => "increase",
+            Family::TimeAvg => "time_avg",
+        }
+    }
+
+    /// Whether its state grows with the rows, even if none will ever leave.
+    pub fn grows(self) -> bool {
+        matches!(self, Family::Distinct | Family::Collect | Family::Percentile)
+    }
+
+    /// Whether its arguments are used as numbers, and not as they are.
+    pub fn takes_numbers(self) -> bool {
+        !matches!(self, Family::Count | Family::Distinct | Family::Min | Family::Max | Family::Ends | Family::Collect)
+    }
+
+    /// The type of a reading, given that of the first argument.
+    pub fn kind(self, stat: Stat, arg: Type) -> Type {
+        match self {
+            Family::Count | Family::Distinct => Type::Integer,
+            Family::Min | Family::Max | Family::Ends => arg,
+            Family::Collect => Type::List,
+            Family::Moments if stat == Stat::Sum && arg != Type::Float => Type::Any,
+            _ => Type::Float,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stat {
+    /// The only reading of its family.
+    Only,
+    /// An extreme of a declared `STRING`, by code point.
+    AsText,
+    Count,
+    Probability,
+    /// Whether no other row held equals the newest, for `SELECT DISTINCT`.
+    IsNew,
+    Sum,
+    Avg,
+    VarPop,
+    VarSamp,
+    CovarPop,
+    CovarSamp,
+    Corr,
+    Slope,
+    Intercept,
+    R2,
+    First,
+    Last,
+    Ascending,
+    Descending,
+}
+
+impl Stat {
+    /// What to ask of a snapshot of exact sums.
+    #[inline]
+    pub fn statistic(self) -> Statistic {
+        match self {
+            Stat::Sum => Statistic::Sum,
+            Stat::VarPop => Statistic::VarPop,
+            Stat::VarSamp => Statistic::VarSamp,
+            _ => Statistic::Mean,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Definition {
+    pub name: &'static str,
+    /// As in [`Function::parameters`](crate::expr::Function::parameters).
+    pub parameters: &'static str,
+    pub family: Family,
+    pub stat: Stat,
+    pub help: &'static str,
+}
+
+const fn row(
+    name: &'static str,
+    parameters: &'static str,
+    family: Family,
+    stat: Stat,
+    help: &'static str,
+) -> Definition {
+    Definition { name, parameters, family, stat, help }
+}
+
+/// The `stddev` functions are the roots of the readings given here.
+#[rustfmt::skip]
+pub(crate) static AGGREGATES: &[Definition] = &[
+    row("count", "x", Family::Count, Stat::Count, "How many values are not null. `count(*)` counts rows, and `count(DISTINCT x)` different values."),
+    row("sum", "x", Family::Moments, Stat::Sum, "The exact sum. That of INTEGERs is an INTEGER."),
+    row("avg", "x", Family::Moments, Stat::Avg, "The exact mean."),
+    row("min", "x", Family::Min, Stat::Only, "The smallest value. Text that reads as a number counts as one, unless declared STRING. Other text is skipped when there is a number."),
+    row("max", "x", Family::Max, Stat::Only, "The largest value. Text that reads as a number counts as one, unless declared STRING. Other text is skipped when there is a number."),
+    row("first", "x", Family::Ends, Stat::First, "The oldest value."),
+    row("last", "x", Family::Ends, Stat::Last, "The newest value."),
+    row("collect", "x", Family::Collect, Stat::Ascending, "The values as a list, oldest first or by `ORDER BY e [DESC]`."),
+    row("median", "x", Family::Percentile, Stat::Only, "The middle value, or the mean of the middle two."),
+    row("percentile", "x, p", Family::Percentile, Stat::Only, "The value at share p, from 0 to 1, interpolated linearly."),
+    row("variance", "x", Family::Moments, Stat::VarPop, "The exact variance, over n: `var_pop`."),
+    row("var_pop", "x", Family::Moments, Stat::VarPop, "The exact variance, over n."),
+    row("var_samp", "x", Family::Moments, Stat::VarSamp, "The exact variance, over n − 1."),
+    row("stddev", "x", Family::Moments, Stat::VarPop, "The root of `variance`."),
+    row("stddev_pop", "x", Family::Moments, Stat::VarPop, "The root of `var_pop`."),
+    row("stddev_samp", "x", Family::Moments, Stat::VarSamp, "The root of `var_samp`."),
+    row("covar_pop", "y, x", Family::Comoments, Stat::CovarPop, "The exact covariance, over n."),
+    row("covar_samp", "y, x", Family::Comoments, Stat::CovarSamp, "The exact covariance, over n − 1."),
+    row("corr", "y, x", Family::Comoments, Stat::Corr, "Pearson's correlation, from −1 to 1."),
+    row("regr_slope", "y, x", Family::Comoments, Stat::Slope, "The slope of the least-squares line. Against `_time` it is per second."),
+    row("regr_intercept", "y, x", Family::Comoments, Stat::Intercept, "Where the least-squares line meets x = 0."),
+    row("regr_r2", "y, x", Family::Comoments, Stat::R2, "The share of y's variance that the line explains."),
+    row("probability", "condition", Family::Count, Stat::Probability, "The share of rows where the condition is true, of those where it is not null."),
+    row("expected", "x[, trials]", Family::Moments, Stat::Avg, "Σ x·p(x) over the window. With trials, x is a condition, and this is its probability times trials."),
+    row("zscore", "x", Family::Zscore, Stat::Only, "How many sample deviations the newest value lies from the mean of the others."),
+    row("increase", "x", Family::Increase, Stat::Only, "The growth of a counter. A drop counts as a reset to zero."),
+    row("time_avg", "x", Family::TimeAvg, Stat::Only, "The mean, weighted by how long each value held. The one in force when the window begins counts from there."),
+];

@@ -1,0 +1,66 @@
+//! The language's functions and keywords with a line of help each, for the editor and the manual.
+
+use crate::aggregates::AGGREGATES;
+use crate::expr::Function;
+pub use crate::syntax::spelt;
+
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Entry {
+    pub name: &'static str,
+    /// A function's parameters, or the whole form of a keyword's clause.
+    pub usage: &'static str,
+    pub help: &'static str,
+    pub is_aggregate: bool,
+}
+
+const fn entry(name: &'static str, usage: &'static str, help: &'static str) -> Entry {
+    Entry { name, usage, help, is_aggregate: false }
+}
+
+#[rustfmt::skip]
+const WINDOW_FUNCTIONS: [Entry; 4] = [
+    entry("prev", "x[, n]", "x in the group's previous event, or n events back, whether or not that passed `WHERE`."),
+    entry("is_full", "", "Whether the window has its n rows, or the group has had rows for its whole duration."),
+    entry("window_start", "", "When the batch began."),
+    entry("window_end", "", "When the batch closed."),
+];
+
+/// Aggregates first.
+pub fn functions() -> impl Iterator<Item = Entry> {
+    let aggregates = AGGREGATES.iter().map(|of| Entry { is_aggregate: true, ..entry(of.name, of.parameters, of.help) });
+    aggregates.chain(WINDOW_FUNCTIONS).chain(Function::all().map(|of| entry(of.name, of.parameters, of.help)))
+}
+
+#[rustfmt::skip]
+pub const KEYWORDS: &[Entry] = &[
+    entry("SELECT", "SELECT [DISTINCT] expr [AS name], …", "The fields of each result."),
+    entry("INSERT", "INSERT INTO stream SELECT …", "Names the stream that a query writes, so that others can read it."),
+    entry("FROM", "FROM stream [alias] [KEEP …], …", "What the query reads. A stream that no query writes is an input."),
+    entry("KEEP", "KEEP n ROWS | d | EVERY n ROWS | EVERY d | d EVERY p | UNTIL ('17:00') | SESSION d | LAST | ALL", "The window: which rows are held, and when a result is given."),
+    entry("EVERY", "KEEP EVERY 1 HOUR", "Batches: one result for each group as each batch closes. An alert is judged on empty ones too. Weeks start on Monday."),
+    entry("SESSION", "KEEP SESSION d", "A batch that closes once no event has come for d."),
+    entry("UNTIL", "KEEP UNTIL ('MON 17:00')", "A batch that closes at a time of day or of the week."),
+    entry("PER", "KEEP LAST PER key", "Applies the window's policy to each key inside the group."),
+    entry("WHERE", "WHERE condition", "Keeps the events for which the condition is true."),
+    entry("GROUP", "GROUP BY key, …", "Gives each key its own window, alert and output state."),
+    entry("HAVING", "HAVING condition", "Keeps the results for which the condition is true. It can test aggregates."),
+    entry("ALERT", "ALERT WHEN c [FOR d] [CLEAR WHEN c2 [FOR d2]]", "Emits only changes: `firing` when c comes true, `resolved` when it clears. In c, `_time` is the clock."),
+    entry("FOR", "ALERT WHEN c FOR d", "The condition must stay true this long."),
+    entry("CLEAR", "CLEAR WHEN c [FOR d]", "What resolves the alert. A lower bar than the one that raises it stops flapping."),
+    entry("OUTPUT", "OUTPUT ON CHANGE [OF expr] | FIRST EVERY d | LAST AFTER d", "Thins each group's results: changes only, a cool-down, or a debounce. Rows that leave a window are changes too. On an alert, only `firing` starts a cool-down."),
+    entry("DISTINCT", "SELECT DISTINCT …", "Drops a row while the window holds an event that gave an equal one."),
+    entry("JOIN", "[LEFT] JOIN source [KEEP …] ON condition", "Pairs each new row with what the other sources hold now."),
+    entry("MATCHING", "MATCHING [d: A, !B, C+] ON A.k = B.k = C.k", "A pattern within d: `,` then, `&` both, `|` either, `!` none, `{n}` `+` `*` repeats."),
+    entry("POLICY", "POLICY CHRONOLOGICAL | RECENT | STRICT | NEXT | UNRESTRICTED [RESET | CONSUME | REUSE]", "Which candidates a pattern picks, and what it forgets after a match. Under `STRICT`, a repetition ends at the first event that does not fit."),
+    entry("CREATE", "CREATE PARAMETER | SCHEMA | STREAM | WINDOW | TABLE …", "Declares something for queries to use."),
+    entry("PARAMETER", "CREATE PARAMETER name = 1 [RANGE 0 TO 10]", "A value that `$name` reads, and that a slider or `--set` changes."),
+    entry("SCHEMA", "CREATE SCHEMA name [INHERITS FROM other] (field TYPE, …)", "A named list of typed fields."),
+    entry("STREAM", "CREATE [INPUT | OUTPUT] STREAM name (field TYPE, …)", "Declares a stream's fields, or that it is an output."),
+    entry("WINDOW", "CREATE WINDOW name SCHEMA (…) KEEP …", "A stream that also holds its rows, for joins, subqueries and state machines."),
+    entry("TABLE", "CREATE TABLE name [(field TYPE, …)]", "Reference rows, loaded before the first event."),
+    entry("CASE", "CASE WHEN c THEN x [ELSE y] END", "The result of the first condition that is true."),
+    entry("CAST", "CAST(x AS FLOAT)", "x as another type, or null if it cannot be one. As a STRING it orders as text, even if it reads as a number."),
+    entry("IN", "x [NOT] IN (a, b) | (SELECT f FROM window_or_table)", "Whether x equals one of the values."),
+    entry("BETWEEN", "x [NOT] BETWEEN low AND high", "Whether x lies in the range, ends included."),
+    entry("LIKE", "text [NOT] LIKE 'cellar_%'", "Whether the text fits: `%` is any run of characters and `_` is one."),
+];

@@ -1,0 +1,278 @@
+//! Every stream, window and table that the rules name, with what is known of its fields.
+
+use eddyline_types::names::{self, Name, near_miss};
+use eddyline_types::value::{Text, Type};
+
+use super::Compiled;
+use crate::plan::{Field, Role, Stream, hidden};
+use crate::syntax::ast::{self, Ident, Schema, Statement};
+use crate::{Diagnostic, Header, Options};
+
+pub(super) struct Catalog<'a> {
+    pub entries: Vec<Entry<'a>>,
+}
+
+pub(super) struct Entry<'a> {
+    pub stream: Stream,
+    pub ident: Ident,
+    /// How it was declared, if it was.
+    pub declared: Option<&'a ast::Role>,
+    pub has_schema: bool,
+    pub header: Option<&'a Header>,
+    /// Whether its data may have fields that neither the schema nor the header lists.
+    pub open: bool,
+    pub is_read: bool,
+    /// Names taken for aliases, which would be fields if the data turned out to have them.
+    pub mentioned: Vec<Name>,
+    /// The fields that a query fills with what is declared a `STRING` upstream.
+    pub passed_texts: Vec<usize>,
+}
+
+/// Whether a stream has a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Has {
+    Yes,
+    /// Only the data can tell.
+    Perhaps,
+    No,
+}
+
+impl<'a> Catalog<'a> {
+    pub fn new(
+        statements: &'a [Statement],
+        queries: &[&'a ast::Query],
+        targets: &[Ident],
+        options: &'a Options,
+        outline: bool,
+    ) -> Compiled<Catalog<'a>> {
+        let mut catalog = Catalog { entries: Vec::new() };
+        catalog.declare(statements)?;
+        for target in targets {
+            let entry = catalog.entry(target);
+            if let Some(role @ (ast::Role::Input | ast::Role::Table)) = entry.declared {
+                let what = if matches!(role, ast::Role::Table) { "a table" } else { "declared as an input" };
+                let error =
+                    Diagnostic::error(target.span, format!("`{}` is {what}, so no query can write it", target.text()));
+                return Err(error.with_help("for rows that queries both write and look up, use `CREATE WINDOW`"));
+            }
+            entry.stream.role = Role::Derived;
+        }
+        for query in queries {
+            let sources = query.sources.iter().map(|source| &source.stream);
+            sources.chain(&query.looks_up).for_each(|name| catalog.entry(name).is_read = true);
+        }
+        for entry in &mut catalog.entries {
+            entry.attach_data(options, outline)?;
+        }
+        Ok(catalog)
+    }
+
+    fn declare(&mut self, statements: &'a [Statement]) -> Compiled<()> {
+        let mut schemas: Vec<(&Ident, Vec<Field>)> = Vec::new();
+        for statement in statements {
+            if let Statement::Schema { name, parents, fields } = statement {
+                if schemas.iter().any(|(known, _)| names::same(known.text(), name.text())) {
+                    return Err(declared_twice("schema", name));
+                }
+                schemas.push((name, with_fields(inherited(&schemas, parents)?, fields)?));
+            }
+        }
+        for statement in statements {
+            let Statement::Stream { name, role, schema } = statement else { continue };
+            let entry = self.entry(name);
+            if entry.declared.replace(role).is_some() {
+                return Err(declared_twice("stream", name));
+            }
+            entry.has_schema = schema.is_some();
+            entry.stream.role = if matches!(role, ast::Role::Table) { Role::Table } else { Role::Input };
+            entry.stream.fields = match schema {
+                Some(Schema::Named(schema)) => schema_named(&schemas, schema)?,
+                Some(Schema::Fields(fields)) => with_fields(Vec::new(), fields)?,
+                None => Vec::new(),
+            };
+        }
+        Ok(())
+    }
+
+    /// Streams that differ only in case are one stream, even in quotes, as data names them in any case.
+    fn find(&self, name: &Ident) -> Option<usize> {
+        self.entries.iter().position(|entry| names::same(&entry.stream.name, name.text()))
+    }
+
+    pub fn position(&self, name: &Ident) -> usize {
+        self.find(name).expect("every name in the rules has an entry")
+    }
+
+    fn entry(&mut self, name: &Ident) -> &mut Entry<'a> {
+        let position = self.find(name).unwrap_or(self.entries.len());
+        if position == self.entries.len() {
+            self.entries.push(Entry {
+                stream: Stream { name: name.name.text.clone(), role: Role::Input, fields: Vec::new() },
+                ident: name.clone(),
+                declared: None,
+                has_schema: false,
+                header: None,
+                open: false,
+                is_read: false,
+                mentioned: Vec::new(),
+                passed_texts: Vec::new(),
+            });
+        }
+        &mut self.entries[position]
+    }
+
+    /// A misspelt stream is a new input, which is no error, so it gets a warning.
+    pub fn likely_slips(&self) -> Vec<Diagnostic> {
+        let unread = || self.entries.iter().filter(|entry| !entry.is_read).map(|entry| entry.stream.name.as_str());
+        let undeclared_inputs =
+            self.entries.iter().filter(|entry| entry.stream.role == Role::Input && entry.declared.is_none());
+        let slip = |entry: &Entry<'_>| {
+            let name = &entry.stream.name;
+            let meant =
+                near_miss(name, unread().filter(|other| other.len().abs_diff(name.len()) <= 2 && name.len() > 3))?;
+            let warning = Diagnostic::warning(entry.ident.span, format!("no query writes `{name}`, so it is an input"));
+            Some(warning.with_help(format!("did you mean `{meant}`?")))
+        };
+        undeclared_inputs.take(100).filter_map(slip).collect()
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn attach_data(&mut self, options: &'a Options, outline: bool) -> Compiled<()> {
+        let role = self.stream.role;
+        if role == Role::Input && matches!(self.declared, Some(ast::Role::Output)) {
+            return Err(Diagnostic::error(
+                self.ident.span,
+                format!("no query writes the output `{}`", self.stream.name),
+            ));
+        }
+        if role != Role::Derived {
+            let is_own =
+                |header: &&Header| header.stream.as_ref().is_some_and(|name| names::same(name, &self.stream.name));
+            let shared = options.headers.iter().find(|header| header.stream.is_none() && role == Role::Input);
+            self.header = options.headers.iter().find(is_own).or(shared);
+            // A window keeps only the fields of its schema.
+            self.open = (!self.has_schema || (outline && self.keeps().is_none()))
+                && !self.header.is_some_and(|header| header.complete);
+        }
+        if options.members && role != Role::Table {
+            self.field(&Name::plain(hidden::MEMBERS), Type::List);
+        }
+        Ok(())
+    }
+
+    /// The policy of a named window.
+    pub fn keeps(&self) -> Option<&'a [ast::Keep]> {
+        if let Some(ast::Role::Window(keeps)) = self.declared { Some(keeps) } else { None }
+    }
+
+    pub fn find(&self, name: &Name) -> Option<usize> {
+        name.find(self.stream.fields.iter().map(|field| field.name.text.as_str()))
+    }
+
+    /// The position of the field with exactly this name, which is added if it is new.
+    pub fn field(&mut self, name: &Name, kind: Type) -> usize {
+        let fields = &mut self.stream.fields;
+        fields.iter().position(|field| field.name.text == name.text).unwrap_or_else(|| {
+            fields.push(Field { name: name.clone(), kind });
+            fields.len() - 1
+        })
+    }
+
+    /// Whether the field with exactly this name is declared a `STRING`, here or upstream.
+    pub fn declares_text(&self, name: &Name) -> bool {
+        let mut texts = self.stream.fields.iter().enumerate().filter(|(_, field)| field.kind == Type::String);
+        texts.any(|(at, field)| field.name.text == name.text && (self.has_schema || self.passed_texts.contains(&at)))
+    }
+
+    pub fn header_fields(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
+        self.header.filter(|_| self.keeps().is_none()).into_iter().flat_map(|header| &header.fields).map(String::as_str)
+    }
+
+    pub fn is_time(&self, name: &Name) -> bool {
+        names::same(&name.text, hidden::TIME)
+            || self.header.and_then(|header| header.time_field.as_ref()).is_some_and(|time| name.matches(time))
+    }
+
+    /// Whether the stream's own fields, and not only those that the rules have asked for, are in `stream.fields`.
+    pub fn lists_its_fields(&self) -> bool {
+        self.has_schema || self.stream.role == Role::Derived
+    }
+
+    pub fn has(&self, name: &Name) -> Has {
+        let listed = self.lists_its_fields() && self.find(name).is_some();
+        let timed = self.stream.role != Role::Table && (self.is_time(name) || names::same(&name.text, hidden::STREAM));
+        if listed || timed || name.find(self.header_fields()).is_some() {
+            Has::Yes
+        } else if self.has_unknown_fields() {
+            Has::Perhaps
+        } else {
+            Has::No
+        }
+    }
+
+    pub fn has_unknown_fields(&self) -> bool {
+        self.open || self.find(&Name::plain(hidden::REST)).is_some()
+    }
+
+    /// The fields that are known to be there, in order.
+    pub fn known_fields(&self) -> Vec<Text> {
+        let names: Vec<Text> = match self.lists_its_fields() {
+            true => self.stream.fields.iter().map(|field| field.name.text.clone()).collect(),
+            false => self.header_fields().map(Text::from).collect(),
+        };
+        let unseen = [hidden::REST, hidden::MEMBERS, hidden::TIME, hidden::STREAM];
+        names.into_iter().filter(|name| !unseen.contains(&name.as_str())).collect()
+    }
+}
+
+pub(super) fn declared_twice(what: &str, name: &Ident) -> Diagnostic {
+    Diagnostic::error(name.span, format!("the {what} `{}` is declared twice", name.text()))
+}
+
+fn schema_named(schemas: &[(&Ident, Vec<Field>)], name: &Ident) -> Compiled<Vec<Field>> {
+    let names = schemas.iter().map(|(name, _)| name.text());
+    name.name.find(names.clone()).map(|position| schemas[position].1.clone()).ok_or_else(|| {
+        Diagnostic::error(name.span, format!("there is no schema named `{}`", name.text()))
+            .suggesting(name.text(), names)
+    })
+}
+
+/// A field that several parents have is inherited once.
+fn inherited(schemas: &[(&Ident, Vec<Field>)], parents: &[Ident]) -> Compiled<Vec<Field>> {
+    let mut fields: Vec<Field> = Vec::new();
+    for parent in parents {
+        for field in schema_named(schemas, parent)? {
+            match fields.iter().find(|known| field.name.matches(&known.name.text)) {
+                None => fields.push(field),
+                Some(known) if known.kind == field.kind => {}
+                Some(known) => {
+                    let (name, one, other) = (&field.name.text, known.kind, field.kind);
+                    let message = format!("the field `{name}` is inherited both as {one} and as {other}");
+                    return Err(Diagnostic::error(parent.span, message));
+                }
+            }
+        }
+    }
+    Ok(fields)
+}
+
+fn with_fields(mut fields: Vec<Field>, more: &[(Ident, Type)]) -> Compiled<Vec<Field>> {
+    // Every row has a time, so declaring it adds nothing.
+    for (name, kind) in more.iter().filter(|(name, _)| !names::same(name.text(), hidden::TIME)) {
+        if fields.iter().any(|field| name.name.matches(&field.name.text)) {
+            return Err(declared_twice("field", name));
+        }
+        if [hidden::STREAM, hidden::MEMBERS].iter().any(|own| names::same(name.text(), own)) {
+            return Err(Diagnostic::error(name.span, format!("`{}` is the engine's own field", name.text())));
+        }
+        if fields.len() >= super::MOST_COLUMNS {
+            return Err(Diagnostic::error(
+                name.span,
+                format!("a schema can have at most {} fields", super::MOST_COLUMNS),
+            ));
+        }
+        fields.push(Field { name: name.name.clone(), kind: *kind });
+    }
+    Ok(fields)
+}

@@ -1,0 +1,128 @@
+//! The clauses that apply to a stream of rows, whether that comes from one source, a join or a pattern.
+
+use eddyline_types::sets::distinct;
+use eddyline_types::value::{Type, Value};
+
+use super::bind::{Binder, Var};
+use super::clock::Clocked;
+use super::items::Selected;
+use super::{Compiled, Purpose};
+use crate::Diagnostic;
+use crate::diagnostic::Span;
+use crate::expr::{Expr, Tunable, functions};
+use crate::plan::{Condition, Origin, Role, hidden};
+use crate::syntax::ast::{self, ExprKind};
+
+/// What raises an alert and what clears it, each with the length of its hold.
+pub(super) type Holds = [(Condition, i64); 2];
+
+pub(super) struct Clauses {
+    pub selected: Vec<Selected>,
+    pub group: Vec<Expr>,
+    pub having: Vec<Condition>,
+    pub alert: Option<Holds>,
+    pub clocked: Option<Clocked>,
+    pub pace: Option<Pace>,
+    /// What tells the rows of one step apart. An explanation has it carried to the end, to follow a row by.
+    pub identity: Vec<Expr>,
+}
+
+pub(super) enum Pace {
+    OnChange(Option<Expr>),
+    CoolDown(i64),
+    Debounce(i64),
+}
+
+impl Clauses {
+    /// Every expression in them.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let holds = self.alert.iter().flatten().map(|(condition, _)| condition);
+        let changes = if let Some(Pace::OnChange(of)) = &self.pace { of.as_ref() } else { None };
+        let tests = self.having.iter().chain(holds).map(|condition| &condition.test);
+        let selected = self.selected.iter().map(|column| &column.value.expr);
+        selected.chain(&self.group).chain(tests).chain(changes).chain(&self.identity)
+    }
+
+    pub fn gives_changes(&self) -> bool {
+        matches!(self.pace, Some(Pace::OnChange(_)))
+    }
+
+    /// Selects one of the [`hidden`] fields, in place of any that came with `*`.
+    pub fn select_hidden(&mut self, name: &str, value: Expr, kind: Type) {
+        self.selected.retain(|column| column.name != name);
+        self.selected.push(Selected { name: name.into(), value: value.typed(kind), span: Span::default() });
+    }
+
+    /// Selects the union of these lists of members, if members are tracked.
+    pub fn select_members(&mut self, lists: Vec<Expr>) {
+        if !lists.is_empty() {
+            self.select_hidden(hidden::MEMBERS, Expr::Call(&functions::MERGE_MEMBERS, lists), Type::List);
+        }
+    }
+}
+
+impl<'a> Binder<'_, 'a> {
+    /// A query needs a source whose rows set it off.
+    pub fn check_triggered(&self, query: &ast::Query) -> Compiled<()> {
+        let is_table = |source: usize| self.entry(source).stream.role == Role::Table;
+        if (0..self.sources.len()).any(|source| !is_table(source) && Some(self.sources[source].1) != self.target) {
+            return Ok(());
+        }
+        let what = if is_table(0) { "a table" } else { "a window that the query writes itself" };
+        let error =
+            Diagnostic::error(query.sources[0].stream.span, format!("this is {what}, so it never sets the query off"));
+        Err(error.with_help("join it with a stream"))
+    }
+
+    pub fn clauses(&mut self, query: &'a ast::Query) -> Compiled<Clauses> {
+        let selected = self.items()?;
+        let group = distinct(query.group.iter().map(|key| self.group_key(key)).collect::<Compiled<Vec<_>>>()?);
+        let having = self.conditions(query.having.as_ref(), None)?;
+        let alert = query.alert.as_ref().map(|alert| self.with_clock(|binder| binder.alert(alert))).transpose()?;
+        let (alert, clocked) = alert.map_or((None, None), |(holds, clocked)| (Some(holds), clocked));
+        let pace = match &query.pace {
+            None => None,
+            Some(ast::Pace::OnChange(of)) => {
+                Some(Pace::OnChange(of.as_ref().map(|of| self.bind(of)).transpose()?.map(|of| of.expr)))
+            }
+            Some(ast::Pace::FirstEvery(duration)) => Some(Pace::CoolDown(self.cx.duration(duration, 1)?)),
+            Some(ast::Pace::LastAfter(duration)) => Some(Pace::Debounce(self.cx.duration(duration, 1)?)),
+        };
+        if let Some(span) = query.distinct.filter(|_| alert.is_some()) {
+            return Err(Diagnostic::error(span, "an alert emits only changes, so it cannot be `DISTINCT`"));
+        }
+        let traced = if self.cx.purpose == Purpose::Explain { self.sources.len() } else { 0 };
+        let identity = (0..traced).map(|source| self.var(Var::Source(source, Origin::Stamp), query.span)).collect();
+        Ok(Clauses { selected, group, having, alert, clocked, pace, identity })
+    }
+
+    fn group_key(&mut self, key: &'a ast::Expr) -> Compiled<Expr> {
+        // `GROUP BY 1` is the first selected column.
+        let key = match key.kind {
+            ExprKind::Literal(Value::Int(position)) => {
+                let item = usize::try_from(position - 1).ok().and_then(|position| self.items.get(position));
+                &item
+                    .ok_or_else(|| Diagnostic::error(key.span, format!("there is no column {position} to group by")))?
+                    .expr
+            }
+            _ => key,
+        };
+        let bound = self.bind_row(key, "`GROUP BY`")?.expr;
+        match self.uses_prev(&bound) {
+            Some(_) => {
+                Err(Diagnostic::error(key.span, "`prev` looks within a group, so it cannot stand in `GROUP BY`"))
+            }
+            None => Ok(bound),
+        }
+    }
+
+    fn alert(&mut self, alert: &'a ast::Alert) -> Compiled<Holds> {
+        let mut hold = |hold: &'a ast::Hold| -> Compiled<_> {
+            let condition = Condition { test: self.truth(&hold.condition)?, span: Tunable(hold.condition.span) };
+            Ok((condition, hold.duration.as_ref().map_or(Ok(0), |duration| self.cx.duration(duration, 0))?))
+        };
+        let raise = hold(&alert.raise)?;
+        let opposite = Condition { test: Expr::Not(raise.0.test.clone().into()), span: raise.0.span };
+        Ok([raise, alert.clear.as_ref().map_or(Ok((opposite, 0)), hold)?])
+    }
+}

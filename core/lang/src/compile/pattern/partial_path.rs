@@ -1,0 +1,170 @@
+//! One way through a part of a pattern, and how such parts combine. Steps, loops and guards name sources here, not roles.
+//!
+//! A guard or a loop is *loose* on a side until a neighbouring step or an enclosing scope gives it a bound there.
+
+use eddyline_types::sets::distinct;
+
+use crate::diagnostic::Span;
+use crate::expr::Tunable;
+use crate::plan::pattern::{Guard, Loop, Path, Scope, Spacing};
+
+#[derive(Clone, Default)]
+pub(super) struct PartialPath {
+    pub path: Path,
+    /// For each `|` passed and each side not taken: the sources of the side taken, and those of the other.
+    pub choices: Vec<(u64, u64)>,
+    /// The scopes that end in a negation, and that no step follows yet.
+    absences: Vec<Scope>,
+    /// For each open repetition that no step follows yet, the scopes around it.
+    open_ends: Vec<Vec<Scope>>,
+}
+
+impl PartialPath {
+    pub fn event(source: usize) -> PartialPath {
+        PartialPath { path: Path { steps: vec![source], ..Path::default() }, ..PartialPath::default() }
+    }
+
+    pub fn none_of(sources: &[usize], span: Span) -> PartialPath {
+        let guards = sources.iter().map(|&role| Guard { role, span: Tunable(span), ..Guard::default() }).collect();
+        PartialPath { path: Path { guards, ..Path::default() }, ..PartialPath::default() }
+    }
+
+    /// `B*` without an event. It still waits for a deadline if it ends the pattern.
+    pub fn empty_repetition() -> PartialPath {
+        PartialPath { open_ends: vec![Vec::new()], ..PartialPath::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.path.steps.len()
+    }
+
+    pub fn weight(&self) -> usize {
+        let Path { steps, spacings, loops, guards, .. } = &self.path;
+        let behind: usize = guards.iter().map(|guard| guard.behind.len()).sum();
+        steps.len() + spacings.len() + loops.len() + guards.len() + behind + self.choices.len() + self.open_ends.len()
+    }
+
+    /// Whether it consists of negations alone.
+    pub fn only_forbids(&self) -> bool {
+        self.len() == 0 && self.open_ends.is_empty()
+    }
+
+    /// Whether its last step is all that a repetition after it has to follow.
+    pub fn ends_in_a_step(&self) -> bool {
+        let is_closed = self.path.guards.iter().all(|guard| guard.before.is_some());
+        self.len() > 0 && is_closed && self.open_ends.is_empty()
+    }
+
+    /// Goes on to take every further event of these sources.
+    pub fn looping(mut self, sources: &[usize]) -> PartialPath {
+        let after = self.len() - 1;
+        let open = |&role: &usize| Loop { role, after, before: None, within: Vec::new(), conditions: Vec::new() };
+        self.path.loops.extend(sources.iter().map(open));
+        self.open_ends.push(Vec::new());
+        self
+    }
+
+    fn open_loops(&self) -> Vec<usize> {
+        (0..self.path.loops.len()).filter(|&position| self.path.loops[position].before.is_none()).collect()
+    }
+
+    /// `self, next`.
+    pub fn then(&self, next: &PartialPath) -> PartialPath {
+        let (mut first, mut next, len) = (self.clone(), next.clone(), self.len());
+        next.renumber(&|step| step + len, first.path.loops.len());
+        for guard in next.path.guards.iter_mut().filter(|guard| len > 0 && is_loose_before(guard)) {
+            (guard.after, guard.behind) = (Some(len - 1), first.open_loops());
+        }
+        if next.len() > 0 {
+            first.path.guards.iter_mut().for_each(|guard| _ = guard.before.get_or_insert(len));
+            first.path.loops.iter_mut().for_each(|open| _ = open.before.get_or_insert(len));
+            let delay = |scope: Scope| Spacing { from: scope.first, to: len, least_us: scope.us };
+            first.path.spacings.extend(first.absences.drain(..).map(delay));
+            first.open_ends.clear();
+        }
+        first.path.steps.append(&mut next.path.steps);
+        first.absorb(next)
+    }
+
+    /// `self & other`, with the other's steps at these ascending places.
+    pub fn beside(&self, other: &PartialPath, places: &[usize]) -> PartialPath {
+        let (mut first, mut other) = (self.clone(), other.clone());
+        let own: Vec<usize> = (0..self.len() + other.len()).filter(|at| places.binary_search(at).is_err()).collect();
+        first.renumber(&|step| own[step], 0);
+        other.renumber(&|step| places[step], first.path.loops.len());
+        places.iter().zip(&other.path.steps).for_each(|(&place, &source)| first.path.steps.insert(place, source));
+        first.absorb(other)
+    }
+
+    /// `[us: self]`. It has a step.
+    pub fn within(mut self, us: i64) -> PartialPath {
+        let scope = Scope { first: 0, last: self.len() - 1, us };
+        let open_loops = self.open_loops();
+        let Path { spacings, loops, guards, .. } = &mut self.path;
+        spacings.extend((scope.last > 0).then_some(Spacing { from: scope.last, to: 0, least_us: 1 - us }));
+        // An absence lies wholly inside the scopes around it.
+        spacings.extend(self.absences.iter().map(|inner| Spacing {
+            from: inner.first,
+            to: 0,
+            least_us: inner.us - us,
+        }));
+        open_loops.iter().for_each(|&position| loops[position].within.push(scope));
+        self.open_ends.iter_mut().for_each(|scopes| scopes.push(scope));
+        for guard in guards {
+            if is_loose_before(guard) {
+                (guard.since, guard.behind) = (Some(scope), open_loops.clone());
+            }
+            if guard.before.is_none() && guard.until.is_none() {
+                guard.until = Some(scope);
+                // Nothing inside can complete later than this.
+                self.absences = vec![scope];
+                self.open_ends.clear();
+            }
+        }
+        self
+    }
+
+    /// The longest absence that is still waited for.
+    pub fn longest_absence(&self) -> Option<i64> {
+        self.absences.iter().map(|scope| scope.us).max()
+    }
+
+    /// Ends the whole pattern: what no step follows is waited for.
+    pub fn close(&mut self) {
+        let waits = self.absences.drain(..).map(|scope| vec![scope]).chain(self.open_ends.drain(..));
+        self.path.waits = distinct(waits);
+    }
+
+    /// Adds all of another strand but its steps.
+    fn absorb(mut self, other: PartialPath) -> PartialPath {
+        self.path.spacings.extend(other.path.spacings);
+        self.path.loops.extend(other.path.loops);
+        self.path.guards.extend(other.path.guards);
+        self.choices.extend(other.choices);
+        self.absences.extend(other.absences);
+        self.open_ends.extend(other.open_ends);
+        self
+    }
+
+    fn renumber(&mut self, to: &dyn Fn(usize) -> usize, loops_before: usize) {
+        let step = |step: &mut usize| *step = to(*step);
+        let scope = |scope: &mut Scope| (scope.first, scope.last) = (to(scope.first), to(scope.last));
+        for spacing in &mut self.path.spacings {
+            [&mut spacing.from, &mut spacing.to].into_iter().for_each(step);
+        }
+        for open in &mut self.path.loops {
+            open.before.iter_mut().chain([&mut open.after]).for_each(step);
+            open.within.iter_mut().for_each(scope);
+        }
+        for guard in &mut self.path.guards {
+            guard.after.iter_mut().chain(&mut guard.before).for_each(step);
+            guard.since.iter_mut().chain(&mut guard.until).for_each(scope);
+            guard.behind.iter_mut().for_each(|position| *position += loops_before);
+        }
+        self.absences.iter_mut().chain(self.open_ends.iter_mut().flatten()).for_each(scope);
+    }
+}
+
+fn is_loose_before(guard: &Guard) -> bool {
+    guard.after.is_none() && guard.since.is_none()
+}

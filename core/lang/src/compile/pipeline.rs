@@ -1,0 +1,151 @@
+//! A chain of steps under construction, which knows what each of its last step's columns holds.
+
+use eddyline_types::sets::distinct;
+
+use super::Purpose;
+use super::bind::{Binder, Reading, Var};
+use crate::aggregates::Accumulation;
+use crate::expr::Expr;
+use crate::plan::{Condition, QueryInput, Select, Stage, Step};
+
+pub(super) struct Pipeline {
+    pub intake: QueryInput,
+    pub stages: Vec<Stage>,
+    /// Each column, as an expression over variables.
+    pub layout: Vec<Expr>,
+    /// The layout that each step was given, kept only to explain.
+    pub earlier: Option<Vec<Vec<Expr>>>,
+}
+
+impl Pipeline {
+    /// Starts with every field that the binder has met, so all expressions must be bound by now.
+    pub fn new(binder: &Binder<'_, '_>) -> Pipeline {
+        let sources = (0..binder.sources.len()).map(|source| binder.entry(source).stream.name.clone()).collect();
+        let (intake, earlier) =
+            (QueryInput { sources, ..QueryInput::default() }, (binder.cx.purpose == Purpose::Explain).then(Vec::new));
+        let mut pipeline = Pipeline { intake, stages: Vec::new(), layout: Vec::new(), earlier };
+        for (id, (var, _)) in binder.vars.iter().enumerate() {
+            if let Var::Source(source, origin) = var {
+                pipeline.intake.columns.push((*source, origin.clone()));
+                pipeline.layout.push(Expr::Column(id));
+            }
+        }
+        pipeline
+    }
+
+    fn find(&self, expr: &Expr) -> Option<usize> {
+        self.layout.iter().position(|column| column == expr)
+    }
+
+    /// The column that holds an expression.
+    pub fn at(&self, expr: &Expr) -> usize {
+        self.find(expr).expect("an earlier step has made the column")
+    }
+
+    /// The columns of a key, each once.
+    pub fn key<'e>(&self, parts: impl IntoIterator<Item = &'e Expr>) -> Vec<usize> {
+        distinct(parts.into_iter().map(|part| self.at(part)))
+    }
+
+    /// An expression over variables as one over the current columns.
+    pub fn local(&self, expr: &Expr) -> Expr {
+        let mut local = expr.clone();
+        match self.find(expr) {
+            Some(column) => local = Expr::Column(column),
+            None => local.renumber(&|var| self.at(&Expr::Column(var))),
+        }
+        local
+    }
+
+    pub fn conditions(&self, conditions: &[Condition]) -> Vec<Condition> {
+        conditions
+            .iter()
+            .map(|condition| Condition { test: self.local(&condition.test), span: condition.span })
+            .collect()
+    }
+
+    pub fn push(&mut self, step: Step, layout: Vec<Expr>) {
+        self.stages.push(Stage { step, width: layout.len() });
+        let given = std::mem::replace(&mut self.layout, layout);
+        if let Some(earlier) = &mut self.earlier {
+            earlier.push(given);
+        }
+    }
+
+    /// The columns of a step that must give `exprs`. To explain, no column is dropped.
+    pub fn projection(&self, exprs: impl IntoIterator<Item = Expr>) -> Vec<Expr> {
+        distinct(self.layout.iter().filter(|_| self.earlier.is_some()).cloned().chain(exprs))
+    }
+
+    /// Keeps the rows that meet `filter`, and sees that there is a column for each of `exprs`. Others may be dropped.
+    pub fn project(&mut self, filter: &[Condition], exprs: impl IntoIterator<Item = Expr>) {
+        let exprs = self.projection(exprs);
+        if !filter.is_empty() || exprs.iter().any(|expr| self.find(expr).is_none()) {
+            self.select(filter, exprs);
+        }
+    }
+
+    /// Keeps the rows that meet `filter`, with exactly these columns.
+    pub fn select(&mut self, filter: &[Condition], exprs: Vec<Expr>) {
+        let select =
+            Select { filter: self.conditions(filter), columns: exprs.iter().map(|expr| self.local(expr)).collect() };
+        self.push(Step::Select(select), exprs);
+    }
+
+    /// Adds columns to those that there are.
+    pub fn extend(&mut self, exprs: impl IntoIterator<Item = Expr>) {
+        self.project(&[], self.layout.clone().into_iter().chain(exprs));
+    }
+
+    /// Gathers readings, whose arguments are columns by now, into the states that they share. Gives the readings'
+    /// variables too, in the order in which the accumulations give them.
+    pub fn accumulations(&self, readings: &[(Expr, Reading)]) -> (Vec<Accumulation>, Vec<Expr>) {
+        let mut gathered: Vec<(Accumulation, Vec<Expr>)> = Vec::new();
+        for (var, Reading { family, args, units, setting, stat }) in readings {
+            let args: Vec<usize> = args.iter().map(|arg| self.at(arg)).collect();
+            let is_shared = |of: &Accumulation| (of.family, &of.args, &of.setting) == (*family, &args, setting);
+            match gathered.iter_mut().find(|(of, _)| is_shared(of) && !of.readings.contains(stat)) {
+                Some((accumulation, vars)) => {
+                    accumulation.readings.push(*stat);
+                    vars.push(var.clone());
+                }
+                None => {
+                    let (family, units, setting) = (*family, *units, setting.clone());
+                    gathered.push((
+                        Accumulation { family, args, units, setting, readings: vec![*stat] },
+                        vec![var.clone()],
+                    ));
+                }
+            }
+        }
+        let (accumulations, vars): (Vec<_>, Vec<_>) = gathered.into_iter().unzip();
+        (accumulations, vars.concat())
+    }
+}
+
+impl Binder<'_, '_> {
+    /// The variables that `pick` takes something from, each with that.
+    pub fn vars_of<T>(&self, pick: impl Fn(&Var) -> Option<T>) -> Vec<(Expr, T)> {
+        self.vars.iter().enumerate().filter_map(|(id, (var, _))| Some((Expr::Column(id), pick(var)?))).collect()
+    }
+
+    pub fn readings(&self) -> Vec<(Expr, Reading)> {
+        self.vars_of(|var| if let Var::Reading(reading) = var { Some(reading.clone()) } else { None })
+    }
+
+    /// Each `prev`, with its argument and its lag.
+    pub fn prevs(&self) -> Vec<(Expr, (Expr, u64))> {
+        self.vars_of(|var| if let Var::Prev(arg, lag) = var { Some((arg.clone(), *lag)) } else { None })
+    }
+
+    /// The variables in these expressions that belong to one row.
+    pub fn row_vars<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Expr> {
+        let mut vars: Vec<usize> = exprs.into_iter().flat_map(Expr::columns).collect();
+        vars.sort_unstable();
+        vars.dedup();
+        vars.into_iter()
+            .filter(|&var| matches!(self.vars[var].0, Var::Source(..) | Var::Prev(..)))
+            .map(Expr::Column)
+            .collect()
+    }
+}

@@ -1,0 +1,179 @@
+//! Lowers a query over one stream: `prev`, then `WHERE`, then the window.
+
+use eddyline_types::sets::distinct;
+
+use super::Compiled;
+use super::bind::{Binder, Reading, Var};
+use super::clauses::Clauses;
+use super::keep::Keeping;
+use super::pipeline::Pipeline;
+use super::tail::Front;
+use crate::Diagnostic;
+use crate::aggregates::{Family, Stat};
+use crate::expr::{Comparison, Expr};
+use crate::plan::{self, Condition, Empties, Fact, Keep, Step};
+use crate::syntax::ast;
+
+impl<'a> Binder<'_, 'a> {
+    pub fn single(&mut self, query: &'a ast::Query) -> Compiled<Front> {
+        let mut clauses = self.clauses(query)?;
+        let mut filter = self.conditions(query.filter.as_ref(), Some("`WHERE`"))?;
+        let mut keeping = self.keeping(0, &query.sources[0].keeps)?;
+        let aggregates = clauses.exprs().any(|expr| self.is_aggregated(expr));
+        let reports = aggregates || keeping.batch.is_some();
+        self.check_window(&mut keeping)?;
+        self.warn_of_no_effect(query, &clauses, &keeping, reports);
+        self.track_members(reports, &mut clauses);
+
+        // A named window holds its rows whatever a reader's `WHERE` says, so that applies after it.
+        let mut readings = self.readings();
+        if self.entry(0).keeps().is_some() {
+            match Condition::all(&filter) {
+                Some(passes) if aggregates => readings.iter_mut().for_each(|(_, reading)| reading.restrict(&passes)),
+                _ => clauses.having = [filter.clone(), clauses.having].concat(),
+            }
+            filter.clear();
+        }
+
+        let mut pipeline = Pipeline::new(self);
+        self.lower_prev(&clauses.group, &mut pipeline);
+        if reports {
+            self.lower_window(&clauses, &filter, &keeping, &readings, &mut pipeline);
+            filter.clear();
+        }
+        Ok(Front { pipeline, filter, clauses, keeping })
+    }
+
+    fn check_window(&mut self, keeping: &mut Keeping) -> Compiled<()> {
+        // To know of a break, a group must outlive its batch, as it does in a hop of the same length.
+        if let Some((keep, _)) = &mut keeping.batch
+            && let Keep::Clock(calendar) = keep
+            && let Some(length) = calendar.length()
+            && self.vars.iter().any(|(var, _)| *var == Var::Fact(Fact::Full))
+        {
+            *keep = Keep::Hop { length, period: calendar.clone() };
+        }
+        let batch = keeping.batch.as_ref().map(|(keep, _)| keep);
+        for (var, span) in self.vars.clone() {
+            let (message, help) = match var {
+                Var::Fact(Fact::Full) if keeping.is_endless() => {
+                    ("this window is never full", "add `KEEP n ROWS` or `KEEP d`")
+                }
+                Var::Fact(Fact::Full) if matches!(batch, Some(Keep::Clock(_))) => {
+                    ("calendar batches differ in length, so none counts as full", "test `count(*)` or `first(_time)`")
+                }
+                Var::Fact(Fact::Start | Fact::End) if batch.is_none() => {
+                    ("only a batch has a start and an end", "use `KEEP EVERY`, or `first(_time)` and `last(_time)`")
+                }
+                Var::Reading(reading) if reading.family.grows() && keeping.is_endless() => {
+                    self.warn_endless(span, "this aggregate holds every value");
+                    continue;
+                }
+                _ => continue,
+            };
+            return Err(Diagnostic::error(span, message).with_help(help));
+        }
+        Ok(())
+    }
+
+    /// Rules that read as if they did something, and do not.
+    fn warn_of_no_effect(&mut self, query: &ast::Query, clauses: &Clauses, keeping: &Keeping, reports: bool) {
+        if let Some(keep) = query.sources[0].keeps.first().filter(|_| !reports && query.distinct.is_none()) {
+            let warning = Diagnostic::warning(keep.span, "no aggregate reads this window, so it has no effect");
+            self.cx.warn(warning.with_help("for a condition that must last, use `ALERT WHEN … FOR 5 MINUTES`"));
+        }
+        for condition in &clauses.having {
+            if let Expr::Compare(Comparison::Equal, left, right) = &condition.test
+                && let Expr::Column(var) = **left
+                && matches!(&self.vars[var].0, Var::Reading(reading) if reading.family == Family::Rows)
+                && **right == Expr::literal(0)
+                && self.entry(0).keeps().is_none()
+                && !(clauses.gives_changes() && keeping.batch.is_none())
+            {
+                let warning = Diagnostic::warning(condition.span.0, "`HAVING` never sees an empty window");
+                self.cx.warn(warning.with_help("to notice silence, use `KEEP d … ALERT WHEN count(*) = 0`"));
+            }
+        }
+    }
+
+    /// A row's members are its own or its window's, and those of the rows that `prev` looks back to.
+    fn track_members(&mut self, reports: bool, clauses: &mut Clauses) {
+        let Some(own) = self.members(0) else { return };
+        let lags = distinct(self.prevs().into_iter().map(|(_, (_, lag))| lag));
+        let mut vars: Vec<Var> = lags.into_iter().map(|lag| Var::Prev(own.clone(), lag)).collect();
+        vars.extend(reports.then(|| Var::Reading(Reading::of(Family::Collect, Stat::Ascending, vec![own.clone()]))));
+        let span = self.sources[0].0.span;
+        let lists = vars.into_iter().map(|var| self.var(var, span)).chain((!reports).then_some(own));
+        clauses.select_members(lists.collect());
+    }
+
+    fn lower_prev(&self, group: &[Expr], pipeline: &mut Pipeline) {
+        let prevs = self.prevs();
+        if prevs.is_empty() {
+            return;
+        }
+        pipeline.extend(group.iter().cloned().chain(prevs.iter().map(|(_, (arg, _))| arg.clone())));
+        let lags = prevs.iter().map(|(_, (arg, lag))| (pipeline.at(arg), *lag)).collect();
+        let layout = pipeline.layout.iter().cloned().chain(prevs.into_iter().map(|(var, _)| var)).collect();
+        pipeline.push(Step::Prev(plan::Prev { group: pipeline.key(group), lags }), layout);
+    }
+
+    fn lower_window(
+        &self,
+        clauses: &Clauses,
+        filter: &[Condition],
+        keeping: &Keeping,
+        readings: &[(Expr, Reading)],
+        pipeline: &mut Pipeline,
+    ) {
+        let carried = self.row_vars(clauses.exprs().chain(keeping.keys()));
+        let args = readings.iter().flat_map(|(_, reading)| &reading.args);
+        pipeline.project(filter, clauses.group.iter().chain(keeping.keys()).chain(args).chain(&carried).cloned());
+
+        let (keep, group) = keeping.lower(&clauses.group, pipeline);
+        let (accumulations, read) = pipeline.accumulations(readings);
+        let (fact_vars, facts): (Vec<_>, _) =
+            self.vars_of(|var| if let Var::Fact(fact) = var { Some(*fact) } else { None }).into_iter().unzip();
+        let reports_losses = match &keep {
+            Keep::Sliding(_) if clauses.alert.is_some() => !keeping.is_endless(),
+            Keep::Sliding(retention) => clauses.gives_changes() && retention.shrinks_unprompted(&group),
+            _ => false,
+        };
+        let window = plan::Window {
+            group,
+            empties: self.empties(clauses, &keep),
+            keep,
+            reports_losses,
+            carried: pipeline.key(&carried),
+            accumulations,
+            facts,
+            screen: None,
+        };
+        pipeline.push(Step::Window(window), [carried, read, fact_vars].concat());
+    }
+
+    fn empties(&self, clauses: &Clauses, keep: &Keep) -> Empties {
+        let (Some([(raise, _), (clear, _)]), Some(_)) = (&clauses.alert, keep.calendar()) else {
+            return Empties::Never;
+        };
+        // A second empty batch gives the same row as the first, unless that reads something that moves on.
+        let mut differs = clauses.clocked.is_some();
+        for expr in clauses.exprs() {
+            expr.walk(&mut |part| differs |= matches!(part, Expr::Parameter(..) | Expr::Lookup(..)));
+            differs |= self.uses(expr, |var| matches!(var, Var::Fact(Fact::Start | Fact::End))).is_some();
+        }
+        // The same row changes the alert again only if it both raises and clears it.
+        let may_flap = clear.test != Expr::Not(raise.test.clone().into());
+        if differs || may_flap { Empties::All } else { Empties::First }
+    }
+}
+
+impl Reading {
+    /// Leaves out the rows that fail a condition, by making them null.
+    fn restrict(&mut self, passes: &Expr) {
+        if self.family == Family::Rows {
+            *self = Reading::of(Family::Count, Stat::Count, vec![Expr::literal(true)]);
+        }
+        self.args[0] = self.args[0].clone().only_if(passes.clone());
+    }
+}

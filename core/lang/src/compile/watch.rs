@@ -1,0 +1,67 @@
+//! Lowers what holds rows for look-up: a subquery, and the memory of a named window.
+
+use eddyline_types::sets::intern;
+
+use super::bind::{Binder, Var};
+use super::keep::Keeping;
+use super::pipeline::Pipeline;
+use super::{Compiled, Compiler};
+use crate::Diagnostic;
+use crate::expr::Expr;
+use crate::plan::{Condition, Origin, Select, Watch};
+use crate::syntax::ast;
+
+impl<'a> Compiler<'a> {
+    /// Checks each named window's policy, and plans the memory of those whose rows can be looked up.
+    pub(super) fn memories(&mut self) -> Compiled<Vec<(usize, Watch)>> {
+        let mut memories = Vec::new();
+        for stream in 0..self.catalog.entries.len() {
+            let entry = &self.catalog.entries[stream];
+            let (Some(_), ident, fields) = (entry.keeps(), entry.ident.clone(), entry.stream.fields.clone()) else {
+                continue;
+            };
+            let mut binder = Binder::over(self, vec![(ident.clone(), stream)]);
+            if binder.keeping(0, &[])?.for_lookup().is_err() {
+                continue;
+            }
+            let keeping = binder.holding(0, &[])?.unwrap_or_default();
+            let columns = fields
+                .into_iter()
+                .map(|field| binder.var(Var::Source(0, Origin::Field(field.name)), ident.span))
+                .collect();
+            memories.push((stream, binder.watch(columns, &keeping)));
+        }
+        Ok(memories)
+    }
+}
+
+impl<'a> Binder<'_, 'a> {
+    /// `value IN (SELECT …)`.
+    pub fn lookup(&mut self, value: &'a ast::Expr, subquery: &'a ast::Subquery) -> Compiled<Expr> {
+        let value = self.bind(value)?.expr;
+        let source = &subquery.source;
+        let mut inner = Binder::new(self.cx, std::slice::from_ref(source), &[], None)?;
+        let item = inner.bind_row(&subquery.item, "a subquery")?.expr;
+        let passes = Condition::all(&inner.conditions(subquery.filter.as_ref(), Some("a subquery"))?);
+        if !inner.subqueries.is_empty() || inner.vars.iter().any(|(var, _)| matches!(var, Var::Prev(..))) {
+            let error = Diagnostic::error(source.stream.span, "a subquery can use only the fields of its source");
+            return Err(error.with_help("compute the rest in a query that writes a named window"));
+        }
+        let Some(keeping) = inner.holding(0, &source.keeps)? else {
+            let error =
+                Diagnostic::error(source.stream.span, format!("`{}` holds no rows to look in", source.stream.text()));
+            return Err(error.with_help("declare it with `CREATE TABLE` or `CREATE WINDOW`, or add `KEEP` after it"));
+        };
+        let watch = inner.watch(vec![passes.unwrap_or(Expr::literal(true)), item], &keeping);
+        Ok(Expr::Lookup(intern(&mut self.subqueries, watch), value.into()))
+    }
+
+    fn watch(&self, mut columns: Vec<Expr>, keeping: &Keeping) -> Watch {
+        let mut pipeline = Pipeline::new(self);
+        columns.extend(keeping.keys().cloned());
+        let select =
+            Select { filter: Vec::new(), columns: columns.iter().map(|column| pipeline.local(column)).collect() };
+        pipeline.layout = columns;
+        Watch { retention: keeping.retention(&[], &pipeline), intake: pipeline.intake, select }
+    }
+}

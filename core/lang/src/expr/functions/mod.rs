@@ -1,0 +1,81 @@
+//! Scalar functions. Each is one row in the table of its file: adding one touches nothing else.
+
+mod calendar;
+mod general;
+mod maths;
+mod text;
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+pub(crate) use calendar::TRUNCATIONS;
+pub(crate) use general::{GREATEST_AS_TEXT, LEAST_AS_TEXT, MERGE_MEMBERS, ORDER_AS_TEXT};
+pub(crate) use text::{JOIN, LIKE};
+
+use super::Env;
+use eddyline_types::value::{Type, Value};
+
+pub struct Function {
+    pub name: &'static str,
+    /// The parameters as the manual shows them. They also give the arity: `[` starts optional ones, and `…` allows more.
+    pub parameters: &'static str,
+    /// `None` if the result has the type that its arguments share.
+    pub kind: Option<Type>,
+    pub help: &'static str,
+    pub apply: fn(&[Value], &Env<'_>) -> Value,
+}
+
+/// One row of a table of functions.
+const fn function(
+    name: &'static str,
+    parameters: &'static str,
+    kind: Option<Type>,
+    help: &'static str,
+    apply: fn(&[Value], &Env<'_>) -> Value,
+) -> Function {
+    Function { name, parameters, kind, help, apply }
+}
+
+/// How many arguments a list of parameters such as `x[, digits]` takes.
+pub(crate) fn arity(parameters: &str) -> RangeInclusive<usize> {
+    let count = |list: &str| list.split(',').filter(|part| part.contains(|c: char| c.is_alphabetic())).count();
+    let required = count(parameters.split('[').next().unwrap_or_default());
+    required..=if parameters.contains('…') { usize::MAX } else { count(parameters) }
+}
+
+/// Other engines' names for ours.
+const SYNONYMS: [(&str, &str); 9] = [
+    ("ceiling", "ceil"),
+    ("pow", "power"),
+    ("substring", "substr"),
+    ("char_length", "length"),
+    ("ifnull", "coalesce"),
+    ("strpos", "instr"),
+    ("isodow", "weekday"),
+    ("dow", "dayofweek"),
+    ("doy", "dayofyear"),
+];
+
+impl Function {
+    pub fn all() -> impl Iterator<Item = &'static Function> + Clone {
+        [general::TABLE, maths::TABLE, text::TABLE, calendar::TABLE].into_iter().flatten()
+    }
+
+    /// The function with this lower-case name.
+    pub fn named(name: &str) -> Option<&'static Function> {
+        let name = SYNONYMS.iter().find(|(other, _)| *other == name).map_or(name, |(_, ours)| ours);
+        Function::all().find(|function| function.name == name)
+    }
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Function) -> bool {
+        self.name == other.name
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}

@@ -1,0 +1,185 @@
+//! Expressions with their names resolved, and what they mean.
+//!
+//! [`Expr::eval`] is the definition. [`Vector`] gives the same values a column at a time, and [`Screen`] rules rows out
+//! from bounds on their values. [`Forecast`] tells when the clock alone can change one.
+
+mod arithmetic;
+mod cast;
+mod compare;
+mod eval;
+mod forecast;
+pub mod functions;
+mod rank;
+mod screen;
+mod vector;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use arithmetic::Arithmetic;
+pub use cast::cast;
+pub use compare::{Comparison, equality_class};
+pub use eval::{Env, Lookup, Lookups, Scope};
+pub use forecast::Forecast;
+pub use functions::Function;
+pub use rank::{Ranked, extreme};
+pub use screen::{Bounds, Screen};
+pub use vector::{Vector, select};
+
+use eddyline_types::names::Name;
+use eddyline_types::value::{Text, Type, Value};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expr {
+    Literal(Literal),
+    Parameter(Formula, Tunable<Value>),
+    Column(usize),
+    /// A field of a nested event.
+    Member(Box<Expr>, Name),
+    List(Vec<Expr>),
+    Not(Box<Expr>),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    IsNull(Box<Expr>),
+    Arithmetic(Arithmetic, Box<Expr>, Box<Expr>),
+    Compare(Comparison, Box<Expr>, Box<Expr>),
+    /// Equality with a STRING literal, the second operand: a number or a BOOLEAN counts as it would print.
+    PrintsAs(Box<Expr>, Box<Expr>),
+    /// Conditions with their results, and the result if none is true.
+    Case(Vec<(Expr, Expr)>, Box<Expr>),
+    Cast(Box<Expr>, Type),
+    Call(&'static Function, Vec<Expr>),
+    /// `IN (SELECT …)`, by the subquery's position in its query.
+    Lookup(usize, Box<Expr>),
+}
+
+/// A constant. Unlike values as keys, `1` and `1.0` differ.
+#[derive(Clone, Debug)]
+pub struct Literal(pub Value);
+
+impl PartialEq for Literal {
+    fn eq(&self, other: &Literal) -> bool {
+        self.0.kind() == other.0.kind() && self.0 == other.0
+    }
+}
+
+/// How a value comes from parameters. Equal formulas have equal values at any one time, in every query.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Formula {
+    Name(Text),
+    Of(Arc<Expr>),
+}
+
+/// A part of a plan that can change under a running query, which keeps its state. Plans that differ only here are equal.
+#[derive(Clone, Copy, Default)]
+pub struct Tunable<T>(pub T);
+
+impl<T> PartialEq for Tunable<T> {
+    fn eq(&self, _: &Tunable<T>) -> bool {
+        true
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Tunable<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Calls `$visit` on each direct operand of `$expr`, whether that is borrowed mutably or not.
+macro_rules! each_operand {
+    ($expr:expr, $visit:expr) => {
+        match $expr {
+            Expr::Literal(_) | Expr::Parameter(..) | Expr::Column(_) => {}
+            Expr::Member(inner, _)
+            | Expr::Not(inner)
+            | Expr::IsNull(inner)
+            | Expr::Cast(inner, _)
+            | Expr::Lookup(_, inner) => $visit(inner),
+            Expr::Arithmetic(_, left, right) | Expr::Compare(_, left, right) | Expr::PrintsAs(left, right) => {
+                $visit(left);
+                $visit(right);
+            }
+            Expr::List(parts) | Expr::And(parts) | Expr::Or(parts) | Expr::Call(_, parts) => {
+                for part in parts {
+                    $visit(part);
+                }
+            }
+            Expr::Case(arms, otherwise) => {
+                for (condition, result) in arms {
+                    $visit(condition);
+                    $visit(result);
+                }
+                $visit(otherwise);
+            }
+        }
+    };
+}
+
+impl Expr {
+    pub const NULL: Expr = Expr::Literal(Literal(Value::Null));
+
+    pub fn literal(value: impl Into<Value>) -> Expr {
+        Expr::Literal(Literal(value.into()))
+    }
+
+    /// `CASE WHEN condition THEN self END`.
+    pub fn only_if(self, condition: Expr) -> Expr {
+        Expr::Case(vec![(condition, self)], Expr::NULL.into())
+    }
+
+    /// The value of a literal or a parameter.
+    pub fn constant(&self) -> Option<&Value> {
+        match self {
+            Expr::Literal(Literal(value)) | Expr::Parameter(_, Tunable(value)) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Calls `visit` on this expression and on every one inside it.
+    pub fn walk(&self, visit: &mut impl FnMut(&Expr)) {
+        visit(self);
+        each_operand!(self, |operand: &Expr| operand.walk(visit));
+    }
+
+    fn each_operand(&self, mut visit: impl FnMut(&Expr)) {
+        each_operand!(self, visit);
+    }
+
+    /// Whether this expression is `part`, or has it inside.
+    pub fn contains(&self, part: &Expr) -> bool {
+        let mut found = false;
+        self.walk(&mut |expr| found |= expr == part);
+        found
+    }
+
+    /// The columns that it reads, in ascending order.
+    pub fn columns(&self) -> Vec<usize> {
+        let mut columns = Vec::new();
+        self.walk(&mut |expr| columns.extend(if let Expr::Column(column) = expr { Some(*column) } else { None }));
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
+
+    pub fn has_lookup(&self) -> bool {
+        let mut found = false;
+        self.walk(&mut |expr| found |= matches!(expr, Expr::Lookup(..)));
+        found
+    }
+
+    /// Puts an expression in place of each column for which `with` gives one.
+    pub fn substitute(&mut self, with: &impl Fn(usize) -> Option<Expr>) {
+        match self {
+            Expr::Column(column) if let Some(expr) = with(*column) => *self = expr,
+            _ => each_operand!(self, |operand: &mut Expr| operand.substitute(with)),
+        }
+    }
+
+    pub fn renumber(&mut self, to: &impl Fn(usize) -> usize) {
+        if let Expr::Column(column) = self {
+            *column = to(*column);
+        }
+        each_operand!(self, |operand: &mut Expr| operand.renumber(to));
+    }
+}

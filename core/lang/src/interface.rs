@@ -1,0 +1,106 @@
+//! What compiled rules take and give.
+
+use std::ops::Range;
+
+use eddyline_types::names::Name;
+use eddyline_types::value::{Text, Type, Value};
+
+use crate::Diagnostic;
+
+#[derive(Debug)]
+pub struct Interface {
+    pub inputs: Vec<StreamInfo>,
+    pub tables: Vec<StreamInfo>,
+    pub outputs: Vec<StreamInfo>,
+    pub parameters: Vec<Parameter>,
+    pub queries: Vec<QueryInfo>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// A `CREATE PARAMETER`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name, without `$`.
+    pub name: String,
+    /// The value in use.
+    pub value: Value,
+    /// The value that the rules give it.
+    pub default: Value,
+    /// The ends of its slider. Those of a duration are in seconds.
+    pub range: Option<(f64, f64)>,
+}
+
+/// An input, a table or an output.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct StreamInfo {
+    /// Its name, as first written.
+    pub name: String,
+    /// Its fields, as far as the rules name them.
+    pub fields: Vec<FieldInfo>,
+    /// Whether `*` passes on fields that only the data knows.
+    pub open: bool,
+    /// Whether a schema or a complete header has vouched for every field.
+    pub checked: bool,
+    pub(crate) mentioned: Vec<Name>,
+}
+
+impl StreamInfo {
+    /// The type that the rules give a column of the data, or `None` if they never look at it.
+    #[doc(hidden)]
+    pub fn reads(&self, column: &str) -> Option<Type> {
+        let field = self.fields.iter().find(|field| field.as_name().matches(column));
+        let is_wanted = || {
+            self.open || self.mentioned.iter().any(|name| name.matches(column)) || self.named_inside(column).is_some()
+        };
+        field.map(|field| field.kind).or_else(|| is_wanted().then_some(Type::Any))
+    }
+
+    /// The nested fields that the rules read out of this stream's own, with dots in their names.
+    #[doc(hidden)]
+    pub fn nested_fields(&self) -> impl Iterator<Item = &Name> {
+        self.mentioned.iter().filter(|name| self.fields.iter().any(|field| name.inside(&field.name).is_some()))
+    }
+
+    /// A field that the rules declare or read inside the one at `path`.
+    #[doc(hidden)]
+    pub fn named_inside(&self, path: &str) -> Option<Name> {
+        let mut names = self.fields.iter().map(FieldInfo::as_name).chain(self.nested_fields().cloned());
+        names.find(|name| name.inside(path).is_some())
+    }
+}
+
+impl FieldInfo {
+    /// Its name, as it matches those of the data.
+    #[doc(hidden)]
+    pub fn as_name(&self) -> Name {
+        Name { text: self.name.clone(), quoted: self.quoted }
+    }
+}
+
+/// A field of a stream.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FieldInfo {
+    /// Its name.
+    pub name: Text,
+    /// Whether the name must match in case too.
+    pub quoted: bool,
+    /// [`Type::Any`] if only the data can tell.
+    pub kind: Type,
+}
+
+/// A query's place in the dataflow graph.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct QueryInfo {
+    /// Its target's name, with `#2`, `#3` and so on for that stream's later writers.
+    pub name: String,
+    /// The streams, windows and tables that it reads.
+    pub sources: Vec<String>,
+    /// The stream that it writes.
+    pub target: String,
+    /// Its bytes in the rules.
+    pub span: Range<usize>,
+}

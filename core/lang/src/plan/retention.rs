@@ -1,0 +1,92 @@
+//! Which rows a window holds, and when it reports.
+
+use super::Calendar;
+
+/// Durations are in microseconds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Keep {
+    /// Reports on each row.
+    Sliding(Retention),
+    /// Reports and starts again at this many rows.
+    Rows(u64),
+    /// Reports [start, end) at each end.
+    Clock(Calendar),
+    /// Reports [T − length, T) at each edge T of the period.
+    Hop { length: i64, period: Calendar },
+    /// Reports once no row has come for this long.
+    Session(i64),
+}
+
+/// A row is held while every cap and the expiry would each hold it alone. With neither, it is held for ever.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Retention {
+    pub caps: Vec<Cap>,
+    pub expiry: Option<Expiry>,
+}
+
+/// Holds the newest `rows` for each value of the `key` columns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cap {
+    pub rows: u64,
+    pub key: Vec<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expiry {
+    After(i64),
+    Clock(Calendar),
+}
+
+impl Retention {
+    /// Whether a group can lose rows at a step that gives it none.
+    pub fn shrinks_unprompted(&self, group: &[usize]) -> bool {
+        self.expiry.is_some() || self.caps.iter().any(|cap| group.iter().any(|column| !cap.key.contains(column)))
+    }
+}
+
+impl Expiry {
+    /// When a row of this time leaves. Later rows never leave earlier.
+    #[inline]
+    pub fn of(&self, time: i64) -> i64 {
+        match self {
+            Expiry::After(us) => time + us,
+            Expiry::Clock(calendar) => calendar.bounds(time).1,
+        }
+    }
+}
+
+impl Keep {
+    /// `is_full()`, for a group of `held` rows that has had rows without a break `since` a time.
+    pub fn is_full(&self, held: u64, since: i64, now: i64) -> bool {
+        match self {
+            Keep::Sliding(Retention { caps, expiry }) => {
+                caps.iter().any(|cap| held >= cap.rows)
+                    || matches!(expiry, Some(Expiry::After(length)) if held > 0 && now - since >= *length)
+            }
+            Keep::Rows(rows) => held >= *rows,
+            Keep::Hop { length, period } => held > 0 && since <= period.before(now, *length),
+            Keep::Clock(_) | Keep::Session(_) => true,
+        }
+    }
+
+    /// When a window that reports at `now` begins, if the clock decides that and not its rows.
+    #[inline]
+    pub fn start(&self, now: i64) -> Option<i64> {
+        match self {
+            Keep::Sliding(Retention { expiry: Some(Expiry::After(length)), .. }) => Some(now - length),
+            Keep::Clock(calendar) => Some(calendar.bounds(now - 1).0),
+            Keep::Hop { length, period } => Some(period.before(now, *length)),
+            Keep::Sliding(_) | Keep::Rows(_) | Keep::Session(_) => None,
+        }
+    }
+
+    /// When it reports, if that is the same for every group.
+    pub fn calendar(&self) -> Option<&Calendar> {
+        if let Keep::Clock(calendar) | Keep::Hop { period: calendar, .. } = self { Some(calendar) } else { None }
+    }
+
+    /// Whether it reports at deadlines.
+    pub fn closes_by_time(&self) -> bool {
+        matches!(self, Keep::Clock(_) | Keep::Hop { .. } | Keep::Session(_))
+    }
+}

@@ -1,0 +1,234 @@
+//! The syntax tree. Every part that an error can point at has a span.
+
+use eddyline_types::names::Name;
+use eddyline_types::value::{Text, Type, Value};
+
+use crate::diagnostic::Span;
+use crate::expr::{Arithmetic, Comparison};
+
+#[derive(Clone, Debug)]
+pub struct Ident {
+    pub name: Name,
+    pub span: Span,
+}
+
+impl Ident {
+    pub fn text(&self) -> &str {
+        &self.name.text
+    }
+}
+
+#[derive(Debug)]
+pub enum Statement {
+    Parameter { name: Ident, default: Expr, range: Option<(Expr, Expr)> },
+    Schema { name: Ident, parents: Vec<Ident>, fields: Vec<(Ident, Type)> },
+    Stream { name: Ident, role: Role, schema: Option<Schema> },
+    Query(Box<Query>),
+}
+
+#[derive(Debug)]
+pub enum Role {
+    Plain,
+    Input,
+    Output,
+    Window(Vec<Keep>),
+    Table,
+}
+
+#[derive(Debug)]
+pub enum Schema {
+    Named(Ident),
+    Fields(Vec<(Ident, Type)>),
+}
+
+#[derive(Debug)]
+pub struct Query {
+    pub span: Span,
+    pub target: Option<Ident>,
+    pub distinct: Option<Span>,
+    pub items: Vec<Item>,
+    pub sources: Vec<Source>,
+    pub matching: Option<Matching>,
+    pub filter: Option<Expr>,
+    pub group: Vec<Expr>,
+    pub having: Option<Expr>,
+    pub alert: Option<Alert>,
+    pub pace: Option<Pace>,
+    /// The windows and tables that its subqueries read.
+    pub looks_up: Vec<Ident>,
+}
+
+#[derive(Debug)]
+pub struct Item {
+    pub expr: Expr,
+    pub alias: Option<Ident>,
+}
+
+#[derive(Debug)]
+pub struct Source {
+    pub stream: Ident,
+    pub alias: Option<Ident>,
+    pub keeps: Vec<Keep>,
+    /// `LEFT JOIN`.
+    pub optional: bool,
+    pub on: Option<Expr>,
+}
+
+impl Source {
+    /// What the query calls this source.
+    pub fn label(&self) -> &Ident {
+        self.alias.as_ref().unwrap_or(&self.stream)
+    }
+}
+
+#[derive(Debug)]
+pub struct Keep {
+    pub span: Span,
+    pub policy: Policy,
+    pub per: Vec<Expr>,
+}
+
+#[derive(Debug)]
+pub enum Policy {
+    All,
+    Last,
+    Rows(Expr),
+    For(Expr),
+    EveryRows(Expr),
+    Every(Expr),
+    Hop { length: Expr, period: Expr },
+    Until(Vec<Expr>),
+    Session(Expr),
+}
+
+#[derive(Debug)]
+pub struct Alert {
+    pub raise: Hold,
+    pub clear: Option<Hold>,
+}
+
+/// `WHEN condition [FOR duration]`.
+#[derive(Debug)]
+pub struct Hold {
+    pub condition: Expr,
+    pub duration: Option<Expr>,
+}
+
+/// An `OUTPUT` clause.
+#[derive(Debug)]
+pub enum Pace {
+    OnChange(Option<Expr>),
+    FirstEvery(Expr),
+    LastAfter(Expr),
+}
+
+#[derive(Debug)]
+pub struct Matching {
+    pub pattern: Pattern,
+    /// Each chain `A.k = B.k = C.k` is one part of the key.
+    pub on: Vec<Vec<Expr>>,
+    pub selection: Option<(Selection, Span)>,
+    pub consumption: Option<(Consumption, Span)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Selection {
+    Chronological,
+    Recent,
+    Strict,
+    Next,
+    Unrestricted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consumption {
+    Reset,
+    Consume,
+    Reuse,
+}
+
+#[derive(Debug)]
+pub struct Pattern {
+    pub span: Span,
+    pub kind: PatternKind,
+}
+
+#[derive(Debug)]
+pub enum PatternKind {
+    Event(Ident),
+    /// `B{3}`, `B{3,}`, `B+` or `B*`. `open` if it takes more than `least`.
+    Repeat {
+        pattern: Box<Pattern>,
+        least: Expr,
+        open: bool,
+    },
+    Not(Box<Pattern>),
+    All(Vec<Pattern>),
+    Either(Vec<Pattern>),
+    Sequence(Vec<Pattern>),
+    Scope {
+        duration: Expr,
+        pattern: Box<Pattern>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Expr {
+    pub span: Span,
+    pub kind: ExprKind,
+}
+
+#[derive(Debug)]
+pub enum ExprKind {
+    Literal(Value),
+    /// `TIMESTAMP '…'`, whose instant depends on the zone.
+    Timestamp(Text),
+    Parameter(Ident),
+    /// `x`, `B.x`, `a."b-2".c`.
+    Path(Vec<Ident>),
+    /// `*` or `B.*`.
+    Star(Option<Ident>),
+    /// An amount, and its unit in microseconds.
+    Duration(Box<Expr>, i64),
+    Negate(Box<Expr>),
+    Not(Box<Expr>),
+    /// `IS NOT NULL`, `NOT IN`, `NOT BETWEEN` or `NOT LIKE`: the opposite of a test that has no text of its own.
+    Opposite(Box<Expr>),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Arithmetic(Arithmetic, Box<Expr>, Box<Expr>),
+    Compare(Comparison, Box<Expr>, Box<Expr>),
+    Concat(Vec<Expr>),
+    IsNull(Box<Expr>),
+    In(Box<Expr>, Vec<Expr>),
+    InQuery(Box<Expr>, Box<Subquery>),
+    Between {
+        value: Box<Expr>,
+        low: Box<Expr>,
+        high: Box<Expr>,
+    },
+    Like(Box<Expr>, Box<Expr>),
+    Case {
+        operand: Option<Box<Expr>>,
+        arms: Vec<(Expr, Expr)>,
+        otherwise: Option<Box<Expr>>,
+    },
+    Cast(Box<Expr>, Type),
+    Call(Box<Call>),
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub name: Ident,
+    pub distinct: bool,
+    pub args: Vec<Expr>,
+    /// `ORDER BY e`, and whether it is `DESC`.
+    pub order: Option<(Expr, bool)>,
+}
+
+#[derive(Debug)]
+pub struct Subquery {
+    pub item: Expr,
+    pub source: Source,
+    pub filter: Option<Expr>,
+}

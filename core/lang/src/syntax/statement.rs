@@ -1,0 +1,119 @@
+//! The grammar of a rules file and its `CREATE` statements.
+
+use eddyline_types::value::Type;
+
+use super::ast::{Ident, Role, Schema, Statement};
+use super::cursor::{Parsed, Parser};
+use super::lexer::Kind;
+use crate::Diagnostic;
+
+const TYPES: [(&str, Type); 16] = [
+    ("BOOLEAN", Type::Boolean),
+    ("INTEGER", Type::Integer),
+    ("FLOAT", Type::Float),
+    ("STRING", Type::String),
+    ("TIMESTAMP", Type::Timestamp),
+    ("INTERVAL", Type::Interval),
+    ("LIST", Type::List),
+    ("ANY", Type::Any),
+    ("BOOL", Type::Boolean),
+    ("INT", Type::Integer),
+    ("BIGINT", Type::Integer),
+    ("LONG", Type::Integer),
+    ("DOUBLE", Type::Float),
+    ("REAL", Type::Float),
+    ("TEXT", Type::String),
+    ("VARCHAR", Type::String),
+];
+
+impl Parser<'_> {
+    pub fn statements(&mut self) -> Parsed<Vec<Statement>> {
+        let mut statements = Vec::new();
+        loop {
+            while self.eat(";") {}
+            if self.kind(0) == Kind::End {
+                return Ok(statements);
+            }
+            statements.push(if self.eat("CREATE") { self.create()? } else { Statement::Query(self.query()?.into()) });
+            // A query has taken its own.
+            if let Some(source) = self.looks_up.first() {
+                return Err(Diagnostic::error(source.span, "a subquery can stand only in a query"));
+            }
+            if self.kind(0) != Kind::End {
+                self.expect(";")?;
+            }
+        }
+    }
+
+    fn create(&mut self) -> Parsed<Statement> {
+        if self.eat("PARAMETER") {
+            self.parameter()
+        } else if self.eat("SCHEMA") {
+            self.schema()
+        } else if self.eat("WINDOW") {
+            self.window()
+        } else if self.eat("TABLE") {
+            self.stream(Role::Table)
+        } else if self.eat("INPUT") {
+            self.expect("STREAM").and_then(|()| self.stream(Role::Input))
+        } else if self.eat("OUTPUT") {
+            self.expect("STREAM").and_then(|()| self.stream(Role::Output))
+        } else if self.eat("STREAM") {
+            self.stream(Role::Plain)
+        } else {
+            Err(self.expected("`PARAMETER`, `SCHEMA`, `STREAM`, `WINDOW` or `TABLE`"))
+        }
+    }
+
+    fn parameter(&mut self) -> Parsed<Statement> {
+        let name = self.any_name("the parameter's name, without `$`")?;
+        self.expect("=")?;
+        let default = self.expr()?;
+        let range = self.after("RANGE", |parser| {
+            let low = parser.expr()?;
+            parser.expect("TO")?;
+            Ok((low, parser.expr()?))
+        })?;
+        Ok(Statement::Parameter { name, default, range })
+    }
+
+    fn schema(&mut self) -> Parsed<Statement> {
+        let name = self.name("the schema's name")?;
+        let parents = self.after("INHERITS", |parser| {
+            parser.expect("FROM")?;
+            parser.separated(",", |parser| parser.name("a schema's name"))
+        })?;
+        let fields = if parents.is_none() || self.sees(0, "(") { self.list(Parser::field)? } else { Vec::new() };
+        Ok(Statement::Schema { name, parents: parents.unwrap_or_default(), fields })
+    }
+
+    fn stream(&mut self, role: Role) -> Parsed<Statement> {
+        Ok(Statement::Stream { name: self.name("a name")?, role, schema: self.stream_schema()? })
+    }
+
+    fn window(&mut self) -> Parsed<Statement> {
+        let name = self.name("the window's name")?;
+        let Some(schema) = self.stream_schema()? else { return Err(self.expected("`SCHEMA`")) };
+        let keeps = self.keeps()?;
+        if keeps.is_empty() {
+            return Err(self.expected("`KEEP`"));
+        }
+        Ok(Statement::Stream { name, role: Role::Window(keeps), schema: Some(schema) })
+    }
+
+    fn stream_schema(&mut self) -> Parsed<Option<Schema>> {
+        let announced = self.eat("SCHEMA");
+        if self.sees(0, "(") {
+            return Ok(Some(Schema::Fields(self.list(Parser::field)?)));
+        }
+        announced.then(|| self.name("a schema's name or `(`").map(Schema::Named)).transpose()
+    }
+
+    fn field(&mut self) -> Parsed<(Ident, Type)> {
+        Ok((self.any_name("a field's name")?, self.type_name()?))
+    }
+
+    pub fn type_name(&mut self) -> Parsed<Type> {
+        self.choose(&TYPES).ok_or_else(|| self.expected("a type such as `FLOAT`, `INTEGER` or `STRING`"))
+    }
+}

@@ -1,0 +1,12 @@
+//! Values, times and names, and events and rows in typed columns. Every other crate of Eddyline speaks in these.
+
+pub mod data;
+pub mod names;
+pub mod sets;
+pub mod time;
+pub mod value;
+pub mod version;
+pub mod wording;
+
+pub use data::{Alert, Batch, FieldId, Output, Row};
+pub use value::{Text, Type, Value};

@@ -1,0 +1,137 @@
+//! Values as text and as JSON. Floats take their shortest exact form, times RFC 3339, and intervals are seconds.
+
+use std::fmt::{self, Display, Write};
+
+use super::{Text, Value};
+use crate::time;
+
+/// Writes a finite float in its shortest form that reads back exactly: `2`, `0.1`, `1e300`.
+#[inline(always)]
+pub fn write_float(out: &mut impl Write, x: f64) -> fmt::Result {
+    /// No float below this is written with a positive exponent.
+    const PLAIN: f64 = 1e15;
+    let mut buffer = zmij::Buffer::new();
+    let text = buffer.format(x);
+    if x.abs() >= PLAIN {
+        return write_large(out, text);
+    }
+    // A whole number ends in `.0`.
+    out.write_str(if x == x as i64 as f64 { &text[..text.len() - 2] } else { text })
+}
+
+#[cold]
+fn write_large(out: &mut impl Write, text: &str) -> fmt::Result {
+    match text.split_once("e+") {
+        Some((digits, exponent)) => write!(out, "{digits}e{exponent}"),
+        None => out.write_str(text.strip_suffix(".0").unwrap_or(text)),
+    }
+}
+
+/// Writes a JSON string. Every control character is escaped, so the result is safe on a terminal.
+#[inline]
+pub fn write_json_string(out: &mut impl Write, text: &str) -> fmt::Result {
+    const PLAIN: [bool; 256] = {
+        let (mut plain, mut byte) = ([false; 256], b' ');
+        while byte <= b'~' {
+            plain[byte as usize] = byte != b'"' && byte != b'\\';
+            byte += 1;
+        }
+        plain
+    };
+    out.write_char('"')?;
+    if text.bytes().all(|byte| PLAIN[usize::from(byte)]) { out.write_str(text) } else { write_escaped(out, text) }?;
+    out.write_char('"')
+}
+
+fn write_escaped(out: &mut impl Write, text: &str) -> fmt::Result {
+    let mut written = 0;
+    for (at, c) in text.char_indices().filter(|(_, c)| matches!(c, '"' | '\\') || c.is_control()) {
+        out.write_str(&text[written..at])?;
+        written = at + c.len_utf8();
+        match c {
+            '"' | '\\' => write!(out, "\\{c}")?,
+            '\n' => out.write_str("\\n")?,
+            '\t' => out.write_str("\\t")?,
+            _ => write!(out, "\\u{:04x}", u32::from(c))?,
+        }
+    }
+    out.write_str(&text[written..])
+}
+
+/// Displays a value as JSON.
+#[derive(Clone, Copy, Debug)]
+pub struct Json<'a>(pub &'a Value);
+
+impl Display for Json<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Value::Text(text) => write_json_string(f, text),
+            Value::Time(_) => write!(f, "\"{}\"", self.0),
+            other => other.fmt(f),
+        }
+    }
+}
+
+/// Text and times print bare; everything else prints as its JSON.
+impl Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Value::Null => f.write_str("null"),
+            Value::Bool(truth) => write!(f, "{truth}"),
+            Value::Int(n) => write!(f, "{n}"),
+            Value::Float(x) => write_float(f, *x),
+            Value::Text(text) => f.write_str(text),
+            Value::Time(us) => time::write_time(f, *us),
+            Value::Interval(us) => time::write_seconds(f, *us),
+            Value::List(items) => {
+                f.write_char('[')?;
+                for (index, item) in items.iter().enumerate() {
+                    write!(f, "{}{}", if index == 0 { "" } else { "," }, Json(item))?;
+                }
+                f.write_char(']')
+            }
+            Value::Record(fields) => {
+                f.write_char('{')?;
+                for (index, (name, value)) in fields.iter().enumerate() {
+                    f.write_str(if index == 0 { "" } else { "," })?;
+                    write_json_string(f, name)?;
+                    write!(f, ":{}", Json(value))?;
+                }
+                f.write_char('}')
+            }
+        }
+    }
+}
+
+impl Value {
+    /// The value as it would print.
+    #[doc(hidden)]
+    pub fn printed(&self) -> Text {
+        match self {
+            Value::Text(text) => text.clone(),
+            other => Text::of(other),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_print_as_json() {
+        let nested = Value::Record([("a".into(), Value::List([Value::Null, Value::Time(1_500_000)].into()))].into());
+        for (value, want) in [
+            (Value::Float(2.0), "2"),
+            (Value::Float(-999_999_999_999_999.0), "-999999999999999"),
+            (Value::Float(1e15), "1000000000000000"),
+            (Value::Float(1e300), "1e300"),
+            (Value::Float(-1.5e-7), "-1.5e-7"),
+            (Value::Interval(-1_500_000), "-1.5"),
+            ("a\"\n\u{1b}\u{9b}é".into(), r#""a\"\n\u001b\u009bé""#),
+            (nested, r#"{"a":[null,"1970-01-01T00:00:01.5Z"]}"#),
+        ] {
+            assert_eq!(Json(&value).to_string(), want);
+        }
+    }
+}
