@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use eddyline_lang::Rules;
 use eddyline_lang::expr::{Env, cast};
-use eddyline_lang::plan::{Field, Role, Stream, hidden};
+use eddyline_lang::plan::{Field, Stream, StreamKind, hidden};
 use eddyline_types::Batch;
 use eddyline_types::data::{Cells, Column, Rows, Stamp};
 use eddyline_types::value::{Text, Type, Value};
@@ -95,7 +95,7 @@ impl InputBinding {
             let nested = field.name.text.contains('.').then(|| Path::new(&field.name));
             Wanted { field: field.clone(), nested, seen: !matches!(source, Source::Columns(_)), source }
         };
-        let fields = stream.fields.iter().filter(|_| stream.role != Role::Derived).map(wanted).collect();
+        let fields = stream.fields.iter().filter(|_| stream.kind != StreamKind::Derived).map(wanted).collect();
         let described = rules.inputs().iter().chain(rules.tables()).find(|info| stream.name == *info.name);
         InputBinding {
             stream: stream.name.clone(),

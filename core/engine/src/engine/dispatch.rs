@@ -3,7 +3,7 @@
 //! One look-up for each row then stands in for a test by every query. The index only narrows what a query is given: its
 //! own condition still runs.
 
-use eddyline_lang::plan::{Producer, Query, Take};
+use eddyline_lang::plan::{ColumnFill, Producer, Query};
 use eddyline_types::time::Zone;
 
 use super::equality::{Equality, Wanted};
@@ -37,8 +37,8 @@ impl Dispatch {
         let mut indexes: Vec<Index> = Vec::new();
         let place = |(leader, equality): (usize, Option<Equality<'_>>)| {
             let equality = equality.filter(|_| takes_rows(leader))?;
-            let [feed] = &queries[leader].intake.links.0.live[..] else { return None };
-            let Take::Column(column) = feed.takes[equality.column] else { return None };
+            let [feed] = &queries[leader].input.feeds.0.triggering[..] else { return None };
+            let ColumnFill::Column(column) = feed.columns[equality.column] else { return None };
             let subject = (feed.producer, column, equality.numeric);
             let at = indexes.iter().position(|index| index.subject == subject).unwrap_or(indexes.len());
             if at == indexes.len() {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eddyline_lang::expr::{Comparison, Expr};
-use eddyline_lang::plan::{Origin, Query, Step};
+use eddyline_lang::plan::{Operation, Origin, Query};
 use eddyline_types::data::Cells;
 use eddyline_types::time::Zone;
 use eddyline_types::value::Value;
@@ -26,7 +26,7 @@ pub(super) struct Equality<'a> {
 
 impl<'a> Equality<'a> {
     pub fn at(query: &'a Query, condition: usize) -> Option<Equality<'a>> {
-        let Step::Select(select) = &query.steps.first()?.step else { return None };
+        let Operation::Select(select) = &query.stages.first()?.operation else { return None };
         let (left, right, numeric) = match &select.filter.get(condition)?.test {
             Expr::PrintsAs(left, right) => (left, right, false),
             Expr::Compare(Comparison::Equal, left, right) => (left, right, true),
@@ -40,10 +40,11 @@ impl<'a> Equality<'a> {
     /// For each query, its equality on the field of which the queries want the most different values.
     pub fn choose(queries: &'a [Query]) -> Vec<Option<Equality<'a>>> {
         let all = |query: &'a Query| {
-            let conditions = if let Step::Select(select) = &query.steps[0].step { select.filter.len() } else { 0 };
+            let conditions =
+                if let Operation::Select(select) = &query.stages[0].operation { select.filter.len() } else { 0 };
             (0..conditions).filter_map(move |condition| {
                 let equality = Equality::at(query, condition)?;
-                let (_, Origin::Field(name)) = &query.intake.columns[equality.column] else { return None };
+                let (_, Origin::Field(name)) = &query.input.columns[equality.column] else { return None };
                 Some((&name.text, equality))
             })
         };

@@ -1,6 +1,6 @@
 //! The rows that a query starts from: borrowed from their producer if there is one, and merged by step if there are more.
 
-use eddyline_lang::plan::{Feed, Producer, Take};
+use eddyline_lang::plan::{ColumnFill, Feed, Producer};
 use eddyline_types::data::{Cells, Column, Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 use smallvec::SmallVec;
@@ -68,16 +68,16 @@ pub(super) struct QueryInput {
 }
 
 #[inline]
-fn cell(take: Take, rows: Produced<'_>, row: usize) -> Value {
+fn cell(take: ColumnFill, rows: Produced<'_>, row: usize) -> Value {
     match take {
-        Take::Column(column) => rows.cells(column).get(row),
-        Take::Time => Value::Time(rows.stamps()[row].time),
-        Take::Stamp(producer) => {
+        ColumnFill::Column(column) => rows.cells(column).get(row),
+        ColumnFill::Time => Value::Time(rows.stamps()[row].time),
+        ColumnFill::Stamp(producer) => {
             let stamp = rows.stamps()[row];
             stamp.to_value(producer, row - rows.stamps().partition_point(|&earlier| earlier < stamp))
         }
-        Take::True => Value::Bool(true),
-        Take::Null => Value::Null,
+        ColumnFill::True => Value::Bool(true),
+        ColumnFill::Null => Value::Null,
     }
 }
 
@@ -114,7 +114,7 @@ impl QueryInput {
         for &(feed, row) in &self.order {
             let (feed, row) = (&feeds[feed as usize], row as usize);
             let rows = producers.rows(feed.producer);
-            self.made.push(rows.stamps()[row], feed.takes.iter().map(|&take| cell(take, rows, row)));
+            self.made.push(rows.stamps()[row], feed.columns.iter().map(|&take| cell(take, rows, row)));
         }
     }
 
@@ -122,9 +122,9 @@ impl QueryInput {
     pub fn pick<'a>(&'a mut self, feed: &Feed, rows: Produced<'_>, picked: &[u32]) -> Frame<'a> {
         self.made.clear();
         self.made.stamps.extend(picked.iter().map(|&row| rows.stamps()[row as usize]));
-        for (column, &take) in self.made.columns.iter_mut().zip(&feed.takes).filter(|_| !picked.is_empty()) {
+        for (column, &take) in self.made.columns.iter_mut().zip(&feed.columns).filter(|_| !picked.is_empty()) {
             match take {
-                Take::Column(from) => column.gather(rows.cells(from), picked),
+                ColumnFill::Column(from) => column.gather(rows.cells(from), picked),
                 _ => picked.iter().for_each(|&row| column.push(cell(take, rows, row as usize))),
             }
         }
@@ -134,9 +134,9 @@ impl QueryInput {
     #[inline(always)]
     pub fn view<'a>(&'a mut self, feed: &Feed, rows: Produced<'a>) -> Frame<'a> {
         let mut frame = Frame { stamps: rows.stamps(), columns: SmallVec::new() };
-        for (made, &take) in self.made.columns.iter_mut().zip(&feed.takes) {
+        for (made, &take) in self.made.columns.iter_mut().zip(&feed.columns) {
             frame.columns.push(match take {
-                Take::Column(column) => rows.cells(column),
+                ColumnFill::Column(column) => rows.cells(column),
                 _ => fill(made, take, rows),
             });
         }
@@ -144,7 +144,7 @@ impl QueryInput {
     }
 }
 
-fn fill<'a>(column: &'a mut Column, take: Take, rows: Produced<'_>) -> Cells<'a> {
+fn fill<'a>(column: &'a mut Column, take: ColumnFill, rows: Produced<'_>) -> Cells<'a> {
     column.clear();
     (0..rows.len()).for_each(|row| column.push(cell(take, rows, row)));
     column.cells()

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use eddyline_exact::Weighted;
 use eddyline_lang::expr::Ranked;
-use eddyline_lang::plan::{self, Expiry, Plan, Query, Retention, Step};
+use eddyline_lang::plan::{self, Expiry, Operation, Plan, Query, Retention};
 use eddyline_types::data::{Column, Stamp};
 use eddyline_types::sets::intern;
 use eddyline_types::value::{Number, Value};
@@ -76,10 +76,10 @@ struct Migration {
 
 pub(super) fn from_version_1(saved: &mut Saved, plan: &Plan) -> Result<(), Error> {
     // An alert that reads the clock is given further columns, after those that it had.
-    let is_clocked = |stage: &plan::Stage| matches!(&stage.step, Step::Alert(alert) if alert.clock.is_some());
+    let is_clocked = |stage: &plan::Stage| matches!(&stage.operation, Operation::Alert(alert) if alert.clock.is_some());
     for (outline, query) in saved.outlines.iter_mut().zip(&plan.queries) {
-        if query.steps.iter().any(is_clocked) {
-            *outline = query.outline();
+        if query.stages.iter().any(is_clocked) {
+            *outline = query.layout_hash();
         }
     }
     check_outlines(plan, &saved.outlines)?;
@@ -100,7 +100,7 @@ impl Migration {
         for ((query, seat), (_, states)) in plan.queries.iter().zip(&saved.seats).zip(&mut saved.queries) {
             self.query(query, seat.is_some(), states)?;
         }
-        for ((_, watch), state) in plan.memories.iter().zip(&mut saved.memories) {
+        for ((_, watch), state) in plan.named_windows.iter().zip(&mut saved.memories) {
             self.shelf(Some(&watch.retention), state)?;
         }
 
@@ -128,16 +128,16 @@ impl Migration {
             self.shelf(Some(&watch.retention), states.next()?)?;
         }
         let first = if is_seated { front_window(query)?.1 } else { 0 };
-        query.steps[first..].iter().zip(states).try_for_each(|(stage, state)| match &stage.step {
-            Step::Window(window) => self.window(window, state),
-            Step::Join(join) if self.strategy == Strategy::Reactive => {
+        query.stages[first..].iter().zip(states).try_for_each(|(stage, state)| match &stage.operation {
+            Operation::Window(window) => self.window(window, state),
+            Operation::Join(join) if self.strategy == Strategy::Reactive => {
                 rewrite(state, |(arrivals, mut shelves): (u64, Vec<Vec<u8>>)| {
                     let mut sides = join.sides.iter().zip(&mut shelves);
                     sides.try_for_each(|(side, shelf)| self.shelf(side.retention.as_ref(), shelf))?;
                     Some((arrivals, shelves))
                 })
             }
-            Step::Alert(alert) => self.alert(alert, state),
+            Operation::Alert(alert) => self.alert(alert, state),
             _ => Some(()),
         })
     }

@@ -31,7 +31,7 @@ pub use self::split::Split;
 pub use self::stats::{QueryStats, Stats};
 use crate::{Error, Strategy};
 use eddyline_lang::Rules;
-use eddyline_lang::plan::Role;
+use eddyline_lang::plan::StreamKind;
 use eddyline_types::data::{Column, Stamp};
 use eddyline_types::{Batch, Output};
 
@@ -128,7 +128,7 @@ impl Engine {
 
     fn table(&self, name: &str) -> Result<usize, Error> {
         self.check_running()?;
-        self.rules().plan().stream(name, Role::Table).ok_or_else(|| {
+        self.rules().plan().stream(name, StreamKind::Table).ok_or_else(|| {
             let error = eddyline_lang::Diagnostic::error(None, format!("the rules have no table `{name}`"));
             let known = self.rules().tables().iter().map(|table| table.name.as_str());
             Error::Input(error.suggesting(name, known).to_string())

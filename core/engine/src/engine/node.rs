@@ -4,7 +4,7 @@ use std::mem;
 
 use eddyline_lang::Limits;
 use eddyline_lang::expr::{Env, Lookups};
-use eddyline_lang::plan::{Feed, Producer, Query, Step};
+use eddyline_lang::plan::{Feed, Operation, Producer, Query};
 use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::time::Zone;
 use serde::{Deserialize, Serialize};
@@ -63,18 +63,18 @@ pub(super) struct Node {
     pub counts: Counts,
 }
 
-pub(super) fn operator(step: &Step, strategy: Strategy) -> Box<dyn Operator> {
+pub(super) fn operator(step: &Operation, strategy: Strategy) -> Box<dyn Operator> {
     match (step, strategy) {
-        (Step::Select(plan), _) => Box::new(operator::Select::new(plan)),
-        (Step::Prev(plan), _) => Box::new(operator::Prev::new(plan)),
-        (Step::Alert(plan), _) => Box::new(operator::Alert::new(plan)),
-        (Step::Pace(plan), _) => Box::new(operator::Pace::new(plan)),
-        (Step::Window(plan), Strategy::Reactive) => Box::new(reactive::Window::new(plan)),
-        (Step::Window(plan), Strategy::Iterative) => Box::new(iterative::Window::new(plan)),
-        (Step::Join(plan), Strategy::Reactive) => Box::new(reactive::Join::new(plan)),
-        (Step::Join(plan), Strategy::Iterative) => Box::new(iterative::Join::new(plan)),
-        (Step::Pattern(plan), Strategy::Reactive) => Box::new(reactive::Pattern::new(plan)),
-        (Step::Pattern(plan), Strategy::Iterative) => Box::new(iterative::Pattern::new(plan)),
+        (Operation::Select(plan), _) => Box::new(operator::Select::new(plan)),
+        (Operation::Prev(plan), _) => Box::new(operator::Prev::new(plan)),
+        (Operation::Alert(plan), _) => Box::new(operator::Alert::new(plan)),
+        (Operation::Output(plan), _) => Box::new(operator::Pace::new(plan)),
+        (Operation::Window(plan), Strategy::Reactive) => Box::new(reactive::Window::new(plan)),
+        (Operation::Window(plan), Strategy::Iterative) => Box::new(iterative::Window::new(plan)),
+        (Operation::Join(plan), Strategy::Reactive) => Box::new(reactive::Join::new(plan)),
+        (Operation::Join(plan), Strategy::Iterative) => Box::new(iterative::Join::new(plan)),
+        (Operation::Pattern(plan), Strategy::Reactive) => Box::new(reactive::Pattern::new(plan)),
+        (Operation::Pattern(plan), Strategy::Iterative) => Box::new(iterative::Pattern::new(plan)),
     }
 }
 
@@ -112,13 +112,13 @@ fn run_chain(
 
 impl Node {
     pub fn new(query: &Query, is_seated: bool, strategy: Strategy) -> Node {
-        let steps = &query.steps[front_window(query).filter(|_| is_seated).map_or(0, |(_, steps)| steps)..];
+        let steps = &query.stages[front_window(query).filter(|_| is_seated).map_or(0, |(_, steps)| steps)..];
         Node {
-            intake: QueryInput::new(&query.intake),
+            intake: QueryInput::new(&query.input),
             subqueries: query.subqueries.iter().map(|watch| Watcher::subquery(watch, strategy)).collect(),
-            chain: steps.iter().map(|stage| (operator(&stage.step, strategy), Rows::new(stage.width))).collect(),
+            chain: steps.iter().map(|stage| (operator(&stage.operation, strategy), Rows::new(stage.width))).collect(),
             dealt: Rows::default(),
-            ages: steps.iter().any(|stage| stage.step.ages()),
+            ages: steps.iter().any(|stage| stage.operation.expires_state()),
             observer: None,
             counts: Counts::default(),
         }
@@ -141,10 +141,10 @@ impl Node {
     ) -> Result<(), LimitExceeded> {
         for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
             let cx = pass.context(None);
-            subquery.hold(&watch.intake.links.0.live, producers, &cx)?;
+            subquery.hold(&watch.input.feeds.0.triggering, producers, &cx)?;
             self.counts.add(&cx);
         }
-        let (feeds, picked) = (&query.intake.links.0.live, picked.filter(|_| self.observer.is_none()));
+        let (feeds, picked) = (&query.input.feeds.0.triggering, picked.filter(|_| self.observer.is_none()));
         let brought = producers.count(feeds);
         self.counts.rows_in += brought as u64;
         if picked.map_or(brought, <[u32]>::len) == 0 && self.rests(pass) {
@@ -172,7 +172,7 @@ impl Node {
         pass: &Pass<'_>,
         result: &mut Rows,
     ) -> Result<(), LimitExceeded> {
-        let (feeds, cx) = (&query.intake.links.0.live, pass.context(None));
+        let (feeds, cx) = (&query.input.feeds.0.triggering, pass.context(None));
         if is_leader {
             shared.run(feeds, producers, &cx)?;
         }
@@ -208,9 +208,9 @@ impl Node {
     ) -> Result<(), LimitExceeded> {
         let cx = pass.context(None);
         for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
-            subquery.hold(&watch.intake.links.0.late, producers, &cx)?;
+            subquery.hold(&watch.input.feeds.0.feedback, producers, &cx)?;
         }
-        let input = self.intake.gather(&query.intake.links.0.late, producers);
+        let input = self.intake.gather(&query.input.feeds.0.feedback, producers);
         if input.len() > 0 {
             run_chain(&mut self.chain[..holding_steps(query)], &mut self.observer, &input, &cx, true)?;
         }
@@ -228,11 +228,11 @@ impl Node {
     ) -> Result<(), LimitExceeded> {
         let is_it = |feed: &&Feed| feed.producer == Producer::Stream(stream);
         for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
-            if let Some(feed) = watch.intake.links.0.stored.iter().find(is_it) {
+            if let Some(feed) = watch.input.feeds.0.initial.iter().find(is_it) {
                 subquery.supply(feed, rows, &pass.context(None))?;
             }
         }
-        match (query.intake.links.0.stored.iter().find(is_it), holding_steps(query)) {
+        match (query.input.feeds.0.initial.iter().find(is_it), holding_steps(query)) {
             (Some(feed), steps @ 1..) => run_chain(
                 &mut self.chain[..steps],
                 &mut self.observer,
@@ -247,11 +247,11 @@ impl Node {
     /// Drops the rows that it has of a table.
     pub fn vacate(&mut self, query: &Query, table: &str, now: Stamp) {
         for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
-            if watch.intake.sources.iter().any(|source| source == table) {
+            if watch.input.sources.iter().any(|source| source == table) {
                 subquery.store.vacate();
             }
         }
-        for (source, _) in query.intake.sources.iter().enumerate().filter(|(_, source)| *source == table) {
+        for (source, _) in query.input.sources.iter().enumerate().filter(|(_, source)| *source == table) {
             self.chain.iter_mut().for_each(|(operator, _)| operator.vacate(source));
             self.observer.iter_mut().for_each(|observer| observer.vacate(source, now));
         }
@@ -274,6 +274,7 @@ impl Node {
 
 /// How many steps there are up to the first that holds its sources' rows, or none.
 fn holding_steps(query: &Query) -> usize {
-    let holds = |stage: &eddyline_lang::plan::Stage| matches!(stage.step, Step::Window(_) | Step::Join(_));
-    query.steps.iter().position(holds).map_or(0, |position| position + 1)
+    let holds =
+        |stage: &eddyline_lang::plan::Stage| matches!(stage.operation, Operation::Window(_) | Operation::Join(_));
+    query.stages.iter().position(holds).map_or(0, |position| position + 1)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use eddyline_lang::Rules;
 use eddyline_lang::expr::Env;
-use eddyline_lang::plan::Role;
+use eddyline_lang::plan::StreamKind;
 use eddyline_types::Batch;
 use eddyline_types::data::Stamp;
 use eddyline_types::value::Text;
@@ -50,8 +50,8 @@ impl Router {
 
     fn address_anew(&mut self, batch: &Batch, rules: &Rules) -> Result<(), Error> {
         let address = |name: &Text| match rules.inputs() {
-            _ if !name.is_empty() => Ok(rules.plan().stream(name, Role::Input)),
-            [only] => Ok(rules.plan().stream(&only.name, Role::Input)),
+            _ if !name.is_empty() => Ok(rules.plan().stream(name, StreamKind::Input)),
+            [only] => Ok(rules.plan().stream(&only.name, StreamKind::Input)),
             inputs => {
                 let names = inputs.iter().map(|input| input.name.as_str()).collect::<Vec<_>>().join(", ");
                 Err(Error::Input(format!("an event names no stream, and the rules have these inputs: {names}")))

@@ -152,8 +152,8 @@ impl Table {
 }
 
 fn outlines(plan: &Plan) -> impl Iterator<Item = (&Text, u64)> {
-    let windows = plan.memories.iter().map(|(stream, watch)| (&plan.streams[*stream].name, watch.outline()));
-    plan.queries.iter().map(|query| (&query.name, query.outline())).chain(windows)
+    let windows = plan.named_windows.iter().map(|(stream, watch)| (&plan.streams[*stream].name, watch.layout_hash()));
+    plan.queries.iter().map(|query| (&query.name, query.layout_hash())).chain(windows)
 }
 
 /// The last defence against a release that lays the same rules out in another way, and has kept the format's version.

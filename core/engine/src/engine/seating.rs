@@ -4,7 +4,7 @@
 //! A seat is part of a query's state. It is saved, and a query keeps it when the rules around it change.
 
 use eddyline_lang::expr::Expr;
-use eddyline_lang::plan::{self, Condition, Plan, Query, QueryInput, Step};
+use eddyline_lang::plan::{self, Condition, Operation, Plan, Query, QueryInput};
 use serde::{Deserialize, Serialize};
 
 use super::equality::{Equality, Wanted};
@@ -36,28 +36,27 @@ pub(super) struct Shape<'a> {
 
 /// The query's window, if at most a `Select` comes before it, and how many steps there are up to and with it.
 pub(super) fn front_window(query: &Query) -> Option<(&plan::Window, usize)> {
-    let position = usize::from(matches!(query.steps[0].step, Step::Select(_)));
-    let Step::Window(window) = &query.steps.get(position)?.step else { return None };
+    let position = usize::from(matches!(query.stages[0].operation, Operation::Select(_)));
+    let Operation::Window(window) = &query.stages.get(position)?.operation else { return None };
     Some((window, position + 1))
 }
 
 impl<'a> Shape<'a> {
     pub fn of(query: &'a Query, equality: Option<Equality<'_>>) -> Option<Shape<'a>> {
-        let (window, _) = front_window(query).filter(|_| query.subqueries.is_empty() && query.legend.is_none())?;
-        let select = match &query.steps[0].step {
-            Step::Select(select) => {
+        let (window, _) = front_window(query).filter(|_| query.subqueries.is_empty() && query.debug_info.is_none())?;
+        let select = match &query.stages[0].operation {
+            Operation::Select(select) => {
                 let is_kept = |(at, _): &(usize, &Condition)| equality.is_none_or(|it| it.condition != *at);
                 let filter = select.filter.iter().enumerate().filter(is_kept).map(|(_, it)| it.clone()).collect();
                 plan::Select { filter, columns: select.columns.clone() }
             }
-            _ => plan::Select {
-                filter: Vec::new(),
-                columns: (0..query.intake.columns.len()).map(Expr::Column).collect(),
-            },
+            _ => {
+                plan::Select { filter: Vec::new(), columns: (0..query.input.columns.len()).map(Expr::Column).collect() }
+            }
         };
         let (subject, window) =
             (equality.map(|it| (it.column, it.numeric)), plan::Window { screen: None, ..window.clone() });
-        Some(Shape { intake: &query.intake, subject, select, window })
+        Some(Shape { intake: &query.input, subject, select, window })
     }
 }
 
@@ -70,7 +69,7 @@ pub(super) fn arrange(plan: &Plan, is_free: impl Fn(usize) -> bool, first: u32) 
         let Some(shape) = Shape::of(query, equality) else { continue };
         // At the end of the input, each reader would search the window for its source's open batches at every step.
         let holds_readers_up = is_read[position] && shape.window.keep.closes_by_time();
-        if !is_free(position) || holds_readers_up || !query.intake.links.0.stored.is_empty() {
+        if !is_free(position) || holds_readers_up || !query.input.feeds.0.initial.is_empty() {
             continue;
         }
         match shapes.iter_mut().rev().take(SHAPES_COMPARED).find(|(known, _)| *known == shape) {

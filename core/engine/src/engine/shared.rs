@@ -2,7 +2,7 @@
 //! and each query is then dealt the reports of its own lane.
 
 use eddyline_lang::expr::{Env, Expr};
-use eddyline_lang::plan::{self, Feed, Keep, Query, Step};
+use eddyline_lang::plan::{self, Feed, Keep, Operation, Query};
 use eddyline_types::data::{Cells, Column, Frame, Rows};
 use eddyline_types::sets::distinct;
 
@@ -78,13 +78,13 @@ impl Shared {
             Some(columns) if select.filter.is_empty() => Front::Columns(columns),
             _ => Front::Select(Select::new(&select).into(), Rows::new(select.columns.len())),
         };
-        let width = queries[leader].steps[front_window(&queries[leader])?.1 - 1].width;
+        let width = queries[leader].stages[front_window(&queries[leader])?.1 - 1].width;
         Some(Shared {
             leader,
             brought: 0,
             intake: QueryInput::new(intake),
             front,
-            window: operator(&Step::Window(window), strategy),
+            window: operator(&Operation::Window(window), strategy),
             reports: Rows::new(width + usize::from(lanes.is_some())),
             lanes,
         })

@@ -1,7 +1,7 @@
 //! Changing the rules of a running engine. The new graph is built beside the old one, so a bad change touches nothing.
 
 use eddyline_lang::Rules;
-use eddyline_lang::plan::{Plan, Role};
+use eddyline_lang::plan::{Plan, StreamKind};
 use eddyline_types::data::Rows;
 use eddyline_types::names;
 use eddyline_types::value::Value;
@@ -58,11 +58,11 @@ impl Engine {
         }
 
         for (name, batch) in &self.tables {
-            let table = after.stream(name, Role::Table);
+            let table = after.stream(name, StreamKind::Table);
             table.map_or(Ok(()), |table| new.load_table(table, batch, &is_new, self.now()))?;
         }
-        for (position, (stream, watch)) in after.memories.iter().enumerate() {
-            let Some(earlier) = before.memories.iter().position(|(_, other)| other == watch) else { continue };
+        for (position, (stream, watch)) in after.named_windows.iter().enumerate() {
+            let Some(earlier) = before.named_windows.iter().position(|(_, other)| other == watch) else { continue };
             let store = &old.memories[earlier].store;
             restore_all([&mut *new.memories[position].store as &mut dyn Stateful].into_iter(), &[store.save()])?;
             let mut rows = Rows::new(after.streams[*stream].fields.len());

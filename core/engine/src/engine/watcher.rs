@@ -1,7 +1,7 @@
 //! The rows that a subquery looks into, or that a named window remembers.
 
 use eddyline_lang::expr::{Env, Lookup};
-use eddyline_lang::plan::{Feed, Watch};
+use eddyline_lang::plan::{Feed, LookupStore};
 use eddyline_types::data::Rows;
 use eddyline_types::value::Value;
 
@@ -9,7 +9,7 @@ use super::input::{Produced, Producers, QueryInput};
 use crate::operator::{self, Context, LimitExceeded, Operator, Store};
 use crate::{Strategy, iterative, reactive};
 
-/// The running form of a [`Watch`].
+/// The running form of a [`LookupStore`].
 pub(super) struct Watcher {
     intake: QueryInput,
     select: operator::Select,
@@ -18,25 +18,25 @@ pub(super) struct Watcher {
 }
 
 impl Watcher {
-    fn new(watch: &Watch, strategy: Strategy, shelf: impl FnOnce() -> reactive::IndexedRows) -> Watcher {
+    fn new(watch: &LookupStore, strategy: Strategy, shelf: impl FnOnce() -> reactive::IndexedRows) -> Watcher {
         let width = watch.select.columns.len();
         let store: Box<dyn Store> = match strategy {
             Strategy::Reactive => Box::new(shelf()),
             Strategy::Iterative => Box::new(iterative::Scanned::new(&watch.retention, width)),
         };
         Watcher {
-            intake: QueryInput::new(&watch.intake),
+            intake: QueryInput::new(&watch.input),
             select: operator::Select::new(&watch.select),
             selected: Rows::new(width),
             store,
         }
     }
 
-    pub fn subquery(watch: &Watch, strategy: Strategy) -> Watcher {
+    pub fn subquery(watch: &LookupStore, strategy: Strategy) -> Watcher {
         Watcher::new(watch, strategy, || reactive::IndexedRows::for_subquery(&watch.retention))
     }
 
-    pub fn memory(watch: &Watch, fields: usize, strategy: Strategy) -> Watcher {
+    pub fn memory(watch: &LookupStore, fields: usize, strategy: Strategy) -> Watcher {
         Watcher::new(watch, strategy, || reactive::IndexedRows::for_memory(&watch.retention, fields))
     }
 

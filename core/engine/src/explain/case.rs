@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use eddyline_lang::Rules;
 use eddyline_lang::diagnostic::Span;
 use eddyline_lang::expr::Expr;
-use eddyline_lang::plan::{self, Legend, Origin, Query, hidden};
+use eddyline_lang::plan::{self, DebugInfo, Origin, Query, hidden};
 use eddyline_lang::syntax::ast::{self, ExprKind};
 use eddyline_types::data::Stamp;
 use eddyline_types::time;
@@ -24,7 +24,7 @@ pub(super) struct Subject<'a> {
     pub question: &'a Question,
     pub written: &'a ast::Query,
     pub query: &'a Query,
-    pub legend: &'a Legend,
+    pub debug_info: &'a DebugInfo,
 }
 
 pub(super) struct Case<'a> {
@@ -72,10 +72,10 @@ impl<'a> Subject<'a> {
     /// By source, the column that holds the identity of its row at a post. It is null in the rows of other sources.
     pub fn identities(&self, post: usize) -> Vec<Option<usize>> {
         let column = |source: usize| {
-            let taken = self.query.intake.columns.iter().position(|column| *column == (source, Origin::Stamp))?;
-            self.legend.layouts[post].iter().position(|column| *column == self.legend.layouts[0][taken])
+            let taken = self.query.input.columns.iter().position(|column| *column == (source, Origin::Stamp))?;
+            self.debug_info.layouts[post].iter().position(|column| *column == self.debug_info.layouts[0][taken])
         };
-        (0..self.query.intake.sources.len()).map(column).collect()
+        (0..self.query.input.sources.len()).map(column).collect()
     }
 
     pub fn text(&self, span: Span) -> String {
@@ -93,24 +93,24 @@ impl<'a> Subject<'a> {
 
     /// A source's field goes by its name, and anything computed by its text.
     pub fn label(&self, expr: &Expr) -> Option<String> {
-        let taken = self.legend.layouts[0].iter().position(|column| column == expr);
-        match taken.map(|column| &self.query.intake.columns[column].1) {
+        let taken = self.debug_info.layouts[0].iter().position(|column| column == expr);
+        match taken.map(|column| &self.query.input.columns[column].1) {
             Some(Origin::Field(name)) => Some(name.text.to_string()),
             Some(Origin::Time | Origin::Present | Origin::Stamp) => None,
-            None => self.legend.place(expr).map(|span| self.text(span)),
+            None => self.debug_info.place(expr).map(|span| self.text(span)),
         }
     }
 
     /// A row at a post, in those of its columns that have a label.
     pub fn entry(&self, post: usize, stamp: Stamp, row: &[Value], is_shown: impl Fn(usize) -> bool) -> Entry {
-        let columns = self.legend.layouts[post].iter().zip(row).enumerate().filter(|&(column, _)| is_shown(column));
+        let columns = self.debug_info.layouts[post].iter().zip(row).enumerate().filter(|&(column, _)| is_shown(column));
         entry(stamp, columns.filter_map(|(_, (expr, value))| Some((self.label(expr)?, value.clone()))))
     }
 
     /// The condition that stands at `span`, as it was for a row.
     pub fn check(&self, span: Span, sight: &Sight) -> Option<Check> {
-        let value = |expr: &Expr| sight.value(&self.legend.local(expr, sight.post)?, &self.rules.plan().zone);
-        let condition = self.legend.term(span)?;
+        let value = |expr: &Expr| sight.value(&self.debug_info.local(expr, sight.post)?, &self.rules.plan().zone);
+        let condition = self.debug_info.term(span)?;
         let reads = condition.columns();
         // An aggregate's argument is left out by this, since the condition reads the aggregate and not the field.
         let is_operand = |(at, term): &&(Span, Expr)| {
@@ -119,7 +119,7 @@ impl<'a> Subject<'a> {
                 && term.columns().iter().all(|var| reads.contains(var))
         };
         let mut operands: Vec<Field> = Vec::new();
-        for (at, term) in self.legend.terms.iter().filter(is_operand) {
+        for (at, term) in self.debug_info.terms.iter().filter(is_operand) {
             let name = self.text(*at);
             if operands.iter().all(|known| known.name != name) {
                 operands.extend(value(term).map(|value| Field::new(name, value)));
@@ -151,12 +151,12 @@ impl<'a> Case<'a> {
     /// A group as it stands, with its newest row at each post.
     pub fn of_group(of: Subject<'a>, trail: &'a Trail, id: u32, is_detailed: bool) -> Case<'a> {
         let group = &trail.groups[id];
-        let mut sights: Vec<Option<&Sight>> = (0..=of.query.steps.len()).map(|post| group.sight(post)).collect();
+        let mut sights: Vec<Option<&Sight>> = (0..=of.query.stages.len()).map(|post| group.sight(post)).collect();
         // Of one step's rows, the one that got furthest is told of throughout. An alert and an `OUTPUT` are in the state
         // that the last of them left, so they keep to that one.
-        for (step, stage) in of.query.steps.iter().enumerate().rev() {
+        for (step, stage) in of.query.stages.iter().enumerate().rev() {
             let parent = sights[step + 1].and_then(|child| child.parent.as_deref());
-            let has_state = matches!(stage.step, plan::Step::Alert(_) | plan::Step::Pace(_));
+            let has_state = matches!(stage.operation, plan::Operation::Alert(_) | plan::Operation::Output(_));
             if !has_state && parent.is_some_and(|parent| Some(parent.stamp) == group.stamp(step)) {
                 sights[step] = parent;
             }

@@ -64,12 +64,12 @@ pub(super) fn of_groups(queries: &[Ran<'_>], key: Option<&Typed>) -> Vec<Answer>
     // A sensor's name says nothing of which room to show, so a query that groups by something else shows its own pick.
     let knows_key = |Ran { of, trail, .. }: &&Ran<'_>| {
         let names = |key: &Typed| trail.groups.iter().any(|(id, _)| key.names(trail.groups.key(id)));
-        !of.legend.group.is_empty() && key.is_some_and(names)
+        !of.debug_info.group.is_empty() && key.is_some_and(names)
     };
     let meant: Vec<Vec<String>> = queries.iter().filter(knows_key).map(|query| query.of.key_names()).collect();
     let mut firing = FiringKeys::new();
     let answers = |query: &Ran<'_>| {
-        let applies = meant.is_empty() || query.of.legend.group.is_empty() || meant.contains(&query.of.key_names());
+        let applies = meant.is_empty() || query.of.debug_info.group.is_empty() || meant.contains(&query.of.key_names());
         query.answers(key.filter(|_| applies), firing.entry(query.of.key_names()).or_default())
     };
     let last_first: Vec<Vec<Answer>> = queries.iter().rev().map(answers).collect();
@@ -127,7 +127,7 @@ impl<'a> Ran<'a> {
     /// There is always one answer at least. `firing` has the keys that later queries are firing for, and gains its own.
     fn answers(&self, key: Option<&Typed>, firing: &mut BTreeSet<Key>) -> Vec<Answer> {
         let (Ran { of, trail, .. }, groups) = (self, &self.trail.groups);
-        let is_grouped = !of.legend.group.is_empty();
+        let is_grouped = !of.debug_info.group.is_empty();
         let is_wanted = |id: &u32| match (&trail.sought, key) {
             (Some(_), Some(_)) => groups.key(*id)[0] == true.into(),
             (None, Some(key)) if is_grouped => key.names(groups.key(*id)),

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use eddyline_lang::expr::{Env, Expr};
-use eddyline_lang::plan::{Cap, Keep, Legend, Retention, Window};
+use eddyline_lang::plan::{Cap, DebugInfo, Keep, Retention, Window};
 use eddyline_types::data::Stamp;
 use eddyline_types::value::Value;
 use smallvec::SmallVec;
@@ -42,7 +42,7 @@ pub(super) fn is_endless(keep: &Keep) -> bool {
 }
 
 impl Contents {
-    pub fn new(window: &Window, legend: &Legend, step: usize, most_rows: usize) -> Contents {
+    pub fn new(window: &Window, debug_info: &DebugInfo, step: usize, most_rows: usize) -> Contents {
         let retention = match &window.keep {
             // Only the rows that will be shown are worth keeping.
             keep if is_endless(keep) => {
@@ -51,7 +51,8 @@ impl Contents {
             Keep::Sliding(retention) => retention.clone(),
             _ => Retention::default(),
         };
-        let reported = |&column: &usize| legend.local(&legend.layouts[step][column], step + 1).unwrap_or(Expr::NULL);
+        let reported =
+            |&column: &usize| debug_info.local(&debug_info.layouts[step][column], step + 1).unwrap_or(Expr::NULL);
         Contents {
             keep: window.keep.clone(),
             key: window.group.clone(),

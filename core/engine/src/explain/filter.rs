@@ -1,7 +1,7 @@
 //! What `WHERE`, `HAVING` and `DISTINCT` made of a row.
 
 use eddyline_lang::diagnostic::Span;
-use eddyline_lang::plan::{Select, Step};
+use eddyline_lang::plan::{Operation, Select};
 
 use super::case::{Case, Finding, Subject, because, because_not, parts};
 use super::contents::is_for_distinct;
@@ -16,9 +16,9 @@ impl Subject<'_> {
     /// only hides rows from them, and without any, `DISTINCT` tests it along with `HAVING`.
     fn deferred_filter(&self) -> Vec<Span> {
         let is_applied = |span: &Span| {
-            self.query.steps.iter().any(|stage| match &stage.step {
-                Step::Select(select) => applies(select, span),
-                step => matches!(step, Step::Join(_) | Step::Pattern(_)),
+            self.query.stages.iter().any(|stage| match &stage.operation {
+                Operation::Select(select) => applies(select, span),
+                step => matches!(step, Operation::Join(_) | Operation::Pattern(_)),
             })
         };
         self.written.filter.iter().flat_map(parts).filter(|span| !is_applied(span)).collect()
@@ -26,13 +26,13 @@ impl Subject<'_> {
 
     /// The step whose condition decides whether a row comes out, if there is one and it is not `DISTINCT`.
     pub fn deciding_filter(&self) -> Option<usize> {
-        let mut steps = self.query.steps.iter().enumerate().rev();
-        let decided = steps.find_map(|(position, stage)| match &stage.step {
-            Step::Select(select) if select.filter.is_empty() => None,
-            Step::Select(select) => {
+        let mut steps = self.query.stages.iter().enumerate().rev();
+        let decided = steps.find_map(|(position, stage)| match &stage.operation {
+            Operation::Select(select) if select.filter.is_empty() => None,
+            Operation::Select(select) => {
                 Some(self.written.distinct.is_none_or(|span| !applies(select, &span)).then_some(position))
             }
-            Step::Prev(_) | Step::Pace(_) => None,
+            Operation::Prev(_) | Operation::Output(_) => None,
             _ => Some(None),
         });
         decided.flatten()
@@ -81,8 +81,8 @@ impl Case<'_> {
     /// `DISTINCT` tests `HAVING` as it looks for an equal row, in the window that is the step before.
     fn distinct(&self, step: usize, judged: &Sight) -> Vec<Finding> {
         let Some(sight) = judged.parent.as_deref() else { return Vec::new() };
-        let is_window = |step: &Step| matches!(step, Step::Window(window) if !is_for_distinct(window));
-        let has_window = self.of.query.steps.iter().any(|stage| is_window(&stage.step));
+        let is_window = |step: &Operation| matches!(step, Operation::Window(window) if !is_for_distinct(window));
+        let has_window = self.of.query.stages.iter().any(|stage| is_window(&stage.operation));
         let filter = if has_window { Vec::new() } else { self.of.deferred_filter() };
         let having = self.of.written.having.iter().flat_map(parts).collect();
         let (mut findings, passes) = self.clauses([filter, having], sight, self.passed(step));

@@ -87,7 +87,7 @@ impl History {
             self.role_filter.arrivals(&self.plan, frame, row, &mut arrivals);
             keyed.extend(arrivals.is_empty().then(|| (sight.clone(), None)));
             for (key, roles) in &arrivals {
-                let lanes = self.plan.lanes.iter().filter(|lane| {
+                let lanes = self.plan.keyed_streams.iter().filter(|lane| {
                     lane.present.is_none_or(|present| frame.columns[present].truth(row).is_some())
                         && lane.key.iter().zip(key).all(|(&column, part)| frame.columns[column].get(row) == *part)
                 });

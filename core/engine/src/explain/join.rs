@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use eddyline_lang::diagnostic::Span;
 use eddyline_lang::expr::{Comparison, Expr};
-use eddyline_lang::plan::{Condition, Join, Role, Side};
+use eddyline_lang::plan::{Condition, Join, Side, StreamKind};
 use eddyline_types::data::{Frame, Stamp};
 
 use super::answer::Check;
@@ -149,7 +149,7 @@ impl Case<'_> {
     }
 
     fn shown_at(&self, side: usize, came: Stamp) -> Stamp {
-        if self.of.rules.plan().stream(self.stream(side), Role::Table).is_some() { timeless() } else { came }
+        if self.of.rules.plan().stream(self.stream(side), StreamKind::Table).is_some() { timeless() } else { came }
     }
 
     fn partner(&self, side: usize, came: Stamp) -> String {

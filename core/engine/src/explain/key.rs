@@ -51,7 +51,7 @@ impl Sought {
     /// Looks in the fields that other queries group by, if this one reads any of them, and otherwise in all.
     pub fn new(key: &Typed, query: &Query, key_names: &[String]) -> Sought {
         let fields = |is_wanted: &dyn Fn(&str) -> bool| -> Vec<usize> {
-            let columns = query.intake.columns.iter().enumerate();
+            let columns = query.input.columns.iter().enumerate();
             let wanted =
                 columns.filter(|(_, (_, origin))| matches!(origin, Origin::Field(name) if is_wanted(&name.text)));
             wanted.map(|(column, _)| column).collect()

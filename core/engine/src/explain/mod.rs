@@ -104,8 +104,8 @@ impl Explainer {
     fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
         let (rules, question) = (self.engine.rules(), &self.question);
         rules.plan().queries.iter().zip(&self.written).map(move |(query, written)| {
-            let legend = query.legend.as_ref().expect("the rules were compiled to be explained");
-            Subject { rules, question, written, query, legend }
+            let debug_info = query.debug_info.as_ref().expect("the rules were compiled to be explained");
+            Subject { rules, question, written, query, debug_info }
         })
     }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use eddyline_lang::expr::Env;
 use eddyline_lang::plan::pattern::{Consumption, Pattern};
-use eddyline_lang::plan::{Condition, Step};
+use eddyline_lang::plan::{Condition, Operation};
 use eddyline_types::data::Stamp;
 use eddyline_types::sets::{distinct, each_in, set_of};
 use eddyline_types::value::Value;
@@ -114,7 +114,7 @@ impl Scene<'_> {
 
     /// An event under its source, or without one if it only came in between.
     fn entry(&self, source: Option<usize>, event: &Sight) -> (String, Entry) {
-        let (intake, identities) = (&self.case.of.query.intake, self.case.of.identities(self.step));
+        let (intake, identities) = (&self.case.of.query.input, self.case.of.identities(self.step));
         let is_own = |column: &Option<usize>| column.is_some_and(|column| !event.row[column].is_null());
         let stream = source.or_else(|| identities.iter().position(is_own)).map(|source| &intake.sources[source]);
         let is_shown =
@@ -139,11 +139,15 @@ impl Scene<'_> {
     /// Whose each column of an event is. Beside the sources' fields there are computed keys, and each `prev` with its argument.
     fn column_sources(&self) -> Vec<Option<usize>> {
         let query = self.case.of.query;
-        let mut sources: Vec<Option<usize>> = query.intake.columns.iter().map(|(source, _)| Some(*source)).collect();
-        for stage in &query.steps[..self.step] {
-            sources = match &stage.step {
-                Step::Select(select) => select.columns.iter().map(|expr| sources[*expr.columns().first()?]).collect(),
-                Step::Prev(prev) => sources.iter().copied().chain(prev.lags.iter().map(|lag| sources[lag.0])).collect(),
+        let mut sources: Vec<Option<usize>> = query.input.columns.iter().map(|(source, _)| Some(*source)).collect();
+        for stage in &query.stages[..self.step] {
+            sources = match &stage.operation {
+                Operation::Select(select) => {
+                    select.columns.iter().map(|expr| sources[*expr.columns().first()?]).collect()
+                }
+                Operation::Prev(prev) => {
+                    sources.iter().copied().chain(prev.lags.iter().map(|lag| sources[lag.0])).collect()
+                }
                 _ => sources,
             };
         }

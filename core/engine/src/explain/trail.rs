@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use eddyline_lang::expr::{Env, Expr};
-use eddyline_lang::plan::{Pace, PaceRule, Step};
+use eddyline_lang::plan::{Operation, OutputControl, OutputRule};
 use eddyline_types::data::{Frame, Stamp};
 use eddyline_types::sets::distinct;
 use eddyline_types::value::Value;
@@ -64,10 +64,10 @@ struct Post {
 
 impl Trail {
     pub fn new(subject: Subject<'_>, sought: Option<Sought>) -> Trail {
-        let Subject { query, legend, question, written, .. } = subject;
-        let steps = || query.steps.iter().map(|stage| &stage.step).enumerate();
+        let Subject { query, debug_info, question, written, .. } = subject;
+        let steps = || query.stages.iter().map(|stage| &stage.operation).enumerate();
         let mut lookups = Vec::new();
-        for (_, term) in &legend.terms {
+        for (_, term) in &debug_info.terms {
             term.walk(&mut |part| {
                 if let Expr::Lookup(subquery, value) = part {
                     lookups.push((*subquery, Expr::clone(value)));
@@ -76,42 +76,41 @@ impl Trail {
         }
         let lookups = distinct(lookups);
         let post = |post: usize| Post {
-            key: legend.group.iter().map(|part| legend.local(part, post).unwrap_or(Expr::NULL)).collect(),
-            lookups: lookups.iter().filter_map(|(of, value)| Some((*of, legend.local(value, post)?))).collect(),
+            key: debug_info.group.iter().map(|part| debug_info.local(part, post).unwrap_or(Expr::NULL)).collect(),
+            lookups: lookups.iter().filter_map(|(of, value)| Some((*of, debug_info.local(value, post)?))).collect(),
             rows: 0,
         };
-        let link = |(position, step): (usize, &Step)| {
-            let before = |expr: &Expr| legend.layouts[position].iter().position(|column| column == expr);
-            let after = legend.layouts[position + 1].iter().enumerate();
+        let link = |(position, step): (usize, &Operation)| {
+            let before = |expr: &Expr| debug_info.layouts[position].iter().position(|column| column == expr);
+            let after = debug_info.layouts[position + 1].iter().enumerate();
             Link {
                 copied: after.filter_map(|(column, expr)| Some((before(expr)?, column))).collect(),
                 timing: match step {
-                    Step::Alert(alert) => Timing::Alert(alert.clone()),
-                    Step::Pace(Pace { rule: PaceRule::Debounce(_), .. }) => Timing::Debounce,
-                    Step::Pace(Pace { rule: PaceRule::AlertCoolDown(_), .. }) => Timing::AlertCoolDown,
+                    Operation::Alert(alert) => Timing::Alert(alert.clone()),
+                    Operation::Output(OutputControl { rule: OutputRule::Debounce(_), .. }) => Timing::Debounce,
+                    Operation::Output(OutputControl { rule: OutputRule::AlertCoolDown(_), .. }) => {
+                        Timing::AlertCoolDown
+                    }
                     _ => Timing::Plain,
                 },
             }
         };
         let holder = steps().find_map(|(position, step)| match step {
-            Step::Window(window) if !is_for_distinct(window) => {
-                Some((position, Holder::Window(Contents::new(window, legend, position, question.most_rows).into())))
+            Operation::Window(window) if !is_for_distinct(window) => {
+                Some((position, Holder::Window(Contents::new(window, debug_info, position, question.most_rows).into())))
             }
-            Step::Pattern(plan) => {
+            Operation::Pattern(plan) => {
                 let by_key = written.group.is_empty() || written.matching.as_ref().is_some_and(|it| it.on.is_empty());
-                Some((
-                    position,
-                    Holder::Pattern { history: History::new(plan, position, &query.intake).into(), by_key },
-                ))
+                Some((position, Holder::Pattern { history: History::new(plan, position, &query.input).into(), by_key }))
             }
-            Step::Join(join) => Some((position, Holder::Join(Sides::new(join, subject.identities(0))))),
+            Operation::Join(join) => Some((position, Holder::Join(Sides::new(join, subject.identities(0))))),
             _ => None,
         });
-        let is_plain = legend.group.is_empty()
-            && steps().all(|(_, step)| matches!(step, Step::Select(_) | Step::Prev(_) | Step::Join(_)));
+        let is_plain = debug_info.group.is_empty()
+            && steps().all(|(_, step)| matches!(step, Operation::Select(_) | Operation::Prev(_) | Operation::Join(_)));
         Trail {
             time_us: question.time_us,
-            posts: (0..legend.layouts.len()).map(post).collect(),
+            posts: (0..debug_info.layouts.len()).map(post).collect(),
             links: steps().map(link).collect(),
             sought: sought.filter(|_| is_plain),
             groups: Keyed::default(),

@@ -1,7 +1,7 @@
 //! The answer for one row or group: what each clause made of it, and the one sentence that says most.
 
 use eddyline_lang::expr::Expr;
-use eddyline_lang::plan::Step;
+use eddyline_lang::plan::Operation;
 use eddyline_types::sets::distinct;
 use eddyline_types::value::Value;
 
@@ -16,7 +16,7 @@ impl Subject<'_> {
     pub fn key_names(&self) -> Vec<String> {
         // A pattern's key is written nowhere as one expression, so it goes by its first field.
         let name = |part: &Expr| self.label(part).or_else(|| self.label(&Expr::Column(*part.columns().first()?)));
-        self.legend.group.iter().map(|part| name(part).unwrap_or_else(|| "key".into())).collect()
+        self.debug_info.group.iter().map(|part| name(part).unwrap_or_else(|| "key".into())).collect()
     }
 
     fn blank(&self) -> Answer {
@@ -45,10 +45,10 @@ impl Subject<'_> {
         const LISTED: usize = 5;
         let key = words::shortened(self.question.key.as_deref().unwrap_or_default());
         if groups.is_empty() {
-            let sources = distinct(self.query.intake.sources.iter().map(|name| format!("`{name}`")));
+            let sources = distinct(self.query.input.sources.iter().map(|name| format!("`{name}`")));
             return format!("No row. Nothing has come from {}.", sources.join(" or "));
         }
-        if self.legend.group.is_empty() {
+        if self.debug_info.group.is_empty() {
             return format!("No row. No event with `{key}` has reached it.");
         }
         let mut ids = groups.to_vec();
@@ -64,7 +64,7 @@ impl Subject<'_> {
 
 impl<'a> Case<'a> {
     pub fn answer(&self) -> Answer {
-        let findings: Vec<(usize, Finding)> = (0..self.of.query.steps.len())
+        let findings: Vec<(usize, Finding)> = (0..self.of.query.stages.len())
             .flat_map(|step| self.findings(step).into_iter().map(move |finding| (step, finding)))
             .collect();
         let (outcome, verdict) = self.verdict(&findings);
@@ -92,22 +92,22 @@ impl<'a> Case<'a> {
                 (Holder::Pattern { .. }, Some(found)) => (*step, found.members.iter().map(|(_, row)| &**row).collect()),
             },
         };
-        let sources = self.of.query.intake.sources.iter().zip(self.of.identities(post));
+        let sources = self.of.query.input.sources.iter().zip(self.of.identities(post));
         let sources = sources.filter_map(|(stream, column)| Some((stream.as_str(), column?)));
         sources.flat_map(|(stream, column)| rows.iter().map(move |row| (stream, row.row[column].clone()))).collect()
     }
 
     fn findings(&self, step: usize) -> Vec<Finding> {
         let holder = self.trail.holder.as_ref().filter(|(at, _)| *at == step).map(|(_, holder)| holder);
-        let finding = match (&self.of.query.steps[step].step, holder) {
-            (Step::Select(select), _) => return self.filters(step, select),
+        let finding = match (&self.of.query.stages[step].operation, holder) {
+            (Operation::Select(select), _) => return self.filters(step, select),
             (_, Some(Holder::Window(contents))) => {
                 return self.restriction(step).into_iter().chain(self.window(step, contents)).collect();
             }
-            (Step::Join(join), Some(Holder::Join(sides))) => self.join(step, join, sides),
-            (Step::Pattern(plan), Some(Holder::Pattern { history, .. })) => self.pattern(step, plan, history),
-            (Step::Alert(alert), _) => self.alert(step, alert),
-            (Step::Pace(pace), _) => self.pace(step, pace),
+            (Operation::Join(join), Some(Holder::Join(sides))) => self.join(step, join, sides),
+            (Operation::Pattern(plan), Some(Holder::Pattern { history, .. })) => self.pattern(step, plan, history),
+            (Operation::Alert(alert), _) => self.alert(step, alert),
+            (Operation::Output(pace), _) => self.pace(step, pace),
             _ => None,
         };
         finding.into_iter().collect()
@@ -118,16 +118,16 @@ impl<'a> Case<'a> {
         let row = |given: &Sight| {
             let named =
                 |&(field, column): &(usize, usize)| (fields[field].name.text.to_string(), given.row[column].clone());
-            entry(given.stamp, self.of.legend.fills.iter().map(named))
+            entry(given.stamp, self.of.debug_info.fills.iter().map(named))
         };
-        let rows: Vec<_> = self.row.and(self.sight(self.of.query.steps.len())).map(row).into_iter().collect();
+        let rows: Vec<_> = self.row.and(self.sight(self.of.query.stages.len())).map(row).into_iter().collect();
         Listing { title: "given".into(), count: rows.len() as u64, rows }
     }
 
     fn verdict(&self, findings: &[(usize, Finding)]) -> (Outcome, String) {
-        let (steps, now) = (&self.of.query.steps, self.of.question.time_us);
+        let (steps, now) = (&self.of.query.stages, self.of.question.time_us);
         let summary = |step: usize| findings.iter().rfind(|(at, _)| *at == step).map(|(_, found)| &found.step.summary);
-        let alert = steps.iter().position(|stage| matches!(stage.step, Step::Alert(_)));
+        let alert = steps.iter().position(|stage| matches!(stage.operation, Operation::Alert(_)));
         let said =
             |parts: &[Option<&String>]| parts.iter().flatten().map(|part| part.as_str()).collect::<Vec<_>>().join(" ");
         if let Some((number, count)) = self.row {

@@ -137,7 +137,8 @@ impl<'a> Case<'a> {
 
     fn rows_of(&self, step: usize, contents: &Contents, title: &str, rows: &[&Sight]) -> Listing {
         let is_key = |column: usize| {
-            contents.key.contains(&column) && self.of.legend.group.contains(&self.of.legend.layouts[step][column])
+            contents.key.contains(&column)
+                && self.of.debug_info.group.contains(&self.of.debug_info.layouts[step][column])
         };
         let entry = |row: &&Sight| self.of.entry(step, row.stamp, &row.row, |column| !is_key(column));
         self.listing(title.into(), rows, entry)

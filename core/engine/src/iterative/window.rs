@@ -1,6 +1,6 @@
 //! A window that keeps each group's rows and scans them all for each report.
 
-use eddyline_lang::plan::{self, Calendar, Cap, Empties, Fact, Keep, Retention};
+use eddyline_lang::plan::{self, Calendar, Cap, Empties, Keep, Retention, WindowProperty};
 use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
@@ -205,11 +205,11 @@ fn report(plan: &plan::Window, group: &Group, stamp: Stamp, cx: &Context<'_>, ou
     }
     let scans = plan.accumulations.iter().any(|accumulation| !accumulation.args.is_empty());
     cx.env.touch(if scans { group.rows.len() } else { 1 });
-    for fact in &plan.facts {
+    for fact in &plan.properties {
         emit(match fact {
-            Fact::Full => plan.keep.is_full(group.rows.len() as u64, group.since, stamp.time).into(),
-            Fact::Start => Value::Time(plan.keep.start(stamp.time).unwrap_or(group.since)),
-            Fact::End => Value::Time(stamp.time),
+            WindowProperty::Full => plan.keep.is_full(group.rows.len() as u64, group.since, stamp.time).into(),
+            WindowProperty::Start => Value::Time(plan.keep.start(stamp.time).unwrap_or(group.since)),
+            WindowProperty::End => Value::Time(stamp.time),
         });
     }
 }

@@ -4,7 +4,7 @@
 //! it. One that comes while it runs is held back: it goes out when the cool-down ends, unless its `resolved` comes
 //! first, and then neither does. Every other `resolved` goes out at once.
 
-use eddyline_lang::plan::{self, PaceRule};
+use eddyline_lang::plan::{self, OutputRule};
 use eddyline_types::data::{Alert, Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use super::{Context, LimitExceeded, Operator, Stateful, Usage};
 use crate::state::{Key, KeyColumns, Keyed, Timers, bytes, decode, encode};
 
 pub(crate) struct Pace {
-    plan: plan::Pace,
+    plan: plan::OutputControl,
     state: State,
 }
 
@@ -32,21 +32,21 @@ struct Group {
 }
 
 impl Pace {
-    pub fn new(plan: &plan::Pace) -> Pace {
+    pub fn new(plan: &plan::OutputControl) -> Pace {
         Pace { plan: plan.clone(), state: State::default() }
     }
 
     fn debounces(&self) -> bool {
-        matches!(self.plan.rule, PaceRule::Debounce(_))
+        matches!(self.plan.rule, OutputRule::Debounce(_))
     }
 
     fn gives_rows_later(&self) -> bool {
-        matches!(self.plan.rule, PaceRule::Debounce(_) | PaceRule::AlertCoolDown(_))
+        matches!(self.plan.rule, OutputRule::Debounce(_) | OutputRule::AlertCoolDown(_))
     }
 
     /// Runs the timers up to a step, or up to the row of a `next` key in that step.
     fn pass(&mut self, until: Stamp, next: Option<&[Value]>, ended: bool, out: &mut Rows) {
-        if let PaceRule::AlertCoolDown(us) = self.plan.rule {
+        if let OutputRule::AlertCoolDown(us) = self.plan.rule {
             // An alert that resolves just as its cool-down ends is not still firing, so a group's own row comes first.
             let is_before = |key: &Key| next.is_none_or(|next| key[..] < *next);
             let is_due = |due: Stamp, key: &Key| !ended && (due < until || (due == until && is_before(key)));
@@ -72,8 +72,8 @@ impl Pace {
         let State { groups, timers } = &mut self.state;
         let (known, stamp) = (groups.find(key), input.stamps[row]);
         match &self.plan.rule {
-            PaceRule::AlertCoolDown(us) => self.state.take_alert(input, row, key, known, us.0),
-            PaceRule::OnChange(columns) => {
+            OutputRule::AlertCoolDown(us) => self.state.take_alert(input, row, key, known, us.0),
+            OutputRule::OnChange(columns) => {
                 let values = || columns.iter().map(|&column| input.columns[column].get(row));
                 if known.is_some_and(|id| groups[id].values.iter().cloned().eq(values())) {
                     return false;
@@ -83,14 +83,14 @@ impl Pace {
                 groups[id].values.extend(values());
                 true
             }
-            PaceRule::CoolDown(us) | PaceRule::Debounce(us) => {
+            OutputRule::CoolDown(us) | OutputRule::Debounce(us) => {
                 let due = Stamp::deadline(stamp.time + us.0);
                 let id = known.unwrap_or_else(|| {
                     let id = groups.insert(key, Group { due, values: Vec::new() });
                     timers.set(due, groups.key(id), id);
                     id
                 });
-                if let PaceRule::CoolDown(_) = self.plan.rule {
+                if let OutputRule::CoolDown(_) = self.plan.rule {
                     return known.is_none();
                 }
                 let group = &mut groups[id];
@@ -180,11 +180,11 @@ impl Stateful for Pace {
 
     fn pending(&self) -> u64 {
         match self.plan.rule {
-            PaceRule::Debounce(_) => self.state.groups.len() as u64,
-            PaceRule::AlertCoolDown(_) => {
+            OutputRule::Debounce(_) => self.state.groups.len() as u64,
+            OutputRule::AlertCoolDown(_) => {
                 self.state.groups.iter().filter(|(_, it)| !it.values.is_empty()).count() as u64
             }
-            PaceRule::OnChange(_) | PaceRule::CoolDown(_) => 0,
+            OutputRule::OnChange(_) | OutputRule::CoolDown(_) => 0,
         }
     }
 }

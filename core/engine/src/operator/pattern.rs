@@ -50,7 +50,7 @@ impl RoleFilter {
     #[inline]
     pub fn arrivals(&self, plan: &Pattern, input: &Frame<'_>, row: usize, arrivals: &mut Vec<Arrival>) {
         arrivals.clear();
-        for lane in &plan.lanes {
+        for lane in &plan.keyed_streams {
             if lane.present.is_some_and(|present| input.columns[present].truth(row).is_none()) {
                 continue;
             }

@@ -8,7 +8,7 @@ use super::{Compiled, Compiler, MOST_COLUMNS, Purpose};
 use crate::aggregates::{Family, Stat};
 use crate::diagnostic::Span;
 use crate::expr::{Env, Expr, Formula, Tunable};
-use crate::plan::{Condition, Fact, Origin, Watch};
+use crate::plan::{Condition, LookupStore, Origin, WindowProperty};
 use crate::syntax::ast::{self, ExprKind, Ident};
 use crate::{Diagnostic, Limits, syntax};
 
@@ -18,7 +18,7 @@ pub(super) enum Var {
     Source(usize, Origin),
     Prev(Expr, u64),
     Reading(Reading),
-    Fact(Fact),
+    WindowProperty(WindowProperty),
     /// A part of a pattern's key, as whichever event is tested has it.
     Key(usize),
     /// `_time` in an alert's condition, with what it is in the other clauses.
@@ -57,9 +57,9 @@ pub(super) struct Binder<'c, 'a> {
     pub target: Option<usize>,
     /// Each variable, and where it is first used.
     pub vars: Vec<(Var, Span)>,
-    /// For [`Legend::terms`](crate::plan::Legend::terms).
+    /// For [`DebugInfo::terms`](crate::plan::DebugInfo::terms).
     pub terms: Vec<(Span, Expr)>,
-    pub subqueries: Vec<Watch>,
+    pub subqueries: Vec<LookupStore>,
     /// The sources that a bare name may belong to.
     pub visible: std::ops::Range<usize>,
     /// Bare names that belong to no one source, such as a pattern's key, and what they stand for.
@@ -127,7 +127,7 @@ impl<'c, 'a> Binder<'c, 'a> {
     }
 
     pub fn is_aggregated(&self, expr: &Expr) -> bool {
-        self.uses(expr, |var| matches!(var, Var::Reading(_) | Var::Fact(_))).is_some()
+        self.uses(expr, |var| matches!(var, Var::Reading(_) | Var::WindowProperty(_))).is_some()
     }
 
     pub fn uses_prev(&self, expr: &Expr) -> Option<Span> {

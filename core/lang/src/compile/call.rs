@@ -11,7 +11,7 @@ use crate::aggregates::{AGGREGATES, Definition, Family, Stat};
 use crate::diagnostic::Span;
 use crate::expr::functions::{TRUNCATIONS, arity};
 use crate::expr::{Arithmetic, Expr, Function};
-use crate::plan::{Fact, Origin};
+use crate::plan::{Origin, WindowProperty};
 use crate::syntax::ast::{self, Call, ExprKind};
 use crate::{Diagnostic, catalogue};
 
@@ -80,13 +80,13 @@ impl<'a> Binder<'_, 'a> {
         }
         let (fact, kind) = match name.as_str() {
             "prev" => return check_arity(call, "x[, n]", span).and_then(|()| self.prev(call, span)),
-            "is_full" => (Fact::Full, Type::Boolean),
-            "window_start" => (Fact::Start, Type::Timestamp),
-            "window_end" => (Fact::End, Type::Timestamp),
+            "is_full" => (WindowProperty::Full, Type::Boolean),
+            "window_start" => (WindowProperty::Start, Type::Timestamp),
+            "window_end" => (WindowProperty::End, Type::Timestamp),
             _ => return Err(unknown_function(call, &name)),
         };
         check_arity(call, "", span)?;
-        Ok(self.var(Var::Fact(fact), span).typed(kind))
+        Ok(self.var(Var::WindowProperty(fact), span).typed(kind))
     }
 
     fn prev(&mut self, call: &'a Call, span: Span) -> Compiled<Typed> {

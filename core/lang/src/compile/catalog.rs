@@ -4,7 +4,7 @@ use eddyline_types::names::{self, Name, near_miss};
 use eddyline_types::value::{Text, Type};
 
 use super::Compiled;
-use crate::plan::{Field, Role, Stream, hidden};
+use crate::plan::{Field, Stream, StreamKind, hidden};
 use crate::syntax::ast::{self, Ident, Schema, Statement};
 use crate::{Diagnostic, Header, Options};
 
@@ -16,7 +16,7 @@ pub(super) struct Entry<'a> {
     pub stream: Stream,
     pub ident: Ident,
     /// How it was declared, if it was.
-    pub declared: Option<&'a ast::Role>,
+    pub declared: Option<&'a ast::StreamKind>,
     pub has_schema: bool,
     pub header: Option<&'a Header>,
     /// Whether its data may have fields that neither the schema nor the header lists.
@@ -49,13 +49,13 @@ impl<'a> Catalog<'a> {
         catalog.declare(statements)?;
         for target in targets {
             let entry = catalog.entry(target);
-            if let Some(role @ (ast::Role::Input | ast::Role::Table)) = entry.declared {
-                let what = if matches!(role, ast::Role::Table) { "a table" } else { "declared as an input" };
+            if let Some(role @ (ast::StreamKind::Input | ast::StreamKind::Table)) = entry.declared {
+                let what = if matches!(role, ast::StreamKind::Table) { "a table" } else { "declared as an input" };
                 let error =
                     Diagnostic::error(target.span, format!("`{}` is {what}, so no query can write it", target.text()));
                 return Err(error.with_help("for rows that queries both write and look up, use `CREATE WINDOW`"));
             }
-            entry.stream.role = Role::Derived;
+            entry.stream.kind = StreamKind::Derived;
         }
         for query in queries {
             let sources = query.sources.iter().map(|source| &source.stream);
@@ -84,7 +84,8 @@ impl<'a> Catalog<'a> {
                 return Err(declared_twice("stream", name));
             }
             entry.has_schema = schema.is_some();
-            entry.stream.role = if matches!(role, ast::Role::Table) { Role::Table } else { Role::Input };
+            entry.stream.kind =
+                if matches!(role, ast::StreamKind::Table) { StreamKind::Table } else { StreamKind::Input };
             entry.stream.fields = match schema {
                 Some(Schema::Named(schema)) => schema_named(&schemas, schema)?,
                 Some(Schema::Fields(fields)) => with_fields(Vec::new(), fields)?,
@@ -107,7 +108,7 @@ impl<'a> Catalog<'a> {
         let position = self.find(name).unwrap_or(self.entries.len());
         if position == self.entries.len() {
             self.entries.push(Entry {
-                stream: Stream { name: name.name.text.clone(), role: Role::Input, fields: Vec::new() },
+                stream: Stream { name: name.name.text.clone(), kind: StreamKind::Input, fields: Vec::new() },
                 ident: name.clone(),
                 declared: None,
                 has_schema: false,
@@ -125,7 +126,7 @@ impl<'a> Catalog<'a> {
     pub fn likely_slips(&self) -> Vec<Diagnostic> {
         let unread = || self.entries.iter().filter(|entry| !entry.is_read).map(|entry| entry.stream.name.as_str());
         let undeclared_inputs =
-            self.entries.iter().filter(|entry| entry.stream.role == Role::Input && entry.declared.is_none());
+            self.entries.iter().filter(|entry| entry.stream.kind == StreamKind::Input && entry.declared.is_none());
         let slip = |entry: &Entry<'_>| {
             let name = &entry.stream.name;
             let meant =
@@ -139,23 +140,23 @@ impl<'a> Catalog<'a> {
 
 impl<'a> Entry<'a> {
     fn attach_data(&mut self, options: &'a Options, outline: bool) -> Compiled<()> {
-        let role = self.stream.role;
-        if role == Role::Input && matches!(self.declared, Some(ast::Role::Output)) {
+        let role = self.stream.kind;
+        if role == StreamKind::Input && matches!(self.declared, Some(ast::StreamKind::Output)) {
             return Err(Diagnostic::error(
                 self.ident.span,
                 format!("no query writes the output `{}`", self.stream.name),
             ));
         }
-        if role != Role::Derived {
+        if role != StreamKind::Derived {
             let is_own =
                 |header: &&Header| header.stream.as_ref().is_some_and(|name| names::same(name, &self.stream.name));
-            let shared = options.headers.iter().find(|header| header.stream.is_none() && role == Role::Input);
+            let shared = options.headers.iter().find(|header| header.stream.is_none() && role == StreamKind::Input);
             self.header = options.headers.iter().find(is_own).or(shared);
             // A window keeps only the fields of its schema.
             self.open = (!self.has_schema || (outline && self.keeps().is_none()))
                 && !self.header.is_some_and(|header| header.complete);
         }
-        if options.members && role != Role::Table {
+        if options.members && role != StreamKind::Table {
             self.field(&Name::plain(hidden::MEMBERS), Type::List);
         }
         Ok(())
@@ -163,7 +164,7 @@ impl<'a> Entry<'a> {
 
     /// The policy of a named window.
     pub fn keeps(&self) -> Option<&'a [ast::Keep]> {
-        if let Some(ast::Role::Window(keeps)) = self.declared { Some(keeps) } else { None }
+        if let Some(ast::StreamKind::Window(keeps)) = self.declared { Some(keeps) } else { None }
     }
 
     pub fn find(&self, name: &Name) -> Option<usize> {
@@ -196,12 +197,13 @@ impl<'a> Entry<'a> {
 
     /// Whether the stream's own fields, and not only those that the rules have asked for, are in `stream.fields`.
     pub fn lists_its_fields(&self) -> bool {
-        self.has_schema || self.stream.role == Role::Derived
+        self.has_schema || self.stream.kind == StreamKind::Derived
     }
 
     pub fn has(&self, name: &Name) -> Has {
         let listed = self.lists_its_fields() && self.find(name).is_some();
-        let timed = self.stream.role != Role::Table && (self.is_time(name) || names::same(&name.text, hidden::STREAM));
+        let timed =
+            self.stream.kind != StreamKind::Table && (self.is_time(name) || names::same(&name.text, hidden::STREAM));
         if listed || timed || name.find(self.header_fields()).is_some() {
             Has::Yes
         } else if self.has_unknown_fields() {

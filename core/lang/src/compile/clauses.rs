@@ -10,7 +10,7 @@ use super::{Compiled, Purpose};
 use crate::Diagnostic;
 use crate::diagnostic::Span;
 use crate::expr::{Expr, Tunable, functions};
-use crate::plan::{Condition, Origin, Role, hidden};
+use crate::plan::{Condition, Origin, StreamKind, hidden};
 use crate::syntax::ast::{self, ExprKind};
 
 /// What raises an alert and what clears it, each with the length of its hold.
@@ -22,12 +22,12 @@ pub(super) struct Clauses {
     pub having: Vec<Condition>,
     pub alert: Option<Holds>,
     pub clocked: Option<Clocked>,
-    pub pace: Option<Pace>,
+    pub output_clause: Option<OutputClause>,
     /// What tells the rows of one step apart. An explanation has it carried to the end, to follow a row by.
     pub identity: Vec<Expr>,
 }
 
-pub(super) enum Pace {
+pub(super) enum OutputClause {
     OnChange(Option<Expr>),
     CoolDown(i64),
     Debounce(i64),
@@ -37,14 +37,14 @@ impl Clauses {
     /// Every expression in them.
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let holds = self.alert.iter().flatten().map(|(condition, _)| condition);
-        let changes = if let Some(Pace::OnChange(of)) = &self.pace { of.as_ref() } else { None };
+        let changes = if let Some(OutputClause::OnChange(of)) = &self.output_clause { of.as_ref() } else { None };
         let tests = self.having.iter().chain(holds).map(|condition| &condition.test);
         let selected = self.selected.iter().map(|column| &column.value.expr);
         selected.chain(&self.group).chain(tests).chain(changes).chain(&self.identity)
     }
 
     pub fn gives_changes(&self) -> bool {
-        matches!(self.pace, Some(Pace::OnChange(_)))
+        matches!(self.output_clause, Some(OutputClause::OnChange(_)))
     }
 
     /// Selects one of the [`hidden`] fields, in place of any that came with `*`.
@@ -64,7 +64,7 @@ impl Clauses {
 impl<'a> Binder<'_, 'a> {
     /// A query needs a source whose rows set it off.
     pub fn check_triggered(&self, query: &ast::Query) -> Compiled<()> {
-        let is_table = |source: usize| self.entry(source).stream.role == Role::Table;
+        let is_table = |source: usize| self.entry(source).stream.kind == StreamKind::Table;
         if (0..self.sources.len()).any(|source| !is_table(source) && Some(self.sources[source].1) != self.target) {
             return Ok(());
         }
@@ -80,20 +80,24 @@ impl<'a> Binder<'_, 'a> {
         let having = self.conditions(query.having.as_ref(), None)?;
         let alert = query.alert.as_ref().map(|alert| self.with_clock(|binder| binder.alert(alert))).transpose()?;
         let (alert, clocked) = alert.map_or((None, None), |(holds, clocked)| (Some(holds), clocked));
-        let pace = match &query.pace {
+        let output_clause = match &query.output {
             None => None,
-            Some(ast::Pace::OnChange(of)) => {
-                Some(Pace::OnChange(of.as_ref().map(|of| self.bind(of)).transpose()?.map(|of| of.expr)))
+            Some(ast::OutputClause::OnChange(of)) => {
+                Some(OutputClause::OnChange(of.as_ref().map(|of| self.bind(of)).transpose()?.map(|of| of.expr)))
             }
-            Some(ast::Pace::FirstEvery(duration)) => Some(Pace::CoolDown(self.cx.duration(duration, 1)?)),
-            Some(ast::Pace::LastAfter(duration)) => Some(Pace::Debounce(self.cx.duration(duration, 1)?)),
+            Some(ast::OutputClause::FirstEvery(duration)) => {
+                Some(OutputClause::CoolDown(self.cx.duration(duration, 1)?))
+            }
+            Some(ast::OutputClause::LastAfter(duration)) => {
+                Some(OutputClause::Debounce(self.cx.duration(duration, 1)?))
+            }
         };
         if let Some(span) = query.distinct.filter(|_| alert.is_some()) {
             return Err(Diagnostic::error(span, "an alert emits only changes, so it cannot be `DISTINCT`"));
         }
         let traced = if self.cx.purpose == Purpose::Explain { self.sources.len() } else { 0 };
         let identity = (0..traced).map(|source| self.var(Var::Source(source, Origin::Stamp), query.span)).collect();
-        Ok(Clauses { selected, group, having, alert, clocked, pace, identity })
+        Ok(Clauses { selected, group, having, alert, clocked, output_clause, identity })
     }
 
     fn group_key(&mut self, key: &'a ast::Expr) -> Compiled<Expr> {

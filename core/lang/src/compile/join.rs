@@ -7,7 +7,7 @@ use super::pipeline::Pipeline;
 use super::tail::Front;
 use crate::Diagnostic;
 use crate::expr::Expr;
-use crate::plan::{self, Side, Step};
+use crate::plan::{self, Operation, Side};
 use crate::syntax::ast;
 
 impl<'a> Binder<'_, 'a> {
@@ -50,12 +50,12 @@ impl<'a> Binder<'_, 'a> {
         let sides = bound.iter().enumerate().map(side).collect();
         let width = pipeline.layout.len();
         let join = plan::Join { sides, conditions: fields.conditions(&conditions), width };
-        pipeline.push(Step::Join(join), fields.layout);
+        pipeline.push(Operation::Join(join), fields.layout);
         Ok(Front { pipeline, filter: Vec::new(), clauses, keeping: Keeping::default() })
     }
 
     fn reads_separate_inputs(&self) -> bool {
-        let is_input = |source: usize| self.entry(source).stream.role == plan::Role::Input;
+        let is_input = |source: usize| self.entry(source).stream.kind == plan::StreamKind::Input;
         self.sources[0].1 != self.sources[1].1 && is_input(0) && is_input(1)
     }
 

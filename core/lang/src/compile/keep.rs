@@ -10,7 +10,7 @@ use super::pipeline::Pipeline;
 use crate::Diagnostic;
 use crate::diagnostic::Span;
 use crate::expr::Expr;
-use crate::plan::{Calendar, Cap, Expiry, Keep, Retention, Role};
+use crate::plan::{Calendar, Cap, Expiry, Keep, Retention, StreamKind};
 use crate::syntax::ast::{self, Policy};
 
 /// How many hops one row can be in.
@@ -77,7 +77,7 @@ impl Keeping {
 
 impl<'a> Binder<'_, 'a> {
     pub fn keeping(&mut self, source: usize, own: &'a [ast::Keep]) -> Compiled<Keeping> {
-        if let Some(keep) = own.first().filter(|_| self.entry(source).stream.role == Role::Table) {
+        if let Some(keep) = own.first().filter(|_| self.entry(source).stream.kind == StreamKind::Table) {
             return Err(Diagnostic::error(keep.span, "a table holds all its rows, so it takes no `KEEP`"));
         }
         let named = self.entry(source).keeps().unwrap_or_default();
@@ -156,7 +156,7 @@ impl<'a> Binder<'_, 'a> {
         if let Some(span) = keeping.span.filter(|_| keeping.is_endless()) {
             self.warn_endless(span, "this holds every row");
         }
-        Ok((keeping.span.is_some() || self.entry(source).stream.role == Role::Table).then_some(keeping))
+        Ok((keeping.span.is_some() || self.entry(source).stream.kind == StreamKind::Table).then_some(keeping))
     }
 
     pub fn warn_endless(&mut self, span: Span, what: &str) {

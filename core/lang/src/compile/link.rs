@@ -11,7 +11,7 @@ use super::catalog::{Catalog, Entry};
 use super::{Compiler, Lowered, Purpose};
 use crate::Diagnostic;
 use crate::interface::{FieldInfo, Interface, QueryInfo, StreamInfo};
-use crate::plan::{Feed, Origin, Plan, Producer, Query, QueryInput, Role, Take, Watch, hidden};
+use crate::plan::{ColumnFill, Feed, LookupStore, Origin, Plan, Producer, Query, QueryInput, StreamKind, hidden};
 use crate::syntax::ast;
 
 struct Linker<'l, 'a> {
@@ -23,7 +23,11 @@ struct Linker<'l, 'a> {
 }
 
 impl Compiler<'_> {
-    pub(super) fn link(mut self, lowered: Vec<Lowered>, mut memories: Vec<(usize, Watch)>) -> (Plan, Interface) {
+    pub(super) fn link(
+        mut self,
+        lowered: Vec<Lowered>,
+        mut named_windows: Vec<(usize, LookupStore)>,
+    ) -> (Plan, Interface) {
         let (mut queries, fills): (Vec<_>, _) =
             lowered.into_iter().map(|lowered| (lowered.query, lowered.fills)).unzip();
         let entries = &self.catalog.entries;
@@ -33,46 +37,47 @@ impl Compiler<'_> {
             entries.iter().enumerate().map(|(position, entry)| (entry.stream.name.clone(), position)).collect();
         let linker = Linker { catalog: &self.catalog, streams, writers, fills };
 
-        let is_declared_output = |entry: &Entry<'_>| matches!(entry.declared, Some(ast::Role::Output));
+        let is_declared_output = |entry: &Entry<'_>| matches!(entry.declared, Some(ast::StreamKind::Output));
         let any_declared = entries.iter().any(is_declared_output);
         let is_output = |entry: &Entry<'_>| match self.purpose {
-            Purpose::Watch => entry.stream.role == Role::Derived,
+            Purpose::Watch => entry.stream.kind == StreamKind::Derived,
             _ if any_declared => is_declared_output(entry),
-            _ => entry.stream.role == Role::Derived && !entry.is_read,
+            _ => entry.stream.kind == StreamKind::Derived && !entry.is_read,
         };
         let mut lockstep = false;
         for (position, query) in queries.iter_mut().enumerate() {
-            linker.link(&mut query.intake, Some(query.target));
+            linker.link(&mut query.input, Some(query.target));
             for subquery in &mut query.subqueries {
-                linker.link(&mut subquery.intake, Some(query.target));
-                lockstep |= !subquery.intake.links.0.live.is_empty() || !subquery.intake.links.0.late.is_empty();
+                linker.link(&mut subquery.input, Some(query.target));
+                lockstep |=
+                    !subquery.input.feeds.0.triggering.is_empty() || !subquery.input.feeds.0.feedback.is_empty();
             }
-            lockstep |= !query.intake.links.0.late.is_empty();
+            lockstep |= !query.input.feeds.0.feedback.is_empty();
             query.layout = is_output(&entries[query.target]).then(|| Arc::new(linker.layout(position, query.target)));
             let rank = linker.writers[query.target].partition_point(|&writer| writer < position);
             if rank > 0 {
                 query.name = Text::of(format_args!("{}#{}", query.name, rank + 1));
             }
         }
-        memories.iter_mut().for_each(|(_, memory)| linker.link(&mut memory.intake, None));
+        named_windows.iter_mut().for_each(|(_, memory)| linker.link(&mut memory.input, None));
 
         let listed = |keep: &dyn Fn(&Entry<'_>) -> bool| {
             entries.iter().filter(|entry| keep(entry)).map(describe).collect::<Vec<_>>()
         };
-        let is_wanted = |entry: &Entry<'_>| entry.is_read || matches!(entry.declared, Some(ast::Role::Input));
+        let is_wanted = |entry: &Entry<'_>| entry.is_read || matches!(entry.declared, Some(ast::StreamKind::Input));
         let (inputs, outputs) =
-            (listed(&|entry| entry.stream.role == Role::Input && is_wanted(entry)), listed(&is_output));
-        let tables = listed(&|entry| entry.stream.role == Role::Table);
+            (listed(&|entry| entry.stream.kind == StreamKind::Input && is_wanted(entry)), listed(&is_output));
+        let tables = listed(&|entry| entry.stream.kind == StreamKind::Table);
         self.warnings.extend(self.catalog.likely_slips());
         if outputs.is_empty() {
             let warning = Diagnostic::warning(queries[0].span, "some query reads every stream, so nothing comes out");
             self.warnings.push(warning.with_help("add a `SELECT` from the stream that you want to see"));
         }
         let summary = |query: &Query| {
-            let intakes = [&query.intake].into_iter().chain(query.subqueries.iter().map(|watch| &watch.intake));
+            let intakes = [&query.input].into_iter().chain(query.subqueries.iter().map(|watch| &watch.input));
             QueryInfo {
                 name: query.name.to_string(),
-                sources: distinct(intakes.flat_map(|intake| &intake.sources).map(Text::to_string)),
+                sources: distinct(intakes.flat_map(|input| &input.sources).map(Text::to_string)),
                 target: entries[query.target].stream.name.to_string(),
                 span: query.span.start..query.span.end,
             }
@@ -81,35 +86,38 @@ impl Compiler<'_> {
         let interface =
             Interface { inputs, tables, outputs, parameters, queries: queries.iter().map(summary).collect(), warnings };
         let streams = entries.iter().map(|entry| entry.stream.clone()).collect();
-        (Plan { streams, queries, memories, lockstep, zone: self.zone }, interface)
+        (Plan { streams, queries, named_windows, lockstep, zone: self.zone }, interface)
     }
 }
 
 impl Linker<'_, '_> {
-    /// `target` is the stream that the intake's query writes.
-    fn link(&self, intake: &mut QueryInput, target: Option<usize>) {
-        let sources: Vec<usize> = intake.sources.iter().map(|name| self.streams[name]).collect();
-        let links = &mut intake.links.0;
+    /// `target` is the stream that the input's query writes.
+    fn link(&self, input: &mut QueryInput, target: Option<usize>) {
+        let sources: Vec<usize> = input.sources.iter().map(|name| self.streams[name]).collect();
+        let links = &mut input.feeds.0;
         for stream in distinct(sources.iter().copied()) {
             let entry = &self.catalog.entries[stream];
             let feed = |producer: Producer| {
                 let take = |(source, origin): &(usize, Origin)| match origin {
-                    _ if sources[*source] != stream => Take::Null,
-                    Origin::Time => Take::Time,
-                    Origin::Stamp => Take::Stamp(if let Producer::Query(query) = producer { query } else { 0 }),
-                    Origin::Present => Take::True,
-                    Origin::Field(name) => self.column(producer, entry.find(name)).map_or(Take::Null, Take::Column),
+                    _ if sources[*source] != stream => ColumnFill::Null,
+                    Origin::Time => ColumnFill::Time,
+                    Origin::Stamp => ColumnFill::Stamp(if let Producer::Query(query) = producer { query } else { 0 }),
+                    Origin::Present => ColumnFill::True,
+                    Origin::Field(name) => {
+                        self.column(producer, entry.find(name)).map_or(ColumnFill::Null, ColumnFill::Column)
+                    }
                 };
-                Feed { producer, takes: intake.columns.iter().map(take).collect() }
+                Feed { producer, columns: input.columns.iter().map(take).collect() }
             };
-            if entry.stream.role == Role::Table || entry.keeps().is_some() {
-                links.stored.push(feed(Producer::Stream(stream)));
+            if entry.stream.kind == StreamKind::Table || entry.keeps().is_some() {
+                links.initial.push(feed(Producer::Stream(stream)));
             }
             let writers = self.writers[stream].iter().map(|&writer| Producer::Query(writer));
-            let producers = writers.chain((entry.stream.role == Role::Input).then_some(Producer::Stream(stream)));
-            if target == Some(stream) { &mut links.late } else { &mut links.live }.extend(producers.map(feed));
+            let producers = writers.chain((entry.stream.kind == StreamKind::Input).then_some(Producer::Stream(stream)));
+            if target == Some(stream) { &mut links.feedback } else { &mut links.triggering }
+                .extend(producers.map(feed));
         }
-        links.live.sort_by_key(|feed| feed.producer);
+        links.triggering.sort_by_key(|feed| feed.producer);
     }
 
     /// The column of a producer's rows that holds a field of its stream.
@@ -142,7 +150,7 @@ impl Linker<'_, '_> {
 }
 
 fn describe(entry: &Entry<'_>) -> StreamInfo {
-    let is_derived = entry.stream.role == Role::Derived;
+    let is_derived = entry.stream.kind == StreamKind::Derived;
     let is_shown = |name: &str| name != hidden::REST && (is_derived || name != hidden::MEMBERS);
     let fields = entry.stream.fields.iter().filter(|field| is_shown(&field.name.text));
     let mut fields: Vec<FieldInfo> = fields

@@ -45,7 +45,7 @@ pub enum Purpose {
     Run,
     /// An input may have fields beyond its schema, since its header has not been seen yet.
     Outline,
-    /// The same rows as a run, but steps drop no column and screen no report, and each query has its legend.
+    /// The same rows as a run, but steps drop no column and screen no report, and each query has its debug_info.
     Explain,
     /// Every stream that a query writes is an output.
     Watch,
@@ -98,8 +98,8 @@ pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone) -> C
     for position in order::dependency_order(&queries, &targets, &compiler.catalog)? {
         lowered.push(compiler.query(queries[position], &targets[position])?);
     }
-    let memories = compiler.memories()?;
-    Ok(compiler.link(lowered, memories))
+    let named_windows = compiler.named_windows()?;
+    Ok(compiler.link(lowered, named_windows))
 }
 
 pub fn zone(options: &Options) -> Compiled<Zone> {

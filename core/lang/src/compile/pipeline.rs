@@ -6,10 +6,10 @@ use super::Purpose;
 use super::bind::{Binder, Reading, Var};
 use crate::aggregates::Accumulation;
 use crate::expr::Expr;
-use crate::plan::{Condition, QueryInput, Select, Stage, Step};
+use crate::plan::{Condition, Operation, QueryInput, Select, Stage};
 
 pub(super) struct Pipeline {
-    pub intake: QueryInput,
+    pub input: QueryInput,
     pub stages: Vec<Stage>,
     /// Each column, as an expression over variables.
     pub layout: Vec<Expr>,
@@ -21,12 +21,12 @@ impl Pipeline {
     /// Starts with every field that the binder has met, so all expressions must be bound by now.
     pub fn new(binder: &Binder<'_, '_>) -> Pipeline {
         let sources = (0..binder.sources.len()).map(|source| binder.entry(source).stream.name.clone()).collect();
-        let (intake, earlier) =
+        let (input, earlier) =
             (QueryInput { sources, ..QueryInput::default() }, (binder.cx.purpose == Purpose::Explain).then(Vec::new));
-        let mut pipeline = Pipeline { intake, stages: Vec::new(), layout: Vec::new(), earlier };
+        let mut pipeline = Pipeline { input, stages: Vec::new(), layout: Vec::new(), earlier };
         for (id, (var, _)) in binder.vars.iter().enumerate() {
             if let Var::Source(source, origin) = var {
-                pipeline.intake.columns.push((*source, origin.clone()));
+                pipeline.input.columns.push((*source, origin.clone()));
                 pipeline.layout.push(Expr::Column(id));
             }
         }
@@ -64,8 +64,8 @@ impl Pipeline {
             .collect()
     }
 
-    pub fn push(&mut self, step: Step, layout: Vec<Expr>) {
-        self.stages.push(Stage { step, width: layout.len() });
+    pub fn push(&mut self, step: Operation, layout: Vec<Expr>) {
+        self.stages.push(Stage { operation: step, width: layout.len() });
         let given = std::mem::replace(&mut self.layout, layout);
         if let Some(earlier) = &mut self.earlier {
             earlier.push(given);
@@ -89,7 +89,7 @@ impl Pipeline {
     pub fn select(&mut self, filter: &[Condition], exprs: Vec<Expr>) {
         let select =
             Select { filter: self.conditions(filter), columns: exprs.iter().map(|expr| self.local(expr)).collect() };
-        self.push(Step::Select(select), exprs);
+        self.push(Operation::Select(select), exprs);
     }
 
     /// Adds columns to those that there are.

@@ -10,7 +10,7 @@ use super::forms::coalesce;
 use crate::Diagnostic;
 use crate::diagnostic::Span;
 use crate::expr::Expr;
-use crate::plan::{Origin, Role, hidden};
+use crate::plan::{Origin, StreamKind, hidden};
 use crate::syntax::ast::Ident;
 
 impl<'a> Binder<'_, 'a> {
@@ -130,7 +130,7 @@ impl<'a> Binder<'_, 'a> {
     /// A field that the source has or may have.
     pub fn field(&mut self, source: usize, name: &Name, span: Span) -> Typed {
         let entry = self.entry_mut(source);
-        if entry.stream.role != Role::Table && entry.is_time(name) {
+        if entry.stream.kind != StreamKind::Table && entry.is_time(name) {
             return self.time(source, span).typed(Type::Timestamp);
         }
         if names::same(&name.text, hidden::STREAM) {
@@ -140,7 +140,7 @@ impl<'a> Binder<'_, 'a> {
         let position = match (entry.find(name).filter(|_| entry.lists_its_fields()), in_header) {
             (Some(position), _) => position,
             (None, Some(text)) if !entry.open => entry.field(&Name { text: text.into(), quoted: true }, Type::Any),
-            (None, _) if entry.stream.role != Role::Derived => entry.field(name, Type::Any),
+            (None, _) if entry.stream.kind != StreamKind::Derived => entry.field(name, Type::Any),
             (None, _) => return Expr::Member(self.rest(source, span).into(), name.clone()).typed(Type::Any),
         };
         let field = entry.stream.fields[position].clone();
@@ -165,7 +165,7 @@ impl<'a> Binder<'_, 'a> {
 
     /// The input events behind a row of the source, if they are tracked.
     pub fn members(&mut self, source: usize) -> Option<Expr> {
-        let tracked = self.cx.options.members && self.entry(source).stream.role != Role::Table;
+        let tracked = self.cx.options.members && self.entry(source).stream.kind != StreamKind::Table;
         tracked.then(|| {
             self.var(Var::Source(source, Origin::Field(Name::plain(hidden::MEMBERS))), self.sources[source].0.span)
         })

@@ -11,7 +11,7 @@ use super::tail::Front;
 use crate::Diagnostic;
 use crate::aggregates::{Family, Stat};
 use crate::expr::{Comparison, Expr};
-use crate::plan::{self, Condition, Empties, Fact, Keep, Step};
+use crate::plan::{self, Condition, Empties, Keep, Operation, WindowProperty};
 use crate::syntax::ast;
 
 impl<'a> Binder<'_, 'a> {
@@ -49,20 +49,20 @@ impl<'a> Binder<'_, 'a> {
         if let Some((keep, _)) = &mut keeping.batch
             && let Keep::Clock(calendar) = keep
             && let Some(length) = calendar.length()
-            && self.vars.iter().any(|(var, _)| *var == Var::Fact(Fact::Full))
+            && self.vars.iter().any(|(var, _)| *var == Var::WindowProperty(WindowProperty::Full))
         {
             *keep = Keep::Hop { length, period: calendar.clone() };
         }
         let batch = keeping.batch.as_ref().map(|(keep, _)| keep);
         for (var, span) in self.vars.clone() {
             let (message, help) = match var {
-                Var::Fact(Fact::Full) if keeping.is_endless() => {
+                Var::WindowProperty(WindowProperty::Full) if keeping.is_endless() => {
                     ("this window is never full", "add `KEEP n ROWS` or `KEEP d`")
                 }
-                Var::Fact(Fact::Full) if matches!(batch, Some(Keep::Clock(_))) => {
+                Var::WindowProperty(WindowProperty::Full) if matches!(batch, Some(Keep::Clock(_))) => {
                     ("calendar batches differ in length, so none counts as full", "test `count(*)` or `first(_time)`")
                 }
-                Var::Fact(Fact::Start | Fact::End) if batch.is_none() => {
+                Var::WindowProperty(WindowProperty::Start | WindowProperty::End) if batch.is_none() => {
                     ("only a batch has a start and an end", "use `KEEP EVERY`, or `first(_time)` and `last(_time)`")
                 }
                 Var::Reading(reading) if reading.family.grows() && keeping.is_endless() => {
@@ -115,7 +115,7 @@ impl<'a> Binder<'_, 'a> {
         pipeline.extend(group.iter().cloned().chain(prevs.iter().map(|(_, (arg, _))| arg.clone())));
         let lags = prevs.iter().map(|(_, (arg, lag))| (pipeline.at(arg), *lag)).collect();
         let layout = pipeline.layout.iter().cloned().chain(prevs.into_iter().map(|(var, _)| var)).collect();
-        pipeline.push(Step::Prev(plan::Prev { group: pipeline.key(group), lags }), layout);
+        pipeline.push(Operation::Prev(plan::Prev { group: pipeline.key(group), lags }), layout);
     }
 
     fn lower_window(
@@ -132,11 +132,13 @@ impl<'a> Binder<'_, 'a> {
 
         let (keep, group) = keeping.lower(&clauses.group, pipeline);
         let (accumulations, read) = pipeline.accumulations(readings);
-        let (fact_vars, facts): (Vec<_>, _) =
-            self.vars_of(|var| if let Var::Fact(fact) = var { Some(*fact) } else { None }).into_iter().unzip();
+        let (fact_vars, facts): (Vec<_>, _) = self
+            .vars_of(|var| if let Var::WindowProperty(fact) = var { Some(*fact) } else { None })
+            .into_iter()
+            .unzip();
         let reports_losses = match &keep {
             Keep::Sliding(_) if clauses.alert.is_some() => !keeping.is_endless(),
-            Keep::Sliding(retention) => clauses.gives_changes() && retention.shrinks_unprompted(&group),
+            Keep::Sliding(retention) => clauses.gives_changes() && retention.loses_rows_without_input(&group),
             _ => false,
         };
         let window = plan::Window {
@@ -146,10 +148,10 @@ impl<'a> Binder<'_, 'a> {
             reports_losses,
             carried: pipeline.key(&carried),
             accumulations,
-            facts,
+            properties: facts,
             screen: None,
         };
-        pipeline.push(Step::Window(window), [carried, read, fact_vars].concat());
+        pipeline.push(Operation::Window(window), [carried, read, fact_vars].concat());
     }
 
     fn empties(&self, clauses: &Clauses, keep: &Keep) -> Empties {
@@ -160,7 +162,9 @@ impl<'a> Binder<'_, 'a> {
         let mut differs = clauses.clocked.is_some();
         for expr in clauses.exprs() {
             expr.walk(&mut |part| differs |= matches!(part, Expr::Parameter(..) | Expr::Lookup(..)));
-            differs |= self.uses(expr, |var| matches!(var, Var::Fact(Fact::Start | Fact::End))).is_some();
+            differs |= self
+                .uses(expr, |var| matches!(var, Var::WindowProperty(WindowProperty::Start | WindowProperty::End)))
+                .is_some();
         }
         // The same row changes the alert again only if it both raises and clears it.
         let may_flap = clear.test != Expr::Not(raise.test.clone().into());

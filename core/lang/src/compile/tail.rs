@@ -5,14 +5,14 @@ use eddyline_types::sets::distinct;
 use eddyline_types::value::Type;
 
 use super::bind::{Binder, Reading, Var};
-use super::clauses::{Clauses, Pace};
+use super::clauses::{Clauses, OutputClause};
 use super::keep::Keeping;
 use super::pipeline::Pipeline;
 use super::{Compiled, Lowered, Purpose};
 use crate::aggregates::{Family, Stat};
 use crate::diagnostic::Span;
 use crate::expr::{Expr, Tunable};
-use crate::plan::{self, Condition, Empties, Hold, Legend, PaceRule, Stage, Step, hidden};
+use crate::plan::{self, Condition, DebugInfo, Empties, Hold, Operation, OutputRule, Stage, hidden};
 use crate::syntax::ast;
 
 /// A query lowered as far as a stream of rows that has every variable of its clauses.
@@ -36,7 +36,7 @@ impl Binder<'_, '_> {
             fills.iter().filter(|(field, _)| is_content(*field)).map(|(_, expr)| expr.clone()).collect();
 
         let group = clauses.group.clone();
-        if clauses.alert.is_none() && clauses.pace.is_none() && query.distinct.is_none() {
+        if clauses.alert.is_none() && clauses.output_clause.is_none() && query.distinct.is_none() {
             clauses.group.clear();
         }
         let having = std::mem::take(&mut clauses.having);
@@ -48,7 +48,7 @@ impl Binder<'_, '_> {
             filter = vec![self.lower_distinct(row, &needed, &clauses.group, &keeping, span, &mut pipeline)];
         } else {
             let screen = Condition::all(&pipeline.conditions(&having));
-            if let Some(Stage { step: Step::Window(window), .. }) = pipeline.stages.last_mut() {
+            if let Some(Stage { operation: Operation::Window(window), .. }) = pipeline.stages.last_mut() {
                 window.screen = screen.filter(|_| self.cx.purpose != Purpose::Explain);
             }
             filter.extend(having);
@@ -72,38 +72,40 @@ impl Binder<'_, '_> {
             let passed = &pipeline.layout[..clock.as_ref().map_or(pipeline.layout.len(), |clock| clock.width)];
             let alert = plan::Alert { group: pipeline.key(&clauses.group), raise, clear, follows_batches, clock };
             let state = self.var(Var::Made(hidden::ALERT), query.span);
-            pipeline.push(Step::Alert(alert), [passed, std::slice::from_ref(&state)].concat());
+            pipeline.push(Operation::Alert(alert), [passed, std::slice::from_ref(&state)].concat());
             content.push(state.clone());
             fills.push((self.cx.catalog.entries[target].field(&Name::plain(hidden::ALERT), Type::String), state));
         }
-        if let Some(pace) = &clauses.pace {
-            let rule = match pace {
-                Pace::OnChange(Some(of)) => PaceRule::OnChange(vec![pipeline.at(of)]),
-                Pace::OnChange(None) => PaceRule::OnChange(pipeline.key(&content)),
-                Pace::CoolDown(us) if clauses.alert.is_some() => PaceRule::AlertCoolDown(Tunable(*us)),
-                Pace::CoolDown(us) => PaceRule::CoolDown(Tunable(*us)),
-                Pace::Debounce(us) => PaceRule::Debounce(Tunable(*us)),
+        if let Some(output_clause) = &clauses.output_clause {
+            let rule = match output_clause {
+                OutputClause::OnChange(Some(of)) => OutputRule::OnChange(vec![pipeline.at(of)]),
+                OutputClause::OnChange(None) => OutputRule::OnChange(pipeline.key(&content)),
+                OutputClause::CoolDown(us) if clauses.alert.is_some() => OutputRule::AlertCoolDown(Tunable(*us)),
+                OutputClause::CoolDown(us) => OutputRule::CoolDown(Tunable(*us)),
+                OutputClause::Debounce(us) => OutputRule::Debounce(Tunable(*us)),
             };
-            pipeline
-                .push(Step::Pace(plan::Pace { group: pipeline.key(&clauses.group), rule }), pipeline.layout.clone());
+            pipeline.push(
+                Operation::Output(plan::OutputControl { group: pipeline.key(&clauses.group), rule }),
+                pipeline.layout.clone(),
+            );
         }
 
         let fills: Vec<_> = fills.iter().map(|(field, expr)| (*field, pipeline.at(expr))).collect();
-        let Pipeline { intake, stages, layout, earlier } = pipeline;
-        let legend = earlier.map(|earlier| {
+        let Pipeline { input, stages, layout, earlier } = pipeline;
+        let debug_info = earlier.map(|earlier| {
             let layouts = earlier.into_iter().chain([layout]).collect();
-            Legend { terms: self.terms, layouts, group, fills: fills.clone() }
+            DebugInfo { terms: self.terms, layouts, group, fills: fills.clone() }
         });
         let name = self.cx.catalog.entries[target].stream.name.clone();
         let query = plan::Query {
             name,
             span: query.span,
             target,
-            intake,
+            input,
             subqueries: self.subqueries,
-            steps: stages,
+            stages: stages,
             layout: None,
-            legend,
+            debug_info,
         };
         Ok(Lowered { query, fills })
     }
@@ -134,10 +136,10 @@ impl Binder<'_, '_> {
             empties: Empties::Never,
             carried,
             accumulations,
-            facts: Vec::new(),
+            properties: Vec::new(),
             screen: None,
         };
-        pipeline.push(Step::Window(window), [needed, &read].concat());
+        pipeline.push(Operation::Window(window), [needed, &read].concat());
         Condition { test: is_new, span: Tunable(span) }
     }
 }

@@ -8,13 +8,13 @@ use super::pipeline::Pipeline;
 use super::{Compiled, Compiler};
 use crate::Diagnostic;
 use crate::expr::Expr;
-use crate::plan::{Condition, Origin, Select, Watch};
+use crate::plan::{Condition, LookupStore, Origin, Select};
 use crate::syntax::ast;
 
 impl<'a> Compiler<'a> {
     /// Checks each named window's policy, and plans the memory of those whose rows can be looked up.
-    pub(super) fn memories(&mut self) -> Compiled<Vec<(usize, Watch)>> {
-        let mut memories = Vec::new();
+    pub(super) fn named_windows(&mut self) -> Compiled<Vec<(usize, LookupStore)>> {
+        let mut named_windows = Vec::new();
         for stream in 0..self.catalog.entries.len() {
             let entry = &self.catalog.entries[stream];
             let (Some(_), ident, fields) = (entry.keeps(), entry.ident.clone(), entry.stream.fields.clone()) else {
@@ -29,9 +29,9 @@ impl<'a> Compiler<'a> {
                 .into_iter()
                 .map(|field| binder.var(Var::Source(0, Origin::Field(field.name)), ident.span))
                 .collect();
-            memories.push((stream, binder.watch(columns, &keeping)));
+            named_windows.push((stream, binder.watch(columns, &keeping)));
         }
-        Ok(memories)
+        Ok(named_windows)
     }
 }
 
@@ -56,12 +56,12 @@ impl<'a> Binder<'_, 'a> {
         Ok(Expr::Lookup(intern(&mut self.subqueries, watch), value.into()))
     }
 
-    fn watch(&self, mut columns: Vec<Expr>, keeping: &Keeping) -> Watch {
+    fn watch(&self, mut columns: Vec<Expr>, keeping: &Keeping) -> LookupStore {
         let mut pipeline = Pipeline::new(self);
         columns.extend(keeping.keys().cloned());
         let select =
             Select { filter: Vec::new(), columns: columns.iter().map(|column| pipeline.local(column)).collect() };
         pipeline.layout = columns;
-        Watch { retention: keeping.retention(&[], &pipeline), intake: pipeline.intake, select }
+        LookupStore { retention: keeping.retention(&[], &pipeline), input: pipeline.input, select }
     }
 }

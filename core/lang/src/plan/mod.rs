@@ -1,11 +1,11 @@
 //! The plan: a dataflow graph with every name and type resolved. Both strategies run the same one.
 //!
-//! A query is an [`QueryInput`], which picks its columns from the streams that it reads, and then a chain of [`Step`]s. Each
+//! A query is an [`QueryInput`], which picks its columns from the streams that it reads, and then a chain of [`Operation`]s. Each
 //! step names the columns of the one before by position, so a query's plan does not depend on the queries around it.
 
 mod calendar;
-mod legend;
-mod outline;
+mod debug_info;
+mod layout_hash;
 pub mod pattern;
 mod retention;
 pub mod split;
@@ -13,7 +13,7 @@ pub mod split;
 use std::sync::Arc;
 
 pub use calendar::Calendar;
-pub use legend::Legend;
+pub use debug_info::DebugInfo;
 pub use retention::{Cap, Expiry, Keep, Retention};
 
 use crate::aggregates::{Accumulation, Family};
@@ -43,30 +43,32 @@ pub struct Plan {
     /// In the order that they run.
     pub queries: Vec<Query>,
     /// The rows of each named window, for queries that are added later.
-    pub memories: Vec<(usize, Watch)>,
+    pub named_windows: Vec<(usize, LookupStore)>,
     /// Whether a query must see others' state as of each step, so that events run through the graph one at a time.
     pub lockstep: bool,
     pub zone: Zone,
 }
 
 impl Plan {
-    pub fn stream(&self, name: &str, role: Role) -> Option<usize> {
-        self.streams.iter().position(|stream| stream.role == role && names::same(&stream.name, name))
+    pub fn stream(&self, name: &str, role: StreamKind) -> Option<usize> {
+        self.streams.iter().position(|stream| stream.kind == role && names::same(&stream.name, name))
     }
 
     /// The shortest time between two reports that a window gives for each of its keys however long the silence.
     pub fn shortest_tick(&self) -> Option<i64> {
-        let tick = |stage: &Stage| match &stage.step {
-            Step::Window(Window { keep, empties: Empties::All, .. }) => keep.calendar().map(Calendar::usual_length),
+        let tick = |stage: &Stage| match &stage.operation {
+            Operation::Window(Window { keep, empties: Empties::All, .. }) => {
+                keep.calendar().map(Calendar::usual_length)
+            }
             _ => None,
         };
-        self.queries.iter().flat_map(|query| &query.steps).filter_map(tick).min()
+        self.queries.iter().flat_map(|query| &query.stages).filter_map(tick).min()
     }
 
     /// By query, whether its rows set another off.
     pub fn read_queries(&self) -> Vec<bool> {
         let mut is_read = vec![false; self.queries.len()];
-        for feed in self.queries.iter().flat_map(|query| &query.intake.links.0.live) {
+        for feed in self.queries.iter().flat_map(|query| &query.input.feeds.0.triggering) {
             if let Producer::Query(query) = feed.producer {
                 is_read[query] = true;
             }
@@ -78,12 +80,12 @@ impl Plan {
 #[derive(Clone, Debug)]
 pub struct Stream {
     pub name: Text,
-    pub role: Role,
+    pub kind: StreamKind,
     pub fields: Vec<Field>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum StreamKind {
     Input,
     Derived,
     Table,
@@ -100,20 +102,20 @@ pub struct Query {
     pub name: Text,
     pub span: Span,
     pub target: usize,
-    pub intake: QueryInput,
-    pub subqueries: Vec<Watch>,
+    pub input: QueryInput,
+    pub subqueries: Vec<LookupStore>,
     /// Never empty.
-    pub steps: Vec<Stage>,
+    pub stages: Vec<Stage>,
     /// Set if the target is an output.
     pub layout: Option<Arc<Layout>>,
     /// Set if the rules were compiled to be explained.
-    pub legend: Option<Legend>,
+    pub debug_info: Option<DebugInfo>,
 }
 
 impl Query {
     /// Whether the state of one query is valid for the other.
     pub fn continues(&self, other: &Query) -> bool {
-        self.intake == other.intake && self.subqueries == other.subqueries && self.steps == other.steps
+        self.input == other.input && self.subqueries == other.subqueries && self.stages == other.stages
     }
 }
 
@@ -125,7 +127,7 @@ pub struct QueryInput {
     pub sources: Vec<Text>,
     /// The source and origin of each column.
     pub columns: Vec<(usize, Origin)>,
-    pub links: Tunable<Links>,
+    pub feeds: Tunable<Feeds>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -139,19 +141,19 @@ pub enum Origin {
 }
 
 #[derive(Debug, Default)]
-pub struct Links {
+pub struct Feeds {
     /// What triggers the query, in the order that rows of one step arrive.
-    pub live: Vec<Feed>,
+    pub triggering: Vec<Feed>,
     /// Windows that the query also writes. It is given their rows after each step, and they trigger nothing.
-    pub late: Vec<Feed>,
+    pub feedback: Vec<Feed>,
     /// Tables and named windows, whose rows a new query starts with. The producer is always the stream itself.
-    pub stored: Vec<Feed>,
+    pub initial: Vec<Feed>,
 }
 
 #[derive(Debug)]
 pub struct Feed {
     pub producer: Producer,
-    pub takes: Vec<Take>,
+    pub columns: Vec<ColumnFill>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -161,9 +163,9 @@ pub enum Producer {
     Query(usize),
 }
 
-/// How one column of an intake is filled from a producer's rows.
+/// How one column of an input is filled from a producer's rows.
 #[derive(Clone, Copy, Debug)]
-pub enum Take {
+pub enum ColumnFill {
     Column(usize),
     Time,
     /// With a number that tells the stream's producers apart.
@@ -175,41 +177,41 @@ pub enum Take {
 /// Rows of one stream, held for look-up. For a subquery, the first two columns that `select` gives are whether the row
 /// passes the subquery's `WHERE`, and the selected value.
 #[derive(Debug, PartialEq)]
-pub struct Watch {
-    pub intake: QueryInput,
+pub struct LookupStore {
+    pub input: QueryInput,
     pub select: Select,
     pub retention: Retention,
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Stage {
-    pub step: Step,
+    pub operation: Operation,
     /// The number of columns that the step gives.
     pub width: usize,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum Operation {
     Select(Select),
     Prev(Prev),
     Window(Window),
     Join(Join),
     Pattern(Box<pattern::Pattern>),
     Alert(Alert),
-    Pace(Pace),
+    Output(OutputControl),
 }
 
-impl Step {
+impl Operation {
     /// Whether it may free state as time passes, at a step when it gives no row.
-    pub fn ages(&self) -> bool {
+    pub fn expires_state(&self) -> bool {
         match self {
-            Step::Select(_) | Step::Prev(_) | Step::Alert(_) => false,
-            Step::Window(Window { keep: Keep::Sliding(Retention { caps, expiry }), group, .. }) => {
+            Operation::Select(_) | Operation::Prev(_) | Operation::Alert(_) => false,
+            Operation::Window(Window { keep: Keep::Sliding(Retention { caps, expiry }), group, .. }) => {
                 expiry.is_some() || caps.iter().any(|cap| cap.key != *group)
             }
-            Step::Window(_) => false,
-            Step::Pace(pace) => matches!(pace.rule, PaceRule::CoolDown(_) | PaceRule::AlertCoolDown(_)),
-            Step::Join(_) | Step::Pattern(_) => true,
+            Operation::Window(_) => false,
+            Operation::Output(output) => matches!(output.rule, OutputRule::CoolDown(_) | OutputRule::AlertCoolDown(_)),
+            Operation::Join(_) | Operation::Pattern(_) => true,
         }
     }
 }
@@ -256,7 +258,7 @@ pub struct Window {
     pub empties: Empties,
     pub carried: Vec<usize>,
     pub accumulations: Vec<Accumulation>,
-    pub facts: Vec<Fact>,
+    pub properties: Vec<WindowProperty>,
     /// A condition on the reports that the next step applies. One for which it is not true may be left out.
     pub screen: Option<Expr>,
 }
@@ -290,7 +292,7 @@ impl Window {
 
 /// What a window knows of itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fact {
+pub enum WindowProperty {
     Full,
     Start,
     End,
@@ -358,13 +360,13 @@ pub struct Hold {
 
 /// An `OUTPUT` clause.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Pace {
+pub struct OutputControl {
     pub group: Vec<usize>,
-    pub rule: PaceRule,
+    pub rule: OutputRule,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum PaceRule {
+pub enum OutputRule {
     OnChange(Vec<usize>),
     CoolDown(Tunable<i64>),
     /// A cool-down over an alert's rows, whose last column is `_alert`.

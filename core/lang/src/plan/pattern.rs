@@ -18,7 +18,7 @@ use eddyline_types::value::Text;
 pub struct Pattern {
     /// What the query calls each source.
     pub labels: Vec<Text>,
-    pub lanes: Vec<Lane>,
+    pub keyed_streams: Vec<KeyedStream>,
     /// At most 64, so that a set of them is a word.
     pub roles: Vec<Role>,
     pub paths: Vec<Path>,
@@ -39,7 +39,7 @@ pub struct Pattern {
 
 /// The sources that read one stream by one key.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Lane {
+pub struct KeyedStream {
     /// The column that is true in the stream's rows, unless there is no other stream.
     pub present: Option<usize>,
     pub key: Vec<usize>,
@@ -72,14 +72,14 @@ pub struct Path {
     pub spacings: Vec<Spacing>,
     /// An event that fits several goes to the first.
     pub loops: Vec<Loop>,
-    pub guards: Vec<Guard>,
+    pub negations: Vec<Negation>,
     pub checks: Vec<Check>,
     /// A candidate completes once it has its last event and, of each of these lists, the earliest deadline has come.
     pub waits: Vec<Vec<Scope>>,
     /// For each step, when the search for the best candidate can leave it. Steps are chosen first to last, or last to
     /// first under `RECENT`. Once a candidate has an event here that fits none of these roles, none that agrees on the
     /// steps chosen before and has a worse event here can win. With `None`, one always may.
-    pub rivals: Vec<Option<u64>>,
+    pub pruning: Vec<Option<u64>>,
 }
 
 impl Path {
@@ -140,7 +140,7 @@ impl Loop {
 
 /// A negation: a fitting event within all of these bounds, unless it is at a step, blocks the candidate.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Guard {
+pub struct Negation {
     pub role: usize,
     pub after: Option<usize>,
     /// In place of `after`: less than the scope's length before the scope's last event.

@@ -39,7 +39,7 @@ pub enum Expiry {
 
 impl Retention {
     /// Whether a group can lose rows at a step that gives it none.
-    pub fn shrinks_unprompted(&self, group: &[usize]) -> bool {
+    pub fn loses_rows_without_input(&self, group: &[usize]) -> bool {
         self.expiry.is_some() || self.caps.iter().any(|cap| group.iter().any(|column| !cap.key.contains(column)))
     }
 }

@@ -7,7 +7,7 @@
 use eddyline_types::names::Name;
 
 use super::pattern::Pattern;
-use super::{Keep, Origin, PaceRule, Plan, Producer, Query, Role, Step, Take, hidden};
+use super::{ColumnFill, Keep, Operation, Origin, OutputRule, Plan, Producer, Query, StreamKind, hidden};
 use crate::expr::Expr;
 
 pub struct Splitting {
@@ -31,7 +31,7 @@ struct Flow {
 
 impl Plan {
     pub fn splitting(&self) -> Option<Splitting> {
-        let inputs = self.streams.iter().filter(|stream| stream.role == Role::Input);
+        let inputs = self.streams.iter().filter(|stream| stream.kind == StreamKind::Input);
         let names = inputs.flat_map(|stream| &stream.fields).map(|field| &field.name);
         let names = names.filter(|name| !hidden::ALL.contains(&name.text.as_str())).map(Some);
         [None].into_iter().chain(names).filter(|_| !self.lockstep).find_map(|name| self.split_by(name))
@@ -40,12 +40,12 @@ impl Plan {
     fn split_by(&self, name: Option<&Name>) -> Option<Splitting> {
         let position = |fields: &[super::Field]| fields.iter().position(|it| name.is_some_and(|name| it.name == *name));
         let fields: Vec<_> =
-            self.streams.iter().map(|it| position(&it.fields).filter(|_| it.role == Role::Input)).collect();
+            self.streams.iter().map(|it| position(&it.fields).filter(|_| it.kind == StreamKind::Input)).collect();
         let (mut flows, mut orders) = (Vec::new(), Vec::new());
         for query in &self.queries {
-            let start = self.intake(query, &fields, &flows)?;
-            let flow = query.steps.iter().try_fold(start, |flow, stage| {
-                let mut flow = self.step(query, &stage.step, flow)?;
+            let start = self.input(query, &fields, &flows)?;
+            let flow = query.stages.iter().try_fold(start, |flow, stage| {
+                let mut flow = self.step(query, &stage.operation, flow)?;
                 flow.is_key.resize(stage.width, false);
                 Some(flow)
             })?;
@@ -57,9 +57,9 @@ impl Plan {
         Some(Splitting { name: name.cloned(), fields, orders })
     }
 
-    fn intake(&self, query: &Query, fields: &[Option<usize>], flows: &[Flow]) -> Option<Flow> {
-        let (intake, feeds) = (&query.intake, &query.intake.links.0.live);
-        let mut flow = Flow { is_key: vec![true; intake.columns.len()], ..Flow::default() };
+    fn input(&self, query: &Query, fields: &[Option<usize>], flows: &[Flow]) -> Option<Flow> {
+        let (input, feeds) = (&query.input, &query.input.feeds.0.triggering);
+        let mut flow = Flow { is_key: vec![true; input.columns.len()], ..Flow::default() };
         for feed in feeds {
             let (stream, upstream) = match feed.producer {
                 Producer::Stream(stream) => (stream, None),
@@ -67,34 +67,34 @@ impl Plan {
             };
             if let Some(upstream) = upstream.filter(|upstream| upstream.is_timed()) {
                 // Rows of several producers go by producer, and an identity counts all the rows of a step.
-                if feeds.len() > 1 || intake.columns.iter().any(|(_, origin)| *origin == Origin::Stamp) {
+                if feeds.len() > 1 || input.columns.iter().any(|(_, origin)| *origin == Origin::Stamp) {
                     return None;
                 }
                 (flow.at_deadlines, flow.at_ends) = (upstream.at_deadlines, upstream.at_ends);
             }
             let has_key = |column: usize| upstream.map_or(fields[stream] == Some(column), |it| it.is_key[column]);
-            for ((is_key, take), (source, _)) in flow.is_key.iter_mut().zip(&feed.takes).zip(&intake.columns) {
-                let is_its = intake.sources[*source] == self.streams[stream].name;
-                *is_key &= !is_its || matches!(*take, Take::Column(column) if has_key(column));
+            for ((is_key, take), (source, _)) in flow.is_key.iter_mut().zip(&feed.columns).zip(&input.columns) {
+                let is_its = input.sources[*source] == self.streams[stream].name;
+                *is_key &= !is_its || matches!(*take, ColumnFill::Column(column) if has_key(column));
             }
         }
-        for (is_key, (source, _)) in flow.is_key.iter_mut().zip(&intake.columns) {
+        for (is_key, (source, _)) in flow.is_key.iter_mut().zip(&input.columns) {
             *is_key &= !self.is_table(query, *source);
         }
         Some(flow)
     }
 
     fn is_table(&self, query: &Query, source: usize) -> bool {
-        self.stream(&query.intake.sources[source], Role::Table).is_some()
+        self.stream(&query.input.sources[source], StreamKind::Table).is_some()
     }
 
     /// Columns that a step adds at the end are left out of `is_key`.
-    fn step(&self, query: &Query, step: &Step, flow: Flow) -> Option<Flow> {
+    fn step(&self, query: &Query, step: &Operation, flow: Flow) -> Option<Flow> {
         let has_key = |key: &[usize]| key.iter().any(|&column| flow.is_key[column]);
         let led_by_key = |key: &[usize]| key.first().is_some_and(|&column| flow.is_key[column]);
         let (at_deadlines, at_ends) = (flow.at_deadlines, flow.at_ends);
         match step {
-            Step::Select(select) => {
+            Operation::Select(select) => {
                 let is_copy = |expr: &Expr| matches!(expr, Expr::Column(column) if flow.is_key[*column]);
                 // A pattern gives its key as the first that its sources have.
                 let is_key = |expr: &Expr| match expr {
@@ -103,8 +103,8 @@ impl Plan {
                 };
                 Some(Flow { is_key: select.columns.iter().map(is_key).collect(), ..flow })
             }
-            Step::Prev(prev) => has_key(&prev.group).then_some(flow),
-            Step::Window(window) => {
+            Operation::Prev(prev) => has_key(&prev.group).then_some(flow),
+            Operation::Window(window) => {
                 let is_key = window.carried.iter().map(|&column| flow.is_key[column]).collect();
                 let is_led = led_by_key(&window.group);
                 match &window.keep {
@@ -122,13 +122,13 @@ impl Plan {
                 }
             }
             // Every engine has the whole of each table.
-            Step::Join(join) => {
+            Operation::Join(join) => {
                 let mut streams = join.sides.iter().enumerate().filter(|(source, _)| !self.is_table(query, *source));
                 matches!((streams.next(), streams.next()), (Some((_, side)), None) if side.retention.is_none())
                     .then_some(flow)
             }
-            Step::Pattern(pattern) => flow.through(pattern),
-            Step::Alert(alert) => {
+            Operation::Pattern(pattern) => flow.through(pattern),
+            Operation::Alert(alert) => {
                 let holds = alert.raise.duration_us.0 != 0 || alert.clear.duration_us.0 != 0;
                 let splits =
                     if holds || alert.clock.is_some() { led_by_key(&alert.group) } else { has_key(&alert.group) };
@@ -138,12 +138,14 @@ impl Plan {
                 is_key.truncate(alert.clock.as_ref().map_or(usize::MAX, |clock| clock.width));
                 (splits && is_ordered).then_some(Flow { is_key, at_deadlines, at_ends })
             }
-            Step::Pace(pace) => match pace.rule {
-                PaceRule::Debounce(_) => {
-                    led_by_key(&pace.group).then_some(Flow { at_deadlines: true, at_ends: false, ..flow })
+            Operation::Output(output) => match output.rule {
+                OutputRule::Debounce(_) => {
+                    led_by_key(&output.group).then_some(Flow { at_deadlines: true, at_ends: false, ..flow })
                 }
-                PaceRule::AlertCoolDown(_) => led_by_key(&pace.group).then_some(Flow { at_deadlines: true, ..flow }),
-                _ => has_key(&pace.group).then_some(flow),
+                OutputRule::AlertCoolDown(_) => {
+                    led_by_key(&output.group).then_some(Flow { at_deadlines: true, ..flow })
+                }
+                _ => has_key(&output.group).then_some(flow),
             },
         }
     }
@@ -155,8 +157,8 @@ impl Flow {
     }
 
     fn through(self, pattern: &Pattern) -> Option<Flow> {
-        let parts = pattern.lanes.first()?.key.len();
-        let part = (0..parts).find(|&part| pattern.lanes.iter().all(|lane| self.is_key[lane.key[part]]))?;
+        let parts = pattern.keyed_streams.first()?.key.len();
+        let part = (0..parts).find(|&part| pattern.keyed_streams.iter().all(|lane| self.is_key[lane.key[part]]))?;
         let waits = pattern.paths.iter().any(|path| !path.waits.is_empty());
         let is_key = |&(source, slot): &(usize, usize)| {
             let has_source = |steps: &[usize]| steps.iter().any(|&role| pattern.roles[role].source == source);

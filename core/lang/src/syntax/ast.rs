@@ -22,12 +22,12 @@ impl Ident {
 pub enum Statement {
     Parameter { name: Ident, default: Expr, range: Option<(Expr, Expr)> },
     Schema { name: Ident, parents: Vec<Ident>, fields: Vec<(Ident, Type)> },
-    Stream { name: Ident, role: Role, schema: Option<Schema> },
+    Stream { name: Ident, role: StreamKind, schema: Option<Schema> },
     Query(Box<Query>),
 }
 
 #[derive(Debug)]
-pub enum Role {
+pub enum StreamKind {
     Plain,
     Input,
     Output,
@@ -53,7 +53,7 @@ pub struct Query {
     pub group: Vec<Expr>,
     pub having: Option<Expr>,
     pub alert: Option<Alert>,
-    pub pace: Option<Pace>,
+    pub output: Option<OutputClause>,
     /// The windows and tables that its subqueries read.
     pub looks_up: Vec<Ident>,
 }
@@ -116,7 +116,7 @@ pub struct Hold {
 
 /// An `OUTPUT` clause.
 #[derive(Debug)]
-pub enum Pace {
+pub enum OutputClause {
     OnChange(Option<Expr>),
     FirstEvery(Expr),
     LastAfter(Expr),

@@ -4,7 +4,7 @@ use std::mem;
 
 use eddyline_types::Value;
 
-use super::ast::{Alert, Expr, ExprKind, Hold, Item, Keep, Pace, Policy, Query, Source, Subquery};
+use super::ast::{Alert, Expr, ExprKind, Hold, Item, Keep, OutputClause, Policy, Query, Source, Subquery};
 use super::cursor::{Parsed, Parser, unquote};
 use super::lexer::Kind;
 use crate::Diagnostic;
@@ -35,9 +35,9 @@ impl Parser<'_> {
             return Err(error.with_help("join the two conditions with `AND`"));
         }
         let alert = self.after("ALERT", Parser::alert)?;
-        let pace = self.after("OUTPUT", Parser::pace)?;
+        let output = self.after("OUTPUT", Parser::output)?;
         let (span, group, looks_up) = (self.since(start), group.unwrap_or_default(), mem::take(&mut self.looks_up));
-        Ok(Query { span, target, distinct, items, sources, matching, filter, group, having, alert, pace, looks_up })
+        Ok(Query { span, target, distinct, items, sources, matching, filter, group, having, alert, output, looks_up })
     }
 
     /// What follows `IN (SELECT`.
@@ -166,16 +166,16 @@ impl Parser<'_> {
         Ok(Hold { condition: self.expr()?, duration: self.after("FOR", Parser::duration)? })
     }
 
-    fn pace(&mut self) -> Parsed<Pace> {
+    fn output(&mut self) -> Parsed<OutputClause> {
         if self.eat("ON") {
             self.expect("CHANGE")?;
-            self.after("OF", Parser::expr).map(Pace::OnChange)
+            self.after("OF", Parser::expr).map(OutputClause::OnChange)
         } else if self.eat("FIRST") {
             self.expect("EVERY")?;
-            self.duration().map(Pace::FirstEvery)
+            self.duration().map(OutputClause::FirstEvery)
         } else if self.eat("LAST") {
             self.expect("AFTER")?;
-            self.duration().map(Pace::LastAfter)
+            self.duration().map(OutputClause::LastAfter)
         } else {
             Err(self.expected("`ON CHANGE`, `FIRST EVERY` or `LAST AFTER`"))
         }

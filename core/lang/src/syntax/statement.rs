@@ -2,7 +2,7 @@
 
 use eddyline_types::value::Type;
 
-use super::ast::{Ident, Role, Schema, Statement};
+use super::ast::{Ident, Schema, Statement, StreamKind};
 use super::cursor::{Parsed, Parser};
 use super::lexer::Kind;
 use crate::Diagnostic;
@@ -53,13 +53,13 @@ impl Parser<'_> {
         } else if self.eat("WINDOW") {
             self.window()
         } else if self.eat("TABLE") {
-            self.stream(Role::Table)
+            self.stream(StreamKind::Table)
         } else if self.eat("INPUT") {
-            self.expect("STREAM").and_then(|()| self.stream(Role::Input))
+            self.expect("STREAM").and_then(|()| self.stream(StreamKind::Input))
         } else if self.eat("OUTPUT") {
-            self.expect("STREAM").and_then(|()| self.stream(Role::Output))
+            self.expect("STREAM").and_then(|()| self.stream(StreamKind::Output))
         } else if self.eat("STREAM") {
-            self.stream(Role::Plain)
+            self.stream(StreamKind::Plain)
         } else {
             Err(self.expected("`PARAMETER`, `SCHEMA`, `STREAM`, `WINDOW` or `TABLE`"))
         }
@@ -87,7 +87,7 @@ impl Parser<'_> {
         Ok(Statement::Schema { name, parents: parents.unwrap_or_default(), fields })
     }
 
-    fn stream(&mut self, role: Role) -> Parsed<Statement> {
+    fn stream(&mut self, role: StreamKind) -> Parsed<Statement> {
         Ok(Statement::Stream { name: self.name("a name")?, role, schema: self.stream_schema()? })
     }
 
@@ -98,7 +98,7 @@ impl Parser<'_> {
         if keeps.is_empty() {
             return Err(self.expected("`KEEP`"));
         }
-        Ok(Statement::Stream { name, role: Role::Window(keeps), schema: Some(schema) })
+        Ok(Statement::Stream { name, role: StreamKind::Window(keeps), schema: Some(schema) })
     }
 
     fn stream_schema(&mut self) -> Parsed<Option<Schema>> {

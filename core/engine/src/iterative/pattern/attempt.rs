@@ -4,7 +4,7 @@
 //! for `STRICT`. The search is bounded, and follows the earliest fitting events first.
 
 use eddyline_lang::plan::Condition;
-use eddyline_lang::plan::pattern::{Guard, Loop, Path, Pattern, Selection};
+use eddyline_lang::plan::pattern::{Loop, Negation, Path, Pattern, Selection};
 use eddyline_types::data::{Rows, Stamp};
 use eddyline_types::value::Value;
 
@@ -132,14 +132,14 @@ impl Probe<'_> {
     fn blocker(&mut self, path: &Path, steps: &[usize]) -> Option<(Option<usize>, usize)> {
         let is_bound = |step: Option<usize>| step.is_none_or(|step| step < steps.len());
         let mut row = self.moment.binding(at_steps(path, steps));
-        let applies = |guard: &&Guard| {
+        let applies = |guard: &&Negation| {
             guard.behind.is_empty()
                 && guard.before.is_some_and(|before| before <= steps.len())
                 && is_bound(guard.after.max(guard.since.map(|scope| scope.last)))
                 && self.reads(path, &guard.conditions, Some(guard.role)).is_some_and(|last| last < steps.len())
         };
-        let blockers = path.guards.iter().filter(applies).filter_map(|guard| {
-            let so_far = Guard { before: guard.before.filter(|&before| before < steps.len()), ..guard.clone() };
+        let blockers = path.negations.iter().filter(applies).filter_map(|guard| {
+            let so_far = Negation { before: guard.before.filter(|&before| before < steps.len()), ..guard.clone() };
             Some((Some(guard.role), self.moment.blocker(&so_far, steps, &[], &mut row)?))
         });
         let negated = blockers.min_by_key(|&(_, event)| event);
@@ -208,14 +208,15 @@ impl Probe<'_> {
         let members = then.members(path, steps);
         let mut row = then.row(&members);
         let blocks =
-            path.guards.iter().filter_map(|guard| Some((guard, then.blocker(guard, steps, &members, &mut row)?)));
-        let blocks: Vec<(&Guard, usize)> = blocks.collect();
+            path.negations.iter().filter_map(|guard| Some((guard, then.blocker(guard, steps, &members, &mut row)?)));
+        let blocks: Vec<(&Negation, usize)> = blocks.collect();
         let blocked = blocks.iter().map(|&(guard, event)| (guard.role, event)).min_by_key(|&(_, event)| event);
         let is_strict = then.plan.selection == Selection::Strict;
         let gap = first_gap(&members).filter(|_| is_strict);
         // A repetition's next event moves the span of a negation beside it, and changes what its conditions read.
-        let may_lift =
-            |guard: &Guard| !guard.behind.is_empty() || self.reads(path, &guard.conditions, Some(guard.role)).is_none();
+        let may_lift = |guard: &Negation| {
+            !guard.behind.is_empty() || self.reads(path, &guard.conditions, Some(guard.role)).is_none()
+        };
         let has_ended = is_strict && members[members.len() - 1].event + 1 < known;
         let is_open = end > self.moment.now && !has_ended && path.loops.iter().any(|open| open.before.is_none());
         self.is_alive |= is_open && gap.is_none() && blocks.iter().all(|(guard, _)| may_lift(guard));

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::slice;
 
-use eddyline_lang::plan::pattern::{Check, Guard, Path, Pattern, Scope, Selection};
+use eddyline_lang::plan::pattern::{Check, Negation, Path, Pattern, Scope, Selection};
 
 use super::Event;
 use crate::operator::Context;
@@ -69,7 +69,13 @@ impl<'a> Moment<'a> {
     }
 
     /// The first event that a negation forbids. `members` are needed only if it stands behind a loop.
-    pub fn blocker(&self, guard: &Guard, steps: &[usize], members: &[Member], row: &mut Binding<'a>) -> Option<usize> {
+    pub fn blocker(
+        &self,
+        guard: &Negation,
+        steps: &[usize],
+        members: &[Member],
+        row: &mut Binding<'a>,
+    ) -> Option<usize> {
         let looped = members.iter().rfind(|member| member.taken_by.is_some_and(|open| guard.behind.contains(&open)));
         let or_looped = |step: usize| steps[step].max(looped.map_or(0, |member| member.event));
         let first_after = |time: i64| self.events.partition_point(|event| event.stamp.time <= time);
@@ -138,7 +144,7 @@ impl<'a> Moment<'a> {
             return None;
         }
         let mut checks = path.checks.iter().filter(|check| check.ready.is_none()).peekable();
-        let mut guards = path.guards.iter().filter(|guard| guard.ready.is_none()).peekable();
+        let mut guards = path.negations.iter().filter(|guard| guard.ready.is_none()).peekable();
         if checks.peek().is_some() || guards.peek().is_some() {
             let mut row = self.row(&members);
             if !checks.all(|check| self.passes(check, path, steps, &mut row))

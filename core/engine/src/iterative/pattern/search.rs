@@ -63,7 +63,7 @@ impl Moment<'_> {
     }
 
     fn walls(&self, path: &Path, step: usize) -> Vec<usize> {
-        let guards = path.guards.iter().filter(|guard| {
+        let guards = path.negations.iter().filter(|guard| {
             let spans = guard.after.is_some_and(|after| after < step) && guard.before.is_none_or(|end| step <= end);
             let lasts = guard.until.is_none_or(|scope| path.closing_scopes() == [scope]);
             spans && lasts && guard.conditions.is_empty() && guard.behind.is_empty()
@@ -168,7 +168,7 @@ impl<'a> Search<'a> {
                 _ => 0,
             };
             for (options, step) in left.iter_mut().zip((0..len).map(step_at)).skip(contested) {
-                if path.rivals[step].is_some_and(|rivals| moment.events[steps[step]].roles & rivals == 0) {
+                if path.pruning[step].is_some_and(|rivals| moment.events[steps[step]].roles & rivals == 0) {
                     *options = 0..0;
                 }
             }
@@ -186,7 +186,7 @@ impl<'a> Search<'a> {
             return false;
         }
         let mut checks = path.checks.iter().filter(|check| check.ready == Some(step)).peekable();
-        let mut guards = path.guards.iter().filter(|guard| guard.ready == Some(step)).peekable();
+        let mut guards = path.negations.iter().filter(|guard| guard.ready == Some(step)).peekable();
         if checks.peek().is_none() && guards.peek().is_none() {
             return true;
         }

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use eddyline_lang::plan::pattern::{Guard, Scope};
+use eddyline_lang::plan::pattern::{Negation, Scope};
 
 use super::View;
 
@@ -101,7 +101,7 @@ impl Bounds<'_, '_> {
                 };
             }
         }
-        for (guard, blockers) in path.guards.iter().zip(&self.view.track.guards) {
+        for (guard, blockers) in path.negations.iter().zip(&self.view.track.guards) {
             if let Some(blockers) = blockers.sure.filter(|_| self.can_use(guard)) {
                 moved |= self.avoid(guard, blockers)?;
             }
@@ -144,7 +144,7 @@ impl Bounds<'_, '_> {
     }
 
     /// Whether a negation has the form of a constraint, for this goal. The others are left to the finished candidate.
-    fn can_use(&self, guard: &Guard) -> bool {
+    fn can_use(&self, guard: &Negation) -> bool {
         let (View { net, path, .. }, len) = (*self.view, self.at.len());
         let is_known = guard.before.map_or(len == path.steps.len(), |step| step < len);
         let has_fixed_end = match self.goal {
@@ -165,7 +165,7 @@ impl Bounds<'_, '_> {
     }
 
     /// Demands that none of the `blockers` lies within a negation's bounds.
-    fn avoid(&mut self, guard: &Guard, blockers: usize) -> Moved {
+    fn avoid(&mut self, guard: &Negation, blockers: usize) -> Moved {
         let View { trail, track, .. } = *self.view;
         let end = match (guard.until, guard.before) {
             (Some(scope), _) => trail.at(self.time(scope.first) + scope.us),

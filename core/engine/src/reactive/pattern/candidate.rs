@@ -6,7 +6,7 @@ use std::iter::successors;
 use std::ops::Range;
 use std::slice;
 
-use eddyline_lang::plan::pattern::{Check, Guard, Scope, Selection};
+use eddyline_lang::plan::pattern::{Check, Negation, Scope, Selection};
 use smallvec::{SmallVec, smallvec};
 
 use super::View;
@@ -152,7 +152,7 @@ impl<'a> View<'a> {
     }
 
     /// Whether one of the `blockers` blocks it.
-    pub fn is_blocked(&self, candidate: &Candidate, guard: &Guard, blockers: usize, row: &mut Binding<'a>) -> bool {
+    pub fn is_blocked(&self, candidate: &Candidate, guard: &Negation, blockers: usize, row: &mut Binding<'a>) -> bool {
         let (View { trail, cx, .. }, steps) = (*self, &candidate.steps);
         let last =
             |step: usize| guard.behind.iter().filter_map(|&it| candidate.last_of(it)).fold(steps[step], u64::max);
@@ -179,7 +179,7 @@ impl<'a> View<'a> {
         let step = if backward { differing.next_back() } else { differing.next() };
         // Up to the first step that differs the members are the same, unless other steps decide what a loop takes.
         let ends_alike = !backward || a.runs.iter().zip(&b.runs).all(|(a, b)| a.end == b.end);
-        let from = match step.filter(|&step| ends_alike && self.net.plan.paths[a.path].rivals[step].is_some()) {
+        let from = match step.filter(|&step| ends_alike && self.net.plan.paths[a.path].pruning[step].is_some()) {
             Some(step) if backward => a.steps[step].max(b.steps[step]) + 1,
             Some(step) => a.steps[step].min(b.steps[step]),
             None if backward => self.trail.end(),

@@ -18,7 +18,7 @@ use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
 
 use eddyline_lang::expr::select;
-use eddyline_lang::plan::pattern::{self as plan, Lane, Path};
+use eddyline_lang::plan::pattern::{self as plan, KeyedStream, Path};
 use eddyline_types::data::{Cells, Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
@@ -204,8 +204,8 @@ impl Operator for Pattern {
         let (mut rows, is_strict) = (std::mem::take(&mut self.rows), self.net.is_strict());
         select(&self.role_filter.passes, |roles| (roles != 0) | is_strict, &mut rows);
         // Most patterns read one stream by one name.
-        let names = match &self.net.plan.lanes[..] {
-            [Lane { present: None, key, .. }] if let [key] = key[..] => Some(input.columns[key]),
+        let names = match &self.net.plan.keyed_streams[..] {
+            [KeyedStream { present: None, key, .. }] if let [key] = key[..] => Some(input.columns[key]),
             _ => None,
         };
         for row in rows.iter().map(|&row| row as usize) {

@@ -1,7 +1,7 @@
 //! Which sets of positions a key needs for a pattern: one for each step of each path, and one for each class of events
 //! that a loop takes or that gets in the way.
 
-use eddyline_lang::plan::pattern::{Consumption, Guard, Path, Pattern, Selection};
+use eddyline_lang::plan::pattern::{Consumption, Negation, Path, Pattern, Selection};
 use eddyline_types::sets::{distinct, intern, set_of};
 
 pub(super) struct Net {
@@ -59,7 +59,7 @@ pub(super) struct Blockers {
 impl Net {
     pub fn new(plan: &Pattern) -> Net {
         let paths = || plan.paths.iter();
-        let lookbacks = paths().flat_map(|path| &path.guards).filter(|guard| guard.since.is_some());
+        let lookbacks = paths().flat_map(|path| &path.negations).filter(|guard| guard.since.is_some());
         // No candidate outlasts the outermost scope.
         let waits_us = paths().flat_map(|path| path.waits.iter().flatten()).map(|scope| scope.us);
         let waits_us = distinct(waits_us.filter(|&us| us <= plan.scope_us));
@@ -93,7 +93,7 @@ impl Net {
         self.step_sets + intern(&mut self.classes, Class { any, none, is_consumed })
     }
 
-    fn blockers(&mut self, path: &Path, guard: &Guard) -> Blockers {
+    fn blockers(&mut self, path: &Path, guard: &Negation) -> Blockers {
         let inside = &path.steps[guard.after.map_or(0, |step| step + 1)..guard.before.unwrap_or(path.steps.len())];
         let (role, members) = (Some(1 << guard.role), set_of(inside.iter().copied()));
         let sure = guard.conditions.is_empty().then(|| self.set(role, members, false));
@@ -103,7 +103,7 @@ impl Net {
     fn track(&mut self, path: &Path, steps: usize) -> Track {
         let len = path.steps.len();
         let (mut is_fenced, mut starts) = (vec![false; len], vec![Vec::new(); len]);
-        let guards = path.guards.iter().filter_map(|guard| guard.before.max(guard.since.map(|scope| scope.last)));
+        let guards = path.negations.iter().filter_map(|guard| guard.before.max(guard.since.map(|scope| scope.last)));
         path.spacings.iter().map(|it| it.from.max(it.to)).chain(guards).for_each(|step| is_fenced[step] = true);
         for scope in path.waits.iter().flatten() {
             starts[scope.first].extend(self.waits_us.iter().position(|&us| us == scope.us));
@@ -112,7 +112,7 @@ impl Net {
         Track {
             steps,
             loops: path.loops.iter().map(|open| self.set(Some(1 << open.role), 0, true)).collect(),
-            guards: path.guards.iter().map(|guard| self.blockers(path, guard)).collect(),
+            guards: path.negations.iter().map(|guard| self.blockers(path, guard)).collect(),
             intruders: gaps
                 .map(|gap| path.looped(gap))
                 .map(|roles| (roles != 0).then(|| self.set(None, roles, false)))

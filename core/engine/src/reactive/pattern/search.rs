@@ -91,7 +91,7 @@ impl View<'_> {
             self.cx.check(LimitExceeded::PartialMatches, found.len().max(tried))?;
             let moved = (0..open).rfind(|&depth| {
                 let is_won = || {
-                    self.path.rivals[self.turn(depth)]
+                    self.path.pruning[self.turn(depth)]
                         .is_some_and(|it| self.trail.roles(at[self.turn(depth)]) & it == 0)
                 };
                 !((contested..fruitful).contains(&depth) && is_won()) && self.move_on(goal, &mut at, &base, depth)
@@ -108,7 +108,7 @@ impl View<'_> {
     /// lacks an event that the best candidate has.
     fn lost_at(&self, at: &[u64], fruitful: usize, event: u64) -> Option<usize> {
         let is_passed = |step: usize| if self.is_backward() { event > at[step] } else { event < at[step] };
-        (fruitful..at.len()).find(|&depth| self.path.rivals[self.turn(depth)].is_some() && is_passed(self.turn(depth)))
+        (fruitful..at.len()).find(|&depth| self.path.pruning[self.turn(depth)].is_some() && is_passed(self.turn(depth)))
     }
 
     /// Goes to the best solution that keeps the choices above a depth and changes the one there.
@@ -128,8 +128,8 @@ impl View<'_> {
     fn judge(&self, goal: Goal, steps: &[u64], changed: usize) -> Result<Candidate, usize> {
         let (path, deepest) = (self.path, steps.len() - 1);
         let mut candidate = Candidate::new(self.position, steps);
-        let guards = || path.guards.iter().zip(&self.track.guards);
-        if !path.checks.is_empty() || !path.guards.is_empty() {
+        let guards = || path.negations.iter().zip(&self.track.guards);
+        if !path.checks.is_empty() || !path.negations.is_empty() {
             let (mut row, mut failed) = (self.binding(&candidate, 0), steps.len());
             let depth = |ready: Option<usize>, failed| {
                 ready.map(|it| self.turn(it)).filter(|it| (changed..failed).contains(it))

@@ -1,6 +1,6 @@
 //! What happens to a window's groups during one batch, in order, and the bookkeeping that every schedule shares.
 
-use eddyline_lang::plan::{self, Empties, Fact, Keep};
+use eddyline_lang::plan::{self, Empties, Keep, WindowProperty};
 use eddyline_types::data::{Column, Stamp};
 use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
@@ -84,7 +84,7 @@ impl Journal {
             groups: 0,
             held: 0,
             reports: Vec::new(),
-            facts: vec![Column::default(); plan.facts.len()],
+            facts: vec![Column::default(); plan.properties.len()],
             starts: Vec::new(),
             carries_over: plan.carries_over(),
             keeps_rows: grows || leaving != Leaving::Never,
@@ -166,7 +166,7 @@ impl ChangeWriter<'_, '_> {
         self.journal.reports.push(stamp);
         *self.held += 1;
         self.cx.env.touch(1);
-        if !self.plan.facts.is_empty() {
+        if !self.plan.properties.is_empty() {
             self.report_facts(id, stamp, 0);
         }
     }
@@ -189,18 +189,18 @@ impl ChangeWriter<'_, '_> {
         self.journal.change(id, Change::REPORT);
         self.journal.reports.push(stamp);
         self.groups[id].unreported = false;
-        if !self.plan.facts.is_empty() {
+        if !self.plan.properties.is_empty() {
             self.report_facts(id, stamp, start);
         }
     }
 
     fn report_facts(&mut self, id: u32, stamp: Stamp, start: i64) {
         let group = &self.groups[id];
-        for (fact, column) in self.plan.facts.iter().zip(&mut self.journal.facts) {
+        for (fact, column) in self.plan.properties.iter().zip(&mut self.journal.facts) {
             column.push(match fact {
-                Fact::Full => self.plan.keep.is_full(group.held, group.since, stamp.time).into(),
-                Fact::Start => Value::Time(start),
-                Fact::End => Value::Time(stamp.time),
+                WindowProperty::Full => self.plan.keep.is_full(group.held, group.since, stamp.time).into(),
+                WindowProperty::Start => Value::Time(start),
+                WindowProperty::End => Value::Time(stamp.time),
             });
         }
     }

@@ -77,7 +77,7 @@ impl Sliding {
                 return self.pass(book.cx.until, true, book);
             }
         };
-        if book.plan.facts.is_empty() {
+        if book.plan.properties.is_empty() {
             return book.slide(input.stamps, ids, most);
         }
         for (row, (&stamp, &id)) in rows {

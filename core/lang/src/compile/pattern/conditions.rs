@@ -11,7 +11,7 @@ use crate::compile::bind::{Binder, Var};
 use crate::diagnostic::Span;
 use crate::expr::Expr;
 use crate::plan::Condition;
-use crate::plan::pattern::{Check, Guard, Path, Role, Scope};
+use crate::plan::pattern::{Check, Negation, Path, Role, Scope};
 
 const MOST_ROLES: usize = 64;
 
@@ -61,7 +61,7 @@ impl Placer<'_, '_, '_> {
         }
         self.schedule(&mut path);
         let loops = path.loops.iter_mut().map(|open| &mut open.role);
-        for role in path.steps.iter_mut().chain(loops).chain(path.guards.iter_mut().map(|guard| &mut guard.role)) {
+        for role in path.steps.iter_mut().chain(loops).chain(path.negations.iter_mut().map(|guard| &mut guard.role)) {
             *role = self.role(*role, &filters[*role])?;
         }
         self.find_rivals(&strand.path, &mut path);
@@ -92,14 +92,14 @@ impl Placer<'_, '_, '_> {
         for subject in each_in(subjects) {
             let unbound = (!bound | subjects) & !(1 << subject);
             let is_alone = !is_total && named & !unbound & !(1 << subject) == 0;
-            let copies = if is_alone { 1 } else { path.steps.len() + path.loops.len() + path.guards.len() };
+            let copies = if is_alone { 1 } else { path.steps.len() + path.loops.len() + path.negations.len() };
             let condition = self.specialise(part, subject, unbound, copies)?;
             if is_alone {
                 filters[subject].push(condition);
                 continue;
             }
-            let guards = path.guards.iter_mut().map(|guard| (guard.role, &mut guard.conditions));
-            let lists = guards.chain(path.loops.iter_mut().map(|open| (open.role, &mut open.conditions)));
+            let negations = path.negations.iter_mut().map(|guard| (guard.role, &mut guard.conditions));
+            let lists = negations.chain(path.loops.iter_mut().map(|open| (open.role, &mut open.conditions)));
             lists.filter(|(source, _)| *source == subject).for_each(|(_, list)| list.push(condition.clone()));
             for step in (0..path.steps.len()).filter(|&step| path.steps[step] == subject) {
                 path.checks.push(Check { condition: condition.clone(), subject: Some(step), ready: None });
@@ -170,21 +170,21 @@ impl Placer<'_, '_, '_> {
             let reads = self.reads(path, std::slice::from_ref(condition), subject.map(|step| path.steps[step]));
             path.checks[position].ready = reads.map(|reads| ready(path, reads.into_iter().chain(*subject).collect()));
         }
-        for position in 0..path.guards.len() {
-            let guard = &path.guards[position];
+        for position in 0..path.negations.len() {
+            let guard = &path.negations[position];
             let from = guard.after.unwrap_or(0);
             let to = guard.before.unwrap_or(path.steps.len() - 1);
             // It reads the steps in between too, since they do not block.
             let bounds = [from, to].into_iter().chain((to > from).then(|| to - 1));
             let bounds = bounds.chain(guard.since.map(|it| it.last)).chain(guard.until.map(|it| it.first));
             let reads = self.reads(path, &guard.conditions, Some(guard.role)).filter(|_| guard.behind.is_empty());
-            path.guards[position].ready = reads.map(|reads| ready(path, reads.into_iter().chain(bounds).collect()));
+            path.negations[position].ready = reads.map(|reads| ready(path, reads.into_iter().chain(bounds).collect()));
         }
     }
 
     /// A worse event at a step can win only if a loop then takes the better one, or takes other events than before.
     fn find_rivals(&self, by_source: &Path, path: &mut Path) {
-        path.rivals = vec![Some(0); path.steps.len()];
+        path.pruning = vec![Some(0); path.steps.len()];
         // The first candidate found then has the latest deadlines too, so they cut no other's loops less short.
         let is_latest_first = self.backward && has_latest_candidate(path);
         for (open, source) in path.loops.iter().zip(by_source.loops.iter().map(|open| open.role)) {
@@ -198,7 +198,7 @@ impl Placer<'_, '_, '_> {
                     if self.backward { open.before.is_none_or(|end| step < end) } else { open.after < step };
                 let is_decided =
                     |last: Option<usize>| last.is_none_or(|it| self.depth(path, it) < self.depth(path, step));
-                path.rivals[step] = match path.rivals[step] {
+                path.pruning[step] = match path.pruning[step] {
                     _ if has_begun && !reads.is_some_and(is_decided) => None,
                     Some(roles) if open.leads_to(gap) => Some(roles | 1 << open.role),
                     unchanged => unchanged,
@@ -210,12 +210,12 @@ impl Placer<'_, '_, '_> {
 
 /// Whether the later event of two candidates at each step always makes a candidate too.
 fn has_latest_candidate(path: &Path) -> bool {
-    let is_plain = |guard: &Guard| {
+    let is_plain = |guard: &Negation| {
         let spans_a_step = guard.after.map_or(0, |step| step + 1) < guard.before.unwrap_or(path.steps.len());
         guard.conditions.is_empty() && guard.behind.is_empty() && !spans_a_step
     };
     (path.waits.is_empty() || path.closing_scopes().len() == 1)
         && path.checks.is_empty()
-        && path.guards.iter().all(is_plain)
+        && path.negations.iter().all(is_plain)
         && path.loops.iter().all(|open| open.conditions.is_empty())
 }

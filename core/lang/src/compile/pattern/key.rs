@@ -45,7 +45,7 @@ impl<'a> Binder<'_, 'a> {
             grouped.push(match self.in_every_source(self.meant(key, items)) {
                 Ok(exprs) => Some(self.add_part(&mut parts, exprs)),
                 // Beside `ON`, or for the sake of a later clause, it may group the matches by anything.
-                Err(_) if !matching.on.is_empty() || query.alert.is_some() || query.pace.is_some() => None,
+                Err(_) if !matching.on.is_empty() || query.alert.is_some() || query.output.is_some() => None,
                 Err(error) if error.help().is_some() => return Err(error),
                 Err(_) => {
                     let error = Diagnostic::error(key.span, "a pattern's key must be a field that every source has");

@@ -9,8 +9,8 @@ use crate::compile::bind::{Binder, Reading, Var};
 use crate::compile::clauses::Clauses;
 use crate::compile::pipeline::Pipeline;
 use crate::expr::{Expr, Tunable};
-use crate::plan::pattern::{Consumption, Lane, Path, Pattern, Role, Selection, Summary};
-use crate::plan::{self, Condition, Step};
+use crate::plan::pattern::{Consumption, KeyedStream, Path, Pattern, Role, Selection, Summary};
+use crate::plan::{self, Condition, Operation};
 
 /// A pattern whose expressions are still over variables.
 pub(super) struct Bound {
@@ -36,12 +36,12 @@ impl Binder<'_, '_> {
         for condition in roles.iter_mut().flat_map(|role| &mut role.filter) {
             condition.test = pipeline.local(&self.by_stream(&condition.test));
         }
-        let lane = |source_test: &SourceTest| Lane {
+        let lane = |source_test: &SourceTest| KeyedStream {
             present: source_test.0.as_ref().map(|present| pipeline.at(present)),
             key: source_test.1.iter().map(|part| pipeline.at(part)).collect(),
             roles: set_of((0..roles.len()).filter(|&role| source_tests[roles[role].source] == *source_test)),
         };
-        let lanes = distinct(&source_tests).into_iter().map(lane).collect();
+        let keyed_streams = distinct(&source_tests).into_iter().map(lane).collect();
 
         let (totals, readings): (Vec<Expr>, Vec<Reading>) = self.readings().into_iter().unzip();
         let tests = paths.iter_mut().flat_map(conditions).map(|condition| &condition.test);
@@ -56,11 +56,11 @@ impl Binder<'_, '_> {
         let row = Pipeline { layout: [&vars, &times[..], &totals].concat(), ..Pipeline::new(self) };
         paths.iter_mut().flat_map(conditions).for_each(|condition| condition.test = row.local(&condition.test));
 
-        let guards = paths.iter().flat_map(|path| &path.guards);
-        let lookback_us = guards.filter_map(|guard| guard.since).map(|scope| scope.us).max().unwrap_or(0);
+        let negations = paths.iter().flat_map(|path| &path.negations);
+        let lookback_us = negations.filter_map(|guard| guard.since).map(|scope| scope.us).max().unwrap_or(0);
         let pattern = Pattern {
             labels: self.sources.iter().map(|(label, _)| label.name.text.clone()).collect(),
-            lanes,
+            keyed_streams,
             roles,
             paths,
             kept,
@@ -72,7 +72,7 @@ impl Binder<'_, '_> {
             horizon_us: shape.scopes[0] + lookback_us,
             zone: Tunable(self.cx.zone.clone()),
         };
-        pipeline.push(Step::Pattern(pattern.into()), row.layout);
+        pipeline.push(Operation::Pattern(pattern.into()), row.layout);
         pipeline
     }
 
@@ -102,7 +102,7 @@ impl Binder<'_, '_> {
             pipeline.extend([arg.clone()]);
             let prev =
                 plan::Prev { group: pipeline.key(present.iter().chain(key)), lags: vec![(pipeline.at(&arg), lag)] };
-            pipeline.push(Step::Prev(prev), [&pipeline.layout[..], &[var]].concat());
+            pipeline.push(Operation::Prev(prev), [&pipeline.layout[..], &[var]].concat());
         }
     }
 
@@ -123,6 +123,6 @@ impl Binder<'_, '_> {
 
 fn conditions(path: &mut Path) -> impl Iterator<Item = &mut Condition> {
     let loops = path.loops.iter_mut().flat_map(|open| &mut open.conditions);
-    let guards = path.guards.iter_mut().flat_map(|guard| &mut guard.conditions);
-    loops.chain(guards).chain(path.checks.iter_mut().map(|check| &mut check.condition))
+    let negations = path.negations.iter_mut().flat_map(|guard| &mut guard.conditions);
+    loops.chain(negations).chain(path.checks.iter_mut().map(|check| &mut check.condition))
 }

@@ -24,7 +24,7 @@ use crate::Diagnostic;
 use crate::aggregates::{Family, Stat};
 use crate::diagnostic::Span;
 use crate::expr::Expr;
-use crate::plan::{Role, hidden};
+use crate::plan::{StreamKind, hidden};
 use crate::syntax::ast::{self, Consumption, Selection};
 
 impl<'a> Binder<'_, 'a> {
@@ -114,7 +114,7 @@ impl<'a> Binder<'_, 'a> {
                     "a pattern's sources are not joined",
                     "list them with commas, and put `ON` after the pattern",
                 ),
-                _ if self.entry(position).stream.role == Role::Table => (
+                _ if self.entry(position).stream.kind == StreamKind::Table => (
                     span,
                     "a table has no events to match",
                     "look it up with `IN (SELECT …)`, or join the matches with it",
@@ -141,7 +141,7 @@ impl<'a> Binder<'_, 'a> {
         for (id, (var, span)) in self.vars.iter().enumerate() {
             let named = self.sources_in(&Expr::Column(id));
             let (message, help) = match var {
-                Var::Fact(_) => ("a pattern has no window", "a match runs from `_start` to `_time`"),
+                Var::WindowProperty(_) => ("a pattern has no window", "a match runs from `_start` to `_time`"),
                 Var::Prev(arg, _) if named.count_ones() != 1 || is_of_match(arg) => {
                     ("in a pattern, `prev` must name one source", "write `prev(B.x)`")
                 }

@@ -1,4 +1,4 @@
-//! One way through a part of a pattern, and how such parts combine. Steps, loops and guards name sources here, not roles.
+//! One way through a part of a pattern, and how such parts combine. Steps, loops and negations name sources here, not roles.
 //!
 //! A guard or a loop is *loose* on a side until a neighbouring step or an enclosing scope gives it a bound there.
 
@@ -6,7 +6,7 @@ use eddyline_types::sets::distinct;
 
 use crate::diagnostic::Span;
 use crate::expr::Tunable;
-use crate::plan::pattern::{Guard, Loop, Path, Scope, Spacing};
+use crate::plan::pattern::{Loop, Negation, Path, Scope, Spacing};
 
 #[derive(Clone, Default)]
 pub(super) struct PartialPath {
@@ -25,8 +25,9 @@ impl PartialPath {
     }
 
     pub fn none_of(sources: &[usize], span: Span) -> PartialPath {
-        let guards = sources.iter().map(|&role| Guard { role, span: Tunable(span), ..Guard::default() }).collect();
-        PartialPath { path: Path { guards, ..Path::default() }, ..PartialPath::default() }
+        let negations =
+            sources.iter().map(|&role| Negation { role, span: Tunable(span), ..Negation::default() }).collect();
+        PartialPath { path: Path { negations, ..Path::default() }, ..PartialPath::default() }
     }
 
     /// `B*` without an event. It still waits for a deadline if it ends the pattern.
@@ -39,9 +40,15 @@ impl PartialPath {
     }
 
     pub fn weight(&self) -> usize {
-        let Path { steps, spacings, loops, guards, .. } = &self.path;
-        let behind: usize = guards.iter().map(|guard| guard.behind.len()).sum();
-        steps.len() + spacings.len() + loops.len() + guards.len() + behind + self.choices.len() + self.open_ends.len()
+        let Path { steps, spacings, loops, negations, .. } = &self.path;
+        let behind: usize = negations.iter().map(|guard| guard.behind.len()).sum();
+        steps.len()
+            + spacings.len()
+            + loops.len()
+            + negations.len()
+            + behind
+            + self.choices.len()
+            + self.open_ends.len()
     }
 
     /// Whether it consists of negations alone.
@@ -51,7 +58,7 @@ impl PartialPath {
 
     /// Whether its last step is all that a repetition after it has to follow.
     pub fn ends_in_a_step(&self) -> bool {
-        let is_closed = self.path.guards.iter().all(|guard| guard.before.is_some());
+        let is_closed = self.path.negations.iter().all(|guard| guard.before.is_some());
         self.len() > 0 && is_closed && self.open_ends.is_empty()
     }
 
@@ -72,11 +79,11 @@ impl PartialPath {
     pub fn then(&self, next: &PartialPath) -> PartialPath {
         let (mut first, mut next, len) = (self.clone(), next.clone(), self.len());
         next.renumber(&|step| step + len, first.path.loops.len());
-        for guard in next.path.guards.iter_mut().filter(|guard| len > 0 && is_loose_before(guard)) {
+        for guard in next.path.negations.iter_mut().filter(|guard| len > 0 && is_loose_before(guard)) {
             (guard.after, guard.behind) = (Some(len - 1), first.open_loops());
         }
         if next.len() > 0 {
-            first.path.guards.iter_mut().for_each(|guard| _ = guard.before.get_or_insert(len));
+            first.path.negations.iter_mut().for_each(|guard| _ = guard.before.get_or_insert(len));
             first.path.loops.iter_mut().for_each(|open| _ = open.before.get_or_insert(len));
             let delay = |scope: Scope| Spacing { from: scope.first, to: len, least_us: scope.us };
             first.path.spacings.extend(first.absences.drain(..).map(delay));
@@ -100,7 +107,7 @@ impl PartialPath {
     pub fn within(mut self, us: i64) -> PartialPath {
         let scope = Scope { first: 0, last: self.len() - 1, us };
         let open_loops = self.open_loops();
-        let Path { spacings, loops, guards, .. } = &mut self.path;
+        let Path { spacings, loops, negations, .. } = &mut self.path;
         spacings.extend((scope.last > 0).then_some(Spacing { from: scope.last, to: 0, least_us: 1 - us }));
         // An absence lies wholly inside the scopes around it.
         spacings.extend(self.absences.iter().map(|inner| Spacing {
@@ -110,7 +117,7 @@ impl PartialPath {
         }));
         open_loops.iter().for_each(|&position| loops[position].within.push(scope));
         self.open_ends.iter_mut().for_each(|scopes| scopes.push(scope));
-        for guard in guards {
+        for guard in negations {
             if is_loose_before(guard) {
                 (guard.since, guard.behind) = (Some(scope), open_loops.clone());
             }
@@ -139,7 +146,7 @@ impl PartialPath {
     fn absorb(mut self, other: PartialPath) -> PartialPath {
         self.path.spacings.extend(other.path.spacings);
         self.path.loops.extend(other.path.loops);
-        self.path.guards.extend(other.path.guards);
+        self.path.negations.extend(other.path.negations);
         self.choices.extend(other.choices);
         self.absences.extend(other.absences);
         self.open_ends.extend(other.open_ends);
@@ -156,7 +163,7 @@ impl PartialPath {
             open.before.iter_mut().chain([&mut open.after]).for_each(step);
             open.within.iter_mut().for_each(scope);
         }
-        for guard in &mut self.path.guards {
+        for guard in &mut self.path.negations {
             guard.after.iter_mut().chain(&mut guard.before).for_each(step);
             guard.since.iter_mut().chain(&mut guard.until).for_each(scope);
             guard.behind.iter_mut().for_each(|position| *position += loops_before);
@@ -165,6 +172,6 @@ impl PartialPath {
     }
 }
 
-fn is_loose_before(guard: &Guard) -> bool {
+fn is_loose_before(guard: &Negation) -> bool {
     guard.after.is_none() && guard.since.is_none()
 }

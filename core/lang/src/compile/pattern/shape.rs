@@ -200,7 +200,7 @@ fn scoped(mut strands: Vec<PartialPath>, us: i64, span: Span) -> Compiled<Vec<Pa
         return Err(error.with_help("make the outer scope at least as long as the inner one"));
     }
     // Without an event a scope has no bounds to give a negation.
-    strands.retain(|strand| strand.len() > 0 || strand.path.guards.is_empty());
+    strands.retain(|strand| strand.len() > 0 || strand.path.negations.is_empty());
     bounded(strands.into_iter().map(|strand| if strand.len() > 0 { strand.within(us) } else { strand }), span)
 }
 

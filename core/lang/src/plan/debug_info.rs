@@ -5,7 +5,7 @@ use crate::expr::Expr;
 
 /// Its expressions are over the query's variables, which unlike columns mean the same at every step.
 #[derive(Debug)]
-pub struct Legend {
+pub struct DebugInfo {
     /// The parts of the query's expressions, inner ones first.
     pub terms: Vec<(Span, Expr)>,
     /// What each column holds in the rows that each step takes, and then in those that the query gives.
@@ -16,7 +16,7 @@ pub struct Legend {
     pub fills: Vec<(usize, usize)>,
 }
 
-impl Legend {
+impl DebugInfo {
     /// An expression over the columns of one of the layouts, unless those lack something that it reads.
     pub fn local(&self, expr: &Expr, layout: usize) -> Option<Expr> {
         let find = |expr: &Expr| self.layouts[layout].iter().position(|column| column == expr);

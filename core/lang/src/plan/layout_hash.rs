@@ -9,24 +9,24 @@
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::pattern::Pattern;
-use super::{Keep, Origin, PaceRule, Query, QueryInput, Retention, Select, Step, Watch};
+use super::{Keep, LookupStore, Operation, Origin, OutputRule, Query, QueryInput, Retention, Select};
 use crate::aggregates::Accumulation;
 
 #[derive(Default)]
 struct Outline(Xxh3Default);
 
 impl Query {
-    pub fn outline(&self) -> u64 {
+    pub fn layout_hash(&self) -> u64 {
         let mut outline = Outline::default();
-        outline.intake(&self.intake);
+        outline.input(&self.input);
         self.subqueries.iter().for_each(|watch| outline.watch(watch));
-        self.steps.iter().for_each(|stage| outline.step(&stage.step));
+        self.stages.iter().for_each(|stage| outline.step(&stage.operation));
         outline.0.digest()
     }
 }
 
-impl Watch {
-    pub fn outline(&self) -> u64 {
+impl LookupStore {
+    pub fn layout_hash(&self) -> u64 {
         let mut outline = Outline::default();
         outline.watch(self);
         outline.0.digest()
@@ -40,9 +40,9 @@ impl Outline {
         self.0.update(b";");
     }
 
-    fn intake(&mut self, intake: &QueryInput) {
-        intake.sources.iter().for_each(|stream| self.add(stream, &[]));
-        for (source, origin) in &intake.columns {
+    fn input(&mut self, input: &QueryInput) {
+        input.sources.iter().for_each(|stream| self.add(stream, &[]));
+        for (source, origin) in &input.columns {
             let name = match origin {
                 Origin::Field(name) => name.text.as_str(),
                 Origin::Time => "(time)",
@@ -53,20 +53,20 @@ impl Outline {
         }
     }
 
-    fn watch(&mut self, watch: &Watch) {
-        self.intake(&watch.intake);
+    fn watch(&mut self, watch: &LookupStore) {
+        self.input(&watch.input);
         self.select(&watch.select);
         self.retention(&watch.retention);
     }
 
-    fn step(&mut self, step: &Step) {
+    fn step(&mut self, step: &Operation) {
         match step {
-            Step::Select(select) => self.select(select),
-            Step::Prev(prev) => {
+            Operation::Select(select) => self.select(select),
+            Operation::Prev(prev) => {
                 self.add("prev", &prev.group);
                 prev.lags.iter().for_each(|&(column, _)| self.add("lag", &[column]));
             }
-            Step::Window(window) => {
+            Operation::Window(window) => {
                 self.add("window", &window.group);
                 self.add("carried", &window.carried);
                 if let Keep::Sliding(retention) = &window.keep {
@@ -74,17 +74,17 @@ impl Outline {
                 }
                 window.accumulations.iter().for_each(|accumulation| self.accumulation(accumulation));
             }
-            Step::Join(join) => {
+            Operation::Join(join) => {
                 for side in &join.sides {
                     self.add("side", &side.columns);
                     side.retention.iter().for_each(|retention| self.retention(retention));
                 }
             }
-            Step::Pattern(pattern) => self.pattern(pattern),
-            Step::Alert(alert) => self.add("alert", &alert.group),
-            Step::Pace(pace) => {
-                self.add("pace", &pace.group);
-                if let PaceRule::OnChange(columns) = &pace.rule {
+            Operation::Pattern(pattern) => self.pattern(pattern),
+            Operation::Alert(alert) => self.add("alert", &alert.group),
+            Operation::Output(output) => {
+                self.add("pace", &output.group);
+                if let OutputRule::OnChange(columns) = &output.rule {
                     self.add("change", columns);
                 }
             }
@@ -106,7 +106,7 @@ impl Outline {
 
     fn pattern(&mut self, pattern: &Pattern) {
         self.add("pattern", &pattern.kept);
-        pattern.lanes.iter().for_each(|lane| self.add("key", &lane.key));
+        pattern.keyed_streams.iter().for_each(|lane| self.add("key", &lane.key));
         pattern.roles.iter().for_each(|role| self.add("role", &[role.source]));
         pattern.paths.iter().for_each(|path| self.add("path", &path.steps));
     }
