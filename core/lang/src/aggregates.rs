@@ -1,5 +1,7 @@
 //! Every aggregate as the compiler knows it: its name, its family and its types. The engine has the accumulators.
 
+use std::ops::RangeInclusive;
+
 use eddyline_exact::{Statistic, Unit};
 use eddyline_types::value::Type;
 
@@ -122,6 +124,8 @@ pub struct Definition {
     pub name: &'static str,
     /// As in [`Function::parameters`](crate::expr::Function::parameters).
     pub parameters: &'static str,
+    /// How many arguments it takes.
+    pub arity: RangeInclusive<usize>,
     pub family: Family,
     pub stat: Stat,
     pub help: &'static str,
@@ -130,41 +134,42 @@ pub struct Definition {
 const fn row(
     name: &'static str,
     parameters: &'static str,
+    arity: RangeInclusive<usize>,
     family: Family,
     stat: Stat,
     help: &'static str,
 ) -> Definition {
-    Definition { name, parameters, family, stat, help }
+    Definition { name, parameters, arity, family, stat, help }
 }
 
 /// The `stddev` functions are the roots of the readings given here.
 #[rustfmt::skip]
 pub(crate) static AGGREGATES: &[Definition] = &[
-    row("count", "x", Family::Count, Stat::Count, "How many values are not null. `count(*)` counts rows, and `count(DISTINCT x)` different values."),
-    row("sum", "x", Family::Moments, Stat::Sum, "The exact sum. That of INTEGERs is an INTEGER."),
-    row("avg", "x", Family::Moments, Stat::Avg, "The exact mean."),
-    row("min", "x", Family::Min, Stat::Only, "The smallest value. Text that reads as a number counts as one, unless declared STRING. Other text is skipped when there is a number."),
-    row("max", "x", Family::Max, Stat::Only, "The largest value. Text that reads as a number counts as one, unless declared STRING. Other text is skipped when there is a number."),
-    row("first", "x", Family::Ends, Stat::First, "The oldest value."),
-    row("last", "x", Family::Ends, Stat::Last, "The newest value."),
-    row("collect", "x", Family::Collect, Stat::Ascending, "The values as a list, oldest first or by `ORDER BY e [DESC]`."),
-    row("median", "x", Family::Percentile, Stat::Only, "The middle value, or the mean of the middle two."),
-    row("percentile", "x, p", Family::Percentile, Stat::Only, "The value at share p, from 0 to 1, interpolated linearly."),
-    row("variance", "x", Family::Moments, Stat::VarPop, "The exact variance, over n: `var_pop`."),
-    row("var_pop", "x", Family::Moments, Stat::VarPop, "The exact variance, over n."),
-    row("var_samp", "x", Family::Moments, Stat::VarSamp, "The exact variance, over n − 1."),
-    row("stddev", "x", Family::Moments, Stat::VarPop, "The root of `variance`."),
-    row("stddev_pop", "x", Family::Moments, Stat::VarPop, "The root of `var_pop`."),
-    row("stddev_samp", "x", Family::Moments, Stat::VarSamp, "The root of `var_samp`."),
-    row("covar_pop", "y, x", Family::Comoments, Stat::CovarPop, "The exact covariance, over n."),
-    row("covar_samp", "y, x", Family::Comoments, Stat::CovarSamp, "The exact covariance, over n − 1."),
-    row("corr", "y, x", Family::Comoments, Stat::Corr, "Pearson's correlation, from −1 to 1."),
-    row("regr_slope", "y, x", Family::Comoments, Stat::Slope, "The slope of the least-squares line. Against `_time` it is per second."),
-    row("regr_intercept", "y, x", Family::Comoments, Stat::Intercept, "Where the least-squares line meets x = 0."),
-    row("regr_r2", "y, x", Family::Comoments, Stat::R2, "The share of y's variance that the line explains."),
-    row("probability", "condition", Family::Count, Stat::Probability, "The share of rows where the condition is true, of those where it is not null."),
-    row("expected", "x[, trials]", Family::Moments, Stat::Avg, "Σ x·p(x) over the window. With trials, x is a condition, and this is its probability times trials."),
-    row("zscore", "x", Family::Zscore, Stat::Only, "How many sample deviations the newest value lies from the mean of the others."),
-    row("increase", "x", Family::Increase, Stat::Only, "The growth of a counter. A drop counts as a reset to zero."),
-    row("time_avg", "x", Family::TimeAvg, Stat::Only, "The mean, weighted by how long each value held. The one in force when the window begins counts from there."),
+    row("count", "x", 1..=1, Family::Count, Stat::Count, "How many values are not null. `count(*)` counts rows, and `count(DISTINCT x)` different values."),
+    row("sum", "x", 1..=1, Family::Moments, Stat::Sum, "The exact sum. That of INTEGERs is an INTEGER."),
+    row("avg", "x", 1..=1, Family::Moments, Stat::Avg, "The exact mean."),
+    row("min", "x", 1..=1, Family::Min, Stat::Only, "The smallest value. Text that reads as a number counts as one, unless declared STRING. Other text is skipped when there is a number."),
+    row("max", "x", 1..=1, Family::Max, Stat::Only, "The largest value. Text that reads as a number counts as one, unless declared STRING. Other text is skipped when there is a number."),
+    row("first", "x", 1..=1, Family::Ends, Stat::First, "The oldest value."),
+    row("last", "x", 1..=1, Family::Ends, Stat::Last, "The newest value."),
+    row("collect", "x", 1..=1, Family::Collect, Stat::Ascending, "The values as a list, oldest first or by `ORDER BY e [DESC]`."),
+    row("median", "x", 1..=1, Family::Percentile, Stat::Only, "The middle value, or the mean of the middle two."),
+    row("percentile", "x, p", 2..=2, Family::Percentile, Stat::Only, "The value at share p, from 0 to 1, interpolated linearly."),
+    row("variance", "x", 1..=1, Family::Moments, Stat::VarPop, "The exact variance, over n: `var_pop`."),
+    row("var_pop", "x", 1..=1, Family::Moments, Stat::VarPop, "The exact variance, over n."),
+    row("var_samp", "x", 1..=1, Family::Moments, Stat::VarSamp, "The exact variance, over n − 1."),
+    row("stddev", "x", 1..=1, Family::Moments, Stat::VarPop, "The root of `variance`."),
+    row("stddev_pop", "x", 1..=1, Family::Moments, Stat::VarPop, "The root of `var_pop`."),
+    row("stddev_samp", "x", 1..=1, Family::Moments, Stat::VarSamp, "The root of `var_samp`."),
+    row("covar_pop", "y, x", 2..=2, Family::Comoments, Stat::CovarPop, "The exact covariance, over n."),
+    row("covar_samp", "y, x", 2..=2, Family::Comoments, Stat::CovarSamp, "The exact covariance, over n − 1."),
+    row("corr", "y, x", 2..=2, Family::Comoments, Stat::Corr, "Pearson's correlation, from −1 to 1."),
+    row("regr_slope", "y, x", 2..=2, Family::Comoments, Stat::Slope, "The slope of the least-squares line. Against `_time` it is per second."),
+    row("regr_intercept", "y, x", 2..=2, Family::Comoments, Stat::Intercept, "Where the least-squares line meets x = 0."),
+    row("regr_r2", "y, x", 2..=2, Family::Comoments, Stat::R2, "The share of y's variance that the line explains."),
+    row("probability", "condition", 1..=1, Family::Count, Stat::Probability, "The share of rows where the condition is true, of those where it is not null."),
+    row("expected", "x[, trials]", 1..=2, Family::Moments, Stat::Avg, "Σ x·p(x) over the window. With trials, x is a condition, and this is its probability times trials."),
+    row("zscore", "x", 1..=1, Family::Zscore, Stat::Only, "How many sample deviations the newest value lies from the mean of the others."),
+    row("increase", "x", 1..=1, Family::Increase, Stat::Only, "The growth of a counter. A drop counts as a reset to zero."),
+    row("time_avg", "x", 1..=1, Family::TimeAvg, Stat::Only, "The mean, weighted by how long each value held. The one in force when the window begins counts from there."),
 ];

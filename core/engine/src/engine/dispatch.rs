@@ -37,7 +37,7 @@ impl Dispatch {
         let mut indexes: Vec<Index> = Vec::new();
         let place = |(leader, equality): (usize, Option<Equality<'_>>)| {
             let equality = equality.filter(|_| takes_rows(leader))?;
-            let [feed] = &queries[leader].input.feeds.0.triggering[..] else { return None };
+            let [feed] = &queries[leader].input.feeds.triggering[..] else { return None };
             let ColumnFill::Column(column) = feed.columns[equality.column] else { return None };
             let subject = (feed.producer, column, equality.numeric);
             let at = indexes.iter().position(|index| index.subject == subject).unwrap_or(indexes.len());

@@ -158,7 +158,7 @@ impl Graph {
         let mut pass = Pass { until, ended, flush: false, limits, zone: &plan.zone };
         for (position, ((node, query), seat)) in nodes.iter_mut().zip(&plan.queries).zip(&*seats).enumerate() {
             let is_open = |feed: &Feed| matches!(feed.producer, Producer::Query(upstream) if open[upstream]);
-            pass.flush = ended && !query.input.feeds.0.triggering.iter().any(is_open);
+            pass.flush = ended && !query.input.feeds.triggering.iter().any(is_open);
             let (upstream, rest) = results.split_at_mut(position);
             let (producers, result) = (Producers { entered, batch, results: upstream }, &mut rest[0]);
             match *seat {
@@ -183,7 +183,7 @@ impl Graph {
             }
         }
         for (memory, (stream, watch)) in memories.iter_mut().zip(&plan.named_windows) {
-            let held = memory.hold(&watch.input.feeds.0.triggering, &producers, &pass.context(None));
+            let held = memory.hold(&watch.input.feeds.triggering, &producers, &pass.context(None));
             held.map_err(|excess| excess.in_query(&plan.streams[*stream].name, limits))?;
         }
 

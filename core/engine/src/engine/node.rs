@@ -141,10 +141,10 @@ impl Node {
     ) -> Result<(), LimitExceeded> {
         for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
             let cx = pass.context(None);
-            subquery.hold(&watch.input.feeds.0.triggering, producers, &cx)?;
+            subquery.hold(&watch.input.feeds.triggering, producers, &cx)?;
             self.counts.add(&cx);
         }
-        let (feeds, picked) = (&query.input.feeds.0.triggering, picked.filter(|_| self.observer.is_none()));
+        let (feeds, picked) = (&query.input.feeds.triggering, picked.filter(|_| self.observer.is_none()));
         let brought = producers.count(feeds);
         self.counts.rows_in += brought as u64;
         if picked.map_or(brought, <[u32]>::len) == 0 && self.rests(pass) {
@@ -172,7 +172,7 @@ impl Node {
         pass: &Pass<'_>,
         result: &mut Rows,
     ) -> Result<(), LimitExceeded> {
-        let (feeds, cx) = (&query.input.feeds.0.triggering, pass.context(None));
+        let (feeds, cx) = (&query.input.feeds.triggering, pass.context(None));
         if is_leader {
             shared.run(feeds, producers, &cx)?;
         }
@@ -208,9 +208,9 @@ impl Node {
     ) -> Result<(), LimitExceeded> {
         let cx = pass.context(None);
         for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
-            subquery.hold(&watch.input.feeds.0.feedback, producers, &cx)?;
+            subquery.hold(&watch.input.feeds.feedback, producers, &cx)?;
         }
-        let input = self.intake.gather(&query.input.feeds.0.feedback, producers);
+        let input = self.intake.gather(&query.input.feeds.feedback, producers);
         if input.len() > 0 {
             run_chain(&mut self.chain[..holding_steps(query)], &mut self.observer, &input, &cx, true)?;
         }
@@ -228,11 +228,11 @@ impl Node {
     ) -> Result<(), LimitExceeded> {
         let is_it = |feed: &&Feed| feed.producer == Producer::Stream(stream);
         for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
-            if let Some(feed) = watch.input.feeds.0.initial.iter().find(is_it) {
+            if let Some(feed) = watch.input.feeds.initial.iter().find(is_it) {
                 subquery.supply(feed, rows, &pass.context(None))?;
             }
         }
-        match (query.input.feeds.0.initial.iter().find(is_it), holding_steps(query)) {
+        match (query.input.feeds.initial.iter().find(is_it), holding_steps(query)) {
             (Some(feed), steps @ 1..) => run_chain(
                 &mut self.chain[..steps],
                 &mut self.observer,

@@ -24,8 +24,8 @@ pub(super) struct SharedWindowSlot {
 
 /// All that the queries of one window have in common.
 #[derive(PartialEq)]
-pub(super) struct Shape<'a> {
-    pub intake: &'a QueryInput,
+pub(super) struct Shape {
+    pub intake: QueryInput,
     /// The column of the equality, and whether it is compared as a number.
     pub subject: Option<(usize, bool)>,
     /// Without the equality.
@@ -41,13 +41,16 @@ pub(super) fn front_window(query: &Query) -> Option<(&plan::Window, usize)> {
     Some((window, position + 1))
 }
 
-impl<'a> Shape<'a> {
-    pub fn of(query: &'a Query, equality: Option<Equality<'_>>) -> Option<Shape<'a>> {
+impl Shape {
+    pub fn of(query: &Query, equality: Option<Equality<'_>>) -> Option<Shape> {
         let (window, _) = front_window(query).filter(|_| query.subqueries.is_empty() && query.debug_info.is_none())?;
         let select = match &query.stages[0].operation {
             Operation::Select(select) => {
                 let is_kept = |(at, _): &(usize, &Condition)| equality.is_none_or(|it| it.condition != *at);
-                let filter = select.filter.iter().enumerate().filter(is_kept).map(|(_, it)| it.clone()).collect();
+                // Equal conditions stand at different places in the text, so their spans are left out.
+                let without_span =
+                    |(_, it): (usize, &Condition)| Condition { test: it.test.clone(), span: Default::default() };
+                let filter = select.filter.iter().enumerate().filter(is_kept).map(without_span).collect();
                 plan::Select { filter, columns: select.columns.clone() }
             }
             _ => {
@@ -56,20 +59,20 @@ impl<'a> Shape<'a> {
         };
         let (subject, window) =
             (equality.map(|it| (it.column, it.numeric)), plan::Window { screen: None, ..window.clone() });
-        Some(Shape { intake: &query.input, subject, select, window })
+        Some(Shape { intake: query.input.structure(), subject, select, window })
     }
 }
 
 /// Seats those of the queries that `is_free` picks, at windows numbered from `first`.
 pub(super) fn arrange(plan: &Plan, is_free: impl Fn(usize) -> bool, first: u32) -> Vec<Option<SharedWindowSlot>> {
     let is_read = plan.read_queries();
-    let mut shapes: Vec<(Shape<'_>, Vec<_>)> = Vec::new();
+    let mut shapes: Vec<(Shape, Vec<_>)> = Vec::new();
     for (position, (query, equality)) in plan.queries.iter().zip(Equality::choose(&plan.queries)).enumerate() {
         let equality = equality.filter(|it| it.is_fixed && u16::try_from(it.condition).is_ok());
         let Some(shape) = Shape::of(query, equality) else { continue };
         // At the end of the input, each reader would search the window for its source's open batches at every step.
         let holds_readers_up = is_read[position] && shape.window.keep.closes_by_time();
-        if !is_free(position) || holds_readers_up || !query.input.feeds.0.initial.is_empty() {
+        if !is_free(position) || holds_readers_up || !query.input.feeds.initial.is_empty() {
             continue;
         }
         match shapes.iter_mut().rev().take(SHAPES_COMPARED).find(|(known, _)| *known == shape) {

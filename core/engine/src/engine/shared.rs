@@ -82,7 +82,7 @@ impl Shared {
         Some(Shared {
             leader,
             brought: 0,
-            intake: QueryInput::new(intake),
+            intake: QueryInput::new(&intake),
             front,
             window: operator(&Operation::Window(window), strategy),
             reports: Rows::new(width + usize::from(lanes.is_some())),
@@ -188,7 +188,7 @@ impl Shared {
 }
 
 impl Lanes {
-    fn new(shape: &Shape<'_>, equality: Equality<'_>) -> Lanes {
+    fn new(shape: &Shape, equality: Equality<'_>) -> Lanes {
         Lanes {
             column: equality.column,
             wanted: Wanted::new(equality.numeric),

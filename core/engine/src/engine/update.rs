@@ -1,7 +1,7 @@
 //! Changing the rules of a running engine. The new graph is built beside the old one, so a bad change touches nothing.
 
 use eddyline_lang::Rules;
-use eddyline_lang::plan::{Plan, StreamKind};
+use eddyline_lang::plan::{LookupStore, Plan, Query, StreamKind};
 use eddyline_types::data::Rows;
 use eddyline_types::names;
 use eddyline_types::value::Value;
@@ -62,7 +62,11 @@ impl Engine {
             table.map_or(Ok(()), |table| new.load_table(table, batch, &is_new, self.now()))?;
         }
         for (position, (stream, watch)) in after.named_windows.iter().enumerate() {
-            let Some(earlier) = before.named_windows.iter().position(|(_, other)| other == watch) else { continue };
+            let structure = watch.structure();
+            let is_same = |(_, other): &(usize, LookupStore)| {
+                other.input.sources == structure.input.sources && other.structure() == structure
+            };
+            let Some(earlier) = before.named_windows.iter().position(is_same) else { continue };
             let store = &old.memories[earlier].store;
             restore_all([&mut *new.memories[position].store as &mut dyn Stateful].into_iter(), &[store.save()])?;
             let mut rows = Rows::new(after.streams[*stream].fields.len());
@@ -86,10 +90,13 @@ impl Engine {
 /// For each query of a new plan, the one of the old that it continues.
 fn continued(before: &Plan, after: &Plan) -> Vec<Option<usize>> {
     let mut unclaimed: Vec<usize> = (0..before.queries.len()).collect();
-    let claim = |query: &eddyline_lang::plan::Query| {
+    let structures: Vec<_> = before.queries.iter().map(Query::structure).collect();
+    let claim = |query: &Query| {
+        let structure = query.structure();
         let is_same = |&other: &usize| {
-            let other = &before.queries[other];
-            names::same(&before.streams[other.target].name, &after.streams[query.target].name) && query.continues(other)
+            let target = before.queries[other].target;
+            names::same(&before.streams[target].name, &after.streams[query.target].name)
+                && structures[other] == structure
         };
         unclaimed.iter().position(is_same).map(|position| unclaimed.remove(position))
     };

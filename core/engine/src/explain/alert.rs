@@ -44,7 +44,7 @@ impl Case<'_> {
         // A change with no judging after it is still the newest news. It is told by the condition that made it.
         let change = self.sight(step + 1).filter(|change| change.is_child_of(sight));
         let clears = change.map_or(state.is_firing, |change| !is_firing(change));
-        let hold_us = alert.awaited(clears).duration_us.0;
+        let hold_us = alert.awaited(clears).duration_us;
         let outlook = Outlook::of(self.of, alert, clears, sight).filter(|_| change.is_none());
         let sight = outlook.as_ref().map_or(sight, |outlook| &outlook.now);
         let condition = &written.clear.as_ref().filter(|_| clears).unwrap_or(&written.raise).condition;

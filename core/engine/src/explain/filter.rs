@@ -8,7 +8,7 @@ use super::contents::is_for_distinct;
 use super::sight::Sight;
 
 fn applies(select: &Select, span: &Span) -> bool {
-    select.filter.iter().any(|condition| condition.span.0 == *span)
+    select.filter.iter().any(|condition| condition.span == *span)
 }
 
 impl Subject<'_> {

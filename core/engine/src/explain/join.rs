@@ -160,7 +160,7 @@ impl Case<'_> {
     }
 
     fn join_checks(&self, join: &Join, row: &Sight) -> Vec<Check> {
-        self.of.checks(conditions(join).map(|condition| condition.span.0), row)
+        self.of.checks(conditions(join).map(|condition| condition.span), row)
     }
 
     /// Why a new row is in no joined row, in the words that follow its name.
@@ -184,7 +184,7 @@ impl Case<'_> {
         let with = if tried.is_empty() { String::new() } else { format!(". The nearest is {}", tried.join(" with ")) };
         // What a subquery held is known only for the rows that were there. If all else holds, that is what failed.
         let is_unknown = |span: &Span| checks.iter().all(|check| check.span != (span.start..span.end));
-        let unknown = conditions(join).map(|condition| condition.span.0).filter(is_unknown);
+        let unknown = conditions(join).map(|condition| condition.span).filter(is_unknown);
         let unknown: Vec<String> = unknown.map(|span| format!("`{}`", self.of.text(span))).collect();
         let why = match because_not(&checks) {
             why if why.is_empty() && !unknown.is_empty() => format!(": {} did not hold", unknown.join(" or ")),

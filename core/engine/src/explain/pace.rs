@@ -18,9 +18,9 @@ impl Case<'_> {
             }
             OutputRule::OnChange(_) if last_out?.count == 1 => (format!("{row} went out as the first"), None),
             OutputRule::OnChange(_) => (format!("{row} went out as a change"), None),
-            OutputRule::AlertCoolDown(us) => return self.alert_cool_down(step, us.0),
+            OutputRule::AlertCoolDown(us) => return self.alert_cool_down(step, *us),
             OutputRule::CoolDown(us) => {
-                let (start, end) = (last_out?.stamp.time, last_out?.stamp.time + us.0);
+                let (start, end) = (last_out?.stamp.time, last_out?.stamp.time + us);
                 let summary = if is_out {
                     format!("{row} went out, and began a cool-down until {}", at(end))
                 } else {
@@ -29,7 +29,7 @@ impl Case<'_> {
                 (summary, Some((start, end)))
             }
             OutputRule::Debounce(us) => {
-                let (quiet, end) = (words::duration(us.0), came.time + us.0);
+                let (quiet, end) = (words::duration(*us), came.time + us);
                 let summary = if waits {
                     format!("the debounce holds {row}, which goes out at {} unless another comes first", at(end))
                 } else {

@@ -133,7 +133,7 @@ impl Scene<'_> {
             let member = members.iter().rfind(|&&(role, _)| self.source(role) == source);
             sight.row[column] = member.map_or(Value::Null, |&(_, event)| self.events[event].sight.row[column].clone());
         }
-        self.case.of.checks(conditions.iter().map(|condition| condition.span.0), &sight)
+        self.case.of.checks(conditions.iter().map(|condition| condition.span), &sight)
     }
 
     /// Whose each column of an event is. Beside the sources' fields there are computed keys, and each `prev` with its argument.
@@ -226,7 +226,7 @@ impl Scene<'_> {
                 let (mut row, read) = (row.clone(), self.sources_read(std::slice::from_ref(condition)));
                 let unread = row.iter_mut().zip(&self.plan.fields).filter(|(_, (source, _))| read & 1 << source == 0);
                 unread.for_each(|(value, _)| *value = Value::Null);
-                checks = self.case.of.checks([condition.span.0], &Sight::of(self.step + 1, now, row));
+                checks = self.case.of.checks([condition.span], &Sight::of(self.step + 1, now, row));
                 more = because_not(&checks);
             }
             _ => {}

@@ -124,9 +124,9 @@ impl State {
     fn judge(&mut self, id: u32, hold: &Hold, truth: Option<bool>, now: i64) -> bool {
         let State { groups, timers, .. } = self;
         match (truth, groups[id].due) {
-            (Some(true), None) if hold.duration_us.0 == 0 => return true,
+            (Some(true), None) if hold.duration_us == 0 => return true,
             (Some(true), None) => {
-                let due = Stamp::deadline(now + hold.duration_us.0);
+                let due = Stamp::deadline(now + hold.duration_us);
                 groups[id].due = Some(due);
                 timers.set(due, groups.key(id), id);
             }

@@ -50,7 +50,7 @@ impl Pace {
             // An alert that resolves just as its cool-down ends is not still firing, so a group's own row comes first.
             let is_before = |key: &Key| next.is_none_or(|next| key[..] < *next);
             let is_due = |due: Stamp, key: &Key| !ended && (due < until || (due == until && is_before(key)));
-            return self.state.end_alerts_cool_downs(us.0, is_due, out);
+            return self.state.end_alerts_cool_downs(us, is_due, out);
         }
         let debounces = self.debounces();
         let State { groups, timers } = &mut self.state;
@@ -72,7 +72,7 @@ impl Pace {
         let State { groups, timers } = &mut self.state;
         let (known, stamp) = (groups.find(key), input.stamps[row]);
         match &self.plan.rule {
-            OutputRule::AlertCoolDown(us) => self.state.take_alert(input, row, key, known, us.0),
+            OutputRule::AlertCoolDown(us) => self.state.take_alert(input, row, key, known, *us),
             OutputRule::OnChange(columns) => {
                 let values = || columns.iter().map(|&column| input.columns[column].get(row));
                 if known.is_some_and(|id| groups[id].values.iter().cloned().eq(values())) {
@@ -84,7 +84,7 @@ impl Pace {
                 true
             }
             OutputRule::CoolDown(us) | OutputRule::Debounce(us) => {
-                let due = Stamp::deadline(stamp.time + us.0);
+                let due = Stamp::deadline(stamp.time + us);
                 let id = known.unwrap_or_else(|| {
                     let id = groups.insert(key, Group { due, values: Vec::new() });
                     timers.set(due, groups.key(id), id);

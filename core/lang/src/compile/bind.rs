@@ -7,7 +7,7 @@ use eddyline_types::value::Type;
 use super::{Compiled, Compiler, MOST_COLUMNS, Purpose};
 use crate::aggregates::{Family, Stat};
 use crate::diagnostic::Span;
-use crate::expr::{Env, Expr, Formula, Tunable};
+use crate::expr::{Env, Expr, Formula, Literal};
 use crate::plan::{Condition, LookupStore, Origin, WindowProperty};
 use crate::syntax::ast::{self, ExprKind, Ident};
 use crate::{Diagnostic, Limits, syntax};
@@ -158,7 +158,7 @@ impl<'c, 'a> Binder<'c, 'a> {
                 continue;
             }
             let bound = if let Some(place) = place { self.bind_row(part, place)? } else { self.bind(part)? };
-            conditions.push(Condition { test: as_truth(bound, part.span)?, span: Tunable(part.span) });
+            conditions.push(Condition { test: as_truth(bound, part.span)?, span: part.span });
         }
         Ok(conditions)
     }
@@ -209,7 +209,7 @@ impl<'c, 'a> Binder<'c, 'a> {
         let env = Env::new(&self.cx.zone);
         let value = bound.expr.eval(&Vec::new(), &env);
         match (env.overflows.get(), tunable) {
-            (0, true) => Expr::Parameter(Formula::Of(bound.expr.into()), Tunable(value)).typed(bound.kind),
+            (0, true) => Expr::Parameter(Formula::Of(bound.expr.into()), Literal(value)).typed(bound.kind),
             (0, false) => Expr::literal(value).typed(bound.kind),
             _ => bound,
         }

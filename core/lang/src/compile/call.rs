@@ -9,7 +9,7 @@ use super::Compiled;
 use super::bind::{Binder, Reading, Typed, Var, as_number, as_truth};
 use crate::aggregates::{AGGREGATES, Definition, Family, Stat};
 use crate::diagnostic::Span;
-use crate::expr::functions::{TRUNCATIONS, arity};
+use crate::expr::functions::TRUNCATIONS;
 use crate::expr::{Arithmetic, Expr, Function};
 use crate::plan::{Origin, WindowProperty};
 use crate::syntax::ast::{self, Call, ExprKind};
@@ -33,9 +33,9 @@ impl Reading {
     }
 }
 
-fn check_arity(call: &Call, parameters: &str, span: Span) -> Compiled<()> {
-    let allowed: RangeInclusive<usize> = arity(parameters);
-    if allowed.contains(&call.args.len()) {
+/// `parameters` is shown in the help line of the error.
+fn check_arity(call: &Call, arity: &RangeInclusive<usize>, parameters: &str, span: Span) -> Compiled<()> {
+    if arity.contains(&call.args.len()) {
         return Ok(());
     }
     let name = call.name.text().to_lowercase();
@@ -70,22 +70,22 @@ impl<'a> Binder<'_, 'a> {
             return Err(Diagnostic::error(span, "only `collect` takes `ORDER BY`"));
         }
         if let Some(function) = Function::named(&name) {
-            check_arity(call, function.parameters, span)?;
+            check_arity(call, &function.arity, function.parameters, span)?;
             let applied = self.apply(function, call.args.iter())?;
             return if name == "date_trunc" { check_truncation(&call.args[0]).map(|()| applied) } else { Ok(applied) };
         }
         if let Some(definition) = AGGREGATES.iter().find(|definition| definition.name == name) {
-            check_arity(call, definition.parameters, span)?;
+            check_arity(call, &definition.arity, definition.parameters, span)?;
             return self.aggregate(definition, call, span);
         }
         let (fact, kind) = match name.as_str() {
-            "prev" => return check_arity(call, "x[, n]", span).and_then(|()| self.prev(call, span)),
+            "prev" => return check_arity(call, &(1..=2), "x[, n]", span).and_then(|()| self.prev(call, span)),
             "is_full" => (WindowProperty::Full, Type::Boolean),
             "window_start" => (WindowProperty::Start, Type::Timestamp),
             "window_end" => (WindowProperty::End, Type::Timestamp),
             _ => return Err(unknown_function(call, &name)),
         };
-        check_arity(call, "", span)?;
+        check_arity(call, &(0..=0), "", span)?;
         Ok(self.var(Var::WindowProperty(fact), span).typed(kind))
     }
 

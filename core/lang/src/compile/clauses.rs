@@ -9,7 +9,7 @@ use super::items::Selected;
 use super::{Compiled, Purpose};
 use crate::Diagnostic;
 use crate::diagnostic::Span;
-use crate::expr::{Expr, Tunable, functions};
+use crate::expr::{Expr, functions};
 use crate::plan::{Condition, Origin, StreamKind, hidden};
 use crate::syntax::ast::{self, ExprKind};
 
@@ -122,7 +122,7 @@ impl<'a> Binder<'_, 'a> {
 
     fn alert(&mut self, alert: &'a ast::Alert) -> Compiled<Holds> {
         let mut hold = |hold: &'a ast::Hold| -> Compiled<_> {
-            let condition = Condition { test: self.truth(&hold.condition)?, span: Tunable(hold.condition.span) };
+            let condition = Condition { test: self.truth(&hold.condition)?, span: hold.condition.span };
             Ok((condition, hold.duration.as_ref().map_or(Ok(0), |duration| self.cx.duration(duration, 0))?))
         };
         let raise = hold(&alert.raise)?;

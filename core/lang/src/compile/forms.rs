@@ -8,7 +8,7 @@ use super::Compiled;
 use super::bind::{Binder, Typed, as_number};
 use crate::Diagnostic;
 use crate::diagnostic::Span;
-use crate::expr::{Arithmetic, Comparison, Env, Expr, Formula, Function, Tunable, cast, functions};
+use crate::expr::{Arithmetic, Comparison, Env, Expr, Formula, Function, Literal, cast, functions};
 use crate::syntax::ast::{self, ExprKind, Ident};
 
 const WRITE_A_TIME: &str = "write '2026-01-31 12:00', or for a time of day use `hour(_time)`";
@@ -74,7 +74,7 @@ impl<'a> Binder<'_, 'a> {
             self.cx.parameter(name.text()).ok_or_else(|| self.cx.no_parameter(name.text(), Some(name.span)))?;
         // A slider turns an INTEGER into a FLOAT and back, and that must not change the plan.
         let kind = Some(parameter.value.kind()).filter(|kind| !matches!(kind, Type::Integer | Type::Float));
-        Ok(Expr::Parameter(Formula::Name(parameter.name.as_str().into()), Tunable(parameter.value.clone()))
+        Ok(Expr::Parameter(Formula::Name(parameter.name.as_str().into()), Literal(parameter.value.clone()))
             .typed(kind.unwrap_or(Type::Any)))
     }
 

@@ -49,10 +49,9 @@ impl Compiler<'_> {
             linker.link(&mut query.input, Some(query.target));
             for subquery in &mut query.subqueries {
                 linker.link(&mut subquery.input, Some(query.target));
-                lockstep |=
-                    !subquery.input.feeds.0.triggering.is_empty() || !subquery.input.feeds.0.feedback.is_empty();
+                lockstep |= !subquery.input.feeds.triggering.is_empty() || !subquery.input.feeds.feedback.is_empty();
             }
-            lockstep |= !query.input.feeds.0.feedback.is_empty();
+            lockstep |= !query.input.feeds.feedback.is_empty();
             query.layout = is_output(&entries[query.target]).then(|| Arc::new(linker.layout(position, query.target)));
             let rank = linker.writers[query.target].partition_point(|&writer| writer < position);
             if rank > 0 {
@@ -94,7 +93,7 @@ impl Linker<'_, '_> {
     /// `target` is the stream that the input's query writes.
     fn link(&self, input: &mut QueryInput, target: Option<usize>) {
         let sources: Vec<usize> = input.sources.iter().map(|name| self.streams[name]).collect();
-        let links = &mut input.feeds.0;
+        let links = &mut input.feeds;
         for stream in distinct(sources.iter().copied()) {
             let entry = &self.catalog.entries[stream];
             let feed = |producer: Producer| {

@@ -90,7 +90,7 @@ impl<'a> Binder<'_, 'a> {
                 && self.entry(0).keeps().is_none()
                 && !(clauses.gives_changes() && keeping.batch.is_none())
             {
-                let warning = Diagnostic::warning(condition.span.0, "`HAVING` never sees an empty window");
+                let warning = Diagnostic::warning(condition.span, "`HAVING` never sees an empty window");
                 self.cx.warn(warning.with_help("to notice silence, use `KEEP d … ALERT WHEN count(*) = 0`"));
             }
         }

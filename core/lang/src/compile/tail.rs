@@ -11,7 +11,7 @@ use super::pipeline::Pipeline;
 use super::{Compiled, Lowered, Purpose};
 use crate::aggregates::{Family, Stat};
 use crate::diagnostic::Span;
-use crate::expr::{Expr, Tunable};
+use crate::expr::Expr;
 use crate::plan::{self, Condition, DebugInfo, Empties, Hold, Operation, OutputRule, Stage, hidden};
 use crate::syntax::ast;
 
@@ -67,7 +67,7 @@ impl Binder<'_, '_> {
             let [raise, clear] = holds.each_ref().map(|(condition, us)| Hold {
                 column: pipeline.at(&condition.test),
                 span: condition.span,
-                duration_us: Tunable(*us),
+                duration_us: *us,
             });
             let passed = &pipeline.layout[..clock.as_ref().map_or(pipeline.layout.len(), |clock| clock.width)];
             let alert = plan::Alert { group: pipeline.key(&clauses.group), raise, clear, follows_batches, clock };
@@ -80,9 +80,9 @@ impl Binder<'_, '_> {
             let rule = match output_clause {
                 OutputClause::OnChange(Some(of)) => OutputRule::OnChange(vec![pipeline.at(of)]),
                 OutputClause::OnChange(None) => OutputRule::OnChange(pipeline.key(&content)),
-                OutputClause::CoolDown(us) if clauses.alert.is_some() => OutputRule::AlertCoolDown(Tunable(*us)),
-                OutputClause::CoolDown(us) => OutputRule::CoolDown(Tunable(*us)),
-                OutputClause::Debounce(us) => OutputRule::Debounce(Tunable(*us)),
+                OutputClause::CoolDown(us) if clauses.alert.is_some() => OutputRule::AlertCoolDown(*us),
+                OutputClause::CoolDown(us) => OutputRule::CoolDown(*us),
+                OutputClause::Debounce(us) => OutputRule::Debounce(*us),
             };
             pipeline.push(
                 Operation::Output(plan::OutputControl { group: pipeline.key(&clauses.group), rule }),
@@ -140,6 +140,6 @@ impl Binder<'_, '_> {
             screen: None,
         };
         pipeline.push(Operation::Window(window), [needed, &read].concat());
-        Condition { test: is_new, span: Tunable(span) }
+        Condition { test: is_new, span: span }
     }
 }

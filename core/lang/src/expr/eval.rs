@@ -7,7 +7,7 @@ use eddyline_types::time::Zone;
 use eddyline_types::value::Value;
 use smallvec::SmallVec;
 
-use super::{Comparison, Expr, Literal, Tunable, cast};
+use super::{Comparison, Expr, Literal, cast};
 
 /// One row, by column.
 pub trait Scope {
@@ -86,7 +86,7 @@ impl Expr {
     pub fn eval(&self, row: &dyn Scope, env: &Env<'_>) -> Value {
         let eval = |expr: &Expr| expr.eval(row, env);
         match self {
-            Expr::Literal(Literal(value)) | Expr::Parameter(_, Tunable(value)) => value.clone(),
+            Expr::Literal(Literal(value)) | Expr::Parameter(_, Literal(value)) => value.clone(),
             Expr::Column(column) => row.get(*column),
             Expr::Member(record, name) => match eval(record) {
                 Value::Record(fields) => {

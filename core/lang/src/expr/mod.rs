@@ -13,7 +13,6 @@ mod rank;
 mod screen;
 mod vector;
 
-use std::fmt;
 use std::sync::Arc;
 
 pub use arithmetic::Arithmetic;
@@ -32,7 +31,7 @@ use eddyline_types::value::{Text, Type, Value};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
     Literal(Literal),
-    Parameter(Formula, Tunable<Value>),
+    Parameter(Formula, Literal),
     Column(usize),
     /// A field of a nested event.
     Member(Box<Expr>, Name),
@@ -68,22 +67,6 @@ impl PartialEq for Literal {
 pub enum Formula {
     Name(Text),
     Of(Arc<Expr>),
-}
-
-/// A part of a plan that can change under a running query, which keeps its state. Plans that differ only here are equal.
-#[derive(Clone, Copy, Default)]
-pub struct Tunable<T>(pub T);
-
-impl<T> PartialEq for Tunable<T> {
-    fn eq(&self, _: &Tunable<T>) -> bool {
-        true
-    }
-}
-
-impl<T: fmt::Debug> fmt::Debug for Tunable<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
 }
 
 /// Calls `$visit` on each direct operand of `$expr`, whether that is borrowed mutably or not.
@@ -131,7 +114,7 @@ impl Expr {
     /// The value of a literal or a parameter.
     pub fn constant(&self) -> Option<&Value> {
         match self {
-            Expr::Literal(Literal(value)) | Expr::Parameter(_, Tunable(value)) => Some(value),
+            Expr::Literal(Literal(value)) | Expr::Parameter(_, Literal(value)) => Some(value),
             _ => None,
         }
     }
@@ -174,6 +157,17 @@ impl Expr {
             Expr::Column(column) if let Some(expr) = with(*column) => *self = expr,
             _ => each_operand!(self, |operand: &mut Expr| operand.substitute(with)),
         }
+    }
+
+    /// Sets the value of every parameter to null, so that `==` compares parameters by name alone.
+    pub fn clear_parameter_values(&mut self) {
+        if let Expr::Parameter(formula, value) = self {
+            *value = Literal(Value::Null);
+            if let Formula::Of(expr) = formula {
+                Arc::make_mut(expr).clear_parameter_values();
+            }
+        }
+        each_operand!(self, |operand: &mut Expr| operand.clear_parameter_values());
     }
 
     pub fn renumber(&mut self, to: &impl Fn(usize) -> usize) {

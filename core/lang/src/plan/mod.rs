@@ -9,16 +9,18 @@ mod layout_hash;
 pub mod pattern;
 mod retention;
 pub mod split;
+mod structure;
 
 use std::sync::Arc;
 
 pub use calendar::Calendar;
 pub use debug_info::DebugInfo;
 pub use retention::{Cap, Expiry, Keep, Retention};
+pub use structure::QueryStructure;
 
 use crate::aggregates::{Accumulation, Family};
 use crate::diagnostic::Span;
-use crate::expr::{Expr, Tunable};
+use crate::expr::Expr;
 use eddyline_types::data::Layout;
 use eddyline_types::names::{self, Name};
 use eddyline_types::time::Zone;
@@ -68,7 +70,7 @@ impl Plan {
     /// By query, whether its rows set another off.
     pub fn read_queries(&self) -> Vec<bool> {
         let mut is_read = vec![false; self.queries.len()];
-        for feed in self.queries.iter().flat_map(|query| &query.input.feeds.0.triggering) {
+        for feed in self.queries.iter().flat_map(|query| &query.input.feeds.triggering) {
             if let Producer::Query(query) = feed.producer {
                 is_read[query] = true;
             }
@@ -112,13 +114,6 @@ pub struct Query {
     pub debug_info: Option<DebugInfo>,
 }
 
-impl Query {
-    /// Whether the state of one query is valid for the other.
-    pub fn continues(&self, other: &Query) -> bool {
-        self.input == other.input && self.subqueries == other.subqueries && self.stages == other.stages
-    }
-}
-
 /// Which columns a query takes from which streams. With several streams, their rows merge into one run, and the columns
 /// of the streams that a row is not from are null.
 #[derive(Debug, Default, PartialEq)]
@@ -127,7 +122,7 @@ pub struct QueryInput {
     pub sources: Vec<Text>,
     /// The source and origin of each column.
     pub columns: Vec<(usize, Origin)>,
-    pub feeds: Tunable<Feeds>,
+    pub feeds: Feeds,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -140,7 +135,7 @@ pub enum Origin {
     Stamp,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Feeds {
     /// What triggers the query, in the order that rows of one step arrive.
     pub triggering: Vec<Feed>,
@@ -150,7 +145,7 @@ pub struct Feeds {
     pub initial: Vec<Feed>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Feed {
     pub producer: Producer,
     pub columns: Vec<ColumnFill>,
@@ -164,7 +159,7 @@ pub enum Producer {
 }
 
 /// How one column of an input is filled from a producer's rows.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ColumnFill {
     Column(usize),
     Time,
@@ -183,14 +178,14 @@ pub struct LookupStore {
     pub retention: Retention,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Stage {
     pub operation: Operation,
     /// The number of columns that the step gives.
     pub width: usize,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
     Select(Select),
     Prev(Prev),
@@ -220,7 +215,7 @@ impl Operation {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Condition {
     pub test: Expr,
-    pub span: Tunable<Span>,
+    pub span: Span,
 }
 
 impl Condition {
@@ -354,8 +349,8 @@ pub struct Clock {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hold {
     pub column: usize,
-    pub span: Tunable<Span>,
-    pub duration_us: Tunable<i64>,
+    pub span: Span,
+    pub duration_us: i64,
 }
 
 /// An `OUTPUT` clause.
@@ -368,8 +363,8 @@ pub struct OutputControl {
 #[derive(Clone, Debug, PartialEq)]
 pub enum OutputRule {
     OnChange(Vec<usize>),
-    CoolDown(Tunable<i64>),
+    CoolDown(i64),
     /// A cool-down over an alert's rows, whose last column is `_alert`.
-    AlertCoolDown(Tunable<i64>),
-    Debounce(Tunable<i64>),
+    AlertCoolDown(i64),
+    Debounce(i64),
 }

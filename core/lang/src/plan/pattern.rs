@@ -9,7 +9,7 @@ use eddyline_types::sets::set_of;
 use super::Condition;
 use crate::aggregates::Accumulation;
 use crate::diagnostic::Span;
-use crate::expr::{Expr, Tunable};
+use crate::expr::Expr;
 pub use crate::syntax::ast::{Consumption, Selection};
 use eddyline_types::time::Zone;
 use eddyline_types::value::Text;
@@ -34,7 +34,7 @@ pub struct Pattern {
     /// How long an event can matter, as a member or by blocking.
     pub horizon_us: i64,
     /// For counting what is pending, which happens outside a run.
-    pub zone: Tunable<Zone>,
+    pub zone: Zone,
 }
 
 /// The sources that read one stream by one key.
@@ -83,6 +83,13 @@ pub struct Path {
 }
 
 impl Path {
+    /// The conditions of its loops, negations and checks.
+    pub(crate) fn conditions_mut(&mut self) -> impl Iterator<Item = &mut Condition> {
+        let loops = self.loops.iter_mut().flat_map(|open| &mut open.conditions);
+        let negations = self.negations.iter_mut().flat_map(|negation| &mut negation.conditions);
+        loops.chain(negations).chain(self.checks.iter_mut().map(|check| &mut check.condition))
+    }
+
     /// Whether every candidate completes at a deadline.
     pub fn always_waits(&self) -> bool {
         self.waits.iter().any(|wait| wait.iter().all(|scope| scope.last + 1 == self.steps.len()))
@@ -152,7 +159,7 @@ pub struct Negation {
     pub conditions: Vec<Condition>,
     /// As in [`Check`].
     pub ready: Option<usize>,
-    pub span: Tunable<Span>,
+    pub span: Span,
 }
 
 /// A condition on several events. Each source stands for its last event.

@@ -58,7 +58,7 @@ impl Plan {
     }
 
     fn input(&self, query: &Query, fields: &[Option<usize>], flows: &[Flow]) -> Option<Flow> {
-        let (input, feeds) = (&query.input, &query.input.feeds.0.triggering);
+        let (input, feeds) = (&query.input, &query.input.feeds.triggering);
         let mut flow = Flow { is_key: vec![true; input.columns.len()], ..Flow::default() };
         for feed in feeds {
             let (stream, upstream) = match feed.producer {
@@ -129,7 +129,7 @@ impl Plan {
             }
             Operation::Pattern(pattern) => flow.through(pattern),
             Operation::Alert(alert) => {
-                let holds = alert.raise.duration_us.0 != 0 || alert.clear.duration_us.0 != 0;
+                let holds = alert.raise.duration_us != 0 || alert.clear.duration_us != 0;
                 let splits =
                     if holds || alert.clock.is_some() { led_by_key(&alert.group) } else { has_key(&alert.group) };
                 let is_ordered = !holds || !at_deadlines || alert.follows_batches;

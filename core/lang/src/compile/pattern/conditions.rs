@@ -43,14 +43,14 @@ impl Placer<'_, '_, '_> {
             ),
             () => return Ok(()),
         };
-        Err(Diagnostic::error(part.span.0, message).with_help(help))
+        Err(Diagnostic::error(part.span, message).with_help(help))
     }
 
     pub fn path(&mut self, strand: &PartialPath, parts: &[Condition]) -> Compiled<Path> {
         let mut path = strand.path.clone();
         let mut filters = vec![Vec::new(); self.binder.sources.len()];
         for part in parts {
-            self.binder.spend(1, part.span.0)?;
+            self.binder.spend(1, part.span)?;
             let named = self.binder.sources_in(&part.test);
             let is_skipped = |&(taken, other): &(u64, u64)| {
                 named & other & !strand.bound() != 0 && named & taken & !other & strand.bound() == 0
@@ -124,11 +124,12 @@ impl Placer<'_, '_, '_> {
             _ => None,
         });
         condition.test.walk(&mut |_| nodes += 1);
-        self.binder.spend(nodes * copies, part.span.0).map(|()| condition)
+        self.binder.spend(nodes * copies, part.span).map(|()| condition)
     }
 
     fn role(&mut self, source: usize, filter: &[Condition]) -> Compiled<usize> {
-        if let Some(known) = self.roles.iter().position(|role| role.source == source && role.filter == filter) {
+        let has_same_tests = |role: &Role| role.filter.iter().map(|it| &it.test).eq(filter.iter().map(|it| &it.test));
+        if let Some(known) = self.roles.iter().position(|role| role.source == source && has_same_tests(role)) {
             return Ok(known);
         }
         if self.roles.len() == MOST_ROLES {

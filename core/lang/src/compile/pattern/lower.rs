@@ -8,9 +8,9 @@ use crate::aggregates::Accumulation;
 use crate::compile::bind::{Binder, Reading, Var};
 use crate::compile::clauses::Clauses;
 use crate::compile::pipeline::Pipeline;
-use crate::expr::{Expr, Tunable};
+use crate::expr::Expr;
 use crate::plan::pattern::{Consumption, KeyedStream, Path, Pattern, Role, Selection, Summary};
-use crate::plan::{self, Condition, Operation};
+use crate::plan::{self, Operation};
 
 /// A pattern whose expressions are still over variables.
 pub(super) struct Bound {
@@ -44,7 +44,7 @@ impl Binder<'_, '_> {
         let keyed_streams = distinct(&source_tests).into_iter().map(lane).collect();
 
         let (totals, readings): (Vec<Expr>, Vec<Reading>) = self.readings().into_iter().unzip();
-        let tests = paths.iter_mut().flat_map(conditions).map(|condition| &condition.test);
+        let tests = paths.iter_mut().flat_map(Path::conditions_mut).map(|condition| &condition.test);
         let vars = self.row_vars(clauses.exprs().chain(tests).chain(readings.iter().flat_map(|reading| &reading.args)));
         let column = |var: &Expr| pipeline.at(&self.by_stream(var));
         let kept = distinct(vars.iter().map(column));
@@ -54,7 +54,10 @@ impl Binder<'_, '_> {
         };
         let fields = vars.iter().map(field).collect();
         let row = Pipeline { layout: [&vars, &times[..], &totals].concat(), ..Pipeline::new(self) };
-        paths.iter_mut().flat_map(conditions).for_each(|condition| condition.test = row.local(&condition.test));
+        paths
+            .iter_mut()
+            .flat_map(Path::conditions_mut)
+            .for_each(|condition| condition.test = row.local(&condition.test));
 
         let negations = paths.iter().flat_map(|path| &path.negations);
         let lookback_us = negations.filter_map(|guard| guard.since).map(|scope| scope.us).max().unwrap_or(0);
@@ -70,7 +73,7 @@ impl Binder<'_, '_> {
             consumption,
             scope_us: shape.scopes[0],
             horizon_us: shape.scopes[0] + lookback_us,
-            zone: Tunable(self.cx.zone.clone()),
+            zone: self.cx.zone.clone(),
         };
         pipeline.push(Operation::Pattern(pattern.into()), row.layout);
         pipeline
@@ -119,10 +122,4 @@ impl Binder<'_, '_> {
             Accumulation { family, args: (0..args.len()).collect(), units, setting, readings: vec![stat] };
         Summary { sources, args: args.iter().map(|arg| row.local(arg)).collect(), accumulation }
     }
-}
-
-fn conditions(path: &mut Path) -> impl Iterator<Item = &mut Condition> {
-    let loops = path.loops.iter_mut().flat_map(|open| &mut open.conditions);
-    let negations = path.negations.iter_mut().flat_map(|guard| &mut guard.conditions);
-    loops.chain(negations).chain(path.checks.iter_mut().map(|check| &mut check.condition))
 }

@@ -5,7 +5,6 @@
 use eddyline_types::sets::distinct;
 
 use crate::diagnostic::Span;
-use crate::expr::Tunable;
 use crate::plan::pattern::{Loop, Negation, Path, Scope, Spacing};
 
 #[derive(Clone, Default)]
@@ -25,8 +24,7 @@ impl PartialPath {
     }
 
     pub fn none_of(sources: &[usize], span: Span) -> PartialPath {
-        let negations =
-            sources.iter().map(|&role| Negation { role, span: Tunable(span), ..Negation::default() }).collect();
+        let negations = sources.iter().map(|&role| Negation { role, span: span, ..Negation::default() }).collect();
         PartialPath { path: Path { negations, ..Path::default() }, ..PartialPath::default() }
     }
 

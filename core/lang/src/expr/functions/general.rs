@@ -2,38 +2,40 @@
 
 use eddyline_types::value::{Type, Value};
 
-use super::{Function, function};
+use super::{Function, MANY, function};
 use crate::expr::compare::order_as_text;
 use crate::expr::{Arithmetic, Comparison, Env, extreme};
 
 #[rustfmt::skip]
 pub(super) static TABLE: &[Function] = &[
-    function("coalesce", "x, …", None, "The first argument that is not null.",
+    function("coalesce", "x, …", 1..=MANY, None, "The first argument that is not null.",
         |args, _| args.iter().find(|arg| !arg.is_null()).cloned().unwrap_or_default()),
-    function("nullif", "x, y", Some(Type::Any), "Null if x equals y, and otherwise x.",
+    function("nullif", "x, y", 2..=2, Some(Type::Any), "Null if x equals y, and otherwise x.",
         |args, env| match Comparison::prints_as(&args[0], &args[1], env.zone) {
             Some(true) => Value::Null,
             _ => args[0].clone(),
         }),
-    function("least", "x, …", None, "The smallest argument, as `min` picks it. Nulls are skipped.",
+    function("least", "x, …", 1..=MANY, None, "The smallest argument, as `min` picks it. Nulls are skipped.",
         |args, _| extreme::<false, false>(args.iter().cloned())),
-    function("greatest", "x, …", None, "The largest argument, as `max` picks it. Nulls are skipped.",
+    function("greatest", "x, …", 1..=MANY, None, "The largest argument, as `max` picks it. Nulls are skipped.",
         |args, _| extreme::<true, false>(args.iter().cloned())),
 ];
 
 /// −1, 0 or 1 as x is less than, equal to or greater than y, where one of them is a declared `STRING`.
-pub(crate) static ORDER_AS_TEXT: Function = function("order as text", "x, y", Some(Type::Integer), "", |args, env| {
-    order_as_text(&args[0], &args[1], env.zone).map(|order| order as i64).into()
-});
+pub(crate) static ORDER_AS_TEXT: Function =
+    function("order as text", "x, y", 2..=2, Some(Type::Integer), "", |args, env| {
+        order_as_text(&args[0], &args[1], env.zone).map(|order| order as i64).into()
+    });
 
 /// `least` and `greatest` where an argument is a declared `STRING`.
 pub(crate) static LEAST_AS_TEXT: Function =
-    function("least as text", "x, …", None, "", |args, _| extreme::<false, true>(args.iter().cloned()));
+    function("least as text", "x, …", 1..=MANY, None, "", |args, _| extreme::<false, true>(args.iter().cloned()));
 pub(crate) static GREATEST_AS_TEXT: Function =
-    function("greatest as text", "x, …", None, "", |args, _| extreme::<true, true>(args.iter().cloned()));
+    function("greatest as text", "x, …", 1..=MANY, None, "", |args, _| extreme::<true, true>(args.iter().cloned()));
 
 /// The union of lists of members, or of lists of those, in arrival order.
-pub(crate) static MERGE_MEMBERS: Function = function("members", "list, …", Some(Type::List), "", merge_members);
+pub(crate) static MERGE_MEMBERS: Function =
+    function("members", "list, …", 1..=MANY, Some(Type::List), "", merge_members);
 
 pub(super) fn negate(args: &[Value], env: &Env<'_>) -> Value {
     Arithmetic::Multiply.apply(&args[0], &Value::Int(-1), env)

@@ -17,8 +17,10 @@ use eddyline_types::value::{Type, Value};
 
 pub struct Function {
     pub name: &'static str,
-    /// The parameters as the manual shows them. They also give the arity: `[` starts optional ones, and `…` allows more.
+    /// The parameters as the manual shows them, such as `x[, digits]`.
     pub parameters: &'static str,
+    /// How many arguments it takes.
+    pub arity: RangeInclusive<usize>,
     /// `None` if the result has the type that its arguments share.
     pub kind: Option<Type>,
     pub help: &'static str,
@@ -29,19 +31,16 @@ pub struct Function {
 const fn function(
     name: &'static str,
     parameters: &'static str,
+    arity: RangeInclusive<usize>,
     kind: Option<Type>,
     help: &'static str,
     apply: fn(&[Value], &Env<'_>) -> Value,
 ) -> Function {
-    Function { name, parameters, kind, help, apply }
+    Function { name, parameters, arity, kind, help, apply }
 }
 
-/// How many arguments a list of parameters such as `x[, digits]` takes.
-pub(crate) fn arity(parameters: &str) -> RangeInclusive<usize> {
-    let count = |list: &str| list.split(',').filter(|part| part.contains(|c: char| c.is_alphabetic())).count();
-    let required = count(parameters.split('[').next().unwrap_or_default());
-    required..=if parameters.contains('…') { usize::MAX } else { count(parameters) }
-}
+/// The upper end of an arity that has no limit.
+const MANY: usize = usize::MAX;
 
 /// Other engines' names for ours.
 const SYNONYMS: [(&str, &str); 9] = [

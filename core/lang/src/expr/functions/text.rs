@@ -2,7 +2,7 @@
 
 use eddyline_types::value::{Text, Type, Value};
 
-use super::{Function, function};
+use super::{Function, MANY, function};
 use crate::expr::{Comparison, Env};
 
 const STRING: Option<Type> = Some(Type::String);
@@ -14,40 +14,36 @@ const LONGEST_BYTES: usize = 1 << 20;
 
 #[rustfmt::skip]
 pub(super) static TABLE: &[Function] = &[
-    function("lower", "text", STRING, "The text in lower case.", |args, _| with(args, |[text]| text.to_lowercase().as_str().into())),
-    function("upper", "text", STRING, "The text in upper case.", |args, _| with(args, |[text]| text.to_uppercase().as_str().into())),
-    function("trim", "text", STRING, "The text without space at either end.", |args, _| with(args, |[text]| text.trim().into())),
-    function("ltrim", "text", STRING, "The text without space at its start.", |args, _| with(args, |[text]| text.trim_start().into())),
-    function("rtrim", "text", STRING, "The text without space at its end.", |args, _| with(args, |[text]| text.trim_end().into())),
-    function("length", "x", INTEGER, "The characters in a text, or the items in a list.", length),
-    function("substr", "text, start[, count]", STRING, "The characters from position start, which counts from 1.",
+    function("lower", "text", 1..=1, STRING, "The text in lower case.", |args, _| with(args, |[text]| text.to_lowercase().as_str().into())),
+    function("upper", "text", 1..=1, STRING, "The text in upper case.", |args, _| with(args, |[text]| text.to_uppercase().as_str().into())),
+    function("trim", "text", 1..=1, STRING, "The text without space at either end.", |args, _| with(args, |[text]| text.trim().into())),
+    function("ltrim", "text", 1..=1, STRING, "The text without space at its start.", |args, _| with(args, |[text]| text.trim_start().into())),
+    function("rtrim", "text", 1..=1, STRING, "The text without space at its end.", |args, _| with(args, |[text]| text.trim_end().into())),
+    function("length", "x", 1..=1, INTEGER, "The characters in a text, or the items in a list.", length),
+    function("substr", "text, start[, count]", 2..=3, STRING, "The characters from position start, which counts from 1.",
         |args, _| substr(args).into()),
-    function("left", "text, count", STRING, "The first characters.", |args, _| end(args, false).into()),
-    function("right", "text, count", STRING, "The last characters.", |args, _| end(args, true).into()),
-    function("split_part", "text, separator, n", STRING, "The nth piece, from 1; a negative n counts from the end.",
+    function("left", "text, count", 2..=2, STRING, "The first characters.", |args, _| end(args, false).into()),
+    function("right", "text, count", 2..=2, STRING, "The last characters.", |args, _| end(args, true).into()),
+    function("split_part", "text, separator, n", 3..=3, STRING, "The nth piece, from 1; a negative n counts from the end.",
         |args, _| with(args, |[text, separator]| whole(&args[2]).and_then(|n| piece(text, separator, n)).into())),
-    function("replace", "text, from, to", STRING, "The text with every from changed to to.", replace),
-    function("concat", "x, …", STRING, "The arguments as one text. Unlike `||`, it skips nulls.", concat),
-    function("instr", "text, part", INTEGER, "Where part first stands in the text, from 1, or 0.",
+    function("replace", "text, from, to", 3..=3, STRING, "The text with every from changed to to.", replace),
+    function("concat", "x, …", 1..=MANY, STRING, "The arguments as one text. Unlike `||`, it skips nulls.", concat),
+    function("instr", "text, part", 2..=2, INTEGER, "Where part first stands in the text, from 1, or 0.",
         |args, _| with(args, |[text, part]| text.find(part.as_str()).map_or(0, |at| text[..at].chars().count() as i64 + 1).into())),
-    function("contains", "x, part", BOOLEAN, "Whether a text has this part, or a list this item.", contains),
-    function("starts_with", "text, part", BOOLEAN, "Whether the text starts so.",
+    function("contains", "x, part", 2..=2, BOOLEAN, "Whether a text has this part, or a list this item.", contains),
+    function("starts_with", "text, part", 2..=2, BOOLEAN, "Whether the text starts so.",
         |args, _| with(args, |[text, part]| text.starts_with(part.as_str()).into())),
-    function("ends_with", "text, part", BOOLEAN, "Whether the text ends so.",
+    function("ends_with", "text, part", 2..=2, BOOLEAN, "Whether the text ends so.",
         |args, _| with(args, |[text, part]| text.ends_with(part.as_str()).into())),
 ];
 
-pub static JOIN: Function =
-    function(
-        "||",
-        "x, …",
-        STRING,
-        "",
-        |args, env| if args.iter().any(Value::is_null) { Value::Null } else { concat(args, env) },
-    );
+pub static JOIN: Function = function("||", "x, …", 1..=MANY, STRING, "", |args, env| {
+    if args.iter().any(Value::is_null) { Value::Null } else { concat(args, env) }
+});
 
-pub(crate) static LIKE: Function =
-    function("like", "text, pattern", BOOLEAN, "", |args, _| with(args, |[text, pattern]| like(text, pattern).into()));
+pub(crate) static LIKE: Function = function("like", "text, pattern", 2..=2, BOOLEAN, "", |args, _| {
+    with(args, |[text, pattern]| like(text, pattern).into())
+});
 
 /// Applies `f` to the first `N` arguments as text, unless one is null.
 fn with<const N: usize>(args: &[Value], f: impl FnOnce(&[Text; N]) -> Value) -> Value {
