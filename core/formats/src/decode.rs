@@ -1,4 +1,5 @@
-//! Bytes to text, a step at a time: gzip is inflated, the encoding is found, and every line end becomes `\n`.
+//! Bytes to text, a step at a time: gzip is inflated, the characters are decoded, a Markdown fence comes off, and every
+//! line end becomes `\n`.
 
 use std::io::Write;
 use std::mem;
@@ -6,11 +7,15 @@ use std::mem;
 use flate2::write::MultiGzDecoder;
 
 use super::charset::Charset;
+use super::fence::FenceFilter;
 use super::line_ends::{LineEnds, unified};
 use super::{ReadError, ReadLimits, Report, Settings};
 
 /// Bytes decoded in one step.
 pub(super) const STEP: usize = 128 << 10;
+
+/// How many of a file's first bytes show what kind of file it is.
+const SIGNATURE_BYTES: usize = 16;
 
 /// Files that people mistake for text, by their first bytes.
 const NOT_TEXT: [(&[u8], &str); 11] = [
@@ -27,23 +32,49 @@ const NOT_TEXT: [(&[u8], &str); 11] = [
     (b"\0\0\xfe\xff", "UTF-32; save it as UTF-8"),
 ];
 
-/// Decodes a whole rule or experiment file.
+/// Decodes a whole rule or experiment file. No flag names its encoding, so a doubt about that is an error.
 pub fn decode_text(bytes: &[u8]) -> Result<String, ReadError> {
     let limits = ReadLimits { inflated_bytes: 64 << 20, ..ReadLimits::default() };
-    decode(bytes, &Settings { limits, ..Settings::default() }).map(|(text, _)| unified(&text).into_owned())
+    let refusal = |why: &str| ReadError::new(format!("its encoding cannot be told: {why}; save it as UTF-8"));
+    match decode_whole(bytes, &Settings { limits, ..Settings::default() }) {
+        Ok((text, decoder)) => {
+            decoder.doubt().map_or_else(|| Ok(unified(&text).into_owned()), |why| Err(refusal(&why)))
+        }
+        Err(error) if error.flag.is_some() => Err(refusal("it looks like UTF-16 without a byte order mark")),
+        Err(error) => Err(error),
+    }
+}
+
+/// Does for text that is already decoded what [`decode_text`] does for bytes: takes off a byte order mark and a Markdown
+/// fence, and ends each line with `\n`.
+pub fn plain_text(text: &str) -> String {
+    let mut text = unified(text.trim_start_matches('\u{feff}')).into_owned();
+    FenceFilter::default().apply(&mut text, 0, true);
+    text
 }
 
 /// Decodes a whole file of data, and reports its encoding. The text is UTF-8, so it is then read with no `encoding` setting.
 /// Its line ends stay as they are, since a cell may hold one.
 pub fn decode(bytes: &[u8], settings: &Settings) -> Result<(String, Report), ReadError> {
+    let ((text, decoder), mut report) = (decode_whole(bytes, settings)?, Report::default());
+    decoder.describe(&mut report);
+    Ok((text, report))
+}
+
+/// The text with its line ends as written, and the decoder, which knows how the decoding went.
+pub(super) fn decode_whole(bytes: &[u8], settings: &Settings) -> Result<(String, Decoder), ReadError> {
     let mut decoder = Decoder { line_ends: None, ..Decoder::new(&settings.for_memory())? };
     decoder.feed(bytes);
     decoder.close();
     let mut text = String::new();
     while decoder.pull(&mut text)? {}
-    let mut report = Report::default();
-    decoder.describe(&mut report);
-    Ok((text, report))
+    Ok((text, decoder))
+}
+
+/// Whether more bytes could not change what kind of file these first ones show. A short first line must not keep a pipe
+/// waiting, and four bytes are enough for any byte order mark.
+fn has_signature(bytes: &[u8]) -> bool {
+    bytes.len() >= SIGNATURE_BYTES || (bytes.len() >= 4 && bytes.contains(&b'\n'))
 }
 
 enum Packing {
@@ -64,6 +95,7 @@ pub(super) struct Decoder {
     bytes: Vec<u8>,
     charset: Charset,
     begun: bool,
+    fence: FenceFilter,
     /// `None` leaves them as they are written.
     pub line_ends: Option<LineEnds>,
     limits: ReadLimits,
@@ -83,6 +115,7 @@ impl Decoder {
             bytes: Vec::new(),
             charset: Charset::new(settings.encoding.as_deref())?,
             begun: false,
+            fence: FenceFilter::default(),
             line_ends: Some(LineEnds::default()),
             limits: settings.limits,
             error: None,
@@ -121,7 +154,7 @@ impl Decoder {
             return Ok(true);
         }
         if !self.begun {
-            if !Charset::can_begin(&self.bytes) && !self.finished {
+            if !has_signature(&self.bytes) && !self.finished {
                 return Ok(true);
             }
             self.begin()?;
@@ -129,6 +162,7 @@ impl Decoder {
         let start = text.len();
         let decoded = self.charset.decode(&self.bytes, self.finished, text);
         self.bytes.drain(..decoded);
+        self.fence.apply(text, start, self.finished);
         self.line_ends.iter_mut().for_each(|line_ends| line_ends.unify(text, start));
         Ok(true)
     }
@@ -181,10 +215,15 @@ impl Decoder {
         if let Some((_, what)) = NOT_TEXT.iter().find(|(signature, _)| self.bytes.starts_with(signature)) {
             return Err(ReadError::new(format!("this is {what}")));
         }
-        let mark = self.charset.begin(&self.bytes);
+        let mark = self.charset.begin(&self.bytes)?;
         self.bytes.drain(..mark);
         self.begun = true;
         Ok(())
+    }
+
+    /// Why the text so far may not be what its writer meant.
+    pub fn doubt(&self) -> Option<String> {
+        self.charset.doubt()
     }
 
     /// Says what the encoding has turned out to be so far.
@@ -209,10 +248,11 @@ mod tests {
             encoding_rs::WINDOWS_1252.encode(&windows).0.into_owned(),
             [b"\xff\xfe", &little[..]].concat(),
             [b"\xfe\xff", &big[..]].concat(),
-            little,
-            big,
         ] {
             assert_eq!(decode_text(&bytes).as_deref(), Ok(text), "{bytes:?}");
+        }
+        for bytes in [little, big, b"'\xc3\xa9'\n'\xe9'".into(), b"'\xe9'\n'\xc3\xa9'".into()] {
+            assert!(decode_text(&bytes).unwrap_err().message.ends_with("; save it as UTF-8"), "{bytes:?}");
         }
         assert_eq!(decode_text(b"").as_deref(), Ok(""));
         assert_eq!(decode_text(b"x").as_deref(), Ok("x"));

@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use eddyline_types::names::same;
 
 use super::columns::Columns;
+use super::decode::decode_whole;
 use super::decoders::{self, Source};
 use super::json::{Json, Part};
 use super::line_ends::unified;
 use super::record::{Cell, Kind, Piece, Window};
 use super::syntax::Syntax;
-use super::{ReadLimits, Report, Settings, decode};
+use super::{ReadLimits, Report, Settings};
 
 /// Rows repeat their envelope or their base name, so a small payload could otherwise fill memory.
 pub(super) const MOST_MADE_BYTES: usize = 64 << 20;
@@ -46,7 +47,7 @@ fn trimmed(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}'))
 }
 
-/// A payload's text. Any bytes would pass for Windows-1252, so an encoding is detected only if it turns out to give JSON.
+/// A payload's text. Any bytes would pass for Windows-1252, so a guess stands only if it gives JSON and is not in doubt.
 pub(super) fn text<'a>(payload: &'a [u8], settings: &Settings) -> Result<Cow<'a, str>, String> {
     let most = settings.limits.line_bytes;
     if payload.len() as u64 > most {
@@ -57,11 +58,13 @@ pub(super) fn text<'a>(payload: &'a [u8], settings: &Settings) -> Result<Cow<'a,
         return Ok(unified(trimmed(text)));
     }
     let limits = ReadLimits { inflated_bytes: settings.limits.inflated_bytes.min(most), ..settings.limits };
-    let (text, _) = decode(payload, &Settings { limits, ..settings.clone() }).map_err(|error| error.message)?;
-    match trimmed(&text) {
-        text if settings.encoding.is_some() || text.starts_with(['{', '[']) => Ok(unified(text).into_owned().into()),
-        _ => Err("it is not UTF-8 text; `--encoding` names another".into()),
+    let (text, decoder) =
+        decode_whole(payload, &Settings { limits, ..settings.clone() }).map_err(|error| error.message)?;
+    let text = trimmed(&text);
+    if settings.encoding.is_none() && (!text.starts_with(['{', '[']) || decoder.doubt().is_some()) {
+        return Err("it is not UTF-8 text; `--encoding` names another".into());
     }
+    Ok(unified(text).into_owned().into())
 }
 
 type Visit<'v> = &'v mut dyn FnMut(Row<'_, '_>) -> Result<(), String>;

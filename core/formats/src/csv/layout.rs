@@ -100,7 +100,7 @@ fn read_lines<'a>(window: Window<'a>, splitter: Splitter, settings: &Settings) -
         // `#` alone is how loggers head their row numbers.
         let hash = rest.starts_with('#')
             && (rest.as_bytes().get(1) != Some(&splitter.delimiter) || splitter.delimiter == b' ');
-        let comment = hash || rest.starts_with("//") || rest.starts_with("```");
+        let comment = hash || rest.starts_with("//");
         let end = match line_end(window, at).filter(|_| comment) {
             Some(end) => splitter.split(Window { text: &window.text[..end], last: true }, at, &mut cells),
             None => splitter.split(window, at, &mut cells),

@@ -45,7 +45,7 @@ impl Csv {
         if let blank @ 1.. = empty_lines(rest) {
             return Ok(Some((Piece::Gap, at + blank)));
         }
-        if rest.starts_with("# ") || rest.starts_with("```") {
+        if rest.starts_with("# ") {
             return Ok(line_end(window, at).map(|end| (Piece::Remark, end)));
         }
         let end = match self.splitter.split(window, at, cells) {

@@ -40,7 +40,7 @@ impl Splitter {
     /// undo. Gives where it ends, or `None` if it takes [`Splitter::split`].
     #[inline(always)]
     pub fn split_plain(&self, bytes: &[u8], row: usize, columns: &[u32], cells: &mut Vec<Cell>) -> Option<usize> {
-        if self.delimiter == b' ' || matches!(bytes.get(row)?, b'#' | b'`') {
+        if self.delimiter == b' ' || *bytes.get(row)? == b'#' {
             return None;
         }
         if cells.len() != columns.len() {

@@ -73,9 +73,9 @@ pub(super) fn is_json(text: &str) -> bool {
     lines.next().is_some_and(opens) || lines.take(2).any(|line| line.starts_with("{\""))
 }
 
-/// Whether text starts with a comment or a code fence.
+/// Whether text starts with a comment.
 pub(super) fn is_remark(text: &str) -> bool {
-    ["#", "//", "```"].iter().any(|mark| text.starts_with(mark))
+    ["#", "//"].iter().any(|mark| text.starts_with(mark))
 }
 
 fn is_one_value(line: &str) -> bool {

@@ -88,7 +88,7 @@ fn a_bare_payload_is_typed_as_a_cell() {
 #[test]
 fn json_comes_in_any_encoding_that_a_file_may_have() {
     let text = r#"{"x":"9 °C"}"#;
-    let wide: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let wide: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let payloads = [encoding_rs::WINDOWS_1252.encode(text).0.into_owned(), wide, gzip(text.as_bytes())];
     assert_eq!(heard(&payloads, "", ALL).unwrap().0, ["0 x=9"; 3]);
     assert_eq!(heard(&[b"\xe4\xe0"], "encoding=windows-1251", ALL).unwrap().0, ["0 value=\"да\""]);

@@ -2,6 +2,7 @@
 
 mod clocks;
 mod decoders;
+mod encodings;
 mod envelopes;
 mod limits;
 mod messages;

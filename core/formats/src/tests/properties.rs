@@ -137,7 +137,7 @@ proptest! {
         let bytes = match packing {
             0 => text.into_bytes(),
             1 => gzip(text.as_bytes()),
-            2 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            2 => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
             _ => encoding_rs::WINDOWS_1252.encode(&text).0.into_owned(),
         };
         prop_assert_eq!(read_in_chunks(&bytes, 3, None), (listing(&want), Vec::new(), None));

@@ -57,19 +57,6 @@ fn gzip_members_are_read_one_after_another() {
 }
 
 #[test]
-fn a_named_encoding_is_used() {
-    assert_eq!(events(b"_time,x\n1,\xe4\xe0\n", "encoding=windows-1251"), ["1 x=\"да\""]);
-    assert_eq!(refusal("_time\n1\n", "encoding=klingon"), "encoding");
-}
-
-#[test]
-fn mixed_encodings_are_read_and_warned_of() {
-    let data = try_read(b"_time,x\n1,\xc3\xa9\n2,\xe9\n", "").unwrap();
-    assert_eq!(listing(&data.batch), ["1 x=\"é\"", "2 x=\"é\""]);
-    assert!(data.report.warnings[0].contains("--encoding"));
-}
-
-#[test]
 fn every_column_gets_a_name_of_its_own() {
     assert_eq!(events(timed("\"time\",\"x\"\n\"7\",\"T1\",5\n"), ""), ["60 column1=7 x=5"]);
     assert_eq!(events(timed(",x,x,x_2\nT1,1,2,3\n"), ""), ["60 x=1 x_2=2 x_2_2=3"]);

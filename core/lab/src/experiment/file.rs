@@ -12,7 +12,7 @@ use super::{Error, Experiment, Setting, Source, knobs, pasted, presets};
 impl Experiment {
     /// Reads an experiment file.
     pub fn from_toml(text: &str) -> Result<Experiment, Error> {
-        let text = pasted::cleaned(text);
+        let text = eddyline_formats::plain_text(text);
         let line_of = |error: &toml::de::Error| {
             error.span().map(|span| 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count())
         };

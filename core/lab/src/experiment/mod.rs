@@ -184,7 +184,7 @@ impl Default for Experiment {
 impl Experiment {
     /// Reads any spelling: a preset's name, a link or a URL that ends in one, TOML, or JSON.
     pub fn parse(text: &str) -> Result<Experiment, Error> {
-        let text = &pasted::cleaned(text);
+        let text = &eddyline_formats::plain_text(text);
         let trimmed = text.trim();
         if is_link(trimmed) {
             Experiment::from_link(trimmed)
