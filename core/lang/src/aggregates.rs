@@ -7,20 +7,21 @@ use eddyline_types::value::Type;
 
 use crate::expr::Expr;
 
-/// One state to keep for each group, and the readings to take from it: `avg(x)` and `variance(x)` share one.
+/// One accumulator that each group keeps, and its *readings*: the statistics that are read from it. For example,
+/// `avg(x)` and `variance(x)` are two readings of one accumulation of `x`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Accumulation {
     pub family: Family,
     /// The columns of the arguments.
     pub args: Vec<usize>,
-    /// Whether each argument counts in microseconds.
+    /// The unit of each argument. Times and intervals are summed as microseconds, and reported as seconds.
     pub units: [Unit; 2],
     /// A constant argument, such as the share of a percentile.
     pub setting: Option<Expr>,
     pub readings: Vec<Stat>,
 }
 
-/// Readings of one family over equal arguments share their state.
+/// A kind of accumulator. Aggregates of one family share an accumulator if their arguments are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     Rows,
@@ -58,12 +59,12 @@ impl Family {
         }
     }
 
-    /// Whether its state grows with the rows, even if none will ever leave.
+    /// Whether its state grows with every row, even in a window from which no row ever leaves.
     pub fn grows(self) -> bool {
         matches!(self, Family::Distinct | Family::Collect | Family::Percentile)
     }
 
-    /// Whether its arguments are used as numbers, and not as they are.
+    /// Whether its arguments are converted to numbers.
     pub fn takes_numbers(self) -> bool {
         !matches!(self, Family::Count | Family::Distinct | Family::Min | Family::Max | Family::Ends | Family::Collect)
     }
@@ -80,11 +81,12 @@ impl Family {
     }
 }
 
+/// Which statistic is read from an accumulator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stat {
     /// The only reading of its family.
     Only,
-    /// An extreme of a declared `STRING`, by code point.
+    /// `min` or `max` of a declared `STRING`, compared by code point.
     AsText,
     Count,
     Probability,
@@ -107,7 +109,7 @@ pub enum Stat {
 }
 
 impl Stat {
-    /// What to ask of a snapshot of exact sums.
+    /// The same statistic, as the exact arithmetic names it.
     #[inline]
     pub fn statistic(self) -> Statistic {
         match self {
@@ -142,7 +144,7 @@ const fn row(
     Definition { name, parameters, arity, family, stat, help }
 }
 
-/// The `stddev` functions are the roots of the readings given here.
+/// The `stddev` functions read a variance here, and the compiler takes its square root.
 #[rustfmt::skip]
 pub(crate) static AGGREGATES: &[Definition] = &[
     row("count", "x", 1..=1, Family::Count, Stat::Count, "How many values are not null. `count(*)` counts rows, and `count(DISTINCT x)` different values."),

@@ -7,7 +7,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use eddyline_types::names::near_miss;
 use serde::{Deserialize, Serialize};
 
-/// Bytes of the rules' text.
+/// A range of bytes in the text of the rules.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
     pub start: usize,
@@ -28,7 +28,7 @@ impl Span {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Diagnostic(Box<Parts>);
 
-/// Boxed, because the parser has a `Result` in each of its many frames.
+/// Boxed to keep `Result` small, since the recursive parser has one in every stack frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Parts {
     message: String,
@@ -40,7 +40,7 @@ struct Parts {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 enum Severity {
     Error,
-    /// The rules run, but hardly do what was meant.
+    /// The rules run, but probably do not do what was meant.
     Mistake,
     /// The state grows without bound, which matters only on a stream that does not end.
     Growth,
@@ -71,7 +71,7 @@ impl Diagnostic {
         self
     }
 
-    /// Offers the near miss for `name`, or else lists the first few `candidates`.
+    /// Suggests the candidate that `name` is a likely misspelling of, or else lists the first few `candidates`.
     #[doc(hidden)]
     pub fn suggesting<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Diagnostic {
         const LISTED: usize = 12;
@@ -92,7 +92,7 @@ impl Diagnostic {
         &self.0.message
     }
 
-    /// The near miss or the way out, if there is one.
+    /// A suggested spelling or remedy, if there is one.
     pub fn help(&self) -> Option<&str> {
         self.0.help.as_deref()
     }
@@ -121,7 +121,7 @@ impl Diagnostic {
             group = group.element(Snippet::source(rules).path(path).annotation(AnnotationKind::Primary.span(span)));
         }
         if let Some(help) = &self.0.help {
-            // Names from data reach the help, and unlike the title it is printed as it is.
+            // The help can quote names from the data. The renderer escapes control characters only in the title.
             group = group.element(Level::HELP.message(help.replace(char::is_control, "\u{fffd}")));
         }
         Renderer::plain().render(&[group])

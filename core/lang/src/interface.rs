@@ -1,4 +1,4 @@
-//! What compiled rules take and give.
+//! The public description of compiled rules: their inputs, outputs, parameters and queries.
 
 use std::ops::Range;
 
@@ -39,9 +39,9 @@ pub struct StreamInfo {
     pub name: String,
     /// Its fields, as far as the rules name them.
     pub fields: Vec<FieldInfo>,
-    /// Whether `*` passes on fields that only the data knows.
+    /// Whether `*` passes on fields that are not known until the data arrives.
     pub open: bool,
-    /// Whether a schema or a complete header has vouched for every field.
+    /// Whether every field was checked against a schema or a complete header.
     pub checked: bool,
     pub(crate) mentioned: Vec<Name>,
 }
@@ -101,6 +101,6 @@ pub struct QueryInfo {
     pub sources: Vec<String>,
     /// The stream that it writes.
     pub target: String,
-    /// Its bytes in the rules.
+    /// Its range of bytes in the text of the rules.
     pub span: Range<usize>,
 }

@@ -1,6 +1,10 @@
-//! The rule language: text is parsed to a tree (`syntax`), and the tree is checked and lowered (`compile`) to a `plan`.
+//! The rule language. Rules go from text to a plan through three modules:
 //!
-//! Nothing here keeps state between events. The engine runs the plan.
+//! 1. [`syntax`] parses the text into a tree.
+//! 2. [`compile`] resolves names, checks types, and lowers each query to a chain of stages.
+//! 3. [`plan`] is the result, which the engine runs.
+//!
+//! Nothing in this crate keeps state between events.
 
 pub mod aggregates;
 pub mod catalogue;

@@ -1,4 +1,4 @@
-//! What, beside their text, decides what rules do.
+//! The settings that, together with their text, decide what rules do.
 
 use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
-    /// Values for the rules' parameters, in place of their defaults. Of two for one name, the last stands.
+    /// Values for the rules' parameters, in place of their defaults. If a name comes twice, the last wins.
     pub parameters: Vec<(String, Value)>,
     /// The zone of days, calendar windows and calendar functions: `Europe/Berlin`, `+02:00`. UTC if `None`.
     pub zone: Option<String>,
@@ -29,13 +29,13 @@ pub struct Header {
     pub stream: Option<String>,
     /// The fields, in order.
     pub fields: Vec<String>,
-    /// Whether there can be no others, as with CSV. In JSON, more may turn up.
+    /// Whether the list is complete, as it is for CSV. In JSON, more fields may appear later.
     pub complete: bool,
     /// The field that holds the events' time. Rules can use it as a `TIMESTAMP`.
     pub time_field: Option<String>,
 }
 
-/// Bounds on rules and state. Passing one is an error that names it; nothing is dropped to stay under it.
+/// Limits on rules and state. Exceeding one is an error that names it. Nothing is dropped to stay under a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]

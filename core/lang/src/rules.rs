@@ -38,8 +38,8 @@ impl Rules {
         Rules::build(text, options, Purpose::Run)
     }
 
-    /// Compiles rules before their data's headers are known, to learn which inputs and fields to read. A declared input
-    /// may then have further fields, which its header could still vouch for.
+    /// Compiles rules before their data's headers are known, to learn which inputs and fields to read. A field that an
+    /// input's schema lacks is not an error yet, because the header may list it.
     #[doc(hidden)]
     pub fn outline(text: &str, options: &Options) -> Result<Rules, Diagnostic> {
         Rules::build(text, options, Purpose::Outline)
@@ -50,13 +50,14 @@ impl Rules {
         Rules::build_in(compile::zone(options)?, text, options, purpose)
     }
 
-    /// The same text in the same zone, compiled otherwise.
+    /// Compiles the same text in the same zone again, with other options or for another purpose.
     #[doc(hidden)]
     pub fn rebuilt(&self, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
         Rules::build_in(self.plan().zone.clone(), self.text(), options, purpose)
     }
 
-    /// `zone` is the one that the options name. A program that never looks one up does not link their database.
+    /// `zone` must be the one that the options name. It is passed in so that a program which never looks a zone up by
+    /// name does not link the time zone database.
     #[doc(hidden)]
     pub fn build_in(zone: Zone, text: &str, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
         let (plan, interface) = compile::compile(text, options, purpose, zone)?;
@@ -103,7 +104,7 @@ impl Rules {
         &self.0.interface.queries
     }
 
-    /// What is allowed and probably not meant, such as state that grows without bound.
+    /// Warnings about what is allowed but probably a mistake, such as state that grows without bound.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.0.interface.warnings
     }

@@ -105,7 +105,7 @@ impl Setup {
 
     /// The same, with the rows of every stream that a query writes coming out, and not only those of the outputs.
     pub fn with_every_stream(self) -> Result<Setup, Error> {
-        Ok(Setup { rules: self.rules.rebuilt(self.rules.options(), Purpose::Watch)?, ..self })
+        Ok(Setup { rules: self.rules.rebuilt(self.rules.options(), Purpose::AllStreams)?, ..self })
     }
 
     /// Adds inline events, none before the present end, and moves the end on to `end_us`. The input is then left open.

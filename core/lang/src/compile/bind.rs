@@ -1,4 +1,7 @@
-//! The binder: a query's variables, and the bounds and folding that apply to every expression bound over them.
+//! The binder, which turns one query's syntax into typed expressions over variables.
+//!
+//! This file has the table of variables, and what applies to every expression: limits on its size, and constant
+//! folding. The other files of `compile` add methods to [`Binder`], each for one part of the language.
 
 use eddyline_exact::Unit;
 use eddyline_types::names;
@@ -12,23 +15,27 @@ use crate::plan::{Condition, LookupStore, Origin, WindowProperty};
 use crate::syntax::ast::{self, ExprKind, Ident};
 use crate::{Diagnostic, Limits, syntax};
 
-/// What `Expr::Column` stands for until a query is lowered.
+/// A value that some stage must supply. Until a query is lowered, `Expr::Column(n)` refers to its variable n.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Var {
+    /// A field or another property of the row of one source.
     Source(usize, Origin),
+    /// `prev(x, n)`.
     Prev(Expr, u64),
-    Reading(Reading),
+    Aggregate(AggregateCall),
     WindowProperty(WindowProperty),
-    /// A part of a pattern's key, as whichever event is tested has it.
+    /// One part of a pattern's key in `WHERE`. It is replaced by the key of whichever source the condition tests.
     Key(usize),
-    /// `_time` in an alert's condition, with what it is in the other clauses.
+    /// `_time` in an alert's condition, where it is the clock. The expression is what `_time` means in other clauses.
     Clock(Expr),
-    /// Something that a step makes, such as `_alert`.
-    Made(&'static str),
+    /// A column that a stage generates, such as `_alert`.
+    Generated(&'static str),
 }
 
+/// A call of an aggregate. The fields are those of an [`Accumulation`](crate::aggregates::Accumulation) with one
+/// reading, but the arguments are not columns yet.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Reading {
+pub(super) struct AggregateCall {
     pub family: Family,
     pub args: Vec<Expr>,
     pub units: [Unit; 2],
@@ -51,7 +58,7 @@ impl Expr {
 
 pub(super) struct Binder<'c, 'a> {
     pub cx: &'c mut Compiler<'a>,
-    /// What the query calls each source, and its stream.
+    /// For each source, its alias or name, and its stream's position in the catalog.
     pub sources: Vec<(Ident, usize)>,
     pub items: &'a [ast::Item],
     pub target: Option<usize>,
@@ -60,15 +67,17 @@ pub(super) struct Binder<'c, 'a> {
     /// For [`DebugInfo::terms`](crate::plan::DebugInfo::terms).
     pub terms: Vec<(Span, Expr)>,
     pub subqueries: Vec<LookupStore>,
-    /// The sources that a bare name may belong to.
+    /// The sources that are in scope for the expression being bound.
     pub visible: std::ops::Range<usize>,
-    /// Bare names that belong to no one source, such as a pattern's key, and what they stand for.
-    pub shared: Vec<(names::Name, Typed)>,
-    /// The items being bound, innermost last.
+    /// Names that need no qualifier and belong to no single source, such as a pattern's key, with their values.
+    pub unqualified: Vec<(names::Name, Typed)>,
+    /// The `SELECT` items whose aliases are being expanded, innermost last. This stops an alias from expanding itself.
     pub expanding: Vec<usize>,
-    /// Whether the expression is about one row, so that an aggregate cannot be meant.
+    /// Whether the expression being bound is evaluated on single rows, as in `WHERE`, so that it cannot hold
+    /// aggregates.
     pub per_row: bool,
-    /// Set while `_time` is the clock: the aliases that have been read since.
+    /// `Some` while an alert's conditions are bound, where `_time` is the clock. It collects the aliases that they
+    /// read.
     pub clock_aliases: Option<Vec<Expr>>,
     depth: u64,
 }
@@ -106,7 +115,7 @@ impl<'c, 'a> Binder<'c, 'a> {
             vars: Vec::new(),
             terms: Vec::new(),
             subqueries: Vec::new(),
-            shared: Vec::new(),
+            unqualified: Vec::new(),
             expanding: Vec::new(),
             per_row: false,
             clock_aliases: None,
@@ -114,6 +123,7 @@ impl<'c, 'a> Binder<'c, 'a> {
         }
     }
 
+    /// Returns a reference to a variable, which is added if it is new.
     pub fn var(&mut self, var: Var, span: Span) -> Expr {
         Expr::Column(self.vars.iter().position(|(known, _)| *known == var).unwrap_or_else(|| {
             self.vars.push((var, span));
@@ -127,14 +137,15 @@ impl<'c, 'a> Binder<'c, 'a> {
     }
 
     pub fn is_aggregated(&self, expr: &Expr) -> bool {
-        self.uses(expr, |var| matches!(var, Var::Reading(_) | Var::WindowProperty(_))).is_some()
+        self.uses(expr, |var| matches!(var, Var::Aggregate(_) | Var::WindowProperty(_))).is_some()
     }
 
     pub fn uses_prev(&self, expr: &Expr) -> Option<Span> {
         self.uses(expr, |var| matches!(var, Var::Prev(..)))
     }
 
-    /// Runs `bind` on what is about one row, and refuses an aggregate in its results. `place` is the clause.
+    /// Binds an expression that is evaluated on single rows, and rejects aggregates. `place` names the clause in
+    /// errors.
     pub fn bind_row(&mut self, expr: &'a ast::Expr, place: &str) -> Compiled<Typed> {
         let before = (std::mem::replace(&mut self.per_row, true), self.clock_aliases.take());
         let bound = self.bind(expr);
@@ -148,7 +159,7 @@ impl<'c, 'a> Binder<'c, 'a> {
         }
     }
 
-    /// The `AND`-parts of a clause. With a `place`, they are about one row.
+    /// Splits a clause at `AND`, and binds each conjunct. With a `place`, they are bound as by [`Binder::bind_row`].
     pub fn conditions(&mut self, clause: Option<&'a ast::Expr>, place: Option<&str>) -> Compiled<Vec<Condition>> {
         let mut conditions = Vec::new();
         let mut parts: Vec<&ast::Expr> = clause.into_iter().collect();
@@ -168,7 +179,7 @@ impl<'c, 'a> Binder<'c, 'a> {
     }
 
     pub fn bind(&mut self, expr: &'a ast::Expr) -> Compiled<Typed> {
-        // The parser has bounded the nesting as written, in which a level can be several nodes. Aliases add to it.
+        // The parser has checked the nesting of the text. It is checked again because expanding an alias adds to it.
         let deepest = self.cx.options.limits.nesting.min(Limits::DEEPEST);
         if self.depth > deepest {
             return Err(syntax::too_deep(expr.span, deepest));
@@ -187,7 +198,8 @@ impl<'c, 'a> Binder<'c, 'a> {
         Ok(bound)
     }
 
-    /// Each term is a copy, so of those inside another only the ones of a size that someone would read are kept.
+    /// Records a subexpression for explanations. Each record is a copy, so recording all would take quadratic memory.
+    /// Inner ones are therefore kept only if they are small enough for a person to read.
     fn note_term(&mut self, span: Span, expr: &Expr, nodes: u64) {
         const MOST_NODES: u64 = 100;
         let is_wanted = self.depth == 0 || (nodes <= MOST_NODES && self.terms.len() < MOST_COLUMNS);
@@ -196,7 +208,8 @@ impl<'c, 'a> Binder<'c, 'a> {
         }
     }
 
-    /// Works out what reads no field. If it reads parameters it stays tunable.
+    /// Evaluates an expression that reads no field. If it reads parameters, the result keeps its formula, so that a new
+    /// parameter value does not look like a different query. One that overflows is left for the run, which counts that.
     fn fold(&self, bound: Typed) -> Typed {
         let (mut varies, mut tunable) = (false, false);
         bound.expr.walk(&mut |expr| {

@@ -1,4 +1,4 @@
-//! Calls: scalar functions, aggregates, `prev`, and what a window knows of itself.
+//! Binds calls: scalar functions, aggregates, `prev`, and window properties such as `is_full()`.
 
 use std::ops::RangeInclusive;
 
@@ -6,7 +6,7 @@ use eddyline_exact::Unit;
 use eddyline_types::value::{Type, Value};
 
 use super::Compiled;
-use super::bind::{Binder, Reading, Typed, Var, as_number, as_truth};
+use super::bind::{AggregateCall, Binder, Typed, Var, as_number, as_truth};
 use crate::aggregates::{AGGREGATES, Definition, Family, Stat};
 use crate::diagnostic::Span;
 use crate::expr::functions::TRUNCATIONS;
@@ -15,9 +15,9 @@ use crate::plan::{Origin, WindowProperty};
 use crate::syntax::ast::{self, Call, ExprKind};
 use crate::{Diagnostic, catalogue};
 
-impl Reading {
-    pub fn of(family: Family, stat: Stat, args: Vec<Expr>) -> Reading {
-        Reading { family, args, units: [Unit::One; 2], setting: None, stat }
+impl AggregateCall {
+    pub fn of(family: Family, stat: Stat, args: Vec<Expr>) -> AggregateCall {
+        AggregateCall { family, args, units: [Unit::One; 2], setting: None, stat }
     }
 
     /// Adds the first or the second argument.
@@ -78,7 +78,7 @@ impl<'a> Binder<'_, 'a> {
             check_arity(call, &definition.arity, definition.parameters, span)?;
             return self.aggregate(definition, call, span);
         }
-        let (fact, kind) = match name.as_str() {
+        let (property, kind) = match name.as_str() {
             "prev" => return check_arity(call, &(1..=2), "x[, n]", span).and_then(|()| self.prev(call, span)),
             "is_full" => (WindowProperty::Full, Type::Boolean),
             "window_start" => (WindowProperty::Start, Type::Timestamp),
@@ -86,7 +86,7 @@ impl<'a> Binder<'_, 'a> {
             _ => return Err(unknown_function(call, &name)),
         };
         check_arity(call, &(0..=0), "", span)?;
-        Ok(self.var(Var::WindowProperty(fact), span).typed(kind))
+        Ok(self.var(Var::WindowProperty(property), span).typed(kind))
     }
 
     fn prev(&mut self, call: &'a Call, span: Span) -> Compiled<Typed> {
@@ -107,10 +107,12 @@ impl<'a> Binder<'_, 'a> {
         let first = &call.args[0];
         if let (ExprKind::Star(of), "count", false) = (&first.kind, definition.name, call.distinct) {
             let reading = match of {
-                Some(label) => Reading::of(Family::Count, Stat::Count, vec![self.present(self.expect_source(label)?)]),
-                None => Reading::of(Family::Rows, Stat::Only, Vec::new()),
+                Some(label) => {
+                    AggregateCall::of(Family::Count, Stat::Count, vec![self.present(self.expect_source(label)?)])
+                }
+                None => AggregateCall::of(Family::Rows, Stat::Only, Vec::new()),
             };
-            return Ok(self.var(Var::Reading(reading), span).typed(Type::Integer));
+            return Ok(self.var(Var::Aggregate(reading), span).typed(Type::Integer));
         }
         let arg = self.bind_row(first, "another aggregate")?;
         if definition.stat == Stat::Probability
@@ -118,15 +120,18 @@ impl<'a> Binder<'_, 'a> {
         {
             return self.probability(as_truth(arg, first.span)?, call, span);
         }
-        let mut reading =
-            Reading::of(if call.distinct { Family::Distinct } else { definition.family }, definition.stat, Vec::new());
+        let mut reading = AggregateCall::of(
+            if call.distinct { Family::Distinct } else { definition.family },
+            definition.stat,
+            Vec::new(),
+        );
         let kind = reading.family.kind(reading.stat, arg.kind);
         if matches!(reading.family, Family::Min | Family::Max) && self.is_declared_text(&arg.expr) {
             reading.stat = Stat::AsText;
         }
         reading.push(arg, first.span)?;
         self.further_arguments(&mut reading, call, span)?;
-        let value = self.var(Var::Reading(reading), span);
+        let value = self.var(Var::Aggregate(reading), span);
         let root = Function::named("sqrt").filter(|_| definition.name.starts_with("stddev"));
         Ok(match root {
             Some(root) => Expr::Call(root, vec![value]).typed(kind),
@@ -134,7 +139,7 @@ impl<'a> Binder<'_, 'a> {
         })
     }
 
-    fn further_arguments(&mut self, reading: &mut Reading, call: &'a Call, span: Span) -> Compiled<()> {
+    fn further_arguments(&mut self, reading: &mut AggregateCall, call: &'a Call, span: Span) -> Compiled<()> {
         match (reading.family, call.args.get(1), &call.order) {
             (Family::Percentile, None, _) => reading.setting = Some(Expr::literal(0.5)),
             (Family::Percentile, Some(share), _) => {
@@ -161,7 +166,8 @@ impl<'a> Binder<'_, 'a> {
     }
 
     fn probability(&mut self, condition: Expr, call: &'a Call, span: Span) -> Compiled<Typed> {
-        let share = self.var(Var::Reading(Reading::of(Family::Count, Stat::Probability, vec![condition])), span);
+        let share =
+            self.var(Var::Aggregate(AggregateCall::of(Family::Count, Stat::Probability, vec![condition])), span);
         let Some(trials) = call.args.get(1) else { return Ok(share.typed(Type::Float)) };
         let trials = as_number(self.bind(trials)?, trials.span)?;
         let kind = Arithmetic::Multiply.kind(Type::Float, trials.kind);

@@ -22,10 +22,10 @@ pub(super) struct Entry<'a> {
     /// Whether its data may have fields that neither the schema nor the header lists.
     pub open: bool,
     pub is_read: bool,
-    /// Names taken for aliases, which would be fields if the data turned out to have them.
+    /// Names that were resolved as aliases or nested fields, but would mean a field if the data had one of that name.
     pub mentioned: Vec<Name>,
-    /// The fields that a query fills with what is declared a `STRING` upstream.
-    pub passed_texts: Vec<usize>,
+    /// The fields that a query fills from a declared `STRING`. They keep ordering as text (see `text_order`).
+    pub declared_strings: Vec<usize>,
 }
 
 /// Whether a stream has a field.
@@ -33,7 +33,7 @@ pub(super) struct Entry<'a> {
 pub(super) enum Has {
     Yes,
     /// Only the data can tell.
-    Perhaps,
+    Maybe,
     No,
 }
 
@@ -49,8 +49,8 @@ impl<'a> Catalog<'a> {
         catalog.declare(statements)?;
         for target in targets {
             let entry = catalog.entry(target);
-            if let Some(role @ (ast::StreamKind::Input | ast::StreamKind::Table)) = entry.declared {
-                let what = if matches!(role, ast::StreamKind::Table) { "a table" } else { "declared as an input" };
+            if let Some(kind @ (ast::StreamKind::Input | ast::StreamKind::Table)) = entry.declared {
+                let what = if matches!(kind, ast::StreamKind::Table) { "a table" } else { "declared as an input" };
                 let error =
                     Diagnostic::error(target.span, format!("`{}` is {what}, so no query can write it", target.text()));
                 return Err(error.with_help("for rows that queries both write and look up, use `CREATE WINDOW`"));
@@ -59,7 +59,7 @@ impl<'a> Catalog<'a> {
         }
         for query in queries {
             let sources = query.sources.iter().map(|source| &source.stream);
-            sources.chain(&query.looks_up).for_each(|name| catalog.entry(name).is_read = true);
+            sources.chain(&query.subquery_streams).for_each(|name| catalog.entry(name).is_read = true);
         }
         for entry in &mut catalog.entries {
             entry.attach_data(options, outline)?;
@@ -78,14 +78,14 @@ impl<'a> Catalog<'a> {
             }
         }
         for statement in statements {
-            let Statement::Stream { name, role, schema } = statement else { continue };
+            let Statement::Stream { name, kind, schema } = statement else { continue };
             let entry = self.entry(name);
-            if entry.declared.replace(role).is_some() {
+            if entry.declared.replace(kind).is_some() {
                 return Err(declared_twice("stream", name));
             }
             entry.has_schema = schema.is_some();
             entry.stream.kind =
-                if matches!(role, ast::StreamKind::Table) { StreamKind::Table } else { StreamKind::Input };
+                if matches!(kind, ast::StreamKind::Table) { StreamKind::Table } else { StreamKind::Input };
             entry.stream.fields = match schema {
                 Some(Schema::Named(schema)) => schema_named(&schemas, schema)?,
                 Some(Schema::Fields(fields)) => with_fields(Vec::new(), fields)?,
@@ -95,7 +95,7 @@ impl<'a> Catalog<'a> {
         Ok(())
     }
 
-    /// Streams that differ only in case are one stream, even in quotes, as data names them in any case.
+    /// Stream names ignore case even in quotes, because the data may spell them in any case.
     fn find(&self, name: &Ident) -> Option<usize> {
         self.entries.iter().position(|entry| names::same(&entry.stream.name, name.text()))
     }
@@ -116,47 +116,47 @@ impl<'a> Catalog<'a> {
                 open: false,
                 is_read: false,
                 mentioned: Vec::new(),
-                passed_texts: Vec::new(),
+                declared_strings: Vec::new(),
             });
         }
         &mut self.entries[position]
     }
 
-    /// A misspelt stream is a new input, which is no error, so it gets a warning.
-    pub fn likely_slips(&self) -> Vec<Diagnostic> {
+    /// Warns of inputs whose name is close to that of an unread stream. A misspelt name would silently be a new input.
+    pub fn misspelt_streams(&self) -> Vec<Diagnostic> {
         let unread = || self.entries.iter().filter(|entry| !entry.is_read).map(|entry| entry.stream.name.as_str());
         let undeclared_inputs =
             self.entries.iter().filter(|entry| entry.stream.kind == StreamKind::Input && entry.declared.is_none());
-        let slip = |entry: &Entry<'_>| {
+        let misspelt = |entry: &Entry<'_>| {
             let name = &entry.stream.name;
             let meant =
                 near_miss(name, unread().filter(|other| other.len().abs_diff(name.len()) <= 2 && name.len() > 3))?;
             let warning = Diagnostic::warning(entry.ident.span, format!("no query writes `{name}`, so it is an input"));
             Some(warning.with_help(format!("did you mean `{meant}`?")))
         };
-        undeclared_inputs.take(100).filter_map(slip).collect()
+        undeclared_inputs.take(100).filter_map(misspelt).collect()
     }
 }
 
 impl<'a> Entry<'a> {
     fn attach_data(&mut self, options: &'a Options, outline: bool) -> Compiled<()> {
-        let role = self.stream.kind;
-        if role == StreamKind::Input && matches!(self.declared, Some(ast::StreamKind::Output)) {
+        let kind = self.stream.kind;
+        if kind == StreamKind::Input && matches!(self.declared, Some(ast::StreamKind::Output)) {
             return Err(Diagnostic::error(
                 self.ident.span,
                 format!("no query writes the output `{}`", self.stream.name),
             ));
         }
-        if role != StreamKind::Derived {
+        if kind != StreamKind::Derived {
             let is_own =
                 |header: &&Header| header.stream.as_ref().is_some_and(|name| names::same(name, &self.stream.name));
-            let shared = options.headers.iter().find(|header| header.stream.is_none() && role == StreamKind::Input);
+            let shared = options.headers.iter().find(|header| header.stream.is_none() && kind == StreamKind::Input);
             self.header = options.headers.iter().find(is_own).or(shared);
             // A window keeps only the fields of its schema.
             self.open = (!self.has_schema || (outline && self.keeps().is_none()))
                 && !self.header.is_some_and(|header| header.complete);
         }
-        if options.members && role != StreamKind::Table {
+        if options.members && kind != StreamKind::Table {
             self.field(&Name::plain(hidden::MEMBERS), Type::List);
         }
         Ok(())
@@ -183,7 +183,8 @@ impl<'a> Entry<'a> {
     /// Whether the field with exactly this name is declared a `STRING`, here or upstream.
     pub fn declares_text(&self, name: &Name) -> bool {
         let mut texts = self.stream.fields.iter().enumerate().filter(|(_, field)| field.kind == Type::String);
-        texts.any(|(at, field)| field.name.text == name.text && (self.has_schema || self.passed_texts.contains(&at)))
+        texts
+            .any(|(at, field)| field.name.text == name.text && (self.has_schema || self.declared_strings.contains(&at)))
     }
 
     pub fn header_fields(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
@@ -195,7 +196,7 @@ impl<'a> Entry<'a> {
             || self.header.and_then(|header| header.time_field.as_ref()).is_some_and(|time| name.matches(time))
     }
 
-    /// Whether the stream's own fields, and not only those that the rules have asked for, are in `stream.fields`.
+    /// Whether `stream.fields` lists the stream's own fields. For other inputs it lists only those that the rules read.
     pub fn lists_its_fields(&self) -> bool {
         self.has_schema || self.stream.kind == StreamKind::Derived
     }
@@ -207,7 +208,7 @@ impl<'a> Entry<'a> {
         if listed || timed || name.find(self.header_fields()).is_some() {
             Has::Yes
         } else if self.has_unknown_fields() {
-            Has::Perhaps
+            Has::Maybe
         } else {
             Has::No
         }
@@ -223,8 +224,8 @@ impl<'a> Entry<'a> {
             true => self.stream.fields.iter().map(|field| field.name.text.clone()).collect(),
             false => self.header_fields().map(Text::from).collect(),
         };
-        let unseen = [hidden::REST, hidden::MEMBERS, hidden::TIME, hidden::STREAM];
-        names.into_iter().filter(|name| !unseen.contains(&name.as_str())).collect()
+        let not_listed = [hidden::REST, hidden::MEMBERS, hidden::TIME, hidden::STREAM];
+        names.into_iter().filter(|name| !not_listed.contains(&name.as_str())).collect()
     }
 }
 

@@ -1,10 +1,11 @@
-//! The clauses that apply to a stream of rows, whether that comes from one source, a join or a pattern.
+//! Binds the clauses that work alike for one source, a join and a pattern: `SELECT`, `GROUP BY`, `HAVING`, `ALERT` and
+//! `OUTPUT`.
 
 use eddyline_types::sets::distinct;
 use eddyline_types::value::{Type, Value};
 
 use super::bind::{Binder, Var};
-use super::clock::Clocked;
+use super::clock::ClockExprs;
 use super::items::Selected;
 use super::{Compiled, Purpose};
 use crate::Diagnostic;
@@ -13,7 +14,7 @@ use crate::expr::{Expr, functions};
 use crate::plan::{Condition, Origin, StreamKind, hidden};
 use crate::syntax::ast::{self, ExprKind};
 
-/// What raises an alert and what clears it, each with the length of its hold.
+/// The conditions that raise and clear an alert, each with its `FOR` duration in microseconds.
 pub(super) type Holds = [(Condition, i64); 2];
 
 pub(super) struct Clauses {
@@ -21,9 +22,10 @@ pub(super) struct Clauses {
     pub group: Vec<Expr>,
     pub having: Vec<Condition>,
     pub alert: Option<Holds>,
-    pub clocked: Option<Clocked>,
+    pub clock_exprs: Option<ClockExprs>,
     pub output_clause: Option<OutputClause>,
-    /// What tells the rows of one step apart. An explanation has it carried to the end, to follow a row by.
+    /// Only for explanations: the identity of each source's row. It is carried to the last stage, so that a row can be
+    /// traced through the query.
     pub identity: Vec<Expr>,
 }
 
@@ -43,7 +45,7 @@ impl Clauses {
         selected.chain(&self.group).chain(tests).chain(changes).chain(&self.identity)
     }
 
-    pub fn gives_changes(&self) -> bool {
+    pub fn outputs_on_change(&self) -> bool {
         matches!(self.output_clause, Some(OutputClause::OnChange(_)))
     }
 
@@ -62,7 +64,7 @@ impl Clauses {
 }
 
 impl<'a> Binder<'_, 'a> {
-    /// A query needs a source whose rows set it off.
+    /// Rejects a query that no source can trigger.
     pub fn check_triggered(&self, query: &ast::Query) -> Compiled<()> {
         let is_table = |source: usize| self.entry(source).stream.kind == StreamKind::Table;
         if (0..self.sources.len()).any(|source| !is_table(source) && Some(self.sources[source].1) != self.target) {
@@ -79,7 +81,7 @@ impl<'a> Binder<'_, 'a> {
         let group = distinct(query.group.iter().map(|key| self.group_key(key)).collect::<Compiled<Vec<_>>>()?);
         let having = self.conditions(query.having.as_ref(), None)?;
         let alert = query.alert.as_ref().map(|alert| self.with_clock(|binder| binder.alert(alert))).transpose()?;
-        let (alert, clocked) = alert.map_or((None, None), |(holds, clocked)| (Some(holds), clocked));
+        let (alert, clock_exprs) = alert.map_or((None, None), |(holds, clock_exprs)| (Some(holds), clock_exprs));
         let output_clause = match &query.output {
             None => None,
             Some(ast::OutputClause::OnChange(of)) => {
@@ -97,7 +99,7 @@ impl<'a> Binder<'_, 'a> {
         }
         let traced = if self.cx.purpose == Purpose::Explain { self.sources.len() } else { 0 };
         let identity = (0..traced).map(|source| self.var(Var::Source(source, Origin::Stamp), query.span)).collect();
-        Ok(Clauses { selected, group, having, alert, clocked, output_clause, identity })
+        Ok(Clauses { selected, group, having, alert, clock_exprs, output_clause, identity })
     }
 
     fn group_key(&mut self, key: &'a ast::Expr) -> Compiled<Expr> {

@@ -1,7 +1,8 @@
-//! `_time` in an alert's condition, where it is the clock and not the time of an event.
+//! `_time` in an alert's condition, where it means the current time and not the time of an event.
 //!
-//! The conditions are bound with a variable for the clock, and kept aside as [`Clocked`]. The query is lowered with the
-//! event's time in its place, so no step before the alert knows of it.
+//! `ALERT WHEN _time > due` can become true without an event, so the alert must be able to evaluate it again later. The
+//! conditions are therefore bound with a variable for the clock, and set aside as [`ClockExprs`]. The rest of the query
+//! is lowered with the event's time in that variable's place, so only the alert stage knows of the clock.
 
 use eddyline_types::sets::distinct;
 use eddyline_types::value::Type;
@@ -15,27 +16,28 @@ use crate::expr::Expr;
 use crate::plan::{self, Condition, Origin, hidden};
 
 /// The expressions that read the clock: an alert's conditions, and the selected aliases within them.
-pub(super) struct Clocked(Vec<Expr>);
+pub(super) struct ClockExprs(Vec<Expr>);
 
 impl Binder<'_, '_> {
-    /// Binds an alert's conditions with `bind`. They come back with the event's time for the clock.
+    /// Binds an alert's conditions with `bind`. In the conditions that are returned, the event's time replaces the
+    /// clock.
     pub fn with_clock(
         &mut self,
         bind: impl FnOnce(&mut Self) -> Compiled<Holds>,
-    ) -> Compiled<(Holds, Option<Clocked>)> {
+    ) -> Compiled<(Holds, Option<ClockExprs>)> {
         self.clock_aliases = Some(Vec::new());
         let mut holds = bind(self)?;
         let mut exprs = self.clock_aliases.take().unwrap_or_default();
         exprs.retain(|alias| holds.iter().any(|(condition, _)| condition.test.contains(alias)));
         exprs.extend(holds.iter().map(|(condition, _)| condition.test.clone()));
         exprs.retain(|expr| self.uses(expr, |var| matches!(var, Var::Clock(_))).is_some());
-        holds.iter_mut().for_each(|(condition, _)| condition.test = self.at_event(&condition.test));
-        Ok((holds, (!exprs.is_empty()).then(|| Clocked(distinct(exprs)))))
+        holds.iter_mut().for_each(|(condition, _)| condition.test = self.with_event_time(&condition.test));
+        Ok((holds, (!exprs.is_empty()).then(|| ClockExprs(distinct(exprs)))))
     }
 
-    /// The clock, given what `_time` would be in any other clause.
+    /// The variable for the clock. `event_time` is what `_time` would mean in any other clause.
     pub fn clock(&mut self, event_time: Compiled<Typed>, span: Span) -> Compiled<Typed> {
-        // A join has several times, and one clock.
+        // In a join, a bare `_time` is ambiguous as an event's time. As the clock it is not, so it is no error here.
         let event_time = match event_time {
             Err(_) if self.sources.len() > 1 => self.time(0, span),
             other => other?.expr,
@@ -43,66 +45,68 @@ impl Binder<'_, '_> {
         Ok(self.var(Var::Clock(event_time), span).typed(Type::Timestamp))
     }
 
-    /// Notes an alias that a condition reads. One that only names `_time` is the event's time, as it is in the row.
+    /// Records an alias that an alert's condition reads. A plain renaming, `_time AS t`, means the event's time.
     pub fn clock_alias(&mut self, alias: Typed, first_term: usize) -> Typed {
         if matches!(alias.expr, Expr::Column(_)) {
-            let [event_time] = self.stop_clock([alias], first_term);
+            let [event_time] = self.use_event_time([alias], first_term);
             return event_time;
         }
         self.clock_aliases.iter_mut().for_each(|aliases| aliases.push(alias.expr.clone()));
         alias
     }
 
-    /// The sides of a comparison. Beside `prev(_time)` or `_start`, `_time` is the other end of a span between events.
+    /// Adjusts the sides of a comparison. If they read `prev(_time)` or `_start`, then `_time` means the event's time.
+    /// Otherwise a gap such as `_time - prev(_time)` would keep growing as the clock runs.
     pub fn clock_sides(&mut self, sides: [Typed; 2], first_term: usize) -> [Typed; 2] {
         let is_time = |var: &Var| matches!(var, Var::Source(_, Origin::Time));
         let starts_span = |var: &Var| match var {
             Var::Prev(arg, _) => self.uses(arg, is_time).is_some(),
             Var::Source(_, Origin::Field(name)) => name.text == hidden::START,
-            other => *other == Var::Made(hidden::START),
+            other => *other == Var::Generated(hidden::START),
         };
         let is_span = self.clock_aliases.is_some() && sides.iter().any(|it| self.uses(&it.expr, starts_span).is_some());
-        if is_span { self.stop_clock(sides, first_term) } else { sides }
+        if is_span { self.use_event_time(sides, first_term) } else { sides }
     }
 
-    /// Puts the event's time for the clock in these expressions, and in the terms that were noted for them.
-    fn stop_clock<const N: usize>(&mut self, bound: [Typed; N], first_term: usize) -> [Typed; N] {
+    /// Replaces the clock by the event's time in these expressions, and in the terms recorded from `first_term` on.
+    fn use_event_time<const N: usize>(&mut self, bound: [Typed; N], first_term: usize) -> [Typed; N] {
         for term in first_term..self.terms.len() {
-            self.terms[term].1 = self.at_event(&self.terms[term].1);
+            self.terms[term].1 = self.with_event_time(&self.terms[term].1);
         }
-        bound.map(|bound| self.at_event(&bound.expr).typed(bound.kind))
+        bound.map(|bound| self.with_event_time(&bound.expr).typed(bound.kind))
     }
 
-    fn at_event(&self, expr: &Expr) -> Expr {
+    fn with_event_time(&self, expr: &Expr) -> Expr {
         let mut expr = expr.clone();
         expr.substitute(&|var| if let Var::Clock(time) = &self.vars[var].0 { Some(time.clone()) } else { None });
         expr
     }
 
-    /// Gives the alert the rows that meet `filter`: the `needed` columns, then what else it takes to judge them again.
+    /// Adds the stage before the alert. It keeps the rows that meet `filter`, and gives the `needed` columns followed
+    /// by those that the alert needs to evaluate its conditions again.
     pub fn lower_clock(
         &self,
-        Clocked(exprs): &Clocked,
+        ClockExprs(exprs): &ClockExprs,
         filter: &[Condition],
         needed: &[Expr],
         group: &[Expr],
         pipeline: &mut Pipeline,
     ) -> plan::Clock {
         let passed = pipeline.projection(needed.iter().cloned());
-        let is_clock = |var: &Expr| self.at_event(var) != *var;
+        let is_clock = |var: &Expr| self.with_event_time(var) != *var;
         let (clock, operands): (Vec<_>, Vec<_>) =
             Expr::List(exprs.clone()).columns().into_iter().map(Expr::Column).partition(is_clock);
         let layout = distinct(passed.iter().chain(&operands).chain(&clock).cloned());
-        pipeline.select(filter, layout.iter().map(|column| self.at_event(column)).collect());
+        pipeline.select(filter, layout.iter().map(|column| self.with_event_time(column)).collect());
         pipeline.layout = layout;
 
         let derive = |(column, passed): (usize, &Expr)| {
-            // A declared stream casts what it is given.
+            // If the target has a schema, the selected value may be wrapped in a cast to the declared type.
             let (value, to) = match passed {
                 Expr::Cast(inner, to) => (Some(&**inner), *to),
                 _ => (None, Type::Any),
             };
-            let find = |value: &Expr| exprs.iter().find(|expr| self.at_event(expr) == *value).cloned();
+            let find = |value: &Expr| exprs.iter().find(|expr| self.with_event_time(expr) == *value).cloned();
             let expr = find(passed).or_else(|| Some(Expr::Cast(find(value?)?.into(), to)))?;
             (!group.contains(passed)).then(|| (column, pipeline.local(&expr)))
         };

@@ -47,20 +47,21 @@ impl<'a> Binder<'_, 'a> {
         let (span, value) = (item.expr.span, self.bind(&item.expr)?);
         let text: Text = span.of(self.cx.text).split_whitespace().collect::<Vec<_>>().join(" ").into();
         let is_taken = |name: &str| selected.iter().any(|other| other.name == name);
-        let is_own =
-            |name: &str| [hidden::TIME, hidden::STREAM, hidden::MEMBERS].iter().any(|own| names::same(name, own));
+        let is_reserved = |name: &str| {
+            [hidden::TIME, hidden::STREAM, hidden::MEMBERS].iter().any(|declared_name| names::same(name, declared_name))
+        };
         let name = match (&item.alias, &item.expr.kind) {
-            (Some(alias), _) if is_own(alias.text()) || hidden::ALL.contains(&alias.text()) => {
+            (Some(alias), _) if is_reserved(alias.text()) || hidden::ALL.contains(&alias.text()) => {
                 let error = Diagnostic::error(alias.span, format!("`{}` is the engine's own field", alias.text()));
                 return Err(error.with_help("choose another name"));
             }
             (Some(alias), _) => alias.name.text.clone(),
-            // Every row has these anyway.
-            (None, ExprKind::Path(path)) if path.len() == 1 && is_own(path[0].text()) => return Ok(()),
+            // Every row has `_time` and `_stream` anyway, so selecting one adds no column.
+            (None, ExprKind::Path(path)) if path.len() == 1 && is_reserved(path[0].text()) => return Ok(()),
             (None, ExprKind::Path(path)) => path
                 .last()
                 .map(|last| last.name.text.clone())
-                .filter(|last| !is_taken(last) && !is_own(last))
+                .filter(|last| !is_taken(last) && !is_reserved(last))
                 .unwrap_or(text),
             (None, _) => text,
         };
@@ -86,7 +87,7 @@ impl<'a> Binder<'_, 'a> {
             let mut names: Vec<Name> =
                 listed.into_iter().take(MOST_COLUMNS + 1).map(|text| Name { text, quoted: true }).collect();
             match &wanted {
-                // Of fields that only the data knows, a declared stream takes those that it declares.
+                // The source's fields are unknown, so `*` selects those that the target's schema declares.
                 Some(wanted) if is_open => names = wanted.iter().map(|name| Name::plain(name)).collect(),
                 None if is_open => {
                     let is_first = sources.len() == 1 && selected.iter().all(|other| other.name != hidden::REST);
@@ -114,7 +115,8 @@ impl<'a> Binder<'_, 'a> {
         Ok(())
     }
 
-    /// Matches the columns with the target's fields, which an undeclared target gains as it needs them.
+    /// Assigns each selected column to a field of the target, and returns `(field, value)` pairs. A target without a
+    /// schema gains fields as needed.
     pub fn fill(&mut self, target: usize, selected: Vec<Selected>, span: Span) -> Compiled<Vec<(usize, Expr)>> {
         let entry = &mut self.cx.catalog.entries[target];
         let declared =
@@ -123,27 +125,31 @@ impl<'a> Binder<'_, 'a> {
         let plain = || selected.iter().filter(|column| !column.is_hidden());
         let by_name = !entry.has_schema || plain().all(|column| position(&column.name).is_some());
         if !by_name && plain().count() != declared.len() {
-            let stray = plain().find(|column| position(&column.name).is_none());
+            let unmatched = plain().find(|column| position(&column.name).is_none());
             let message = format!(
                 "`{}` has {} fields, and the query gives {} whose names do not all match",
                 entry.stream.name,
                 declared.len(),
                 plain().count()
             );
-            let error = Diagnostic::error(stray.map_or(span, |stray| stray.span), message);
-            return Err(error.suggesting(stray.map_or("", |stray| &stray.name), declared.iter().map(Text::as_str)));
+            let error = Diagnostic::error(unmatched.map_or(span, |unmatched| unmatched.span), message);
+            return Err(
+                error.suggesting(unmatched.map_or("", |unmatched| &unmatched.name), declared.iter().map(Text::as_str))
+            );
         }
         let mut fills: Vec<(usize, Expr)> = Vec::new();
         let mut in_order = declared.iter();
         for column in selected {
-            let own = match position(&column.name) {
+            let declared_name = match position(&column.name) {
                 _ if column.is_hidden() => None,
                 _ if !by_name => in_order.next(),
                 found => found.map(|position| &declared[position]),
             };
-            let own = own.filter(|own| fills.iter().all(|(field, _)| entry.stream.fields[*field].name.text != **own));
+            let declared_name = declared_name.filter(|declared_name| {
+                fills.iter().all(|(field, _)| entry.stream.fields[*field].name.text != **declared_name)
+            });
             let kind = if column.name == hidden::START { Type::Timestamp } else { column.value.kind };
-            let field = entry.field(&Name::plain(own.unwrap_or(&column.name)), kind);
+            let field = entry.field(&Name::plain(declared_name.unwrap_or(&column.name)), kind);
             let has = &mut entry.stream.fields[field].kind;
             if *has != kind && !entry.has_schema {
                 *has = Type::Any;
@@ -153,7 +159,7 @@ impl<'a> Binder<'_, 'a> {
             fills.push((field, if fits { column.value.expr } else { Expr::Cast(column.value.expr.into(), *has) }));
         }
         let texts: Vec<_> = fills.iter().filter(|(_, expr)| self.is_declared_text(expr)).map(|fill| fill.0).collect();
-        self.cx.catalog.entries[target].passed_texts.extend(texts);
+        self.cx.catalog.entries[target].declared_strings.extend(texts);
         Ok(fills)
     }
 }

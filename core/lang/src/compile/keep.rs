@@ -1,4 +1,4 @@
-//! `KEEP` clauses, a source's own together with those of the named window that it reads.
+//! Binds `KEEP` clauses. A source's own clauses are combined with those of the named window that it reads.
 
 use std::mem;
 
@@ -16,9 +16,9 @@ use crate::syntax::ast::{self, Policy};
 /// How many hops one row can be in.
 const MOST_HOPS: i64 = 1_000_000;
 
-/// A policy whose keys are not columns yet.
+/// All the `KEEP` clauses of one source. Their `PER` keys are expressions over variables, and not columns yet.
 #[derive(Clone, Default)]
-pub(super) struct Keeping {
+pub(super) struct BoundKeep {
     /// A batch policy, with the `PER` keys that split its groups.
     pub batch: Option<(Keep, Vec<Expr>)>,
     caps: Vec<BoundCap>,
@@ -31,20 +31,21 @@ pub(super) struct Keeping {
 struct BoundCap {
     rows: u64,
     per: Vec<Expr>,
-    /// A named window's cap counts over all of a reader's groups.
+    /// Whether each `GROUP BY` group has its own count. A named window's cap counts the rows of all groups together.
     per_group: bool,
 }
 
-impl Keeping {
+impl BoundKeep {
     pub fn keys(&self) -> impl Iterator<Item = &Expr> {
         self.caps.iter().flat_map(|cap| &cap.per).chain(self.batch.iter().flat_map(|(_, per)| per))
     }
 
-    pub fn is_endless(&self) -> bool {
+    pub fn is_unbounded(&self) -> bool {
         self.batch.is_none() && self.caps.is_empty() && self.expiry.is_none()
     }
 
-    /// The policy and the columns that it groups by, once the pipeline has `group` and the keys.
+    /// Returns the window's policy and the columns that it groups by. The pipeline must already have columns for
+    /// `group` and for [`BoundKeep::keys`].
     pub fn lower(&self, group: &[Expr], pipeline: &Pipeline) -> (Keep, Vec<usize>) {
         match &self.batch {
             Some((keep, per)) => (keep.clone(), pipeline.key(group.iter().chain(per))),
@@ -60,10 +61,11 @@ impl Keeping {
         Retention { caps: self.caps.iter().map(cap).collect(), expiry: self.expiry.clone() }
     }
 
-    /// The same for rows that are looked up and never reported: a clock batch holds its rows until it ends.
-    pub fn for_lookup(mut self) -> Compiled<Keeping> {
+    /// Converts the policy for a join or a subquery, which looks rows up and gives no reports. A tumbling window of
+    /// time becomes an expiry at the end of the batch. Other batches are errors.
+    pub fn for_lookup(mut self) -> Compiled<BoundKeep> {
         match self.batch.take() {
-            Some((Keep::Clock(calendar), _)) => Ok(Keeping { expiry: Some(Expiry::Clock(calendar)), ..self }),
+            Some((Keep::Clock(calendar), _)) => Ok(BoundKeep { expiry: Some(Expiry::Clock(calendar)), ..self }),
             Some(_) => {
                 let error = Diagnostic::error(self.span, "a join or a subquery cannot look into this kind of window");
                 Err(error.with_help(
@@ -76,26 +78,26 @@ impl Keeping {
 }
 
 impl<'a> Binder<'_, 'a> {
-    pub fn keeping(&mut self, source: usize, own: &'a [ast::Keep]) -> Compiled<Keeping> {
+    pub fn bind_keep(&mut self, source: usize, own: &'a [ast::Keep]) -> Compiled<BoundKeep> {
         if let Some(keep) = own.first().filter(|_| self.entry(source).stream.kind == StreamKind::Table) {
             return Err(Diagnostic::error(keep.span, "a table holds all its rows, so it takes no `KEEP`"));
         }
         let named = self.entry(source).keeps().unwrap_or_default();
-        let mut keeping = Keeping::default();
+        let mut bound_keep = BoundKeep::default();
         for (keep, is_own) in named.iter().map(|keep| (keep, false)).chain(own.iter().map(|keep| (keep, true))) {
             let per = self.per(source, &keep.per, is_own)?;
-            let was_batch = keeping.batch.is_some();
-            self.policy(&keep.policy, per, is_own, &mut keeping)?;
-            if keeping.span.is_some() && (was_batch || keeping.batch.is_some()) {
+            let was_batch = bound_keep.batch.is_some();
+            self.policy(&keep.policy, per, is_own, &mut bound_keep)?;
+            if bound_keep.span.is_some() && (was_batch || bound_keep.batch.is_some()) {
                 let error = Diagnostic::error(keep.span, "only sliding windows can be combined");
                 return Err(error.with_help("insert into a stream, and give that the other window"));
             }
-            if keeping.caps.len() > 8 {
+            if bound_keep.caps.len() > 8 {
                 return Err(Diagnostic::error(keep.span, "a source can have at most 8 `KEEP n ROWS` clauses"));
             }
-            keeping.span = keeping.span.or(Some(keep.span));
+            bound_keep.span = bound_keep.span.or(Some(keep.span));
         }
-        Ok(keeping)
+        Ok(bound_keep)
     }
 
     fn per(&mut self, source: usize, keys: &'a [ast::Expr], is_own: bool) -> Compiled<Vec<Expr>> {
@@ -113,21 +115,27 @@ impl<'a> Binder<'_, 'a> {
         per
     }
 
-    fn policy(&mut self, policy: &'a Policy, per: Vec<Expr>, per_group: bool, keeping: &mut Keeping) -> Compiled<()> {
+    fn policy(
+        &mut self,
+        policy: &'a Policy,
+        per: Vec<Expr>,
+        per_group: bool,
+        bound_keep: &mut BoundKeep,
+    ) -> Compiled<()> {
         let cx = &mut *self.cx;
-        // Time passes alike for every key, so `PER` changes nothing in a window of time.
+        // Time is the same for every key, so windows of time ignore `PER`.
         match policy {
             Policy::All => {}
-            Policy::Last => keeping.caps.push(BoundCap { rows: 1, per, per_group }),
-            Policy::Rows(rows) => keeping.caps.push(BoundCap { rows: cx.count(rows, 1)?, per, per_group }),
+            Policy::Last => bound_keep.caps.push(BoundCap { rows: 1, per, per_group }),
+            Policy::Rows(rows) => bound_keep.caps.push(BoundCap { rows: cx.count(rows, 1)?, per, per_group }),
             Policy::For(length) => {
-                let other = if let Some(Expiry::After(us)) = keeping.expiry { us } else { i64::MAX };
-                keeping.expiry = Some(Expiry::After(cx.duration(length, 1)?.min(other)));
+                let other = if let Some(Expiry::After(us)) = bound_keep.expiry { us } else { i64::MAX };
+                bound_keep.expiry = Some(Expiry::After(cx.duration(length, 1)?.min(other)));
             }
-            Policy::EveryRows(rows) => keeping.batch = Some((Keep::Rows(cx.count(rows, 1)?), per)),
-            Policy::Session(gap) => keeping.batch = Some((Keep::Session(cx.duration(gap, 1)?), per)),
+            Policy::EveryRows(rows) => bound_keep.batch = Some((Keep::Rows(cx.count(rows, 1)?), per)),
+            Policy::Session(gap) => bound_keep.batch = Some((Keep::Session(cx.duration(gap, 1)?), per)),
             Policy::Every(length) => {
-                keeping.batch = Some((Keep::Clock(Calendar::every(cx.duration(length, 1)?, &cx.zone)), Vec::new()));
+                bound_keep.batch = Some((Keep::Clock(Calendar::every(cx.duration(length, 1)?, &cx.zone)), Vec::new()));
             }
             Policy::Hop { length, period } => {
                 let (span, length, period) = (period.span, cx.duration(length, 1)?, cx.duration(period, 1)?);
@@ -135,7 +143,7 @@ impl<'a> Binder<'_, 'a> {
                     let error = Diagnostic::error(span, format!("each row would be in more than {MOST_HOPS} hops"));
                     return Err(error.with_help("use a longer period, or leave out `EVERY` for a result on each event"));
                 }
-                keeping.batch = Some((Keep::Hop { length, period: Calendar::hops(period, &cx.zone) }, Vec::new()));
+                bound_keep.batch = Some((Keep::Hop { length, period: Calendar::hops(period, &cx.zone) }, Vec::new()));
             }
             Policy::Until(moments) => {
                 let values = moments.iter().map(|moment| cx.constant(moment)).collect::<Compiled<Vec<Value>>>()?;
@@ -144,22 +152,22 @@ impl<'a> Binder<'_, 'a> {
                     Diagnostic::error(moments[wrong].span, "this is not a moment")
                         .with_help("write '17:00' or 'MON 17:00:00'")
                 })?;
-                keeping.batch = Some((Keep::Clock(calendar), Vec::new()));
+                bound_keep.batch = Some((Keep::Clock(calendar), Vec::new()));
             }
         }
         Ok(())
     }
 
-    /// What a side of a join or a subquery holds, or `None` if it holds nothing.
-    pub fn holding(&mut self, source: usize, own: &'a [ast::Keep]) -> Compiled<Option<Keeping>> {
-        let keeping = self.keeping(source, own)?.for_lookup()?;
-        if let Some(span) = keeping.span.filter(|_| keeping.is_endless()) {
-            self.warn_endless(span, "this holds every row");
+    /// The policy of a join's side or a subquery's source, or `None` if it holds no rows.
+    pub fn lookup_policy(&mut self, source: usize, own: &'a [ast::Keep]) -> Compiled<Option<BoundKeep>> {
+        let bound_keep = self.bind_keep(source, own)?.for_lookup()?;
+        if let Some(span) = bound_keep.span.filter(|_| bound_keep.is_unbounded()) {
+            self.warn_unbounded(span, "this holds every row");
         }
-        Ok((keeping.span.is_some() || self.entry(source).stream.kind == StreamKind::Table).then_some(keeping))
+        Ok((bound_keep.span.is_some() || self.entry(source).stream.kind == StreamKind::Table).then_some(bound_keep))
     }
 
-    pub fn warn_endless(&mut self, span: Span, what: &str) {
+    pub fn warn_unbounded(&mut self, span: Span, what: &str) {
         let warning = Diagnostic::growth(span, what);
         self.cx.warn(warning.with_help("on an endless stream, bound it with `KEEP n ROWS` or `KEEP d`"));
     }

@@ -1,4 +1,4 @@
-//! Connects lowered queries to what feeds them, now that every stream has all its fields.
+//! The last pass: connects each query to the producers of its sources, and describes the rules' inputs and outputs.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -40,7 +40,7 @@ impl Compiler<'_> {
         let is_declared_output = |entry: &Entry<'_>| matches!(entry.declared, Some(ast::StreamKind::Output));
         let any_declared = entries.iter().any(is_declared_output);
         let is_output = |entry: &Entry<'_>| match self.purpose {
-            Purpose::Watch => entry.stream.kind == StreamKind::Derived,
+            Purpose::AllStreams => entry.stream.kind == StreamKind::Derived,
             _ if any_declared => is_declared_output(entry),
             _ => entry.stream.kind == StreamKind::Derived && !entry.is_read,
         };
@@ -53,12 +53,12 @@ impl Compiler<'_> {
             }
             lockstep |= !query.input.feeds.feedback.is_empty();
             query.layout = is_output(&entries[query.target]).then(|| Arc::new(linker.layout(position, query.target)));
-            let rank = linker.writers[query.target].partition_point(|&writer| writer < position);
+            let rank = linker.writers[query.target].partition_point(|&expander| expander < position);
             if rank > 0 {
                 query.name = Text::of(format_args!("{}#{}", query.name, rank + 1));
             }
         }
-        named_windows.iter_mut().for_each(|(_, memory)| linker.link(&mut memory.input, None));
+        named_windows.iter_mut().for_each(|(_, store)| linker.link(&mut store.input, None));
 
         let listed = |keep: &dyn Fn(&Entry<'_>) -> bool| {
             entries.iter().filter(|entry| keep(entry)).map(describe).collect::<Vec<_>>()
@@ -67,16 +67,16 @@ impl Compiler<'_> {
         let (inputs, outputs) =
             (listed(&|entry| entry.stream.kind == StreamKind::Input && is_wanted(entry)), listed(&is_output));
         let tables = listed(&|entry| entry.stream.kind == StreamKind::Table);
-        self.warnings.extend(self.catalog.likely_slips());
+        self.warnings.extend(self.catalog.misspelt_streams());
         if outputs.is_empty() {
             let warning = Diagnostic::warning(queries[0].span, "some query reads every stream, so nothing comes out");
             self.warnings.push(warning.with_help("add a `SELECT` from the stream that you want to see"));
         }
         let summary = |query: &Query| {
-            let intakes = [&query.input].into_iter().chain(query.subqueries.iter().map(|watch| &watch.input));
+            let inputs = [&query.input].into_iter().chain(query.subqueries.iter().map(|store| &store.input));
             QueryInfo {
                 name: query.name.to_string(),
-                sources: distinct(intakes.flat_map(|input| &input.sources).map(Text::to_string)),
+                sources: distinct(inputs.flat_map(|input| &input.sources).map(Text::to_string)),
                 target: entries[query.target].stream.name.to_string(),
                 span: query.span.start..query.span.end,
             }
@@ -90,14 +90,14 @@ impl Compiler<'_> {
 }
 
 impl Linker<'_, '_> {
-    /// `target` is the stream that the input's query writes.
+    /// Fills in the input's feeds. `target` is the stream that its query writes.
     fn link(&self, input: &mut QueryInput, target: Option<usize>) {
         let sources: Vec<usize> = input.sources.iter().map(|name| self.streams[name]).collect();
-        let links = &mut input.feeds;
+        let feeds = &mut input.feeds;
         for stream in distinct(sources.iter().copied()) {
             let entry = &self.catalog.entries[stream];
             let feed = |producer: Producer| {
-                let take = |(source, origin): &(usize, Origin)| match origin {
+                let fill = |(source, origin): &(usize, Origin)| match origin {
                     _ if sources[*source] != stream => ColumnFill::Null,
                     Origin::Time => ColumnFill::Time,
                     Origin::Stamp => ColumnFill::Stamp(if let Producer::Query(query) = producer { query } else { 0 }),
@@ -106,17 +106,17 @@ impl Linker<'_, '_> {
                         self.column(producer, entry.find(name)).map_or(ColumnFill::Null, ColumnFill::Column)
                     }
                 };
-                Feed { producer, columns: input.columns.iter().map(take).collect() }
+                Feed { producer, columns: input.columns.iter().map(fill).collect() }
             };
             if entry.stream.kind == StreamKind::Table || entry.keeps().is_some() {
-                links.initial.push(feed(Producer::Stream(stream)));
+                feeds.initial.push(feed(Producer::Stream(stream)));
             }
-            let writers = self.writers[stream].iter().map(|&writer| Producer::Query(writer));
+            let writers = self.writers[stream].iter().map(|&expander| Producer::Query(expander));
             let producers = writers.chain((entry.stream.kind == StreamKind::Input).then_some(Producer::Stream(stream)));
-            if target == Some(stream) { &mut links.feedback } else { &mut links.triggering }
+            if target == Some(stream) { &mut feeds.feedback } else { &mut feeds.triggering }
                 .extend(producers.map(feed));
         }
-        links.triggering.sort_by_key(|feed| feed.producer);
+        feeds.triggering.sort_by_key(|feed| feed.producer);
     }
 
     /// The column of a producer's rows that holds a field of its stream.
@@ -142,7 +142,8 @@ impl Linker<'_, '_> {
                 _ => layout.fields.push((field.name.text.clone(), column)),
             }
         }
-        // Another query's column must not hide this one's field of the same name from `*`.
+        // A field that only another writer fills is null here. If this query selects `*` from unknown fields, that null
+        // would hide the event's own field of the same name, so it is dropped.
         layout.fields.retain(|(_, column)| column.is_some() || layout.rest.is_none());
         layout
     }

@@ -1,7 +1,34 @@
-//! Syntax to plan: names are resolved, types checked, and each query is lowered to a chain of steps.
+//! Compiles the syntax tree to a plan: names are resolved, types are checked, and each query becomes a chain of stages.
 //!
-//! A query is first bound: its clauses become expressions over variables, such as "field x of source 0" or "the mean of
-//! x". Lowering then decides which step makes each variable, and turns variables into column positions.
+//! The `catalog` first lists every stream, and `order` sorts the queries so that each comes after those that it reads.
+//! Each query then goes through two phases, shown here for:
+//!
+//! ```text
+//! SELECT sensor, avg(temp) AS mean FROM reading KEEP 10 MINUTES WHERE temp > 0 GROUP BY sensor HAVING mean > 8;
+//! ```
+//!
+//! 1. **Binding** turns each clause into an expression over *variables*. A variable is a value that some stage will
+//!    have to supply, and equal uses share one. The work starts in `bind`.
+//!
+//!    ```text
+//!    v0 = the field sensor      v1 = the field temp      v2 = avg(v1)
+//!    SELECT v0, v2      WHERE v1 > 0      GROUP BY v0      HAVING v2 > 8
+//!    ```
+//!
+//! 2. **Lowering** adds stages to a `pipeline`, which tracks what each column holds and so can turn variables into
+//!    column positions. The sources are lowered by `single`, `join` or `pattern`, and the other clauses by `finish`.
+//!
+//!    ```text
+//!    input                              [v0, v1]
+//!    Select   #1 > 0                    [v0, v1]     single
+//!    Window   group by #0, avg(#1)      [v0, v2]     single
+//!    Select   #1 > 8                    [v0, v2]     finish
+//!    ```
+//!
+//! `Expr::Column(n)` thus means variable n before lowering, and column n after it.
+//!
+//! Last, `link` connects each query to those that feed it. That has to wait, because a stream without a schema gains
+//! fields as the queries that use it are compiled.
 
 mod bind;
 mod call;
@@ -9,20 +36,20 @@ mod catalog;
 mod clauses;
 mod clock;
 mod constants;
-mod forms;
+mod expressions;
+mod finish;
 mod items;
 mod join;
 mod keep;
 mod link;
+mod lookup;
 mod order;
 mod parameters;
 mod pattern;
 mod pipeline;
 mod resolve;
 mod single;
-mod tail;
 mod text_order;
-mod watch;
 
 use eddyline_types::time::Zone;
 
@@ -35,20 +62,21 @@ use crate::{Diagnostic, Options, syntax};
 
 type Compiled<T> = Result<T, Diagnostic>;
 
-/// How many statements the rules may have, and how many columns or aggregates one query.
 const MOST_STATEMENTS: usize = 10_000;
+/// The limit on one query's columns, and on its variables.
 const MOST_COLUMNS: usize = 4_000;
 
 /// What rules are compiled for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Run,
-    /// An input may have fields beyond its schema, since its header has not been seen yet.
+    /// The data's headers are not known yet, so an input may have fields that its schema lacks.
     Outline,
-    /// The same rows as a run, but steps drop no column and screen no report, and each query has its debug_info.
+    /// Gives the same rows as `Run`. But no stage drops a column, no window drops a report early, and each query has
+    /// its [`DebugInfo`](crate::plan::DebugInfo).
     Explain,
-    /// Every stream that a query writes is an output.
-    Watch,
+    /// Every stream that a query writes is an output, so that the playground can show intermediate streams.
+    AllStreams,
 }
 
 struct Compiler<'a> {
@@ -59,7 +87,8 @@ struct Compiler<'a> {
     catalog: Catalog<'a>,
     parameters: Vec<Parameter>,
     warnings: Vec<Diagnostic>,
-    /// How many more expression nodes may be made. Aliases and `IN` lists can make more than the text has.
+    /// How many more expression nodes may be created. Expanding aliases, `IN` lists and patterns can make a short text
+    /// into a huge plan, so the total is limited.
     nodes_left: u64,
 }
 
@@ -110,7 +139,7 @@ pub fn zone(options: &Options) -> Compiled<Zone> {
     })
 }
 
-/// The stream that each query writes. Bare queries write `result`, `result2` and so on.
+/// The stream that each query writes. Queries without `INSERT INTO` write `result`, `result2` and so on.
 fn targets(queries: &[&ast::Query]) -> Vec<Ident> {
     let mut bare = 0;
     let target = |query: &&ast::Query| {
@@ -128,12 +157,12 @@ impl<'a> Compiler<'a> {
         let target = self.catalog.position(target);
         let mut binder = Binder::new(self, &query.sources, &query.items, Some(target))?;
         binder.check_triggered(query)?;
-        let front = match &query.matching {
+        let lowered = match &query.matching {
             Some(matching) => binder.pattern(query, matching)?,
             None if query.sources.len() > 1 => binder.join(query)?,
             None => binder.single(query)?,
         };
-        binder.finish(query, front, target)
+        binder.finish(query, lowered, target)
     }
 
     fn warn(&mut self, warning: Diagnostic) {

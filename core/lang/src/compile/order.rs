@@ -1,4 +1,5 @@
-//! The order in which queries run: each after all that write what it reads, and otherwise as written.
+//! Sorts the queries topologically, by Kahn's algorithm. Each runs after all the queries that write what it reads, and
+//! otherwise in the order of the text.
 
 use std::collections::BTreeSet;
 
@@ -9,10 +10,10 @@ use crate::syntax::ast::{Ident, Query};
 
 pub(super) fn dependency_order(queries: &[&Query], targets: &[Ident], catalog: &Catalog<'_>) -> Compiled<Vec<usize>> {
     let writes: Vec<usize> = targets.iter().map(|target| catalog.position(target)).collect();
-    // A query sees a window that it writes as it was before, so it need not wait for it.
+    // A query that reads a named window which it also writes sees it as it was before the event, so that is no cycle.
     let reads: Vec<Vec<(usize, &Ident)>> = (queries.iter().zip(&writes))
         .map(|(query, &target)| {
-            let names = query.sources.iter().map(|source| &source.stream).chain(&query.looks_up);
+            let names = query.sources.iter().map(|source| &source.stream).chain(&query.subquery_streams);
             let streams = names.map(|name| (catalog.position(name), name));
             streams.filter(|&(stream, _)| stream != target || catalog.entries[stream].keeps().is_none()).collect()
         })
@@ -43,7 +44,8 @@ pub(super) fn dependency_order(queries: &[&Query], targets: &[Ident], catalog: &
         return Ok(order);
     }
 
-    // Each query that is left reads a stream that another one left writes, so going upstream must come round.
+    // There is a cycle. Each remaining query reads a stream that a remaining query writes, so walking upstream must
+    // come back to a stream that it has visited. The error names the streams of that loop.
     let upstream = |stream: usize| {
         let stuck = (0..queries.len()).filter(|&query| waits_for[query] > 0 && writes[query] == stream);
         stuck.flat_map(|query| &reads[query]).find(|(read, _)| writers_left[*read] > 0).copied()

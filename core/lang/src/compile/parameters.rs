@@ -48,7 +48,7 @@ impl<'a> Compiler<'a> {
         bounds.ok_or_else(|| Diagnostic::error(low.span.to(high.span), "a range runs from a number to a greater one"))
     }
 
-    /// A given value as the type of the default, if it can be one.
+    /// Converts a value from the options to the type of the parameter's default, if it can be converted.
     fn conform(&self, value: &Value, default: &Value) -> Option<Value> {
         let (value, env) = (value.clone().normalised(), Env::new(&self.zone));
         let conformed = match (default.kind(), &value) {

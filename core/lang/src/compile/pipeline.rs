@@ -1,9 +1,12 @@
-//! A chain of steps under construction, which knows what each of its last step's columns holds.
+//! A query's chain of stages while it is being built.
+//!
+//! The pipeline's *layout* says what each column of its last stage holds, as an expression over variables. With the
+//! layout `[v0, v2]`, for example, the condition `v2 > 8` becomes `#1 > 8`.
 
 use eddyline_types::sets::distinct;
 
 use super::Purpose;
-use super::bind::{Binder, Reading, Var};
+use super::bind::{AggregateCall, Binder, Var};
 use crate::aggregates::Accumulation;
 use crate::expr::Expr;
 use crate::plan::{Condition, Operation, QueryInput, Select, Stage};
@@ -13,17 +16,17 @@ pub(super) struct Pipeline {
     pub stages: Vec<Stage>,
     /// Each column, as an expression over variables.
     pub layout: Vec<Expr>,
-    /// The layout that each step was given, kept only to explain.
-    pub earlier: Option<Vec<Vec<Expr>>>,
+    /// The layout of each stage's input. It is kept only for explanations.
+    pub stage_inputs: Option<Vec<Vec<Expr>>>,
 }
 
 impl Pipeline {
-    /// Starts with every field that the binder has met, so all expressions must be bound by now.
+    /// Starts with a column for every source field that the binder has seen, so all expressions must be bound first.
     pub fn new(binder: &Binder<'_, '_>) -> Pipeline {
         let sources = (0..binder.sources.len()).map(|source| binder.entry(source).stream.name.clone()).collect();
-        let (input, earlier) =
+        let (input, stage_inputs) =
             (QueryInput { sources, ..QueryInput::default() }, (binder.cx.purpose == Purpose::Explain).then(Vec::new));
-        let mut pipeline = Pipeline { input, stages: Vec::new(), layout: Vec::new(), earlier };
+        let mut pipeline = Pipeline { input, stages: Vec::new(), layout: Vec::new(), stage_inputs };
         for (id, (var, _)) in binder.vars.iter().enumerate() {
             if let Var::Source(source, origin) = var {
                 pipeline.input.columns.push((*source, origin.clone()));
@@ -37,9 +40,9 @@ impl Pipeline {
         self.layout.iter().position(|column| column == expr)
     }
 
-    /// The column that holds an expression.
+    /// The column that holds an expression. The caller must have added it, with `project` or `extend`.
     pub fn at(&self, expr: &Expr) -> usize {
-        self.find(expr).expect("an earlier step has made the column")
+        self.find(expr).expect("an earlier stage has made the column")
     }
 
     /// The columns of a key, each once.
@@ -47,7 +50,7 @@ impl Pipeline {
         distinct(parts.into_iter().map(|part| self.at(part)))
     }
 
-    /// An expression over variables as one over the current columns.
+    /// Rewrites an expression over variables as one over the current columns.
     pub fn local(&self, expr: &Expr) -> Expr {
         let mut local = expr.clone();
         match self.find(expr) {
@@ -64,20 +67,21 @@ impl Pipeline {
             .collect()
     }
 
-    pub fn push(&mut self, step: Operation, layout: Vec<Expr>) {
-        self.stages.push(Stage { operation: step, width: layout.len() });
+    pub fn push(&mut self, operation: Operation, layout: Vec<Expr>) {
+        self.stages.push(Stage { operation: operation, width: layout.len() });
         let given = std::mem::replace(&mut self.layout, layout);
-        if let Some(earlier) = &mut self.earlier {
-            earlier.push(given);
+        if let Some(stage_inputs) = &mut self.stage_inputs {
+            stage_inputs.push(given);
         }
     }
 
-    /// The columns of a step that must give `exprs`. To explain, no column is dropped.
+    /// The layout for a stage that must give `exprs`. For explanations, it also keeps all the current columns.
     pub fn projection(&self, exprs: impl IntoIterator<Item = Expr>) -> Vec<Expr> {
-        distinct(self.layout.iter().filter(|_| self.earlier.is_some()).cloned().chain(exprs))
+        distinct(self.layout.iter().filter(|_| self.stage_inputs.is_some()).cloned().chain(exprs))
     }
 
-    /// Keeps the rows that meet `filter`, and sees that there is a column for each of `exprs`. Others may be dropped.
+    /// Keeps the rows that meet `filter`, and makes sure that each of `exprs` has a column. Other columns may be
+    /// dropped. No stage is added if there is nothing to do.
     pub fn project(&mut self, filter: &[Condition], exprs: impl IntoIterator<Item = Expr>) {
         let exprs = self.projection(exprs);
         if !filter.is_empty() || exprs.iter().any(|expr| self.find(expr).is_none()) {
@@ -92,16 +96,16 @@ impl Pipeline {
         self.push(Operation::Select(select), exprs);
     }
 
-    /// Adds columns to those that there are.
+    /// Adds columns, and keeps the current ones.
     pub fn extend(&mut self, exprs: impl IntoIterator<Item = Expr>) {
         self.project(&[], self.layout.clone().into_iter().chain(exprs));
     }
 
-    /// Gathers readings, whose arguments are columns by now, into the states that they share. Gives the readings'
-    /// variables too, in the order in which the accumulations give them.
-    pub fn accumulations(&self, readings: &[(Expr, Reading)]) -> (Vec<Accumulation>, Vec<Expr>) {
+    /// Groups aggregate calls into accumulations, so that `avg(x)` and `variance(x)` share one. Their arguments must
+    /// have columns already. Also returns the calls' variables, in the order of the window's output columns.
+    pub fn accumulations(&self, readings: &[(Expr, AggregateCall)]) -> (Vec<Accumulation>, Vec<Expr>) {
         let mut gathered: Vec<(Accumulation, Vec<Expr>)> = Vec::new();
-        for (var, Reading { family, args, units, setting, stat }) in readings {
+        for (var, AggregateCall { family, args, units, setting, stat }) in readings {
             let args: Vec<usize> = args.iter().map(|arg| self.at(arg)).collect();
             let is_shared = |of: &Accumulation| (of.family, &of.args, &of.setting) == (*family, &args, setting);
             match gathered.iter_mut().find(|(of, _)| is_shared(of) && !of.readings.contains(stat)) {
@@ -124,13 +128,13 @@ impl Pipeline {
 }
 
 impl Binder<'_, '_> {
-    /// The variables that `pick` takes something from, each with that.
+    /// Each variable for which `pick` returns a value, paired with that value.
     pub fn vars_of<T>(&self, pick: impl Fn(&Var) -> Option<T>) -> Vec<(Expr, T)> {
         self.vars.iter().enumerate().filter_map(|(id, (var, _))| Some((Expr::Column(id), pick(var)?))).collect()
     }
 
-    pub fn readings(&self) -> Vec<(Expr, Reading)> {
-        self.vars_of(|var| if let Var::Reading(reading) = var { Some(reading.clone()) } else { None })
+    pub fn aggregate_calls(&self) -> Vec<(Expr, AggregateCall)> {
+        self.vars_of(|var| if let Var::Aggregate(reading) = var { Some(reading.clone()) } else { None })
     }
 
     /// Each `prev`, with its argument and its lag.
@@ -138,7 +142,7 @@ impl Binder<'_, '_> {
         self.vars_of(|var| if let Var::Prev(arg, lag) = var { Some((arg.clone(), *lag)) } else { None })
     }
 
-    /// The variables in these expressions that belong to one row.
+    /// The variables in these expressions that have a value in each row: fields and `prev`, but not aggregates.
     pub fn row_vars<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Expr> {
         let mut vars: Vec<usize> = exprs.into_iter().flat_map(Expr::columns).collect();
         vars.sort_unstable();

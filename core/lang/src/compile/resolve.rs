@@ -1,4 +1,7 @@
-//! What a name in an expression stands for: a source's field, a nested field, or a selected alias.
+//! Resolves a name in an expression to a source's field, a nested field, or an alias from `SELECT`.
+//!
+//! The fields of an input such as JSON are not known at compile time. So a name means, in this order: a field that a
+//! source is known to have, an alias, or a field that a source may turn out to have.
 
 use eddyline_types::names::{self, Name};
 use eddyline_types::value::{Text, Type, Value};
@@ -6,7 +9,7 @@ use eddyline_types::value::{Text, Type, Value};
 use super::Compiled;
 use super::bind::{Binder, Typed, Var};
 use super::catalog::{Entry, Has};
-use super::forms::coalesce;
+use super::expressions::coalesce;
 use crate::Diagnostic;
 use crate::diagnostic::Span;
 use crate::expr::Expr;
@@ -58,36 +61,40 @@ impl<'a> Binder<'_, 'a> {
     }
 
     fn name(&mut self, ident: &Ident, sources: std::ops::Range<usize>, bare: bool, dotted: bool) -> Compiled<Typed> {
-        if let Some((_, shared)) = self.shared.iter().find(|(name, _)| bare && ident.name.matches(&name.text))
+        if let Some((_, shared)) = self.unqualified.iter().find(|(name, _)| bare && ident.name.matches(&name.text))
             && sources.len() == self.sources.len()
         {
             return Ok(shared.clone());
         }
         let having =
             |has: Has| sources.clone().filter(|&source| self.entry(source).has(&ident.name) == has).collect::<Vec<_>>();
-        let (surely, perhaps) = (having(Has::Yes), having(Has::Perhaps));
-        if surely.len() > 1 {
-            let (name, label) = (ident.text(), self.sources[surely[0]].0.text());
+        let (certain, maybe) = (having(Has::Yes), having(Has::Maybe));
+        if certain.len() > 1 {
+            let (name, label) = (ident.text(), self.sources[certain[0]].0.text());
             let error = Diagnostic::error(ident.span, format!("more than one source has a field `{name}`"));
             return Err(error.with_help(format!("say which, as in `{label}.{name}`")));
         }
-        if surely.is_empty()
+        if certain.is_empty()
             && bare
-            && let Some(aliased) = self.alias(ident, !perhaps.is_empty())?
+            && let Some(aliased) = self.alias(ident, !maybe.is_empty())?
         {
-            perhaps.iter().for_each(|&source| self.entry_mut(source).mentioned.push(ident.name.clone()));
+            maybe.iter().for_each(|&source| self.entry_mut(source).mentioned.push(ident.name.clone()));
             return Ok(aliased);
         }
-        let owners = if surely.is_empty() { perhaps } else { surely };
+        let owners = if certain.is_empty() { maybe } else { certain };
         if owners.is_empty() {
             return Err(self.unknown(ident, sources, bare, dotted));
         }
-        // Of several, only the data can tell whose it is.
+        // If several sources may have the field, only the data can tell which does, so the first non-null value is used.
         Ok(coalesce(owners.iter().map(|&source| self.field(source, &ident.name, ident.span)).collect()))
     }
 
-    /// The selected expression with this alias. If the data may have a field of that name too, the alias yields where it
-    /// could not be meant: in an earlier item, where it is made from that field, and as an aggregate about one row.
+    /// Binds the `SELECT` item with this alias. If the data may have a field of the same name, the field wins wherever
+    /// the alias would make no sense:
+    ///
+    /// - in an item that comes before the alias,
+    /// - if the alias is computed from that field, as in `sum(x) AS x`,
+    /// - if the alias is an aggregate, and the clause is evaluated on single rows.
     fn alias(&mut self, ident: &Ident, may_be_field: bool) -> Compiled<Option<Typed>> {
         let items = self.items;
         let Some(item) =
@@ -121,7 +128,7 @@ impl<'a> Binder<'_, 'a> {
         let reads = |var: &Var| match var {
             Var::Source(_, Origin::Field(field)) => name.matches(&field.text),
             Var::Prev(arg, _) => self.reads_field(arg, name),
-            Var::Reading(reading) => reading.args.iter().any(|arg| self.reads_field(arg, name)),
+            Var::Aggregate(reading) => reading.args.iter().any(|arg| self.reads_field(arg, name)),
             _ => false,
         };
         in_record || self.uses(expr, reads).is_some()
@@ -156,7 +163,7 @@ impl<'a> Binder<'_, 'a> {
         self.var(Var::Source(source, Origin::Present), self.sources[source].0.span)
     }
 
-    /// The record of all the fields of a source whose fields are not known.
+    /// All the fields of a source whose fields are not known in advance, as one nested event.
     pub fn rest(&mut self, source: usize, span: Span) -> Expr {
         let name = Name::plain(hidden::REST);
         self.entry_mut(source).field(&name, Type::Any);

@@ -1,6 +1,8 @@
-//! Which texts order by code point even where they read as numbers: those that the rules declare to be `STRING`s.
+//! Decides which texts are ordered by code point even if they look like numbers.
 //!
-//! The type alone does not tell, since a literal and `split_part(line, ',', 2)` are `STRING`s too.
+//! Usually `'9.5' < '12'` compares as numbers, because readings often arrive as text. A value that the rules *declare*
+//! to be a `STRING`, by a schema or a cast, compares as text. The type alone cannot tell the two apart, since a literal
+//! and `split_part(line, ',', 2)` have the type `STRING` too.
 
 use eddyline_types::value::Type;
 
@@ -10,7 +12,7 @@ use crate::expr::{Comparison, Expr, Function, functions};
 use crate::plan::Origin;
 
 impl Binder<'_, '_> {
-    /// Whether it is a declared `STRING` field or a cast to `STRING`, or passes one on as it is.
+    /// Whether the expression is a declared `STRING` field or a cast to `STRING`, or returns one unchanged.
     pub fn is_declared_text(&self, expr: &Expr) -> bool {
         match expr {
             Expr::Cast(_, to) => *to == Type::String,
@@ -21,17 +23,17 @@ impl Binder<'_, '_> {
             Expr::Column(var) => match &self.vars[*var].0 {
                 Var::Source(source, Origin::Field(name)) => self.entry(*source).declares_text(name),
                 Var::Prev(arg, _) => self.is_declared_text(arg),
-                Var::Reading(reading) if matches!(reading.family, Family::Min | Family::Max | Family::Ends) => {
+                Var::Aggregate(reading) if matches!(reading.family, Family::Min | Family::Max | Family::Ends) => {
                     self.is_declared_text(&reading.args[0])
                 }
-                Var::Key(_) => self.shared.iter().any(|(_, key)| key.expr == *expr && key.kind == Type::String),
+                Var::Key(_) => self.unqualified.iter().any(|(_, key)| key.expr == *expr && key.kind == Type::String),
                 _ => false,
             },
             _ => false,
         }
     }
 
-    /// A comparison that keeps a declared `STRING` in the order of text.
+    /// Builds a comparison, which orders by code point if a side is a declared `STRING`.
     pub fn ordered(&self, op: Comparison, left: Typed, right: Typed) -> Expr {
         let may_be_texts = [&left, &right].iter().all(|side| matches!(side.kind, Type::String | Type::Any));
         let (left, right) = (left.expr, right.expr);
@@ -41,7 +43,7 @@ impl Binder<'_, '_> {
         Expr::Compare(op, Expr::Call(&functions::ORDER_AS_TEXT, vec![left, right]).into(), Expr::literal(0).into())
     }
 
-    /// The form of a function that does so.
+    /// Swaps `least` or `greatest` for its variant that orders by code point, if an argument is a declared `STRING`.
     pub fn ordering(&self, function: &'static Function, args: &[Expr]) -> &'static Function {
         let has_text = || args.iter().any(|arg| self.is_declared_text(arg));
         match function.name {

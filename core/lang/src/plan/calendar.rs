@@ -1,4 +1,4 @@
-//! Ways to cut time into batches that every group shares.
+//! The boundaries of tumbling and hopping windows, which are the same for every group.
 
 use eddyline_types::time::{self, Zone};
 use jiff::ToSpan;
@@ -9,13 +9,14 @@ const FIRST_MONDAY: i64 = -3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Calendar {
-    /// So many microseconds, from the epoch.
+    /// Batches of this many microseconds, counted from the epoch.
     Every(i64),
-    /// So many microseconds that make whole weeks, from the [`FIRST_MONDAY`] in UTC.
+    /// Batches of whole weeks, given in microseconds and counted from the [`FIRST_MONDAY`] in UTC.
     Weeks(i64),
-    /// So many of the zone's days, from 1 January 1970, or from the [`FIRST_MONDAY`] if they make whole weeks.
+    /// Batches of this many local days, which may have 23 or 25 hours. They are counted from 1 January 1970, or from
+    /// the [`FIRST_MONDAY`] if they make whole weeks.
     Days(i64, Zone),
-    /// From one of these moments to the next.
+    /// `KEEP UNTIL`: each batch runs from one of these moments to the next.
     Moments(Vec<Moment>, Zone),
 }
 
@@ -51,7 +52,8 @@ impl Calendar {
         }
     }
 
-    /// The start of a hop of this length that ends at one of the calendar's edges. Whole days are the zone's.
+    /// The start of a hop of this length that ends at one of the calendar's boundaries. In a calendar of local days, a
+    /// length of whole days is counted in local days too.
     #[inline]
     pub fn before(&self, end: i64, length: i64) -> i64 {
         match self {
@@ -92,7 +94,8 @@ impl Calendar {
     }
 }
 
-/// The last of `edges` up to an instant, and the first after it. Clock changes can put them in any order.
+/// The latest of `edges` at or before `us`, and the earliest after it. The edges may be unsorted, because a change of
+/// daylight saving time can reorder local times.
 fn around(us: i64, edges: impl Iterator<Item = i64>) -> (i64, i64) {
     let widest = (us - time::LONGEST - time::DAY, us + time::LONGEST + time::DAY);
     edges.fold(widest, |(start, end), edge| if edge <= us { (start.max(edge), end) } else { (start, end.min(edge)) })

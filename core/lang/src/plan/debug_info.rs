@@ -1,14 +1,15 @@
-//! What ties a query's columns back to the words of its rules.
+//! Maps a query's columns back to the text of its rules, for explanations.
 
 use crate::diagnostic::Span;
 use crate::expr::Expr;
 
-/// Its expressions are over the query's variables, which unlike columns mean the same at every step.
+/// In these expressions `Expr::Column(n)` is the compiler's variable n. A variable means the same in every stage,
+/// whereas a column's position does not.
 #[derive(Debug)]
 pub struct DebugInfo {
-    /// The parts of the query's expressions, inner ones first.
+    /// Each subexpression of the query with its place in the text, innermost first.
     pub terms: Vec<(Span, Expr)>,
-    /// What each column holds in the rows that each step takes, and then in those that the query gives.
+    /// What each column holds, for the input of each stage and then for the output of the last.
     pub layouts: Vec<Vec<Expr>>,
     /// `GROUP BY`.
     pub group: Vec<Expr>,
@@ -17,7 +18,8 @@ pub struct DebugInfo {
 }
 
 impl DebugInfo {
-    /// An expression over the columns of one of the layouts, unless those lack something that it reads.
+    /// Rewrites an expression over variables as one over the columns of a layout. Returns `None` if the layout lacks
+    /// something that the expression reads.
     pub fn local(&self, expr: &Expr, layout: usize) -> Option<Expr> {
         let find = |expr: &Expr| self.layouts[layout].iter().position(|column| column == expr);
         if let Some(column) = find(expr) {
@@ -28,7 +30,7 @@ impl DebugInfo {
         (local.columns().last() != Some(&usize::MAX)).then_some(local)
     }
 
-    /// The term that stands at exactly this place.
+    /// The subexpression that has exactly this span.
     pub fn term(&self, span: Span) -> Option<&Expr> {
         self.terms.iter().find(|(at, _)| *at == span).map(|(_, expr)| expr)
     }

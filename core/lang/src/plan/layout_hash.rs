@@ -1,10 +1,11 @@
-//! What saved state relies on in a plan, as a hash.
+//! A hash of the parts of a plan that saved state relies on.
 //!
-//! State names steps, columns and accumulators by position, and restoring compiles the rules again. A compiler that
-//! put them elsewhere would read one's state as another's, so the outline is saved too, and must come out the same.
-//! Conditions, and what an expression does with the columns that it reads, are left out: they are free to be optimised.
+//! Saved state refers to stages, columns and accumulators by position, and restoring compiles the rules again. If the
+//! compiler had changed those positions, one column's state would be read as another's. So this hash is saved too, and
+//! must match. It leaves out conditions, and what an expression does with the columns that it reads, so that those are
+//! free to be optimised.
 //!
-//! Every word and number here is part of the checkpoint's format.
+//! Every word and number that is hashed here is part of the checkpoint's format.
 
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -13,27 +14,27 @@ use super::{Keep, LookupStore, Operation, Origin, OutputRule, Query, QueryInput,
 use crate::aggregates::Accumulation;
 
 #[derive(Default)]
-struct Outline(Xxh3Default);
+struct LayoutHasher(Xxh3Default);
 
 impl Query {
     pub fn layout_hash(&self) -> u64 {
-        let mut outline = Outline::default();
-        outline.input(&self.input);
-        self.subqueries.iter().for_each(|watch| outline.watch(watch));
-        self.stages.iter().for_each(|stage| outline.step(&stage.operation));
-        outline.0.digest()
+        let mut hasher = LayoutHasher::default();
+        hasher.input(&self.input);
+        self.subqueries.iter().for_each(|store| hasher.store(store));
+        self.stages.iter().for_each(|stage| hasher.operation(&stage.operation));
+        hasher.0.digest()
     }
 }
 
 impl LookupStore {
     pub fn layout_hash(&self) -> u64 {
-        let mut outline = Outline::default();
-        outline.watch(self);
-        outline.0.digest()
+        let mut hasher = LayoutHasher::default();
+        hasher.store(self);
+        hasher.0.digest()
     }
 }
 
-impl Outline {
+impl LayoutHasher {
     fn add(&mut self, word: &str, places: &[usize]) {
         self.0.update(word.as_bytes());
         places.iter().for_each(|&place| self.0.update(&(place as u64).to_le_bytes()));
@@ -53,14 +54,14 @@ impl Outline {
         }
     }
 
-    fn watch(&mut self, watch: &LookupStore) {
-        self.input(&watch.input);
-        self.select(&watch.select);
-        self.retention(&watch.retention);
+    fn store(&mut self, store: &LookupStore) {
+        self.input(&store.input);
+        self.select(&store.select);
+        self.retention(&store.retention);
     }
 
-    fn step(&mut self, step: &Operation) {
-        match step {
+    fn operation(&mut self, operation: &Operation) {
+        match operation {
             Operation::Select(select) => self.select(select),
             Operation::Prev(prev) => {
                 self.add("prev", &prev.group);
@@ -106,7 +107,7 @@ impl Outline {
 
     fn pattern(&mut self, pattern: &Pattern) {
         self.add("pattern", &pattern.kept);
-        pattern.keyed_streams.iter().for_each(|lane| self.add("key", &lane.key));
+        pattern.keyed_streams.iter().for_each(|stream| self.add("key", &stream.key));
         pattern.roles.iter().for_each(|role| self.add("role", &[role.source]));
         pattern.paths.iter().for_each(|path| self.add("path", &path.steps));
     }

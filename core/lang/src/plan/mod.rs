@@ -1,7 +1,19 @@
-//! The plan: a dataflow graph with every name and type resolved. Both strategies run the same one.
+//! The plan: a dataflow graph in which every name and type is resolved. Both strategies run the same plan.
 //!
-//! A query is an [`QueryInput`], which picks its columns from the streams that it reads, and then a chain of [`Operation`]s. Each
-//! step names the columns of the one before by position, so a query's plan does not depend on the queries around it.
+//! A [`Query`] is a [`QueryInput`], which picks columns from the streams that it reads, followed by a chain of
+//! [`Stage`]s. Each stage refers to the columns of the stage before it by position. For example:
+//!
+//! ```text
+//! SELECT sensor, avg(temp) AS mean FROM reading KEEP 10 MINUTES WHERE temp > 0 GROUP BY sensor HAVING mean > 8;
+//!
+//! input    the fields sensor and temp of reading                   gives [sensor, temp]
+//! Select   keep rows where #1 > 0                                  gives [sensor, temp]
+//! Window   group by #0, hold 10 minutes, carry #0, average #1      gives [sensor, mean]
+//! Select   keep rows where #1 > 8                                  gives [sensor, mean]
+//! ```
+//!
+//! Only a query's [`Feeds`] and its target refer to other queries and streams by number. Its stages therefore stay the
+//! same when other queries are added or removed, and it can keep its state (see [`QueryStructure`]).
 
 mod calendar;
 mod debug_info;
@@ -28,12 +40,13 @@ use eddyline_types::value::{Text, Type};
 
 /// Fields that a stream carries beside its named ones.
 pub mod hidden {
-    /// The record of all of an open stream's fields. No rule can spell its name.
+    /// A nested event with all the fields of an input whose fields are not known in advance, for `SELECT *`. The name
+    /// is empty so that no rule can refer to it.
     pub const REST: &str = "";
     pub const START: &str = "_start";
     pub const ALERT: &str = "_alert";
     pub const MEMBERS: &str = "_members";
-    /// What every row has without a column.
+    /// `_time` and `_stream` need no column, so they are not in [`ALL`].
     pub const TIME: &str = "_time";
     pub const STREAM: &str = "_stream";
     pub const ALL: [&str; 4] = [REST, START, ALERT, MEMBERS];
@@ -44,9 +57,10 @@ pub struct Plan {
     pub streams: Vec<Stream>,
     /// In the order that they run.
     pub queries: Vec<Query>,
-    /// The rows of each named window, for queries that are added later.
+    /// For each named window: its stream, and a store of its rows. A query that is added later starts with those rows.
     pub named_windows: Vec<(usize, LookupStore)>,
-    /// Whether a query must see others' state as of each step, so that events run through the graph one at a time.
+    /// Whether events must go through the graph one at a time instead of in batches. That is so if a query reads a
+    /// window that it writes, or has a subquery on a stream: it must see those rows as they were at each event.
     pub lockstep: bool,
     pub zone: Zone,
 }
@@ -56,7 +70,8 @@ impl Plan {
         self.streams.iter().position(|stream| stream.kind == role && names::same(&stream.name, name))
     }
 
-    /// The shortest time between two reports that a window gives for each of its keys however long the silence.
+    /// The shortest period of the windows that report for every key even when no events come. A caller can tell from it
+    /// how many rows a long jump of the clock would give.
     pub fn shortest_tick(&self) -> Option<i64> {
         let tick = |stage: &Stage| match &stage.operation {
             Operation::Window(Window { keep, empties: Empties::All, .. }) => {
@@ -67,7 +82,7 @@ impl Plan {
         self.queries.iter().flat_map(|query| &query.stages).filter_map(tick).min()
     }
 
-    /// By query, whether its rows set another off.
+    /// For each query, whether its rows trigger another query.
     pub fn read_queries(&self) -> Vec<bool> {
         let mut is_read = vec![false; self.queries.len()];
         for feed in self.queries.iter().flat_map(|query| &query.input.feeds.triggering) {
@@ -86,6 +101,7 @@ pub struct Stream {
     pub fields: Vec<Field>,
 }
 
+/// Where a stream's rows come from: the caller's events, other queries, or a table that the caller loads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StreamKind {
     Input,
@@ -103,19 +119,20 @@ pub struct Field {
 pub struct Query {
     pub name: Text,
     pub span: Span,
+    /// The position in [`Plan::streams`] of the stream that it writes.
     pub target: usize,
     pub input: QueryInput,
     pub subqueries: Vec<LookupStore>,
     /// Never empty.
     pub stages: Vec<Stage>,
-    /// Set if the target is an output.
+    /// How the last stage's columns become output fields. It is set only if the target is an output.
     pub layout: Option<Arc<Layout>>,
     /// Set if the rules were compiled to be explained.
     pub debug_info: Option<DebugInfo>,
 }
 
-/// Which columns a query takes from which streams. With several streams, their rows merge into one run, and the columns
-/// of the streams that a row is not from are null.
+/// The columns that a query takes from its sources. A source is one entry of `FROM`. With several sources, their rows
+/// are merged into one sequence, and in each row the columns of the other streams are null.
 #[derive(Debug, Default, PartialEq)]
 pub struct QueryInput {
     /// The stream of each source.
@@ -125,6 +142,7 @@ pub struct QueryInput {
     pub feeds: Feeds,
 }
 
+/// What a column of a [`QueryInput`] holds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Origin {
     Field(Name),
@@ -135,19 +153,23 @@ pub enum Origin {
     Stamp,
 }
 
+/// The edges of the dataflow graph that lead into one query.
 #[derive(Debug, Default, PartialEq)]
 pub struct Feeds {
-    /// What triggers the query, in the order that rows of one step arrive.
+    /// The feeds whose rows trigger the query. Rows with the same stamp arrive in this order.
     pub triggering: Vec<Feed>,
-    /// Windows that the query also writes. It is given their rows after each step, and they trigger nothing.
+    /// Named windows that the query both reads and writes. It is given their new rows only after it has run for an
+    /// event, and they trigger nothing, so the cycle cannot loop.
     pub feedback: Vec<Feed>,
-    /// Tables and named windows, whose rows a new query starts with. The producer is always the stream itself.
+    /// Tables and named windows, whose rows a new query starts with. The producer is always [`Producer::Stream`].
     pub initial: Vec<Feed>,
 }
 
+/// One producer of a query's input rows.
 #[derive(Debug, PartialEq)]
 pub struct Feed {
     pub producer: Producer,
+    /// One entry for each column of the [`QueryInput`].
     pub columns: Vec<ColumnFill>,
 }
 
@@ -158,19 +180,19 @@ pub enum Producer {
     Query(usize),
 }
 
-/// How one column of an input is filled from a producer's rows.
+/// How one column of a [`QueryInput`] is filled from a producer's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ColumnFill {
     Column(usize),
     Time,
-    /// With a number that tells the stream's producers apart.
+    /// The row's identity. The number tells apart the queries that write one stream.
     Stamp(usize),
     True,
     Null,
 }
 
-/// Rows of one stream, held for look-up. For a subquery, the first two columns that `select` gives are whether the row
-/// passes the subquery's `WHERE`, and the selected value.
+/// The rows of one stream that are held for a subquery or a named window. For a subquery, the first two columns that
+/// `select` gives are whether the row passes the subquery's `WHERE`, and the selected value.
 #[derive(Debug, PartialEq)]
 pub struct LookupStore {
     pub input: QueryInput,
@@ -181,10 +203,11 @@ pub struct LookupStore {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stage {
     pub operation: Operation,
-    /// The number of columns that the step gives.
+    /// The number of columns that the stage gives.
     pub width: usize,
 }
 
+/// What a stage does. The engine has an operator for each.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
     Select(Select),
@@ -197,7 +220,7 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// Whether it may free state as time passes, at a step when it gives no row.
+    /// Whether it can free state as time passes, even at a moment when it gives no row.
     pub fn expires_state(&self) -> bool {
         match self {
             Operation::Select(_) | Operation::Prev(_) | Operation::Alert(_) => false,
@@ -211,7 +234,7 @@ impl Operation {
     }
 }
 
-/// One `AND`-part of a clause.
+/// One conjunct of a clause: `WHERE a AND b` has two.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Condition {
     pub test: Expr,
@@ -235,42 +258,44 @@ pub struct Select {
     pub columns: Vec<Expr>,
 }
 
-/// Appends to each row, for each (column, n), that column's value n rows earlier in the group.
+/// `prev(x, n)`. For each `(column, n)` in `lags`, it appends that column's value from n rows earlier in the group.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prev {
     pub group: Vec<usize>,
     pub lags: Vec<(usize, u64)>,
 }
 
-/// Holds rows by group. Each report gives the `carried` columns of the group's newest row, then every reading of every
-/// accumulation, then the facts.
+/// Holds rows by group, and aggregates them. A row that it gives is called a report. A report's columns are the
+/// `carried` columns of the group's newest row, then every reading of every accumulation, then the `properties`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {
     pub group: Vec<usize>,
     pub keep: Keep,
-    /// Whether a sliding window also reports when it has only lost rows, for an alert or `OUTPUT ON CHANGE` to judge.
+    /// Whether a sliding window also reports when rows expire and none arrives. Alerts and `OUTPUT ON CHANGE` need
+    /// those reports, to notice that a count has fallen to zero, for example.
     pub reports_losses: bool,
     pub empties: Empties,
     pub carried: Vec<usize>,
     pub accumulations: Vec<Accumulation>,
     pub properties: Vec<WindowProperty>,
-    /// A condition on the reports that the next step applies. One for which it is not true may be left out.
+    /// The `HAVING` condition, as a hint. The next stage applies it anyway, but the window may drop a report that is
+    /// sure to fail it, which saves rounding the exact sums.
     pub screen: Option<Expr>,
 }
 
-/// Which empty batches of the clock a window reports, for an alert to judge. Once the input has ended it reports none,
-/// since the end of a file is not silence.
+/// Which empty batches a tumbling or hopping window reports, so that an alert can be evaluated on them. After the input
+/// has ended it reports none, because the end of a file does not mean that a sender went silent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Empties {
     Never,
-    /// The first after each of a group's batches with rows. It stands for the rest where they would all be judged
-    /// alike, so that a silent key costs nothing.
+    /// Only the first empty batch after one with rows. This is enough when later empty batches would give the alert the
+    /// same row, and it means that a silent key costs nothing.
     First,
     All,
 }
 
 impl Empties {
-    /// Whether a group's next batch is reported even if it stays empty.
+    /// Whether a group's next batch is reported even if it is empty, given whether the current one had rows.
     #[inline]
     pub fn follow(self, had_rows: bool) -> bool {
         self == Empties::All || (self == Empties::First && had_rows)
@@ -278,14 +303,14 @@ impl Empties {
 }
 
 impl Window {
-    /// Whether a value outlasts its row, as in a `time_avg` over a window that the clock begins. Groups are then kept
-    /// for good.
+    /// Whether a value still counts after its row has left. That is so for `time_avg` over a window whose start is set
+    /// by the clock, which needs the value in force at that start. Such a window never frees a group.
     pub fn carries_over(&self) -> bool {
         self.keep.start(0).is_some() && self.accumulations.iter().any(|of| of.family == Family::TimeAvg)
     }
 }
 
-/// What a window knows of itself.
+/// `is_full()`, `window_start()` and `window_end()`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WindowProperty {
     Full,
@@ -293,7 +318,7 @@ pub enum WindowProperty {
     End,
 }
 
-/// Gives each new combination of the sides' rows, in the columns that it was given.
+/// Gives each new combination of one row from every side. The columns keep the positions that they have in its input.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Join {
     pub sides: Vec<Side>,
@@ -302,12 +327,13 @@ pub struct Join {
     pub width: usize,
 }
 
+/// One source of a join.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Side {
     /// The column that is true in this side's rows.
     pub present: usize,
     pub columns: Vec<usize>,
-    /// `None` holds a row only for its own step.
+    /// With `None`, a row is not held, and pairs only with rows that are held already or arrive together with it.
     pub retention: Option<Retention>,
     /// The `ON` of a `LEFT JOIN`. Where no row meets it, the side's columns are null.
     pub optional: Option<Vec<Condition>>,
@@ -319,7 +345,8 @@ pub struct Alert {
     pub group: Vec<usize>,
     pub raise: Hold,
     pub clear: Hold,
-    /// Whether the rows at a deadline are the query's own closing batches, which come before holds.
+    /// Whether the rows that arrive at a deadline are the query's own closing batches. They are evaluated before a hold
+    /// with the same deadline completes, since they may cancel it.
     pub follows_batches: bool,
     /// Set if a condition reads `_time`.
     pub clock: Option<Clock>,
@@ -333,19 +360,19 @@ impl Alert {
     }
 }
 
-/// How an alert judges a group's newest row again as time passes.
+/// What an alert needs to evaluate a group's newest row again as time passes, when a condition reads `_time`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Clock {
-    /// The column that the alert sets to the time of each judging.
+    /// The column that the alert sets to the current time before each evaluation.
     pub column: usize,
-    /// The columns that follow from it, each with its expression: the conditions, and the selected aliases that those
-    /// read. No expression reads one of these columns.
+    /// The columns that depend on the clock, each with the expression that recomputes it: the conditions, and the
+    /// selected aliases that they read. None of these expressions reads another of these columns.
     pub derived: Vec<(usize, Expr)>,
     /// How many columns the alert passes on. The rest are there only for those expressions.
     pub width: usize,
 }
 
-/// A column that must stay true for a time.
+/// `WHEN condition FOR duration`: the condition's column must stay true for the duration, which may be zero.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hold {
     pub column: usize,
@@ -362,9 +389,12 @@ pub struct OutputControl {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum OutputRule {
+    /// `ON CHANGE`, with the columns that are compared.
     OnChange(Vec<usize>),
+    /// `FIRST EVERY`. This duration and those below are in microseconds.
     CoolDown(i64),
     /// A cool-down over an alert's rows, whose last column is `_alert`.
     AlertCoolDown(i64),
+    /// `LAST AFTER`.
     Debounce(i64),
 }

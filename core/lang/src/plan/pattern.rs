@@ -1,8 +1,21 @@
-//! The plan of `MATCHING`: the pattern written out as paths, one for each way through its `|` and each order of its `&`.
+//! The plan of `MATCHING`.
 //!
-//! A candidate puts one event at each step of a path, in arrival order. The further events of open repetitions follow
-//! from those. Its row has the `fields`, then `_start` and `_time`, then the `summaries`, and every condition but a
-//! role's filter is over that row.
+//! A pattern is expanded into [`Path`]s, one for each choice of its `|` and each order of its `&`. A path is a plain
+//! sequence of *steps*, each of which takes one event. Everything else is a constraint on those steps:
+//!
+//! | In the pattern | In the path |
+//! |---|---|
+//! | a scope, `[d: …]` | a [`Spacing`] between its first and last steps |
+//! | `B{2,}` | two steps, and a [`Loop`] that takes any further events |
+//! | `!T` | a [`Negation`] |
+//! | a condition on one event | the filter of the step's [`Role`] |
+//! | a condition on several events | a [`Check`] |
+//!
+//! A *candidate* assigns one event to each step of a path, in arrival order. Its loops' events follow from those, and
+//! all these events are its *members*. A candidate's row has the `fields`, then `_start` and `_time`, then the
+//! `summaries`. Every condition except a role's filter is evaluated on that row.
+//!
+//! `compile/pattern/mod.rs` has a worked example.
 
 use eddyline_types::sets::set_of;
 
@@ -19,40 +32,43 @@ pub struct Pattern {
     /// What the query calls each source.
     pub labels: Vec<Text>,
     pub keyed_streams: Vec<KeyedStream>,
-    /// At most 64, so that a set of them is a word.
+    /// There are at most 64, so a set of roles is a `u64` with a bit for each.
     pub roles: Vec<Role>,
     pub paths: Vec<Path>,
-    /// The input columns that are held of each event.
+    /// The input columns that are stored for each event that is held.
     pub kept: Vec<usize>,
-    /// For each field of the row: its source, and its place among `kept`.
+    /// For each field of a candidate's row: its source, and its position in `kept`.
     pub fields: Vec<(usize, usize)>,
     pub summaries: Vec<Summary>,
     pub selection: Selection,
     pub consumption: Consumption,
-    /// The outermost scope.
+    /// The length of the outermost scope.
     pub scope_us: i64,
-    /// How long an event can matter, as a member or by blocking.
+    /// How long an event must be held. This exceeds `scope_us` if a leading negation looks back before the first step.
     pub horizon_us: i64,
-    /// For counting what is pending, which happens outside a run.
+    /// For counting pending matches, which evaluates conditions outside a run, where no zone is passed in.
     pub zone: Zone,
 }
 
-/// The sources that read one stream by one key.
+/// The sources that read the same stream with the same key. An event's key is looked up once for all of them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct KeyedStream {
-    /// The column that is true in the stream's rows, unless there is no other stream.
+    /// The column that is true in this stream's rows, or `None` if the pattern reads only one stream.
     pub present: Option<usize>,
     pub key: Vec<usize>,
+    /// The roles of these sources.
     pub roles: u64,
 }
 
-/// A source, with the conditions that one event of it can be tested for alone.
+/// A source, together with the conditions that read only one of its events. An event *fits* a role if it passes them. A
+/// source has several roles if its conditions differ between paths.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Role {
     pub source: usize,
-    /// Where the source first stands in the pattern. Of two candidates with the same events, the lower ranks win.
+    /// The source's position in the order of the pattern's text. If two candidates have the same events, the one with
+    /// the lower ranks wins.
     pub rank: usize,
-    /// Over the input's columns.
+    /// Evaluated on the input's columns.
     pub filter: Vec<Condition>,
 }
 
@@ -70,15 +86,19 @@ pub struct Path {
     /// The role of each step. Never empty.
     pub steps: Vec<usize>,
     pub spacings: Vec<Spacing>,
-    /// An event that fits several goes to the first.
+    /// An event that fits several loops is taken by the first.
     pub loops: Vec<Loop>,
     pub negations: Vec<Negation>,
     pub checks: Vec<Check>,
-    /// A candidate completes once it has its last event and, of each of these lists, the earliest deadline has come.
+    /// The deadlines that a candidate waits for, if the path ends in a negation or an open repetition. It completes
+    /// once it has its last event and the earliest deadline of each inner list has passed.
     pub waits: Vec<Vec<Scope>>,
-    /// For each step, when the search for the best candidate can leave it. Steps are chosen first to last, or last to
-    /// first under `RECENT`. Once a candidate has an event here that fits none of these roles, none that agrees on the
-    /// steps chosen before and has a worse event here can win. With `None`, one always may.
+    /// For each step, when the search for the best candidate may stop trying events at that step.
+    ///
+    /// The search tries the best event first, and fills steps from first to last (from last to first under `RECENT`).
+    /// Suppose that it has found a candidate. With `Some(roles)`, if the event at this step fits none of `roles`, then
+    /// no candidate with the same events at the steps filled before and a worse event here can win. With `None`, a
+    /// worse event may always win, so all must be tried.
     pub pruning: Vec<Option<u64>>,
 }
 
@@ -100,7 +120,8 @@ impl Path {
         set_of(self.loops.iter().filter(|open| open.leads_to(step)).map(|open| open.role))
     }
 
-    /// The scopes whose deadlines are all no earlier than the moment at which a candidate completes.
+    /// The scopes of the path's only wait, if that wait decides when every candidate completes. None of their deadlines
+    /// is earlier than that moment. Otherwise the list is empty.
     pub fn closing_scopes(&self) -> &[Scope] {
         match &self.waits[..] {
             [only] if self.always_waits() => only,
@@ -109,7 +130,7 @@ impl Path {
     }
 }
 
-/// Covers [t, t + `us`), where t is the time of the step `first`.
+/// A scope around the steps `first..=last`. It covers [t, t + `us`), where t is the time of the step `first`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scope {
     pub first: usize,
@@ -117,7 +138,8 @@ pub struct Scope {
     pub us: i64,
 }
 
-/// The time of step `to` is at least that of step `from` plus `least_us`, which may be negative.
+/// The constraint time(`to`) ≥ time(`from`) + `least_us` between two steps. With a negative `least_us` it is an upper
+/// bound: "step 2 comes less than d after step 0" is time(0) ≥ time(2) + 1 − d.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Spacing {
     pub from: usize,
@@ -125,16 +147,17 @@ pub struct Spacing {
     pub least_us: i64,
 }
 
-/// The open end of a repetition. It takes every fitting event between two steps that is not itself at a step.
-/// Under `STRICT`, those that are open after the last step end at the first event that none of them takes.
+/// The open end of a repetition. It takes every event that fits its role between the steps `after` and `before`, except
+/// the events at steps. Under `STRICT`, the loops that are open after the last step end at the first event that none of
+/// them takes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Loop {
     pub role: usize,
     pub after: usize,
     pub before: Option<usize>,
-    /// The scopes around it, none of which begins later than `after`. It takes nothing from their deadlines on.
+    /// The scopes around it, which all begin at or before the step `after`. It takes no event from their deadlines on.
     pub within: Vec<Scope>,
-    /// Other sources stand for their last event, among the steps and the loops before this one.
+    /// Tested on each event. Another source's fields are those of its last event among the steps and earlier loops.
     pub conditions: Vec<Condition>,
 }
 
@@ -145,16 +168,22 @@ impl Loop {
     }
 }
 
-/// A negation: a fitting event within all of these bounds, unless it is at a step, blocks the candidate.
+/// `!T`. An event that fits the role and the conditions, and lies within all the bounds below, blocks the candidate. An
+/// event at one of the candidate's own steps never does.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Negation {
     pub role: usize,
+    /// The lower bound: the event comes after this step.
     pub after: Option<usize>,
-    /// In place of `after`: less than the scope's length before the scope's last event.
+    /// The lower bound if no step precedes the negation: the event comes less than the scope's length before the
+    /// scope's last event.
     pub since: Option<Scope>,
-    /// The loops whose last event takes the place of the step `after`, or of the last step of `since`, if it is later.
+    /// Loops that move the lower bound. If the last event of one is later than the step `after`, or than the last step
+    /// of `since`, that event is used instead.
     pub behind: Vec<usize>,
+    /// An upper bound: the event comes before this step.
     pub before: Option<usize>,
+    /// An upper bound: the event comes before this scope's deadline.
     pub until: Option<Scope>,
     pub conditions: Vec<Condition>,
     /// As in [`Check`].
@@ -162,13 +191,14 @@ pub struct Negation {
     pub span: Span,
 }
 
-/// A condition on several events. Each source stands for its last event.
+/// A condition on several events. A source's fields are those of its last event.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub condition: Condition,
-    /// The step of a repeated source that it is about.
+    /// If the condition applies to each event of a repeated source, the step whose event this copy tests.
     pub subject: Option<usize>,
-    /// The step that is chosen last of those it reads, not counting a last step that completes the candidate and so is
-    /// known from the start. `None` if it needs the finished candidate.
+    /// The step after which the search can test the condition: of the steps that it reads, the one that is filled
+    /// last. A final step that completes the candidate does not count, because its event is known from the start.
+    /// `None` if the condition needs the whole candidate.
     pub ready: Option<usize>,
 }

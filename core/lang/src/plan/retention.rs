@@ -5,19 +5,20 @@ use super::Calendar;
 /// Durations are in microseconds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Keep {
-    /// Reports on each row.
+    /// A sliding window, which reports on each row.
     Sliding(Retention),
-    /// Reports and starts again at this many rows.
+    /// A tumbling window of this many rows.
     Rows(u64),
-    /// Reports [start, end) at each end.
+    /// A tumbling window of time, which reports [start, end) at its end.
     Clock(Calendar),
-    /// Reports [T − length, T) at each edge T of the period.
+    /// A hopping window, which reports [T − length, T) at each boundary T of the period.
     Hop { length: i64, period: Calendar },
-    /// Reports once no row has come for this long.
+    /// A session window, which reports once no row has come for this long.
     Session(i64),
 }
 
-/// A row is held while every cap and the expiry would each hold it alone. With neither, it is held for ever.
+/// Which rows a sliding window holds. A row leaves as soon as any cap or the expiry drops it. With no caps and no
+/// expiry, rows never leave.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Retention {
     pub caps: Vec<Cap>,
@@ -38,7 +39,7 @@ pub enum Expiry {
 }
 
 impl Retention {
-    /// Whether a group can lose rows at a step that gives it none.
+    /// Whether a group can lose rows without gaining one: by expiry, or because another group's row fills a shared cap.
     pub fn loses_rows_without_input(&self, group: &[usize]) -> bool {
         self.expiry.is_some() || self.caps.iter().any(|cap| group.iter().any(|column| !cap.key.contains(column)))
     }
@@ -56,7 +57,7 @@ impl Expiry {
 }
 
 impl Keep {
-    /// `is_full()`, for a group of `held` rows that has had rows without a break `since` a time.
+    /// The value of `is_full()` for a group that holds `held` rows, and has not been empty since the time `since`.
     pub fn is_full(&self, held: u64, since: i64, now: i64) -> bool {
         match self {
             Keep::Sliding(Retention { caps, expiry }) => {
@@ -69,7 +70,7 @@ impl Keep {
         }
     }
 
-    /// When a window that reports at `now` begins, if the clock decides that and not its rows.
+    /// The start of a window that reports at `now`, or `None` if the start depends on its rows.
     #[inline]
     pub fn start(&self, now: i64) -> Option<i64> {
         match self {
@@ -80,7 +81,7 @@ impl Keep {
         }
     }
 
-    /// When it reports, if that is the same for every group.
+    /// The times at which it reports, if they are the same for every group.
     pub fn calendar(&self) -> Option<&Calendar> {
         if let Keep::Clock(calendar) | Keep::Hop { period: calendar, .. } = self { Some(calendar) } else { None }
     }

@@ -22,7 +22,7 @@ impl Ident {
 pub enum Statement {
     Parameter { name: Ident, default: Expr, range: Option<(Expr, Expr)> },
     Schema { name: Ident, parents: Vec<Ident>, fields: Vec<(Ident, Type)> },
-    Stream { name: Ident, role: StreamKind, schema: Option<Schema> },
+    Stream { name: Ident, kind: StreamKind, schema: Option<Schema> },
     Query(Box<Query>),
 }
 
@@ -54,8 +54,8 @@ pub struct Query {
     pub having: Option<Expr>,
     pub alert: Option<Alert>,
     pub output: Option<OutputClause>,
-    /// The windows and tables that its subqueries read.
-    pub looks_up: Vec<Ident>,
+    /// The streams, windows and tables that its subqueries read.
+    pub subquery_streams: Vec<Ident>,
 }
 
 #[derive(Debug)]
@@ -192,7 +192,7 @@ pub enum ExprKind {
     Duration(Box<Expr>, i64),
     Negate(Box<Expr>),
     Not(Box<Expr>),
-    /// `IS NOT NULL`, `NOT IN`, `NOT BETWEEN` or `NOT LIKE`: the opposite of a test that has no text of its own.
+    /// `IS NOT NULL`, `NOT IN`, `NOT BETWEEN` or `NOT LIKE`. Unlike in `Not`, the inner test has no span of its own.
     Opposite(Box<Expr>),
     And(Vec<Expr>),
     Or(Vec<Expr>),

@@ -1,4 +1,7 @@
-//! The parser's place in the tokens. It remembers what was tried there, so that an error can name the near miss.
+//! The parser's position in the tokens, and the primitives that the grammar is written with.
+//!
+//! The parser remembers which keywords it has tried at the current token, so that an error can suggest the one that was
+//! probably misspelt. It also tracks the depth of the tree, because later passes recurse over it.
 
 use std::mem;
 
@@ -15,11 +18,11 @@ pub(super) type Parsed<T> = Result<T, Diagnostic>;
 /// Words that name a field only in quotes.
 const RESERVED: [&str; 11] = ["SELECT", "FROM", "WHERE", "HAVING", "AND", "OR", "NOT", "AS", "WHEN", "THEN", "ELSE"];
 
-/// Words that mean something else where a field's name could start an expression.
-const LEADERS: [&str; 5] = ["NULL", "TRUE", "FALSE", "CASE", "DISTINCT"];
+/// Words that are keywords at the start of an expression, so a field of that name needs quotes there.
+const EXPRESSION_KEYWORDS: [&str; 5] = ["NULL", "TRUE", "FALSE", "CASE", "DISTINCT"];
 
 /// Words that can follow a source or a selected expression, and so are an alias only after `AS`.
-const FOLLOWERS: [&str; 20] = [
+const CLAUSE_KEYWORDS: [&str; 20] = [
     "KEEP", "MATCHING", "GROUP", "ALERT", "OUTPUT", "JOIN", "LEFT", "INNER", "CROSS", "RIGHT", "FULL", "ON", "INSERT",
     "CREATE", "ORDER", "LIMIT", "UNION", "POLICY", "PER", "OVER",
 ];
@@ -30,14 +33,14 @@ pub(super) struct Parser<'a> {
     at: usize,
     /// Keywords looked for at this token.
     tried: Vec<&'static str>,
-    /// The last bare alias and the position after it: a misspelt keyword is often read as one.
+    /// The last alias without `AS`, and the position after it. A misspelt keyword is often parsed as such an alias.
     bare_alias: Option<(usize, Ident)>,
     depth: u64,
-    /// The depth of the lowest leaf so far.
-    reached: u64,
+    /// The depth of the deepest leaf so far.
+    max_depth: u64,
     deepest: u64,
     /// What the current query's subqueries read.
-    pub looks_up: Vec<Ident>,
+    pub subquery_streams: Vec<Ident>,
 }
 
 impl<'a> Parser<'a> {
@@ -50,9 +53,9 @@ impl<'a> Parser<'a> {
             tried: Vec::new(),
             bare_alias: None,
             depth: 0,
-            reached: 0,
+            max_depth: 0,
             deepest,
-            looks_up: Vec::new(),
+            subquery_streams: Vec::new(),
         }
     }
 
@@ -154,7 +157,7 @@ impl<'a> Parser<'a> {
         if self.eat("AS") {
             return self.name("a name").map(Some);
         }
-        if !self.sees_name() || FOLLOWERS.iter().any(|word| self.sees(0, word)) {
+        if !self.sees_name() || CLAUSE_KEYWORDS.iter().any(|word| self.sees(0, word)) {
             return Ok(None);
         }
         let alias = self.name("a name")?;
@@ -162,28 +165,28 @@ impl<'a> Parser<'a> {
         Ok(Some(alias))
     }
 
-    /// Goes one level deeper in the tree. [`Parser::nested`] gives the levels back.
+    /// Goes one level deeper in the tree. The enclosing [`Parser::nested`] restores the depth.
     pub fn deepen(&mut self) -> Parsed<()> {
         self.depth += 1;
         self.reach(0)
     }
 
-    /// Notes a tree of this height at the current depth.
+    /// Records a subtree of this height at the current depth, and fails if that is too deep.
     pub fn reach(&mut self, height: u64) -> Parsed<()> {
-        self.reached = self.reached.max(self.depth + height);
-        if self.reached <= self.deepest { Ok(()) } else { Err(too_deep(self.span(), self.deepest)) }
+        self.max_depth = self.max_depth.max(self.depth + height);
+        if self.max_depth <= self.deepest { Ok(()) } else { Err(too_deep(self.span(), self.deepest)) }
     }
 
     /// Runs a rule, and gives the height of its tree too.
     pub fn measured<T>(&mut self, rule: fn(&mut Self) -> Parsed<T>) -> Parsed<(T, u64)> {
-        let before = mem::replace(&mut self.reached, self.depth);
+        let before = mem::replace(&mut self.max_depth, self.depth);
         let parsed = rule(self)?;
-        let height = self.reached - self.depth;
-        self.reached = self.reached.max(before);
+        let height = self.max_depth - self.depth;
+        self.max_depth = self.max_depth.max(before);
         Ok((parsed, height))
     }
 
-    /// Runs a rule that may [`Parser::deepen`].
+    /// Runs a rule that may call [`Parser::deepen`], and restores the depth afterwards.
     pub fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         let depth = self.depth;
         let parsed = rule(self);
@@ -198,11 +201,11 @@ impl<'a> Parser<'a> {
         };
         let error = Diagnostic::error(self.span(), format!("expected {what}, found {found}"));
         let keywords = mem::take(&mut self.tried).into_iter().filter(|word| word.starts_with(char::is_alphabetic));
-        if let Some(advice) = self.habit() {
+        if let Some(advice) = self.hint_for_foreign_syntax() {
             return error.with_help(advice);
         }
         if let Some((_, alias)) = self.bare_alias.as_ref().filter(|(after, _)| *after == self.at)
-            && let Some(meant) = near_miss(alias.text(), ["FROM", "WHERE", "HAVING"].into_iter().chain(FOLLOWERS))
+            && let Some(meant) = near_miss(alias.text(), ["FROM", "WHERE", "HAVING"].into_iter().chain(CLAUSE_KEYWORDS))
         {
             let message = format!("`{}` is not a keyword", alias.text());
             return Diagnostic::error(alias.span, message).with_help(format!("did you mean `{meant}`?"));
@@ -213,8 +216,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// What to write in place of what other languages allow.
-    fn habit(&self) -> Option<&'static str> {
+    /// If the current token is syntax from another language, what to write instead.
+    fn hint_for_foreign_syntax(&self) -> Option<&'static str> {
         let advice = [
             ("ORDER", "rows come out in time order; to order a list, use `collect(x ORDER BY y)`"),
             ("LIMIT", "to hold the newest rows, use `KEEP 10 ROWS` after the stream's name"),
@@ -246,7 +249,7 @@ pub(crate) fn too_deep(span: Span, deepest: u64) -> Diagnostic {
 /// A field's name as rules must write it: in double quotes, unless it is one word and no keyword there.
 pub fn spelt(name: &str) -> String {
     let is_word = name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.chars().all(is_in_word);
-    let is_keyword = RESERVED.iter().chain(&LEADERS).any(|word| word.eq_ignore_ascii_case(name));
+    let is_keyword = RESERVED.iter().chain(&EXPRESSION_KEYWORDS).any(|word| word.eq_ignore_ascii_case(name));
     if is_word && !is_keyword { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }
 

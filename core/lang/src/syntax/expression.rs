@@ -183,7 +183,7 @@ impl Parser<'_> {
     fn unit(&mut self) -> Option<i64> {
         match unit_named(self.text(0)) {
             Some(us) => Some(us).inspect(|_| _ = self.bump()),
-            // Nothing is taken here; it puts the units among the near misses.
+            // This matches nothing. It records the units as tried, so that an error can suggest one.
             None => self.choose(&UNITS),
         }
     }
@@ -196,7 +196,7 @@ impl Parser<'_> {
         }
     }
 
-    /// What starts with a word, a quoted name or `*`.
+    /// An expression that starts with a word, a quoted name or `*`.
     fn named(&mut self) -> Parsed<ExprKind> {
         if let Some(truth) = self.choose(&[("NULL", None), ("TRUE", Some(true)), ("FALSE", Some(false))]) {
             return Ok(ExprKind::Literal(truth.into()));

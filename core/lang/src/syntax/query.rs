@@ -36,8 +36,22 @@ impl Parser<'_> {
         }
         let alert = self.after("ALERT", Parser::alert)?;
         let output = self.after("OUTPUT", Parser::output)?;
-        let (span, group, looks_up) = (self.since(start), group.unwrap_or_default(), mem::take(&mut self.looks_up));
-        Ok(Query { span, target, distinct, items, sources, matching, filter, group, having, alert, output, looks_up })
+        let (span, group, subquery_streams) =
+            (self.since(start), group.unwrap_or_default(), mem::take(&mut self.subquery_streams));
+        Ok(Query {
+            span,
+            target,
+            distinct,
+            items,
+            sources,
+            matching,
+            filter,
+            group,
+            having,
+            alert,
+            output,
+            subquery_streams,
+        })
     }
 
     /// What follows `IN (SELECT`.
@@ -46,7 +60,7 @@ impl Parser<'_> {
         let item = self.expr()?;
         self.expect("FROM")?;
         let source = self.source()?;
-        self.looks_up.push(source.stream.clone());
+        self.subquery_streams.push(source.stream.clone());
         Ok(Subquery { item, source, filter: self.after("WHERE", Parser::expr)? })
     }
 
@@ -131,7 +145,7 @@ impl Parser<'_> {
         })
     }
 
-    /// CCL writes a moment in double quotes too, and no field could stand here.
+    /// A moment of `KEEP UNTIL`. CCL also allows double quotes, which are unambiguous since no field can stand here.
     fn moment(&mut self) -> Parsed<Expr> {
         if self.kind(0) != Kind::QuotedName {
             return self.expr();
@@ -152,7 +166,7 @@ impl Parser<'_> {
         self.with_unit(amount, "a unit such as `SECONDS`")
     }
 
-    /// A bare number has missed its unit. A parameter may bring its own.
+    /// Reads the unit after an amount. A bare number without one is an error, but a parameter may be a duration itself.
     fn with_unit(&mut self, amount: Expr, wanted: &str) -> Parsed<Expr> {
         if matches!(amount.kind, ExprKind::Literal(_)) { Err(self.expected(wanted)) } else { Ok(amount) }
     }

@@ -35,8 +35,8 @@ impl Parser<'_> {
                 return Ok(statements);
             }
             statements.push(if self.eat("CREATE") { self.create()? } else { Statement::Query(self.query()?.into()) });
-            // A query has taken its own.
-            if let Some(source) = self.looks_up.first() {
+            // A query takes its subqueries out of this list, so any that remain are in a `CREATE` statement.
+            if let Some(source) = self.subquery_streams.first() {
                 return Err(Diagnostic::error(source.span, "a subquery can stand only in a query"));
             }
             if self.kind(0) != Kind::End {
@@ -87,8 +87,8 @@ impl Parser<'_> {
         Ok(Statement::Schema { name, parents: parents.unwrap_or_default(), fields })
     }
 
-    fn stream(&mut self, role: StreamKind) -> Parsed<Statement> {
-        Ok(Statement::Stream { name: self.name("a name")?, role, schema: self.stream_schema()? })
+    fn stream(&mut self, kind: StreamKind) -> Parsed<Statement> {
+        Ok(Statement::Stream { name: self.name("a name")?, kind, schema: self.stream_schema()? })
     }
 
     fn window(&mut self) -> Parsed<Statement> {
@@ -98,7 +98,7 @@ impl Parser<'_> {
         if keeps.is_empty() {
             return Err(self.expected("`KEEP`"));
         }
-        Ok(Statement::Stream { name, role: StreamKind::Window(keeps), schema: Some(schema) })
+        Ok(Statement::Stream { name, kind: StreamKind::Window(keeps), schema: Some(schema) })
     }
 
     fn stream_schema(&mut self) -> Parsed<Option<Schema>> {

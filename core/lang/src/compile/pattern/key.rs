@@ -1,4 +1,7 @@
-//! A pattern's key, from `ON` and `GROUP BY`. Each part of it has one expression for each source.
+//! Binds a pattern's key, from `ON` and `GROUP BY`.
+//!
+//! A key has one or more parts, and each part has one expression for each source. For example, `ON A.id = B.ref AND
+//! A.shop = B.shop` has the parts `[A.id, B.ref]` and `[A.shop, B.shop]`.
 
 use eddyline_types::names::Name;
 use eddyline_types::sets::each_in;
@@ -14,13 +17,13 @@ use crate::plan::Origin;
 use crate::syntax::ast::{self, ExprKind};
 
 pub(super) struct KeyPart {
-    /// By source.
+    /// One for each source.
     pub exprs: Vec<Typed>,
     /// The field's name, if it is the same in every source. It then needs no qualifier.
     pub name: Option<Name>,
 }
 
-/// Expressions that `ON` says are equal, by source.
+/// Expressions that `ON` says are equal. There is an entry for each source, which is `None` if the chain omits it.
 type Chain = (Vec<Option<Typed>>, Span);
 
 impl<'a> Binder<'_, 'a> {
@@ -42,9 +45,10 @@ impl<'a> Binder<'_, 'a> {
         }
         let mut grouped = Vec::new();
         for key in &query.group {
-            grouped.push(match self.in_every_source(self.meant(key, items)) {
+            grouped.push(match self.in_every_source(self.resolve_group_item(key, items)) {
                 Ok(exprs) => Some(self.add_part(&mut parts, exprs)),
-                // Beside `ON`, or for the sake of a later clause, it may group the matches by anything.
+                // An expression that not every source has cannot be part of the key. That is fine if `ON` gives the key,
+                // or if `ALERT` or `OUTPUT` can use it to group the matches.
                 Err(_) if !matching.on.is_empty() || query.alert.is_some() || query.output.is_some() => None,
                 Err(error) if error.help().is_some() => return Err(error),
                 Err(_) => {
@@ -57,8 +61,8 @@ impl<'a> Binder<'_, 'a> {
         Ok((parts, grouped))
     }
 
-    /// What a position or an alias in `GROUP BY` stands for.
-    fn meant(&self, key: &'a ast::Expr, items: &'a [ast::Item]) -> &'a ast::Expr {
+    /// Replaces a position or an alias in `GROUP BY` by the selected expression that it refers to.
+    fn resolve_group_item(&self, key: &'a ast::Expr, items: &'a [ast::Item]) -> &'a ast::Expr {
         let item = match &key.kind {
             ExprKind::Literal(Value::Int(position)) => usize::try_from(position - 1).ok().and_then(|at| items.get(at)),
             ExprKind::Path(path) if let [name] = &path[..] => {
@@ -91,7 +95,7 @@ impl<'a> Binder<'_, 'a> {
         }
     }
 
-    /// Chains that have an expression in common are one: `A.k = B.k AND B.k = C.k`.
+    /// Binds the equalities of `ON`, and merges chains that share an expression, as in `A.k = B.k AND B.k = C.k`.
     fn chains(&mut self, on: &'a [Vec<ast::Expr>]) -> Compiled<Vec<Chain>> {
         let mut chains: Vec<Chain> = Vec::new();
         for written in on {
@@ -126,7 +130,7 @@ impl<'a> Binder<'_, 'a> {
         Ok(exprs)
     }
 
-    /// Gives the part's position.
+    /// Adds a part unless the key has it already, and returns its position.
     fn add_part(&self, parts: &mut Vec<KeyPart>, exprs: Vec<Typed>) -> usize {
         let is_same = |part: &KeyPart| part.exprs.iter().zip(&exprs).all(|(a, b)| a.expr == b.expr);
         parts.iter().position(is_same).unwrap_or_else(|| {

@@ -1,12 +1,13 @@
-//! Lowers what every query does with its rows: `HAVING`, `DISTINCT`, the selected columns, `ALERT` and `OUTPUT`.
+//! Lowers the clauses that come after the sources, in this order: `HAVING`, `DISTINCT`, the selected columns, `ALERT`
+//! and `OUTPUT`.
 
 use eddyline_types::names::Name;
 use eddyline_types::sets::distinct;
 use eddyline_types::value::Type;
 
-use super::bind::{Binder, Reading, Var};
+use super::bind::{AggregateCall, Binder, Var};
 use super::clauses::{Clauses, OutputClause};
-use super::keep::Keeping;
+use super::keep::BoundKeep;
 use super::pipeline::Pipeline;
 use super::{Compiled, Lowered, Purpose};
 use crate::aggregates::{Family, Stat};
@@ -15,19 +16,19 @@ use crate::expr::Expr;
 use crate::plan::{self, Condition, DebugInfo, Empties, Hold, Operation, OutputRule, Stage, hidden};
 use crate::syntax::ast;
 
-/// A query lowered as far as a stream of rows that has every variable of its clauses.
-pub(super) struct Front {
+/// A query whose sources have been lowered. The pipeline has a column for every variable that `clauses` reads.
+pub(super) struct LoweredSources {
     pub pipeline: Pipeline,
-    /// What is left of `WHERE`.
+    /// The conditions of `WHERE` that no stage has applied yet.
     pub filter: Vec<Condition>,
     pub clauses: Clauses,
-    /// The group's window, for `DISTINCT`.
-    pub keeping: Keeping,
+    /// The source's window. `DISTINCT` remembers a row for as long as this would hold it.
+    pub bound_keep: BoundKeep,
 }
 
 impl Binder<'_, '_> {
-    pub fn finish(mut self, query: &ast::Query, front: Front, target: usize) -> Compiled<Lowered> {
-        let Front { mut pipeline, mut filter, mut clauses, keeping } = front;
+    pub fn finish(mut self, query: &ast::Query, lowered: LoweredSources, target: usize) -> Compiled<Lowered> {
+        let LoweredSources { mut pipeline, mut filter, mut clauses, bound_keep } = lowered;
         clauses.selected.retain(|column| clauses.alert.is_none() || column.name != hidden::ALERT);
         let mut fills = self.fill(target, std::mem::take(&mut clauses.selected), query.span)?;
         let fields = &self.cx.catalog.entries[target].stream.fields;
@@ -35,6 +36,8 @@ impl Binder<'_, '_> {
         let mut content: Vec<Expr> =
             fills.iter().filter(|(field, _)| is_content(*field)).map(|(_, expr)| expr.clone()).collect();
 
+        // From here on only `ALERT`, `OUTPUT` and `DISTINCT` keep state by group. Without them, the key needs no
+        // column.
         let group = clauses.group.clone();
         if clauses.alert.is_none() && clauses.output_clause.is_none() && query.distinct.is_none() {
             clauses.group.clear();
@@ -42,10 +45,10 @@ impl Binder<'_, '_> {
         let having = std::mem::take(&mut clauses.having);
         let needed = distinct(fills.iter().map(|(_, expr)| expr).chain(clauses.exprs()).cloned());
         // A batch gives one row for each group, which is distinct already.
-        if let Some(span) = query.distinct.filter(|_| keeping.batch.is_none()) {
+        if let Some(span) = query.distinct.filter(|_| bound_keep.batch.is_none()) {
             let row = Condition::all(&having).into_iter().fold(Expr::List(content.clone()), Expr::only_if);
-            pipeline.project(&filter, needed.iter().chain(keeping.keys()).chain([&row]).cloned());
-            filter = vec![self.lower_distinct(row, &needed, &clauses.group, &keeping, span, &mut pipeline)];
+            pipeline.project(&filter, needed.iter().chain(bound_keep.keys()).chain([&row]).cloned());
+            filter = vec![self.lower_distinct(row, &needed, &clauses.group, &bound_keep, span, &mut pipeline)];
         } else {
             let screen = Condition::all(&pipeline.conditions(&having));
             if let Some(Stage { operation: Operation::Window(window), .. }) = pipeline.stages.last_mut() {
@@ -53,17 +56,19 @@ impl Binder<'_, '_> {
             }
             filter.extend(having);
         }
-        let clock = clauses.clocked.as_ref().map(|it| self.lower_clock(it, &filter, &needed, &group, &mut pipeline));
+        let clock =
+            clauses.clock_exprs.as_ref().map(|it| self.lower_clock(it, &filter, &needed, &group, &mut pipeline));
         if clock.is_none() {
             pipeline.project(&filter, needed.clone());
         }
+        // The engine needs every query to have at least one stage.
         if pipeline.stages.is_empty() {
             let explained = pipeline.layout.iter().filter(|_| self.cx.purpose == Purpose::Explain).cloned();
             pipeline.select(&[], distinct(explained.chain(needed)));
         }
 
         if let Some(holds) = &clauses.alert {
-            let follows_batches = keeping.batch.as_ref().is_some_and(|(keep, _)| keep.closes_by_time());
+            let follows_batches = bound_keep.batch.as_ref().is_some_and(|(keep, _)| keep.closes_by_time());
             let [raise, clear] = holds.each_ref().map(|(condition, us)| Hold {
                 column: pipeline.at(&condition.test),
                 span: condition.span,
@@ -71,7 +76,7 @@ impl Binder<'_, '_> {
             });
             let passed = &pipeline.layout[..clock.as_ref().map_or(pipeline.layout.len(), |clock| clock.width)];
             let alert = plan::Alert { group: pipeline.key(&clauses.group), raise, clear, follows_batches, clock };
-            let state = self.var(Var::Made(hidden::ALERT), query.span);
+            let state = self.var(Var::Generated(hidden::ALERT), query.span);
             pipeline.push(Operation::Alert(alert), [passed, std::slice::from_ref(&state)].concat());
             content.push(state.clone());
             fills.push((self.cx.catalog.entries[target].field(&Name::plain(hidden::ALERT), Type::String), state));
@@ -91,9 +96,9 @@ impl Binder<'_, '_> {
         }
 
         let fills: Vec<_> = fills.iter().map(|(field, expr)| (*field, pipeline.at(expr))).collect();
-        let Pipeline { input, stages, layout, earlier } = pipeline;
-        let debug_info = earlier.map(|earlier| {
-            let layouts = earlier.into_iter().chain([layout]).collect();
+        let Pipeline { input, stages, layout, stage_inputs } = pipeline;
+        let debug_info = stage_inputs.map(|inputs| {
+            let layouts = inputs.into_iter().chain([layout]).collect();
             DebugInfo { terms: self.terms, layouts, group, fills: fills.clone() }
         });
         let name = self.cx.catalog.entries[target].stream.name.clone();
@@ -103,31 +108,32 @@ impl Binder<'_, '_> {
             target,
             input,
             subqueries: self.subqueries,
-            stages: stages,
+            stages,
             layout: None,
             debug_info,
         };
         Ok(Lowered { query, fills })
     }
 
-    /// Every event takes its place in a second window with the row that it gave, if any. Gives the test that no other
-    /// event there gave an equal one.
+    /// Lowers `DISTINCT` to a second window with the query's own policy, which holds the result `row` of every event.
+    /// `row` is null for an event that failed `HAVING`, so that event still takes up its place in a `KEEP n ROWS`.
+    /// Returns the condition that no other event in that window gave an equal row.
     fn lower_distinct(
         &mut self,
         row: Expr,
         needed: &[Expr],
         group: &[Expr],
-        keeping: &Keeping,
+        bound_keep: &BoundKeep,
         span: Span,
         pipeline: &mut Pipeline,
     ) -> Condition {
-        if keeping.is_endless() {
-            self.warn_endless(span, "`DISTINCT` remembers every row");
+        if bound_keep.is_unbounded() {
+            self.warn_unbounded(span, "`DISTINCT` remembers every row");
         }
-        let is_new = self.var(Var::Made("is new"), span);
+        let is_new = self.var(Var::Generated("is new"), span);
         let (accumulations, read) =
-            pipeline.accumulations(&[(is_new.clone(), Reading::of(Family::Distinct, Stat::IsNew, vec![row]))]);
-        let (keep, group) = keeping.lower(group, pipeline);
+            pipeline.accumulations(&[(is_new.clone(), AggregateCall::of(Family::Distinct, Stat::IsNew, vec![row]))]);
+        let (keep, group) = bound_keep.lower(group, pipeline);
         let carried = pipeline.key(needed);
         let window = plan::Window {
             group,

@@ -1,9 +1,9 @@
-//! Lowers what holds rows for look-up: a subquery, and the memory of a named window.
+//! Plans the stores that hold rows for look-up: one for each subquery, and one for each named window.
 
 use eddyline_types::sets::intern;
 
 use super::bind::{Binder, Var};
-use super::keep::Keeping;
+use super::keep::BoundKeep;
 use super::pipeline::Pipeline;
 use super::{Compiled, Compiler};
 use crate::Diagnostic;
@@ -12,7 +12,7 @@ use crate::plan::{Condition, LookupStore, Origin, Select};
 use crate::syntax::ast;
 
 impl<'a> Compiler<'a> {
-    /// Checks each named window's policy, and plans the memory of those whose rows can be looked up.
+    /// Checks each named window's policy, and plans a store for those whose rows can be looked up.
     pub(super) fn named_windows(&mut self) -> Compiled<Vec<(usize, LookupStore)>> {
         let mut named_windows = Vec::new();
         for stream in 0..self.catalog.entries.len() {
@@ -21,15 +21,15 @@ impl<'a> Compiler<'a> {
                 continue;
             };
             let mut binder = Binder::over(self, vec![(ident.clone(), stream)]);
-            if binder.keeping(0, &[])?.for_lookup().is_err() {
+            if binder.bind_keep(0, &[])?.for_lookup().is_err() {
                 continue;
             }
-            let keeping = binder.holding(0, &[])?.unwrap_or_default();
+            let bound_keep = binder.lookup_policy(0, &[])?.unwrap_or_default();
             let columns = fields
                 .into_iter()
                 .map(|field| binder.var(Var::Source(0, Origin::Field(field.name)), ident.span))
                 .collect();
-            named_windows.push((stream, binder.watch(columns, &keeping)));
+            named_windows.push((stream, binder.lookup_store(columns, &bound_keep)));
         }
         Ok(named_windows)
     }
@@ -47,21 +47,21 @@ impl<'a> Binder<'_, 'a> {
             let error = Diagnostic::error(source.stream.span, "a subquery can use only the fields of its source");
             return Err(error.with_help("compute the rest in a query that writes a named window"));
         }
-        let Some(keeping) = inner.holding(0, &source.keeps)? else {
+        let Some(bound_keep) = inner.lookup_policy(0, &source.keeps)? else {
             let error =
                 Diagnostic::error(source.stream.span, format!("`{}` holds no rows to look in", source.stream.text()));
             return Err(error.with_help("declare it with `CREATE TABLE` or `CREATE WINDOW`, or add `KEEP` after it"));
         };
-        let watch = inner.watch(vec![passes.unwrap_or(Expr::literal(true)), item], &keeping);
-        Ok(Expr::Lookup(intern(&mut self.subqueries, watch), value.into()))
+        let store = inner.lookup_store(vec![passes.unwrap_or(Expr::literal(true)), item], &bound_keep);
+        Ok(Expr::Lookup(intern(&mut self.subqueries, store), value.into()))
     }
 
-    fn watch(&self, mut columns: Vec<Expr>, keeping: &Keeping) -> LookupStore {
+    fn lookup_store(&self, mut columns: Vec<Expr>, bound_keep: &BoundKeep) -> LookupStore {
         let mut pipeline = Pipeline::new(self);
-        columns.extend(keeping.keys().cloned());
+        columns.extend(bound_keep.keys().cloned());
         let select =
             Select { filter: Vec::new(), columns: columns.iter().map(|column| pipeline.local(column)).collect() };
         pipeline.layout = columns;
-        LookupStore { retention: keeping.retention(&[], &pipeline), input: pipeline.input, select }
+        LookupStore { retention: bound_keep.retention(&[], &pipeline), input: pipeline.input, select }
     }
 }

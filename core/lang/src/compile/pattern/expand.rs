@@ -1,4 +1,14 @@
-//! Writes a pattern out as strands, within bounds that keep compiling and matching quick.
+//! Expands a pattern into paths, bottom up. Each subpattern gives a list of [`PartialPath`]s:
+//!
+//! | Pattern | Paths |
+//! |---|---|
+//! | `P, Q` | each path of P followed by each path of Q |
+//! | `P \| Q` | the paths of P, and those of Q |
+//! | `P & Q` | every interleaving of a path of P with a path of Q |
+//! | `P{3}` | those of `P, P, P` |
+//!
+//! So `(A, B) & C` gives `A B C`, `A C B` and `C A B`. The number of paths can grow factorially, so every list is
+//! checked against the limits while it is collected.
 
 use eddyline_types::sets::{distinct, intern, set_of};
 
@@ -14,14 +24,16 @@ const MOST_PATHS: usize = 1_024;
 /// Steps, negations and the like, in all the paths together.
 const MOST_PARTS: usize = 32_768;
 
-/// A pattern written out. Sets of sources are words, with a bit for each.
+/// A pattern's paths, and what was learnt about its sources while expanding it.
 #[derive(Default)]
-pub(super) struct Shape {
-    pub strands: Vec<PartialPath>,
+pub(super) struct Expansion {
+    pub partial_paths: Vec<PartialPath>,
     /// The sources in the order in which they first stand in the pattern.
     pub written: Vec<usize>,
-    pub taken: u64,
+    /// The sources that occur outside a negation. No source is both matched and negated.
+    pub matched: u64,
     pub negated: u64,
+    /// The sources that can have more than one event in a match.
     pub repeated: u64,
     /// The sources of each repeated choice, such as `(A | B)+`.
     pub alternatives: Vec<u64>,
@@ -30,32 +42,32 @@ pub(super) struct Shape {
 }
 
 impl PartialPath {
-    /// The sources that can have a member.
-    pub fn bound(&self) -> u64 {
+    /// The sources that have a step or a loop in this path.
+    pub fn matched_sources(&self) -> u64 {
         set_of(self.path.steps.iter().copied().chain(self.path.loops.iter().map(|open| open.role)))
     }
 }
 
 impl<'a> Binder<'_, 'a> {
-    pub(super) fn shape(&mut self, pattern: &'a Pattern) -> Compiled<Shape> {
-        let mut writer = Writer { binder: self, shape: Shape::default() };
-        let mut strands = writer.strands(pattern)?;
-        let mut shape = writer.shape;
-        strands.retain(|strand| strand.len() > 0);
-        for strand in &mut strands {
-            strand.close();
+    pub(super) fn expand(&mut self, pattern: &'a Pattern) -> Compiled<Expansion> {
+        let mut expander = Expander { binder: self, expansion: Expansion::default() };
+        let mut partial_paths = expander.partial_paths(pattern)?;
+        let mut expansion = expander.expansion;
+        partial_paths.retain(|partial| partial.len() > 0);
+        for partial in &mut partial_paths {
+            partial.close();
             let mut seen = 0;
-            for &source in &strand.path.steps {
-                shape.repeated |= seen & 1 << source;
+            for &source in &partial.path.steps {
+                expansion.repeated |= seen & 1 << source;
                 seen |= 1 << source;
             }
-            self.spend(strand.weight(), pattern.span)?;
+            self.charge_nodes(partial.size(), pattern.span)?;
         }
-        Ok(Shape { strands, ..shape })
+        Ok(Expansion { partial_paths, ..expansion })
     }
 
-    /// Counts what writing a pattern out adds to the rules.
-    pub(super) fn spend(&mut self, nodes: usize, span: Span) -> Compiled<()> {
+    /// Counts nodes that expansion has created against the limit on the size of the rules.
+    pub(super) fn charge_nodes(&mut self, nodes: usize, span: Span) -> Compiled<()> {
         self.cx.nodes_left = self.cx.nodes_left.checked_sub(nodes as u64).ok_or_else(|| {
             let error = Diagnostic::error(span, "the rules are too large once their patterns are written out");
             error.with_help("use fewer `|` and `&`, or raise `--limit rule-bytes=N`")
@@ -64,13 +76,13 @@ impl<'a> Binder<'_, 'a> {
     }
 }
 
-struct Writer<'w, 'c, 'a> {
+struct Expander<'w, 'c, 'a> {
     binder: &'w mut Binder<'c, 'a>,
-    shape: Shape,
+    expansion: Expansion,
 }
 
-impl<'a> Writer<'_, '_, 'a> {
-    fn strands(&mut self, pattern: &'a Pattern) -> Compiled<Vec<PartialPath>> {
+impl<'a> Expander<'_, '_, 'a> {
+    fn partial_paths(&mut self, pattern: &'a Pattern) -> Compiled<Vec<PartialPath>> {
         match &pattern.kind {
             PatternKind::Event(_) => {
                 Ok(self.choice(pattern, false)?.into_iter().flatten().map(PartialPath::event).collect())
@@ -84,19 +96,19 @@ impl<'a> Writer<'_, '_, 'a> {
             }
             PatternKind::Repeat { .. } | PatternKind::Sequence(_) => self.extend(vec![PartialPath::default()], pattern),
             PatternKind::All(parts) => parts.iter().try_fold(vec![PartialPath::default()], |so_far, part| {
-                let part = self.strands(part)?;
+                let part = self.partial_paths(part)?;
                 bounded(pairs(&so_far, &part).flat_map(|(a, b)| interleavings(a, b)), pattern.span)
             }),
             PatternKind::Either(parts) => self.either(parts, pattern.span),
             PatternKind::Scope { duration, pattern: inner } => {
                 let us = self.binder.cx.duration(duration, 1)?;
-                self.shape.scopes.push(us);
-                scoped(self.strands(inner)?, us, pattern.span)
+                self.expansion.scopes.push(us);
+                scoped(self.partial_paths(inner)?, us, pattern.span)
             }
         }
     }
 
-    /// The strands, each followed by a pattern.
+    /// Appends a pattern to each of the paths `so_far`.
     fn extend(&mut self, so_far: Vec<PartialPath>, pattern: &'a Pattern) -> Compiled<Vec<PartialPath>> {
         let next = match &pattern.kind {
             PatternKind::Sequence(parts) => return parts.iter().try_fold(so_far, |all, part| self.extend(all, part)),
@@ -104,7 +116,7 @@ impl<'a> Writer<'_, '_, 'a> {
                 let least = self.binder.cx.count(least, u64::from(!open))?;
                 return self.repeat(so_far, inner, least, *open, pattern.span);
             }
-            _ => self.strands(pattern)?,
+            _ => self.partial_paths(pattern)?,
         };
         bounded(pairs(&so_far, &next).map(|(a, b)| a.then(b)), pattern.span)
     }
@@ -124,27 +136,27 @@ impl<'a> Writer<'_, '_, 'a> {
                 let error = Diagnostic::error(span, "only an event, or a choice of events, can repeat without end");
                 return Err(error.with_help("give a count such as `{3}`, or match this part in a query of its own"));
             }
-            None => self.strands(inner)?,
+            None => self.partial_paths(inner)?,
         };
-        if once.iter().any(PartialPath::only_forbids) {
+        if once.iter().any(PartialPath::has_only_negations) {
             return Err(Diagnostic::error(span, "a negation cannot be repeated").with_help("write it once"));
         }
         if least > MOST_STEPS as u64 {
             return Err(too_long(span));
         }
-        once.iter().for_each(|strand| self.shape.repeated |= strand.bound());
+        once.iter().for_each(|partial| self.expansion.repeated |= partial.matched_sources());
         for _ in 0..least {
             so_far = bounded(pairs(&so_far, &once).map(|(a, b)| a.then(b)), span)?;
         }
         let Some(sources) = sources else { return Ok(so_far) };
-        self.shape.alternatives.push(set_of(sources.iter().copied()));
-        let opened = |strand: PartialPath| match () {
-            () if !open => vec![strand],
-            () if least > 0 || strand.ends_in_a_step() => vec![strand.looping(&sources)],
-            // With no step to start from, `B*` is `B+` or nothing.
+        self.expansion.alternatives.push(set_of(sources.iter().copied()));
+        let opened = |partial: PartialPath| match () {
+            () if !open => vec![partial],
+            () if least > 0 || partial.ends_with_step() => vec![partial.looping(&sources)],
+            // A loop needs a step to start from. Without one, `B*` is expanded as either `B+` or nothing.
             () => {
-                let some = once.iter().map(|first| strand.then(first).looping(&sources));
-                some.chain([strand.then(&PartialPath::empty_repetition())]).collect()
+                let some = once.iter().map(|first| partial.then(first).looping(&sources));
+                some.chain([partial.then(&PartialPath::empty_repetition())]).collect()
             }
         };
         bounded(so_far.into_iter().flat_map(opened), span)
@@ -153,15 +165,15 @@ impl<'a> Writer<'_, '_, 'a> {
     fn either(&mut self, parts: &'a [Pattern], span: Span) -> Compiled<Vec<PartialPath>> {
         let (mut all, mut sides) = (Vec::new(), Vec::new());
         for part in parts {
-            let strands = self.strands(part)?;
-            let side = strands.iter().fold(0, |set, strand| set | strand.bound());
-            sides.extend(strands.iter().map(|_| side));
-            all = bounded(all.into_iter().chain(strands), span)?;
+            let partial_paths = self.partial_paths(part)?;
+            let side = partial_paths.iter().fold(0, |set, partial| set | partial.matched_sources());
+            sides.extend(partial_paths.iter().map(|_| side));
+            all = bounded(all.into_iter().chain(partial_paths), span)?;
         }
         let others = distinct(sides.iter().copied());
-        let chosen = |(mut strand, side): (PartialPath, u64)| {
-            strand.choices.extend(others.iter().filter(|&&other| other != side).map(|&other| (side, other)));
-            strand
+        let chosen = |(mut partial, side): (PartialPath, u64)| {
+            partial.choices.extend(others.iter().filter(|&&other| other != side).map(|&other| (side, other)));
+            partial
         };
         bounded(all.into_iter().zip(sides).map(chosen), span)
     }
@@ -178,10 +190,10 @@ impl<'a> Writer<'_, '_, 'a> {
             _ => return Ok(None),
         };
         let source = self.binder.expect_source(label)?;
-        let Shape { written, taken, negated: forbidden, .. } = &mut self.shape;
+        let Expansion { written, matched, negated: forbidden, .. } = &mut self.expansion;
         intern(written, source);
-        *if negated { &mut *forbidden } else { &mut *taken } |= 1 << source;
-        if *taken & *forbidden != 0 {
+        *if negated { &mut *forbidden } else { &mut *matched } |= 1 << source;
+        if *matched & *forbidden != 0 {
             let (name, stream) = (label.text(), &self.binder.entry(source).stream.name);
             let error = Diagnostic::error(label.span, format!("`{name}` is both matched and negated"));
             return Err(error.with_help(format!("read the stream twice: `FROM {stream} {name}, {stream} other`")));
@@ -190,18 +202,18 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 }
 
-fn scoped(mut strands: Vec<PartialPath>, us: i64, span: Span) -> Compiled<Vec<PartialPath>> {
-    if strands.iter().any(PartialPath::only_forbids) {
+fn scoped(mut partial_paths: Vec<PartialPath>, us: i64, span: Span) -> Compiled<Vec<PartialPath>> {
+    if partial_paths.iter().any(PartialPath::has_only_negations) {
         let error = Diagnostic::error(span, "a scope starts with an event, and this one can match without any");
         return Err(error.with_help("name the event that starts the wait, as in `[5 MINUTES: A, !B]`"));
     }
-    if strands.iter().any(|strand| strand.longest_absence() > Some(us)) {
+    if partial_paths.iter().any(|partial| partial.longest_absence() > Some(us)) {
         let error = Diagnostic::error(span, "an absence inside this scope lasts longer than the scope");
         return Err(error.with_help("make the outer scope at least as long as the inner one"));
     }
-    // Without an event a scope has no bounds to give a negation.
-    strands.retain(|strand| strand.len() > 0 || strand.path.negations.is_empty());
-    bounded(strands.into_iter().map(|strand| if strand.len() > 0 { strand.within(us) } else { strand }), span)
+    // A scope starts at its first event. In a path without one, a negation would have no bounds, so that path goes.
+    partial_paths.retain(|partial| partial.len() > 0 || partial.path.negations.is_empty());
+    bounded(partial_paths.into_iter().map(|partial| if partial.len() > 0 { partial.within(us) } else { partial }), span)
 }
 
 fn pairs<'s>(
@@ -211,8 +223,10 @@ fn pairs<'s>(
     left.iter().flat_map(move |a| right.iter().map(move |b| (a, b)))
 }
 
-/// Every order of the steps of both that keeps the order of each.
+/// Every way to merge the steps of two paths that keeps the order within each.
 fn interleavings<'s>(a: &'s PartialPath, b: &'s PartialPath) -> impl Iterator<Item = PartialPath> {
+    // An interleaving is the ascending list of positions that `b`'s steps take. This starts with all of them after
+    // `a`'s, and goes through the lists in descending lexicographic order.
     let last: Vec<usize> = (a.len()..a.len() + b.len()).collect();
     let earlier = move |places: &Vec<usize>| {
         let floor = |step: usize| step.checked_sub(1).map_or(0, |before| places[before] + 1);
@@ -220,15 +234,15 @@ fn interleavings<'s>(a: &'s PartialPath, b: &'s PartialPath) -> impl Iterator<It
         let rest = a.len() + moved + 1..a.len() + b.len();
         Some(places[..moved].iter().copied().chain([places[moved] - 1]).chain(rest).collect())
     };
-    std::iter::successors(Some(last), earlier).map(|places| a.beside(b, &places))
+    std::iter::successors(Some(last), earlier).map(|places| a.interleaved(b, &places))
 }
 
-/// Collects strands, and stops as soon as they are too many or too long.
-fn bounded(strands: impl Iterator<Item = PartialPath>, span: Span) -> Compiled<Vec<PartialPath>> {
+/// Collects paths, and stops as soon as they are too many or too long.
+fn bounded(partial_paths: impl Iterator<Item = PartialPath>, span: Span) -> Compiled<Vec<PartialPath>> {
     let (mut all, mut parts) = (Vec::new(), 0);
-    for strand in strands {
-        parts += strand.weight();
-        if strand.len() > MOST_STEPS || strand.weight() > 4 * MOST_STEPS {
+    for partial in partial_paths {
+        parts += partial.size();
+        if partial.len() > MOST_STEPS || partial.size() > 4 * MOST_STEPS {
             return Err(too_long(span));
         }
         if all.len() == MOST_PATHS || parts > MOST_PARTS {
@@ -238,7 +252,7 @@ fn bounded(strands: impl Iterator<Item = PartialPath>, span: Span) -> Compiled<V
             let help = "match a part of its `&` or `|` in a query of its own, and use the stream that it writes";
             return Err(Diagnostic::error(span, message).with_help(help));
         }
-        all.push(strand);
+        all.push(partial);
     }
     Ok(all)
 }

@@ -1,4 +1,4 @@
-//! What each form of expression is bound to, and its type. Names are in `resolve`, and calls in `call`.
+//! Binds each kind of expression and works out its type. Names are bound in `resolve`, and calls in `call`.
 
 use std::slice;
 
@@ -38,7 +38,7 @@ impl<'a> Binder<'_, 'a> {
     fn test(&mut self, expr: &'a ast::Expr) -> Compiled<Expr> {
         match &expr.kind {
             ExprKind::Not(inner) => self.truth(inner).map(|inner| Expr::Not(inner.into())),
-            // `bind` would tell explanations that the whole text, `NOT` included, stands for the test alone.
+            // The inner test's span includes the `NOT`, so `bind` would record a misleading term for explanations.
             ExprKind::Opposite(test) => self.bind_kind(test).map(|test| Expr::Not(test.expr.into())),
             ExprKind::And(parts) => parts.iter().map(|part| self.truth(part)).collect::<Compiled<_>>().map(Expr::And),
             ExprKind::Or(parts) => parts.iter().map(|part| self.truth(part)).collect::<Compiled<_>>().map(Expr::Or),
@@ -72,7 +72,8 @@ impl<'a> Binder<'_, 'a> {
     fn parameter(&self, name: &Ident) -> Compiled<Typed> {
         let parameter =
             self.cx.parameter(name.text()).ok_or_else(|| self.cx.no_parameter(name.text(), Some(name.span)))?;
-        // A slider turns an INTEGER into a FLOAT and back, and that must not change the plan.
+        // A numeric parameter has no fixed type. Moving a slider from 1 to 1.5 would otherwise change the plan, and the
+        // query would lose its state.
         let kind = Some(parameter.value.kind()).filter(|kind| !matches!(kind, Type::Integer | Type::Float));
         Ok(Expr::Parameter(Formula::Name(parameter.name.as_str().into()), Literal(parameter.value.clone()))
             .typed(kind.unwrap_or(Type::Any)))
