@@ -20,7 +20,7 @@ pub struct Comoments {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Products {
-    /// At the product of the two sides' scales. (Σxy)² ≤ Σx²·Σy², so it has room while both are narrow.
+    /// Its scale is the sum of the scales of x and y. (Σxy)² ≤ Σx²·Σy², so it fits whenever both of those are narrow.
     Narrow(Quad),
     Wide(Box<Wide>),
 }
@@ -53,12 +53,12 @@ impl Comoments {
         {
             *products = products.plus(Quad::product(y.magnitude, x.magnitude), y.negative ^ x.negative ^ remove);
         } else {
-            self.update_products_widely(Term::of(y), Term::of(x), remove, before.unwrap_or(0));
+            self.update_products_slow(Term::of(y), Term::of(x), remove, before.unwrap_or(0));
         }
     }
 
     #[cold]
-    fn update_products_widely(&mut self, y: Term, x: Term, remove: bool, old_scale: i32) {
+    fn update_products_slow(&mut self, y: Term, x: Term, remove: bool, old_scale: i32) {
         let scale = self.scale();
         let change = |wide: &mut Wide| {
             wide.add_product(y, x, remove);
@@ -119,10 +119,10 @@ impl Comoments {
         match (&self.products, self.sides().zip(self.scale())) {
             (Products::Narrow(products), Some(((y, x), scale))) => {
                 let sums = Quad::product(y.sum().unsigned_abs(), x.sum().unsigned_abs());
-                let spread = products.times(count).plus(sums, (y.sum() < 0) == (x.sum() < 0));
-                divide(spread.is_negative(), spread.magnitude(), scale, divisors)
+                let centred = products.times(count).plus(sums, (y.sum() < 0) == (x.sum() < 0));
+                divide(centred.is_negative(), centred.magnitude(), scale, divisors)
             }
-            (Products::Wide(wide), _) => wide.spread(count, &self.x.wide_sum(), &self.y.wide_sum()).divide(divisors),
+            (Products::Wide(wide), _) => wide.centred(count, &self.x.wide_sum(), &self.y.wide_sum()).divide(divisors),
             // Only damaged state has narrow products beside a wide side.
             (Products::Narrow(_), None) => f64::NAN,
         }

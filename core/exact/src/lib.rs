@@ -1,9 +1,21 @@
-//! Sums and moments with no rounding error, so that a statistic depends on a window's contents alone.
+//! Sums and moments with no rounding error, so that a statistic depends only on a window's contents.
 //!
-//! Every float is an integer times a power of two, and so is any sum of floats or of their products. Totals are kept in
-//! that form: in a few machine words while they fit (`narrow`), and in as many as it takes while they do not (`wide`).
-//! Values can then be added and removed in any order in O(1). A result is a ratio of such totals, rounded once to
-//! nearest-even (`frozen` or `estimate`, and near a tie `rounding`). It is never -0, and it is NaN where it is undefined or too
+//! A running float sum is not good enough for a sliding window. Add 10¹⁸ and 20.1 and then remove 10¹⁸, and it holds 0.
+//! But every float is an integer times a power of two, and so is any sum of floats or of their products. Totals are
+//! kept in that form, so values can be added and removed in any order, in O(1) and without error.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `moments`, `comoments`, `weighted` | the accumulators |
+//! | `narrow` | totals in a few machine words, which is the usual case |
+//! | `wide` | totals of any length, while the values differ too much in size for `narrow` |
+//! | `estimate` | rounds a ratio of totals quickly in floats, unless it is near a tie |
+//! | `rounding` | rounds it in integers otherwise |
+//! | `frozen`, `snapshots` | copies of totals, to bound or round many at once with SIMD |
+//!
+//! A *limb* is one 64-bit digit of a long integer, stored least significant first.
+//!
+//! A result is rounded once, to nearest with ties to even. It is never -0, and it is NaN if it is undefined or too
 //! large for a float.
 
 mod comoments;
@@ -27,10 +39,10 @@ pub use rounding::ratio;
 pub use snapshots::Snapshots;
 pub use weighted::Weighted;
 
-/// What the values count.
+/// The unit of the values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
-    /// Values stand for themselves.
+    /// Plain numbers.
     One,
     /// Values are microseconds, and results are in seconds.
     Micros,

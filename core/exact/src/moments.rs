@@ -50,7 +50,8 @@ impl WideTotals {
     }
 }
 
-/// The spare bits that totals need to become narrow again, so that those at the limit do not go back and forth.
+/// How many spare bits wide totals need to become narrow again. Without this hysteresis, totals at the limit would
+/// switch back and forth.
 const MARGIN_BITS: i32 = 4;
 
 impl<const SQUARES: bool> Moments<SQUARES> {
@@ -66,7 +67,7 @@ impl<const SQUARES: bool> Moments<SQUARES> {
         self.update(x, false, true);
     }
 
-    /// Removes one float and adds another, as a full window does, in one visit to the totals.
+    /// Removes one float and adds another, as a full window does, in a single update.
     #[inline(always)]
     pub fn replace(&mut self, old: f64, new: f64) {
         if let Totals::Narrow(totals) = &mut self.totals
@@ -74,17 +75,17 @@ impl<const SQUARES: bool> Moments<SQUARES> {
         {
             return;
         }
-        self.replace_in_turn(old, new);
+        self.replace_slow(old, new);
     }
 
     #[cold]
     #[inline(never)]
-    fn replace_in_turn(&mut self, old: f64, new: f64) {
+    fn replace_slow(&mut self, old: f64, new: f64) {
         self.remove(Number::Float(old));
         self.add(Number::Float(new));
     }
 
-    /// Adds −`x`, even where that is not an `i64`.
+    /// Adds −`x`. This also works for `i64::MIN`, whose negation is not an `i64`.
     #[inline]
     pub fn add_negated(&mut self, x: Number) {
         self.update(x, true, false);
@@ -100,22 +101,22 @@ impl<const SQUARES: bool> Moments<SQUARES> {
     pub fn add_floats(&mut self, xs: &[f64]) {
         let mut xs = xs.iter().copied().filter(|x| !x.is_nan());
         loop {
-            let misfit = match &mut self.totals {
+            let unfitted = match &mut self.totals {
                 Totals::Narrow(held) => {
-                    // Copies stay in registers.
+                    // Working on copies lets the compiler keep the totals in registers.
                     let (mut totals, mut count) = (*held, self.count);
-                    let misfit = xs.find(|&x| {
+                    let unfitted = xs.find(|&x| {
                         let scaled = totals.scale::<SQUARES>(Number::Float(x));
                         let fits = scaled.is_some_and(|x| totals.update::<SQUARES>(x, false));
                         count = count.wrapping_add(fits.into());
                         !fits
                     });
                     (*held, self.count) = (totals, count);
-                    misfit
+                    unfitted
                 }
                 Totals::Wide(_) => xs.next(),
             };
-            let Some(x) = misfit else { return };
+            let Some(x) = unfitted else { return };
             self.add(Number::Float(x));
         }
     }
@@ -133,13 +134,14 @@ impl<const SQUARES: bool> Moments<SQUARES> {
         {
             return;
         }
-        self.update_widely(x, negate, remove);
+        self.update_slow(x, negate, remove);
     }
 
-    /// Rescales, goes wide, or comes back. The totals alone decide which, so no list of values is needed.
+    /// Handles a value that does not fit the current scale: picks a new scale, or switches between narrow and wide
+    /// totals. The totals alone decide which, so the values themselves need not be kept.
     #[cold]
     #[inline(never)]
-    fn update_widely(&mut self, x: Number, negate: bool, remove: bool) {
+    fn update_slow(&mut self, x: Number, negate: bool, remove: bool) {
         let term = Term::of(x).negated_if(negate);
         match &mut self.totals {
             Totals::Narrow(narrow) => {
@@ -181,7 +183,7 @@ impl<const SQUARES: bool> Moments<SQUARES> {
         match &self.totals {
             Totals::Narrow(totals) => Frozen::new(self.count, totals).round(of, unit),
             Totals::Wide(wide) if of.is_variance() => {
-                wide.squares.spread(self.count, &wide.sum, &wide.sum).divide(of.divisors(self.count, unit))
+                wide.squares.centred(self.count, &wide.sum, &wide.sum).divide(of.divisors(self.count, unit))
             }
             Totals::Wide(wide) => wide.sum.divide(of.divisors(self.count, unit)),
         }

@@ -1,7 +1,10 @@
-//! The fast path: Σx in two limbs and Σx² in three, as integers at one scale.
+//! The fast path: Σx in two limbs and Σx² in three, as fixed-point integers that share one scale.
 //!
-//! Only the totals have to fit. Nothing is known about the values behind them, so a removal can be refused just as an
-//! addition can, and the caller then finds a better scale or goes wide.
+//! At the scale −2, for example, 1.25 is the integer 5 and 3 is 12. Their sum is 17 · 2⁻², and the sum of their squares
+//! is 169 · 4⁻².
+//!
+//! Only the totals have to fit. The scale may have changed since a value was added, so removing a value can fail just
+//! as adding one can. The caller then finds a better scale, or switches to wide totals.
 
 use eddyline_types::value::Number;
 use serde::{Deserialize, Serialize};
@@ -127,7 +130,7 @@ impl Narrow {
 
     /// n·Σx² − (Σx)² in units of 4^`scale`.
     #[inline(always)]
-    pub fn spread(&self, count: u64) -> Quad {
+    pub fn centred(&self, count: u64) -> Quad {
         let ([a, b, c], sum) = (self.squares, self.sum().unsigned_abs());
         Quad([a, b, c, 0]).times(count).plus(Quad::product(sum, sum), true)
     }
@@ -140,12 +143,13 @@ impl Narrow {
         Wide::new(false, &self.squares, 2 * i32::from(self.scale))
     }
 
-    /// The same totals, if they fit with `margin` bits to spare and leave room for values like `newest`.
+    /// Converts wide totals to narrow ones, if they fit with `margin` bits to spare and leave room for values like
+    /// `newest`.
     ///
     /// The spare bits are shared between the two ends, so values that drift either way seldom call for a new scale.
     pub fn fit<const SQUARES: bool>(sum: &Wide, squares: &Wide, newest: Option<Term>, margin: i32) -> Option<Narrow> {
         let spans = [
-            // With squares, their size vouches for that of the sum.
+            // The sum fits whenever the squares do, and it has 32 more bits of room than one value, so it counts for less.
             sum.span().map(|(low, high)| (low, if SQUARES { high - 32 } else { high })),
             squares.span().map(|(low, high)| (low >> 1, (high + 1) >> 1)),
             newest.filter(|term| term.magnitude != 0).map(|term| (term.low, term.high)),

@@ -1,4 +1,4 @@
-//! The one rounding: the nearest float to an exact ratio, ties to even.
+//! Rounds an exact ratio to the nearest float, with ties to even. This is the only rounding that a statistic undergoes.
 
 use super::estimate;
 use super::term::join;
@@ -25,35 +25,38 @@ pub(super) fn divide<const N: usize>(negative: bool, limbs: [u64; N], exponent: 
 #[cold]
 #[inline(never)]
 fn divide_exactly(negative: bool, [a, b, c, d]: [u64; 4], exponent: i32, divisors: [u64; 3]) -> f64 {
-    match Leading::divisor(divisors) {
-        Some(divisor) => Leading::of(negative, join([c, d]), join([a, b]), exponent).map_or(0.0, |n| n.divide(divisor)),
+    match LeadingBits::divisor(divisors) {
+        Some(divisor) => {
+            LeadingBits::of(negative, join([c, d]), join([a, b]), exponent).map_or(0.0, |n| n.divide(divisor))
+        }
         None => Wide::new(negative, &[a, b, c, d], exponent).divide_exactly(divisors),
     }
 }
 
-/// All that rounding needs of a numerator: ±`bits` · 2^`exponent`, with the top bit set, and whether there is more below.
+/// The leading 128 bits of a numerator, ±`bits` · 2^`exponent` with the top bit set. `inexact` says whether any lower
+/// bit was set. Rounding needs nothing more.
 #[derive(Clone, Copy)]
-pub(super) struct Leading {
+pub(super) struct LeadingBits {
     pub negative: bool,
     pub bits: u128,
     pub exponent: i32,
     pub inexact: bool,
 }
 
-impl Leading {
+impl LeadingBits {
     /// The leading bits of ±(`high` · 2¹²⁸ + `low`) · 2^`exponent`. None for zero.
     #[inline(always)]
-    pub fn of(negative: bool, high: u128, low: u128, exponent: i32) -> Option<Leading> {
+    pub fn of(negative: bool, high: u128, low: u128, exponent: i32) -> Option<LeadingBits> {
         let (high, low, exponent) = if high == 0 { (low, 0, exponent) } else { (high, low, exponent + 128) };
         if high == 0 {
             return None;
         }
         let zeros = high.leading_zeros();
         let bits = high << zeros | low >> 1 >> (127 - zeros);
-        Some(Leading { negative, bits, exponent: exponent - zeros as i32, inexact: low << zeros != 0 })
+        Some(LeadingBits { negative, bits, exponent: exponent - zeros as i32, inexact: low << zeros != 0 })
     }
 
-    /// The product of `factors`, if [`Leading::divide`] can take it.
+    /// The product of `factors`, if [`LeadingBits::divide`] can take it.
     #[inline(always)]
     pub fn divisor(factors: [u64; 3]) -> Option<u64> {
         factors.into_iter().try_fold(1, u64::checked_mul).filter(|divisor| (1..1 << 56).contains(divisor))
@@ -62,7 +65,7 @@ impl Leading {
     /// The nearest float to this number over `divisor`, which is from 1 to 2⁵⁶ − 1.
     #[inline(always)]
     pub fn divide(self, divisor: u64) -> f64 {
-        // Dropping this many bits leaves a quotient of 56 or 57: a significand, a rounding bit, and room for a flag.
+        // Dropping this many bits leaves a quotient of 56 or 57: a significand, a rounding bit, and a sticky bit.
         let dropped = 8 + divisor.leading_zeros();
         let dividend = (self.bits >> dropped) as u64;
         // A float estimate is off by under 64, so its remainder is small enough to be found from the low limbs alone.
@@ -72,7 +75,7 @@ impl Leading {
         let remainder = (dividend as i64).wrapping_sub(estimate.wrapping_mul(divisor));
         let quotient = estimate + remainder.div_euclid(divisor);
         let inexact = self.inexact | (self.bits << (128 - dropped) != 0) | (remainder.rem_euclid(divisor) != 0);
-        // Setting the lowest bit stands for all that follows it: it breaks a false tie and changes nothing else.
+        // The sticky bit records that something nonzero was dropped, so that a value just above a tie rounds up.
         let size = nearest(quotient | i64::from(inexact), self.exponent + dropped as i32);
         if self.negative { 0.0 - size } else { size }
     }

@@ -1,7 +1,7 @@
-//! Many [`Frozen`] totals, stored field by field, so that the compiler bounds and rounds several with each instruction.
+//! Many [`Frozen`] totals as a structure of arrays, so that loops which bound or round them vectorise.
 //!
-//! WebAssembly is built with `simd128`. On x86-64 each loop is also built for AVX2, and chosen at run time. Every form
-//! does the same arithmetic.
+//! WebAssembly is built with `simd128`. On x86-64 each loop is also built for AVX2, which is chosen at run time if the
+//! processor has it. Every build does the same arithmetic, so the results are the same.
 
 use multiversion::multiversion;
 
@@ -9,7 +9,7 @@ use super::{Frozen, Statistic, Unit};
 
 const BLOCK: usize = 64;
 
-/// One at a time, integers are quicker than pairs of floats.
+/// For fewer totals than this, rounding each alone is quicker than the vector loop.
 const LEAST_FOR_VECTORS: usize = 4;
 
 #[derive(Clone)]
@@ -43,7 +43,8 @@ impl Block {
     }
 }
 
-/// Fills each place with what `$body` gives for its snapshot. Each statistic has a loop in which it is a constant.
+/// Sets each element of `$out` to `$body` for the matching totals. The loop is repeated for each statistic, so that the
+/// statistic is a constant in it and the loop has no branch.
 macro_rules! fill {
     ($out:expr, $block:expr, $of:ident, $frozen:ident => $body:expr) => {
         fill!($out, $block, $of, $frozen => $body, Sum Mean VarPop VarSamp)
@@ -65,10 +66,10 @@ fn bound(block: &Block, of: Statistic, out: &mut [(f64, f64)]) {
     fill!(out, block, of, frozen => frozen.bounds(of, Unit::One));
 }
 
-/// Gives whether any attempt failed.
+/// Returns whether any result is NaN, and so must be rounded the slow way.
 #[multiversion(targets("x86_64+avx2"))]
-fn attempt(block: &Block, of: Statistic, out: &mut [f64]) -> bool {
-    fill!(out, block, of, frozen => frozen.attempt(of));
+fn try_round(block: &Block, of: Statistic, out: &mut [f64]) -> bool {
+    fill!(out, block, of, frozen => frozen.try_round(of));
     out.iter().fold(false, |any, x| any | x.is_nan())
 }
 
@@ -134,7 +135,7 @@ impl Snapshots {
         }
         out.resize(self.len, 0.0);
         for ((first, block), out) in (0..).step_by(BLOCK).zip(&self.blocks).zip(out.chunks_mut(BLOCK)) {
-            if attempt(block, of, out) {
+            if try_round(block, of, out) {
                 let undecided = (first..).zip(out).filter(|(_, x)| x.is_nan());
                 undecided.for_each(|(at, x)| *x = self.round_one(at, of, unit));
             }

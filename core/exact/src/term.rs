@@ -46,7 +46,8 @@ pub(super) fn product_by_halves(a: u64, b: u64) -> u128 {
     let (a0, a1, b0, b1) = (a & HALF, a >> 32, b & HALF, b >> 32);
     let first = a1 * b0 + ((a0 * b0) >> 32);
     let (second, low) = (a0 * b1, a.wrapping_mul(b));
-    // The carry is read off the low half: LLVM knows the textbook forms, and turns them back into the library call.
+    // The carry is derived from the low half on purpose. LLVM recognises the textbook forms of this multiplication, and
+    // would turn them back into the library call.
     join([low, a1 * b1 + (first >> 32) + (second >> 32) + u64::from(low < second << 32)])
 }
 

@@ -376,7 +376,7 @@ fn pairs_of_floats_round_as_integers_do_however_much_cancels() {
             moments.add(Float(offset + source.below(10_000) as f64 / 1e3));
             let Some(frozen) = moments.freeze() else { continue };
             STATISTICS.into_iter().for_each(|of| assert_bounded(frozen, of, Unit::One));
-            decided += u32::from(!frozen.attempt(Statistic::VarPop).is_nan());
+            decided += u32::from(!frozen.try_round(Statistic::VarPop).is_nan());
         }
         assert!(offset_bits > 16 || decided > 1_950, "only {decided} were decided at an offset of {offset}");
     }
@@ -412,7 +412,7 @@ fn the_fast_path_takes_all_that_it_is_meant_to() {
         values.into_iter().for_each(|x| moments.add(x));
         assert!(moments.freeze().is_some(), "{values:?}");
     }
-    assert_eq!(rounding::Leading::divisor([1 << 20, 3, 1_000_000]), Some(3_000_000 << 20));
+    assert_eq!(rounding::LeadingBits::divisor([1 << 20, 3, 1_000_000]), Some(3_000_000 << 20));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::Unit;
 use super::term::{Term, product, split};
 use super::wide::Wide;
 
-/// Σx·w and Σw. The weights held at one time must add up to less than 2⁶⁴, as spans of the calendar do.
+/// Σx·w and Σw. The weights held at one time must add up to less than 2⁶⁴, as durations in microseconds do.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Weighted {
     products: Wide,

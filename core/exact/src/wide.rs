@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::estimate;
-use super::rounding::Leading;
+use super::rounding::LeadingBits;
 use super::term::{Term, join, product, split};
 
 const INLINE_LIMBS: usize = 8;
@@ -109,11 +109,11 @@ impl Wide {
     }
 
     /// n·Σxy − Σx·Σy, where `self` is Σxy: the numerator of a covariance, or of a variance.
-    pub fn spread(&self, count: u64, x: &Wide, y: &Wide) -> Wide {
-        let (mut spread, sums) = (self.times(&Wide::new(false, &[count], 0)), x.times(y));
-        spread.add_aligned(!sums.negative, &sums.limbs, sums.offset.into());
-        spread.trim();
-        spread
+    pub fn centred(&self, count: u64, x: &Wide, y: &Wide) -> Wide {
+        let (mut centred, sums) = (self.times(&Wide::new(false, &[count], 0)), x.times(y));
+        centred.add_aligned(!sums.negative, &sums.limbs, sums.offset.into());
+        centred.trim();
+        centred
     }
 
     /// The exponents of the lowest set bit and of the bit above the highest. None for zero.
@@ -149,11 +149,12 @@ impl Wide {
             return f64::NAN;
         }
         let Some((low, high)) = self.span() else { return 0.0 };
-        if let Some(divisor) = Leading::divisor(divisors) {
+        if let Some(divisor) = LeadingBits::divisor(divisors) {
             let (bits, exponent) = (join(self.bits_from(high - 128)), high - 128);
-            return Leading { negative: self.negative, bits, exponent, inexact: low < exponent }.divide(divisor);
+            return LeadingBits { negative: self.negative, bits, exponent, inexact: low < exponent }.divide(divisor);
         }
-        // Five limbs leave two after three divisions, and dividing in turn floors just as dividing once would.
+        // Each of the three divisions can remove a limb, so starting with five leaves at least two. Dividing by each
+        // factor in turn gives the same floor as dividing by their product.
         let exponent = high - 320;
         let (mut limbs, mut inexact) = (self.bits_from::<5>(exponent), low < exponent);
         for divisor in divisors.map(u128::from) {
@@ -165,8 +166,8 @@ impl Wide {
             inexact |= remainder != 0;
         }
         let (high, low) = (join([limbs[3], limbs[4]]), join([limbs[1], limbs[2]]));
-        Leading::of(self.negative, high, low, exponent + 64).map_or(0.0, |leading| {
-            Leading { inexact: leading.inexact || inexact || limbs[0] != 0, ..leading }.divide(1)
+        LeadingBits::of(self.negative, high, low, exponent + 64).map_or(0.0, |leading| {
+            LeadingBits { inexact: leading.inexact || inexact || limbs[0] != 0, ..leading }.divide(1)
         })
     }
 }
