@@ -114,7 +114,7 @@ mod tests {
             rows.extend(engine.push(&batch).unwrap().rows().map(|row| row.to_string()));
         }
         let given = engine.stats().queries.iter().map(|query| query.rows_in).collect();
-        ([engine.graph.dispatch.queries(), engine.graph.seats.iter().flatten().count()], rows, given)
+        ([engine.graph.dispatch.queries(), engine.graph.slots.iter().flatten().count()], rows, given)
     }
 
     #[test]

@@ -15,7 +15,7 @@ use crate::state::{ABSENT, KeyColumns, Keyed};
 pub(super) struct Equality<'a> {
     /// Its place in the first step's filter.
     pub condition: usize,
-    /// Of the query's intake.
+    /// Of the query's input.
     pub column: usize,
     /// Whether the column is compared as a number, or as it prints.
     pub numeric: bool,

@@ -9,18 +9,18 @@ use eddyline_types::{Batch, Output};
 
 use super::dispatch::Dispatch;
 use super::input::{Produced, Producers};
+use super::lookup::LookupRows;
 use super::node::{Node, Pass};
 use super::router::Router;
-use super::seating::{self, SharedWindowSlot};
 use super::shared::Shared;
-use super::watcher::Watcher;
+use super::sharing::{self, SharedWindowSlot};
 use crate::operator::LimitExceeded;
 use crate::{Error, Strategy};
 
 /// How many events run through the graph together: enough to spread the cost of a call, and few enough to stay in cache.
 const RUN_EVENTS: usize = 1024;
 
-/// Queries behind an index or in lanes share out the events of a run, so with many of them it has to be longer.
+/// Queries behind an index or in tags share out the events of a run, so with many of them it has to be longer.
 const RUN_EVENTS_PER_QUERY: usize = 32;
 
 /// How many batches of a window that reports every empty one make a [stride](Graph::stride_us).
@@ -39,9 +39,9 @@ pub(super) struct Graph {
     pub router: Router,
     /// By query, and then each named window's memory.
     pub nodes: Vec<Node>,
-    pub memories: Vec<Watcher>,
+    pub named_windows: Vec<LookupRows>,
     /// By query, its place in one of the `shared` windows.
-    pub seats: Vec<Option<SharedWindowSlot>>,
+    pub slots: Vec<Option<SharedWindowSlot>>,
     pub shared: Vec<Shared>,
     pub dispatch: Dispatch,
     pub output: Output,
@@ -60,33 +60,34 @@ pub(super) struct Graph {
 
 impl Graph {
     pub fn new(rules: &Rules, strategy: Strategy) -> Graph {
-        Graph::seated(rules, strategy, seating::arrange(rules.plan(), |_| true, 0)).expect("the seats fit the queries")
+        Graph::with_slots(rules, strategy, sharing::arrange(rules.plan(), |_| true, 0))
+            .expect("the slots fit the queries")
     }
 
-    /// `None` if the seats do not fit. The windows are numbered afresh, in the same order.
-    pub fn seated(rules: &Rules, strategy: Strategy, mut seats: Vec<Option<SharedWindowSlot>>) -> Option<Graph> {
-        let plan = Some(rules.plan()).filter(|plan| plan.queries.len() == seats.len())?;
+    /// `None` if the slots do not fit. The windows are numbered afresh, in the same order.
+    pub fn with_slots(rules: &Rules, strategy: Strategy, mut slots: Vec<Option<SharedWindowSlot>>) -> Option<Graph> {
+        let plan = Some(rules.plan()).filter(|plan| plan.queries.len() == slots.len())?;
         let mut members = BTreeMap::<u32, Vec<(usize, SharedWindowSlot)>>::new();
-        for (position, seat) in seats.iter().enumerate() {
-            seat.iter().for_each(|&seat| members.entry(seat.window).or_default().push((position, seat)));
+        for (position, slot) in slots.iter().enumerate() {
+            slot.iter().for_each(|&slot| members.entry(slot.window).or_default().push((position, slot)));
         }
         let mut shared = Vec::new();
         for (window, members) in (0..).zip(members.values()) {
-            members.iter().for_each(|&(position, seat)| seats[position] = Some(SharedWindowSlot { window, ..seat }));
+            members.iter().for_each(|&(position, slot)| slots[position] = Some(SharedWindowSlot { window, ..slot }));
             shared.push(Shared::new(&plan.queries, members, strategy)?);
         }
-        let dispatch = Dispatch::new(&plan.queries, |query| seats[query].is_none());
-        let sharers = dispatch.queries() + seats.iter().flatten().filter(|seat| seat.lane.is_some()).count();
+        let dispatch = Dispatch::new(&plan.queries, |query| slots[query].is_none());
+        let sharers = dispatch.queries() + slots.iter().flatten().filter(|slot| slot.tag.is_some()).count();
         let memory =
-            |(stream, watch): &(usize, _)| Watcher::memory(watch, plan.streams[*stream].fields.len(), strategy);
-        let nodes = plan.queries.iter().zip(&seats).map(|(query, seat)| Node::new(query, seat.is_some(), strategy));
+            |(stream, watch): &(usize, _)| LookupRows::memory(watch, plan.streams[*stream].fields.len(), strategy);
+        let nodes = plan.queries.iter().zip(&slots).map(|(query, slot)| Node::new(query, slot.is_some(), strategy));
         Some(Graph {
             rules: rules.clone(),
             strategy,
             router: Router::new(rules),
             nodes: nodes.collect(),
-            memories: plan.named_windows.iter().map(memory).collect(),
-            seats,
+            named_windows: plan.named_windows.iter().map(memory).collect(),
+            slots,
             shared,
             dispatch,
             output: Output::new(plan.queries.iter().filter_map(|query| query.layout.clone())),
@@ -140,7 +141,7 @@ impl Graph {
         for (_, (node, query)) in
             self.nodes.iter_mut().zip(&plan.queries).enumerate().filter(|(position, _)| is_wanted(*position))
         {
-            node.supply(query, stream, rows, &pass).map_err(|excess| excess.in_query(&query.name, limits))?;
+            node.supply(query, stream, rows, &pass).map_err(|exceeded| exceeded.in_query(&query.name, limits))?;
         }
         Ok(())
     }
@@ -152,39 +153,39 @@ impl Graph {
 
     /// Runs every query, in order, over the events admitted from a batch with these columns, and up to a step.
     pub fn step(&mut self, until: Stamp, phase: Phase, batch: &[Column]) -> Result<(), Error> {
-        let Graph { rules, router, nodes, memories, seats, shared, dispatch, output, results, open, .. } = self;
+        let Graph { rules, router, nodes, named_windows, slots, shared, dispatch, output, results, open, .. } = self;
         let (plan, limits): (&Plan, _) = (rules.plan(), &rules.options().limits);
         let (ended, entered) = (phase == Phase::Ended, &router.entered[..]);
         let mut pass = Pass { until, ended, flush: false, limits, zone: &plan.zone };
-        for (position, ((node, query), seat)) in nodes.iter_mut().zip(&plan.queries).zip(&*seats).enumerate() {
+        for (position, ((node, query), slot)) in nodes.iter_mut().zip(&plan.queries).zip(&*slots).enumerate() {
             let is_open = |feed: &Feed| matches!(feed.producer, Producer::Query(upstream) if open[upstream]);
             pass.flush = ended && !query.input.feeds.triggering.iter().any(is_open);
             let (upstream, rest) = results.split_at_mut(position);
             let (producers, result) = (Producers { entered, batch, results: upstream }, &mut rest[0]);
-            match *seat {
-                Some(seat) => {
-                    let shared = &mut shared[seat.window as usize];
+            match *slot {
+                Some(slot) => {
+                    let shared = &mut shared[slot.window as usize];
                     let is_leader = shared.leader == position;
-                    node.run_seated(query, &producers, (shared, seat, is_leader), &pass, result)
+                    node.run_shared(query, &producers, (shared, slot, is_leader), &pass, result)
                 }
                 None => node.run(query, &producers, dispatch.rows(position, &producers, pass.zone), &pass, result),
             }
-            .map_err(|excess| excess.in_query(&query.name, limits))?;
+            .map_err(|exceeded| exceeded.in_query(&query.name, limits))?;
             if pass.flush && open[position] {
-                let is_seat_open = seat.is_some_and(|seat| shared[seat.window as usize].is_open_for(seat));
-                open[position] = is_seat_open || node.next_due(true).is_some();
+                let is_slot_open = slot.is_some_and(|slot| shared[slot.window as usize].is_open_for(slot));
+                open[position] = is_slot_open || node.next_due(true).is_some();
             }
         }
 
         let producers = Producers { entered, batch, results };
         if plan.lockstep {
             for (node, query) in nodes.iter_mut().zip(&plan.queries) {
-                node.feed_back(query, &producers, &pass).map_err(|excess| excess.in_query(&query.name, limits))?;
+                node.feed_back(query, &producers, &pass).map_err(|exceeded| exceeded.in_query(&query.name, limits))?;
             }
         }
-        for (memory, (stream, watch)) in memories.iter_mut().zip(&plan.named_windows) {
+        for (memory, (stream, watch)) in named_windows.iter_mut().zip(&plan.named_windows) {
             let held = memory.hold(&watch.input.feeds.triggering, &producers, &pass.context(None));
-            held.map_err(|excess| excess.in_query(&plan.streams[*stream].name, limits))?;
+            held.map_err(|exceeded| exceeded.in_query(&plan.streams[*stream].name, limits))?;
         }
 
         for (table, &query) in self.writers.iter().enumerate() {

@@ -17,8 +17,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::saved::{Saved, check_outlines, damaged};
-use super::seating::{SharedWindowSlot, front_window};
 use super::shared::group_by;
+use super::sharing::{SharedWindowSlot, front_window};
 use crate::aggregate::{Accumulation, Family, Stat};
 use crate::state::{Key, decoded, encode};
 use crate::{Error, Strategy};
@@ -97,21 +97,21 @@ fn rewrite<Old: DeserializeOwned, New: Serialize>(
 
 impl Migration {
     fn all(self, saved: &mut Saved, plan: &Plan) -> Option<()> {
-        for ((query, seat), (_, states)) in plan.queries.iter().zip(&saved.seats).zip(&mut saved.queries) {
-            self.query(query, seat.is_some(), states)?;
+        for ((query, slot), (_, states)) in plan.queries.iter().zip(&saved.slots).zip(&mut saved.queries) {
+            self.query(query, slot.is_some(), states)?;
         }
-        for ((_, watch), state) in plan.named_windows.iter().zip(&mut saved.memories) {
-            self.shelf(Some(&watch.retention), state)?;
+        for ((_, watch), state) in plan.named_windows.iter().zip(&mut saved.named_windows) {
+            self.held(Some(&watch.retention), state)?;
         }
 
         // Queries that shared a window may now want different reports of it. Each kind goes on with a copy.
         let (mut kinds, earlier) = (Vec::new(), std::mem::take(&mut saved.shared));
-        for (query, seat) in plan.queries.iter().zip(&mut saved.seats) {
-            let Some(SharedWindowSlot { window: number, lane }) = seat else { continue };
+        for (query, slot) in plan.queries.iter().zip(&mut saved.slots) {
+            let Some(SharedWindowSlot { window: number, tag }) = slot else { continue };
             let mut window = front_window(query)?.0.clone();
             let place = intern(&mut kinds, (*number, window.reports_losses, window.empties));
             if place == saved.shared.len() {
-                if lane.is_some() {
+                if tag.is_some() {
                     group_by(&mut window, usize::MAX);
                 }
                 saved.shared.push(earlier.get(*number as usize)?.clone());
@@ -122,19 +122,19 @@ impl Migration {
         Some(())
     }
 
-    fn query(self, query: &Query, is_seated: bool, states: &mut [Vec<u8>]) -> Option<()> {
+    fn query(self, query: &Query, shares_window: bool, states: &mut [Vec<u8>]) -> Option<()> {
         let mut states = states.iter_mut();
         for watch in &query.subqueries {
-            self.shelf(Some(&watch.retention), states.next()?)?;
+            self.held(Some(&watch.retention), states.next()?)?;
         }
-        let first = if is_seated { front_window(query)?.1 } else { 0 };
+        let first = if shares_window { front_window(query)?.1 } else { 0 };
         query.stages[first..].iter().zip(states).try_for_each(|(stage, state)| match &stage.operation {
             Operation::Window(window) => self.window(window, state),
             Operation::Join(join) if self.strategy == Strategy::Reactive => {
-                rewrite(state, |(arrivals, mut shelves): (u64, Vec<Vec<u8>>)| {
-                    let mut sides = join.sides.iter().zip(&mut shelves);
-                    sides.try_for_each(|(side, shelf)| self.shelf(side.retention.as_ref(), shelf))?;
-                    Some((arrivals, shelves))
+                rewrite(state, |(arrivals, mut sides): (u64, Vec<Vec<u8>>)| {
+                    let mut pairs = join.sides.iter().zip(&mut sides);
+                    pairs.try_for_each(|(side, held)| self.held(side.retention.as_ref(), held))?;
+                    Some((arrivals, sides))
                 })
             }
             Operation::Alert(alert) => self.alert(alert, state),
@@ -160,16 +160,16 @@ impl Migration {
     }
 
     /// Rows that are held until a batch ends leave when the calendar now says.
-    fn shelf(self, retention: Option<&Retention>, state: &mut Vec<u8>) -> Option<()> {
+    fn held(self, retention: Option<&Retention>, state: &mut Vec<u8>) -> Option<()> {
         let (Some(expiry @ Expiry::Clock(_)), Strategy::Reactive) =
             (retention.and_then(|it| it.expiry.as_ref()), self.strategy)
         else {
             return Some(());
         };
-        rewrite(state, |mut shelf: IndexedRows| {
-            let (arrivals, _, _, (_, expiries, _), ..) = &mut shelf;
+        rewrite(state, |mut held: IndexedRows| {
+            let (arrivals, _, _, (_, expiries, _), ..) = &mut held;
             expiries.iter_mut().zip(arrivals).for_each(|(leaves, (time, _))| *leaves = expiry.of(*time));
-            Some(shelf)
+            Some(held)
         })
     }
 
@@ -184,7 +184,7 @@ impl Migration {
 }
 
 fn reactive_window(window: &plan::Window, bounds: Option<(i64, i64)>, old: ReactiveWindow) -> Option<ReactiveWindow> {
-    let (groups, mut schedule, mut newest, held, mut banks) = old;
+    let (groups, mut schedule, mut newest, held, mut accumulators) = old;
     match &mut schedule {
         Schedule::Batches { open, .. } => *open = open.and(bounds),
         Schedule::Hop { tick, .. } => *tick = tick.and(bounds).map(|(_, end)| end),
@@ -197,11 +197,15 @@ fn reactive_window(window: &plan::Window, bounds: Option<(i64, i64)>, old: React
         }
         Schedule::Sliding(..) => {}
     }
-    window.accumulations.iter().zip(&mut banks).try_for_each(|(of, bank)| accumulators(of, bank))?;
-    Some((groups, schedule, newest, held, banks))
+    window
+        .accumulations
+        .iter()
+        .zip(&mut accumulators)
+        .try_for_each(|(of, accumulator)| rewrite_accumulators(of, accumulator))?;
+    Some((groups, schedule, newest, held, accumulators))
 }
 
-fn accumulators(of: &Accumulation, state: &mut Vec<u8>) -> Option<()> {
+fn rewrite_accumulators(of: &Accumulation, state: &mut Vec<u8>) -> Option<()> {
     match (of.family, of.readings[0]) {
         (Family::TimeAvg, _) => rewrite(state, |groups: Vec<(Weighted, Sequence<Sample>)>| {
             Some(groups.into_iter().map(|group| (group, None::<Sample>)).collect::<Vec<_>>())

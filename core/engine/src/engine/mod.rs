@@ -9,18 +9,18 @@ mod equality;
 mod event;
 mod graph;
 mod input;
+mod lookup;
 mod migration;
 mod nested;
 mod node;
 mod observe;
 mod router;
 mod saved;
-mod seating;
 mod shared;
+mod sharing;
 mod split;
 mod stats;
 mod update;
-mod watcher;
 
 use serde::Serialize;
 

@@ -1,4 +1,4 @@
-//! One running query: its intake, its subqueries and its chain of operators.
+//! One running query: its input, its subqueries and its chain of operators.
 
 use std::mem;
 
@@ -10,10 +10,10 @@ use eddyline_types::time::Zone;
 use serde::{Deserialize, Serialize};
 
 use super::input::{Produced, Producers, QueryInput};
+use super::lookup::LookupRows;
 use super::observe::{Chain, Observer};
-use super::seating::{SharedWindowSlot, front_window};
 use super::shared::Shared;
-use super::watcher::Watcher;
+use super::sharing::{SharedWindowSlot, front_window};
 use crate::operator::{self, Context, LimitExceeded, Operator, Stateful};
 use crate::{Strategy, iterative, reactive};
 
@@ -51,11 +51,11 @@ impl Counts {
 }
 
 pub(super) struct Node {
-    intake: QueryInput,
-    subqueries: Vec<Watcher>,
-    /// Each operator with the rows that it last gave. A query with a seat has only those after the shared window.
+    input: QueryInput,
+    subqueries: Vec<LookupRows>,
+    /// Each operator with the rows that it last gave. A query with a slot has only those after the shared window.
     pub chain: Vec<(Box<dyn Operator>, Rows)>,
-    /// The reports of its lane.
+    /// The reports of its tag.
     dealt: Rows,
     /// Whether an operator frees state as time passes, though it gives no row then.
     ages: bool,
@@ -68,7 +68,7 @@ pub(super) fn operator(step: &Operation, strategy: Strategy) -> Box<dyn Operator
         (Operation::Select(plan), _) => Box::new(operator::Select::new(plan)),
         (Operation::Prev(plan), _) => Box::new(operator::Prev::new(plan)),
         (Operation::Alert(plan), _) => Box::new(operator::Alert::new(plan)),
-        (Operation::Output(plan), _) => Box::new(operator::Pace::new(plan)),
+        (Operation::Output(plan), _) => Box::new(operator::OutputControl::new(plan)),
         (Operation::Window(plan), Strategy::Reactive) => Box::new(reactive::Window::new(plan)),
         (Operation::Window(plan), Strategy::Iterative) => Box::new(iterative::Window::new(plan)),
         (Operation::Join(plan), Strategy::Reactive) => Box::new(reactive::Join::new(plan)),
@@ -111,11 +111,11 @@ fn run_chain(
 }
 
 impl Node {
-    pub fn new(query: &Query, is_seated: bool, strategy: Strategy) -> Node {
-        let steps = &query.stages[front_window(query).filter(|_| is_seated).map_or(0, |(_, steps)| steps)..];
+    pub fn new(query: &Query, shares_window: bool, strategy: Strategy) -> Node {
+        let steps = &query.stages[front_window(query).filter(|_| shares_window).map_or(0, |(_, steps)| steps)..];
         Node {
-            intake: QueryInput::new(&query.input),
-            subqueries: query.subqueries.iter().map(|watch| Watcher::subquery(watch, strategy)).collect(),
+            input: QueryInput::new(&query.input),
+            subqueries: query.subqueries.iter().map(|watch| LookupRows::subquery(watch, strategy)).collect(),
             chain: steps.iter().map(|stage| (operator(&stage.operation, strategy), Rows::new(stage.width))).collect(),
             dealt: Rows::default(),
             ages: steps.iter().any(|stage| stage.operation.expires_state()),
@@ -154,21 +154,21 @@ impl Node {
         let cx = pass.context(Some(&self.subqueries));
         let mut run = |input: &Frame<'_>| run_chain(&mut self.chain, &mut self.observer, input, &cx, false);
         match picked {
-            Some(picked) => run(&self.intake.pick(&feeds[0], producers.rows(feeds[0].producer), picked))?,
-            None => run(&self.intake.gather(feeds, producers))?,
+            Some(picked) => run(&self.input.pick(&feeds[0], producers.rows(feeds[0].producer), picked))?,
+            None => run(&self.input.gather(feeds, producers))?,
         }
         self.counts.add(&cx);
         self.give(result);
         Ok(())
     }
 
-    /// [`Node::run`] for a query with a seat at a shared window, which the first of them runs.
+    /// [`Node::run`] for a query with a slot at a shared window, which the first of them runs.
     #[inline]
-    pub fn run_seated(
+    pub fn run_shared(
         &mut self,
         query: &Query,
         producers: &Producers<'_>,
-        (shared, seat, is_leader): (&mut Shared, SharedWindowSlot, bool),
+        (shared, slot, is_leader): (&mut Shared, SharedWindowSlot, bool),
         pass: &Pass<'_>,
         result: &mut Rows,
     ) -> Result<(), LimitExceeded> {
@@ -178,12 +178,12 @@ impl Node {
         }
         self.counts.rows_in += shared.brought;
         if self.chain.is_empty() {
-            shared.copy_reports(seat, result);
+            shared.copy_reports(slot, result);
             self.counts.rows_out += result.len() as u64;
-        } else if shared.count_reports(seat) == 0 && self.rests(pass) {
+        } else if shared.count_reports(slot) == 0 && self.rests(pass) {
             result.clear();
         } else {
-            run_chain(&mut self.chain, &mut None, &shared.reports(seat, &mut self.dealt).frame(), &cx, false)?;
+            run_chain(&mut self.chain, &mut None, &shared.reports(slot, &mut self.dealt).frame(), &cx, false)?;
             self.give(result);
         }
         self.counts.add(&cx);
@@ -210,7 +210,7 @@ impl Node {
         for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
             subquery.hold(&watch.input.feeds.feedback, producers, &cx)?;
         }
-        let input = self.intake.gather(&query.input.feeds.feedback, producers);
+        let input = self.input.gather(&query.input.feeds.feedback, producers);
         if input.len() > 0 {
             run_chain(&mut self.chain[..holding_steps(query)], &mut self.observer, &input, &cx, true)?;
         }
@@ -236,7 +236,7 @@ impl Node {
             (Some(feed), steps @ 1..) => run_chain(
                 &mut self.chain[..steps],
                 &mut self.observer,
-                &self.intake.view(feed, rows),
+                &self.input.view(feed, rows),
                 &pass.context(Some(&self.subqueries)),
                 true,
             ),
@@ -262,12 +262,12 @@ impl Node {
     }
 
     pub fn states(&self) -> impl Iterator<Item = &dyn Stateful> {
-        let stores = self.subqueries.iter().map(|watcher| &*watcher.store as &dyn Stateful);
+        let stores = self.subqueries.iter().map(|subquery| &*subquery.store as &dyn Stateful);
         stores.chain(self.chain.iter().map(|(operator, _)| &**operator as &dyn Stateful))
     }
 
     pub fn states_mut(&mut self) -> impl Iterator<Item = &mut dyn Stateful> {
-        let stores = self.subqueries.iter_mut().map(|watcher| &mut *watcher.store as &mut dyn Stateful);
+        let stores = self.subqueries.iter_mut().map(|subquery| &mut *subquery.store as &mut dyn Stateful);
         stores.chain(self.chain.iter_mut().map(|(operator, _)| &mut **operator as &mut dyn Stateful))
     }
 }

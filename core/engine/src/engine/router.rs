@@ -15,7 +15,7 @@ use crate::Error;
 
 pub(super) struct Router {
     /// By stream.
-    pub inlets: Vec<InputBinding>,
+    pub bindings: Vec<InputBinding>,
     pub entered: Vec<Entered>,
     /// Values that did not fit their declared field.
     pub overflows: u64,
@@ -32,7 +32,7 @@ impl Router {
     pub fn new(rules: &Rules) -> Router {
         let streams = &rules.plan().streams;
         Router {
-            inlets: streams.iter().map(|stream| InputBinding::new(stream, rules)).collect(),
+            bindings: streams.iter().map(|stream| InputBinding::new(stream, rules)).collect(),
             entered: streams.iter().map(|stream| Entered::new(stream.fields.len())).collect(),
             overflows: 0,
             part: None,
@@ -70,7 +70,7 @@ impl Router {
         while start < events.end {
             let end = batch.runs.get(run + 1).map_or(events.end, |&(next, _)| events.end.min(next as usize));
             match self.addresses[batch.runs[run].1 as usize] {
-                Some(stream) if self.inlets[stream].pick(start..end) => self.filled.push(stream),
+                Some(stream) if self.bindings[stream].pick(start..end) => self.filled.push(stream),
                 Some(_) => {}
                 None => unrouted += (end - start) as u64,
             }
@@ -79,7 +79,7 @@ impl Router {
         let env = Env::new(&rules.plan().zone);
         let stamp = |row: usize, time| Stamp::event(time, before + 1 + (row - events.start) as u64);
         for &stream in &self.filled {
-            self.inlets[stream].read(batch, stamp, &env, &mut self.entered[stream]);
+            self.bindings[stream].read(batch, stamp, &env, &mut self.entered[stream]);
             if let Some(part) = &mut self.part {
                 part.sift(stream, &mut self.entered[stream], batch);
             }
@@ -91,8 +91,8 @@ impl Router {
     /// A table's rows, some of whose columns are the batch's.
     pub fn read_table(&mut self, table: usize, batch: &Batch, now: Stamp, rules: &Rules) -> Entered {
         let mut entered = Entered::new(rules.plan().streams[table].fields.len());
-        self.inlets[table].pick(0..batch.len());
-        self.inlets[table].read(batch, |_, _| now, &Env::new(&rules.plan().zone), &mut entered);
+        self.bindings[table].pick(0..batch.len());
+        self.bindings[table].read(batch, |_, _| now, &Env::new(&rules.plan().zone), &mut entered);
         entered
     }
 

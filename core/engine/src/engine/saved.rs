@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::graph::Graph;
 use super::node::Counts;
-use super::seating::SharedWindowSlot;
+use super::sharing::SharedWindowSlot;
 use super::{Engine, Progress, migration};
 use crate::operator::Stateful;
 use crate::state::encode;
@@ -33,10 +33,10 @@ pub(super) struct Saved {
     failure: Option<Failure>,
     overflows: u64,
     tables: Vec<Table>,
-    pub seats: Vec<Option<SharedWindowSlot>>,
+    pub slots: Vec<Option<SharedWindowSlot>>,
     pub shared: Vec<Vec<u8>>,
     pub queries: Vec<(Counts, Vec<Vec<u8>>)>,
-    pub memories: Vec<Vec<u8>>,
+    pub named_windows: Vec<Vec<u8>>,
 }
 
 /// What stopped the engine. It and [`Table`] stand in for public types, which are thus free to grow.
@@ -69,14 +69,14 @@ impl Engine {
             failure: self.progress.failure.clone().map(Failure::of),
             overflows: graph.router.overflows,
             tables: self.tables.iter().map(|(name, rows)| Table::of(name, rows)).collect(),
-            seats: graph.seats.clone(),
+            slots: graph.slots.clone(),
             shared: graph.shared.iter().map(|shared| shared.window.save()).collect(),
             queries: graph
                 .nodes
                 .iter()
                 .map(|node| (node.counts, node.states().map(Stateful::save).collect()))
                 .collect(),
-            memories: graph.memories.iter().map(|memory| memory.store.save()).collect(),
+            named_windows: graph.named_windows.iter().map(|memory| memory.store.save()).collect(),
         };
         seal(&saved)
     }
@@ -107,7 +107,7 @@ impl Engine {
             migration::from_version_1(&mut saved, rules.plan())?;
         }
         check_outlines(rules.plan(), &saved.outlines)?;
-        let mut graph = Graph::seated(&rules, saved.strategy, saved.seats).ok_or_else(damaged)?;
+        let mut graph = Graph::with_slots(&rules, saved.strategy, saved.slots).ok_or_else(damaged)?;
         if saved.queries.len() != graph.nodes.len() {
             return Err(damaged());
         }
@@ -116,7 +116,10 @@ impl Engine {
             restore_all(node.states_mut(), states)?;
         }
         restore_all(graph.shared.iter_mut().map(|shared| &mut *shared.window as &mut dyn Stateful), &saved.shared)?;
-        restore_all(graph.memories.iter_mut().map(|memory| &mut *memory.store as &mut dyn Stateful), &saved.memories)?;
+        restore_all(
+            graph.named_windows.iter_mut().map(|memory| &mut *memory.store as &mut dyn Stateful),
+            &saved.named_windows,
+        )?;
         graph.router.overflows = saved.overflows;
         let progress = Progress { failure: saved.failure.map(Failure::error), ..saved.progress };
         Ok(Engine { progress, tables: saved.tables.into_iter().map(Table::batch).collect(), ..Engine::with(graph) })

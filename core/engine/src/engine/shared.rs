@@ -1,5 +1,5 @@
-//! One window run for many queries. Each row is tagged with the lane that wants it, the lane is made part of every key,
-//! and each query is then dealt the reports of its own lane.
+//! One window run for many queries. Each row is tagged with the tag that wants it, the tag is made part of every key,
+//! and each query is then dealt the reports of its own tag.
 
 use eddyline_lang::expr::{Env, Expr};
 use eddyline_lang::plan::{self, Feed, Keep, Operation, Query};
@@ -9,7 +9,7 @@ use eddyline_types::sets::distinct;
 use super::equality::{Equality, Wanted};
 use super::input::{Producers, QueryInput};
 use super::node::operator;
-use super::seating::{Shape, SharedWindowSlot, front_window};
+use super::sharing::{Shape, SharedWindowSlot, front_window};
 use crate::Strategy;
 use crate::operator::{Context, LimitExceeded, Operator, Select};
 
@@ -21,29 +21,29 @@ pub(super) struct Shared {
     pub leader: usize,
     /// How many rows the last run was given.
     pub brought: u64,
-    intake: QueryInput,
-    lanes: Option<Lanes>,
+    input: QueryInput,
+    tagger: Option<Tagger>,
     front: Front,
     pub window: Box<dyn Operator>,
     reports: Rows,
 }
 
-/// What turns the intake's rows into the window's.
+/// What turns the input's rows into the window's.
 enum Front {
     Columns(Vec<usize>),
     Select(Box<Select>, Rows),
 }
 
-struct Lanes {
+struct Tagger {
     column: usize,
     wanted: Wanted,
-    /// Each row that a lane wants, and that lane.
+    /// Each row that a tag wants, and that tag.
     rows: Vec<u32>,
     tags: Vec<f64>,
     picked: Rows,
-    /// The column of the reports that has their lanes.
+    /// The column of the reports that has their tagger.
     carried: usize,
-    /// The reports, lane after lane, and where each lane's begin. The last of these is the end.
+    /// The reports, tag after tag, and where each tag's begin. The last of these is the end.
     dealt: Vec<u32>,
     starts: Vec<u32>,
 }
@@ -51,26 +51,26 @@ struct Lanes {
 impl Shared {
     /// `members` are in the order that they run. `None` if they cannot share, which only damaged state asks of them.
     pub fn new(queries: &[Query], members: &[(usize, SharedWindowSlot)], strategy: Strategy) -> Option<Shared> {
-        let (mut common, mut lanes) = (None, None);
-        for &(position, seat) in members {
+        let (mut common, mut tagger) = (None, None);
+        for &(position, slot) in members {
             let query = &queries[position];
-            let equality = seat.lane.and_then(|(condition, _)| Equality::at(query, condition.into()));
-            let shape = Shape::of(query, equality).filter(|_| equality.is_some() == seat.lane.is_some())?;
-            if let Some((equality, (_, lane))) = equality.zip(seat.lane) {
-                let Lanes { wanted, starts, .. } = lanes.get_or_insert_with(|| Lanes::new(&shape, equality));
-                wanted.add(equality.value, lane.into());
-                starts.resize(starts.len().max(usize::from(lane) + 2), 0);
+            let equality = slot.tag.and_then(|(condition, _)| Equality::at(query, condition.into()));
+            let shape = Shape::of(query, equality).filter(|_| equality.is_some() == slot.tag.is_some())?;
+            if let Some((equality, (_, tag))) = equality.zip(slot.tag) {
+                let Tagger { wanted, starts, .. } = tagger.get_or_insert_with(|| Tagger::new(&shape, equality));
+                wanted.add(equality.value, tag.into());
+                starts.resize(starts.len().max(usize::from(tag) + 2), 0);
             }
             if common.as_ref().is_some_and(|common| *common != shape) {
                 return None;
             }
             common = Some(shape);
         }
-        let (leader, Shape { intake, mut select, mut window, .. }) = (members.first()?.0, common?);
+        let (leader, Shape { input, mut select, mut window, .. }) = (members.first()?.0, common?);
         window.screen = any_screen(members.iter().map(|&(position, _)| &queries[position]));
-        if lanes.is_some() {
+        if tagger.is_some() {
             group_by(&mut window, select.columns.len());
-            select.columns.push(Expr::Column(intake.columns.len()));
+            select.columns.push(Expr::Column(input.columns.len()));
         }
         let copied =
             select.columns.iter().map(|expr| if let Expr::Column(column) = expr { Some(*column) } else { None });
@@ -82,20 +82,20 @@ impl Shared {
         Some(Shared {
             leader,
             brought: 0,
-            intake: QueryInput::new(&intake),
+            input: QueryInput::new(&input),
             front,
             window: operator(&Operation::Window(window), strategy),
-            reports: Rows::new(width + usize::from(lanes.is_some())),
-            lanes,
+            reports: Rows::new(width + usize::from(tagger.is_some())),
+            tagger,
         })
     }
 
     /// Runs the window over the rows of its queries' source.
     pub fn run(&mut self, feeds: &[Feed], producers: &Producers<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
         // A limit is on what one query holds.
-        let (lanes, most) = (self.lanes.as_ref().map_or(1, |lanes| lanes.starts.len() as u64 - 1), cx.limits);
+        let (tags, most) = (self.tagger.as_ref().map_or(1, |tagger| tagger.starts.len() as u64 - 1), cx.limits);
         let mut limits = *most;
-        (limits.keys, limits.rows) = (most.keys.saturating_mul(lanes), most.rows.saturating_mul(lanes));
+        (limits.keys, limits.rows) = (most.keys.saturating_mul(tags), most.rows.saturating_mul(tags));
         let wider = Context { limits: &limits, env: Env::new(cx.env.zone), ..*cx };
         self.brought = producers.count(feeds) as u64;
         self.report(feeds, producers, &wider)?;
@@ -106,11 +106,11 @@ impl Shared {
     }
 
     fn report(&mut self, feeds: &[Feed], producers: &Producers<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
-        let Shared { intake, lanes, front, window, reports, .. } = self;
+        let Shared { input, tagger, front, window, reports, .. } = self;
         reports.clear();
-        let input = intake.gather(feeds, producers);
-        let input = match lanes {
-            Some(lanes) => lanes.tag(&input, cx),
+        let input = input.gather(feeds, producers);
+        let input = match tagger {
+            Some(tagger) => tagger.tag(&input, cx),
             None => input.clone(),
         };
         let input = match front {
@@ -124,62 +124,62 @@ impl Shared {
         window.run(&input, cx, reports)
     }
 
-    /// Sorts the reports of the last run by lane.
+    /// Sorts the reports of the last run by tag.
     fn deal(&mut self) {
-        let Some(Lanes { carried, dealt, starts, .. }) = &mut self.lanes else { return };
+        let Some(Tagger { carried, dealt, starts, .. }) = &mut self.tagger else { return };
         starts.fill(0);
-        // The lanes of queries that have been removed may still report.
-        let (tags, lanes) = (self.reports.columns[*carried].cells(), starts.len() - 1);
-        let lane = |row: usize| match tags {
-            Cells::Float(tags) => (tags[row] as u32 as usize).min(lanes),
-            other => other.get(row).as_f64().map_or(lanes, |tag| (tag as usize).min(lanes)),
+        // The tagger of queries that have been removed may still report.
+        let (tags, count) = (self.reports.columns[*carried].cells(), starts.len() - 1);
+        let tag = |row: usize| match tags {
+            Cells::Float(tags) => (tags[row] as u32 as usize).min(count),
+            other => other.get(row).as_f64().map_or(count, |tag| (tag as usize).min(count)),
         };
-        (0..tags.len()).for_each(|row| starts[lane(row)] += 1);
+        (0..tags.len()).for_each(|row| starts[tag(row)] += 1);
         starts.iter_mut().fold(0, |before, count| {
             *count += before;
             *count
         });
         dealt.resize(tags.len(), 0);
         for row in (0..tags.len()).rev() {
-            let start = &mut starts[lane(row)];
+            let start = &mut starts[tag(row)];
             *start -= 1;
             dealt[*start as usize] = row as u32;
         }
     }
 
-    /// Once the input has ended: whether a seat's own lane still has a batch to close.
-    pub fn is_open_for(&self, seat: SharedWindowSlot) -> bool {
-        match seat.lane {
-            Some((_, lane)) => self.window.is_open_for(&f64::from(lane).into()),
+    /// Once the input has ended: whether a slot's own tag still has a batch to close.
+    pub fn is_open_for(&self, slot: SharedWindowSlot) -> bool {
+        match slot.tag {
+            Some((_, tag)) => self.window.is_open_for(&f64::from(tag).into()),
             None => self.window.next_due(true).is_some(),
         }
     }
 
     #[inline]
-    pub fn count_reports(&self, seat: SharedWindowSlot) -> usize {
-        self.lanes.as_ref().map_or(self.reports.len(), |lanes| lanes.reports(seat).len())
+    pub fn count_reports(&self, slot: SharedWindowSlot) -> usize {
+        self.tagger.as_ref().map_or(self.reports.len(), |tagger| tagger.reports(slot).len())
     }
 
-    /// A seat's reports of the last run. `own` is filled with them unless they are all.
+    /// A slot's reports of the last run. `own` is filled with them unless they are all.
     #[inline]
-    pub fn reports<'a>(&'a self, seat: SharedWindowSlot, own: &'a mut Rows) -> &'a Rows {
-        if self.lanes.is_none() {
+    pub fn reports<'a>(&'a self, slot: SharedWindowSlot, own: &'a mut Rows) -> &'a Rows {
+        if self.tagger.is_none() {
             return &self.reports;
         }
-        self.copy_reports(seat, own);
+        self.copy_reports(slot, own);
         own
     }
 
-    /// Sets `out` to a seat's reports of the last run.
+    /// Sets `out` to a slot's reports of the last run.
     #[inline]
-    pub fn copy_reports(&self, seat: SharedWindowSlot, out: &mut Rows) {
+    pub fn copy_reports(&self, slot: SharedWindowSlot, out: &mut Rows) {
         let Rows { stamps, columns } = &self.reports;
         out.clear();
-        out.set_width(columns.len() - usize::from(self.lanes.is_some()));
-        let Some(lanes) = &self.lanes else {
+        out.set_width(columns.len() - usize::from(self.tagger.is_some()));
+        let Some(tagger) = &self.tagger else {
             return out.extend(&self.reports.frame(), 0..stamps.len());
         };
-        let (rows, carried) = (lanes.reports(seat), lanes.carried);
+        let (rows, carried) = (tagger.reports(slot), tagger.carried);
         if !rows.is_empty() {
             let own = (0..out.columns.len()).map(|column| columns[column + usize::from(column >= carried)].cells());
             out.gather(stamps, own, rows);
@@ -187,14 +187,14 @@ impl Shared {
     }
 }
 
-impl Lanes {
-    fn new(shape: &Shape, equality: Equality<'_>) -> Lanes {
-        Lanes {
+impl Tagger {
+    fn new(shape: &Shape, equality: Equality<'_>) -> Tagger {
+        Tagger {
             column: equality.column,
             wanted: Wanted::new(equality.numeric),
             rows: Vec::new(),
             tags: Vec::new(),
-            picked: Rows::new(shape.intake.columns.len()),
+            picked: Rows::new(shape.input.columns.len()),
             carried: shape.window.carried.len(),
             dealt: Vec::new(),
             starts: Vec::new(),
@@ -202,19 +202,19 @@ impl Lanes {
     }
 
     #[inline]
-    fn reports(&self, seat: SharedWindowSlot) -> &[u32] {
-        let lane = seat.lane.map_or(0, |(_, lane)| usize::from(lane));
-        &self.dealt[self.starts[lane] as usize..self.starts[lane + 1] as usize]
+    fn reports(&self, slot: SharedWindowSlot) -> &[u32] {
+        let tag = slot.tag.map_or(0, |(_, tag)| usize::from(tag));
+        &self.dealt[self.starts[tag] as usize..self.starts[tag + 1] as usize]
     }
 
-    /// The rows that some lane wants, with that lane in a further column.
+    /// The rows that some tag wants, with that tag in a further column.
     fn tag<'a>(&'a mut self, input: &Frame<'a>, cx: &Context<'_>) -> Frame<'a> {
-        let Lanes { column, wanted, rows, tags, picked, .. } = self;
+        let Tagger { column, wanted, rows, tags, picked, .. } = self;
         rows.clear();
         tags.clear();
-        wanted.find(input.columns[*column], cx.env.zone, |row, lane| {
+        wanted.find(input.columns[*column], cx.env.zone, |row, tag| {
             rows.push(row);
-            tags.push(lane.into());
+            tags.push(tag.into());
         });
         if rows.iter().copied().eq(0..input.len() as u32) {
             return Frame::new(input.stamps, input.columns.iter().copied().chain([Cells::Float(tags)]));
@@ -270,7 +270,7 @@ mod tests {
             for (strategy, first) in Strategy::ALL.into_iter().flat_map(|it| [(it, &before), (it, &after)]) {
                 let mut engine = Engine::new(&Rules::compile(first).unwrap(), strategy);
                 engine.update(&Rules::compile(&after).unwrap()).unwrap();
-                assert_eq!(engine.graph.seats[0].is_some(), *first == before);
+                assert_eq!(engine.graph.slots[0].is_some(), *first == before);
                 engine.push(Batch::new().event(SECOND).set("k", "a").event(15 * SECOND).set("k", "b")).unwrap();
                 let read = engine.finish().unwrap().rows().filter(|row| row.stream() == "result");
                 assert_eq!(read.map(|row| row.time()).collect::<Vec<_>>(), [second * SECOND], "{keep}, {strategy}");

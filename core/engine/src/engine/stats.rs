@@ -69,13 +69,13 @@ impl Engine {
     }
 
     fn usage(&self, query: usize) -> Usage {
-        let shared = self.graph.seats[query].map(|seat| &self.graph.shared[seat.window as usize]);
+        let shared = self.graph.slots[query].map(|slot| &self.graph.shared[slot.window as usize]);
         let led = shared.filter(|shared| shared.leader == query).map(|shared| shared.window.usage());
         self.graph.nodes[query].states().map(Stateful::usage).chain(led).sum()
     }
 
     fn remembered(&self) -> Usage {
-        self.graph.memories.iter().map(|memory| memory.store.usage()).sum()
+        self.graph.named_windows.iter().map(|memory| memory.store.usage()).sum()
     }
 
     /// What the engine has done and holds. This walks every key's state, and to count a pattern's pending absences it
@@ -91,16 +91,16 @@ impl Engine {
                 QueryStats { name, rows_in, rows_out, rows_touched, rows_held: rows, bytes_held: bytes, keys, pending }
             })
             .collect();
-        let memories = self.remembered();
+        let named_windows = self.remembered();
         let mut unseen_fields: Vec<String> =
-            graph.router.inlets.iter().flat_map(|inlet| inlet.unseen()).map(String::from).collect();
+            graph.router.bindings.iter().flat_map(|binding| binding.unseen()).map(String::from).collect();
         unseen_fields.sort();
         unseen_fields.dedup();
         Stats {
             events: self.progress.events,
             rows_touched: self.rows_touched(),
-            rows_held: memories.rows + queries.iter().map(|query| query.rows_held).sum::<u64>(),
-            bytes_held: memories.bytes + queries.iter().map(|query| query.bytes_held).sum::<u64>(),
+            rows_held: named_windows.rows + queries.iter().map(|query| query.rows_held).sum::<u64>(),
+            bytes_held: named_windows.bytes + queries.iter().map(|query| query.bytes_held).sum::<u64>(),
             pending: queries.iter().map(|query| query.pending).sum(),
             overflows: graph.router.overflows + graph.nodes.iter().map(|node| node.counts.overflows).sum::<u64>(),
             unrouted: self.progress.unrouted,

@@ -10,7 +10,7 @@ use super::Engine;
 use super::graph::Graph;
 use super::input::Produced;
 use super::saved::{damaged, restore_all};
-use super::seating;
+use super::sharing;
 use crate::Error;
 use crate::operator::Stateful;
 
@@ -39,10 +39,10 @@ impl Engine {
         let (old, before, after) = (&self.graph, self.graph.rules.plan(), rules.plan());
         let earlier = continued(before, after);
         let is_new = |query: usize| earlier[query].is_none();
-        let kept_seat = |query: usize| old.seats[earlier[query]?];
-        let new_seats = seating::arrange(after, is_new, old.shared.len() as u32).into_iter().enumerate();
-        let seats = new_seats.map(|(query, seat)| seat.or(kept_seat(query))).collect();
-        let mut new = Graph::seated(rules, old.strategy, seats).ok_or_else(damaged)?;
+        let kept_slot = |query: usize| old.slots[earlier[query]?];
+        let new_slots = sharing::arrange(after, is_new, old.shared.len() as u32).into_iter().enumerate();
+        let slots = new_slots.map(|(query, slot)| slot.or(kept_slot(query))).collect();
+        let mut new = Graph::with_slots(rules, old.strategy, slots).ok_or_else(damaged)?;
         new.router.overflows = old.router.overflows;
         for (node, earlier) in new.nodes.iter_mut().zip(&earlier) {
             if let Some(earlier) = earlier.map(|query| &old.nodes[query]) {
@@ -52,8 +52,8 @@ impl Engine {
             }
         }
         for shared in &mut new.shared {
-            if let Some(seat) = kept_seat(shared.leader) {
-                shared.window.restore(&old.shared[seat.window as usize].window.save()).map_err(|_| damaged())?;
+            if let Some(slot) = kept_slot(shared.leader) {
+                shared.window.restore(&old.shared[slot.window as usize].window.save()).map_err(|_| damaged())?;
             }
         }
 
@@ -67,8 +67,8 @@ impl Engine {
                 other.input.sources == structure.input.sources && other.structure() == structure
             };
             let Some(earlier) = before.named_windows.iter().position(is_same) else { continue };
-            let store = &old.memories[earlier].store;
-            restore_all([&mut *new.memories[position].store as &mut dyn Stateful].into_iter(), &[store.save()])?;
+            let store = &old.named_windows[earlier].store;
+            restore_all([&mut *new.named_windows[position].store as &mut dyn Stateful].into_iter(), &[store.save()])?;
             let mut rows = Rows::new(after.streams[*stream].fields.len());
             store.copy_to(&mut rows);
             new.supply(*stream, Produced::Rows(&rows), &is_new, self.now())?;

@@ -1,7 +1,7 @@
 //! What every operator is, and those that both strategies share because they hold no window and match nothing.
 
 mod alert;
-mod pace;
+mod output;
 pub(crate) mod pattern;
 mod prev;
 mod select;
@@ -9,7 +9,7 @@ mod select;
 use std::iter::Sum;
 
 pub(crate) use alert::{Alert, Judging};
-pub(crate) use pace::Pace;
+pub(crate) use output::OutputControl;
 pub(crate) use prev::Prev;
 pub(crate) use select::Select;
 

@@ -50,16 +50,16 @@ impl RoleFilter {
     #[inline]
     pub fn arrivals(&self, plan: &Pattern, input: &Frame<'_>, row: usize, arrivals: &mut Vec<Arrival>) {
         arrivals.clear();
-        for lane in &plan.keyed_streams {
-            if lane.present.is_some_and(|present| input.columns[present].truth(row).is_none()) {
+        for stream in &plan.keyed_streams {
+            if stream.present.is_some_and(|present| input.columns[present].truth(row).is_none()) {
                 continue;
             }
             let mut key = SmallVec::new();
-            lane.key.iter().for_each(|&column| key.push(input.columns[column].get(row)));
+            stream.key.iter().for_each(|&column| key.push(input.columns[column].get(row)));
             match arrivals.binary_search_by(|(other, _)| other.cmp(&key)) {
                 _ if key.iter().any(Value::is_null) => {}
-                Ok(known) => arrivals[known].1 |= self.passes[row] & lane.roles,
-                Err(place) => arrivals.insert(place, (key, self.passes[row] & lane.roles)),
+                Ok(known) => arrivals[known].1 |= self.passes[row] & stream.roles,
+                Err(place) => arrivals.insert(place, (key, self.passes[row] & stream.roles)),
             }
         }
     }

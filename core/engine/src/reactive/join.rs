@@ -16,7 +16,7 @@ use crate::state::{decoded, encode};
 pub(crate) struct Join {
     plan: plan::Join,
     routes: Vec<Vec<Visit>>,
-    shelves: Vec<IndexedRows>,
+    sides: Vec<IndexedRows>,
     /// How many rows have arrived, on all sides together.
     arrivals: u64,
     /// The side and slot of each row of the current step, and of those of them that are not held beyond it.
@@ -33,10 +33,10 @@ type Combination = SmallVec<[Option<(u64, u32)>; 4]>;
 impl Join {
     pub fn new(plan: &plan::Join) -> Join {
         let (routes, indexes) = routes(plan);
-        let shelf =
+        let held =
             |(side, keys): (&plan::Side, _)| IndexedRows::new(side.retention.clone(), side.columns.clone(), keys);
         Join {
-            shelves: plan.sides.iter().zip(indexes).map(shelf).collect(),
+            sides: plan.sides.iter().zip(indexes).map(held).collect(),
             plan: plan.clone(),
             routes,
             arrivals: 0,
@@ -52,18 +52,18 @@ impl Join {
         let before = self.arrivals;
         self.fresh.clear();
         for row in rows {
-            for (side, shelf) in self.shelves.iter_mut().enumerate() {
+            for (side, held) in self.sides.iter_mut().enumerate() {
                 if input.columns[self.plan.sides[side].present].truth(row).is_none() {
                     continue;
                 }
                 self.arrivals += 1;
-                self.fresh.push((side, shelf.insert(input, row, self.arrivals, &cx.env, &mut self.leaving)));
+                self.fresh.push((side, held.insert(input, row, self.arrivals, &cx.env, &mut self.leaving)));
                 // A new row takes part in its own step, even if a newer one has pushed it out already.
                 for slot in self.leaving.drain(..) {
-                    if shelf.arrival(slot) > before {
+                    if held.arrival(slot) > before {
                         self.passing.push((side, slot))
                     } else {
-                        shelf.release(slot, &cx.env)
+                        held.release(slot, &cx.env)
                     }
                 }
             }
@@ -71,19 +71,19 @@ impl Join {
     }
 
     fn end_step(&mut self, cx: &Context<'_>) -> Result<(), LimitExceeded> {
-        self.passing.drain(..).for_each(|(side, slot)| self.shelves[side].release(slot, &cx.env));
-        cx.check(LimitExceeded::HeldRows, self.shelves.iter().map(IndexedRows::len).sum())
+        self.passing.drain(..).for_each(|(side, slot)| self.sides[side].release(slot, &cx.env));
+        cx.check(LimitExceeded::HeldRows, self.sides.iter().map(IndexedRows::len).sum())
     }
 
     fn expire(&mut self, now: i64, cx: &Context<'_>) {
-        self.shelves.iter_mut().for_each(|shelf| shelf.expire(now, &cx.env));
+        self.sides.iter_mut().for_each(|held| held.expire(now, &cx.env));
     }
 }
 
 /// The search for the combinations of one new row.
 struct Search<'a, 'c> {
     plan: &'a plan::Join,
-    shelves: &'a [IndexedRows],
+    sides: &'a [IndexedRows],
     cx: &'a Context<'c>,
     /// The arrivals of the step's earlier new rows, whose combinations are out already.
     done: Range<u64>,
@@ -94,10 +94,10 @@ struct Search<'a, 'c> {
 
 impl Search<'_, '_> {
     fn bind(&mut self, side: usize, slot: Option<u32>) {
-        let shelf = &self.shelves[side];
-        self.bound[side] = slot.map(|slot| (shelf.arrival(slot), slot));
+        let held = &self.sides[side];
+        self.bound[side] = slot.map(|slot| (held.arrival(slot), slot));
         for (position, &column) in self.plan.sides[side].columns.iter().enumerate() {
-            self.row[column] = slot.map_or(Value::Null, |slot| shelf.row(slot)[position].clone());
+            self.row[column] = slot.map_or(Value::Null, |slot| held.row(slot)[position].clone());
         }
     }
 
@@ -116,9 +116,9 @@ impl Search<'_, '_> {
             return self.cx.check(LimitExceeded::EmittedRows, self.found.len());
         };
         let key = index_key(&next.key, self.row, &self.cx.env);
-        let shelves = self.shelves;
+        let sides = self.sides;
         let mut met = false;
-        for slot in shelves[next.side].find(next.index, &key).take_while(|_| !key.iter().any(Value::is_null)) {
+        for slot in sides[next.side].find(next.index, &key).take_while(|_| !key.iter().any(Value::is_null)) {
             self.cx.env.touch(1);
             self.bind(next.side, Some(slot));
             if self.passes(next.optional.as_deref().unwrap_or_default()) {
@@ -140,9 +140,9 @@ impl Operator for Join {
             self.expire(stamp.time, cx);
             let first = self.arrivals + 1;
             self.admit(input, rows, cx);
-            let Join { plan, routes, shelves, fresh, row, found, .. } = self;
-            let bound = smallvec::smallvec![None; shelves.len()];
-            let mut search = Search { plan, shelves, cx, done: first..first, bound, row, found };
+            let Join { plan, routes, sides, fresh, row, found, .. } = self;
+            let bound = smallvec::smallvec![None; sides.len()];
+            let mut search = Search { plan, sides, cx, done: first..first, bound, row, found };
             for &(side, slot) in &*fresh {
                 search.bind(side, Some(slot));
                 search.go_on(&routes[side][0], &routes[side][1..])?;
@@ -150,7 +150,7 @@ impl Operator for Join {
                 // The route may have visited the sides out of their order.
                 search.found.sort_unstable();
                 for position in 0..search.found.len() {
-                    (0..shelves.len())
+                    (0..sides.len())
                         .for_each(|side| search.bind(side, search.found[position][side].map(|(_, slot)| slot)));
                     out.push(stamp, search.row.iter().cloned());
                 }
@@ -164,7 +164,7 @@ impl Operator for Join {
     }
 
     fn vacate(&mut self, source: usize) {
-        self.shelves[source].vacate();
+        self.sides[source].vacate();
     }
 
     fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {
@@ -175,16 +175,16 @@ impl Operator for Join {
 
 impl Stateful for Join {
     fn save(&self) -> Vec<u8> {
-        encode(&(self.arrivals, self.shelves.iter().map(IndexedRows::save).collect::<Vec<_>>()))
+        encode(&(self.arrivals, self.sides.iter().map(IndexedRows::save).collect::<Vec<_>>()))
     }
 
     fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        let shelves: Vec<&[u8]>;
-        (self.arrivals, shelves) = decoded(saved)?;
-        self.shelves.iter_mut().zip(shelves).try_for_each(|(shelf, saved)| shelf.restore(saved))
+        let sides: Vec<&[u8]>;
+        (self.arrivals, sides) = decoded(saved)?;
+        self.sides.iter_mut().zip(sides).try_for_each(|(held, saved)| held.restore(saved))
     }
 
     fn usage(&self) -> Usage {
-        self.shelves.iter().map(IndexedRows::usage).sum()
+        self.sides.iter().map(IndexedRows::usage).sum()
     }
 }

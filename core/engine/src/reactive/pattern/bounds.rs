@@ -101,9 +101,9 @@ impl Bounds<'_, '_> {
                 };
             }
         }
-        for (guard, blockers) in path.negations.iter().zip(&self.view.track.guards) {
-            if let Some(blockers) = blockers.sure.filter(|_| self.can_use(guard)) {
-                moved |= self.avoid(guard, blockers)?;
+        for (negation, blockers) in path.negations.iter().zip(&self.view.track.negations) {
+            if let Some(blockers) = blockers.sure.filter(|_| self.can_use(negation)) {
+                moved |= self.avoid(negation, blockers)?;
             }
         }
         Some(self.complete()? | moved)
@@ -144,37 +144,38 @@ impl Bounds<'_, '_> {
     }
 
     /// Whether a negation has the form of a constraint, for this goal. The others are left to the finished candidate.
-    fn can_use(&self, guard: &Negation) -> bool {
+    fn can_use(&self, negation: &Negation) -> bool {
         let (View { net, path, .. }, len) = (*self.view, self.at.len());
-        let is_known = guard.before.map_or(len == path.steps.len(), |step| step < len);
+        let is_known = negation.before.map_or(len == path.steps.len(), |step| step < len);
         let has_fixed_end = match self.goal {
             Goal::Ever => false,
-            Goal::Event => guard.until.is_none() && guard.before == Some(len - 1),
-            Goal::Deadline(scope) => guard.until == Some(scope),
+            Goal::Event => negation.until.is_none() && negation.before == Some(len - 1),
+            Goal::Deadline(scope) => negation.until == Some(scope),
         };
-        match guard.since {
+        match negation.since {
             _ if !is_known => false,
             Some(scope) if matches!(self.goal, Goal::Ever) => {
-                scope.last < len && net.lookbacks_last && guard.behind.is_empty()
+                scope.last < len && net.lookbacks_last && negation.behind.is_empty()
             }
             Some(_) => true,
             // Behind a loop, a further event of the loop lifts a block, so a later end may be free where this one is not.
-            None if guard.behind.is_empty() || has_fixed_end => true,
-            None => !self.rising && (guard.until.is_none() || !matches!(self.goal, Goal::Ever)),
+            None if negation.behind.is_empty() || has_fixed_end => true,
+            None => !self.rising && (negation.until.is_none() || !matches!(self.goal, Goal::Ever)),
         }
     }
 
     /// Demands that none of the `blockers` lies within a negation's bounds.
-    fn avoid(&mut self, guard: &Negation, blockers: usize) -> Moved {
+    fn avoid(&mut self, negation: &Negation, blockers: usize) -> Moved {
         let View { trail, track, .. } = *self.view;
-        let end = match (guard.until, guard.before) {
+        let end = match (negation.until, negation.before) {
             (Some(scope), _) => trail.at(self.time(scope.first) + scope.us),
             (None, before) => before.map_or(trail.end(), |step| self.at[step]),
         };
         let Some(newest) = trail.sets[blockers].before(end) else { return Some(false) };
         // No loop's last event is later than this.
-        let looped = |end: u64| guard.behind.iter().filter_map(|&open| trail.sets[track.loops[open]].before(end)).max();
-        let start = match (guard.since, guard.after) {
+        let looped =
+            |end: u64| negation.behind.iter().filter_map(|&open| trail.sets[track.loops[open]].before(end)).max();
+        let start = match (negation.since, negation.after) {
             (Some(scope), _) => {
                 let last = looped(trail.end()).map_or(i64::MIN, |it| trail.time(it)).max(self.time(scope.last));
                 trail.at(last - scope.us + 1)
@@ -185,11 +186,11 @@ impl Bounds<'_, '_> {
             return Some(false);
         }
         let oldest = trail.sets[blockers].from(start)?;
-        match (self.rising, guard.since, guard.until) {
+        match (self.rising, negation.since, negation.until) {
             (true, Some(scope), _) => self.not_before(scope.last, trail.at(trail.time(newest) + scope.us)),
-            (true, None, _) => self.not_before(guard.after?, newest),
+            (true, None, _) => self.not_before(negation.after?, newest),
             (false, _, Some(scope)) => self.before(scope.first, trail.at(trail.time(oldest) - scope.us + 1)),
-            (false, _, None) => self.before(guard.before?, oldest + 1),
+            (false, _, None) => self.before(negation.before?, oldest + 1),
         }
     }
 }

@@ -152,18 +152,24 @@ impl<'a> View<'a> {
     }
 
     /// Whether one of the `blockers` blocks it.
-    pub fn is_blocked(&self, candidate: &Candidate, guard: &Negation, blockers: usize, row: &mut Binding<'a>) -> bool {
+    pub fn is_blocked(
+        &self,
+        candidate: &Candidate,
+        negation: &Negation,
+        blockers: usize,
+        row: &mut Binding<'a>,
+    ) -> bool {
         let (View { trail, cx, .. }, steps) = (*self, &candidate.steps);
         let last =
-            |step: usize| guard.behind.iter().filter_map(|&it| candidate.last_of(it)).fold(steps[step], u64::max);
-        let since = guard.since.map(|scope| trail.at(trail.time(last(scope.last)) - scope.us + 1));
-        let start = guard.after.map(|step| last(step) + 1).or(since).unwrap_or(0);
-        let until = guard.until.map_or(trail.end(), |scope| trail.at(self.deadline(candidate, &scope)));
-        let (end, set) = (guard.before.map_or(until, |step| until.min(steps[step])), &trail.sets[blockers]);
+            |step: usize| negation.behind.iter().filter_map(|&it| candidate.last_of(it)).fold(steps[step], u64::max);
+        let since = negation.since.map(|scope| trail.at(trail.time(last(scope.last)) - scope.us + 1));
+        let start = negation.after.map(|step| last(step) + 1).or(since).unwrap_or(0);
+        let until = negation.until.map_or(trail.end(), |scope| trail.at(self.deadline(candidate, &scope)));
+        let (end, set) = (negation.before.map_or(until, |step| until.min(steps[step])), &trail.sets[blockers]);
         successors(set.from(start), |&event| set.from(event + 1)).take_while(|&event| event < end).any(|event| {
             cx.env.touch(1);
             steps.binary_search(&event).is_err()
-                && row.meets_with(guard.role, trail.values(event), &guard.conditions, &cx.env)
+                && row.meets_with(negation.role, trail.values(event), &negation.conditions, &cx.env)
         })
     }
 

@@ -40,7 +40,7 @@ pub(super) struct Track {
     /// The set of the first step. Those of the others follow it.
     pub steps: usize,
     pub loops: Vec<usize>,
-    pub guards: Vec<Blockers>,
+    pub negations: Vec<Blockers>,
     /// Under `STRICT`, for the gap before each step and after the last: the events that its loops, if any, cannot take.
     pub intruders: Vec<Option<usize>>,
     /// By step: whether a spacing or a negation ends there, so that an event may have nothing to follow.
@@ -59,7 +59,7 @@ pub(super) struct Blockers {
 impl Net {
     pub fn new(plan: &Pattern) -> Net {
         let paths = || plan.paths.iter();
-        let lookbacks = paths().flat_map(|path| &path.negations).filter(|guard| guard.since.is_some());
+        let lookbacks = paths().flat_map(|path| &path.negations).filter(|negation| negation.since.is_some());
         // No candidate outlasts the outermost scope.
         let waits_us = paths().flat_map(|path| path.waits.iter().flatten()).map(|scope| scope.us);
         let waits_us = distinct(waits_us.filter(|&us| us <= plan.scope_us));
@@ -68,7 +68,7 @@ impl Net {
             tracks: Vec::new(),
             classes: Vec::new(),
             step_sets: paths().map(|path| path.steps.len()).sum(),
-            openers: set_of(paths().map(|path| path.steps[0]).chain(lookbacks.map(|guard| guard.role))),
+            openers: set_of(paths().map(|path| path.steps[0]).chain(lookbacks.map(|negation| negation.role))),
             lookbacks_last: waits_us.is_empty() || plan.consumption != Consumption::Reset,
             waits_us,
         };
@@ -93,18 +93,20 @@ impl Net {
         self.step_sets + intern(&mut self.classes, Class { any, none, is_consumed })
     }
 
-    fn blockers(&mut self, path: &Path, guard: &Negation) -> Blockers {
-        let inside = &path.steps[guard.after.map_or(0, |step| step + 1)..guard.before.unwrap_or(path.steps.len())];
-        let (role, members) = (Some(1 << guard.role), set_of(inside.iter().copied()));
-        let sure = guard.conditions.is_empty().then(|| self.set(role, members, false));
+    fn blockers(&mut self, path: &Path, negation: &Negation) -> Blockers {
+        let inside =
+            &path.steps[negation.after.map_or(0, |step| step + 1)..negation.before.unwrap_or(path.steps.len())];
+        let (role, members) = (Some(1 << negation.role), set_of(inside.iter().copied()));
+        let sure = negation.conditions.is_empty().then(|| self.set(role, members, false));
         Blockers { all: self.set(role, 0, false), sure }
     }
 
     fn track(&mut self, path: &Path, steps: usize) -> Track {
         let len = path.steps.len();
         let (mut is_fenced, mut starts) = (vec![false; len], vec![Vec::new(); len]);
-        let guards = path.negations.iter().filter_map(|guard| guard.before.max(guard.since.map(|scope| scope.last)));
-        path.spacings.iter().map(|it| it.from.max(it.to)).chain(guards).for_each(|step| is_fenced[step] = true);
+        let negations =
+            path.negations.iter().filter_map(|negation| negation.before.max(negation.since.map(|scope| scope.last)));
+        path.spacings.iter().map(|it| it.from.max(it.to)).chain(negations).for_each(|step| is_fenced[step] = true);
         for scope in path.waits.iter().flatten() {
             starts[scope.first].extend(self.waits_us.iter().position(|&us| us == scope.us));
         }
@@ -112,7 +114,7 @@ impl Net {
         Track {
             steps,
             loops: path.loops.iter().map(|open| self.set(Some(1 << open.role), 0, true)).collect(),
-            guards: path.negations.iter().map(|guard| self.blockers(path, guard)).collect(),
+            negations: path.negations.iter().map(|negation| self.blockers(path, negation)).collect(),
             intruders: gaps
                 .map(|gap| path.looped(gap))
                 .map(|roles| (roles != 0).then(|| self.set(None, roles, false)))

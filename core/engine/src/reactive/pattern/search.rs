@@ -128,7 +128,7 @@ impl View<'_> {
     fn judge(&self, goal: Goal, steps: &[u64], changed: usize) -> Result<Candidate, usize> {
         let (path, deepest) = (self.path, steps.len() - 1);
         let mut candidate = Candidate::new(self.position, steps);
-        let guards = || path.negations.iter().zip(&self.track.guards);
+        let negations = || path.negations.iter().zip(&self.track.negations);
         if !path.checks.is_empty() || !path.negations.is_empty() {
             let (mut row, mut failed) = (self.binding(&candidate, 0), steps.len());
             let depth = |ready: Option<usize>, failed| {
@@ -138,9 +138,9 @@ impl View<'_> {
                 failed =
                     depth(check.ready, failed).filter(|_| !self.meets(&candidate, check, &mut row)).unwrap_or(failed);
             }
-            for (guard, blockers) in guards() {
-                let is_blocked = |_: &usize| self.is_blocked(&candidate, guard, blockers.all, &mut row);
-                failed = depth(guard.ready, failed).filter(is_blocked).unwrap_or(failed);
+            for (negation, blockers) in negations() {
+                let is_blocked = |_: &usize| self.is_blocked(&candidate, negation, blockers.all, &mut row);
+                failed = depth(negation.ready, failed).filter(is_blocked).unwrap_or(failed);
             }
             if failed <= deepest {
                 return Err(failed);
@@ -156,14 +156,16 @@ impl View<'_> {
             return Err(deepest);
         }
         let mut checks = path.checks.iter().filter(|check| check.ready.is_none()).peekable();
-        let mut guards = guards().filter(|(guard, _)| guard.ready.is_none()).peekable();
-        let mut row = match (checks.peek().is_some(), guards.peek().is_some()) {
+        let mut negations = negations().filter(|(negation, _)| negation.ready.is_none()).peekable();
+        let mut row = match (checks.peek().is_some(), negations.peek().is_some()) {
             (false, false) => return Ok(candidate),
-            (false, _) if guards.clone().all(|(guard, _)| guard.conditions.is_empty()) => self.binding(&candidate, 0),
+            (false, _) if negations.clone().all(|(negation, _)| negation.conditions.is_empty()) => {
+                self.binding(&candidate, 0)
+            }
             _ => self.row(&candidate),
         };
         let passes = checks.all(|check| self.meets(&candidate, check, &mut row))
-            && !guards.any(|(guard, blockers)| self.is_blocked(&candidate, guard, blockers.all, &mut row));
+            && !negations.any(|(negation, blockers)| self.is_blocked(&candidate, negation, blockers.all, &mut row));
         if passes { Ok(candidate) } else { Err(deepest) }
     }
 }

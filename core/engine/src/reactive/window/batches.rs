@@ -24,29 +24,34 @@ impl Batches {
         &mut self,
         input: &Frame<'_>,
         ids: &[u32],
-        book: &mut ChangeWriter<'_, '_>,
+        writer: &mut ChangeWriter<'_, '_>,
     ) -> Result<(), LimitExceeded> {
         let rows = input.stamps.iter().zip(ids).enumerate().map(|(row, (&stamp, &id))| (row, stamp, id));
-        match &book.plan.keep {
-            Keep::Rows(size) => self.by_rows(*size, rows, book),
-            Keep::Clock(calendar) => self.by_clock(calendar, rows, book)?,
-            Keep::Session(gap) => self.by_silence(*gap, rows, book),
+        match &writer.plan.keep {
+            Keep::Rows(size) => self.by_rows(*size, rows, writer),
+            Keep::Clock(calendar) => self.by_clock(calendar, rows, writer)?,
+            Keep::Session(gap) => self.by_silence(*gap, rows, writer),
             Keep::Sliding(_) | Keep::Hop { .. } => {}
         }
         Ok(())
     }
 
-    fn by_rows(&mut self, size: u64, rows: impl Iterator<Item = (usize, Stamp, u32)>, book: &mut ChangeWriter<'_, '_>) {
+    fn by_rows(
+        &mut self,
+        size: u64,
+        rows: impl Iterator<Item = (usize, Stamp, u32)>,
+        writer: &mut ChangeWriter<'_, '_>,
+    ) {
         for (row, stamp, id) in rows {
-            book.add(id, row, stamp.time);
-            if book.groups[id].held == size {
-                close(id, stamp, book);
+            writer.add(id, row, stamp.time);
+            if writer.groups[id].held == size {
+                close(id, stamp, writer);
             }
         }
-        if book.cx.flush {
-            self.filling.extend(book.groups.iter().filter(|(_, group)| group.held > 0).map(|(id, _)| id));
-            book.groups.sort(&mut self.filling);
-            self.filling.drain(..).for_each(|id| close(id, book.cx.until, book));
+        if writer.cx.flush {
+            self.filling.extend(writer.groups.iter().filter(|(_, group)| group.held > 0).map(|(id, _)| id));
+            writer.groups.sort(&mut self.filling);
+            self.filling.drain(..).for_each(|id| close(id, writer.cx.until, writer));
         }
     }
 
@@ -54,16 +59,16 @@ impl Batches {
         &mut self,
         calendar: &Calendar,
         rows: impl Iterator<Item = (usize, Stamp, u32)>,
-        book: &mut ChangeWriter<'_, '_>,
+        writer: &mut ChangeWriter<'_, '_>,
     ) -> Result<(), LimitExceeded> {
         for (row, stamp, id) in rows {
-            self.close_clock(calendar, stamp.batch_time(), book)?;
+            self.close_clock(calendar, stamp.batch_time(), writer)?;
             self.open.get_or_insert_with(|| calendar.bounds(stamp.batch_time()));
-            if book.join_batch(id, row, stamp.time) {
+            if writer.join_batch(id, row, stamp.time) {
                 self.filling.push(id);
             }
         }
-        self.close_clock(calendar, book.cx.until.time, book)
+        self.close_clock(calendar, writer.cx.until.time, writer)
     }
 
     #[inline]
@@ -71,10 +76,10 @@ impl Batches {
         &mut self,
         calendar: &Calendar,
         now: i64,
-        book: &mut ChangeWriter<'_, '_>,
+        writer: &mut ChangeWriter<'_, '_>,
     ) -> Result<(), LimitExceeded> {
         while let Some((start, end)) = self.open.filter(|&(_, end)| end <= now) {
-            self.close_all(calendar, start, end, book)?;
+            self.close_all(calendar, start, end, writer)?;
         }
         Ok(())
     }
@@ -84,37 +89,37 @@ impl Batches {
         calendar: &Calendar,
         start: i64,
         end: i64,
-        book: &mut ChangeWriter<'_, '_>,
+        writer: &mut ChangeWriter<'_, '_>,
     ) -> Result<(), LimitExceeded> {
-        book.groups.sort(&mut self.filling);
-        self.filling.retain(|&id| book.close_batch(id, end, start));
+        writer.groups.sort(&mut self.filling);
+        self.filling.retain(|&id| writer.close_batch(id, end, start));
         self.open = (!self.filling.is_empty()).then(|| calendar.bounds(end));
         // Only empty batches can give more reports than there were rows.
-        book.cx.check(LimitExceeded::EmittedRows, if self.open.is_some() { book.journal.reports.len() } else { 0 })
+        writer.cx.check(LimitExceeded::EmittedRows, if self.open.is_some() { writer.journal.reports.len() } else { 0 })
     }
 
     fn by_silence(
         &mut self,
         gap: i64,
         rows: impl Iterator<Item = (usize, Stamp, u32)>,
-        book: &mut ChangeWriter<'_, '_>,
+        writer: &mut ChangeWriter<'_, '_>,
     ) {
-        self.newest.pad(book.groups.capacity());
+        self.newest.pad(writer.groups.capacity());
         for (row, stamp, id) in rows {
-            self.close_sessions(gap, stamp, book);
+            self.close_sessions(gap, stamp, writer);
             self.newest[id as usize] = stamp.time;
-            if book.add(id, row, stamp.time) == 0 {
-                self.sessions.set(Stamp::deadline(stamp.time + gap), book.groups.key(id), id);
+            if writer.add(id, row, stamp.time) == 0 {
+                self.sessions.set(Stamp::deadline(stamp.time + gap), writer.groups.key(id), id);
             }
         }
-        self.close_sessions(gap, book.cx.until, book);
+        self.close_sessions(gap, writer.cx.until, writer);
     }
 
-    fn close_sessions(&mut self, gap: i64, until: Stamp, book: &mut ChangeWriter<'_, '_>) {
+    fn close_sessions(&mut self, gap: i64, until: Stamp, writer: &mut ChangeWriter<'_, '_>) {
         while let Some((due, id)) = self.sessions.pop_if(|due, _| due <= until) {
             match Stamp::deadline(self.newest[id as usize] + gap) {
-                end if end > due => self.sessions.set(end, book.groups.key(id), id),
-                _ => close(id, due, book),
+                end if end > due => self.sessions.set(end, writer.groups.key(id), id),
+                _ => close(id, due, writer),
             }
         }
     }
@@ -130,7 +135,7 @@ impl Batches {
 }
 
 /// A batch of rows or a session starts with its first row.
-fn close(id: u32, stamp: Stamp, book: &mut ChangeWriter<'_, '_>) {
-    book.report(id, stamp, book.groups[id].since);
-    book.reset(id);
+fn close(id: u32, stamp: Stamp, writer: &mut ChangeWriter<'_, '_>) {
+    writer.report(id, stamp, writer.groups[id].since);
+    writer.reset(id);
 }

@@ -24,19 +24,19 @@ impl Hop {
         &mut self,
         input: &Frame<'_>,
         ids: &[u32],
-        book: &mut ChangeWriter<'_, '_>,
+        writer: &mut ChangeWriter<'_, '_>,
     ) -> Result<(), LimitExceeded> {
-        let Keep::Hop { length, ref period } = book.plan.keep else { return Ok(()) };
+        let Keep::Hop { length, ref period } = writer.plan.keep else { return Ok(()) };
         for (row, (stamp, &id)) in input.stamps.iter().zip(ids).enumerate() {
             let time = stamp.batch_time();
-            self.pass(time, length, period, book)?;
+            self.pass(time, length, period, writer)?;
             self.tick.get_or_insert_with(|| period.bounds(time).1);
             self.rows.push_back((time, id));
-            if book.join_batch(id, row, stamp.time) {
+            if writer.join_batch(id, row, stamp.time) {
                 self.groups.push(id);
             }
         }
-        self.pass(book.cx.until.time, length, period, book)
+        self.pass(writer.cx.until.time, length, period, writer)
     }
 
     fn pass(
@@ -44,23 +44,23 @@ impl Hop {
         now: i64,
         length: i64,
         period: &Calendar,
-        book: &mut ChangeWriter<'_, '_>,
+        writer: &mut ChangeWriter<'_, '_>,
     ) -> Result<(), LimitExceeded> {
         while let Some(tick) = self.tick.filter(|&tick| tick <= now) {
             let start = period.before(tick, length);
             while let Some((_, id)) = self.rows.pop_front_if(|(time, _)| *time < start) {
-                book.remove(id, None);
+                writer.remove(id, None);
             }
-            book.groups.sort(&mut self.groups);
+            writer.groups.sort(&mut self.groups);
             self.groups.retain(|&id| {
-                if book.groups[id].held == 0 {
-                    return book.close_batch(id, tick, start);
+                if writer.groups[id].held == 0 {
+                    return writer.close_batch(id, tick, start);
                 }
-                book.report(id, Stamp::deadline(tick), start);
+                writer.report(id, Stamp::deadline(tick), start);
                 true
             });
             self.tick = (!self.groups.is_empty()).then(|| period.bounds(tick).1);
-            book.cx.check(LimitExceeded::EmittedRows, book.journal.reports.len())?;
+            writer.cx.check(LimitExceeded::EmittedRows, writer.journal.reports.len())?;
         }
         Ok(())
     }

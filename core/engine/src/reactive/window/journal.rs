@@ -64,9 +64,9 @@ pub(super) struct Journal {
     pub groups: usize,
     /// How many rows the groups held before the changes.
     pub held: u64,
-    /// The step of each report, and its facts.
+    /// The step of each report, and its properties.
     pub reports: Vec<Stamp>,
-    pub facts: Vec<Column>,
+    pub properties: Vec<Column>,
     /// When the window of each report begins, if it [carries values over](plan::Window::carries_over).
     pub starts: Vec<i64>,
     carries_over: bool,
@@ -84,7 +84,7 @@ impl Journal {
             groups: 0,
             held: 0,
             reports: Vec::new(),
-            facts: vec![Column::default(); plan.properties.len()],
+            properties: vec![Column::default(); plan.properties.len()],
             starts: Vec::new(),
             carries_over: plan.carries_over(),
             keeps_rows: grows || leaving != Leaving::Never,
@@ -97,7 +97,7 @@ impl Journal {
         (self.groups, self.held) = (groups, held);
         self.changes.clear();
         self.reports.clear();
-        self.facts.iter_mut().for_each(Column::clear);
+        self.properties.iter_mut().for_each(Column::clear);
     }
 
     #[inline(never)]
@@ -167,7 +167,7 @@ impl ChangeWriter<'_, '_> {
         *self.held += 1;
         self.cx.env.touch(1);
         if !self.plan.properties.is_empty() {
-            self.report_facts(id, stamp, 0);
+            self.report_properties(id, stamp, 0);
         }
     }
 
@@ -190,14 +190,14 @@ impl ChangeWriter<'_, '_> {
         self.journal.reports.push(stamp);
         self.groups[id].unreported = false;
         if !self.plan.properties.is_empty() {
-            self.report_facts(id, stamp, start);
+            self.report_properties(id, stamp, start);
         }
     }
 
-    fn report_facts(&mut self, id: u32, stamp: Stamp, start: i64) {
+    fn report_properties(&mut self, id: u32, stamp: Stamp, start: i64) {
         let group = &self.groups[id];
-        for (fact, column) in self.plan.properties.iter().zip(&mut self.journal.facts) {
-            column.push(match fact {
+        for (property, column) in self.plan.properties.iter().zip(&mut self.journal.properties) {
+            column.push(match property {
                 WindowProperty::Full => self.plan.keep.is_full(group.held, group.since, stamp.time).into(),
                 WindowProperty::Start => Value::Time(start),
                 WindowProperty::End => Value::Time(stamp.time),

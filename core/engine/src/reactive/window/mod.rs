@@ -22,7 +22,7 @@ use crate::state::{KeyColumns, Keyed, Paged, bytes, decoded, encode};
 pub(crate) struct Window {
     plan: plan::Window,
     state: State,
-    banks: Vec<Box<dyn GroupAccumulators>>,
+    accumulators: Vec<Box<dyn GroupAccumulators>>,
     screen: Option<Screen>,
     journal: Journal,
     ids: Vec<u32>,
@@ -61,7 +61,7 @@ impl Origin<'_> {
     fn bounds(self, out: &mut Vec<Bounds>) {
         match self {
             Origin::Cells(cells) => Screen::bounds_of(cells, out),
-            Origin::Reading(bank, reading) => bank.bounds(reading, out),
+            Origin::Reading(accumulator, reading) => accumulator.bounds(reading, out),
         }
     }
 
@@ -69,7 +69,7 @@ impl Origin<'_> {
     fn bounds_at(self, report: u32) -> Bounds {
         match self {
             Origin::Cells(cells) => Screen::point(&cells.get(report as usize)),
-            Origin::Reading(bank, reading) => bank.bounds_at(reading, report),
+            Origin::Reading(accumulator, reading) => accumulator.bounds_at(reading, report),
         }
     }
 }
@@ -88,7 +88,7 @@ impl Window {
         let screen = plan.screen.as_ref().and_then(Screen::new);
         let reports_are_rows = matches!(plan.keep, Keep::Sliding(_)) && !plan.reports_losses;
         Window {
-            banks: plan.accumulations.iter().map(|of| accumulators::new(of, leaving)).collect(),
+            accumulators: plan.accumulations.iter().map(|of| accumulators::new(of, leaving)).collect(),
             state: State { groups: Keyed::default(), schedule, newest: Paged::default(), held: 0 },
             screen,
             journal: Journal::new(plan, leaving),
@@ -103,13 +103,13 @@ impl Window {
         let State { groups, schedule, held, .. } = &mut self.state;
         groups.intern_all(&KeyColumns::new(input, &self.plan.group), input.len(), &mut self.ids);
         self.journal.reset(groups.capacity(), *held);
-        let mut book = ChangeWriter { plan: &self.plan, groups, held, journal: &mut self.journal, cx };
+        let mut writer = ChangeWriter { plan: &self.plan, groups, held, journal: &mut self.journal, cx };
         match schedule {
-            Schedule::Sliding(sliding) => sliding.run(input, &self.ids, &mut book),
-            Schedule::Batches(batches) => batches.run(input, &self.ids, &mut book)?,
-            Schedule::Hop(hop) => hop.run(input, &self.ids, &mut book)?,
+            Schedule::Sliding(sliding) => sliding.run(input, &self.ids, &mut writer),
+            Schedule::Batches(batches) => batches.run(input, &self.ids, &mut writer)?,
+            Schedule::Hop(hop) => hop.run(input, &self.ids, &mut writer)?,
         }
-        book.close()
+        writer.close()
     }
 
     /// Replays the journal for the carried columns.
@@ -133,7 +133,7 @@ impl Window {
     }
 
     fn write_reports(&mut self, input: &Frame<'_>, out: &mut Rows) {
-        let Window { plan, banks, screen, journal, selected, carried, .. } = self;
+        let Window { plan, accumulators, screen, journal, selected, carried, .. } = self;
         let carried =
             |at: usize| carried.as_ref().map_or(input.columns[plan.carried[at]], |carried| carried[at].cells());
         let len = journal.reports.len();
@@ -141,13 +141,13 @@ impl Window {
             let Some(mut reading) = column.checked_sub(plan.carried.len()) else {
                 return Origin::Cells(carried(column));
             };
-            for (bank, accumulation) in banks.iter().zip(&plan.accumulations) {
+            for (accumulator, accumulation) in accumulators.iter().zip(&plan.accumulations) {
                 match reading.checked_sub(accumulation.readings.len()) {
                     Some(later) => reading = later,
-                    None => return Origin::Reading(&**bank, reading),
+                    None => return Origin::Reading(&**accumulator, reading),
                 }
             }
-            Origin::Cells(journal.facts[reading].cells())
+            Origin::Cells(journal.properties[reading].cells())
         };
         let rows = screen.as_mut().map(|screen| {
             if len < LEAST_FOR_COLUMNS {
@@ -171,12 +171,12 @@ impl Window {
         }
         let (head, mut rest) = out.columns.split_at_mut(plan.carried.len());
         head.iter_mut().enumerate().for_each(|(at, column)| copy(column, carried(at)));
-        for (bank, accumulation) in banks.iter_mut().zip(&plan.accumulations) {
+        for (accumulator, accumulation) in accumulators.iter_mut().zip(&plan.accumulations) {
             let readings;
             (readings, rest) = rest.split_at_mut(accumulation.readings.len());
-            bank.write(rows, readings);
+            accumulator.write(rows, readings);
         }
-        rest.iter_mut().zip(&journal.facts).for_each(|(column, facts)| copy(column, facts.cells()));
+        rest.iter_mut().zip(&journal.properties).for_each(|(column, properties)| copy(column, properties.cells()));
     }
 }
 
@@ -186,8 +186,8 @@ impl Operator for Window {
         if self.journal.changes.is_empty() {
             return Ok(());
         }
-        for bank in &mut self.banks {
-            bank.replay(&self.journal, input, &cx.env);
+        for accumulator in &mut self.accumulators {
+            accumulator.replay(&self.journal, input, &cx.env);
         }
         self.carry(input);
         if !self.journal.reports.is_empty() {
@@ -204,8 +204,8 @@ impl Operator for Window {
         }
     }
 
-    fn is_open_for(&self, lane: &Value) -> bool {
-        let is_its = |id: u32| self.state.groups.key(id).last() == Some(lane) && self.state.groups[id].held > 0;
+    fn is_open_for(&self, tag: &Value) -> bool {
+        let is_its = |id: u32| self.state.groups.key(id).last() == Some(tag) && self.state.groups[id].held > 0;
         match &self.state.schedule {
             Schedule::Batches(batches) => batches.closing().any(is_its),
             Schedule::Hop(hop) => hop.closing(&self.plan.keep).any(is_its),
@@ -216,25 +216,28 @@ impl Operator for Window {
 
 impl Stateful for Window {
     fn save(&self) -> Vec<u8> {
-        encode(&(&self.state, self.banks.iter().map(|bank| bank.save()).collect::<Vec<_>>()))
+        encode(&(&self.state, self.accumulators.iter().map(|accumulator| accumulator.save()).collect::<Vec<_>>()))
     }
 
     fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        let banks: Vec<&[u8]>;
-        (self.state, banks) = decoded(saved)?;
-        self.banks.iter_mut().zip(banks).try_for_each(|(bank, saved)| bank.restore(saved))
+        let accumulators: Vec<&[u8]>;
+        (self.state, accumulators) = decoded(saved)?;
+        self.accumulators.iter_mut().zip(accumulators).try_for_each(|(accumulator, saved)| accumulator.restore(saved))
     }
 
     fn usage(&self) -> Usage {
         let State { groups, schedule, held, .. } = &self.state;
         let carried = self.carried.as_ref().map_or(0, Vec::len) as u64 * bytes::VALUE;
-        let banks: u64 = groups.iter().flat_map(|(id, _)| self.banks.iter().map(move |bank| bank.bytes(id))).sum();
+        let accumulators: u64 = groups
+            .iter()
+            .flat_map(|(id, _)| self.accumulators.iter().map(move |accumulator| accumulator.bytes(id)))
+            .sum();
         let order = match schedule {
             Schedule::Sliding(sliding) => sliding.bytes(),
             Schedule::Batches(_) => 0,
             Schedule::Hop(_) => held * 2 * bytes::WORD,
         };
         let rows = if self.journal.keeps_rows { *held } else { 0 };
-        Usage { rows, bytes: groups.bytes(4 * bytes::WORD + carried) + banks + order, keys: groups.len() as u64 }
+        Usage { rows, bytes: groups.bytes(4 * bytes::WORD + carried) + accumulators + order, keys: groups.len() as u64 }
     }
 }

@@ -62,29 +62,29 @@ impl Sliding {
         }
     }
 
-    pub fn run(&mut self, input: &Frame<'_>, ids: &[u32], book: &mut ChangeWriter<'_, '_>) {
+    pub fn run(&mut self, input: &Frame<'_>, ids: &[u32], writer: &mut ChangeWriter<'_, '_>) {
         let rows = input.stamps.iter().zip(ids).enumerate();
         let most = match self.order {
             Order::Never => u64::MAX,
             Order::Count(most) => most,
             _ => {
-                let Keep::Sliding(retention) = &book.plan.keep else { return };
+                let Keep::Sliding(retention) = &writer.plan.keep else { return };
                 for (row, (&stamp, &id)) in rows {
-                    self.pass(stamp, false, book);
-                    self.admit(retention, input, row, id, book);
-                    book.enter(id, row, stamp);
+                    self.pass(stamp, false, writer);
+                    self.admit(retention, input, row, id, writer);
+                    writer.enter(id, row, stamp);
                 }
-                return self.pass(book.cx.until, true, book);
+                return self.pass(writer.cx.until, true, writer);
             }
         };
-        if book.plan.properties.is_empty() {
-            return book.slide(input.stamps, ids, most);
+        if writer.plan.properties.is_empty() {
+            return writer.slide(input.stamps, ids, most);
         }
         for (row, (&stamp, &id)) in rows {
-            if book.groups[id].held == most {
-                book.remove(id, None);
+            if writer.groups[id].held == most {
+                writer.remove(id, None);
             }
-            book.enter(id, row, stamp);
+            writer.enter(id, row, stamp);
         }
     }
 
@@ -95,12 +95,12 @@ impl Sliding {
         input: &Frame<'_>,
         row: usize,
         id: u32,
-        book: &mut ChangeWriter<'_, '_>,
+        writer: &mut ChangeWriter<'_, '_>,
     ) {
         let time = input.stamps[row].time;
         match (&mut self.order, &retention.expiry) {
             (Order::Age(queue), Some(expiry)) => queue.push_back((expiry.of(time), id)),
-            (Order::Mixed(_), _) => self.admit_mixed(retention, input, row, id, book),
+            (Order::Mixed(_), _) => self.admit_mixed(retention, input, row, id, writer),
             _ => {}
         }
     }
@@ -112,28 +112,28 @@ impl Sliding {
         input: &Frame<'_>,
         row: usize,
         id: u32,
-        book: &mut ChangeWriter<'_, '_>,
+        writer: &mut ChangeWriter<'_, '_>,
     ) {
         let Order::Mixed(mixed) = &mut self.order else { return };
         let slot = mixed.free.pop().unwrap_or(mixed.rows.len() as u32);
         mixed.rows.resize(mixed.rows.len().max(slot as usize + 1), (0, 0));
-        mixed.rows[slot as usize] = (id, book.groups[id].added);
+        mixed.rows[slot as usize] = (id, writer.groups[id].added);
         let mut pushed_out = mixed.retainer.admit(retention, input, row, slot);
         pushed_out.sort_unstable_by_key(|&slot| mixed.rows[slot as usize].1);
-        pushed_out.into_iter().for_each(|slot| self.remove_slot(slot, input.stamps[row].time, book));
+        pushed_out.into_iter().for_each(|slot| self.remove_slot(slot, input.stamps[row].time, writer));
     }
 
     #[inline(never)]
-    fn remove_slot(&mut self, slot: u32, now: i64, book: &mut ChangeWriter<'_, '_>) {
+    fn remove_slot(&mut self, slot: u32, now: i64, writer: &mut ChangeWriter<'_, '_>) {
         let Order::Mixed(mixed) = &mut self.order else { return };
         let (id, ordinal) = mixed.rows[slot as usize];
         mixed.free.push(slot);
-        self.lose(id, Some(ordinal), now, book);
+        self.lose(id, Some(ordinal), now, writer);
     }
 
     #[inline(always)]
-    fn lose(&mut self, id: u32, ordinal: Option<u64>, now: i64, book: &mut ChangeWriter<'_, '_>) {
-        let (reports_losses, group) = (book.plan.reports_losses, book.remove(id, ordinal));
+    fn lose(&mut self, id: u32, ordinal: Option<u64>, now: i64, writer: &mut ChangeWriter<'_, '_>) {
+        let (reports_losses, group) = (writer.plan.reports_losses, writer.remove(id, ordinal));
         group.unreported = true;
         if !group.unsettled && (reports_losses || group.held == 0) {
             group.unsettled = true;
@@ -153,41 +153,41 @@ impl Sliding {
 
     /// Runs the clock to a step. Its own judging runs only if the step is `over`, since rows of that step come first.
     #[inline(always)]
-    fn pass(&mut self, until: Stamp, over: bool, book: &mut ChangeWriter<'_, '_>) {
+    fn pass(&mut self, until: Stamp, over: bool, writer: &mut ChangeWriter<'_, '_>) {
         while let Some(now) = self.next_expiry().filter(|&expiry| expiry <= until.time) {
             if !self.unsettled.is_empty() && self.instant < now {
-                self.settle(book);
+                self.settle(writer);
             }
             match &mut self.order {
                 Order::Age(queue) => {
                     let Some((_, id)) = queue.pop_front() else { break };
-                    self.lose(id, None, now, book);
+                    self.lose(id, None, now, writer);
                 }
                 Order::Mixed(mixed) => {
-                    mixed.retainer.pop_expired(now).into_iter().for_each(|slot| self.remove_slot(slot, now, book))
+                    mixed.retainer.pop_expired(now).into_iter().for_each(|slot| self.remove_slot(slot, now, writer))
                 }
                 Order::Never | Order::Count(_) => {}
             }
         }
         let judging = Stamp::judging(self.instant);
         if !self.unsettled.is_empty() && (judging < until || (over && judging == until)) {
-            self.settle(book);
+            self.settle(writer);
         }
     }
 
     #[inline(never)]
-    fn settle(&mut self, book: &mut ChangeWriter<'_, '_>) {
-        let reports = book.plan.reports_losses && !book.cx.ended;
+    fn settle(&mut self, writer: &mut ChangeWriter<'_, '_>) {
+        let reports = writer.plan.reports_losses && !writer.cx.ended;
         if reports {
-            book.groups.sort(&mut self.unsettled);
+            writer.groups.sort(&mut self.unsettled);
         }
         for id in self.unsettled.drain(..) {
-            book.groups[id].unsettled = false;
-            if reports && book.groups[id].unreported {
-                book.report(id, Stamp::judging(self.instant), 0);
+            writer.groups[id].unsettled = false;
+            if reports && writer.groups[id].unreported {
+                writer.report(id, Stamp::judging(self.instant), 0);
             }
-            if book.groups[id].held == 0 {
-                book.reset(id);
+            if writer.groups[id].held == 0 {
+                writer.reset(id);
             }
         }
     }

@@ -10,50 +10,50 @@ use crate::operator::{self, Context, LimitExceeded, Operator, Store};
 use crate::{Strategy, iterative, reactive};
 
 /// The running form of a [`LookupStore`].
-pub(super) struct Watcher {
-    intake: QueryInput,
+pub(super) struct LookupRows {
+    input: QueryInput,
     select: operator::Select,
     selected: Rows,
     pub store: Box<dyn Store>,
 }
 
-impl Watcher {
-    fn new(watch: &LookupStore, strategy: Strategy, shelf: impl FnOnce() -> reactive::IndexedRows) -> Watcher {
+impl LookupRows {
+    fn new(watch: &LookupStore, strategy: Strategy, held: impl FnOnce() -> reactive::IndexedRows) -> LookupRows {
         let width = watch.select.columns.len();
         let store: Box<dyn Store> = match strategy {
-            Strategy::Reactive => Box::new(shelf()),
+            Strategy::Reactive => Box::new(held()),
             Strategy::Iterative => Box::new(iterative::Scanned::new(&watch.retention, width)),
         };
-        Watcher {
-            intake: QueryInput::new(&watch.input),
+        LookupRows {
+            input: QueryInput::new(&watch.input),
             select: operator::Select::new(&watch.select),
             selected: Rows::new(width),
             store,
         }
     }
 
-    pub fn subquery(watch: &LookupStore, strategy: Strategy) -> Watcher {
-        Watcher::new(watch, strategy, || reactive::IndexedRows::for_subquery(&watch.retention))
+    pub fn subquery(watch: &LookupStore, strategy: Strategy) -> LookupRows {
+        LookupRows::new(watch, strategy, || reactive::IndexedRows::for_subquery(&watch.retention))
     }
 
-    pub fn memory(watch: &LookupStore, fields: usize, strategy: Strategy) -> Watcher {
-        Watcher::new(watch, strategy, || reactive::IndexedRows::for_memory(&watch.retention, fields))
+    pub fn memory(watch: &LookupStore, fields: usize, strategy: Strategy) -> LookupRows {
+        LookupRows::new(watch, strategy, || reactive::IndexedRows::for_memory(&watch.retention, fields))
     }
 
     pub fn hold(&mut self, feeds: &[Feed], producers: &Producers<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
         self.selected.clear();
-        self.select.run(&self.intake.gather(feeds, producers), cx, &mut self.selected)?;
+        self.select.run(&self.input.gather(feeds, producers), cx, &mut self.selected)?;
         self.store.hold(&self.selected.frame(), cx)
     }
 
     pub fn supply(&mut self, feed: &Feed, rows: Produced<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
         self.selected.clear();
-        self.select.run(&self.intake.view(feed, rows), cx, &mut self.selected)?;
+        self.select.run(&self.input.view(feed, rows), cx, &mut self.selected)?;
         self.store.hold(&self.selected.frame(), cx)
     }
 }
 
-impl Lookup for Watcher {
+impl Lookup for LookupRows {
     fn includes(&self, value: &Value, env: &Env<'_>) -> Option<bool> {
         self.store.includes(value, env)
     }

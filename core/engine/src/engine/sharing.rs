@@ -1,7 +1,7 @@
 //! Which queries share a window: those that read one stream and differ, up to and with the window, only in the literal
-//! of one equality. Each different literal is a lane of the shared window.
+//! of one equality. Each different literal is a tag of the shared window.
 //!
-//! A seat is part of a query's state. It is saved, and a query keeps it when the rules around it change.
+//! A slot is part of a query's state. It is saved, and a query keeps it when the rules around it change.
 
 use eddyline_lang::expr::Expr;
 use eddyline_lang::plan::{self, Condition, Operation, Plan, Query, QueryInput};
@@ -12,20 +12,20 @@ use super::equality::{Equality, Wanted};
 /// Fewer queries gain little, and are better served by counts of their own.
 const LEAST_QUERIES: usize = 4;
 
-/// How many of the latest shapes a query is compared with, so that seating is linear in the number of queries.
+/// How many of the latest shapes a query is compared with, so that sharing is linear in the number of queries.
 const SHAPES_COMPARED: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct SharedWindowSlot {
     pub window: u32,
-    /// The place of the equality among the query's conditions, and the lane of its literal.
-    pub lane: Option<(u16, u16)>,
+    /// The place of the equality among the query's conditions, and the tag of its literal.
+    pub tag: Option<(u16, u16)>,
 }
 
 /// All that the queries of one window have in common.
 #[derive(PartialEq)]
 pub(super) struct Shape {
-    pub intake: QueryInput,
+    pub input: QueryInput,
     /// The column of the equality, and whether it is compared as a number.
     pub subject: Option<(usize, bool)>,
     /// Without the equality.
@@ -59,7 +59,7 @@ impl Shape {
         };
         let (subject, window) =
             (equality.map(|it| (it.column, it.numeric)), plan::Window { screen: None, ..window.clone() });
-        Some(Shape { intake: query.input.structure(), subject, select, window })
+        Some(Shape { input: query.input.structure(), subject, select, window })
     }
 }
 
@@ -80,14 +80,14 @@ pub(super) fn arrange(plan: &Plan, is_free: impl Fn(usize) -> bool, first: u32) 
             None => shapes.push((shape, vec![(position, equality)])),
         }
     }
-    let mut seats = vec![None; plan.queries.len()];
+    let mut slots = vec![None; plan.queries.len()];
     for (window, (_, members)) in (first..).zip(shapes.iter().filter(|(_, members)| members.len() >= LEAST_QUERIES)) {
-        let (mut wanted, mut lanes) = (Wanted::new(false), 0);
+        let (mut wanted, mut tags) = (Wanted::new(false), 0);
         for &(position, equality) in members {
-            let lane = equality.map(|it| (it.condition as u16, wanted.add(it.value, lanes) as u16));
-            lanes = lanes.max(lane.map_or(0, |(_, lane)| u32::from(lane) + 1));
-            seats[position] = Some(SharedWindowSlot { window, lane });
+            let tag = equality.map(|it| (it.condition as u16, wanted.add(it.value, tags) as u16));
+            tags = tags.max(tag.map_or(0, |(_, tag)| u32::from(tag) + 1));
+            slots[position] = Some(SharedWindowSlot { window, tag });
         }
     }
-    seats
+    slots
 }

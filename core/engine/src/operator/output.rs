@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Context, LimitExceeded, Operator, Stateful, Usage};
 use crate::state::{Key, KeyColumns, Keyed, Timers, bytes, decode, encode};
 
-pub(crate) struct Pace {
+pub(crate) struct OutputControl {
     plan: plan::OutputControl,
     state: State,
 }
@@ -31,9 +31,9 @@ struct Group {
     values: Vec<Value>,
 }
 
-impl Pace {
-    pub fn new(plan: &plan::OutputControl) -> Pace {
-        Pace { plan: plan.clone(), state: State::default() }
+impl OutputControl {
+    pub fn new(plan: &plan::OutputControl) -> OutputControl {
+        OutputControl { plan: plan.clone(), state: State::default() }
     }
 
     fn debounces(&self) -> bool {
@@ -143,7 +143,7 @@ impl State {
     }
 }
 
-impl Operator for Pace {
+impl Operator for OutputControl {
     fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         let keys = KeyColumns::new(input, &self.plan.group);
         for (row, &stamp) in input.stamps.iter().enumerate() {
@@ -162,7 +162,7 @@ impl Operator for Pace {
     }
 }
 
-impl Stateful for Pace {
+impl Stateful for OutputControl {
     fn save(&self) -> Vec<u8> {
         encode(&self.state)
     }
