@@ -4,9 +4,11 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use eddyline_connectors::files::Replay;
 use eddyline_core::{Limits, Value};
-use eddyline_lab::experiment::{self, Experiment, PRESETS};
+use eddyline_lab::experiment::{self, Experiment, Inline, PRESETS, Setting, Source};
 use eddyline_lab::sim::Setup;
+use eddyline_types::names::same;
 
 use crate::failure::Failure;
 
@@ -47,6 +49,24 @@ pub fn changed(argument: &str, set: &[(String, Value)], seed: Option<u64>) -> Re
     let mut experiment = load(argument)?;
     set.iter().try_for_each(|(name, value)| experiment.set(name, value.clone()))?;
     seed.iter().try_for_each(|seed| experiment.set("seed", Value::infer(&seed.to_string())))?;
+    Ok(experiment)
+}
+
+/// The whole recording in memory, as the playground holds it.
+pub fn of_recording(replay: Replay) -> Result<Experiment, Failure> {
+    let Replay { path, program } = replay;
+    if !program.bindings(&program.outline()?)?.is_empty() {
+        return Err(Failure::usage("a recording brings its own tables here; only `run` and `check` take others"));
+    }
+    let bytes = File::open(&path).and_then(read);
+    let bytes = bytes.map_err(|error| Failure::io(format!("cannot read {}", path.display()), error))?;
+    let mut experiment = Experiment::default();
+    (experiment.source, experiment.inputs) = (Source::Inline, vec![Inline::new("", String::from_utf8_lossy(&bytes))]);
+    (experiment.rules, experiment.zone) = (program.text, program.options.zone);
+    for (name, value) in program.options.parameters {
+        experiment.parameters.retain(|known, _| !same(known, &name));
+        experiment.parameters.insert(name, Setting(value));
+    }
     Ok(experiment)
 }
 
@@ -104,7 +124,7 @@ fn is_link(argument: &str) -> bool {
 }
 
 /// All the bytes of something that is to be held as an experiment.
-pub fn read(source: impl Read) -> io::Result<Vec<u8>> {
+fn read(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if source.take(LARGEST_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE_BYTES {
         return Err(io::Error::other(format!(

@@ -104,3 +104,24 @@ impl From<experiment::Error> for Failure {
         }
     }
 }
+
+impl From<eddyline_connectors::Error> for Failure {
+    fn from(error: eddyline_connectors::Error) -> Failure {
+        use eddyline_connectors::Error;
+        match error {
+            Error::Invalid(message) => Failure::Usage(message),
+            Error::Failed(message) => Failure::Data(message),
+            Error::Rules(rendered) => Failure::Rules(rendered),
+            Error::ClosedPipe => Failure::ClosedPipe,
+        }
+    }
+}
+
+impl From<eddyline_host::Error> for Failure {
+    fn from(error: eddyline_host::Error) -> Failure {
+        match error {
+            eddyline_host::Error::Refused(error) => error.into(),
+            eddyline_host::Error::Failed(message) => Failure::Data(message),
+        }
+    }
+}

@@ -6,22 +6,13 @@ mod failure;
 mod commands;
 mod experiment_arg;
 mod flags;
-mod input;
 mod live;
-mod outlet;
-mod output;
-mod overwrite;
 mod parallel;
-mod private;
-mod program;
 mod pump;
-mod replay;
 mod report;
-mod runtime;
 mod signals;
 mod site;
-mod sqlite;
-mod transport;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -46,5 +37,6 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    terminal::start();
     Cli::parse().command.run().map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -10,13 +10,13 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
+use eddyline_connectors::files::{Ahead, Feed, Inputs};
+use eddyline_connectors::output::RowWriter;
 use eddyline_core::{Batch, Engine, Error, Output, Stats, Strategy};
 use eddyline_engine::Split;
 use eddyline_formats::Printer;
 
 use crate::failure::Failure;
-use crate::input::{Ahead, Feed, Inputs};
-use crate::output::RowWriter;
 use crate::pump::{Call, Engines};
 
 /// How many calls may be under way for each job: enough to ride out uneven ones, and a bound on memory.
@@ -66,15 +66,12 @@ pub fn start(
     jobs: u16,
     writer: &mut RowWriter,
 ) -> Result<(Crew, Feed), Failure> {
-    let (rules, mut tables) = (inputs.rules.clone(), Vec::new());
+    let rules = inputs.rules.clone();
     let split = Split::of(&rules).map(Arc::new);
     if split.is_none() {
         note!("warning: the rules do not split by one field, so `--jobs` spreads only the reading and printing");
     }
-    inputs.load_tables(|table, rows| {
-        tables.push((table.to_owned(), rows.clone()));
-        Ok(())
-    })?;
+    let tables = inputs.read_tables()?;
     let mut hire = || {
         let mut engines = match &split {
             Some(split) => split.engines(jobs.into(), strategy),
@@ -162,8 +159,8 @@ impl Crew {
     fn write_until(&mut self, under_way: usize, writer: &mut RowWriter) -> Result<(), Failure> {
         while let Some(printed) = self.held.pop_front().or_else(|| self.receive(under_way)) {
             let written = printed.and_then(|printed| match printed {
-                Printed::Text(text, rows) => writer.write_printed(&text, rows).map(|()| self.spare.give(text)),
-                Printed::Rows(output) => writer.write(&output),
+                Printed::Text(text, rows) => Ok(writer.write_printed(&text, rows).map(|()| self.spare.give(text))?),
+                Printed::Rows(output) => Ok(writer.write(&output)?),
             });
             if written.is_err() {
                 // Nothing that comes after a failure is written.

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
+use eddyline_connectors::files::{Feed, Step};
+use eddyline_connectors::output::RowWriter;
 use eddyline_core::{Batch, Stats, Value};
+use eddyline_host::Session;
 
 use crate::failure::Failure;
-use crate::input::{Feed, Step};
-use crate::output::RowWriter;
-use crate::runtime::Session;
 
 pub enum Call<'a> {
     Push(Cow<'a, Batch>),
@@ -41,14 +41,14 @@ pub trait Engines {
 impl Engines for Session {
     fn call(&mut self, call: Call<'_>, writer: &mut RowWriter) -> Result<(), Failure> {
         match call {
-            Call::Push(events) => writer.write(self.push(&events)?),
-            Call::Advance(time_us) => writer.write(self.advance(time_us)?),
-            Call::Finish => writer.write(self.finish()?),
+            Call::Push(events) => Ok(writer.write(self.push(&events)?)?),
+            Call::Advance(time_us) => Ok(writer.write(self.advance(time_us)?)?),
+            Call::Finish => Ok(writer.write(self.finish()?)?),
         }
     }
 
     fn into_stats(mut self: Box<Self>) -> Result<Stats, Failure> {
-        self.stats()
+        Ok(self.stats()?)
     }
 }
 
@@ -61,7 +61,7 @@ pub fn pump(
 ) -> Result<(), Failure> {
     let called = make_calls(feed, engines, writer, until);
     // The rows before a failure are sound, and whoever reads a pipe should get them.
-    let (drained, flushed) = (engines.drain(writer), writer.flush());
+    let (drained, flushed) = (engines.drain(writer), writer.flush().map_err(Failure::from));
     drained.and(called).and(flushed)
 }
 
@@ -74,7 +74,7 @@ fn make_calls(
     loop {
         match feed.step()? {
             Step::Events => engines.call(Call::Push(Cow::Borrowed(feed.batch())), writer)?,
-            Step::Idle => engines.drain(writer).and_then(|()| writer.flush())?,
+            Step::Idle => engines.drain(writer).and_then(|()| Ok(writer.flush()?))?,
             Step::End => break,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
 
-use eddyline_core::{Strategy, Value};
+use eddyline_engine::Strategy;
 use eddyline_formats::decode_text;
 use eddyline_lab::experiment::{self, Experiment};
 use eddyline_lab::protocol::Client;
@@ -10,6 +10,7 @@ use eddyline_lab::protocol::trials::{Method, shuffled};
 use eddyline_lab::results::text::Tables;
 use eddyline_lab::results::{Cell, Named, Report};
 use eddyline_lab::sim::{Player, Setup};
+use eddyline_types::Value;
 use eddyline_types::wording::printable;
 use lexopt::prelude::{Long, Short, ValueExt};
 

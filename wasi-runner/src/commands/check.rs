@@ -5,17 +5,19 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use eddyline_connectors::files::Replay;
+use eddyline_connectors::files::{Inputs, Step, Stream, Tally, Unnamed, listed, names, tell_warnings};
+use eddyline_connectors::overwrite;
 use eddyline_core::{Batch, FieldInfo, Rules, StreamInfo, Text, Type, Value};
 use eddyline_driver::recording::Entry;
 use eddyline_types::names::near_miss;
 use eddyline_types::value::Json;
 use eddyline_types::wording::{counted, printable};
 
+use crate::experiment_arg;
 use crate::failure::Failure;
+use crate::flags::InputFlags;
 use crate::flags::Settings;
-use crate::input::{InputFlags, Inputs, Step, Stream, Tally, Unnamed, listed, names, tell_warnings};
-use crate::replay::Replay;
-use crate::{experiment_arg, overwrite};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,7 +53,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         &[("--rejects", &args.input.rejects)],
     )?;
     let Checked { rules, unfed, tally } =
-        if let Some(replay) = Replay::open(&args.rules, &args.input, &args.settings.options())? {
+        if let Some(replay) = Replay::open(&args.rules, &args.input.data()?, &args.settings.options())? {
             of_recording(&replay)?
         } else if let Some(argument) = experiment_arg::in_place_of_rules(&args.rules) {
             of_experiment(&args, argument)?
@@ -83,11 +85,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 fn of_data(args: &Args) -> Result<Checked, Failure> {
-    let inputs = Inputs::open(&args.rules, &args.input, args.settings.options(), Unnamed::ReadNothing)?;
+    let mut inputs = Inputs::open(&args.rules, &args.input.data()?, args.settings.options(), Unnamed::ReadNothing)?;
     let rules = inputs.rules.clone();
     tell_warnings(&rules, &inputs.rules_file.name, Stream::Endless);
     let unfed = inputs.unfed().into_iter().map(String::from).collect();
-    let mut feed = inputs.start(|_, _| Ok(()))?;
+    inputs.read_tables()?;
+    let mut feed = inputs.start()?;
     while feed.step()? != Step::End {}
     let tally = feed.finish()?;
     Ok(Checked { rules, unfed, tally: (!args.input.data.is_empty()).then_some(tally) })
@@ -113,7 +116,7 @@ fn of_recording(replay: &Replay) -> Result<Checked, Failure> {
             }
             _ => {}
         }
-        Ok(())
+        Ok::<(), Failure>(())
     })?;
     let tally = Tally { events, columns: columns.iter().map(Text::to_string).collect(), ..Tally::default() };
     Ok(Checked { rules: loaded.rules, unfed, tally: Some(tally) })

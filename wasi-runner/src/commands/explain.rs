@@ -3,17 +3,19 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use eddyline_connectors::files::Replay;
+use eddyline_connectors::files::{Inputs, Step, Stream, Unnamed, tell_warnings};
+use eddyline_connectors::output::OutputFile;
+use eddyline_connectors::overwrite;
 use eddyline_core::Rules;
 use eddyline_engine::explain::{Explainer, Explanation, Focus, Question};
 use eddyline_formats::parse_instant;
 use eddyline_lab::experiment::Experiment;
 
+use crate::experiment_arg;
 use crate::failure::Failure;
+use crate::flags::InputFlags;
 use crate::flags::{Form, Settings};
-use crate::input::{InputFlags, Inputs, Step, Stream, Unnamed, tell_warnings};
-use crate::output::OutputFile;
-use crate::replay::Replay;
-use crate::{experiment_arg, overwrite};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -82,8 +84,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
         args.input.data.iter().chain([&args.rules]).map(PathBuf::as_path),
         &[("--rejects", &args.input.rejects)],
     )?;
-    let explanation = if let Some(replay) = Replay::open(&args.rules, &args.input, &args.settings.options())? {
-        args.of_experiment(replay.into_experiment()?, &args.rules.to_string_lossy())?
+    let explanation = if let Some(replay) = Replay::open(&args.rules, &args.input.data()?, &args.settings.options())? {
+        args.of_experiment(experiment_arg::of_recording(replay)?, &args.rules.to_string_lossy())?
     } else if let Some(argument) = experiment_arg::in_place_of_rules(&args.rules) {
         experiment_arg::refuse_data(&args.input.data)?;
         args.of_experiment(experiment_arg::changed(argument, &args.settings.set, None)?, argument)?
@@ -96,7 +98,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         Form::Json => serde_json::to_writer(&mut out, &explanation).map_err(Into::into).and_then(|()| writeln!(out)),
     };
     written.map_err(|error| out.failure(error))?;
-    out.commit()
+    Ok(out.commit()?)
 }
 
 impl Args {
@@ -117,7 +119,7 @@ impl Args {
         let settings = self.input.read.settings()?;
         let time_us = instant("--at", &self.at, &settings)?;
         let until_us = self.until.as_deref().map(|text| instant("--until", text, &settings)).transpose()?;
-        let inputs = Inputs::open(&self.rules, &self.input, self.settings.options(), Unnamed::ReadStdin)?;
+        let mut inputs = Inputs::open(&self.rules, &self.input.data()?, self.settings.options(), Unnamed::ReadStdin)?;
         tell_warnings(&inputs.rules, &inputs.rules_file.name, Stream::Finite);
         let unfed = inputs
             .unfed()
@@ -126,7 +128,8 @@ impl Args {
         let unfed: Vec<String> = unfed.collect();
         let mut explainer = Explainer::new(&inputs.rules, self.question(time_us, &inputs.rules)?)?;
         until_us.into_iter().for_each(|until_us| explainer.run_until(until_us));
-        let mut feed = inputs.start(|table, rows| Ok(explainer.load_table(table, rows)?))?;
+        inputs.read_tables()?.iter().try_for_each(|(table, rows)| explainer.load_table(table, rows))?;
+        let mut feed = inputs.start()?;
         loop {
             match feed.step()? {
                 // A file of rejects is whole only if the data is read to its end.

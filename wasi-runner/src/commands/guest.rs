@@ -3,9 +3,10 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use eddyline_connectors::output::OutputFile;
+use eddyline_host::WASM;
+
 use crate::failure::Failure;
-use crate::output::OutputFile;
-use crate::runtime::WASM;
 
 const AFTER_HELP: &str = "\
 Examples:

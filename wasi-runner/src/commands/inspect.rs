@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use eddyline_connectors::files::{Origin, Pass};
 use eddyline_core::Value;
 use eddyline_formats::{ColumnReport, Content, Finding, Report, Settings};
 use eddyline_types::wording::{counted, printable};
 
 use crate::failure::Failure;
 use crate::flags::Form;
-use crate::input::{Origin, Pass, ReadFlags};
+use crate::flags::ReadFlags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -67,7 +68,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 fn read(origin: &Origin, settings: &Settings, content: Content) -> Result<(Report, Result<(), Failure>), Failure> {
     let mut pass = Pass::open(origin, settings, content)?;
     let outcome = pass.header().and_then(|_| pass.skim());
-    Ok((pass.reader.report(), outcome))
+    Ok((pass.reader.report(), outcome.map_err(Failure::from)))
 }
 
 fn describe(out: &mut impl Write, name: &str, report: &Report) -> io::Result<()> {

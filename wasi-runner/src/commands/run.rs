@@ -2,20 +2,21 @@
 
 use std::path::PathBuf;
 
+use eddyline_connectors::files::{Inputs, Tally, Unnamed, listed, names};
 use eddyline_core::{Rules, Stats};
 use eddyline_formats::parse_instant;
+use eddyline_host::Runtime;
 use eddyline_types::names::near_miss;
 use eddyline_types::wording::{counted, printable};
 
 use crate::experiment_arg;
 use crate::failure::Failure;
+use crate::flags::InputFlags;
+use crate::flags::RowFlags;
 use crate::flags::{EngineFlags, Settings};
-use crate::input::{InputFlags, Inputs, Tally, Unnamed, listed, names};
 use crate::live::{self, Ending, LiveFlags};
-use crate::output::RowFlags;
 use crate::parallel;
 use crate::pump::{Engines, pump};
-use crate::runtime::Runtime;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -88,17 +89,18 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if is_live {
         return live::run(&request).and_then(conclude);
     }
-    let inputs = Inputs::open(&args.rules, &args.input, request.options, Unnamed::ReadStdin)?;
+    let mut inputs = Inputs::open(&args.rules, &args.input.data()?, request.options, Unnamed::ReadStdin)?;
     inputs.warn();
     let rules = inputs.rules.clone();
-    let mut writer = args.rows.open(&rules)?;
+    let mut writer = args.rows.options().open(&rules)?;
     let (mut engines, mut feed): (Box<dyn Engines>, _) = if args.jobs > 1 {
         let (crew, feed) = parallel::start(inputs, args.engine.strategy, args.jobs, &mut writer)?;
         (Box::new(crew), feed)
     } else {
         let mut session = args.engine.start()?;
         session.open(&rules, args.engine.strategy)?;
-        let feed = inputs.start(|table, rows| session.load_table(table, rows))?;
+        inputs.read_tables()?.iter().try_for_each(|(table, rows)| session.load_table(table, rows))?;
+        let feed = inputs.start()?;
         (Box::new(session), feed)
     };
     pump(&mut feed, &mut *engines, &mut writer, until)?;

@@ -5,15 +5,17 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::slice;
 
+use eddyline_connectors::output::OutputFile;
+use eddyline_connectors::overwrite;
 use eddyline_core::{Text, Value};
 use eddyline_lab::sim::Status;
 use eddyline_types::value::Json;
 
+use crate::experiment_arg;
 use crate::failure::Failure;
 use crate::flags::{EngineFlags, Settings, parse_count};
+use crate::flags::{RowFlags, text_file};
 use crate::live::LoadFlags;
-use crate::output::{OutputFile, RowFlags, text_file};
-use crate::{experiment_arg, overwrite};
 
 const EVENTS_PER_STEP: usize = 4096;
 
@@ -81,7 +83,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
     let printed = |stream: &str| args.charted || experiment.counts(stream);
     let displaced = args.rows.output.is_none() && logs.iter().any(|(_, path)| path.as_deref() == Some(Path::new("-")));
-    let mut rows = (!displaced).then(|| args.rows.open_streams(setup.rules(), &printed)).transpose()?;
+    let mut rows = (!displaced).then(|| args.rows.options().open_streams(setup.rules(), &printed)).transpose()?;
     let mut events = args.events.as_deref().map(Log::create).transpose()?;
     let mut tickets = args.tickets.as_deref().map(Log::create).transpose()?;
     let mut load = args.load.open(setup.rules())?;
@@ -157,6 +159,6 @@ impl Log {
             }
             eddyline_formats::write_csv_record(&mut line, record.into_iter().map(|(_, value)| value));
         }
-        self.file.write_all(line.as_bytes()).map_err(|error| self.file.failure(error))
+        Ok(self.file.write_all(line.as_bytes()).map_err(|error| self.file.failure(error))?)
     }
 }

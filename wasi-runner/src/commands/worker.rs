@@ -1,7 +1,6 @@
 //! `eddyline worker`: the native core behind stdin and stdout. `bench` starts it; people have no use for it.
 
 use crate::failure::Failure;
-use crate::runtime;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -9,5 +8,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    runtime::serve_parent(args.memory_bytes).map_err(|error| Failure::io("cannot serve the parent process", error))
+    eddyline_host::serve_parent(args.memory_bytes)
+        .map_err(|error| Failure::io("cannot serve the parent process", error))
 }

@@ -12,10 +12,10 @@ use eddyline_types::value::Json;
 use eddyline_types::wording::printable;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::growing::append_to;
 use super::sources::wall_clock_us;
 use super::state::REJECTS;
 use crate::failure::Failure;
+use eddyline_connectors::output::growing::append_to;
 
 /// Rejects that are named on stderr in one period, at most.
 const REJECTS_NAMED: u32 = 5;

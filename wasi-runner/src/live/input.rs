@@ -4,6 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use eddyline_connectors::files::Replay;
+use eddyline_connectors::files::{Binding, Stream, names, tell_warnings, warn_unfed};
+use eddyline_connectors::files::{Loaded, Program, read_rules};
 use eddyline_driver::recording::{self, Program as Recorded};
 use eddyline_formats::{Content, Messages};
 use xxhash_rust::xxh3::Xxh3;
@@ -12,9 +15,6 @@ use super::Request;
 use super::sources::{Files, Topic};
 use super::state::Origin;
 use crate::failure::Failure;
-use crate::input::{Binding, Stream, names, tell_warnings, warn_unfed};
-use crate::program::{Loaded, Program, read_rules};
-use crate::replay::Replay;
 
 pub enum Input {
     Brokers(Vec<Topic>, Box<Program>),
@@ -33,7 +33,7 @@ impl Input {
         if data.iter().any(|argument| is_topic(argument)) {
             return Input::of_brokers(request);
         }
-        if let Some(replay) = Replay::open(request.rules, request.input, &request.options)? {
+        if let Some(replay) = Replay::open(request.rules, &request.input.data()?, &request.options)? {
             let (loaded, paths) = (replay.program.load(&mut |warning| note!("{warning}"))?, vec![replay.path.clone()]);
             tell_warnings(&loaded.rules, &replay.program.name, Stream::Finite);
             return Ok((Input::Files(Files::replay(replay, &loaded)?, paths), loaded));

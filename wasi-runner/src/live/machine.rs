@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use eddyline_core::{Batch, Options, Output, Rules, Strategy};
 use eddyline_driver::recording::{self, Entry, Event, Program};
 use eddyline_formats::Gatherer;
+use eddyline_host::Session;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::runtime::Session;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Step {

@@ -4,9 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::PathBuf;
 
+use eddyline_connectors::output::private;
+
 use super::frames;
 use super::state::sync_folder;
-use crate::private;
 
 pub struct Mark {
     pub path: PathBuf,

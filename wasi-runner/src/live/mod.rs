@@ -11,7 +11,6 @@
 mod console;
 mod flags;
 mod frames;
-mod growing;
 mod input;
 mod machine;
 mod mark;
@@ -56,9 +55,9 @@ use store::Store;
 use watch::Watch;
 
 use crate::failure::Failure;
-use crate::program::Loaded;
 use crate::signals::Signals;
-use crate::transport::Address;
+use eddyline_connectors::brokers::Address;
+use eddyline_connectors::files::Loaded;
 
 const REFRESH: Duration = Duration::from_secs(5);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(60);

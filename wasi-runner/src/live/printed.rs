@@ -4,14 +4,15 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
+use eddyline_connectors::output::OutputFile;
+use eddyline_connectors::output::growing;
 use eddyline_core::{Output, Rules};
 use eddyline_formats::{Format, Printer};
 
 use super::console::Console;
-use super::growing;
 use super::sinks::Sinks;
 use crate::failure::Failure;
-use crate::output::{OutputFile, RowFlags};
+use crate::flags::RowFlags;
 
 const HEADER_START: &str = "_stream,_time";
 
@@ -32,7 +33,8 @@ enum Place {
 
 impl Printed {
     pub fn open(flags: &RowFlags, growing: bool) -> Result<Printed, Failure> {
-        let (path, format) = (flags.path(), flags.format());
+        let options = flags.options();
+        let (path, format) = (options.path.as_path(), options.format);
         let (place, header) = if growing && path != Path::new("-") {
             let file = growing::append_to(path, false)?;
             let header = (format == Format::Csv).then(|| growing::last_line(path, HEADER_START)).flatten();
@@ -76,9 +78,9 @@ impl Printed {
         }
         let text = self.text.as_bytes();
         let sent = match &mut self.place {
-            Place::Whole(file) => {
-                console.aside(|| file.write_all(text).and_then(|()| file.flush())).map_err(|error| file.failure(error))
-            }
+            Place::Whole(file) => Ok(console
+                .aside(|| file.write_all(text).and_then(|()| file.flush()))
+                .map_err(|error| file.failure(error))?),
             Place::Growing(file, name) => {
                 let is_file = || file.metadata().is_ok_and(|metadata| metadata.is_file());
                 let sent =
@@ -92,6 +94,6 @@ impl Printed {
 
     /// A file that is to appear whole does so now.
     pub fn complete(self) -> Result<(), Failure> {
-        if let Place::Whole(file) = self.place { file.commit() } else { Ok(()) }
+        if let Place::Whole(file) = self.place { Ok(file.commit()?) } else { Ok(()) }
     }
 }

@@ -11,14 +11,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use eddyline_connectors::output::private;
+use eddyline_connectors::sink::Row;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::frames;
 use super::mark::Mark;
 use super::state::{QUEUE, sync_folder};
-use crate::outlet::Row;
-use crate::private;
 
 const SEGMENT_BYTES: u64 = 1 << 20;
 const PARCEL_ITEMS: usize = 1024;

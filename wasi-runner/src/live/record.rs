@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use eddyline_connectors::output::private;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::private;
 
 /// How far a recording had got at a commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use eddyline_core::Rules;
+use eddyline_host::Session;
 
 use super::machine::Machine;
 use super::record::Recorded;
@@ -11,7 +12,6 @@ use super::sources::Position;
 use super::state::{Earlier, Identity, Origin, Snapshot, cut_short, refusal};
 use super::store::Store;
 use crate::failure::Failure;
-use crate::runtime::Session;
 
 /// A run as it stands before this process's first round.
 pub struct Standing {

@@ -1,5 +1,7 @@
 //! Takes changed rules and tables into a run on brokers. If they are no good, the old ones go on.
 
+use eddyline_connectors::files::{Loaded, Program, read_rules};
+use eddyline_connectors::files::{Stream, warnings};
 use eddyline_core::{Batch, Rules};
 use eddyline_types::wording::{counted, printable};
 use xxhash_rust::xxh3::xxh3_64;
@@ -9,8 +11,6 @@ use super::sinks::Target;
 use super::sources::Topic;
 use super::watch::Watch;
 use crate::failure::Failure;
-use crate::input::{Stream, warnings};
-use crate::program::{Loaded, Program, read_rules};
 
 pub struct Reloader {
     /// What is running.
@@ -58,7 +58,10 @@ impl Reloader {
         match self.watch.changed_rules(forced).map(|path| read_rules(path, &self.program.options)) {
             None => {}
             Some(Ok(text)) if text == self.program.text => self.is_behind = false,
-            Some(text) => match text.and_then(|text| self.load(Program { text, ..self.program.clone() }, machine)) {
+            Some(text) => match text
+                .map_err(Failure::from)
+                .and_then(|text| self.load(Program { text, ..self.program.clone() }, machine))
+            {
                 Ok(mut reload) => {
                     (self.reloads, self.is_behind) = (self.reloads + 1, false);
                     reload.news.push(format!("{name}: reloaded"));

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use eddyline_connectors::files::Replay;
+use eddyline_connectors::overwrite;
 use eddyline_core::Options;
 
 use super::sinks::Target;
@@ -9,10 +11,8 @@ use super::state::State;
 use super::{LiveFlags, input};
 use crate::failure::Failure;
 use crate::flags::EngineFlags;
-use crate::input::InputFlags;
-use crate::output::RowFlags;
-use crate::overwrite;
-use crate::replay::Replay;
+use crate::flags::InputFlags;
+use crate::flags::RowFlags;
 
 pub struct Request<'a> {
     pub rules: &'a PathBuf,
@@ -33,7 +33,7 @@ impl Request<'_> {
         if let Some(flag) = self.live.for_brokers() {
             return Err(Failure::usage(format!("{flag} is for a run on brokers, and none is named")));
         }
-        Ok(self.live.any() || Replay::is_named(self.rules, self.input))
+        Ok(self.live.any() || Replay::is_named(self.rules, &self.input.data()?))
     }
 
     /// Refuses to write where something else is read or written.
@@ -52,7 +52,7 @@ impl Request<'_> {
             let path = folder.join(name);
             return Err(Failure::usage(format!("{} belongs to --state; write to another file", path.display())));
         }
-        overwrite::refuse(files.chain(sinks()), &outputs)
+        Ok(overwrite::refuse(files.chain(sinks()), &outputs)?)
     }
 
     pub(super) fn targets(&self) -> Result<Vec<Target>, Failure> {

@@ -8,6 +8,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use eddyline_connectors::files::Tally;
 use eddyline_core::{Rules, Stats};
 use eddyline_types::wording::{counted, printable};
 
@@ -22,7 +23,6 @@ use super::sources::{PATIENCE, Source};
 use super::state::{Identity, Origin, Round, Snapshot, State};
 use super::status::Status;
 use crate::failure::Failure;
-use crate::input::Tally;
 use crate::signals::Signals;
 
 /// How long the sinks get to take their last rows, once a run is told to stop.

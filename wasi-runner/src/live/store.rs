@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use eddyline_connectors::output::private;
 use tempfile::TempDir;
 
 use super::state;
 use crate::failure::Failure;
-use crate::private;
 
 /// Queues leave a tenth of a disk free, within these bounds, for the journal, the spool and other programs. Of a disk that
 /// is smaller still, they leave half.

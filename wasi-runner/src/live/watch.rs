@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
+use eddyline_connectors::files::Program;
+use eddyline_connectors::sqlite::Database;
+
 use crate::failure::Failure;
-use crate::program::Program;
-use crate::sqlite::Database;
 
 /// How often the rules' file is looked at, and how long a file must have been left alone before it is read.
 const SETTLING: Duration = Duration::from_millis(300);

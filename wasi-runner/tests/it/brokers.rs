@@ -1,5 +1,5 @@
 //! Real Mosquitto and RabbitMQ servers, each on loopback with a folder of its own, and stopped when dropped.
-#![allow(dead_code, reason = "the unit tests of `transport` share this file, and each uses a part")]
+#![allow(dead_code, reason = "the tests of the connectors share this file, and each uses a part")]
 
 use std::fs::{self, File};
 use std::net::{TcpListener, TcpStream};

@@ -24,7 +24,10 @@ case $* in *target-libdir*) echo "$(dirname "$0")/wasm" ;; *) exec rustc "$@" ;;
 fn workspace(guest: &str) -> Shell {
     let shell = Shell::new();
     ["src", "guest/src"].into_iter().for_each(|folder| fs::create_dir_all(shell.path(folder)).unwrap());
-    shell.write("Cargo.toml", MANIFEST).write("src/main.rs", HOST).write("build.rs", include_str!("../../build.rs"));
+    shell
+        .write("Cargo.toml", MANIFEST)
+        .write("src/main.rs", HOST)
+        .write("build.rs", include_str!("../../host/build.rs"));
     shell.write("guest/Cargo.toml", "[package]\nname = 'eddyline-guest'\nedition = '2024'");
     shell.write("guest/src/main.rs", guest).write("rustc", RUSTC);
     fs::set_permissions(shell.path("rustc"), fs::Permissions::from_mode(0o755)).unwrap();

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use eddyline_core::Strategy;
+use eddyline_host::{Allowance, Runtime};
 use eddyline_lab::protocol::trials::Method;
 use eddyline_types::time;
 
 use super::transports;
 use crate::experiment_arg;
 use crate::flags::{BaseUrl, Settings, parse_count, parse_size};
-use crate::runtime::{Allowance, Runtime};
 
 const AFTER_HELP: &str = "\
 Sweeps, of any parameter or of `seed`:
@@ -55,7 +55,7 @@ pub struct Args {
     pub strategy: Vec<Strategy>,
 
     /// wasi, native, or both with a comma [default: wasi]
-    #[arg(long, value_enum, value_delimiter = ',', hide_possible_values = true)]
+    #[arg(long, value_parser = crate::flags::runtime(), value_delimiter = ',', hide_possible_values = true)]
     pub runtime: Vec<Runtime>,
 
     /// Timed trials for each cell, after a warm-up; 1 gives no interval [default: 9, or 3 with --transport]

@@ -4,12 +4,13 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use eddyline_connectors::output::OutputFile;
+use eddyline_connectors::overwrite;
 use eddyline_lab::results::{self, Report};
 
 use super::Args;
 use crate::failure::Failure;
-use crate::output::OutputFile;
-use crate::{experiment_arg, overwrite, report};
+use crate::{experiment_arg, report};
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -30,7 +31,7 @@ impl Exports {
         let outputs = [("--json", &args.json), ("--csv", &args.csv), ("--html", &args.html)];
         overwrite::refuse(experiment_arg::files(&args.experiments), &outputs)?;
         let earlier = args.baseline.iter().chain(args.resume.iter().flatten());
-        overwrite::refuse(earlier.map(PathBuf::as_path), &outputs[1..])
+        Ok(overwrite::refuse(earlier.map(PathBuf::as_path), &outputs[1..])?)
     }
 
     pub fn open(args: &Args) -> Result<Exports, Failure> {
@@ -81,7 +82,7 @@ pub fn is_stdout(path: &Path) -> bool {
 
 pub fn commit(mut file: OutputFile, text: &str) -> Result<(), Failure> {
     file.write_all(text.as_bytes()).map_err(|error| file.failure(error))?;
-    file.commit()
+    Ok(file.commit()?)
 }
 
 pub fn read(path: &Path) -> Result<Report, Failure> {

@@ -7,12 +7,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use eddyline_connectors::output::OutputFile;
 use eddyline_lab::results::{Cell, Report};
 
 use super::plan::{Plan, identity};
 use super::{Args, exports, machine};
 use crate::failure::Failure;
-use crate::output::OutputFile;
 
 /// How much finished work a crash or a power cut can lose.
 const SAVE_EVERY: Duration = Duration::from_secs(10);

@@ -7,17 +7,16 @@ use std::time::SystemTime;
 use std::{env, fs, thread};
 
 use eddyline_core::Value;
+use eddyline_host::WASM;
 use indicatif::HumanBytes;
-
-use crate::runtime::WASM;
 
 /// Facts that the system does not tell are left out.
 pub fn describe() -> BTreeMap<String, String> {
     let kernel = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
     let now = SystemTime::UNIX_EPOCH.elapsed().ok();
     let facts = [
-        ("rustc", Some(env!("EDDYLINE_RUSTC").trim_start_matches("rustc ").into())),
-        ("wasmtime", Some(wasmtime_environ::VERSION.into())),
+        ("rustc", Some(eddyline_host::RUSTC.trim_start_matches("rustc ").into())),
+        ("wasmtime", Some(eddyline_host::WASMTIME.into())),
         ("build", Some(if cfg!(debug_assertions) { "debug" } else { "release" }.into())),
         ("guest", Some(fingerprint(WASM))),
         ("os", Some(format!("{} {kernel}", env::consts::OS).trim().into())),

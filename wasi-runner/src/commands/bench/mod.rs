@@ -25,8 +25,8 @@ use plan::Plan;
 use rig::Rig;
 
 use crate::failure::Failure;
-use crate::runtime::Runtime;
 use crate::signals::Signals;
+use eddyline_host::Runtime;
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let mut args = args.disambiguated();

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use clap::ValueEnum;
 use eddyline_core::{Limits, Strategy};
+use eddyline_host::Runtime;
 use eddyline_lab::experiment::Experiment;
 use eddyline_lab::results::{Cell, Named, study, words};
 use eddyline_lab::sim::{MIN_SAMPLE_NS, Setup};
@@ -14,7 +14,6 @@ use indicatif::HumanDuration;
 use super::Args;
 use crate::experiment_arg;
 use crate::failure::Failure;
-use crate::runtime::Runtime;
 
 /// More trials than this take most of a night, however small each is.
 const MOST_TRIALS: u64 = 1_000_000;
@@ -55,7 +54,7 @@ impl Plan {
 }
 
 pub fn runtime_of(cell: &Cell) -> Runtime {
-    Runtime::from_str(&cell.runtime, true).unwrap_or(Runtime::Wasi)
+    Runtime::named(&cell.runtime).unwrap_or(Runtime::Wasi)
 }
 
 /// What tells a cell from the others, in this run or another.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Mutex;
 use std::time::Instant;
 
+use eddyline_host::{Allowance, Guest, Instruments, Runtime, Session};
 use eddyline_lab::experiment::Experiment;
 use eddyline_lab::protocol::trials::Method;
 use eddyline_lab::results::Cell;
@@ -13,7 +14,6 @@ use eddyline_lab::sim::Profile;
 
 use super::plan::runtime_of;
 use crate::failure::Failure;
-use crate::runtime::{self, Allowance, Guest, Instruments, Runtime, Session};
 
 pub struct Rig {
     method: Method,
@@ -87,11 +87,11 @@ impl Rig {
         compiles.chain(medians).collect()
     }
 
-    fn connect(&self, runtime: Runtime) -> Result<Session, Failure> {
+    fn connect(&self, runtime: Runtime) -> Result<Session, eddyline_host::Error> {
         let start = Instant::now();
         let session = match runtime {
-            Runtime::Wasi => runtime::in_guest(self.guest.as_ref().expect("the plan uses it"), self.allowance)?,
-            Runtime::Native => runtime::in_child(self.allowance)?,
+            Runtime::Wasi => eddyline_host::in_guest(self.guest.as_ref().expect("the plan uses it"), self.allowance)?,
+            Runtime::Native => eddyline_host::in_child(self.allowance)?,
         };
         let seconds = start.elapsed().as_secs_f64();
         self.starts.lock().expect("no thread panics with this lock").entry(runtime).or_default().push(seconds);
@@ -100,7 +100,7 @@ impl Rig {
 
     /// One replay in a new guest. The allocator's work is fuel too, so the heap must not depend on earlier trials.
     fn fuel(&self, metered: &Guest, experiment: &Experiment, profile: &Profile) -> Result<u64, Failure> {
-        let mut session = runtime::in_guest(metered, self.allowance)?;
+        let mut session = eddyline_host::in_guest(metered, self.allowance)?;
         session.record(experiment, self.method.limits)?;
         Ok(session.time(profile, 0)?.replay_ns as u64)
     }

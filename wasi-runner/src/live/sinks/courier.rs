@@ -4,13 +4,13 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use eddyline_connectors::sink::{Fate, Outlet, Row};
 use eddyline_types::wording::printable;
 
 use super::sender::{Sender, Setback, Settled};
 use crate::failure::Failure;
 use crate::live::console::{Console, Reject};
 use crate::live::queue::{Queue, Waiting};
-use crate::outlet::{Fate, Outlet, Row};
 
 /// More rows are read from the queue while fewer than this are in memory.
 const FEW_ROWS: usize = 64;

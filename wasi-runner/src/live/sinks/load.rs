@@ -3,6 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use eddyline_connectors::sink::{Fate, Row};
 use eddyline_core::{Rules, Text, Value};
 use eddyline_types::wording::printable;
 
@@ -10,7 +11,6 @@ use super::Target;
 use super::sender::{Sender, Setback};
 use crate::failure::Failure;
 use crate::live::{GIVE_UP_AFTER, fresh_id};
-use crate::outlet::{Fate, Row};
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "As a load generator")]

@@ -1,13 +1,9 @@
 //! Where `--to` sends rows. Each sink has a queue on disk and a thread, so one that is down holds up no other.
 
-mod answer;
-mod broker;
 mod courier;
 mod load;
 mod room;
 mod sender;
-mod target;
-mod webhook;
 
 use std::io;
 use std::sync::Arc;
@@ -16,21 +12,21 @@ use std::time::{Duration, Instant};
 
 use courier::Courier;
 pub use courier::Health;
+pub use eddyline_connectors::{Target, split_name};
 use eddyline_core::{Output, Rules};
 use eddyline_types::names::same;
 use eddyline_types::wording::counted;
 pub use load::LoadFlags;
 pub use room::Room;
 use serde::{Deserialize, Serialize};
-pub use target::{Target, split_name};
 
 use super::console::Console;
 use super::queue::{Queue, Waiting};
 use super::state::Identity;
 use super::store::{self, Store};
 use crate::failure::Failure;
-use crate::outlet::{Outlet, Row};
-use crate::sqlite;
+use eddyline_connectors::sink::{Outlet, Row};
+use eddyline_connectors::sqlite;
 
 /// How long a send that is under way may take to finish, when the run ends.
 const LAST_SEND: Duration = Duration::from_secs(2);

@@ -12,7 +12,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use crate::outlet::{Fate, Outlet, Row, Trouble};
+use eddyline_connectors::sink::{Fate, Outlet, Row, Trouble};
 
 /// Tries of a row after a later one has been taken, and the pause before each.
 const LAST_TRIES: u32 = 3;

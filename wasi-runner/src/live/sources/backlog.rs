@@ -12,11 +12,12 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
+use eddyline_connectors::brokers::{Control, Deliver, Delivery};
+
 use super::spool::{Arrival, Spool};
 use super::wall_clock_us;
 use crate::failure::Failure;
 use crate::live::queue::{Item, Waiting};
-use crate::transport::{Control, Deliver, Delivery};
 
 /// What may wait in memory, and about the most that one commit covers.
 const MEMORY_BYTES: usize = 4 << 20;

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use eddyline_connectors::brokers::{self, Address, Bookmark, Delivery, Flaw, Session, Subscription};
+use eddyline_connectors::files::Tally;
 use eddyline_core::Rules;
 use eddyline_driver::recording::Event;
 use eddyline_formats::{Settings, Timing};
@@ -16,11 +18,9 @@ use super::spool::{Arrival, Spool};
 use super::topic::Topic;
 use super::{Intake, PATIENCE, Position, Source, SourceStatus, Turn, wall_clock_us};
 use crate::failure::Failure;
-use crate::input::Tally;
 use crate::live::console::{Console, Reject};
 use crate::live::machine::{Machine, Step};
 use crate::live::store::{self, Store};
-use crate::transport::{self, Address, Bookmark, Delivery, Flaw, Session, Subscription};
 
 /// After a restart, what the brokers have kept goes before the clock runs on: this long after all are subscribed to,
 /// and at most this long in all.
@@ -247,7 +247,7 @@ impl Source for Brokers {
         self.backlog.spool().tidy()?;
         let sessions: Vec<_> = self.sources.iter().map(|source| source.session.clone()).collect();
         for Named { place, address, session, .. } in &self.sources {
-            let subscription = transport::subscribe(address, session, &sessions, self.backlog.inlet(*place as u32))?;
+            let subscription = brokers::subscribe(address, session, &sessions, self.backlog.inlet(*place as u32))?;
             self.backlog.govern(subscription.control());
             self.subscriptions.push(subscription);
         }

@@ -1,5 +1,7 @@
 //! A broker's message as events, unless it is to be skipped or rejected.
 
+use eddyline_connectors::brokers::Flaw;
+use eddyline_connectors::files::{listed, names};
 use eddyline_core::{Rules, Text};
 use eddyline_driver::recording::Event;
 use eddyline_formats::{FieldConvention, Messages};
@@ -12,9 +14,7 @@ use super::spool::Arrival;
 use super::topic::which_input;
 use super::{Policy, Skipped};
 use crate::failure::Failure;
-use crate::input::{listed, names};
 use crate::live::console::{Console, Reject};
-use crate::transport::Flaw;
 
 /// Streams that the rules do not read are named on stderr, up to this many.
 const STRAYS_NAMED: usize = 10;

@@ -6,17 +6,18 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
+use eddyline_connectors::files::Loaded;
+use eddyline_connectors::files::Replay;
+use eddyline_connectors::files::{self, Inputs, Tally, Unnamed};
 use eddyline_core::{Options, Value};
 use eddyline_types::wording::counted;
 
 use super::inbox::Inbox;
 use super::{PATIENCE, Position, Source, Turn};
 use crate::failure::Failure;
-use crate::input::{self, InputFlags, Inputs, Tally, Unnamed};
+use crate::flags::InputFlags;
 use crate::live::machine::{Machine, Step};
-use crate::program::{Loaded, add_rows};
 use crate::pump::check_until;
-use crate::replay::Replay;
 
 enum Item {
     Step(Step),
@@ -78,19 +79,16 @@ impl Files {
     pub fn open(rules: &Path, flags: &InputFlags, options: Options) -> Result<(Files, Loaded), Failure> {
         let (rules, flags, (opened, loaded)) = (rules.to_owned(), flags.clone(), mpsc::channel());
         let files = Files::read(move |sender| {
-            let inputs = Inputs::open(&rules, &flags, options, Unnamed::ReadStdin)?;
+            let mut inputs = Inputs::open(&rules, &flags.data()?, options, Unnamed::ReadStdin)?;
             inputs.warn();
-            let (rules, mut tables) = (inputs.rules.clone(), Vec::new());
-            let mut feed = inputs.start(|name, rows| {
-                add_rows(&mut tables, name, rows);
-                Ok(())
-            })?;
+            let (rules, tables) = (inputs.rules.clone(), inputs.read_tables()?);
+            let mut feed = inputs.start()?;
             let _ = opened.send(Loaded { rules, tables });
             loop {
                 match feed.step()? {
-                    input::Step::Events => sender.send(Step::Events(feed.batch().clone()))?,
-                    input::Step::Idle => {}
-                    input::Step::End => break,
+                    files::Step::Events => sender.send(Step::Events(feed.batch().clone()))?,
+                    files::Step::Idle => {}
+                    files::Step::End => break,
                 }
             }
             let tally = feed.finish()?;

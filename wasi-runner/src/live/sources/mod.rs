@@ -22,7 +22,7 @@ pub use topic::Topic;
 
 use super::machine::{Machine, Step};
 use crate::failure::Failure;
-use crate::input::Tally;
+use eddyline_connectors::files::Tally;
 
 /// The longest that a source waits, and so how soon a signal or a request for metrics is seen.
 pub const PATIENCE: Duration = Duration::from_millis(100);

@@ -1,10 +1,10 @@
 //! The sources that a state has had. Each source of a new run takes up the one that it is most like, with its session at
 //! the broker, so that a changed URL or stream loses no backlog.
 
+use eddyline_connectors::brokers::Session;
 use serde::{Deserialize, Serialize};
 
 use super::topic::Topic;
-use crate::transport::Session;
 
 /// It is never removed, since the spool names a source by its place.
 #[derive(Clone, Debug, Serialize, Deserialize)]

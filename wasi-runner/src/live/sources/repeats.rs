@@ -2,9 +2,8 @@
 
 use std::collections::{HashSet, VecDeque};
 
+use eddyline_connectors::brokers::Message;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-use crate::transport::Message;
 
 /// More than a broker leaves unacknowledged by default.
 const REMEMBERED: usize = 1 << 15;

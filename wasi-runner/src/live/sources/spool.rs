@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use eddyline_connectors::brokers::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
@@ -9,7 +10,6 @@ use crate::live::mark::Mark;
 use crate::live::queue::{Item, Queue, Waiting};
 use crate::live::state::SPOOLED;
 use crate::live::store::{Disk, Store};
-use crate::transport::Message;
 
 /// Sinks number their queues from 1.
 const QUEUE_NUMBER: u32 = 0;

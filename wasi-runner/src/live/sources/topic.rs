@@ -1,13 +1,13 @@
 //! A broker among the data, and the stream that it feeds.
 
+use eddyline_connectors::brokers::{self, Address};
+use eddyline_connectors::files::{listed, names};
 use eddyline_core::Rules;
 use eddyline_types::names::{Name, near_miss};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::failure::Failure;
-use crate::input::{listed, names};
 use crate::live::sinks::split_name;
-use crate::transport::{self, Address};
 
 /// One `STREAM=URL`, or a `URL` whose messages name their streams.
 #[derive(Clone)]
@@ -24,7 +24,7 @@ impl Topic {
     pub fn parse(argument: &str) -> Result<Topic, Failure> {
         let (stream, url) = split_name(argument);
         let address = Address::parse(url)?;
-        transport::check_source(&address).map(|()| Topic { stream: stream.map(String::from), address })
+        Ok(brokers::check_source(&address).map(|()| Topic { stream: stream.map(String::from), address })?)
     }
 
     pub fn feeds(&self, input: &str) -> bool {

@@ -9,6 +9,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use eddyline_connectors::output::private;
 use eddyline_core::Options;
 use eddyline_types::version::Format;
 use serde::de::DeserializeOwned;
@@ -21,7 +22,6 @@ use super::record::Recorded;
 use super::sinks::SinkRecord;
 use super::sources::Position;
 use crate::failure::Failure;
-use crate::private;
 
 const MAGIC: &[u8] = b"Eddyline state\n";
 

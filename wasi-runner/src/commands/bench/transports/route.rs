@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::{fmt, io};
 
+use eddyline_connectors::brokers::Address;
+
 use crate::failure::Failure;
-use crate::transport::Address;
 
 /// How often the broker's threads look whether they are to stop.
 const POLL_MS: i32 = 20;

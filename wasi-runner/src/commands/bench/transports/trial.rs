@@ -9,13 +9,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use eddyline_connectors::brokers::{self, Control, Delivery, Outgoing, Publisher, Session};
+use eddyline_connectors::sink::Fate;
 use hdrhistogram::Histogram;
 
 use super::route::Transport;
 use crate::failure::Failure;
-use crate::outlet::Fate;
 use crate::report::transports::Trial;
-use crate::transport::{self, Control, Delivery, Outgoing, Publisher, Session};
 
 const OPENING: u8 = b'<';
 const LOAD: u8 = b'=';
@@ -183,10 +183,10 @@ pub fn run<W: Work>(
             })
         };
         let session = Session::new(&route.consumer, None);
-        subscriptions.push(transport::subscribe(&route.consumer, &session, &[], Box::new(deliver))?);
+        subscriptions.push(brokers::subscribe(&route.consumer, &session, &[], Box::new(deliver))?);
     }
     consumers.wait(|consumer| consumer.subscribed, || Ok(()))?;
-    let mut feeder = transport::publisher(&route.feeder)?;
+    let mut feeder = brokers::publisher(&route.feeder)?;
     consumers.probe(OPENING, &mut *feeder)?;
     let start_ns = clock.now_ns();
     let (sent, span_ns) = feed(&mut *feeder, load, offered, &clock, start_ns)?;

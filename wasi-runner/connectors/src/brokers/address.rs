@@ -1,0 +1,361 @@
+//! A broker's URL: `SCHEME://[USER@]HOST[:PORT]/TOPIC[?OPTION=VALUE&…]`.
+//!
+//! It is not a web address, since `#` and `+` are wildcards and stand for themselves. No error quotes the text, which
+//! may hold a password by mistake.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use eddyline_types::wording::printable;
+use percent_encoding::percent_decode_str;
+
+use super::secret::Secret;
+use super::tls::Tls;
+use super::{amqp, mqtt, zeromq};
+use crate::Error;
+
+/// Each with its usual port.
+const SCHEMES: [(&str, Option<u16>); 5] =
+    [("mqtt", Some(1883)), ("mqtts", Some(8883)), ("amqp", Some(5672)), ("amqps", Some(5671)), ("zmq", None)];
+
+/// The options that say which messages are meant, and so are shown.
+const SHOWN: [&str; 4] = ["vhost", "exchange", "queue", "socket"];
+
+const KEEPALIVE_S: u16 = 10;
+
+/// `Display` and `Debug` never show a secret, or where one is kept.
+#[derive(Clone)]
+pub struct Address {
+    scheme: &'static str,
+    pub(super) user: Option<String>,
+    pub(super) host: String,
+    pub(super) port: u16,
+    pub(super) topic: String,
+    shown_options: String,
+    password: Option<Secret>,
+    /// Whether the password is from the variable that serves any URL without one of its own.
+    has_default_password: bool,
+    pub(super) tls: Option<Tls>,
+    /// A broker that is silent for this long is taken to be gone.
+    pub(super) keepalive: Duration,
+    pub(super) protocol: Protocol,
+}
+
+#[derive(Clone)]
+pub(super) enum Protocol {
+    Mqtt(mqtt::Options),
+    Amqp(amqp::Options),
+    Zmq(zeromq::Options),
+}
+
+impl Address {
+    pub fn is_one(text: &str) -> bool {
+        split_scheme(text).is_some()
+    }
+
+    /// Also reads the password and the certificates, so that a slip in them shows at once.
+    pub fn parse(text: &str) -> Result<Address, Error> {
+        let (scheme, usual_port, rest) = split_scheme(text).ok_or_else(|| {
+            Error::invalid("a broker's URL starts with mqtt://, mqtts://, amqp://, amqps:// or zmq://")
+        })?;
+        let address = Address::read(scheme, usual_port, rest);
+        let address = address.map_err(|failure| failure.context(format!("in the {scheme}:// URL")))?;
+        let files = address.login().and_then(|_| address.tls.as_ref().map(Tls::config).transpose());
+        files.map_err(|failure| failure.context(&address))?;
+        Ok(address)
+    }
+
+    fn read(scheme: &'static str, usual_port: Option<u16>, rest: &str) -> Result<Address, Error> {
+        let family = scheme.trim_end_matches('s');
+        let variable = format!("EDDYLINE_{}_PASSWORD", family.to_uppercase());
+        let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+        let (user, place) = authority.rsplit_once('@').map_or((None, authority), |(user, place)| (Some(user), place));
+        if user.is_some_and(|user| user.contains(':')) {
+            return Err(exposed_password(&variable));
+        }
+        // A password with `/` or `?` in it would pass for a port and a topic.
+        if rest.contains('@') {
+            return Err(Error::invalid(format!(
+                "write `@` after the host as %40; a password belongs in {variable}, and never in the URL"
+            )));
+        }
+        let (host, port) = host_and_port(place, usual_port)?;
+        let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let mut query = Query::parse(query)?;
+        if query.pairs.iter().any(|(name, _)| name == "password") {
+            return Err(exposed_password(&variable));
+        }
+        let shown = SHOWN.iter().filter_map(|&shown| query.pairs.iter().find(|(name, _)| name == shown));
+        let shown_options = shown.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&");
+        let user = user.filter(|user| !user.is_empty()).map(decode).transpose()?;
+        let address = Address {
+            scheme,
+            host,
+            port,
+            topic: decode(path.strip_prefix('/').unwrap_or(path))?,
+            shown_options,
+            has_default_password: !query.pairs.iter().any(|(name, _)| name.starts_with("password-")),
+            password: password(&mut query, user.is_some(), &variable)?,
+            user,
+            tls: (family != scheme).then(|| tls(&mut query)).transpose()?,
+            keepalive: Duration::from_secs(query.number("keepalive", 2..=3600)?.unwrap_or(KEEPALIVE_S).into()),
+            protocol: match family {
+                "mqtt" => Protocol::Mqtt(mqtt::Options::take(&mut query)?),
+                "amqp" => Protocol::Amqp(amqp::Options::take(&mut query)?),
+                _ => Protocol::Zmq(zeromq::Options::take(&mut query)?),
+            },
+        };
+        query.finish()?;
+        Ok(address)
+    }
+
+    /// The path: a topic, a filter, a queue or a routing key. It may be empty.
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    pub fn with_topic(&self, topic: &str) -> Address {
+        Address { topic: topic.into(), ..self.clone() }
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        self.scheme
+    }
+
+    /// The scheme, without the `s` of TLS.
+    pub(super) fn family(&self) -> &'static str {
+        self.scheme.trim_end_matches('s')
+    }
+
+    /// Refuses to send one variable's password to two hosts, since nothing says which of them it is for.
+    pub fn check_passwords<'a>(addresses: impl Iterator<Item = &'a Address>) -> Result<(), Error> {
+        let users: Vec<_> = addresses.filter(|it| it.has_default_password && it.password.is_some()).collect();
+        let is_elsewhere = |one: &Address, other: &Address| {
+            one.family() == other.family()
+                && !one.host.eq_ignore_ascii_case(&other.host)
+                && !(one.is_loopback() && other.is_loopback())
+        };
+        match users.iter().find_map(|one| Some((one, users.iter().find(|other| is_elsewhere(one, other))?))) {
+            None => Ok(()),
+            Some((one, other)) => Err(Error::invalid(format!(
+                "EDDYLINE_{}_PASSWORD would go to both {} and {}; give each URL its own `password-env=NAME` or \
+                 `password-file=FILE`",
+                one.family().to_uppercase(),
+                one.host,
+                other.host
+            ))),
+        }
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.host.parse().map_or(self.host == "localhost", |address: IpAddr| address.is_loopback())
+    }
+
+    /// The two ends of a new queue at this broker, whose subscribers take its messages in turn.
+    ///
+    /// Nothing is stored, confirmed or acknowledged. An AMQP source then cannot push back, so this is only for measuring.
+    pub fn work_queue(&self) -> (Address, Address) {
+        let mut inlet = self.with_topic(&format!("eddyline-bench-{}", super::session::digits(None, &[])));
+        let mut filter = inlet.topic.clone();
+        match &mut inlet.protocol {
+            Protocol::Mqtt(options) => {
+                options.make_transient();
+                filter.insert_str(0, "$share/eddyline/");
+            }
+            Protocol::Amqp(options) => options.make_transient(),
+            Protocol::Zmq(_) => {}
+        }
+        let outlet = inlet.with_topic(&filter);
+        (inlet, outlet)
+    }
+
+    /// The user and the password, which is empty if there is none.
+    pub(super) fn login(&self) -> Result<Option<(String, String)>, Error> {
+        let password = self.password.as_ref().map(Secret::read).transpose()?;
+        Ok(self.user.clone().map(|user| (user, password.unwrap_or_default())))
+    }
+
+    /// What to say when the broker turns the login down.
+    pub(super) fn login_refused(&self) -> String {
+        let variable = format!("EDDYLINE_{}_PASSWORD", self.family().to_uppercase());
+        match (&self.user, &self.password) {
+            (None, _) => format!("the login was refused; write USER@ before the host, and set {variable}"),
+            (Some(_), None) => format!("the login was refused without a password; set {variable}"),
+            (Some(_), Some(secret)) => format!("the login was refused, with the password from {secret}"),
+        }
+    }
+
+    /// `HOST:PORT`, with brackets around an IPv6 address.
+    pub(super) fn place(&self) -> String {
+        let Address { host, port, .. } = self;
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let user = self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
+        let mark = if self.shown_options.is_empty() { "" } else { "?" };
+        let text = format!("{}://{user}{}/{}{mark}{}", self.scheme, self.place(), self.topic, self.shown_options);
+        f.write_str(&printable(&text))
+    }
+}
+
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+fn split_scheme(text: &str) -> Option<(&'static str, Option<u16>, &str)> {
+    let (scheme, rest) = text.split_once("://")?;
+    let (scheme, port) = SCHEMES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(scheme))?;
+    Some((scheme, port, rest))
+}
+
+fn host_and_port(place: &str, usual_port: Option<u16>) -> Result<(String, u16), Error> {
+    let (host, port) = match place.rsplit_once(':') {
+        Some((host, port)) if !place.ends_with(']') => (host, port.parse().ok().filter(|&port| port > 0)),
+        _ => (place, usual_port),
+    };
+    let is_name =
+        |host: &&str| !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+        Some(host) => host.parse::<Ipv6Addr>().is_ok().then_some(host),
+        None if host == "*" && usual_port.is_none() => Some(host),
+        None => Some(host).filter(is_name),
+    };
+    let host = host.ok_or_else(|| Error::invalid("write a host after `//`, such as localhost, 192.0.2.7 or [::1]"))?;
+    let port = port.ok_or_else(|| Error::invalid("write a port from 1 to 65535 after the host and a colon"))?;
+    Ok((host.into(), port))
+}
+
+fn exposed_password(variable: &str) -> Error {
+    Error::invalid(format!(
+        "other users of a machine can read a command line, so it may hold no password; write only USER@, and put the \
+         password in {variable}, or add `password-env=NAME` or `password-file=FILE`"
+    ))
+}
+
+fn password(query: &mut Query, has_user: bool, variable: &str) -> Result<Option<Secret>, Error> {
+    match (query.text("password-env")?, query.text("password-file")?) {
+        (None, None) => Ok(Secret::if_set(variable).filter(|_| has_user)),
+        (Some(_), Some(_)) => Err(Error::invalid("give `password-env` or `password-file`, not both")),
+        _ if !has_user => Err(Error::invalid("a password needs a user; write USER@ before the host")),
+        (name, path) => Ok(name.map(Secret::Variable).or(path.map(|path| Secret::File(path.into())))),
+    }
+}
+
+fn tls(query: &mut Query) -> Result<Tls, Error> {
+    let ca = query.text("ca")?.map(Into::into);
+    match (query.text("cert")?, query.text("key")?) {
+        (None, None) => Ok(Tls { ca, identity: None }),
+        (Some(chain), Some(key)) => Ok(Tls { ca, identity: Some((chain.into(), key.into())) }),
+        _ => Err(Error::invalid("`cert` and `key` go together")),
+    }
+}
+
+fn decode(text: &str) -> Result<String, Error> {
+    let decoded =
+        percent_decode_str(text).decode_utf8().ok().filter(|text| !text.contains('\0') && text.len() < 1 << 16);
+    decoded
+        .map(Into::into)
+        .ok_or_else(|| Error::invalid("each part must be UTF-8 text of less than 64 KiB, without %00"))
+}
+
+/// The options after `?`. Each is taken by whatever knows it, and one that is left over is an error.
+pub(super) struct Query {
+    pairs: Vec<(String, String)>,
+    known: Vec<&'static str>,
+}
+
+impl Query {
+    fn parse(text: &str) -> Result<Query, Error> {
+        let pair = |pair: &str| {
+            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+            Ok((name.replace('_', "-"), decode(value)?))
+        };
+        let pairs = text.split('&').filter(|pair| !pair.is_empty()).map(pair).collect::<Result<_, Error>>()?;
+        Ok(Query { pairs, known: Vec::new() })
+    }
+
+    pub fn text(&mut self, name: &'static str) -> Result<Option<String>, Error> {
+        self.known.push(name);
+        let mut given: Vec<_> = self.pairs.extract_if(.., |(given, _)| given == name).collect();
+        match given.pop() {
+            Some(_) if !given.is_empty() => Err(Error::invalid(format!("`{name}` is given twice"))),
+            Some((_, value)) if value.is_empty() => Err(Error::invalid(format!("`{name}` needs a value after `=`"))),
+            last => Ok(last.map(|(_, value)| value)),
+        }
+    }
+
+    pub fn number(&mut self, name: &'static str, range: RangeInclusive<u16>) -> Result<Option<u16>, Error> {
+        let wrong = || Error::invalid(format!("`{name}` is a whole number from {} to {}", range.start(), range.end()));
+        let number = |text: String| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(wrong);
+        self.text(name)?.map(number).transpose()
+    }
+
+    pub fn choice<T: Copy>(&mut self, name: &'static str, choices: &[(&str, T)]) -> Result<Option<T>, Error> {
+        let Some(text) = self.text(name)? else { return Ok(None) };
+        let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(&text));
+        let words = || choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ");
+        chosen.map(|&(_, value)| Some(value)).ok_or_else(|| Error::invalid(format!("`{name}` is {}", words())))
+    }
+
+    fn finish(self) -> Result<(), Error> {
+        let Some((name, _)) = self.pairs.first() else { return Ok(()) };
+        let hint = if ["ca", "cert", "key"].contains(&name.as_str()) { " without TLS" } else { "" };
+        Err(Error::invalid(format!("there is no option `{name}`{hint}; there are {}", self.known.join(", "))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_shows_what_it_means() {
+        for (text, shown) in [
+            ("mqtt://host/sensors/+", "mqtt://host:1883/sensors/+"),
+            ("MQTT://ann%40lab@host:1/a/#?qos=0&client_id=x", "mqtt://ann@lab@host:1/a/#"),
+            ("mqtt://[::1]//a%20b", "mqtt://[::1]:1883//a b"),
+            ("amqp://[::1]:9/a.*?prefetch=5&exchange=e&vhost=v", "amqp://[::1]:9/a.*?vhost=v&exchange=e"),
+            ("zmq://*:5556?socket=pull", "zmq://*:5556/?socket=pull"),
+        ] {
+            assert_eq!(Address::parse(text).unwrap().to_string(), shown);
+        }
+        assert!(!Address::is_one("http://host") && !Address::is_one("mqtt.csv"));
+    }
+
+    #[test]
+    fn a_slip_is_explained_and_no_password_is_quoted() {
+        for (text, want) in [
+            ("mqtt://ann:hunter2@host/a", "EDDYLINE_MQTT_PASSWORD"),
+            ("amqps://ann:hunter2@x@host/a", "EDDYLINE_AMQP_PASSWORD"),
+            ("mqtt://ann:12/hunter2@host/a", "%40"),
+            ("mqtt://ann:12?hunter2@host/a", "%40"),
+            ("mqtt://ann:hunter2/a", "write a port"),
+            ("zmq://ann@host:1/?password=hunter2", "EDDYLINE_ZMQ_PASSWORD"),
+            ("mqtt://ann@host/a?pass=hunter2", "no option `pass`; there are password-env, "),
+            ("mqtt://ann@host/a?password-env=hunter2", "it is not set"),
+            ("mqtt://host/a?password-env=A_B", "needs a user"),
+            ("mqtt://host/a?ca=ca.pem", "without TLS"),
+            ("mqtts://host/a?ca=missing.pem", "cannot read missing.pem"),
+            ("mqtts://host/a?cert=a.pem", "go together"),
+            ("mqtt:///a", "write a host"),
+            ("mqtt://*/a", "write a host"),
+            ("mqtt://host:0/a", "write a port"),
+            ("zmq://host/a", "write a port"),
+            ("mqtt://host/a%00", "%00"),
+            ("mqtt://host/a?qos=2", "`qos` is 0 or 1"),
+            ("mqtt://host/a?qos=1&qos=1", "twice"),
+            ("amqp://host/a?prefetch=0", "from 1 to 65535"),
+            ("amqp://host/?queue=a", "amqp://HOST/QUEUE"),
+        ] {
+            let error = Address::parse(text).unwrap_err().to_string();
+            assert!(error.contains(want) && !error.contains("hunter2"), "{text}: {error}");
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Publishes to an MQTT topic.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+use tokio::time::{self, Instant};
+
+use super::connection::Connection;
+use super::wire::{Answer, Expiry, Hello, Packet};
+use super::{Options, made_up_id};
+use crate::Error;
+use crate::brokers::idle::Idle;
+use crate::brokers::{Address, Fault, Outgoing, Publisher, runtime};
+use crate::sink::{Fate, Trouble};
+
+/// The most messages that await confirmation, unless the broker allows fewer.
+const UNCONFIRMED: u16 = 100;
+
+/// What a packet can hold, less room for its topic and id.
+const PROTOCOL_PAYLOAD_BYTES: usize = 255 << 20;
+
+pub fn publisher(address: &Address, options: &Options) -> Result<Box<dyn Publisher>, Error> {
+    if address.topic.is_empty() || !rumqttc::valid_topic(&address.topic) {
+        return Err(Error::invalid("write a topic after the host, without `+` or `#`, such as /alerts/hot"));
+    }
+    let client_id = options.client_id.clone().unwrap_or_else(|| made_up_id(None, &address.topic));
+    let (address, options) = (address.clone(), options.clone());
+    Ok(Box::new(Sink { address, options, client_id, runtime: runtime()?, idle: Idle::none() }))
+}
+
+struct Sink {
+    address: Address,
+    options: Options,
+    client_id: String,
+    runtime: &'static Runtime,
+    idle: Idle<Connection>,
+}
+
+impl Sink {
+    async fn send(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
+        let mut connection = match self.idle.wake().await {
+            Some(connection) => connection,
+            None => {
+                let hello = Hello { client_id: &self.client_id, expiry: Expiry::AtOnce, prefetch: 1 };
+                Connection::open(&self.address, self.options.version, &hello).await?
+            }
+        };
+        let put_off = self.send_on(&mut connection, messages, fates).await.map_err(Fault::into_suspicion)?;
+        self.idle = Idle::of(connection);
+        put_off.map_or(Ok(()), |reason| Err(Trouble::down(reason)))
+    }
+
+    /// Gives the reason if the broker puts a message off. No more are then sent, so that they keep their order.
+    async fn send_on(
+        &self,
+        connection: &mut Connection,
+        messages: &[Outgoing<'_>],
+        fates: &mut [Fate],
+    ) -> Result<Option<String>, Fault> {
+        let window = usize::from(connection.terms.unconfirmed.unwrap_or(UNCONFIRMED).clamp(1, UNCONFIRMED));
+        let packet_ids = (1..=u16::MAX).cycle().map(|id| if self.options.acknowledged { id } else { 0 });
+        let (mut waiting, mut unconfirmed) = ((0..messages.len()).zip(packet_ids).peekable(), HashMap::new());
+        let patience = self.address.keepalive.max(Duration::from_secs(10));
+        let (mut deadline, mut put_off) = (Instant::now() + patience, None);
+        loop {
+            while let Some(packet) = connection.packet()? {
+                let Packet::Answer(packet_id, answer) = packet else { continue };
+                let Some(place) = unconfirmed.remove(&packet_id) else { continue };
+                deadline = Instant::now() + patience;
+                match answer {
+                    Answer::Taken => fates[place] = Fate::Taken,
+                    Answer::Never(reason) => fates[place] = Fate::Refused(reason),
+                    Answer::NotNow(reason) => put_off = Some(reason),
+                }
+            }
+            while put_off.is_none()
+                && unconfirmed.len() < window
+                && connection.socket.has_room()
+                && let Some((place, packet_id)) = waiting.next()
+            {
+                match self.queue(connection, &messages[place], packet_id) {
+                    Err(reason) => fates[place] = Fate::Refused(reason),
+                    // At most once, so it is never sent again.
+                    Ok(()) if packet_id == 0 => fates[place] = Fate::Taken,
+                    Ok(()) => _ = unconfirmed.insert(packet_id, place),
+                }
+                deadline = Instant::now() + patience;
+            }
+            let has_queued_all = put_off.is_some() || waiting.peek().is_none();
+            if has_queued_all && unconfirmed.is_empty() && connection.socket.has_sent_all() {
+                return Ok(put_off);
+            }
+            let stalled = |_| Fault::Down(format!("the broker took no message for {} s", patience.as_secs()));
+            time::timeout_at(deadline, connection.socket.turn(true)).await.map_err(stalled)??;
+        }
+    }
+
+    fn queue(&self, connection: &mut Connection, message: &Outgoing<'_>, packet_id: u16) -> Result<(), String> {
+        let too_large = |most| Err(format!("it is larger than the {most} bytes that the broker takes"));
+        if message.payload.len() > PROTOCOL_PAYLOAD_BYTES {
+            return too_large(PROTOCOL_PAYLOAD_BYTES);
+        }
+        let outbox = &mut connection.socket.outbox;
+        let before = outbox.len();
+        connection.version.publish(&self.address.topic, message, packet_id, outbox);
+        let most = connection.terms.packet_bytes.map_or(usize::MAX, |most| most as usize);
+        if outbox.len() - before > most {
+            outbox.truncate(before);
+            return too_large(most);
+        }
+        Ok(())
+    }
+}
+
+impl Publisher for Sink {
+    fn publish(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
+        self.runtime.block_on(self.send(messages, fates))
+    }
+}
+
+impl Drop for Sink {
+    fn drop(&mut self) {
+        self.runtime.block_on(async {
+            if let Some(connection) = self.idle.wake().await {
+                connection.close(false).await;
+            }
+        });
+    }
+}

@@ -1,0 +1,290 @@
+//! Keeps a source connected, and stands between its connection and whoever takes its messages.
+//!
+//! Each source has a thread, which serves the connection and calls the taker. Some brokers let only a few messages await
+//! acknowledgement, and a hop to another thread and back makes a burst overflow them. A taker that is full holds the
+//! connection back: it then stops reading, but still sends keep-alives and acknowledgements.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, mpsc as blocking};
+use std::time::Duration;
+use std::{mem, thread};
+
+use tokio::runtime::Builder;
+use tokio::sync::mpsc;
+
+use super::{Deliver, Delivery, Fault, Receipt};
+use crate::Error;
+
+/// How long closing waits for the last acknowledgements to reach the broker.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Dropping it closes it.
+pub struct Subscription {
+    control: Control,
+    /// Disconnects once the connection has ended.
+    ended: Mutex<blocking::Receiver<()>>,
+    patience: Duration,
+}
+
+/// What any thread may tell a subscription, or ask of it.
+#[derive(Clone)]
+pub struct Control(Arc<Shared>);
+
+struct Shared {
+    orders: mpsc::UnboundedSender<Request>,
+    is_closed: AtomicBool,
+    is_paused: AtomicBool,
+    is_held_back: AtomicBool,
+    drops_when_behind: bool,
+    window: AtomicUsize,
+}
+
+enum Request {
+    Acknowledge(Vec<Receipt>),
+    /// Only wakes the connection, which looks at the flags.
+    Wake,
+    Close,
+}
+
+impl Control {
+    fn new(drops_when_behind: bool) -> (Control, mpsc::UnboundedReceiver<Request>) {
+        let ((orders, requests), window) = (mpsc::unbounded_channel(), usize::MAX.into());
+        let (is_closed, is_paused, is_held_back) = Default::default();
+        (Control(Arc::new(Shared { orders, is_closed, is_paused, is_held_back, drops_when_behind, window })), requests)
+    }
+
+    /// Takes receipts in the order of arrival, each once. One from an earlier connection is dropped, and its message
+    /// comes again.
+    pub fn acknowledge(&self, receipts: Vec<Receipt>) {
+        if !receipts.is_empty() {
+            let _ = self.0.orders.send(Request::Acknowledge(receipts));
+        }
+    }
+
+    /// Stops reading from the connection, or goes on.
+    pub fn hold_back(&self, is_held_back: bool) {
+        if self.0.is_held_back.swap(is_held_back, Ordering::Relaxed) != is_held_back {
+            let _ = self.0.orders.send(Request::Wake);
+        }
+    }
+
+    /// Asks that messages be left with the sender for now. A source that [drops them](Control::drops_when_behind) goes on.
+    pub fn pause(&self, is_paused: bool) {
+        if !self.0.drops_when_behind && self.0.is_paused.swap(is_paused, Ordering::Relaxed) != is_paused {
+            let _ = self.0.orders.send(Request::Wake);
+        }
+    }
+
+    /// Whether the sender keeps only a few messages for a taker that is behind, and drops the rest.
+    pub fn drops_when_behind(&self) -> bool {
+        self.0.drops_when_behind
+    }
+
+    /// How many messages such a sender lets go unacknowledged before it counts us as behind.
+    pub fn window(&self) -> usize {
+        self.0.window.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        self.0.is_paused.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn is_held_back(&self) -> bool {
+        self.0.is_held_back.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.0.is_closed.load(Ordering::Relaxed)
+    }
+}
+
+impl Subscription {
+    pub(super) fn of<S: Source>(source: S, deliver: Deliver) -> Result<Subscription, Error> {
+        let ((control, requests), (running, ended)) = (Control::new(S::DROPS_WHEN_BEHIND), blocking::channel());
+        let (deliver, pushed, retry) = (Some(deliver), Vec::new(), Retry::default());
+        let link = Link { deliver, pushed, requests, control: control.clone(), connection: 0, retry };
+        let runtime = Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| Error::io("cannot start a source", error))?;
+        spawn(move || {
+            runtime.block_on(keep_connected(source, link));
+            drop(running);
+        })?;
+        Ok(Subscription { control, ended: Mutex::new(ended), patience: CLOSE_TIMEOUT })
+    }
+
+    /// For a source that acknowledges nothing. `serve` has a thread, and returns once the subscription is closed.
+    pub(super) fn unacknowledged(
+        drops_when_behind: bool,
+        serve: impl FnOnce(&Control) + Send + 'static,
+    ) -> Result<Subscription, Error> {
+        let ((control, _), (running, ended)) = (Control::new(drops_when_behind), blocking::channel());
+        let its_control = control.clone();
+        spawn(move || {
+            serve(&its_control);
+            drop(running);
+        })?;
+        Ok(Subscription { control, ended: Mutex::new(ended), patience: Duration::from_millis(500) })
+    }
+
+    pub fn control(&self) -> &Control {
+        &self.control
+    }
+
+    /// Sends the acknowledgements given so far, and disconnects.
+    pub fn close(self) {}
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.control.0.is_closed.store(true, Ordering::Relaxed);
+        let _ = self.control.0.orders.send(Request::Close);
+        if let Ok(ended) = self.ended.get_mut() {
+            let _ = ended.recv_timeout(self.patience);
+        }
+    }
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+    let thread = thread::Builder::new().name("source".into()).spawn(work);
+    thread.map(drop).map_err(|error| Error::io("cannot start a thread", error))
+}
+
+/// A protocol with acknowledgements.
+pub(super) trait Source: Send + 'static {
+    type Connection;
+
+    /// See [`Control::drops_when_behind`].
+    const DROPS_WHEN_BEHIND: bool;
+
+    fn connect(&mut self) -> impl Future<Output = Result<Self::Connection, Fault>>;
+
+    /// Passes messages to `link` until the connection fails, or until the subscription is closed, which is `Ok`.
+    fn serve(&mut self, connection: Self::Connection, link: &mut Link) -> impl Future<Output = Result<(), Fault>>;
+}
+
+async fn keep_connected(mut source: impl Source, mut link: Link) {
+    loop {
+        link.connection += 1;
+        let Some(connection) = link.unless_closed(source.connect()).await else { return };
+        let fault = match connection {
+            Ok(connection) => match source.serve(connection, &mut link).await {
+                Ok(()) => return,
+                Err(fault) => fault,
+            },
+            Err(fault) => fault,
+        };
+        let (news, pause) = link.retry.after(fault);
+        link.pushed.extend(news);
+        link.pass_on();
+        if link.unless_closed(tokio::time::sleep(pause)).await.is_none() {
+            return;
+        }
+    }
+}
+
+/// A connection's end of a subscription.
+pub(super) struct Link {
+    /// `None` once the taker wants no more.
+    deliver: Option<Deliver>,
+    pushed: Vec<Delivery>,
+    requests: mpsc::UnboundedReceiver<Request>,
+    control: Control,
+    /// Counts the attempts to connect, from 1.
+    connection: u64,
+    retry: Retry,
+}
+
+pub(super) enum Order {
+    /// The tags of messages from this connection.
+    Acknowledge(Vec<u64>),
+    /// The taker has room again, or has changed its mind about a pause.
+    Resume,
+    Close,
+}
+
+impl Link {
+    pub fn receipt(&self, tag: u64) -> Receipt {
+        Receipt { connection: self.connection, tag }
+    }
+
+    pub fn push(&mut self, delivery: Delivery) {
+        self.pushed.push(delivery);
+    }
+
+    pub fn up(&mut self) {
+        self.retry = Retry::default();
+        self.push(Delivery::Up);
+    }
+
+    /// See [`Control::window`].
+    pub fn set_window(&self, messages: u16) {
+        self.control.0.window.store(messages.into(), Ordering::Relaxed);
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.control.is_paused()
+    }
+
+    /// Gives the taker what was pushed, and says whether the connection may read more.
+    pub fn pass_on(&mut self) -> bool {
+        let pushed = mem::take(&mut self.pushed);
+        self.deliver
+            .take_if(|deliver| self.control.is_closed() || !(pushed.is_empty() || deliver(pushed, &self.control)));
+        self.deliver.is_some() && !self.control.is_held_back()
+    }
+
+    /// It is safe to cancel.
+    pub async fn next(&mut self) -> Order {
+        match self.requests.recv().await {
+            Some(Request::Acknowledge(receipts)) => {
+                let current = receipts.into_iter().filter(|receipt| receipt.connection == self.connection);
+                Order::Acknowledge(current.map(|receipt| receipt.tag).collect())
+            }
+            Some(Request::Wake) => Order::Resume,
+            Some(Request::Close) | None => Order::Close,
+        }
+    }
+
+    async fn unless_closed<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+        let closed = async { while !matches!(self.requests.recv().await, Some(Request::Close) | None) {} };
+        tokio::select! {
+            done = work => Some(done),
+            () = closed => None,
+        }
+    }
+}
+
+/// The pace of attempts to connect, and which of their failures are news.
+#[derive(Default)]
+pub(super) struct Retry {
+    last: Option<Fault>,
+    failures: u32,
+}
+
+impl Retry {
+    /// What to tell the taker, if anything, and how long to wait.
+    pub fn after(&mut self, fault: Fault) -> (Option<Delivery>, Duration) {
+        self.failures = self.failures.saturating_add(1);
+        let is_news = self.last.replace(fault.clone()).as_ref() != Some(&fault);
+        let (delivery, longest_ms) = match fault {
+            Fault::Down(reason) => (Delivery::Down(reason), 1000),
+            Fault::Refused(reason) => (Delivery::Refused(reason), 3000),
+        };
+        (is_news.then_some(delivery), Duration::from_millis((u64::from(self.failures) * 200).min(longest_ms)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::brokers::CONNECT_TIMEOUT;
+
+    #[test]
+    fn a_long_outage_is_told_once_and_an_attempt_starts_at_least_every_five_seconds() {
+        let mut retry = Retry::default();
+        let (news, pauses): (Vec<_>, Vec<_>) = (0..10_000).map(|_| retry.after(Fault::down("gone"))).unzip();
+        assert_eq!(news.iter().flatten().count(), 1);
+        assert!(pauses.iter().all(|&pause| !pause.is_zero() && pause + CONNECT_TIMEOUT < Duration::from_secs(5)));
+        assert!(matches!(retry.after(Fault::Refused("no".into())), (Some(Delivery::Refused(_)), _)));
+    }
+}

@@ -1,0 +1,162 @@
+//! One pass of the core's reader over an origin, giving events in the order that they are written.
+
+use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::{panic, thread};
+
+use eddyline_formats::{Content, Progress, ReadError, Reader, Report, Settings};
+use eddyline_lang::Header;
+use eddyline_types::Batch;
+
+use super::log::Log;
+use super::order::{Events, Step};
+use super::origin::{Bytes, Origin};
+use crate::Error;
+
+/// How long after its first bytes a live pipe may take to fill the sample that its shape is detected from.
+const SAMPLING: Duration = Duration::from_millis(200);
+
+pub struct Pass {
+    name: String,
+    bytes: Bytes,
+    pub reader: Reader,
+    /// Whether the caller has been told that the pipe is idle, so that the next step may wait.
+    told_idle: bool,
+    warnings_told: usize,
+    /// A step that has been made, and that nobody has been told of.
+    untold: Option<Result<Step, Error>>,
+}
+
+impl Pass {
+    pub fn open(origin: &Origin, settings: &Settings, content: Content) -> Result<Pass, Error> {
+        let mut reader = Reader::new(settings, content).map_err(Error::invalid)?;
+        let written =
+            origin.written.duration_since(UNIX_EPOCH).ok().and_then(|since| since.as_micros().try_into().ok());
+        written.into_iter().for_each(|time_us| reader.written_at(time_us));
+        Ok(Pass {
+            name: origin.name.clone(),
+            bytes: origin.open()?,
+            reader,
+            told_idle: false,
+            warnings_told: 0,
+            untold: None,
+        })
+    }
+
+    /// Reads a file's times. Gives the settings with what the sample left open filled in, and the report under them.
+    pub fn survey(file: &Origin, settings: &Settings) -> Result<(Settings, Report), Error> {
+        let mut pass = Pass::open(file, settings, Content::Events)?;
+        pass.header()?;
+        pass.reader.survey();
+        pass.skim()?;
+        match pass.reader.surveyed().map_err(|error| pass.failure(&error))? {
+            settled if settled == *settings => Ok((settled, pass.reader.report())),
+            settled => Pass::survey(file, &settled),
+        }
+    }
+
+    /// Runs [`Pass::survey`] on another thread. Meanwhile it reads on for `take`, up to the first step that the user would
+    /// have to hear of. Also gives the time of the last event taken.
+    pub fn read_during_survey(
+        &mut self,
+        file: &Origin,
+        settings: &Settings,
+        mut take: impl FnMut(&Batch) -> bool,
+    ) -> (Result<(Settings, Report), Error>, Option<i64>) {
+        thread::scope(|scope| {
+            let Ok(survey) = thread::Builder::new().spawn_scoped(scope, || Pass::survey(file, settings)) else {
+                return (Pass::survey(file, settings), None);
+            };
+            let (mut clock_us, mut wanted) = (None, true);
+            while wanted && !survey.is_finished() {
+                let step = self.step();
+                if step != Ok(Step::Events) || !self.reader.rejects().is_empty() {
+                    self.untold = Some(step);
+                    break;
+                }
+                clock_us = self.batch().times().last().copied();
+                wanted = take(self.batch());
+            }
+            (survey.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), clock_us)
+        })
+    }
+
+    fn failure(&self, error: &ReadError) -> Error {
+        match error.line {
+            Some(line) => Error::failed(format!("{}:{line}: {}", self.name, error.message)),
+            None => Error::failed(format!("{}: {}", self.name, error.message)),
+        }
+    }
+
+    /// False if nothing came in time.
+    fn feed(&mut self, patience: Duration) -> Result<bool, Error> {
+        match self.bytes.next(patience).map_err(|error| Error::io(format!("cannot read {}", self.name), error))? {
+            Some([]) => self.reader.close(),
+            Some(chunk) => self.reader.feed(chunk),
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    pub fn header(&mut self) -> Result<Header, Error> {
+        let (mut deadline, mut hurried) = (None::<Instant>, false);
+        loop {
+            match self.reader.detect() {
+                Ok(Some(header)) => return Ok(header.clone()),
+                Ok(None) => {}
+                Err(error) => return Err(self.failure(&error)),
+            }
+            let left = deadline.filter(|_| !hurried).map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            hurried = !self.feed(left.unwrap_or(Duration::MAX))?;
+            deadline.get_or_insert_with(|| Instant::now() + SAMPLING);
+            if hurried {
+                self.reader.hurry();
+            }
+        }
+    }
+
+    /// Reads on until there are new events or rejects, which the reader then holds.
+    fn step(&mut self) -> Result<Step, Error> {
+        loop {
+            match self.reader.read().map_err(|error| self.failure(&error))? {
+                Progress::Rows => return Ok(Step::Events),
+                Progress::Done => return Ok(Step::End),
+                Progress::Hungry => {
+                    self.told_idle = !self.feed(if self.told_idle { Duration::MAX } else { Duration::ZERO })?;
+                    if self.told_idle {
+                        return Ok(Step::Idle);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Reads to the end, for the report alone.
+    pub fn skim(&mut self) -> Result<(), Error> {
+        while self.step()? != Step::End {}
+        Ok(())
+    }
+}
+
+impl Events for Pass {
+    fn next(&mut self, log: &mut Log) -> Result<Step, Error> {
+        loop {
+            let step = self.untold.take().unwrap_or_else(|| self.step())?;
+            for warning in &self.reader.warnings()[self.warnings_told..] {
+                log.warn(&self.name, warning);
+            }
+            self.warnings_told = self.reader.warnings().len();
+            match step {
+                Step::Events => log.reject(&self.name, self.reader.rejects())?,
+                Step::Idle => log.flush()?,
+                Step::End => log.conclude(&self.name, self.reader.report(), self.warnings_told)?,
+            }
+            if step != Step::Events || !self.batch().is_empty() {
+                return Ok(step);
+            }
+        }
+    }
+
+    fn batch(&self) -> &Batch {
+        self.reader.batch()
+    }
+}

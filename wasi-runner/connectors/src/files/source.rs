@@ -1,0 +1,75 @@
+//! One file or pipe with the stream or table that it feeds, and the passes over it.
+
+use eddyline_formats::{Report, Settings};
+use eddyline_lang::{Header, Rules};
+
+use super::log::Log;
+use super::{Binding, Origin, Pass, listed, names};
+use crate::Error;
+
+pub struct Source {
+    pub binding: Binding,
+    pub origin: Origin,
+    /// A pipe stays open once its header is read. A file is opened again for each pass.
+    pub live: Option<Pass>,
+}
+
+/// What a first pass has shown.
+pub struct Survey {
+    pub settings: Settings,
+    pub ordered: bool,
+    /// No event is before this.
+    pub first_us: i64,
+    /// Nor, in a file, after this.
+    pub last_us: i64,
+}
+
+impl Source {
+    /// The header is `None` if the file is empty, and so says nothing of its fields.
+    pub fn open(mut binding: Binding, settings: &Settings, rules: &Rules) -> Result<(Source, Option<Header>), Error> {
+        let origin = Origin::new(&binding.path)?;
+        let mut pass = Pass::open(&origin, settings, binding.content)?;
+        let mut header = pass.header()?;
+        let empty = !header.complete && pass.reader.report().columns.is_empty();
+        if binding.target.is_none() && !pass.reader.names_streams() {
+            binding.target = match rules.inputs() {
+                [only] => Some(only.name.clone()),
+                [first, ..] if !empty => {
+                    let (name, inputs, first) = (&origin.name, listed(names(rules.inputs())), &first.name);
+                    let example = format!("{first}={}", binding.path.display());
+                    return Err(Error::invalid(format!(
+                        "the rules read {inputs}, and {name} has no `_stream` field; say which it feeds, as in `{example}`"
+                    )));
+                }
+                _ => None,
+            };
+        }
+        header.stream.clone_from(&binding.target);
+        let live = (!origin.is_file()).then_some(pass);
+        Ok((Source { binding, origin, live }, (!empty).then_some(header)))
+    }
+
+    pub fn survey(&self, settings: &Settings, log: &mut Log) -> Result<Survey, Error> {
+        let surveyed = match &self.live {
+            Some(pass) => (settings.clone(), pass.reader.report()),
+            None => Pass::survey(&self.origin, settings)?,
+        };
+        self.note(surveyed, log)
+    }
+
+    /// Tells the user what a first pass has found.
+    pub fn note(&self, (settings, report): (Settings, Report), log: &mut Log) -> Result<Survey, Error> {
+        log.introduce(&self.origin.name, &report);
+        log.refuse_misread(&self.origin.name, &report)?;
+        let (first_us, last_us) = report.first_us.zip(report.last_us).unwrap_or((i64::MIN, i64::MIN));
+        Ok(Survey { settings, ordered: report.steps_back == 0, first_us, last_us })
+    }
+
+    /// The pass that gives the events.
+    pub fn pass(&mut self, settings: &Settings, rules: &Rules) -> Result<Pass, Error> {
+        let mut pass = self.live.take().map_or_else(|| Pass::open(&self.origin, settings, self.binding.content), Ok)?;
+        pass.header()?;
+        pass.reader.select(Some(rules), self.binding.target.as_deref());
+        Ok(pass)
+    }
+}

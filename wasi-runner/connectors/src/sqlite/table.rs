@@ -1,0 +1,174 @@
+//! A table that rows are written to: it is made if it is missing, and gets a column for each new field.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use eddyline_lang::FieldInfo;
+use eddyline_types::Type;
+use rusqlite::Connection;
+use rusqlite::types::Value as Cell;
+use serde_json::{Map, Value as Json};
+
+use super::{quoted, times};
+
+const ID: &str = "_id";
+
+/// What every row has. A table of the user's own gets these only if it has columns for them.
+const OPTIONAL: [&str; 3] = [ID, "_stream", "_time"];
+
+/// SQLite's names for a row's number. A new table may have such a column, but none can be added to one that exists.
+const ROW_NUMBER: [&str; 3] = ["rowid", "oid", "_rowid_"];
+
+/// A table as one transaction has found it.
+pub struct Table {
+    name: String,
+    columns: Vec<String>,
+    pub has_unique_id: bool,
+    /// See [`times::trimmed`].
+    trimmed: HashSet<String>,
+}
+
+/// Why a row was not inserted.
+pub enum Slip {
+    /// The table cannot take any such row as it stands, or the database cannot be written.
+    Table(rusqlite::Error),
+    /// The statement is sound, and failed on this row's values.
+    Values(rusqlite::Error),
+}
+
+impl From<rusqlite::Error> for Slip {
+    fn from(error: rusqlite::Error) -> Slip {
+        Slip::Table(error)
+    }
+}
+
+impl Table {
+    /// A table that `is_shared` by several streams has `_stream` too.
+    pub fn open<'a>(
+        connection: &Connection,
+        name: &str,
+        is_shared: bool,
+        fields: impl Iterator<Item = &'a FieldInfo>,
+    ) -> rusqlite::Result<Table> {
+        let mut columns = format!("{ID} TEXT UNIQUE, {}_time TEXT", if is_shared { "_stream TEXT, " } else { "" });
+        let mut named: HashSet<String> = OPTIONAL.map(String::from).into();
+        for field in fields.filter(|field| !field.name.contains('\0') && named.insert(field.name.to_ascii_lowercase()))
+        {
+            columns += &format!(", {}", definition(&field.name, field.kind, ""));
+        }
+        connection.prepare_cached(&format!("CREATE TABLE IF NOT EXISTS {} ({columns})", quoted(name)))?.execute([])?;
+        let mut columns = connection.prepare_cached("SELECT name FROM pragma_table_xinfo(?)")?;
+        let columns = columns.query_map([name], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let unique = "SELECT count(*) > 0 FROM pragma_index_list(?) AS list WHERE list.\"unique\" AND NOT list.partial
+            AND (SELECT group_concat(name) FROM pragma_index_info(list.name)) = ?";
+        let has_unique_id = connection.prepare_cached(unique)?.query_row([name, ID], |row| row.get(0))?;
+        Ok(Table { name: name.into(), columns, has_unique_id, trimmed: times::trimmed(connection, name)? })
+    }
+
+    /// Makes ready for the rows of a stream with these fields.
+    pub fn expect(&mut self, connection: &Connection, fields: &[FieldInfo]) -> rusqlite::Result<()> {
+        for name in ["_time", "_start"] {
+            self.pad(connection, name)?;
+        }
+        for field in fields {
+            let column = self.column_for(&field.name, &[]);
+            if self.admit(connection, &column, field.kind)? && field.kind == Type::Timestamp {
+                self.pad(connection, &column)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `times` are the places of the members that are times. False if the row was there already.
+    pub fn insert(
+        &mut self,
+        connection: &Connection,
+        members: &Map<String, Json>,
+        declared: &[FieldInfo],
+        times: &[usize],
+    ) -> Result<bool, Slip> {
+        let (mut names, mut cells, mut taken) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, (name, value)) in members.iter().enumerate() {
+            let kind = declared.iter().find(|field| field.name == **name).map_or(Type::Any, |field| field.kind);
+            let column = self.column_for(name, &taken);
+            if self.admit(connection, &column, kind)? {
+                let is_time = times.contains(&place) || kind == Type::Timestamp || name == "_time" || name == "_start";
+                names.push(quoted(&column));
+                cells.push(match value {
+                    Json::String(time) if is_time => {
+                        self.pad(connection, &column).map(|()| times::padded(time))?.into()
+                    }
+                    other => cell(other),
+                });
+            }
+            taken.push(column);
+        }
+        let marks = vec!["?"; names.len()].join(", ");
+        let again = if self.has_unique_id { " ON CONFLICT (_id) DO NOTHING" } else { "" };
+        let insert = format!("INSERT INTO {} ({}) VALUES ({marks}){again}", quoted(&self.name), names.join(", "));
+        let inserted = connection.prepare_cached(&insert)?.execute(rusqlite::params_from_iter(cells));
+        Ok(inserted.map_err(Slip::Values)? > 0 || !self.has_unique_id)
+    }
+
+    /// A field's own name, with `_` in front until it is free. SQLite's names ignore case, and `temp` and `Temp` are two
+    /// fields.
+    fn column_for<'a>(&self, name: &'a str, taken: &[Cow<'_, str>]) -> Cow<'a, str> {
+        let mut column = Cow::from(name);
+        while taken.iter().any(|other| other.eq_ignore_ascii_case(&column))
+            || (ROW_NUMBER.iter().any(|alias| alias.eq_ignore_ascii_case(&column)) && !self.has(&column))
+        {
+            column.to_mut().insert(0, '_');
+        }
+        column
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| column.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether the table takes a field, for which a column is added if need be.
+    fn admit(&mut self, connection: &Connection, name: &str, kind: Type) -> rusqlite::Result<bool> {
+        if self.has(name) || OPTIONAL.contains(&name) {
+            return Ok(self.has(name));
+        }
+        if name.contains('\0') {
+            return Err(rusqlite::Error::ToSqlConversionFailure("a field's name has a zero byte in it".into()));
+        }
+        // A strict table wants a type for every column.
+        let is_strict = "SELECT strict FROM pragma_table_list(?) WHERE schema = 'main'";
+        let is_strict = connection.query_row(is_strict, [&self.name], |row| row.get(0))?;
+        let column = definition(name, kind, if is_strict { " ANY" } else { "" });
+        connection.execute(&format!("ALTER TABLE {} ADD COLUMN {column}", quoted(&self.name)), [])?;
+        self.columns.push(name.into());
+        Ok(true)
+    }
+
+    fn pad(&mut self, connection: &Connection, column: &str) -> rusqlite::Result<()> {
+        match !self.trimmed.is_empty() && self.trimmed.remove(&column.to_ascii_lowercase()) && self.has(column) {
+            true => times::pad(connection, &self.name, column),
+            false => Ok(()),
+        }
+    }
+}
+
+fn definition(name: &str, kind: Type, untyped: &str) -> String {
+    let affinity = match kind {
+        Type::Boolean | Type::Integer => " INTEGER",
+        Type::Float | Type::Interval => " REAL",
+        Type::String | Type::Timestamp | Type::List => " TEXT",
+        _ => untyped,
+    };
+    quoted(name) + affinity
+}
+
+fn cell(value: &Json) -> Cell {
+    match value {
+        Json::Null => Cell::Null,
+        Json::Bool(truth) => Cell::Integer((*truth).into()),
+        Json::Number(number) => {
+            number.as_i64().map(Cell::Integer).or(number.as_f64().map(Cell::Real)).unwrap_or(Cell::Null)
+        }
+        Json::String(text) => Cell::Text(text.clone()),
+        nested => Cell::Text(nested.to_string()),
+    }
+}
