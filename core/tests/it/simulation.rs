@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eddyline_core::{Limits, Strategy};
 use eddyline_lab::experiment::{Error, Experiment, Intervention, PRESETS};
-use eddyline_lab::sim::{DEFAULT_BUDGET, Lane, MIN_SAMPLE_NS, Player, Setup, Step, Ticket, Trace};
+use eddyline_lab::sim::{DEFAULT_BUDGET, MIN_SAMPLE_NS, Player, Setup, StepResult, Ticket, TimedProfile, Trace};
 
 fn preset(name: &str, settings: &[(&str, f64)]) -> Experiment {
     let mut experiment = Experiment::preset(name).unwrap();
@@ -12,7 +12,7 @@ fn preset(name: &str, settings: &[(&str, f64)]) -> Experiment {
     experiment
 }
 
-fn play(experiment: &Experiment) -> Step {
+fn play(experiment: &Experiment) -> StepResult {
     Player::new(experiment, Strategy::Reactive).unwrap().with_charts().unwrap().step(usize::MAX).unwrap()
 }
 
@@ -27,7 +27,7 @@ fn counts(tickets: &[Ticket]) -> BTreeMap<&str, usize> {
     })
 }
 
-fn series(step: &Step, name: &str) -> Vec<f64> {
+fn series(step: &StepResult, name: &str) -> Vec<f64> {
     step.points.iter().filter(|point| point.series == name).map(|point| point.value).collect()
 }
 
@@ -226,8 +226,9 @@ fn an_experiment_with_no_events_runs_and_races() {
     let trace = Trace::record(&preset("mean", &[("events", 0.0)])).unwrap();
     for strategy in Strategy::ALL {
         let profile = trace.profile(strategy, DEFAULT_BUDGET).unwrap();
-        let lane = Lane { trial: trace.time(&profile, MIN_SAMPLE_NS, &mut ticking(1_000_000)).unwrap(), profile };
-        assert_eq!((lane.profile.agrees(), lane.events_per_second(), lane.trial.turnaround_ns), (true, 0.0, None));
+        let timed =
+            TimedProfile { trial: trace.time(&profile, MIN_SAMPLE_NS, &mut ticking(1_000_000)).unwrap(), profile };
+        assert_eq!((timed.profile.agrees(), timed.events_per_second(), timed.trial.turnaround_ns), (true, 0.0, None));
     }
 }
 

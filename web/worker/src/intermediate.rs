@@ -5,7 +5,7 @@
 use eddyline_core::{Engine, Output, Rules, Strategy};
 use eddyline_driver::recording::Change;
 use eddyline_lab::experiment::Error;
-use eddyline_lab::sim::{Setup, Step};
+use eddyline_lab::sim::{Setup, StepResult};
 
 use crate::rows::{MOST_KEPT, Rows};
 
@@ -42,7 +42,7 @@ impl Intermediate {
     }
 
     /// Takes the step that a racer of `setup` has just taken.
-    pub fn follow(&mut self, step: &Step, setup: &Setup) {
+    pub fn follow(&mut self, step: &StepResult, setup: &Setup) {
         let Some(mut engine) = self.engine.take() else { return };
         let reloaded = setup.changes()[step.changes.clone()].iter().any(Change::is_reload);
         if reloaded || self.rows.all.len() > MOST_KEPT || self.replay(&mut engine, step, setup).is_err() {
@@ -52,7 +52,7 @@ impl Intermediate {
         }
     }
 
-    fn replay(&mut self, engine: &mut Engine, step: &Step, setup: &Setup) -> Result<(), Error> {
+    fn replay(&mut self, engine: &mut Engine, step: &StepResult, setup: &Setup) -> Result<(), Error> {
         for position in step.changes.clone() {
             self.advance(engine, setup.changes()[position].time_us.unwrap_or(i64::MIN))?;
             setup.change(position, engine)?;

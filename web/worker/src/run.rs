@@ -65,7 +65,7 @@ pub struct Run {
 
 impl Runner {
     /// One event at a time at first; later, steps stay small beside the history.
-    fn step(&mut self, open: bool) -> Result<Option<sim::Step>, Error> {
+    fn step(&mut self, open: bool) -> Result<Option<sim::StepResult>, Error> {
         let Some(player) = &mut self.player else { return Ok(None) };
         let (events, rows) = self.samples.last().map_or((0, 0), |sample| (sample.events, sample.rows));
         let step = player.step(if events < 2000 { 1 } else { (events as usize / 200).min(8192) })?;

@@ -1,4 +1,4 @@
-//! The side of the protocol that asks: one typed method for each request.
+//! The client side of the protocol: one typed method for each request.
 
 use std::borrow::Cow;
 
@@ -8,7 +8,7 @@ use eddyline_types::{Batch, Output};
 
 use super::{Reply, Request, Server};
 use crate::experiment::{Error, Experiment};
-use crate::sim::{Profile, Response, Step, Trial};
+use crate::sim::{Profile, Response, StepResult, Trial};
 
 /// Carries a request to a [`Server`], and its reply back.
 pub trait Link {
@@ -34,7 +34,7 @@ pub struct Client<L> {
     received: Output,
 }
 
-/// Makes a request, and takes the one kind of reply that it has apart.
+/// Sends a request, and unpacks the one kind of reply that it can have.
 macro_rules! ask {
     ($client:ident, $request:expr, $reply:pat => $answer:expr) => {
         match $client.link.call($request)? {
@@ -99,7 +99,7 @@ impl<L: Link> Client<L> {
         ask!(self, Request::Play { experiment: Cow::Borrowed(experiment), limits, strategy }, Reply::Done => ())
     }
 
-    pub fn step(&mut self, max_events: usize) -> Result<Step, L::Error> {
+    pub fn step(&mut self, max_events: usize) -> Result<StepResult, L::Error> {
         ask!(self, Request::Step { max_events }, Reply::Step(step) => *step)
     }
 

@@ -12,7 +12,7 @@ use super::{Request, Server};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 
-/// One end of a pair of pipes, which the shell provides.
+/// One end of a pair of pipes, which the caller provides.
 pub struct Frames<R, W> {
     reader: R,
     writer: W,

@@ -1,4 +1,4 @@
-//! What a shell asks of the core, wherever the core runs.
+//! The requests that a host program makes of an engine, whether that runs in the same process or in the WASI guest.
 //!
 //! A [`Client`] turns calls into [`Request`]s, and a [`Link`] carries them to a [`Server`]. In one process, requests
 //! and replies borrow their batches and nothing is copied; across a pipe they travel as [`frames`].
@@ -16,7 +16,7 @@ pub use client::{Client, Link};
 pub use server::Server;
 
 use crate::experiment::Experiment;
-use crate::sim::{Profile, Response, Step, Trial};
+use crate::sim::{Profile, Response, StepResult, Trial};
 use eddyline_engine::{Stats, Strategy};
 use eddyline_lang::{Limits, Options};
 use eddyline_types::{Batch, Output};
@@ -94,13 +94,13 @@ pub enum Reply<'a> {
     Deadline(Option<i64>),
     Stats(Stats),
     Saved(Vec<u8>),
-    Step(Box<Step>),
+    Step(Box<StepResult>),
     Profile(Profile),
     Trial(Trial),
     Response(Response),
 }
 
-/// An experiment leaves out its defaults, which takes a format that names its fields.
+/// Sends an experiment as JSON. It omits fields that have their defaults, which postcard cannot represent.
 mod as_json {
     use serde::de::{DeserializeOwned, Error as _};
     use serde::ser::Error as _;

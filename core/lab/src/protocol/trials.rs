@@ -1,7 +1,8 @@
-//! How cells are measured together, by `eddyline bench` and by the guest alone.
+//! The method of a benchmark, which `eddyline bench` and the standalone guest share.
 //!
-//! Each cell has a server to itself, so one that fails takes no other with it. After a warm-up the trials run in
-//! rounds, each a new shuffle of the cells, so that a machine that drifts favours none of them.
+//! A *cell* is one strategy on one runtime at one point of a sweep. Each cell has its own server, so a failure affects
+//! no other cell. After a warm-up the trials run in rounds, each in a new random order, so that a machine whose speed
+//! drifts favours none of them.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -14,7 +15,7 @@ use crate::experiment::Experiment;
 use crate::results::Cell;
 use crate::sim::{DEFAULT_BUDGET, MIN_SAMPLE_NS, Profile, Trial};
 
-/// A replay that touches fewer rows than this is too short to warm anything, and a whole trial is thrown away.
+/// A first replay that touches fewer rows than this is too short to be the warm-up, so one whole trial is discarded too.
 const WARM_AFTER_ROWS: u64 = 10_000_000;
 
 /// What is done for each cell.
@@ -42,7 +43,7 @@ impl Method {
         u64::from(self.runs) + 2
     }
 
-    /// What a report says of the method, and of the version that followed it.
+    /// The entries for a report that describe this method and the version of the software.
     pub fn about(&self) -> BTreeMap<String, String> {
         let entries = [
             ("eddyline", Some(env!("CARGO_PKG_VERSION").into())),

@@ -1,6 +1,7 @@
-//! The analytic model: an event costs reactive c, and iterative a + b·n, where n is the rows that iterative holds.
+//! The cost model. An event costs the reactive strategy a constant c. It costs the iterative strategy a + b·n, where n
+//! is the *history*: the number of rows that iterative holds.
 //!
-//! It is fitted on the small runs of a sweep and judged only on the others.
+//! The model is fitted on the small runs of a sweep. It is tested only on the others, which are held out.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -153,7 +154,7 @@ fn others(pair: &Pair<'_>, axis: &str) -> Settings {
     point
 }
 
-/// The largest over the smallest.
+/// The ratio of the largest history to the smallest.
 fn spread(histories: impl Iterator<Item = f64> + Clone) -> f64 {
     histories.clone().fold(0.0, f64::max) / histories.fold(f64::INFINITY, f64::min)
 }
@@ -280,8 +281,8 @@ impl Model {
     }
 }
 
-/// Finds where iterative stops being cheaper, and takes the two runs around it out of the fit so that they can judge
-/// it. Gives `None`, and changes nothing, if the fit cannot spare them.
+/// Finds where iterative stops being cheaper, and holds the two runs around that point out of the fit, so that they can
+/// test the predicted crossover. Returns `None`, and changes nothing, if too few runs would remain to fit.
 fn hold_out_crossing(runs: &mut [Run]) -> Option<f64> {
     let lead = |run: &Run| run.reactive - run.iterative;
     let below = runs.windows(2).rposition(|two| lead(&two[0]) > 0.0 && lead(&two[1]) <= 0.0)?;
@@ -295,7 +296,7 @@ fn hold_out_crossing(runs: &mut [Run]) -> Option<f64> {
     Some(before.history + (after.history - before.history) * lead(before) / (lead(before) - lead(after)))
 }
 
-/// The a and b of least squares, neither below zero. Weights of 1/cost let small runs set a and large ones b.
+/// Fits a and b by least squares, with neither below zero. Weights of 1/cost let small runs set a and large ones b.
 fn least_squares(points: &[(f64, f64)]) -> (f64, f64) {
     let sum = |term: &dyn Fn(f64, f64) -> f64| points.iter().map(|&(n, cost)| term(n, cost) / cost).sum::<f64>();
     let weight = sum(&|_, _| 1.0);

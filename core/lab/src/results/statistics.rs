@@ -10,7 +10,7 @@ pub struct Estimate {
     pub interval: Option<[f64; 2]>,
 }
 
-/// How a ratio stands to 1.
+/// Whether a ratio is significantly above or below 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
@@ -25,8 +25,8 @@ pub enum Verdict {
 impl Estimate {
     /// The median of positive samples, or `None` if there are none.
     ///
-    /// From six samples on, the interval is a pair of them and assumes nothing of their distribution. Fewer cannot
-    /// reach 95% that way, so theirs is Student's, on logarithms.
+    /// With six samples or more, the interval is a pair of order statistics, which assumes nothing about the
+    /// distribution. Fewer samples cannot reach 95% that way, so they get Student's t interval on their logarithms.
     pub fn of(samples: &[f64]) -> Option<Estimate> {
         let sorted = sorted(samples.iter().copied());
         let value = median(&sorted)?;
@@ -49,8 +49,8 @@ impl Estimate {
     }
 }
 
-/// `a / b` for independent estimates. The two intervals' reaches add in quadrature on a logarithmic scale, each on
-/// the side that it pushes the ratio to (Zou and Donner's method of variance estimates recovery).
+/// `a / b` for independent estimates. On a logarithmic scale, the distances from each estimate to the ends of its
+/// interval add in quadrature (Zou and Donner's method of variance estimates recovery).
 pub fn ratio(a: Estimate, b: Estimate) -> Option<Estimate> {
     let value = Some(a.value / b.value).filter(|value| value.is_finite() && *value > 0.0)?;
     let reach = |end_a: f64, end_b: f64| libm::exp(libm::hypot(libm::log(end_a / a.value), libm::log(end_b / b.value)));

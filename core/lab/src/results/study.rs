@@ -7,7 +7,7 @@ use crate::experiment::Experiment;
 
 pub const CITATION: &str = "H. Cunha Júnior, Análise de Performance de Operadores no CEPSwift, UFPE, 2018";
 
-/// What belongs beside any comparison with the study.
+/// The caveat to print with any comparison against the study.
 pub const CAVEAT: &str = "The study's ratios are no target. Its two variants computed different functions, and it \
     timed a run that slept, less an estimate of the sleep. Here both strategies give the same rows, and only the \
     engine is timed. Our network also differs: its effects are shared among the sensors and drift back, its noise is \

@@ -1,7 +1,7 @@
 //! The lines that the playground draws beside the tickets.
 //!
 //! The network's rules emit a statistic only while it is above its threshold. A second engine runs the same rules
-//! with the thresholds out of the way, so the lines are unbroken and follow any edit to a window or an aggregate.
+//! with the thresholds set very low, so the lines are unbroken and follow any edit to a window or an aggregate.
 
 use eddyline_engine::{Engine, Strategy};
 use eddyline_types::{Output, Text, Value, names};
@@ -13,7 +13,7 @@ use super::network::{Conditions, KEEPALIVE_UPDATE, MARGIN_UPDATE, TEMPERATURE_UP
 use crate::experiment::Error;
 
 /// Each series, the stream that it follows and the threshold that hides it.
-const GAUGES: [(&str, &str, &str); 3] = [
+const THRESHOLD_SERIES: [(&str, &str, &str); 3] = [
     ("mean", TEMPERATURE_UPDATE, "max_temperature"),
     ("variance", MARGIN_UPDATE, "max_margin"),
     ("timeout_mean", KEEPALIVE_UPDATE, "max_timeout"),
@@ -28,10 +28,11 @@ pub struct Point {
 }
 
 /// The second engine, or `None` if the rules cannot run without their thresholds.
-pub(super) fn gauges(setup: &Setup) -> Option<Engine> {
+pub(super) fn chart_engine(setup: &Setup) -> Option<Engine> {
     const BELOW_ALL: f64 = -1e15;
     let declared = setup.rules.parameters().iter().map(|parameter| &parameter.name);
-    let thresholds = declared.filter(|name| GAUGES.iter().any(|(_, _, threshold)| names::same(threshold, name)));
+    let thresholds =
+        declared.filter(|name| THRESHOLD_SERIES.iter().any(|(_, _, threshold)| names::same(threshold, name)));
     let lowered = setup.clone().with_options(|options| {
         options.members = false;
         options.parameters.extend(thresholds.map(|name| (name.clone(), Value::Float(BELOW_ALL))));
@@ -39,12 +40,13 @@ pub(super) fn gauges(setup: &Setup) -> Option<Engine> {
     lowered.and_then(|setup| setup.engine(Strategy::Reactive)).ok()
 }
 
-pub(super) fn plot_gauges(
+pub(super) fn plot_chart_engine(
     output: Result<&Output, eddyline_engine::Error>,
     points: &mut Vec<Point>,
 ) -> Result<(), Error> {
-    let series =
-        |stream: &str| GAUGES.iter().find(|(_, known, _)| names::same(known, stream)).map(|gauge| gauge.0.into());
+    let series = |stream: &str| {
+        THRESHOLD_SERIES.iter().find(|(_, known, _)| names::same(known, stream)).map(|entry| entry.0.into())
+    };
     plot(output?, series, points);
     Ok(())
 }

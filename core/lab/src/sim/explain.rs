@@ -6,7 +6,7 @@ use eddyline_engine::explain::{Explainer, Explanation, Question};
 use super::{Player, Setup};
 use crate::experiment::Error;
 
-/// Answers a question about an experiment, which is played up to the question's time for its events.
+/// Answers a question about an experiment. The experiment is played up to the question's time, to get its events.
 pub fn explain(setup: &Setup, question: Question) -> Result<Explanation, Error> {
     const EVENTS_AT_ONCE: usize = 4096;
     let time_us = question.time_us;
@@ -30,7 +30,7 @@ pub fn explain(setup: &Setup, question: Question) -> Result<Explanation, Error> 
             break;
         }
     }
-    // The run's rows are then not these rules' to number.
+    // After a reload, the run's rows came from other rules, so a row's number within its instant means nothing here.
     if reloaded {
         explainer.widen_to_instant();
     }

@@ -15,7 +15,8 @@ pub(super) struct Generator {
     events: u64,
     made: u64,
     period_us: i64,
-    /// Values are `(lowest + k) / scale` for `k` below `choices`, which is the float that their digits parse to.
+    /// Values are `(lowest + k) / scale` for `k` below `choices`. Dividing gives exactly the float that the printed
+    /// decimal parses to, so a log of these events replays to the same rows.
     lowest: f64,
     choices: u64,
     scale: f64,

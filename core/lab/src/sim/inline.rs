@@ -1,4 +1,6 @@
-//! An experiment's inline text, read into batches, and its `until`: all that needs the reader.
+//! Reads an experiment's inline data into batches, and parses its `until`.
+//!
+//! All that needs the file reader is here, so that a program which runs only simulations does not link it.
 
 use std::sync::Arc;
 
@@ -21,13 +23,14 @@ pub(super) struct Data {
     pub tables: Vec<(String, Batch)>,
     pub until_us: Option<i64>,
     pub warnings: Vec<String>,
-    /// These four only from a recording.
+    /// This field and the next three are set only by a recording.
     pub changes: Vec<Change>,
     pub open: bool,
     pub members: bool,
-    /// [`Change::apply`], which links the compiler and the zone database, and so is named only where a recording is read.
+    /// [`Change::apply`]. Calling it directly would link the zone database into every program, so it is reached through
+    /// a pointer that is set only where a recording is read.
     pub apply: Option<Apply>,
-    /// Whether it reads otherwise with other parameters.
+    /// Whether a recording reloads its rules. If so, what is read depends on the parameters.
     has_reloads: bool,
     read_from: Experiment,
 }
@@ -61,7 +64,7 @@ impl Data {
     }
 
     /// Whether reading `experiment` would give this again.
-    pub fn serves(&self, experiment: &Experiment) -> bool {
+    pub fn is_valid_for(&self, experiment: &Experiment) -> bool {
         let (a, b) = (&self.read_from, experiment);
         let same_data = a.until == b.until && a.inputs == b.inputs && a.tables == b.tables;
         same_data && a.rules == b.rules && a.zone == b.zone && (!self.has_reloads || a.parameters == b.parameters)
@@ -72,7 +75,7 @@ impl Data {
         input: &Inline,
         place: &str,
         experiment: &Experiment,
-        bare: &Rules,
+        bare_rules: &Rules,
     ) -> Result<Recording, Error> {
         if experiment.inputs.len() > 1 || !input.name.is_empty() {
             return Err(Error::invalid(
@@ -84,14 +87,15 @@ impl Data {
         (self.headers, self.members) = (headers.clone(), members);
         self.apply = Some(Change::apply);
         self.has_reloads = input.text.contains("\n{\"_reload\"");
-        let mut options = bare.options().clone();
-        (options.parameters, options.headers, options.members) = (rule_parameters(experiment, bare)?, headers, members);
-        let recording = Recording::read(&input.text, &bare.rebuilt(&options, Purpose::Run)?).map_err(damaged)?;
+        let mut options = bare_rules.options().clone();
+        (options.parameters, options.headers, options.members) =
+            (rule_parameters(experiment, bare_rules)?, headers, members);
+        let recording = Recording::read(&input.text, &bare_rules.rebuilt(&options, Purpose::Run)?).map_err(damaged)?;
         self.warnings.extend(recording.warnings.iter().map(|warning| format!("{place}: {warning}")));
         Ok(recording)
     }
 
-    /// Texts that feed one stream give it the fields of them all.
+    /// If several inputs feed one stream, its header has the fields of them all.
     fn add_header(&mut self, header: Header, only_stream: bool) {
         let name = |header: &Header| header.stream.clone().unwrap_or_default();
         match self.headers.iter_mut().find(|known| only_stream || names::same(&name(known), &name(&header))) {

@@ -1,12 +1,14 @@
 //! Runs an [`Experiment`](crate::experiment::Experiment) in virtual time, and measures the strategies on it.
 //!
-//! A [`Setup`] is an experiment compiled and read. A [`Player`] runs it step by step, closing the loop between the
-//! rules and the network. A [`Trace`] is the inputs of one such run; only its replays are timed, by a clock that the
-//! caller passes in.
+//! - A [`Setup`] is an experiment whose rules have been compiled and whose data has been read.
+//! - A [`Player`] runs a setup step by step. In the simulated network the rules' rows change the events that follow, so
+//!   this is a closed loop.
+//! - A [`Trace`] is the input events of one such run. Timing replays a trace, so that both strategies get the same
+//!   events and the simulator's own cost is left out. The caller passes in the clock.
 
 mod charts;
+mod event_source;
 mod explain;
-mod feed;
 mod generator;
 mod inline;
 mod monitor;
@@ -21,13 +23,13 @@ mod trace;
 pub use charts::Point;
 pub use explain::explain;
 pub use monitor::Ticket;
-pub use player::{Player, Status, Step};
+pub use player::{Player, Status, StepResult};
 pub(crate) use response::Queue;
 pub use response::{Latency, Response};
 pub use setup::Setup;
-pub use trace::{DEFAULT_BUDGET, Lane, MIN_SAMPLE_NS, Profile, Trace, Trial, Work};
+pub use trace::{DEFAULT_BUDGET, MIN_SAMPLE_NS, Profile, TimedProfile, Trace, Trial, Work};
 
 pub use crate::experiment::knobs::ParameterInfo;
 
-/// A monotonic clock, in nanoseconds. One that counts fuel instead makes every time a cost in fuel.
+/// A monotonic clock, in nanoseconds. If it counts wasmtime's fuel instead, every measured time is a cost in fuel.
 pub type Clock<'a> = &'a mut dyn FnMut() -> u64;

@@ -32,7 +32,7 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    /// Its fields as a file of tickets has them. A sensor that is a number is one there.
+    /// Its fields, for a file of tickets. A sensor whose name is a number is written as a number.
     pub fn record(&self) -> Vec<(Text, Value)> {
         let sensor = self.sensor.as_ref().map(|name| {
             Some(Value::infer(name)).filter(|typed| *name == typed.to_string()).unwrap_or(Value::Text(name.clone()))
@@ -79,7 +79,8 @@ impl Monitor {
         output.rows().filter(|row| !self.is_charted(row.stream()))
     }
 
-    /// Issues the tickets of `events`, which follow `consumed` others, each before the rows that it causes.
+    /// Adds the tickets of `events` and of `output`, with each event before the rows that it caused. `consumed` is the
+    /// number of earlier events.
     pub fn issue(&self, events: &Batch, consumed: u64, output: &Output, tickets: &mut Vec<Ticket>) {
         let inputs = events.times().iter().zip(consumed + 1..).enumerate().map(|(row, (&time_us, number))| {
             let (sensor, value) = summary(events.fields(row).map(|(name, value)| (name.clone(), value)));

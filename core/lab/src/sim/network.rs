@@ -1,7 +1,9 @@
-//! The sensor network of the CEPSwift study, as a discrete-event simulation that the rules' rows act back on.
+//! The sensor network of the CEPSwift study, as a discrete-event simulation. The rules' rows feed back into it: a
+//! temperature update cools the room, for example.
 //!
-//! The study's effects are fixed steps. Here they are shared among the sensors and drift back, which keeps every kind
-//! of ticket coming in a long run and keeps a large network from running away.
+//! In the study, each update changes a condition by a fixed amount. Here that amount is divided by the number of
+//! sensors, so that a large network does not overshoot. The conditions also drift back, so that a long run keeps giving
+//! every kind of ticket.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -24,7 +26,7 @@ pub(super) const STREAMS: [(&str, [&str; 2]); 2] = [(READING, ["sensor", "temp"]
 
 const DRIFT_PERIOD_US: i64 = 5 * SECOND;
 /// How far the room or the margin falls if every sensor causes one update.
-const ROUND_OF_UPDATES: f64 = 3.0;
+const FALL_PER_ROUND: f64 = 3.0;
 const LEAST_MARGIN: f64 = 2.0;
 /// Up to this many sensors start a second apart. More are spread over one reading period.
 const SMALL_NETWORK: u32 = 10;
@@ -55,9 +57,9 @@ pub(super) struct Network {
     period_us: i64,
     /// The time of the last reading, which ends the run.
     end_us: i64,
-    /// A stream for each sensor, so that what happens to one leaves the others' draws alone.
+    /// A random stream for each sensor, so that an intervention on one sensor does not change the others' draws.
     random: Vec<Random>,
-    agenda: BinaryHeap<Reverse<(i64, Action)>>,
+    schedule: BinaryHeap<Reverse<(i64, Action)>>,
     interventions: BTreeMap<u32, Vec<Intervention>>,
 }
 
@@ -95,14 +97,14 @@ impl Network {
             period_us,
             end_us,
             random: (0..sensors).map(|sensor| Random::new(experiment.seed, sensor.into())).collect(),
-            agenda: first_actions.chain([(DRIFT_PERIOD_US, Action::Drift)]).map(Reverse).collect(),
+            schedule: first_actions.chain([(DRIFT_PERIOD_US, Action::Drift)]).map(Reverse).collect(),
             interventions,
         })
     }
 
     /// When the next action is due. It may make no event.
     pub fn next_time(&self) -> Option<i64> {
-        self.agenda.peek().map(|&Reverse((time_us, _))| time_us).filter(|&time_us| time_us <= self.end_us)
+        self.schedule.peek().map(|&Reverse((time_us, _))| time_us).filter(|&time_us| time_us <= self.end_us)
     }
 
     pub fn end_time(&self) -> i64 {
@@ -111,7 +113,7 @@ impl Network {
 
     /// Runs one action, and adds its event if it makes one.
     pub fn act(&mut self, batch: &mut Batch) {
-        let Some(Reverse((time_us, action))) = self.agenda.pop() else { return };
+        let Some(Reverse((time_us, action))) = self.schedule.pop() else { return };
         let [sensor_field, temp_field, value_field] = ["sensor", "temp", "value"].map(|name| batch.field(name));
         let mut send = |stream, sensor: u32, field, x: f64| {
             batch.event_in(stream, time_us).put(sensor_field, f64::from(sensor)).put(field, x);
@@ -128,7 +130,8 @@ impl Network {
                 let margin = libm::round(self.now.margin);
                 let error = self.random[sensor as usize].below(2 * margin as u64 + 1) as f64 - margin;
                 let since_us = if taken == 0 { i64::MIN } else { time_us - self.period_us };
-                let spikes = self.done_to(sensor).filter(|it| (since_us + 1..=time_us).contains(&micros(it.at)));
+                let spikes =
+                    self.interventions_on(sensor).filter(|it| (since_us + 1..=time_us).contains(&micros(it.at)));
                 let temp = spikes.filter_map(|it| it.spike).fold(libm::round(self.now.room) + error, |x, y| x + y);
                 if !self.is_silent(sensor, time_us) {
                     send(READING, sensor, temp_field, temp);
@@ -143,28 +146,28 @@ impl Network {
                 Some((micros(self.now.keepalive), action))
             }
         };
-        self.agenda.extend(again.map(|(wait_us, action)| Reverse((time_us.saturating_add(wait_us), action))));
+        self.schedule.extend(again.map(|(wait_us, action)| Reverse((time_us.saturating_add(wait_us), action))));
     }
 
     /// Applies the effect of one row of an output stream, if it has one.
     pub fn react(&mut self, stream: &str) {
         let sensors = self.random.len() as f64;
         if names::same(stream, TEMPERATURE_UPDATE) {
-            self.now.room -= ROUND_OF_UPDATES / sensors;
+            self.now.room -= FALL_PER_ROUND / sensors;
         } else if names::same(stream, KEEPALIVE_UPDATE) {
             self.now.keepalive += self.start.keepalive / sensors;
         } else if names::same(stream, MARGIN_UPDATE) && self.now.margin > LEAST_MARGIN {
-            self.now.margin = (self.now.margin - ROUND_OF_UPDATES / sensors).max(LEAST_MARGIN);
+            self.now.margin = (self.now.margin - FALL_PER_ROUND / sensors).max(LEAST_MARGIN);
         }
     }
 
-    fn done_to(&self, sensor: u32) -> impl Iterator<Item = &Intervention> {
+    fn interventions_on(&self, sensor: u32) -> impl Iterator<Item = &Intervention> {
         self.interventions.get(&sensor).into_iter().flatten()
     }
 
     fn is_silent(&self, sensor: u32, time_us: i64) -> bool {
         let covers = |at: f64, seconds: f64| (micros(at)..micros(at) + micros(seconds)).contains(&time_us);
-        self.done_to(sensor).any(|it| it.silence.is_some_and(|seconds| covers(it.at, seconds)))
+        self.interventions_on(sensor).any(|it| it.silence.is_some_and(|seconds| covers(it.at, seconds)))
     }
 }
 

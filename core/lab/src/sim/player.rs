@@ -9,13 +9,13 @@ use eddyline_types::{Batch, Output, Text, Value};
 use serde::{Deserialize, Serialize};
 
 use super::charts::{self, Point};
-use super::feed::Feed;
+use super::event_source::EventSource;
 use super::{Setup, Ticket};
 use crate::experiment::{Digest, Digester, Error, Experiment};
 
 /// What happened in one step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
+pub struct StepResult {
     /// The [changes](Setup::changes) that were made, all before the inputs.
     pub changes: Range<usize>,
     /// The inputs.
@@ -28,7 +28,7 @@ pub struct Step {
     pub status: Status,
 }
 
-impl Step {
+impl StepResult {
     /// Each input as a line of a log that `rules` could read back: `_stream`, `_time`, then every field, null or not.
     pub fn event_records<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = Vec<(Text, Value)>> + 'a {
         let Batch { times, names, columns, .. } = &self.events;
@@ -75,15 +75,15 @@ impl Call<'_> {
 
 pub struct Player {
     setup: Setup,
-    feed: Feed,
+    source: EventSource,
     engine: Engine,
     charts: bool,
-    gauges: Option<Engine>,
+    chart_engine: Option<Engine>,
     /// How many of the setup's changes have been made.
     changed: usize,
     digester: Digester,
     status: Status,
-    /// The batch that events pass through, kept for its memory.
+    /// A buffer for events, which is reused to avoid allocating.
     scratch: Batch,
 }
 
@@ -97,10 +97,10 @@ impl Player {
         let (time_us, digest) = (setup.span().0, digester.digest());
         Ok(Player {
             setup: setup.clone(),
-            feed: setup.feed.clone(),
+            source: setup.source.clone(),
             engine: setup.engine(strategy)?,
             charts: false,
-            gauges: None,
+            chart_engine: None,
             changed: 0,
             digester,
             status: Status { time_us, consumed: 0, produced: 0, rows_touched: 0, digest, done: false },
@@ -108,12 +108,12 @@ impl Player {
         })
     }
 
-    /// Makes each step bring the points of the charts.
+    /// Makes each step return the points of the charts too.
     pub fn with_charts(mut self) -> Result<Player, Error> {
         if self.status.consumed > 0 {
             return Err(Error::invalid("charts begin with the first event"));
         }
-        self.gauges = self.feed.network().and_then(|_| charts::gauges(&self.setup));
+        self.chart_engine = self.source.network().and_then(|_| charts::chart_engine(&self.setup));
         Ok(Player { charts: true, ..self })
     }
 
@@ -125,23 +125,24 @@ impl Player {
         self.status
     }
 
-    /// Goes on with a setup that is this player's own, [extended](Setup::extend).
+    /// Continues with this player's own setup after more events have been [added](Setup::extend) to it.
     pub fn follow(&mut self, setup: &Setup) {
-        if let (Feed::Inline(events, _), Feed::Inline(more, _)) = (&mut self.feed, &setup.feed) {
+        if let (EventSource::Inline(events, _), EventSource::Inline(more, _)) = (&mut self.source, &setup.source) {
             events.clone_from(more);
             (self.setup, self.status.done) = (setup.clone(), false);
         }
     }
 
     /// Plays until `max_events` inputs have gone in, a change is next, or the run is done.
-    pub fn step(&mut self, max_events: usize) -> Result<Step, Error> {
+    pub fn step(&mut self, max_events: usize) -> Result<StepResult, Error> {
         let (changes, status) = (self.changed..self.changed, self.status);
-        let mut step = Step { changes, events: Batch::new(), outputs: vec![], tickets: vec![], points: vec![], status };
+        let mut step =
+            StepResult { changes, events: Batch::new(), outputs: vec![], tickets: vec![], points: vec![], status };
         while !self.status.done {
             let change_is_next = self.events_before_change() == 0;
             let next_us = match self.setup.changes().get(self.changed).filter(|_| change_is_next) {
                 Some(change) => Some(change.time_us.unwrap_or(i64::MIN)),
-                None => self.feed.next_time(),
+                None => self.source.next_time(),
             };
             match next_us {
                 Some(_) if change_is_next && !step.events.is_empty() => break,
@@ -158,7 +159,7 @@ impl Player {
             }
         }
         (self.status.rows_touched, self.status.digest) = (self.engine.rows_touched(), self.digester.digest());
-        Ok(Step { status: self.status, ..step })
+        Ok(StepResult { status: self.status, ..step })
     }
 
     fn events_before_change(&self) -> usize {
@@ -166,7 +167,7 @@ impl Player {
         next.map_or(usize::MAX, |change| change.after_events.saturating_sub(self.status.consumed as usize))
     }
 
-    fn change(&mut self, time_us: i64, step: &mut Step) -> Result<(), Error> {
+    fn change(&mut self, time_us: i64, step: &mut StepResult) -> Result<(), Error> {
         self.advance(time_us, step)?;
         self.setup.change(self.changed, &mut self.engine)?;
         self.changed += 1;
@@ -175,28 +176,28 @@ impl Player {
     }
 
     /// Lets the source act at `time_us`, and for as long after as it can without seeing the rows.
-    fn play(&mut self, time_us: i64, max_events: usize, step: &mut Step) -> Result<(), Error> {
+    fn play(&mut self, time_us: i64, max_events: usize, step: &mut StepResult) -> Result<(), Error> {
         const LARGEST_BATCH: usize = 4096;
-        // Rows from deadlines act on the network before it does.
+        // Deadlines up to this time fire first, so that their rows affect the network before it acts.
         self.advance(time_us, step)?;
         let mut events = mem::take(&mut self.scratch);
         events.clear();
         let most = (max_events - step.events.len()).min(LARGEST_BATCH).min(self.events_before_change());
-        self.feed.emit(&mut events, most);
+        self.source.emit(&mut events, most);
         if let Some(&last_us) = events.times().last() {
             self.call(Call::Push(&events), step)?;
             step.events.append(&events, 0..events.len());
             self.status.consumed += events.len() as u64;
             self.status.time_us = last_us;
         }
-        if let Some(network) = self.feed.network().filter(|_| self.charts) {
+        if let Some(network) = self.source.network().filter(|_| self.charts) {
             charts::plot_conditions(network.now, time_us, &mut step.points);
         }
         self.scratch = events;
         Ok(())
     }
 
-    fn advance(&mut self, time_us: i64, step: &mut Step) -> Result<(), Error> {
+    fn advance(&mut self, time_us: i64, step: &mut StepResult) -> Result<(), Error> {
         if time_us > self.status.time_us {
             self.status.time_us = time_us;
             // The engine's clock starts with the first event, as it does in a replay.
@@ -207,14 +208,14 @@ impl Player {
         Ok(())
     }
 
-    fn call(&mut self, call: Call<'_>, step: &mut Step) -> Result<(), Error> {
+    fn call(&mut self, call: Call<'_>, step: &mut StepResult) -> Result<(), Error> {
         let (output, monitor, none) = (call.on(&mut self.engine)?, &self.setup.monitor, Batch::new());
         let events = if let Call::Push(events) = call { events } else { &none };
         monitor.issue(events, self.status.consumed, output, &mut step.tickets);
         if !output.is_empty() {
             self.digester.add(output);
             self.status.produced += monitor.complex(output).count() as u64;
-            if let Some(network) = self.feed.network() {
+            if let Some(network) = self.source.network() {
                 output.rows().for_each(|row| network.react(row.stream()));
             }
             if self.charts {
@@ -222,6 +223,8 @@ impl Player {
             }
             step.outputs.push(output.clone());
         }
-        self.gauges.as_mut().map_or(Ok(()), |gauges| charts::plot_gauges(call.on(gauges), &mut step.points))
+        self.chart_engine
+            .as_mut()
+            .map_or(Ok(()), |chart_engine| charts::plot_chart_engine(call.on(chart_engine), &mut step.points))
     }
 }

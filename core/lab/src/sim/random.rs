@@ -1,4 +1,5 @@
-//! Seeded random streams. Links depend on every draw, so the way from bits to numbers is fixed here.
+//! Seeded random streams. A shared link must always give the same events, so the conversion from random bits to numbers
+//! is written here and not left to a library that may change it.
 
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};

@@ -1,8 +1,8 @@
-//! Response time under an open load: events arrive on a schedule that does not wait for the engine.
+//! Response time under an open-loop load: events arrive on a schedule that does not wait for the engine.
 //!
-//! Each event is pushed alone and timed, and joins a queue that keeps the schedule. An event starts when it has
-//! arrived and the one before has ended, so a stall counts against all that are behind it. Idle time is skipped, not
-//! waited out, so a low rate takes no longer to measure than a high one.
+//! Each event is pushed alone and timed. Those service times are then fed to a simulated queue, in which an event
+//! starts once it has arrived and the one before has finished. A stall therefore delays every event behind it, which
+//! avoids coordinated omission. Idle time is simulated, so a low rate takes no longer to measure than a high one.
 
 use std::collections::BTreeMap;
 
@@ -78,7 +78,8 @@ impl Trace {
         self.drive(profile, rate, clock, |elapsed_ns, _| elapsed_ns as f64)
     }
 
-    /// Response time where the clock is too coarse for one event: each gets its share, by work, of a trial's time.
+    /// Response time for a clock that is too coarse to time one event. Each event gets a share of a trial's time, in
+    /// proportion to the rows that it touched.
     pub fn model_response(&self, profile: &Profile, rate: f64, trial: &Trial) -> Result<Response, Error> {
         let unit_ns = trial.replay_ns / (profile.events + profile.rows_touched).max(1) as f64;
         let response = self.drive(profile, rate, &mut || 0, |_, rows_touched| (1 + rows_touched) as f64 * unit_ns)?;

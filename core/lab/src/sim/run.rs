@@ -7,8 +7,8 @@ use super::Player;
 use crate::experiment::{Digest, Error, Experiment};
 
 impl Experiment {
-    /// Runs the experiment under the default [`Limits`](eddyline_lang::Limits), hands over each row, and gives their digest. Its
-    /// sweep is left aside: [`Experiment::at`] picks a point of that.
+    /// Runs the experiment under the default [`Limits`](eddyline_lang::Limits), passes each row to `take`, and returns
+    /// the digest of the rows. A sweep is ignored: use [`Experiment::at`] to run one of its points.
     ///
     /// ```
     /// # mod eddyline_core { pub use {eddyline_engine::Strategy, eddyline_lab::experiment}; }

@@ -9,7 +9,7 @@ use eddyline_lang::{Header, Limits, Options, Rules};
 use eddyline_types::time::Zone;
 use eddyline_types::{Batch, names};
 
-use super::feed::Feed;
+use super::event_source::EventSource;
 use super::generator::{self, Generator};
 use super::inline::Data;
 use super::monitor::Monitor;
@@ -21,7 +21,7 @@ use crate::experiment::{Error, Experiment, Source};
 #[derive(Clone, Debug)]
 pub struct Setup {
     pub(super) rules: Rules,
-    pub(super) feed: Feed,
+    pub(super) source: EventSource,
     pub(super) monitor: Monitor,
     /// Where the clock stops, before the end of input closes what is open.
     pub(super) end_us: i64,
@@ -42,7 +42,7 @@ impl Setup {
         Setup::limited(experiment, Limits::default())
     }
 
-    /// Limits belong to whoever runs an experiment, so that a link cannot raise them.
+    /// The limits come from the caller and not from the experiment, so that a shared link cannot raise them.
     pub fn limited(experiment: &Experiment, limits: Limits) -> Result<Setup, Error> {
         experiment.validate()?;
         Setup::build(experiment, &bare_rules(experiment, limits)?, &|rules| Data::read(experiment, rules).map(Arc::new))
@@ -65,7 +65,7 @@ impl Setup {
     /// The setup of a changed experiment. Inline data is read again only if the change can alter how it reads.
     pub fn retuned(&self, experiment: &Experiment) -> Result<Setup, Error> {
         let limits = self.rules.options().limits;
-        if self.data.serves(experiment) {
+        if self.data.is_valid_for(experiment) {
             experiment.validate()?;
             return Setup::build(experiment, &bare_rules(experiment, limits)?, &|_| Ok(self.data.clone()));
         }
@@ -79,17 +79,17 @@ impl Setup {
     ) -> Result<Setup, Error> {
         let parameters = rule_parameters(experiment, bare)?;
         let data = read(bare)?;
-        let (feed, mut headers) = match experiment.source {
-            Source::Network => (Feed::Network(Network::new(experiment, bare)?), network_headers(bare)?),
-            Source::Generator => (Feed::Generator(Generator::new(experiment, bare)?), generator_headers(bare)?),
-            Source::Inline => (Feed::Inline(data.events.clone(), 0), Vec::new()),
+        let (source, mut headers) = match experiment.source {
+            Source::Network => (EventSource::Network(Network::new(experiment, bare)?), network_headers(bare)?),
+            Source::Generator => (EventSource::Generator(Generator::new(experiment, bare)?), generator_headers(bare)?),
+            Source::Inline => (EventSource::Inline(data.events.clone(), 0), Vec::new()),
         };
         headers.extend_from_slice(&data.headers);
         let mut options = bare.options().clone();
         (options.parameters, options.headers, options.members) = (parameters, headers, data.members);
         let rules = bare.rebuilt(&options, Purpose::Run)?;
-        let end_us = feed.span().1.max(data.until_us.unwrap_or(i64::MIN));
-        Ok(Setup { monitor: Monitor::new(experiment, &rules), rules, feed, end_us, open: data.open, data })
+        let end_us = source.span().1.max(data.until_us.unwrap_or(i64::MIN));
+        Ok(Setup { monitor: Monitor::new(experiment, &rules), rules, source, end_us, open: data.open, data })
     }
 
     /// The same, with each row naming the events behind it. That adds a field, and so changes the digest.
@@ -110,8 +110,8 @@ impl Setup {
 
     /// Adds inline events, none before the present end, and moves the end on to `end_us`. The input is then left open.
     pub fn extend(&mut self, events: &Batch, end_us: i64) {
-        self.feed.extend(events);
-        (self.end_us, self.open) = (self.end_us.max(self.feed.span().1).max(end_us), true);
+        self.source.extend(events);
+        (self.end_us, self.open) = (self.end_us.max(self.source.span().1).max(end_us), true);
     }
 
     /// Whether more events may come, so that no partial batch is closed at the end.
@@ -123,14 +123,14 @@ impl Setup {
         &self.rules
     }
 
-    /// What the reader has to say about the inline data, such as rows that it left out.
+    /// The reader's warnings about the inline data, such as rows that it left out.
     pub fn warnings(&self) -> &[String] {
         &self.data.warnings
     }
 
     /// The first and last instants of a run.
     pub fn span(&self) -> (i64, i64) {
-        (self.feed.span().0, self.end_us)
+        (self.source.span().0, self.end_us)
     }
 
     /// The tables as they are before the first event.

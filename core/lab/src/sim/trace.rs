@@ -14,7 +14,7 @@ use crate::experiment::{Digest, Digester, Error, Experiment};
 /// The rows that iterative may touch in one replay before it is stopped.
 pub const DEFAULT_BUDGET: u64 = 1_000_000_000;
 
-/// How long a sample lasts at least, so that the grain of the clock does not matter.
+/// The shortest length of a sample, so that the clock's resolution does not matter.
 pub const MIN_SAMPLE_NS: u64 = 20_000_000;
 
 /// Events in each batch of a timed replay.
@@ -46,15 +46,15 @@ pub struct Profile {
     pub recorded: Digest,
     /// The virtual time that these events cover.
     pub simulated_s: f64,
-    /// The input that brings the last complex event, or one more than `events` if the end of input does.
+    /// The input that causes the last complex event, or one more than `events` if the end of input does.
     pub last_complex: Option<u64>,
     pub rows_touched: u64,
     /// Rows held, averaged over the events: the n of the cost model.
     pub history: f64,
-    /// The most that any point of the curve holds.
+    /// The most rows held at any point of `curve`.
     pub peak_rows: u64,
     pub peak_bytes: u64,
-    /// Points about a sixteenth of the history apart, ending with the last event.
+    /// Samples of the run. Each comes about a sixteenth more events in than the one before, and the last is at the end.
     pub curve: Vec<Work>,
 }
 
@@ -78,9 +78,9 @@ pub struct Trial {
     pub turnaround_ns: Option<f64>,
 }
 
-/// One strategy's side of a race.
+/// One strategy's counts together with its timing, from which rates follow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Lane {
+pub struct TimedProfile {
     pub profile: Profile,
     pub trial: Trial,
 }
@@ -99,7 +99,7 @@ impl Trial {
     }
 }
 
-impl Lane {
+impl TimedProfile {
     /// Inputs per second of engine time.
     pub fn events_per_second(&self) -> f64 {
         self.trial.per_second(self.profile.events)
@@ -191,14 +191,14 @@ impl Trace {
         /// Ends the sample of a trace so short, or a clock so coarse, that no time is ever seen to pass.
         const MOST_REPLAYS: u32 = 100_000;
         let events = profile.events.min(self.events);
-        let turn = profile.last_complex.unwrap_or(0).min(events);
-        let (before, after) = (self.pieces(0, turn), self.pieces(turn, events));
+        let last_complex_event = profile.last_complex.unwrap_or(0).min(events);
+        let (before, after) = (self.pieces(0, last_complex_event), self.pieces(last_complex_event, events));
         let (mut replays, mut total_ns, mut turnaround_ns) = (0, 0, 0);
         while replays == 0 || (total_ns < min_sample_ns && replays < MOST_REPLAYS) {
             let mut engine = self.setup.engine(profile.strategy)?;
             let started = clock();
             before.iter().try_for_each(|batch| engine.push(batch).map(drop))?;
-            let turned = clock();
+            let at_last_complex = clock();
             after.iter().try_for_each(|batch| engine.push(batch).map(drop))?;
             if !profile.stopped {
                 self.end(&mut engine, |_| {})?;
@@ -206,7 +206,8 @@ impl Trace {
             let ended = clock();
             replays += 1;
             total_ns += ended.saturating_sub(started);
-            turnaround_ns += if profile.last_complex > Some(events) { ended } else { turned }.saturating_sub(started);
+            turnaround_ns +=
+                if profile.last_complex > Some(events) { ended } else { at_last_complex }.saturating_sub(started);
         }
         let mean = |ns: u64| ns as f64 / f64::from(replays);
         Ok(Trial {
@@ -248,7 +249,7 @@ impl Trace {
     }
 }
 
-/// Each event counts what is held once it is in, taken as linear between the points.
+/// The mean, over all events, of the rows held just after each. It interpolates linearly between the curve's points.
 fn mean_rows_held(curve: &[Work]) -> f64 {
     let (mut last, mut sum) = (Work::default(), 0.0);
     for &work in curve {

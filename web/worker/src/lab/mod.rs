@@ -8,7 +8,7 @@ use eddyline_core::Strategy;
 use eddyline_formats::decode_text;
 use eddyline_lab::experiment::{self, Error, Settings};
 use eddyline_lab::results::{Cell, Named, Report};
-use eddyline_lab::sim::{Lane, MIN_SAMPLE_NS, Profile, Setup, Trace, Trial};
+use eddyline_lab::sim::{MIN_SAMPLE_NS, Profile, Setup, TimedProfile, Trace, Trial};
 use eddyline_messages::{Findings, Open, Speed, Sweep, Timing};
 
 use crate::document::Document;
@@ -114,18 +114,18 @@ pub fn race(setup: Result<Setup, Error>) -> Result<Timing, Refusal> {
 
 fn timing(setup: &Setup) -> Result<Timing, Error> {
     let trace = Trace::of(setup)?;
-    let lane = |strategy| {
+    let timed = |strategy| {
         let (profile, mut trials) = replay(&trace, strategy, QUICK_TRIALS)?;
         trials.sort_by(|one, other| one.replay_ns.total_cmp(&other.replay_ns));
-        Ok::<_, Error>(Lane { profile, trial: trials[QUICK_TRIALS / 2] })
+        Ok::<_, Error>(TimedProfile { profile, trial: trials[QUICK_TRIALS / 2] })
     };
-    let lanes = [lane(Strategy::Reactive)?, lane(Strategy::Iterative)?];
-    let rate = (LOAD * lanes[0].events_per_second().min(lanes[1].events_per_second())).max(1.0);
-    let speed = |lane: &Lane| {
-        let response = trace.model_response(&lane.profile, rate, &lane.trial)?.all;
-        Ok::<_, Error>(Speed { throughput: lane.throughput(), p50_ns: response.p50_ns, p99_ns: response.p99_ns })
+    let timings = [timed(Strategy::Reactive)?, timed(Strategy::Iterative)?];
+    let rate = (LOAD * timings[0].events_per_second().min(timings[1].events_per_second())).max(1.0);
+    let speed = |timed: &TimedProfile| {
+        let response = trace.model_response(&timed.profile, rate, &timed.trial)?.all;
+        Ok::<_, Error>(Speed { throughput: timed.throughput(), p50_ns: response.p50_ns, p99_ns: response.p99_ns })
     };
-    Ok(Timing { speeds: [speed(&lanes[0])?, speed(&lanes[1])?], rate })
+    Ok(Timing { speeds: [speed(&timings[0])?, speed(&timings[1])?], rate })
 }
 
 /// Times a strategy, after a warm-up in which the browser compiles the hot code again, better.
