@@ -8,5 +8,5 @@ pub mod value;
 pub mod version;
 pub mod wording;
 
-pub use data::{Alert, Batch, FieldId, Output, Row};
+pub use data::{Alert, Batch, Chunk, ColumnError, ColumnView, FieldId, Output, Row, Values};
 pub use value::{Text, Type, Value};

@@ -64,6 +64,10 @@ impl<'a> Args<'a> {
     fn number(&self, arg: usize, row: usize) -> Option<Number> {
         match self.columns[arg] {
             Cells::Float(cells) => Some(cells[row]).filter(|x| !x.is_nan()).map(Number::Float),
+            Cells::Int(cells) => cells.get(row).map(|&n| Number::Int(n)),
+            Cells::Time(cells) | Cells::Interval(cells) if self.plan.units[arg] == Unit::Micros => {
+                cells.get(row).map(|&us| Number::Int(us))
+            }
             Cells::Any(cells) => match &cells[row] {
                 Value::Time(us) | Value::Interval(us) if self.plan.units[arg] == Unit::Micros => Some(Number::Int(*us)),
                 value => value.number(),

@@ -211,13 +211,7 @@ pub(super) fn same_texts(a: &[Text], b: &[Text]) -> bool {
 
 #[inline]
 fn fits(column: &Column, kind: Type) -> bool {
-    matches!(
-        (column, kind),
-        (_, Type::Any)
-            | (Column::Float(_), Type::Float)
-            | (Column::Text(_), Type::String)
-            | (Column::Bool(_), Type::Boolean)
-    )
+    kind == Type::Any || kind == column.cells().kind()
 }
 
 fn cell(batch: &Batch, columns: &[usize], row: usize) -> Value {

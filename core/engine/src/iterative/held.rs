@@ -112,9 +112,9 @@ impl Held {
     pub fn bytes(&self) -> u64 {
         let cell = |column: &Column| match column {
             _ if column.len() == 0 => 0,
-            Column::Float(_) => bytes::WORD,
+            Column::Float(_) | Column::Int(_) | Column::Time(_) | Column::Interval(_) => bytes::WORD,
             Column::Bool(_) => 1,
-            Column::Text(_) | Column::Any(_) => bytes::VALUE,
+            Column::Text(_) | Column::NullableText(_) | Column::Any(_) => bytes::VALUE,
         };
         self.len() as u64 * (self.columns.iter().map(cell).sum::<u64>() + (1 + self.newer.len() as u64) * bytes::WORD)
     }

@@ -21,6 +21,7 @@ pub(super) trait Spelling {
         match column {
             Column::Float(cells) if !cells[row].is_nan() => write_float(out, cells[row]),
             Column::Text(cells) => Self::text(out, &cells[row]),
+            Column::NullableText(cells) if let Some(text) = cells.as_slice().get(row) => Self::text(out, text),
             Column::Any(cells) => Self::value(out, &cells[row], times),
             _ => Self::value(out, &column.get(row), times),
         }

@@ -29,16 +29,28 @@ impl Arithmetic {
         }
     }
 
-    fn on_integers(self, m: i64, n: i64, wrap: fn(i64) -> Value, env: &Env<'_>) -> Value {
+    /// The result as an integer. `None` after an overflow, which is counted, and for a remainder by zero. Division gives
+    /// a float, so it has none either.
+    #[inline(always)]
+    pub(super) fn checked(self, m: i64, n: i64, env: &Env<'_>) -> Option<i64> {
         let result = match self {
             Add => m.checked_add(n),
             Subtract => m.checked_sub(n),
             Multiply => m.checked_mul(n),
-            Divide => return Value::float(m as f64 / n as f64),
-            Remainder if n == 0 => return Value::Null,
-            Remainder => Some(m.wrapping_rem(n)),
+            Remainder if n != 0 => Some(m.wrapping_rem(n)),
+            Remainder | Divide => return None,
         };
-        env.fit(result.map(wrap)).normalised()
+        if result.is_none() {
+            env.count_overflow();
+        }
+        result
+    }
+
+    fn on_integers(self, m: i64, n: i64, wrap: fn(i64) -> Value, env: &Env<'_>) -> Value {
+        match self {
+            Divide => Value::float(m as f64 / n as f64),
+            _ => self.checked(m, n, env).map_or(Value::Null, wrap).normalised(),
+        }
     }
 
     pub fn apply(self, left: &Value, right: &Value, env: &Env<'_>) -> Value {

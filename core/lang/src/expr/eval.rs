@@ -59,9 +59,14 @@ impl<'a> Env<'a> {
     #[inline]
     pub fn fit(&self, result: Option<Value>) -> Value {
         result.unwrap_or_else(|| {
-            self.overflows.set(self.overflows.get() + 1);
+            self.count_overflow();
             Value::Null
         })
+    }
+
+    #[cold]
+    pub(super) fn count_overflow(&self) {
+        self.overflows.set(self.overflows.get() + 1);
     }
 
     /// Counts work: rows read from state or written to it.

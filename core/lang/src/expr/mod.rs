@@ -4,6 +4,7 @@
 //! from bounds on their values. [`Forecast`] tells when the clock alone can change one.
 
 mod arithmetic;
+mod binary;
 mod cast;
 mod compare;
 mod eval;

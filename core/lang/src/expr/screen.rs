@@ -6,7 +6,8 @@
 use eddyline_types::data::Cells;
 use eddyline_types::value::{EXACT_INTEGERS, Value};
 
-use super::vector::{select, specialised};
+use super::binary::specialised;
+use super::vector::select;
 use super::{Arithmetic, Comparison, Expr};
 
 /// The least and greatest that a number can be. A NaN at either end means that nothing is known.

@@ -1,12 +1,14 @@
-//! An expression evaluated a column at a time. Arithmetic, comparison and logic on plain floats, text and truths run as
-//! tight loops; any other type or operator goes row by row through [`Expr::eval`]. Every node keeps its buffer.
+//! An expression evaluated a column at a time. Arithmetic, comparison, logic and `IS NULL` run as loops over typed
+//! columns; any other operator goes row by row through [`Expr::eval`]. Every node keeps its buffer between calls.
 
 use eddyline_types::data::{Cells, Column, Frame};
-use eddyline_types::value::{EXACT_INTEGERS, Value};
+use eddyline_types::value::Value;
 
+use super::binary::{Binary, Floats, Operand, specialised};
 use super::eval::connect;
-use super::{Arithmetic, Comparison, Env, Expr};
+use super::{Comparison, Env, Expr};
 
+/// An expression compiled for columns, with the buffer for its result.
 pub struct Vector {
     node: Node,
     result: Column,
@@ -16,42 +18,17 @@ enum Node {
     Column(usize),
     Constant(Value),
     Not(Box<Vector>),
-    /// `AND` or `OR`, by the truth that decides it.
+    /// `IS NULL` of a column.
+    IsNull(usize),
+    /// `AND` or `OR`, with the value that short-circuits it: false for `AND`, true for `OR`.
     Connect(bool, Vec<Vector>),
     Binary(Binary, Box<[Vector; 2]>),
-    /// A square root, as every deviation has: its argument, and the call on a frame of that one column.
+    /// `sqrt`, which every standard deviation compiles to: its argument, and the call on a frame of that one column.
     Root(Box<Vector>, Expr),
-    /// `coalesce` of columns, as a pattern's key is: the first of them, and the whole call.
+    /// `coalesce` of columns, which a pattern's key compiles to: the first column, and the whole call.
     Coalesce(usize, Expr),
     RowByRow(Expr),
 }
-
-#[derive(Clone, Copy)]
-enum Binary {
-    Arithmetic(Arithmetic),
-    Compare(Comparison),
-    PrintsAs,
-}
-
-#[derive(Clone, Copy)]
-enum Operand<'a> {
-    Column(Cells<'a>),
-    Constant(&'a Value),
-}
-
-#[derive(Clone, Copy)]
-enum Floats<'a> {
-    Column(&'a [f64]),
-    Constant(f64),
-}
-
-/// Gives each listed operator a loop of its own, in which it is a constant.
-macro_rules! specialised {
-    ($op:expr, [$($each:path),*], $name:ident => $body:expr) => {
-        match $op { $($each => { let $name = $each; $body })* }
-    };
-}
-pub(super) use specialised;
 
 impl Vector {
     pub fn new(expr: &Expr) -> Vector {
@@ -60,6 +37,7 @@ impl Vector {
             _ if let Some(value) = expr.constant() => Node::Constant(value.clone()),
             Expr::Column(column) => Node::Column(*column),
             Expr::Not(inner) => Node::Not(Vector::new(inner).into()),
+            Expr::IsNull(inner) if let Expr::Column(column) = **inner => Node::IsNull(column),
             Expr::And(parts) => Node::Connect(false, parts.iter().map(Vector::new).collect()),
             Expr::Or(parts) => Node::Connect(true, parts.iter().map(Vector::new).collect()),
             Expr::Arithmetic(op, left, right) => binary(Binary::Arithmetic(*op), left, right),
@@ -100,6 +78,10 @@ impl Vector {
             Node::Not(inner) => {
                 let inner = inner.eval(frame, env);
                 result.reset_truths().extend((0..frame.len()).map(|row| inner.truth(row).map(|truth| !truth)));
+            }
+            Node::IsNull(column) => {
+                let cells = frame.columns[*column];
+                result.reset_truths().extend((0..frame.len()).map(|row| Some(cells.is_null(row))));
             }
             Node::Connect(decisive, parts) => {
                 let (decisive, truths) = (*decisive, result.reset_truths());
@@ -153,7 +135,8 @@ impl Vector {
     }
 }
 
-/// Lists the positions that pass. Those of 64 are gathered as bits, so the cost is mostly by the row that is listed.
+/// Lists the positions of the cells that pass. Each block of 64 is tested without branches into a bit mask, so a cell
+/// that fails costs almost nothing.
 #[inline]
 pub fn select<T: Copy>(cells: &[T], passes: impl Fn(T) -> bool, rows: &mut Vec<u32>) {
     /// Moves the lowest bit of each of a word's bytes to its highest byte.
@@ -174,68 +157,70 @@ pub fn select<T: Copy>(cells: &[T], passes: impl Fn(T) -> bool, rows: &mut Vec<u
     rows.extend((blocks.len() as u32 * 64..).zip(rest).filter(|(_, cell)| passes(**cell)).map(|(row, _)| row));
 }
 
-impl<'a> Operand<'a> {
-    fn get(self, row: usize) -> Value {
-        match self {
-            Operand::Column(column) => column.get(row),
-            Operand::Constant(value) => value.clone(),
-        }
+#[cfg(test)]
+mod tests {
+    use eddyline_types::data::{Rows, Stamp};
+    use eddyline_types::time::{self, Zone};
+    use proptest::prelude::*;
+    use proptest::sample::select as one_of;
+
+    use super::*;
+    use crate::expr::{Arithmetic, Literal};
+
+    /// For each type, values on both sides of where its arithmetic overflows or rounds. The last list is mixed.
+    fn samples() -> Vec<Vec<Value>> {
+        let integers = [0, 1, -1, 7, 1 << 53, (1 << 53) + 1, i64::MIN, i64::MAX];
+        let mut samples = vec![
+            integers.map(Value::Int).to_vec(),
+            integers.map(Value::Interval).to_vec(),
+            [0, 7, 7 * time::SECOND, *time::RANGE.start(), *time::RANGE.end()].map(Value::Time).to_vec(),
+            [0.0, -1.0, 0.5, 7.0, (1u64 << 53) as f64, i64::MAX as f64, f64::MAX].map(Value::Float).to_vec(),
+            ["", "7", "007", "10", "1970-01-01T00:00:07Z"].map(Value::from).to_vec(),
+            [true, false].map(Value::Bool).to_vec(),
+        ];
+        samples.push(samples.concat());
+        samples
     }
 
-    fn floats(self) -> Option<Floats<'a>> {
-        match self {
-            Operand::Column(Cells::Float(cells)) => Some(Floats::Column(cells)),
-            Operand::Constant(Value::Float(x)) => Some(Floats::Constant(*x)),
-            Operand::Constant(Value::Int(n)) if n.unsigned_abs() <= EXACT_INTEGERS => Some(Floats::Constant(*n as f64)),
-            _ => None,
-        }
+    fn cells() -> impl Strategy<Value = Vec<Value>> {
+        (one_of(samples()), any::<bool>()).prop_flat_map(|(mut values, has_nulls)| {
+            values.extend(has_nulls.then_some(Value::Null));
+            prop::collection::vec(one_of(values), 12)
+        })
     }
-}
 
-impl Binary {
-    fn run(self, left: Operand<'_>, right: Operand<'_>, len: usize, env: &Env<'_>, result: &mut Column) {
+    fn operations(left: &Expr, right: &Expr) -> Vec<Expr> {
         use Arithmetic::{Add, Divide, Multiply, Remainder, Subtract};
         use Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
-        // Two constants may both be integers, whose arithmetic is not that of floats.
-        let has_column = matches!(left, Operand::Column(_)) || matches!(right, Operand::Column(_));
-        match (self, left.floats().zip(right.floats()).filter(|_| has_column), left, right) {
-            (Binary::Arithmetic(op), Some(floats), ..) => {
-                specialised!(op, [Add, Subtract, Multiply, Divide, Remainder], op => {
-                    zip_floats(floats, result.reset_floats(), move |x, y| {
-                        let z = op.on_floats(x, y);
-                        if z.is_finite() { z + 0.0 } else { f64::NAN }
-                    });
-                });
-            }
-            (Binary::Compare(op), Some(floats), ..) => {
-                specialised!(op, [Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual], op => {
-                    zip_floats(floats, result.reset_truths(), move |x, y| {
-                        std::hint::select_unpredictable(x.is_nan() | y.is_nan(), None, Some(op.between(x, y)))
-                    });
-                });
-            }
-            (Binary::PrintsAs, _, Operand::Column(Cells::Text(cells)), Operand::Constant(Value::Text(literal))) => {
-                result.reset_truths().extend(cells.iter().map(|text| Some(text == literal)));
-            }
-            _ => (0..len).for_each(|row| result.push(self.apply(&left.get(row), &right.get(row), env))),
-        }
+        let (left, right) = (|| Box::new(left.clone()), || Box::new(right.clone()));
+        let mut all = vec![Expr::IsNull(left()), Expr::PrintsAs(left(), right())];
+        all.extend([Add, Subtract, Multiply, Divide, Remainder].map(|op| Expr::Arithmetic(op, left(), right())));
+        let comparisons = [Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual];
+        all.extend(comparisons.map(|op| Expr::Compare(op, left(), right())));
+        all
     }
 
-    fn apply(self, left: &Value, right: &Value, env: &Env<'_>) -> Value {
-        match self {
-            Binary::Arithmetic(op) => op.apply(left, right, env),
-            Binary::Compare(op) => op.apply(left, right, env.zone).into(),
-            Binary::PrintsAs => Comparison::prints_as(left, right, env.zone).into(),
+    proptest! {
+        #[test]
+        fn columns_give_the_values_and_overflows_of_single_rows(tables in prop::collection::vec((cells(), cells()), 2)) {
+            let (zone, first) = (Zone::default(), &tables[0]);
+            let constant = |value: &Value| Expr::Literal(Literal(value.clone()));
+            let (lefts, rights) = ([Expr::Column(0), constant(&first.0[0])], [Expr::Column(1), constant(&first.1[0])]);
+            for expr in lefts.iter().flat_map(|left| rights.iter().flat_map(|right| operations(left, right))) {
+                // One vector takes both tables, so its buffer has to change type.
+                let mut vector = Vector::new(&expr);
+                for (left, right) in &tables {
+                    let mut rows = Rows::new(2);
+                    left.iter().zip(right).for_each(|(a, b)| rows.push(Stamp::deadline(0), [a.clone(), b.clone()]));
+                    let (frame, by_column, by_row) = (rows.frame(), Env::new(&zone), Env::new(&zone));
+                    let expected: Vec<Value> = (0..rows.len()).map(|row| expr.eval(&(&frame, row), &by_row)).collect();
+                    let cells = vector.eval(&frame, &by_column);
+                    let values: Vec<Value> = (0..cells.len()).map(|row| cells.get(row)).collect();
+                    // `==` would take the integer 1 for the float 1.
+                    prop_assert_eq!(format!("{values:?}"), format!("{expected:?}"), "{:?}", expr);
+                    prop_assert_eq!(by_column.overflows.get(), by_row.overflows.get(), "{:?}", expr);
+                }
+            }
         }
-    }
-}
-
-#[inline(always)]
-fn zip_floats<T>(operands: (Floats<'_>, Floats<'_>), out: &mut Vec<T>, f: impl Fn(f64, f64) -> T) {
-    match operands {
-        (Floats::Column(xs), Floats::Column(ys)) => out.extend(xs.iter().zip(ys).map(move |(&x, &y)| f(x, y))),
-        (Floats::Column(xs), Floats::Constant(y)) => out.extend(xs.iter().map(move |&x| f(x, y))),
-        (Floats::Constant(x), Floats::Column(ys)) => out.extend(ys.iter().map(move |&y| f(x, y))),
-        (Floats::Constant(_), Floats::Constant(_)) => unreachable!("one operand is a column"),
     }
 }

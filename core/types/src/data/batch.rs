@@ -36,7 +36,7 @@ pub struct Batch {
 
 /// A field of one [`Batch`], looked up once. It stays valid when the batch is cleared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FieldId(usize);
+pub struct FieldId(pub(super) usize);
 
 impl Batch {
     /// An empty batch.
@@ -145,7 +145,10 @@ impl Batch {
     }
 
     /// The stream that an event names, or `""` if it names none.
-    #[doc(hidden)]
+    ///
+    /// # Panics
+    ///
+    /// May panic if there is no such event.
     pub fn stream(&self, row: usize) -> &str {
         let run = self.runs.partition_point(|&(first, _)| first as usize <= row) - 1;
         &self.streams[self.runs[run].1 as usize]

@@ -2,28 +2,23 @@
 
 use std::ops::Range;
 
-use super::Column;
-use crate::value::{Text, Value};
+use super::NullableSlice;
+use crate::value::{Text, Type, Value};
 
+/// The variants are those of [`Column`](super::Column).
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 pub enum Cells<'a> {
     /// Finite floats, with NaN for null.
     Float(&'a [f64]),
     Bool(&'a [Option<bool>]),
+    /// Text with no null in it.
     Text(&'a [Text]),
     Any(&'a [Value]),
-}
-
-impl<'a> From<&'a Column> for Cells<'a> {
-    #[inline(always)]
-    fn from(column: &'a Column) -> Cells<'a> {
-        match column {
-            Column::Float(cells) => Cells::Float(cells),
-            Column::Bool(cells) => Cells::Bool(cells),
-            Column::Text(cells) => Cells::Text(cells),
-            Column::Any(cells) => Cells::Any(cells),
-        }
-    }
+    Int(NullableSlice<'a, i64>),
+    Time(NullableSlice<'a, i64>),
+    Interval(NullableSlice<'a, i64>),
+    NullableText(NullableSlice<'a, Text>),
 }
 
 impl<'a> Cells<'a> {
@@ -34,6 +29,22 @@ impl<'a> Cells<'a> {
             Cells::Bool(cells) => cells.len(),
             Cells::Text(cells) => cells.len(),
             Cells::Any(cells) => cells.len(),
+            Cells::Int(cells) | Cells::Time(cells) | Cells::Interval(cells) => cells.len(),
+            Cells::NullableText(cells) => cells.len(),
+        }
+    }
+
+    /// The type of every cell that is not null, or [`Type::Any`] if the cells are boxed.
+    #[inline]
+    pub fn kind(self) -> Type {
+        match self {
+            Cells::Float(_) => Type::Float,
+            Cells::Bool(_) => Type::Boolean,
+            Cells::Text(_) | Cells::NullableText(_) => Type::String,
+            Cells::Any(_) => Type::Any,
+            Cells::Int(_) => Type::Integer,
+            Cells::Time(_) => Type::Timestamp,
+            Cells::Interval(_) => Type::Interval,
         }
     }
 
@@ -44,6 +55,10 @@ impl<'a> Cells<'a> {
             Cells::Bool(cells) => Cells::Bool(&cells[rows]),
             Cells::Text(cells) => Cells::Text(&cells[rows]),
             Cells::Any(cells) => Cells::Any(&cells[rows]),
+            Cells::Int(cells) => Cells::Int(cells.slice(rows)),
+            Cells::Time(cells) => Cells::Time(cells.slice(rows)),
+            Cells::Interval(cells) => Cells::Interval(cells.slice(rows)),
+            Cells::NullableText(cells) => Cells::NullableText(cells.slice(rows)),
         }
     }
 
@@ -55,7 +70,28 @@ impl<'a> Cells<'a> {
             Cells::Bool(cells) => cells[row].into(),
             Cells::Text(cells) => Value::Text(cells[row].clone()),
             Cells::Any(cells) => cells[row].clone(),
+            Cells::Int(cells) => cells.get(row).map_or(Value::Null, |&n| Value::Int(n)),
+            Cells::Time(cells) => cells.get(row).map_or(Value::Null, |&us| Value::Time(us)),
+            Cells::Interval(cells) => cells.get(row).map_or(Value::Null, |&us| Value::Interval(us)),
+            Cells::NullableText(cells) => cells.get(row).cloned().into(),
         }
+    }
+
+    #[inline(always)]
+    pub fn is_null(self, row: usize) -> bool {
+        match self {
+            Cells::Float(cells) => cells[row].is_nan(),
+            Cells::Bool(cells) => cells[row].is_none(),
+            Cells::Text(_) => false,
+            Cells::Any(cells) => cells[row].is_null(),
+            Cells::Int(cells) | Cells::Time(cells) | Cells::Interval(cells) => cells.is_null(row),
+            Cells::NullableText(cells) => cells.is_null(row),
+        }
+    }
+
+    /// Whether no cell has a value, which is so when there are no cells.
+    pub(super) fn is_all_null(self) -> bool {
+        (0..self.len()).all(|row| self.is_null(row))
     }
 
     /// The cell as a condition: anything but a BOOLEAN is null.

@@ -1,62 +1,105 @@
-//! One field of many rows. A column stays typed until a value of another type arrives, and only that batch pays.
+//! One field of many rows, stored as a vector of its type.
+//!
+//! The first value that is not null gives a column its type, and nulls never change it. A value of a second type, a
+//! list or a record turns it into a column of boxed [`Value`]s until it is cleared, so only that batch pays.
 
+use std::mem;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Cells;
-use crate::value::{Text, Value};
+use super::{Cells, Nullable};
+use crate::value::{Text, Type, Value};
 
+/// `repr(u8)` gives the type a byte of its own. Packed into a vector's capacity, it would be decoded at every access.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[repr(u8)]
 pub enum Column {
     /// Finite floats, with NaN for null.
     Float(Vec<f64>),
     Bool(Vec<Option<bool>>),
+    /// Text with no null in it. Most keys are such text, and the loops over them test no mask.
     Text(Vec<Text>),
+    /// Values of several types, lists or records.
     Any(Vec<Value>),
-}
-
-/// Runs `$body` on the vector inside a column, whatever its type.
-macro_rules! cells {
-    ($column:expr, $cells:ident => $body:expr) => {
-        match $column {
-            Column::Float($cells) => $body,
-            Column::Bool($cells) => $body,
-            Column::Text($cells) => $body,
-            Column::Any($cells) => $body,
-        }
-    };
-}
-
-/// Runs `$body` on the vectors of a column and cells of its type, or else `$mixed`.
-macro_rules! alike {
-    ($columns:expr, $to:ident, $from:ident => $body:expr, $mixed:expr) => {
-        match $columns {
-            (Column::Float($to), Cells::Float($from)) => $body,
-            (Column::Bool($to), Cells::Bool($from)) => $body,
-            (Column::Text($to), Cells::Text($from)) => $body,
-            (Column::Any($to), Cells::Any($from)) => $body,
-            _ => $mixed,
-        }
-    };
+    Int(Nullable<i64>),
+    /// Microseconds since 1970 UTC.
+    Time(Nullable<i64>),
+    /// Microseconds.
+    Interval(Nullable<i64>),
+    NullableText(Nullable<Text>),
 }
 
 impl Default for Column {
+    #[inline]
     fn default() -> Column {
         Column::Float(Vec::new())
     }
 }
 
+impl<'a> From<&'a Column> for Cells<'a> {
+    #[inline(always)]
+    fn from(column: &'a Column) -> Cells<'a> {
+        match column {
+            Column::Float(cells) => Cells::Float(cells),
+            Column::Bool(cells) => Cells::Bool(cells),
+            Column::Text(cells) => Cells::Text(cells),
+            Column::Any(cells) => Cells::Any(cells),
+            Column::Int(cells) => Cells::Int(cells.as_slice()),
+            Column::Time(cells) => Cells::Time(cells.as_slice()),
+            Column::Interval(cells) => Cells::Interval(cells.as_slice()),
+            Column::NullableText(cells) => Cells::NullableText(cells.as_slice()),
+        }
+    }
+}
+
 impl Column {
-    #[inline]
+    /// A column that is ready for values of a type, and starts with `len` nulls.
+    fn of_nulls(kind: Type, len: usize) -> Column {
+        match kind {
+            Type::Float => Column::Float(vec![f64::NAN; len]),
+            Type::Boolean => Column::Bool(vec![None; len]),
+            Type::String if len == 0 => Column::Text(Vec::new()),
+            Type::String => Column::NullableText(Nullable::of_nulls(len)),
+            Type::Integer => Column::Int(Nullable::of_nulls(len)),
+            Type::Timestamp => Column::Time(Nullable::of_nulls(len)),
+            Type::Interval => Column::Interval(Nullable::of_nulls(len)),
+            Type::List | Type::Any => Column::Any(vec![Value::Null; len]),
+        }
+    }
+
+    #[inline(always)]
     pub fn len(&self) -> usize {
-        cells!(self, cells => cells.len())
+        match self {
+            Column::Float(cells) => cells.len(),
+            Column::Bool(cells) => cells.len(),
+            Column::Text(cells) => cells.len(),
+            Column::Any(cells) => cells.len(),
+            Column::Int(cells) | Column::Time(cells) | Column::Interval(cells) => cells.len(),
+            Column::NullableText(cells) => cells.len(),
+        }
     }
 
     /// Empties the column and keeps its memory.
     #[inline]
     pub fn clear(&mut self) {
-        cells!(self, cells => cells.clear());
+        match self {
+            Column::Float(cells) => cells.clear(),
+            Column::Bool(cells) => cells.clear(),
+            Column::Text(cells) => cells.clear(),
+            Column::Any(cells) => cells.clear(),
+            Column::Int(cells) | Column::Time(cells) | Column::Interval(cells) => cells.clear(),
+            Column::NullableText(_) => self.clear_nullable_text(),
+        }
+    }
+
+    /// Goes back to plain text, since the next batch may have no null.
+    #[cold]
+    fn clear_nullable_text(&mut self) {
+        if let Column::NullableText(cells) = self {
+            cells.clear();
+            *self = Column::Text(mem::take(cells).into_values());
+        }
     }
 
     #[inline(always)]
@@ -74,36 +117,36 @@ impl Column {
         match (&mut *self, value) {
             (Column::Float(cells), Value::Float(x)) => cells.push(x),
             (Column::Text(cells), Value::Text(text)) => cells.push(text),
-            (Column::Any(cells), value) if !cells.is_empty() => cells.push(value),
             (_, value) => self.push_other(value),
         }
     }
 
+    /// The rest of [`Column::push`], kept apart so that what is inlined stays small.
     fn push_other(&mut self, value: Value) {
         match (&mut *self, value) {
+            (Column::Int(cells), Value::Int(n))
+            | (Column::Time(cells), Value::Time(n))
+            | (Column::Interval(cells), Value::Interval(n)) => cells.push(Some(n)),
+            (Column::Int(cells) | Column::Time(cells) | Column::Interval(cells), Value::Null) => cells.push(None),
             (Column::Float(cells), Value::Null) => cells.push(f64::NAN),
             (Column::Bool(cells), Value::Bool(truth)) => cells.push(Some(truth)),
             (Column::Bool(cells), Value::Null) => cells.push(None),
-            // An empty mixed column goes back to a typed one if it can.
-            (Column::Any(cells), value) if Column::typed_for(&value).is_none() => cells.push(value),
+            (Column::NullableText(cells), Value::Text(text)) => cells.push(Some(text)),
+            (Column::NullableText(cells), Value::Null) => cells.push(None),
+            (Column::Any(cells), value @ (Value::List(_) | Value::Record(_))) => cells.push(value),
+            // An empty boxed column goes back to a typed one.
+            (Column::Any(cells), value) if !cells.is_empty() => cells.push(value),
             (_, value) => self.retype_and_push(value),
-        }
-    }
-
-    fn typed_for(value: &Value) -> Option<Column> {
-        match value {
-            Value::Float(_) | Value::Null => Some(Column::Float(Vec::new())),
-            Value::Bool(_) => Some(Column::Bool(Vec::new())),
-            Value::Text(_) => Some(Column::Text(Vec::new())),
-            _ => None,
         }
     }
 
     #[cold]
     fn retype_and_push(&mut self, value: Value) {
-        *self = match Column::typed_for(&value) {
-            Some(typed) if self.len() == 0 => typed,
-            _ => Column::Any((0..self.len()).map(|row| self.get(row)).collect()),
+        *self = match (&mut *self, &value) {
+            (Column::Text(cells), Value::Null) => Column::NullableText(mem::take(cells).into()),
+            (_, Value::Null) => Column::default(),
+            (column, _) if column.cells().is_all_null() => Column::of_nulls(value.kind(), column.len()),
+            (column, _) => Column::Any((0..column.len()).map(|row| column.get(row)).collect()),
         };
         self.push(value);
     }
@@ -112,23 +155,21 @@ impl Column {
     #[inline]
     pub fn pad(&mut self, len: usize) {
         while self.len() < len {
-            self.push(Value::Null);
+            self.push_other(Value::Null);
         }
     }
 
-    /// Gives an empty column the type of other cells. False if it has rows.
+    /// Changes the variant to one that takes `cells` in bulk, if that loses nothing. Gives whether it did.
     #[cold]
-    fn adopt_type(&mut self, of: Cells<'_>) -> bool {
-        let is_empty = self.len() == 0;
-        if is_empty {
-            *self = match of {
-                Cells::Float(_) => Column::Float(Vec::new()),
-                Cells::Bool(_) => Column::Bool(Vec::new()),
-                Cells::Text(_) => Column::Text(Vec::new()),
-                Cells::Any(_) => Column::Any(Vec::new()),
-            };
-        }
-        is_empty
+    fn retype_for(&mut self, cells: Cells<'_>) -> bool {
+        *self = match (&mut *self, cells) {
+            // The rows taken from boxed cells may all have one type, which pushing them one by one finds.
+            (_, Cells::Any(_)) => return false,
+            (Column::Text(texts), Cells::NullableText(_)) => Column::NullableText(mem::take(texts).into()),
+            (column, _) if column.len() == 0 => Column::of_nulls(cells.kind(), 0),
+            _ => return false,
+        };
+        true
     }
 
     /// Appends a run of another column's rows.
@@ -138,10 +179,21 @@ impl Column {
     }
 
     fn extend_from(&mut self, from: Cells<'_>) {
-        alike!((&mut *self, from), to, cells => to.extend_from_slice(cells), match self.adopt_type(from) {
-            true => self.extend_from(from),
-            false => (0..from.len()).for_each(|row| self.push(from.get(row))),
-        });
+        match (&mut *self, from) {
+            (Column::Float(to), Cells::Float(cells)) => to.extend_from_slice(cells),
+            (Column::Bool(to), Cells::Bool(cells)) => to.extend_from_slice(cells),
+            (Column::Text(to), Cells::Text(cells)) => to.extend_from_slice(cells),
+            (Column::Any(to), Cells::Any(cells)) if !to.is_empty() => to.extend_from_slice(cells),
+            (Column::Int(to), Cells::Int(cells))
+            | (Column::Time(to), Cells::Time(cells))
+            | (Column::Interval(to), Cells::Interval(cells)) => to.extend_from(cells),
+            (Column::NullableText(to), Cells::NullableText(cells)) => to.extend_from(cells),
+            (Column::NullableText(to), Cells::Text(cells)) => to.extend_from(cells.into()),
+            _ => match self.retype_for(from) {
+                true => self.extend_from(from),
+                false => self.push_each(from, 0..from.len()),
+            },
+        }
     }
 
     /// Appends the listed rows of another column.
@@ -151,14 +203,29 @@ impl Column {
     }
 
     fn gather_from(&mut self, from: Cells<'_>, rows: &[u32]) {
-        alike!(
-            (&mut *self, from),
-            to, cells => to.extend(rows.iter().map(|&row| &cells[row as usize]).cloned()),
-            match self.adopt_type(from) {
+        fn gather<T: Clone>(to: &mut Vec<T>, cells: &[T], rows: &[u32]) {
+            to.extend(rows.iter().map(|&row| &cells[row as usize]).cloned());
+        }
+        match (&mut *self, from) {
+            (Column::Float(to), Cells::Float(cells)) => gather(to, cells, rows),
+            (Column::Bool(to), Cells::Bool(cells)) => gather(to, cells, rows),
+            (Column::Text(to), Cells::Text(cells)) => gather(to, cells, rows),
+            (Column::Any(to), Cells::Any(cells)) if !to.is_empty() => gather(to, cells, rows),
+            (Column::Int(to), Cells::Int(cells))
+            | (Column::Time(to), Cells::Time(cells))
+            | (Column::Interval(to), Cells::Interval(cells)) => to.gather(cells, rows),
+            (Column::NullableText(to), Cells::NullableText(cells)) => to.gather(cells, rows),
+            (Column::NullableText(to), Cells::Text(cells)) => to.gather(cells.into(), rows),
+            _ => match self.retype_for(from) {
                 true => self.gather_from(from, rows),
-                false => rows.iter().for_each(|&row| self.push(from.get(row as usize))),
-            }
-        );
+                false => self.push_each(from, rows.iter().map(|&row| row as usize)),
+            },
+        }
+    }
+
+    #[inline(never)]
+    fn push_each(&mut self, from: Cells<'_>, rows: impl Iterator<Item = usize>) {
+        rows.for_each(|row| self.push(from.get(row)));
     }
 
     /// Moves all of another column's rows to the end of this one.
@@ -189,6 +256,22 @@ impl Column {
             *self = Column::Bool(Vec::new());
         }
         let Column::Bool(cells) = self else { unreachable!("it has just been given that type") };
+        cells.clear();
+        cells
+    }
+
+    /// Empties the column for integers, times or intervals to be written straight into it.
+    ///
+    /// # Panics
+    ///
+    /// If `kind` is any other type.
+    pub fn reset_integers(&mut self, kind: Type) -> &mut Nullable<i64> {
+        if self.cells().kind() != kind {
+            *self = Column::of_nulls(kind, 0);
+        }
+        let (Column::Int(cells) | Column::Time(cells) | Column::Interval(cells)) = self else {
+            panic!("{kind} is not stored as integers")
+        };
         cells.clear();
         cells
     }

@@ -84,6 +84,7 @@ impl Batch {
         }
         let column = |column: &Column| match column {
             Column::Text(cells) => cells.iter().map(text).sum(),
+            Column::NullableText(cells) => cells.as_slice().values.iter().map(text).sum(),
             Column::Any(cells) => cells.iter().map(value).sum(),
             _ => 0,
         };

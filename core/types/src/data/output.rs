@@ -7,21 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Row, Rows, Stamp};
-use crate::value::Text;
-
-/// Where a query's columns go in the rows of its stream.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Layout {
-    pub stream: Text,
-    /// The stream's fields, each with the column that fills it.
-    pub fields: Vec<(Text, Option<usize>)>,
-    /// A record of further fields, from `*` over a stream whose fields are not known in advance.
-    pub rest: Option<usize>,
-    pub start: Option<usize>,
-    pub alert: Option<usize>,
-    pub members: Option<usize>,
-}
+use super::{Chunk, Layout, Row, Rows, Stamp};
 
 /// The rows that one call to an `Engine` produced.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -136,8 +122,13 @@ impl Output {
         &self.tables
     }
 
-    /// The table and row of each result, in order.
-    #[doc(hidden)]
+    /// The rows as columns: one chunk for each query that writes to an output stream, even if it gave no rows.
+    /// A stream that several queries write to has several chunks.
+    pub fn chunks(&self) -> impl ExactSizeIterator<Item = Chunk<'_>> {
+        self.tables.iter().map(|(layout, rows)| Chunk { layout, rows })
+    }
+
+    /// For each of [`Output::rows`], the index of its chunk and its row in that chunk.
     pub fn positions(&self) -> impl ExactSizeIterator<Item = (usize, usize)> {
         (0..self.len()).map(|index| self.order.get(index).map_or((0, index), |&(t, r)| (t as usize, r as usize)))
     }
