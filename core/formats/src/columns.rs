@@ -1,16 +1,18 @@
 //! The columns that a file has turned out to have: their names, who reads them, and how their cells become values.
 
 use eddyline_lang::{FieldInfo, StreamInfo};
+use eddyline_types::scan::{Cell, Kind};
 use eddyline_types::value::{Text, Type, Value, is_plain_word, short_decimal};
 use eddyline_types::{Batch, FieldId};
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::field::{Census, Field};
-use super::numbers::{Holds, Style};
-use super::record::{Cell, Kind};
-use super::{ColumnReport, ReadError, ReadLimits, Report};
+use crate::error::ReadError;
+use crate::field::{Field, FieldTotals};
+use crate::numbers::{Holds, Style};
+use crate::report::{ColumnReport, Report};
+use crate::settings::ReadLimits;
 
 /// Fields that say where and when an event is, and are not among its own.
 pub(super) const STREAM: &str = "_stream";
@@ -30,7 +32,7 @@ pub(super) struct Column {
     /// What each route takes it as, if it takes it at all.
     pub reads: SmallVec<[Option<Type>; 2]>,
     field: Option<FieldId>,
-    /// The same, once cells may take the quick way: the column has had its example, and is not the time.
+    /// The same, once cells may take the fast path: the column has had its example, and is not the time.
     plain_field: Option<FieldId>,
     seen: ColumnReport,
     nested: Option<Box<Field>>,
@@ -41,13 +43,19 @@ pub(super) struct Columns {
     positions: HashMap<Text, u32, FixedState>,
     /// The streams that rows may go to. With none chosen, there is one route that takes every column.
     pub routes: Option<Vec<StreamInfo>>,
-    pub census: Census,
+    pub totals: FieldTotals,
     pub limits: ReadLimits,
 }
 
 impl Columns {
     pub fn new(limits: ReadLimits) -> Columns {
-        Columns { list: Vec::new(), positions: HashMap::default(), routes: None, census: Census::default(), limits }
+        Columns {
+            list: Vec::new(),
+            positions: HashMap::default(),
+            routes: None,
+            totals: FieldTotals::default(),
+            limits,
+        }
     }
 
     #[inline]
@@ -166,7 +174,7 @@ fn reads(routes: Option<&[StreamInfo]>, name: &str) -> SmallVec<[Option<Type>; 2
 }
 
 impl Column {
-    /// The quick way to read, count and store a cell such as `21.5` or `cellar`. False if it takes [`Style::read_cell`].
+    /// The fast path to read, count and store a cell such as `21.5` or `cellar`. False if it takes [`Style::read_cell`].
     #[inline(always)]
     pub fn put_plain(&mut self, text: &str, cell: &Cell, kind: Type, batch: &mut Batch) -> bool {
         let (Some(field), Some(written)) = (self.plain_field, cell.verbatim(text)) else { return false };

@@ -3,24 +3,27 @@
 use std::cmp::Reverse;
 
 use eddyline_lang::Header;
+use eddyline_types::scan::json::members;
+use eddyline_types::scan::{Cell, Kind};
 use eddyline_types::time::SECOND;
 use eddyline_types::wording::{listed, quoted};
 
-use super::columns::{Columns, STREAM, TIME};
-use super::csv::{self, Layout};
-use super::decoders::{self, Decoded, Source};
-use super::json::{self, Json};
-use super::numbers::{Holds, Style};
-use super::record::{Cell, Kind, Piece, Window, count_lines};
-use super::syntax::Syntax;
-use super::times::{self, Clock, NameRank, Sampled, TimeSource};
-use super::{Decimal, InputFormat, ReadError, Report, Settings};
+use crate::columns::{Columns, STREAM, TIME};
+use crate::csv::{self, Layout};
+use crate::decoders;
+use crate::error::ReadError;
+use crate::json::{self, Json};
+use crate::numbers::{Holds, Style};
+use crate::record::{Buffer, Piece, count_lines};
+use crate::report::Report;
+use crate::settings::{Decimal, InputFormat, Settings};
+use crate::syntax::{Decoded, Setup, Source, Syntax};
+use crate::times::{self, NameRank, Sampled, TIME_DEPTH, TimeParser, TimeSource};
 
 /// Rows in a sample, at most.
 const ROWS: usize = 1000;
 
-/// How deep in a JSON row the time is looked for, and among how many nested fields.
-pub(super) const TIME_DEPTH: usize = 3;
+/// Among how many nested fields of a JSON row the time is looked for.
 const NESTED_FIELDS: usize = 200;
 
 /// What a file's rows are.
@@ -32,7 +35,7 @@ pub enum Content {
 }
 
 /// One way to read the file, and how well it does on the sample.
-pub(super) struct Reading {
+pub(super) struct Candidate {
     pub syntax: Syntax,
     pub columns: Columns,
     /// The keys that lead to rows of JSON, and whether they have.
@@ -55,71 +58,72 @@ pub(super) struct Reading {
     pub decimal_open: bool,
 }
 
-pub(super) fn detect(window: Window<'_>, settings: &Settings, content: Content) -> Result<Reading, ReadError> {
-    let mut readings = Vec::new();
+pub(super) fn detect(buffer: Buffer<'_>, settings: &Settings, content: Content) -> Result<Candidate, ReadError> {
+    let mut candidates = Vec::new();
     let format = settings.input_format.filter(|_| content == Content::Events);
-    let is_json = || settings.delimiter.is_none() && (settings.records.is_some() || json::is_json(window.text));
+    let is_json = || settings.delimiter.is_none() && (settings.records.is_some() || json::is_json(buffer.text));
     if content == Content::Events
-        && let Some(decoded) = decoders::choose(window.text, Source::File, settings)?
+        && let Some(decoder) = (Setup { table: decoders::TABLE, source: Source::File, settings }).choose(buffer.text)?
     {
-        readings.push(Reading::of_decoded(window, decoded, settings)?);
+        candidates.push(Candidate::of_decoded(buffer, Decoded::new(decoder), settings)?);
     } else if format.map_or_else(is_json, |format| format == InputFormat::Json) {
-        readings = json_readings(window, settings, content)?;
+        candidates = json_candidates(buffer, settings, content)?;
     } else {
-        for layout in csv::layouts(window, settings, content == Content::Events)? {
-            match Reading::of_csv(window, &layout, settings, content) {
-                Ok(reading) => readings.push(reading),
+        for layout in csv::layouts(buffer, settings, content == Content::Events)? {
+            match Candidate::of_csv(buffer, &layout, settings, content) {
+                Ok(candidate) => candidates.push(candidate),
                 // A long cell can pass the limit on columns under a delimiter that is not the file's.
-                Err(_) if readings.iter().any(|reading| reading.sound > 0 && reading.time.is_ok()) => {}
+                Err(_) if candidates.iter().any(|candidate| candidate.sound > 0 && candidate.time.is_ok()) => {}
                 Err(error) => return Err(error),
             }
         }
     }
-    let merit = |reading: &Reading| {
-        let cut = reading.columns.list.len() > 1;
-        (reading.has_own_times(), cut && reading.sound * 2 >= reading.rows, reading.has_header, reading.sound)
+    let merit = |candidate: &Candidate| {
+        let cut = candidate.columns.list.len() > 1;
+        (candidate.has_own_times(), cut && candidate.sound * 2 >= candidate.rows, candidate.has_header, candidate.sound)
     };
-    let best = (0..readings.len()).max_by_key(|&place| (merit(&readings[place]), Reverse(place)));
-    let mut best = readings.swap_remove(best.ok_or_else(|| ReadError::new("it is neither delimited text nor JSON"))?);
-    let is_beside = |other: &&Reading| !other.encloses(&best) && !best.encloses(other);
-    if let Some(other) = readings.iter().filter(is_beside).find(|other| other.has_own_times()) {
+    let best = (0..candidates.len()).max_by_key(|&place| (merit(&candidates[place]), Reverse(place)));
+    let mut best = candidates.swap_remove(best.ok_or_else(|| ReadError::new("it is neither delimited text nor JSON"))?);
+    let is_beside = |other: &&Candidate| !other.encloses(&best) && !best.encloses(other);
+    if let Some(other) = candidates.iter().filter(is_beside).find(|other| other.has_own_times()) {
         let (read, unread) = (quoted(&best.path), quoted(&other.path));
         best.report
             .warn(format!("the rows under {read} are read, and not those under {unread}; `--json-rows` chooses"));
     }
     if best.time.is_err() && matches!(best.syntax, Syntax::Csv(_)) {
         let is_log =
-            times::time_in_line(window.text.lines().next().unwrap_or_default(), &Clock::new(settings)?).is_some();
+            times::time_in_line(buffer.text.lines().next().unwrap_or_default(), &TimeParser::new(settings)?).is_some();
         best.advise(is_log.then_some("`--lines` reads a plain log"));
     }
-    best.settle_date_order(window);
+    best.settle_date_order(buffer);
     Ok(best)
 }
 
 /// The outermost objects as rows, and each list inside them that could hold the rows instead.
-fn json_readings(window: Window<'_>, settings: &Settings, content: Content) -> Result<Vec<Reading>, ReadError> {
-    let mut readings =
-        vec![Reading::of_json(window, settings.records.as_deref().unwrap_or_default(), settings, content)?];
+fn json_candidates(buffer: Buffer<'_>, settings: &Settings, content: Content) -> Result<Vec<Candidate>, ReadError> {
+    let mut candidates =
+        vec![Candidate::of_json(buffer, settings.records.as_deref().unwrap_or_default(), settings, content)?];
     // Several objects that will do as rows are the rows, whatever lists they have in them.
-    let will_do = |reading: &Reading| reading.rows > 1 && (content == Content::Table || reading.has_own_times());
-    if settings.records.is_some() || will_do(&readings[0]) {
-        return Ok(readings);
+    let will_do =
+        |candidate: &Candidate| candidate.rows > 1 && (content == Content::Table || candidate.has_own_times());
+    if settings.records.is_some() || will_do(&candidates[0]) {
+        return Ok(candidates);
     }
-    for path in json::paths_to_lists(window.text) {
-        let inner = Reading::of_json(window, &path, settings, content)?;
+    for path in json::paths_to_lists(buffer.text) {
+        let inner = Candidate::of_json(buffer, &path, settings, content)?;
         // Deep in one event that has a time, a list is a series only if it covers some time. The gateways that heard one
         // uplink do not.
-        let is_detail = |outer: &Reading| outer.is_event_around(&path) && inner.span_us() < 2 * SECOND;
-        if !readings.iter().any(|outer| outer.encloses(&inner) && (will_do(outer) || is_detail(outer))) {
-            readings.push(inner);
+        let is_detail = |outer: &Candidate| outer.is_event_around(&path) && inner.span_us() < 2 * SECOND;
+        if !candidates.iter().any(|outer| outer.encloses(&inner) && (will_do(outer) || is_detail(outer))) {
+            candidates.push(inner);
         }
     }
-    Ok(readings)
+    Ok(candidates)
 }
 
-impl Reading {
-    fn new(syntax: Syntax, columns: Columns, start: usize) -> Reading {
-        Reading {
+impl Candidate {
+    fn new(syntax: Syntax, columns: Columns, start: usize) -> Candidate {
+        Candidate {
             syntax,
             columns,
             path: String::new(),
@@ -137,32 +141,34 @@ impl Reading {
         }
     }
 
-    fn of_json(window: Window<'_>, path: &str, settings: &Settings, content: Content) -> Result<Reading, ReadError> {
+    fn of_json(buffer: Buffer<'_>, path: &str, settings: &Settings, content: Content) -> Result<Candidate, ReadError> {
         let syntax = Syntax::Json(Box::new(Json::new(path, settings)));
-        let mut reading = Reading { path: path.into(), ..Reading::new(syntax, Columns::new(settings.limits), 0) };
-        reading.study(window, settings, content, None)?;
-        if !reading.has_found_rows && window.last && reading.reached == window.text.len() {
-            let known = json::paths_to_lists(window.text);
+        let mut candidate = Candidate { path: path.into(), ..Candidate::new(syntax, Columns::new(settings.limits), 0) };
+        candidate.study(buffer, settings, content, None)?;
+        if !candidate.has_found_rows && buffer.last && candidate.reached == buffer.text.len() {
+            let known = json::paths_to_lists(buffer.text);
             let help = if known.is_empty() {
                 String::new()
             } else {
                 format!("; try {}", listed(known.iter().map(String::as_str)))
             };
             let message = format!("`--json-rows` names {}, under which there are no rows{help}", quoted(path));
-            reading.time = Err(ReadError::settled_by("json-rows", message));
+            candidate.time = Err(ReadError::settled_by("json-rows", message));
         }
-        Ok(reading)
+        Ok(candidate)
     }
 
-    fn of_decoded(window: Window<'_>, decoded: Decoded, settings: &Settings) -> Result<Reading, ReadError> {
+    fn of_decoded(buffer: Buffer<'_>, decoded: Decoded, settings: &Settings) -> Result<Candidate, ReadError> {
         let mut report = Report::default();
         decoded.describe(&mut report);
         let advice = decoded.advice();
-        let mut reading =
-            Reading { report, ..Reading::new(Syntax::Decoded(Box::new(decoded)), Columns::new(settings.limits), 0) };
-        reading.study(window, settings, Content::Events, None)?;
-        reading.advise(advice);
-        Ok(reading)
+        let mut candidate = Candidate {
+            report,
+            ..Candidate::new(Syntax::Decoded(Box::new(decoded)), Columns::new(settings.limits), 0)
+        };
+        candidate.study(buffer, settings, Content::Events, None)?;
+        candidate.advise(advice);
+        Ok(candidate)
     }
 
     /// Adds a way out to the refusal of a file in which no time is found.
@@ -188,8 +194,8 @@ impl Reading {
         })
     }
 
-    /// Whether the rows of another reading are inside its own. That is so of any two ways to read CSV.
-    fn encloses(&self, other: &Reading) -> bool {
+    /// Whether the rows of another candidate are inside its own. That is so of any two ways to read CSV.
+    fn encloses(&self, other: &Candidate) -> bool {
         self.path.is_empty() || other.path.strip_prefix(&self.path).is_some_and(|rest| rest.starts_with('.'))
     }
 
@@ -201,35 +207,35 @@ impl Reading {
     }
 
     fn of_csv(
-        window: Window<'_>,
+        buffer: Buffer<'_>,
         layout: &Layout,
         settings: &Settings,
         content: Content,
-    ) -> Result<Reading, ReadError> {
+    ) -> Result<Candidate, ReadError> {
         let mut columns = Columns::new(settings.limits);
-        let mut reading = Reading::new(Syntax::Csv(layout.open(&mut columns)?), columns, layout.start);
-        layout.describe(&mut reading.report);
+        let mut candidate = Candidate::new(Syntax::Csv(layout.open(&mut columns)?), columns, layout.start);
+        layout.describe(&mut candidate.report);
         if let Some(line) = layout.unreached {
             let why =
-                if window.last { "the file has no row from there on" } else { "a header must be nearer the start" };
+                if buffer.last { "the file has no row from there on" } else { "a header must be nearer the start" };
             let error = ReadError::settled_by("header-line", format!("`--header-line` names line {line}, but {why}"));
-            return Ok(Reading { time: Err(error), reached: window.text.len(), ..reading });
+            return Ok(Candidate { time: Err(error), reached: buffer.text.len(), ..candidate });
         }
-        reading.report.skipped = layout.skipped;
-        reading.has_header = layout.header_line.is_some();
-        reading.complete = !layout.annotated && layout.width() > 0;
-        reading.study(window, settings, content, Some(layout.delimiter()))?;
-        Ok(reading)
+        candidate.report.skipped = layout.skipped;
+        candidate.has_header = layout.header_line.is_some();
+        candidate.complete = !layout.annotated && layout.width() > 0;
+        candidate.study(buffer, settings, content, Some(layout.delimiter()))?;
+        Ok(candidate)
     }
 
     fn study(
         &mut self,
-        window: Window<'_>,
+        buffer: Buffer<'_>,
         settings: &Settings,
         content: Content,
         delimiter: Option<u8>,
     ) -> Result<(), ReadError> {
-        let first_fault = self.sample(window, settings)?;
+        let first_fault = self.sample(buffer, settings)?;
         self.choose_styles(settings, delimiter);
         if content == Content::Events && !self.sampled.is_empty() {
             self.time = times::choose(&self.sampled, settings, &mut self.report).map(Some);
@@ -247,39 +253,39 @@ impl Reading {
     }
 
     /// Collects the first rows' cells by column, and gives the fault of the first bad row.
-    fn sample(&mut self, window: Window<'_>, settings: &Settings) -> Result<Option<ReadError>, ReadError> {
+    fn sample(&mut self, buffer: Buffer<'_>, settings: &Settings) -> Result<Option<ReadError>, ReadError> {
         /// Cells in a sample, past which no further row is taken.
         const CELLS: usize = 200_000;
         let (mut syntax, mut at, mut cells, mut first_fault) = (self.syntax.clone(), self.start, Vec::new(), None);
         if let Syntax::Json(json) = &mut syntax {
             json.is_sampling = true;
         }
-        let line = |at: usize| count_lines(&window.text[..at]) + 1;
+        let line = |at: usize| count_lines(&buffer.text[..at]) + 1;
         let (mut nested, mut made) = (Vec::<Sampled>::new(), String::new());
         let ranks = (0..self.columns.list.len() as u32).map(|column| (NameRank::of(self.columns.name(column)), column));
         let named_time = ranks.filter(|&(rank, _)| rank >= NameRank::Likely).max().map(|(_, column)| column);
         while self.rows < ROWS && self.sound * self.columns.list.len() < CELLS {
             let scanned = syntax
-                .next(window, at, &mut self.columns, &mut cells, &mut made)
+                .next(buffer, at, &mut self.columns, &mut cells, &mut made)
                 .map_err(|error| error.at(line(at)))?;
             self.list_new_columns();
             let Some((piece, end)) = scanned else { break };
-            let is_comment = syntax.is_commented(&window.text[at..]);
+            let is_comment = syntax.is_commented(&buffer.text[at..]);
             let is_header = match &mut syntax {
-                Syntax::Csv(csv) if piece != Piece::Gap && !is_comment => {
-                    csv.follow_header(window, at, named_time.as_slice(), &mut self.columns)?
+                Syntax::Csv(csv) if piece != Piece::Filler && !is_comment => {
+                    csv.follow_header(buffer, at, named_time.as_slice(), &mut self.columns)?
                 }
                 _ => false,
             };
             match piece {
                 _ if is_header || is_comment => {}
                 Piece::Row => {
-                    let text = window.or_made(&made);
+                    let text = buffer.or_made(&made);
                     for &cell in &cells {
                         self.sampled[cell.column as usize].put(self.sound, text, cell);
                         if cell.kind == Kind::Nested {
-                            let Columns { list, census, .. } = &mut self.columns;
-                            list[cell.column as usize].nested().observe(text, cell, settings, census);
+                            let Columns { list, totals, .. } = &mut self.columns;
+                            list[cell.column as usize].nested().observe(text, cell, settings, totals);
                             let mut path = Vec::new();
                             sample_nested(
                                 &mut nested,
@@ -315,17 +321,17 @@ impl Reading {
         Ok(first_fault)
     }
 
-    /// Looks through the rest of the window for a date that shows whether the day or the month comes first.
-    fn settle_date_order(&mut self, window: Window<'_>) {
+    /// Looks through the rest of the buffer for a date that shows whether the day or the month comes first.
+    fn settle_date_order(&mut self, buffer: Buffer<'_>) {
         let Some(time) = self.time.as_mut().ok().and_then(Option::as_mut).filter(|time| time.unsettled) else { return };
         let (mut syntax, mut at, mut cells) = (self.syntax.clone(), self.start, Vec::new());
         let (mut trial, column) = (time.clock.clone(), self.sampled[time.parts[0]].column);
         let mut made = String::new();
         while trial.order.is_none()
-            && let Ok(Some((piece, end))) = syntax.next(window, at, &mut self.columns, &mut cells, &mut made)
+            && let Ok(Some((piece, end))) = syntax.next(buffer, at, &mut self.columns, &mut cells, &mut made)
         {
             if let Some(cell) = cells.iter().find(|cell| piece == Piece::Row && cell.column == column) {
-                let _ = trial.read(&cell.text(window.or_made(&made)));
+                let _ = trial.read(&cell.text(buffer.or_made(&made)));
             }
             at = end;
         }
@@ -345,12 +351,12 @@ impl Reading {
     }
 
     fn choose_styles(&mut self, settings: &Settings, delimiter: Option<u8>) {
-        let mut file = self.columns.census.evidence;
+        let mut file = self.columns.totals.evidence;
         for (column, sampled) in self.columns.list.iter_mut().zip(&self.sampled) {
             column.style = Style::of(&sampled.cells);
             file.add(column.style.evidence);
         }
-        self.columns.census.evidence = file;
+        self.columns.totals.evidence = file;
         // JSON's own numbers have a point, whatever its strings have.
         let shared = file.verdict().filter(|&decimal| delimiter.is_some() || decimal == Decimal::Point);
         for column in &mut self.columns.list {
@@ -410,7 +416,7 @@ fn sample_nested(
     text: &str,
     object: Cell,
 ) {
-    json::members(text, object, |key, cell| {
+    members(text, object, |key, cell| {
         path.push(key.text(text).into_owned());
         if cell.kind == Kind::Nested {
             if path.len() < TIME_DEPTH {

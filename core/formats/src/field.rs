@@ -7,17 +7,18 @@
 use std::sync::Arc;
 
 use eddyline_lang::StreamInfo;
+use eddyline_types::scan::{Cell, Kind, json};
 use eddyline_types::value::{Text, Type, Value};
 use eddyline_types::wording::{excerpt, quoted};
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::json;
-use super::numbers::{Context, Convention, Evidence, Style};
-use super::payload::Member;
-use super::record::{Cell, Kind};
-use super::{ColumnReport, Decimal, ReadError, Report, Settings};
+use crate::error::ReadError;
+use crate::numbers::{Context, Convention, Evidence, Style};
+use crate::part::Member;
+use crate::report::{ColumnReport, Report};
+use crate::settings::{Decimal, Settings};
 
 /// A field learns from this many values, and remembers this many different ones.
 const OBSERVED: u32 = 1000;
@@ -54,14 +55,14 @@ pub(super) struct Use {
 
 /// What all the fields of one file, or of one run's messages, have in common.
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct FieldTotals {
     fields: usize,
     pub evidence: Evidence,
 }
 
 /// What reading a field needs beside the field itself.
 pub(super) struct Scope<'a, 'c> {
-    pub census: &'a mut Census,
+    pub totals: &'a mut FieldTotals,
     /// The row's route, and its stream if there are rules.
     pub route: usize,
     pub stream: Option<&'a StreamInfo>,
@@ -70,7 +71,7 @@ pub(super) struct Scope<'a, 'c> {
     pub context: Context<'c>,
 }
 
-impl Census {
+impl FieldTotals {
     /// Counts a new field, if there is room to remember it.
     pub fn admit(&mut self, path: &str) -> bool {
         let has_room = self.fields < MOST_FIELDS && path.len() <= LONGEST_PATH;
@@ -95,13 +96,13 @@ impl Field {
         &mut self,
         place: usize,
         key: &str,
-        (state, census): (&mut C, fn(&mut C) -> &mut Census),
+        (state, totals): (&mut C, fn(&mut C) -> &mut FieldTotals),
         visit: impl FnOnce(&mut Field, &mut C) -> T,
     ) -> T {
         let expected = self.members.get(place).is_some_and(|member| member.key == key);
         match if expected { Some(place) } else { self.positions.get(key).copied() } {
             Some(place) => visit(&mut self.members[place], state),
-            None => match self.add_member(key, census(state)) {
+            None => match self.add_member(key, totals(state)) {
                 Ok(member) => visit(member, state),
                 Err(mut passing) => visit(&mut passing, state),
             },
@@ -110,10 +111,10 @@ impl Field {
 
     /// The new member, which is handed back if there is no room for it.
     #[cold]
-    fn add_member(&mut self, key: &str, census: &mut Census) -> Result<&mut Field, Box<Field>> {
+    fn add_member(&mut self, key: &str, totals: &mut FieldTotals) -> Result<&mut Field, Box<Field>> {
         let (outer, dot) = (&self.path[..self.path.floor_char_boundary(LONGEST_PATH)], !self.path.is_empty());
         let member = Field { key: key.into(), ..Field::named(&[outer, if dot { "." } else { "" }, key].concat()) };
-        if !census.admit(&member.path) {
+        if !totals.admit(&member.path) {
             return Err(Box::new(member));
         }
         self.positions.insert(member.key.clone(), self.members.len());
@@ -121,15 +122,15 @@ impl Field {
     }
 
     /// Learns from a value, and from all that is nested in it, ahead of reading it.
-    pub fn observe(&mut self, text: &str, cell: Cell, settings: &Settings, census: &mut Census) {
+    pub fn observe(&mut self, text: &str, cell: Cell, settings: &Settings, totals: &mut FieldTotals) {
         if cell.kind != Kind::Nested {
-            return self.learn(&cell.text(text), settings, census);
+            return self.learn(&cell.text(text), settings, totals);
         }
         let mut place = 0;
-        json::items(text, cell, |item| self.observe(text, item, settings, census));
+        json::items(text, cell, |item| self.observe(text, item, settings, totals));
         json::members(text, cell, |key, value| {
-            self.with_member(place, &key.text(text), (census, |census| census), |member, census| {
-                member.observe(text, value, settings, census)
+            self.with_member(place, &key.text(text), (totals, |totals| totals), |member, totals| {
+                member.observe(text, value, settings, totals)
             });
             place += 1;
         });
@@ -143,8 +144,8 @@ impl Field {
         self.observed += 1;
         let settings = scope.context.settings;
         for (place, (key, part)) in members.enumerate() {
-            self.with_member(place, key, (scope.census, |census| census), |member, census| {
-                member.observe(part.text, part.cell, settings, census)
+            self.with_member(place, key, (scope.totals, |totals| totals), |member, totals| {
+                member.observe(part.text, part.cell, settings, totals)
             });
         }
     }
@@ -154,7 +155,7 @@ impl Field {
         self.observed < OBSERVED
     }
 
-    fn learn(&mut self, cell: &str, settings: &Settings, census: &mut Census) {
+    fn learn(&mut self, cell: &str, settings: &Settings, totals: &mut FieldTotals) {
         let cell = Style::telling_part(cell);
         if !self.is_learning() || cell.is_empty() || cell == "null" {
             return;
@@ -163,7 +164,7 @@ impl Field {
         if self.sample.iter().all(|known| known != cell) {
             self.sample.push(cell.into());
             self.style.relearn(&self.sample, settings.decimal);
-            census.evidence.add(self.style.evidence);
+            totals.evidence.add(self.style.evidence);
             if self.sample.len() == SAMPLED {
                 (self.sample, self.observed) = (Vec::new(), OBSERVED);
             }
@@ -210,11 +211,11 @@ impl Field {
     }
 
     /// Has the field that `keys` lead to follow a convention, and learn no more.
-    pub fn follow(&mut self, keys: &[Text], convention: &Convention, settings: &Settings, census: &mut Census) {
+    pub fn follow(&mut self, keys: &[Text], convention: &Convention, settings: &Settings, totals: &mut FieldTotals) {
         match keys.split_first() {
             None => (self.style, self.observed) = (Style::under(convention, settings.decimal), OBSERVED),
-            Some((key, rest)) => self.with_member(0, key, (census, |census| census), |member, census| {
-                member.follow(rest, convention, settings, census);
+            Some((key, rest)) => self.with_member(0, key, (totals, |totals| totals), |member, totals| {
+                member.follow(rest, convention, settings, totals);
             }),
         }
     }
@@ -251,7 +252,7 @@ impl Field {
             let mut fields = Vec::with_capacity(self.members.len().min(32));
             json::members(text, cell, |key, value| {
                 let place = fields.len();
-                self.with_member(place, &key.text(text), (scope, |scope| scope.census), |member, scope| {
+                self.with_member(place, &key.text(text), (scope, |scope| scope.totals), |member, scope| {
                     fields.push((member.key.clone(), or_null(member.read(text, value, used, scope))));
                 });
             });
@@ -276,12 +277,12 @@ impl Field {
         used: Use,
         scope: &mut Scope<'_, '_>,
     ) -> Result<Value, ReadError> {
-        let (written, Scope { census, context, .. }) = (cell.text(text), &mut *scope);
+        let (written, Scope { totals, context, .. }) = (cell.text(text), &mut *scope);
         if self.is_learning() {
-            self.learn(&written, context.settings, census);
+            self.learn(&written, context.settings, totals);
         }
         // JSON's own numbers have a point, whatever its strings have, so only a point is taken from other fields.
-        let shared = census.evidence.verdict().filter(|&decimal| decimal == Decimal::Point);
+        let shared = totals.evidence.verdict().filter(|&decimal| decimal == Decimal::Point);
         self.style.decimal = self.style.decimal.or(shared);
         if used.kind == Type::Timestamp {
             return (scope.instant)(&written);

@@ -7,8 +7,8 @@ use eddyline_types::Batch;
 use eddyline_types::time::Zone;
 use eddyline_types::value::{Type, Value};
 
-use crate::json::Part;
-use crate::message::{Event, MOST_FIELDS, OWN_KEYS, TIME_FIELD, input_named};
+use crate::event::{Event, MOST_FIELDS, OWN_KEYS, TIME_FIELD, input_named};
+use crate::part::Part;
 
 /// How deep an event that has been read before may nest.
 pub const DEEPEST: u64 = 256;

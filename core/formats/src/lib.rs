@@ -1,30 +1,47 @@
 //! Bytes to events, and rows to text. Nothing here does I/O, so the command line and the page read a file alike.
 //!
-//! A [`Reader`] is fed bytes in chunks of any size. It decodes them, works out the file's shape from a sample, and
-//! then gives batches of events and the rows that it rejects. What it detected is in its [`Report`], and each detection
-//! can be overruled in the [`Settings`]. [`read_events`] does all that for a file in memory.
+//! # How a file becomes events
 //!
-//! In order: `decode` gives text, `syntax` cuts it into cells, through one of the `decoders` if it is neither CSV nor
-//! JSON, `detect` tries ways to read a sample, and `rows` makes
-//! events, with `times` for their instants and `columns`, `field` and `numbers` for their fields. `reader` drives them
-//! all. [`Messages`] reads a broker's payloads with the same parts.
+//! A [`Reader`] is fed bytes in chunks of any size, and takes them through these steps. [`read_events`] does the same for
+//! a file in memory.
+//!
+//! | Step | From | To | Modules |
+//! |---|---|---|---|
+//! | 1. Decode | bytes, perhaps in gzip | UTF-8 text with `\n` line ends | `text` |
+//! | 2. Detect, once | a sample of the text | the format, the header and the time's columns | `detect` |
+//! | 3. Scan | text | rows of *cells*, which are places in the text | `syntax`, over `csv`, `json` and `decoders` |
+//! | 4. Find the time | cells | an instant | `time_field`, `times`, `lateness` |
+//! | 5. Type the fields | the cells that the rules read | values | `columns`, `field`, `numbers`, `units` |
+//!
+//! `rows` runs steps 3 to 5 for each row, and fills a batch. A row that gives no event becomes a [`Reject`], and reading
+//! goes on. What was detected is in the [`Report`], and the [`Settings`] overrule each detection.
+//!
+//! # How a message becomes events
+//!
+//! A broker's message has no sample to go by, so [`Messages`] reads each alone: `payload` does steps 1 and 3, `own_time`
+//! step 4, and `field` step 5. The result is an [`Event`], whose fields are JSON text that can be queued and recorded. A
+//! [`Gatherer`] puts such events into batches.
+//!
+//! # How rows become text
+//!
+//! A [`Printer`] writes the engine's output in a [`Format`].
+//!
+//! To add a format, see the top of `decoders/mod.rs` or `print/mod.rs`.
 
-mod charset;
 mod columns;
 mod csv;
-mod decode;
 mod decoders;
 mod detect;
 mod error;
-mod fence;
+mod event;
 mod field;
 mod gather;
 mod json;
 mod lateness;
-mod line_ends;
 mod message;
 mod numbers;
 mod own_time;
+mod part;
 mod payload;
 mod print;
 mod reader;
@@ -35,23 +52,22 @@ mod settings;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod text;
 mod time_field;
 mod times;
 mod units;
 mod whole;
 
-pub use decode::{decode, decode_text, plain_text};
 pub use detect::Content;
 pub use error::ReadError;
-pub use fence::fence_of;
+pub use event::{Event, MOST_FIELDS, OWN_KEYS, TIME_FIELD};
 pub use gather::{DEEPEST, Gatherer};
-pub use json::Part;
-pub use message::{Event, FieldConvention, Messages, TIME_FIELD, Timing};
-pub use message::{MOST_FIELDS, OWN_KEYS};
+pub use message::{FieldConvention, Messages, Timing};
+pub use part::Part;
 pub use print::{Format, Printer, write_csv_record, write_csv_text};
 pub use reader::{Progress, Reader};
 pub use report::{ColumnReport, Finding, Preview, Reject, Report};
 pub use settings::{DateOrder, Decimal, FLAGS, Flag, InputFormat, ReadLimits, Settings, TimeUnit};
+pub use text::{decode, decode_text, fence_of, plain_text};
 pub use times::parse_instant;
-pub use whole::MOST_CELLS;
-pub use whole::{Data, inspect, read_events, read_table};
+pub use whole::{Data, MOST_CELLS, inspect, read_events, read_table};

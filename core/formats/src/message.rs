@@ -6,45 +6,28 @@ use std::collections::btree_map::Entry;
 use std::fmt::Write;
 use std::mem;
 
-use eddyline_lang::{Rules, StreamInfo};
-use eddyline_types::names::Name;
+use eddyline_lang::Rules;
 use eddyline_types::time::{MINUTE, SECOND};
 use eddyline_types::value::{Json, Text, Value, write_json_string};
 use eddyline_types::wording::quoted;
 use serde::{Deserialize, Serialize};
 
-use super::charset::Charset;
-use super::columns::{STREAM, TIME};
-use super::decoders::Source;
-use super::field::{Census, Field, Scope, Use};
-use super::numbers::{Context, Convention};
-use super::own_time::{OwnTime, OwnTimes};
-use super::payload::{self, Members, Row};
-use super::{InputFormat, ReadError, ReadLimits, Report, Settings};
-
-/// The key that names the field which holds an event's own time, and so is a `TIMESTAMP`.
-pub const TIME_FIELD: &str = "_time_field";
-
-/// The keys of an event's line in a recording that are not its fields.
-pub const OWN_KEYS: [&str; 3] = [STREAM, TIME, TIME_FIELD];
-
-/// The fields of one message, at most.
-pub const MOST_FIELDS: usize = 2000;
+use crate::columns::STREAM;
+use crate::decoders;
+use crate::error::ReadError;
+use crate::event::{Event, MOST_FIELDS, OWN_KEYS, TIME_FIELD, input_named};
+use crate::field::{Field, FieldTotals, Scope, Use};
+use crate::numbers::{Context, Convention};
+use crate::own_time::{OwnTime, OwnTimes};
+use crate::part::Members;
+use crate::payload::{self, Row};
+use crate::report::Report;
+use crate::settings::{InputFormat, ReadLimits, Settings};
+use crate::syntax::{Setup, Source};
+use crate::text::Charset;
 
 /// How far a sender's clock may be ahead of ours. One wrong date would otherwise make every later event late.
 const MOST_AHEAD_US: i64 = MINUTE;
-
-/// An event of a live run, with all its fields. The engine reads the very text that is recorded, so the two agree.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Event {
-    /// Empty for the rules' only input.
-    pub stream: Text,
-    pub time_us: i64,
-    /// Whether the time is that of its arrival.
-    pub stamped: bool,
-    /// A JSON object on one line, which is not empty.
-    pub fields: String,
-}
 
 /// Where the time of a live run comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,7 +61,7 @@ pub struct Messages {
     /// The fields of each stream, and the bare values of each stream's topics. Topics are apart, since one may have
     /// metres of water and the next millimetres of rain.
     fields: BTreeMap<(Text, Option<Text>), Field>,
-    census: Census,
+    totals: FieldTotals,
     report: Report,
     warnings_told: usize,
     scratch: String,
@@ -98,7 +81,7 @@ impl Messages {
             times: OwnTimes::new(settings)?,
             rules: None,
             fields: BTreeMap::new(),
-            census: Census::default(),
+            totals: FieldTotals::default(),
             report: Report::default(),
             warnings_told: 0,
             scratch: String::new(),
@@ -145,7 +128,7 @@ impl Messages {
     pub fn follow(&mut self, conventions: &[FieldConvention]) {
         for FieldConvention { stream, topic, keys, convention } in conventions {
             let row = self.fields.entry((stream.clone(), topic.clone())).or_default();
-            row.follow(keys, convention, &self.settings, &mut self.census);
+            row.follow(keys, convention, &self.settings, &mut self.totals);
         }
     }
 
@@ -166,8 +149,9 @@ impl Messages {
         now_us: i64,
     ) -> Result<Vec<Event>, String> {
         let (text, mut events) = (payload::text(payload, &self.settings)?, Vec::new());
-        let Messages { settings, timing, times, rules, fields, census, report, scratch, .. } = self;
-        let has_rows = payload::rows(&text, Source::Message(Some(now_us)), settings, &mut |row| {
+        let Messages { settings, timing, times, rules, fields, totals, report, scratch, .. } = self;
+        let setup = Setup { table: decoders::TABLE, source: Source::Message(Some(now_us)), settings };
+        let has_rows = payload::rows(&text, setup, &mut |row| {
             let (members, is_bare) = (row.members(), matches!(row, Row::Bare(_)));
             let most = settings.limits.columns.min(MOST_FIELDS as u64);
             if members.len() as u64 > most {
@@ -184,12 +168,12 @@ impl Messages {
             let mut passing = Field::default();
             let row = match fields.entry(key) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) if census.admit(&stream) && census.admit(topic) => new.insert(Field::default()),
+                Entry::Vacant(new) if totals.admit(&stream) && totals.admit(topic) => new.insert(Field::default()),
                 Entry::Vacant(_) => &mut passing,
             };
             let instant = |cell: &str| times.clock.read_declared(cell, None);
             let context = Context { settings, report, scratch, line: None };
-            let mut scope = Scope { census, route: 0, stream: input, instant: &instant, context };
+            let mut scope = Scope { totals, route: 0, stream: input, instant: &instant, context };
             let fields = write_fields(topic, members, own, row, &mut scope).map_err(|error| error.message)?;
             let time_us = own.map_or(now_us, |(time_us, _)| time_us);
             events.push(Event { stream: (*stream).into(), time_us, stamped: own.is_none(), fields });
@@ -205,13 +189,6 @@ impl Messages {
         events.sort_by_key(|event| event.time_us);
         Ok(events)
     }
-}
-
-/// The input that takes an event of this stream.
-pub(crate) fn input_named<'r>(rules: &'r Rules, stream: &str) -> Option<&'r StreamInfo> {
-    let inputs = rules.inputs();
-    let named = Name::plain(stream).find(inputs.iter().map(|input| input.name.as_str()));
-    inputs.get(named.or(stream.is_empty().then_some(0))?)
 }
 
 fn own_time(
@@ -252,7 +229,7 @@ fn write_fields(
             let _ = write!(out, "\"{}\",\"{TIME_FIELD}\":{}", Value::Time(time_us), Json(&(**name).into()));
             continue;
         }
-        let value = row.with_member(place, name, (scope, |scope| scope.census), |field, scope| {
+        let value = row.with_member(place, name, (scope, |scope| scope.totals), |field, scope| {
             field.read(part.text, part.cell, Use::ROW, scope)
         })?;
         // A number keeps its spelling, for rules that later declare it a `STRING`.

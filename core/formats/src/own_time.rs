@@ -6,12 +6,11 @@ use eddyline_types::names::{Name, same};
 use eddyline_types::value::Text;
 use eddyline_types::wording::quoted;
 
-use super::detect::TIME_DEPTH;
-use super::json::Part;
-use super::message::MOST_FIELDS;
-use super::payload::{Member, Members};
-use super::times::{Clock, NameRank, RECENT_US, is_clock, is_date, spells_date, split_names};
-use super::{ReadError, Settings};
+use crate::error::ReadError;
+use crate::event::MOST_FIELDS;
+use crate::part::{Member, Members, Part};
+use crate::settings::Settings;
+use crate::times::{NameRank, RECENT_US, TIME_DEPTH, TimeParser, is_clock, is_date, spells_date, split_names};
 
 /// A message's own time, and the place of the member that holds all of it.
 pub(super) type OwnTime = Option<(i64, Option<usize>)>;
@@ -19,14 +18,14 @@ pub(super) type OwnTime = Option<(i64, Option<usize>)>;
 pub(super) struct OwnTimes {
     /// What `--time` says.
     names: Option<String>,
-    pub clock: Clock,
+    pub clock: TimeParser,
     /// Ranking a name costs more than reading its value.
     ranks: BTreeMap<Text, NameRank>,
 }
 
 impl OwnTimes {
     pub fn new(settings: &Settings) -> Result<OwnTimes, ReadError> {
-        Ok(OwnTimes { names: settings.time.clone(), clock: Clock::new(settings)?, ranks: BTreeMap::new() })
+        Ok(OwnTimes { names: settings.time.clone(), clock: TimeParser::new(settings)?, ranks: BTreeMap::new() })
     }
 
     /// The time of a row whose message has come at `now_us`. Its first fields are its `own`, and go before its envelope's.

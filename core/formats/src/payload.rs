@@ -3,23 +3,16 @@
 use std::borrow::Cow;
 
 use eddyline_types::names::same;
+use eddyline_types::scan::{Cell, Kind};
 
-use super::columns::Columns;
-use super::decode::decode_whole;
-use super::decoders::{self, Source};
-use super::json::{Json, Part};
-use super::line_ends::unified;
-use super::record::{Cell, Kind, Piece, Window};
-use super::syntax::Syntax;
-use super::{ReadLimits, Report, Settings};
-
-/// Rows repeat their envelope or their base name, so a small payload could otherwise fill memory.
-pub(super) const MOST_MADE_BYTES: usize = 64 << 20;
-pub(super) const TOO_MUCH_MADE: &str = "its events would take more than 64 MiB";
-
-/// The fields of one row.
-pub(super) type Members<'a> = [Member<'a>];
-pub(super) type Member<'a> = (Cow<'a, str>, Part<'a>);
+use crate::columns::Columns;
+use crate::json::Json;
+use crate::part::{Member, Members, Part};
+use crate::record::{Buffer, Piece};
+use crate::report::Report;
+use crate::settings::{ReadLimits, Settings};
+use crate::syntax::{Decoded, MOST_MADE_BYTES, Setup, Syntax, TOO_MUCH_MADE};
+use crate::text::{decode_whole, unified};
 
 pub(super) enum Row<'r, 'a> {
     /// With how many of them are its own, and come before those of its envelope.
@@ -71,10 +64,11 @@ type Visit<'v> = &'v mut dyn FnMut(Row<'_, '_>) -> Result<(), String>;
 
 /// Visits the rows of a payload: those of its format, or else an object, each of an array of objects, or its bare value.
 /// Gives whether it has had what `--json-rows` names.
-pub(super) fn rows(text: &str, source: Source, settings: &Settings, visit: Visit<'_>) -> Result<bool, String> {
+pub(super) fn rows(text: &str, setup: Setup<'_>, visit: Visit<'_>) -> Result<bool, String> {
+    let settings = setup.settings;
     let bare = |value| Row::Bare([("value".into(), value)]);
-    if let Some(decoded) = decoders::choose(text, source, settings).map_err(|error| error.message)? {
-        return scan(Syntax::Decoded(Box::new(decoded)), text, settings, visit);
+    if let Some(decoder) = setup.choose(text).map_err(|error| error.message)? {
+        return scan(Syntax::Decoded(Box::new(Decoded::new(decoder))), text, settings, visit);
     }
     if !text.starts_with(['{', '[']) {
         let string = text.starts_with('"').then(|| Part::parse(text, 0).ok()).flatten();
@@ -93,22 +87,22 @@ pub(super) fn rows(text: &str, source: Source, settings: &Settings, visit: Visit
 
 /// Visits the rows that a file with this text would have. One that is bad spoils the message.
 fn scan(mut syntax: Syntax, text: &str, settings: &Settings, visit: Visit<'_>) -> Result<bool, String> {
-    let (window, mut columns) = (Window { text, last: true }, Columns::new(settings.limits));
+    let (buffer, mut columns) = (Buffer { text, last: true }, Columns::new(settings.limits));
     let (mut cells, mut made, mut made_bytes, mut at) = (Vec::new(), String::new(), 0, 0);
     while let Some((piece, end)) =
-        syntax.next(window, at, &mut columns, &mut cells, &mut made).map_err(|error| error.message)?
+        syntax.next(buffer, at, &mut columns, &mut cells, &mut made).map_err(|error| error.message)?
     {
         made_bytes += made.len();
         match piece {
             Piece::Row if made_bytes > MOST_MADE_BYTES => return Err(TOO_MUCH_MADE.into()),
             Piece::Row => {
                 let member =
-                    |&cell: &Cell| (columns.name(cell.column).into(), Part { text: window.or_made(&made), cell });
+                    |&cell: &Cell| (columns.name(cell.column).into(), Part { text: buffer.or_made(&made), cell });
                 let own = cells.iter().take_while(|cell| !columns.list[cell.column as usize].is_inherited).count();
                 visit(Row::Fields(&cells.iter().map(member).collect::<Vec<_>>(), own))?;
             }
             Piece::Bad(reason) => return Err(reason),
-            Piece::Gap | Piece::Remark => {}
+            Piece::Filler | Piece::Comment => {}
         }
         at = end;
     }

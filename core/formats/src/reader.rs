@@ -6,14 +6,16 @@ use std::mem;
 use eddyline_lang::{Header, Rules};
 use eddyline_types::{Batch, Value};
 
-use super::decode::{Decoder, STEP};
-use super::detect::{Content, detect};
-use super::lateness::Lateness;
-use super::record::{Window, count_lines};
-use super::rows::{Rows, Survey};
-use super::syntax::Syntax;
-use super::times::Clock;
-use super::{ReadError, Reject, Report, Settings};
+use crate::detect::{Content, detect};
+use crate::error::ReadError;
+use crate::lateness::Lateness;
+use crate::record::{Buffer, count_lines};
+use crate::report::{Reject, Report};
+use crate::rows::{Rows, Survey};
+use crate::settings::Settings;
+use crate::syntax::Syntax;
+use crate::text::{STEP, TextDecoder};
+use crate::times::TimeParser;
 
 /// The first sample's size in bytes. It grows while it has too few rows, or leaves the order of day and month open.
 const SAMPLE: usize = 64 << 10;
@@ -37,7 +39,7 @@ pub enum Progress {
 pub struct Reader {
     settings: Settings,
     content: Content,
-    decoder: Decoder,
+    decoder: TextDecoder,
     text: String,
     at: usize,
     sample: usize,
@@ -53,11 +55,11 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(settings: &Settings, content: Content) -> Result<Reader, ReadError> {
-        Clock::new(settings)?;
+        TimeParser::new(settings)?;
         Ok(Reader {
             settings: settings.clone(),
             content,
-            decoder: Decoder::new(settings)?,
+            decoder: TextDecoder::new(settings)?,
             text: String::new(),
             at: 0,
             sample: SAMPLE,
@@ -99,36 +101,36 @@ impl Reader {
             if !(full || last || hurried) {
                 return Ok(None);
             }
-            let window = Window { text: &self.text[..self.text.floor_char_boundary(self.sample)], last };
-            let mut reading = detect(window, &self.settings, self.content)?;
-            let unsettled = matches!(&reading.time, Ok(Some(time)) if time.unsettled);
+            let buffer = Buffer { text: &self.text[..self.text.floor_char_boundary(self.sample)], last };
+            let mut candidate = detect(buffer, &self.settings, self.content)?;
+            let unsettled = matches!(&candidate.time, Ok(Some(time)) if time.unsettled);
             let room = usize::try_from(self.settings.limits.line_bytes).unwrap_or(usize::MAX).saturating_mul(2);
-            let in_long_row = reading.rows == 0 && window.text.len() - reading.reached > SAMPLE;
+            let in_long_row = candidate.rows == 0 && buffer.text.len() - candidate.reached > SAMPLE;
             let may_grow = self.sample < LARGEST_SAMPLE || (in_long_row && self.sample < room);
-            if full && may_grow && (reading.rows < ENOUGH_ROWS || unsettled) {
+            if full && may_grow && (candidate.rows < ENOUGH_ROWS || unsettled) {
                 self.sample *= 4;
                 continue;
             }
-            if full && reading.rows == 0 && reading.columns.list.is_empty() {
+            if full && candidate.rows == 0 && candidate.columns.list.is_empty() {
                 let message = format!("there is no header or row in its first {} MiB", self.sample >> 20);
-                reading.time = Err(ReadError::new(message));
+                candidate.time = Err(ReadError::new(message));
             }
             // A few lines may be a banner that a header will follow.
-            let names_itself = !matches!(reading.syntax, Syntax::Csv(_));
-            let convincing = reading.rows >= 3
-                || (reading.rows > 0 && (names_itself || (reading.has_header && reading.time.is_ok())));
+            let names_itself = !matches!(candidate.syntax, Syntax::Csv(_));
+            let convincing = candidate.rows >= 3
+                || (candidate.rows > 0 && (names_itself || (candidate.has_header && candidate.time.is_ok())));
             if !full && !last && !convincing {
                 return Ok(None);
             }
-            match mem::replace(&mut reading.time, Ok(None)) {
+            match mem::replace(&mut candidate.time, Ok(None)) {
                 Ok(time) => {
-                    self.at = reading.start;
+                    self.at = candidate.start;
                     let line = count_lines(&self.text[..self.at]) + 1;
-                    let rows = Rows::new(reading, time, &self.settings, self.content, line)?;
+                    let rows = Rows::new(candidate, time, &self.settings, self.content, line)?;
                     self.rows.insert(Box::new(rows)).set_now(self.written_us);
                 }
                 Err(error) => {
-                    self.failed_report = reading.columns.describe(reading.report);
+                    self.failed_report = candidate.columns.describe(candidate.report);
                     return Err(error);
                 }
             }
@@ -173,7 +175,7 @@ impl Reader {
         };
         settings.decimal = settings.decimal.or(survey.decimals.verdict());
         // A simulation counts from 0, and may then leap.
-        let is_simulated = rows.clock().is_some_and(Clock::counts)
+        let is_simulated = rows.clock().is_some_and(TimeParser::counts)
             && rows.report.steps_back == 0
             && survey.unset.rows * 2 >= rows.report.events;
         let bound = survey.unset.bound_us().filter(|_| !is_simulated);
@@ -193,9 +195,9 @@ impl Reader {
         rows.batch.clear();
         rows.rejects.clear();
         loop {
-            let window = Window { text: &self.text, last: self.decoder.finished() };
+            let buffer = Buffer { text: &self.text, last: self.decoder.finished() };
             if self.error.is_none() {
-                self.error = rows.read(window, self.decoder.line_ends.as_ref(), &mut self.at).err();
+                self.error = rows.read(buffer, self.decoder.line_ends.as_ref(), &mut self.at).err();
             }
             if !rows.batch.is_empty() || !rows.rejects.is_empty() {
                 return Ok(Progress::Rows);
@@ -203,7 +205,7 @@ impl Reader {
             if let Some(error) = &self.error {
                 return Err(error.clone());
             }
-            if window.last {
+            if buffer.last {
                 return rows.conclude().map(|()| Progress::Done);
             }
             self.decoder.line_ends.iter_mut().for_each(|line_ends| line_ends.drop_start(self.at));

@@ -4,7 +4,7 @@ use eddyline_types::value::{Json, Value};
 use eddyline_types::wording::{counted, excerpt};
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
+use crate::settings::Settings;
 
 /// How a file was read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

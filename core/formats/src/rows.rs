@@ -2,20 +2,23 @@
 
 use eddyline_lang::Header;
 use eddyline_types::Batch;
+use eddyline_types::scan::{Cell, Kind};
 use eddyline_types::value::{Json, Text, Type, Value};
 use eddyline_types::wording::excerpt;
 
-use super::columns::{Columns, STREAM};
-use super::detect::Reading;
-use super::field::{Scope, Use};
-use super::lateness::Lateness;
-use super::line_ends::LineEnds;
-use super::numbers::{Context, Evidence, Holds};
-use super::record::{Cell, Kind, Piece, Window, count_lines};
-use super::syntax::Syntax;
-use super::time_field::TimeField;
-use super::times::{Clock, Fault, TimeSource, UnsetClock};
-use super::{Content, Preview, ReadError, Reject, Report, Settings};
+use crate::columns::{Columns, STREAM};
+use crate::detect::{Candidate, Content};
+use crate::error::ReadError;
+use crate::field::{Scope, Use};
+use crate::lateness::Lateness;
+use crate::numbers::{Context, Evidence, Holds};
+use crate::record::{Buffer, Piece, count_lines};
+use crate::report::{Preview, Reject, Report};
+use crate::settings::Settings;
+use crate::syntax::Syntax;
+use crate::text::LineEnds;
+use crate::time_field::TimeField;
+use crate::times::{TimeError, TimeParser, TimeSource, UnsetClock};
 
 /// Events in a batch, at most; and cells, which bounds the batches of a wide file.
 const BATCH_ROWS: usize = 4096;
@@ -47,7 +50,7 @@ pub(super) struct Rows {
     pub header: Header,
     time: Option<TimeField>,
     /// Reads the other fields that are declared `TIMESTAMP`.
-    other_times: Clock,
+    other_times: TimeParser,
     pub stream_column: Option<u32>,
     /// The stream of the last row, and its route.
     stream: (Text, Option<usize>),
@@ -66,34 +69,34 @@ pub(super) struct Rows {
 
 impl Rows {
     pub fn new(
-        mut reading: Reading,
+        mut candidate: Candidate,
         time: Option<TimeSource>,
         settings: &Settings,
         content: Content,
         line: u64,
     ) -> Result<Rows, ReadError> {
         let places = time.iter().flat_map(|time| time.parts.iter().chain(&time.offset));
-        places.for_each(|&place| reading.columns.list[reading.sampled[place].column as usize].is_needed = true);
+        places.for_each(|&place| candidate.columns.list[candidate.sampled[place].column as usize].is_needed = true);
         Ok(Rows {
             settings: settings.clone(),
-            other_times: Clock::new(settings)?,
+            other_times: TimeParser::new(settings)?,
             content,
-            header: reading.header(),
-            time: time.map(|time| TimeField::new(time, &reading.sampled)),
-            stream_column: reading.columns.find(STREAM).filter(|_| content == Content::Events),
+            header: candidate.header(),
+            time: time.map(|time| TimeField::new(time, &candidate.sampled)),
+            stream_column: candidate.columns.find(STREAM).filter(|_| content == Content::Events),
             stream: (Text::new(), Some(0)),
             lateness: None,
             survey: None,
-            decimal_open: reading.decimal_open,
+            decimal_open: candidate.decimal_open,
             previous_us: i64::MIN,
             line,
             cells: Vec::new(),
             scratch: String::new(),
             batch: Batch::new(),
             rejects: Vec::new(),
-            report: reading.report,
-            syntax: reading.syntax,
-            columns: reading.columns,
+            report: candidate.report,
+            syntax: candidate.syntax,
+            columns: candidate.columns,
         })
     }
 
@@ -107,7 +110,7 @@ impl Rows {
         self.time.iter_mut().for_each(|time| time.clock.set_now(now_us));
     }
 
-    pub fn clock(&self) -> Option<&Clock> {
+    pub fn clock(&self) -> Option<&TimeParser> {
         self.time.as_ref().map(|time| &time.clock)
     }
 
@@ -116,12 +119,12 @@ impl Rows {
         events + self.rejects.len() >= BATCH_ROWS || events * self.batch.names.len() >= BATCH_CELLS
     }
 
-    /// Reads from `at` until the batch is full or the window ends.
-    pub fn read(&mut self, window: Window<'_>, ends: Option<&LineEnds>, at: &mut usize) -> Result<(), ReadError> {
+    /// Reads from `at` until the batch is full or the buffer ends.
+    pub fn read(&mut self, buffer: Buffer<'_>, ends: Option<&LineEnds>, at: &mut usize) -> Result<(), ReadError> {
         let mut made = String::new();
         while !self.is_full() {
             let line = self.line;
-            let Some(end) = self.read_piece(window, ends, *at, &mut made).map_err(|error| error.at(line))? else {
+            let Some(end) = self.read_piece(buffer, ends, *at, &mut made).map_err(|error| error.at(line))? else {
                 break;
             };
             *at = end;
@@ -132,35 +135,35 @@ impl Rows {
     #[inline(always)]
     fn read_piece(
         &mut self,
-        window: Window<'_>,
+        buffer: Buffer<'_>,
         ends: Option<&LineEnds>,
         at: usize,
         made: &mut String,
     ) -> Result<Option<usize>, ReadError> {
-        let (piece, end, lines, text) = match self.syntax.plain_row(window.text, at, &self.columns, &mut self.cells) {
-            Some(end) => (Piece::Row, end, 1, window.text),
+        let (piece, end, lines, text) = match self.syntax.plain_row(buffer.text, at, &self.columns, &mut self.cells) {
+            Some(end) => (Piece::Row, end, 1, buffer.text),
             None => {
-                let scanned = self.syntax.next(window, at, &mut self.columns, &mut self.cells, made)?;
+                let scanned = self.syntax.next(buffer, at, &mut self.columns, &mut self.cells, made)?;
                 let Some((piece, end)) = scanned else { return Ok(None) };
-                let lines = count_lines(&window.text[at..end]);
-                if lines > u64::from(window.text[..end].ends_with('\n')) && matches!(self.syntax, Syntax::Csv(_)) {
-                    self.restore_line_ends(window.text, ends, made);
+                let lines = count_lines(&buffer.text[at..end]);
+                if lines > u64::from(buffer.text[..end].ends_with('\n')) && matches!(self.syntax, Syntax::Csv(_)) {
+                    self.restore_line_ends(buffer.text, ends, made);
                 }
-                (piece, end, lines, window.or_made(made))
+                (piece, end, lines, buffer.or_made(made))
             }
         };
         let outcome = match piece {
-            Piece::Row if self.content == Content::Events => self.read_event(window, text, end)?,
-            Piece::Row => self.read_table_row(window, text, at)?,
-            Piece::Gap => Outcome::Taken,
-            Piece::Remark => {
+            Piece::Row if self.content == Content::Events => self.read_event(buffer, text, end)?,
+            Piece::Row => self.read_table_row(buffer, text, at)?,
+            Piece::Filler => Outcome::Taken,
+            Piece::Comment => {
                 self.report.skipped += 1;
                 Outcome::Taken
             }
             Piece::Bad(reason) => Outcome::Rejected(reason),
         };
         // Of several rows in one record, all but the last take up none of the file.
-        let written = || if at == end { text } else { &window.text[at..end] };
+        let written = || if at == end { text } else { &buffer.text[at..end] };
         match outcome {
             Outcome::Taken => {}
             Outcome::Wait => {
@@ -170,7 +173,7 @@ impl Rows {
             Outcome::Rejected(_)
                 if self.syntax.is_commented(written())
                     || written().starts_with("//")
-                    || self.is_heading(window, at)? =>
+                    || self.is_heading(buffer, at)? =>
             {
                 self.report.skipped += 1;
             }
@@ -193,8 +196,8 @@ impl Rows {
     }
 
     #[inline(never)]
-    fn read_table_row(&mut self, window: Window<'_>, text: &str, at: usize) -> Result<Outcome, ReadError> {
-        if self.is_heading(window, at)? {
+    fn read_table_row(&mut self, buffer: Buffer<'_>, text: &str, at: usize) -> Result<Outcome, ReadError> {
+        if self.is_heading(buffer, at)? {
             self.report.skipped += 1;
             return Ok(Outcome::Taken);
         }
@@ -202,21 +205,21 @@ impl Rows {
     }
 
     /// Whether the row at `at` is a header, which then holds for the rows after it.
-    fn is_heading(&mut self, window: Window<'_>, at: usize) -> Result<bool, ReadError> {
+    fn is_heading(&mut self, buffer: Buffer<'_>, at: usize) -> Result<bool, ReadError> {
         let Syntax::Csv(csv) = &mut self.syntax else { return Ok(false) };
         let time_columns: Vec<u32> = self.time.iter().flat_map(TimeField::columns).collect();
-        csv.follow_header(window, at, &time_columns, &mut self.columns)
+        csv.follow_header(buffer, at, &time_columns, &mut self.columns)
     }
 
     #[inline(always)]
-    fn read_event(&mut self, window: Window<'_>, text: &str, end: usize) -> Result<Outcome, ReadError> {
-        let Some(field) = &mut self.time else { return self.without_time(Fault::Missing, text) };
+    fn read_event(&mut self, buffer: Buffer<'_>, text: &str, end: usize) -> Result<Outcome, ReadError> {
+        let Some(field) = &mut self.time else { return self.without_time(TimeError::Missing, text) };
         let time = match field.read(text, &self.cells) {
             Ok(time) => time,
             Err(fault) => return self.without_time(fault, text),
         };
         if let Some(lateness) = self.lateness.filter(|lateness| lateness.is_suspect(time)) {
-            let Some(next) = self.next_time(window, end)? else { return Ok(Outcome::Wait) };
+            let Some(next) = self.next_time(buffer, end)? else { return Ok(Outcome::Wait) };
             if let Some(reason) = next.and_then(|next| lateness.refute(time, next)) {
                 return Ok(Outcome::Rejected(reason));
             }
@@ -242,10 +245,10 @@ impl Rows {
     }
 
     #[cold]
-    fn without_time(&mut self, fault: Fault, text: &str) -> Result<Outcome, ReadError> {
+    fn without_time(&mut self, fault: TimeError, text: &str) -> Result<Outcome, ReadError> {
         let mut explain = || fault.explain(self.time.as_mut().map_or("", |field| field.written(text, &self.cells)));
         match (fault, &mut self.survey) {
-            (Fault::OrderUnknown, Some(survey)) => {
+            (TimeError::OrderUnknown, Some(survey)) => {
                 survey.doubt.get_or_insert_with(|| explain().at(self.line));
                 Ok(Outcome::Taken)
             }
@@ -254,18 +257,18 @@ impl Rows {
         }
     }
 
-    /// The time of the first sound row from `at` on, if one comes soon. `None` if the window ends before that is known.
-    fn next_time(&mut self, window: Window<'_>, mut at: usize) -> Result<Option<Option<i64>>, ReadError> {
+    /// The time of the first sound row from `at` on, if one comes soon. `None` if the buffer ends before that is known.
+    fn next_time(&mut self, buffer: Buffer<'_>, mut at: usize) -> Result<Option<Option<i64>>, ReadError> {
         const PIECES: usize = 16;
         let Some(field) = &self.time else { return Ok(Some(None)) };
         let (mut syntax, mut field, mut cells) = (self.syntax.clone(), field.clone(), Vec::new());
         let mut made = String::new();
         for _ in 0..PIECES {
-            let Some((piece, end)) = syntax.next(window, at, &mut self.columns, &mut cells, &mut made)? else {
-                return Ok(window.last.then_some(None));
+            let Some((piece, end)) = syntax.next(buffer, at, &mut self.columns, &mut cells, &mut made)? else {
+                return Ok(buffer.last.then_some(None));
             };
             if piece == Piece::Row
-                && let Ok(time) = field.read(window.or_made(&made), &cells)
+                && let Ok(time) = field.read(buffer.or_made(&made), &cells)
             {
                 return Ok(Some(Some(time)));
             }
@@ -317,7 +320,7 @@ impl Rows {
     /// Adds a cell to the last event, or takes that event back if the cell stops the run.
     #[inline(never)]
     fn add_field(&mut self, text: &str, cell: Cell, kind: Type, time: i64) -> Result<(), ReadError> {
-        let Columns { list, routes, census, .. } = &mut self.columns;
+        let Columns { list, routes, totals, .. } = &mut self.columns;
         let column = &mut list[cell.column as usize];
         if column.unnamed && cell.is_empty() {
             return Ok(());
@@ -336,7 +339,7 @@ impl Rows {
                     text,
                     cell,
                     Use::ROW,
-                    &mut Scope { census, route, stream, instant: &instant, context },
+                    &mut Scope { totals, route, stream, instant: &instant, context },
                 )
             }
             Type::Timestamp => instant(&cell.text(text)),

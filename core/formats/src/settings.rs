@@ -6,7 +6,10 @@ use std::str::FromStr;
 use eddyline_types::names::near_miss;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::ReadError;
+use crate::error::ReadError;
+
+/// The field that holds the whole line under `--lines`.
+pub(crate) const LINE_FIELD: &str = "line";
 
 /// How to read a file. Whatever is `None` is detected.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -76,24 +79,16 @@ pub struct Flag {
 
 pub const FLAGS: [Flag; 17] = [
     Flag { name: "time", help: "The field that holds the time; `Date,Time` joins two", choices: &[] },
-    Flag {
-        name: "time-unit",
-        help: "What a time written as a number counts",
-        choices: &["s", "ms", "us", "ns", "excel"],
-    },
+    Flag { name: "time-unit", help: "What a time written as a number counts", choices: TimeUnit::WORDS },
     Flag { name: "zone", help: "The zone of times without an offset, such as Europe/Berlin or +02:00", choices: &[] },
-    Flag { name: "date-order", help: "The order of day, month and year in 03/02/26", choices: &["dmy", "mdy", "ymd"] },
+    Flag { name: "date-order", help: "The order of day, month and year in 03/02/26", choices: DateOrder::WORDS },
     Flag { name: "time-format", help: "How times are written, such as %d.%m.%Y %Hh%M", choices: &[] },
     Flag { name: "year", help: "The year of the first row, if times have none", choices: &[] },
     Flag { name: "not-before", help: "Rows before this time are rejected", choices: &[] },
-    Flag {
-        name: "input-format",
-        help: "What the events are written in",
-        choices: &["csv", "json", "senml", "line-protocol", "mosquitto-sub"],
-    },
+    Flag { name: "input-format", help: "What the events are written in", choices: InputFormat::WORDS },
     Flag { name: "lines", help: "Whether each line of a plain log is an event", choices: &["true", "false"] },
     Flag { name: "delimiter", help: "What separates cells", choices: &[",", ";", "tab", "|", "space"] },
-    Flag { name: "decimal", help: "The mark before a number's fraction", choices: &["point", "comma"] },
+    Flag { name: "decimal", help: "The mark before a number's fraction", choices: Decimal::WORDS },
     Flag { name: "header-line", help: "The line that names the columns, or 0 if none does", choices: &[] },
     Flag {
         name: "row-names",
@@ -191,6 +186,11 @@ macro_rules! choices {
             $($(#[$about])* #[serde(rename = $word)] $variant),+
         }
 
+        impl $name {
+            /// The word of each variant.
+            pub const WORDS: &[&str] = &[$($word),+];
+        }
+
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.pad(match self { $($name::$variant => $word),+ })
@@ -203,7 +203,7 @@ macro_rules! choices {
             fn from_str(word: &str) -> Result<$name, String> {
                 match word.to_ascii_lowercase().as_str() {
                     $($word => Ok($name::$variant),)+
-                    _ => Err(format!("`{word}` is not one of {}", [$($word),+].join(", "))),
+                    _ => Err(format!("`{word}` is not one of {}", $name::WORDS.join(", "))),
                 }
             }
         }

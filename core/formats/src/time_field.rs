@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::json;
-use super::record::Cell;
-use super::times::{Clock, Fault, Sampled, TimeSource};
+use eddyline_types::scan::{Cell, json};
+
+use crate::times::{Sampled, TimeError, TimeParser, TimeSource};
 
 /// A column, and the keys that lead into it.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub(super) struct TimeField {
     offset: Option<Place>,
     /// The column that has the whole time and its offset at the top of the row, as is usual.
     whole: Option<u32>,
-    pub clock: Clock,
+    pub clock: TimeParser,
     joined: String,
 }
 
@@ -52,7 +52,7 @@ impl TimeField {
     }
 
     #[inline(always)]
-    pub fn read(&mut self, text: &str, cells: &[Cell]) -> Result<i64, Fault> {
+    pub fn read(&mut self, text: &str, cells: &[Cell]) -> Result<i64, TimeError> {
         let cell = self.whole.and_then(|column| cells.iter().find(|cell| cell.column == column));
         match cell.and_then(|cell| cell.verbatim(text)) {
             Some(cell) => self.clock.read(cell),
@@ -60,9 +60,9 @@ impl TimeField {
         }
     }
 
-    fn read_parts(&mut self, text: &str, cells: &[Cell]) -> Result<i64, Fault> {
+    fn read_parts(&mut self, text: &str, cells: &[Cell]) -> Result<i64, TimeError> {
         if let Some(offset) = &self.offset {
-            self.clock.read_beside(&offset.find(text, cells).unwrap_or_default());
+            self.clock.read_offset(&offset.find(text, cells).unwrap_or_default());
         }
         self.join(text, cells);
         self.clock.read(&self.joined)

@@ -2,6 +2,7 @@
 
 pub mod data;
 pub mod names;
+pub mod scan;
 pub mod sets;
 pub mod time;
 pub mod value;

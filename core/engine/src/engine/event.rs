@@ -1,13 +1,13 @@
 //! A serde value as an event, by way of JSON's data model, so that a struct and its JSON give the same rows.
 
-use std::fmt;
-
 use eddyline_types::Batch;
-use eddyline_types::value::{Text, Value};
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserializer, Serialize};
+use eddyline_types::scan::json::{self, Scanner};
+use serde::Serialize;
 
 use crate::Error;
+
+/// How deep an event may nest, itself included.
+const DEEPEST: u64 = 127;
 
 /// A batch of one event, and the memory to make it in.
 #[derive(Default)]
@@ -25,49 +25,21 @@ impl Single {
     }
 
     fn read(&mut self, stream: &str, time_us: i64) -> Result<&Batch, Error> {
-        if !self.json.starts_with(b"{") {
+        let text = str::from_utf8(&self.json).map_err(unreadable)?;
+        if !text.starts_with('{') {
             return Err(Error::Input("an event must be a struct or a map".into()));
         }
         self.batch.clear();
-        let fields = Fields(self.batch.event_in(stream, time_us));
-        serde_json::Deserializer::from_slice(&self.json).deserialize_map(fields).map_err(unreadable)?;
+        let batch = self.batch.event_in(stream, time_us);
+        let scanned = Scanner::new(text, 0).object(DEEPEST, |key, cell| {
+            batch.set(&key.text(text), json::value(text, cell));
+        });
+        // The JSON was written just above, so its depth is all that can be wrong with it.
+        scanned.map_err(|_| unreadable(format_args!("it nests more than {DEEPEST} deep")))?;
         Ok(&self.batch)
     }
 }
 
-fn unreadable(error: serde_json::Error) -> Error {
+fn unreadable(error: impl std::fmt::Display) -> Error {
     Error::Input(format!("cannot read the event: {error}"))
-}
-
-struct Fields<'a>(&'a mut Batch);
-
-impl<'de> Visitor<'de> for Fields<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a map")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, mut fields: M) -> Result<(), M::Error> {
-        while let Some((name, json)) = fields.next_entry::<Text, _>()? {
-            self.0.set(&name, value(json));
-        }
-        Ok(())
-    }
-}
-
-fn value(json: serde_json::Value) -> Value {
-    use serde_json::Value as Json;
-    match json {
-        Json::Null => Value::Null,
-        Json::Bool(truth) => truth.into(),
-        Json::Number(number) if let Some(n) = number.as_i64() => Value::whole(n),
-        Json::Number(number) if number.is_u64() => number.to_string().into(),
-        Json::Number(number) => number.as_f64().into(),
-        Json::String(text) => text.into(),
-        Json::Array(items) => Value::List(items.into_iter().map(value).collect()),
-        Json::Object(fields) => {
-            Value::Record(fields.into_iter().map(|(name, json)| (name.into(), value(json))).collect())
-        }
-    }
 }

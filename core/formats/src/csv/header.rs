@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 
+use crate::numbers;
 use crate::times::{self, NameRank};
-use crate::{numbers, units};
+use crate::units;
 
 /// A row that is not blank.
 pub(super) struct Line<'a> {

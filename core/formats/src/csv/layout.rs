@@ -2,16 +2,18 @@
 
 use std::cell::OnceCell;
 
+use eddyline_types::scan::Cell;
 use eddyline_types::wording::counted;
 
-use super::Csv;
 use super::header::{Line, Shape, second_header};
+use super::rows::Csv;
 use super::split::{Split, Splitter};
 use crate::columns::Columns;
-use crate::record::{Cell, Window, count_lines, empty_lines, line_end, too_long};
-use crate::settings::{DELIMITER_RULE, is_delimiter};
+use crate::error::ReadError;
+use crate::record::{Buffer, count_lines, empty_lines, line_end, too_long};
+use crate::report::Report;
+use crate::settings::{DELIMITER_RULE, Settings, is_delimiter};
 use crate::times::{self, NameRank};
-use crate::{ReadError, Report, Settings};
 
 /// In order of preference: one that is rare in prose is the likelier delimiter where two fit.
 const DELIMITERS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
@@ -45,8 +47,8 @@ pub(crate) struct Layout {
 }
 
 /// The layout under each delimiter that could be the file's, the likeliest first.
-pub(crate) fn layouts(window: Window<'_>, settings: &Settings, timed: bool) -> Result<Vec<Layout>, ReadError> {
-    let first_line = window.text.lines().next().unwrap_or_default().trim_matches('"').as_bytes();
+pub(crate) fn layouts(buffer: Buffer<'_>, settings: &Settings, timed: bool) -> Result<Vec<Layout>, ReadError> {
+    let first_line = buffer.text.lines().next().unwrap_or_default().trim_matches('"').as_bytes();
     let announced = match first_line {
         [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, ..] if is_delimiter(char::from(*delimiter)) => {
             Some(*delimiter)
@@ -66,14 +68,14 @@ pub(crate) fn layouts(window: Window<'_>, settings: &Settings, timed: bool) -> R
         // Text has spaces in it anyway, so they are the last resort, and need a time column to vouch for them.
         let may_cut = match delimiter {
             b' ' => timed && found.iter().all(|other: &Layout| other.names.len() <= 1),
-            _ => window.text.as_bytes().contains(&delimiter),
+            _ => buffer.text.as_bytes().contains(&delimiter),
         };
         if !needed && !may_cut {
             continue;
         }
         let most_cells = size(settings.limits.columns).saturating_add(1);
         let splitter = Splitter { delimiter, most_cells, longest: size(settings.limits.line_bytes) };
-        let mut lines = read_lines(window, splitter, settings)?;
+        let mut lines = read_lines(buffer, splitter, settings)?;
         if let Some(first) = lines.first_mut().filter(|_| announced.is_some()) {
             (first.comment, first.cells) = (true, Vec::new());
         }
@@ -87,12 +89,12 @@ pub(crate) fn layouts(window: Window<'_>, settings: &Settings, timed: bool) -> R
 }
 
 /// The first rows that are not blank.
-fn read_lines<'a>(window: Window<'a>, splitter: Splitter, settings: &Settings) -> Result<Vec<Line<'a>>, ReadError> {
+fn read_lines<'a>(buffer: Buffer<'a>, splitter: Splitter, settings: &Settings) -> Result<Vec<Line<'a>>, ReadError> {
     let (mut lines, mut cells) = (Vec::<Line>::new(), Vec::new());
     let (mut at, mut number, mut after_blank, mut counted) = (0, 1, false, 0);
-    while at < window.text.len() && counted < ROWS {
+    while at < buffer.text.len() && counted < ROWS {
         cells.clear();
-        let rest = &window.text[at..];
+        let rest = &buffer.text[at..];
         if let blank @ 1.. = empty_lines(rest) {
             (at, number, after_blank) = (at + blank, number + blank as u64, true);
             continue;
@@ -101,11 +103,11 @@ fn read_lines<'a>(window: Window<'a>, splitter: Splitter, settings: &Settings) -
         let hash = rest.starts_with('#')
             && (rest.as_bytes().get(1) != Some(&splitter.delimiter) || splitter.delimiter == b' ');
         let comment = hash || rest.starts_with("//");
-        let end = match line_end(window, at).filter(|_| comment) {
-            Some(end) => splitter.split(Window { text: &window.text[..end], last: true }, at, &mut cells),
-            None => splitter.split(window, at, &mut cells),
+        let end = match line_end(buffer, at).filter(|_| comment) {
+            Some(end) => splitter.split(Buffer { text: &buffer.text[..end], last: true }, at, &mut cells),
+            None => splitter.split(buffer, at, &mut cells),
         };
-        let reached = if let Split::Row(end) | Split::Unclosed(end) = end { end } else { window.text.len() };
+        let reached = if let Split::Row(end) | Split::Unclosed(end) = end { end } else { buffer.text.len() };
         if (reached - at) as u64 > settings.limits.line_bytes {
             return Err(too_long(&settings.limits).at(number));
         }
@@ -118,14 +120,14 @@ fn read_lines<'a>(window: Window<'a>, splitter: Splitter, settings: &Settings) -
             let replaced = if lines.len() > KEPT { lines.pop_if(dispensable) } else { None };
             let (count, mut texts) = replaced.map_or((1, Vec::new()), |last| (last.count + 1, last.cells));
             texts.clear();
-            texts.extend(cells.iter().map(|cell| cell.text(window.text)));
+            texts.extend(cells.iter().map(|cell| cell.text(buffer.text)));
             let first_quoted = rest.starts_with('"');
             let typed = OnceCell::new();
             lines.push(Line { number, end, cells: texts, comment, after_blank, first_quoted, count, typed });
             counted += usize::from(!comment && number >= header_line);
         }
         after_blank = blank;
-        number += count_lines(&window.text[at..end]);
+        number += count_lines(&buffer.text[at..end]);
         at = end;
     }
     Ok(lines)
@@ -199,16 +201,10 @@ impl Layout {
 
     /// The scanner for the rows, once their columns are added to `columns`.
     pub fn open(&self, columns: &mut Columns) -> Result<Csv, ReadError> {
-        let mut csv = Csv {
-            splitter: self.splitter,
-            columns: Vec::new(),
-            named: 0,
-            row_names: self.row_names,
-            hashed: self.hashed,
-            short_rows: None,
-        };
-        csv.name_columns(&self.names, columns).map_err(|error| error.at(self.header_line.unwrap_or(1)))?;
-        Ok(Csv { short_rows: self.short_rows, ..csv })
+        let csv = Csv::new(self.splitter, &self.names, self.row_names, columns);
+        let mut csv = csv.map_err(|error| error.at(self.header_line.unwrap_or(1)))?;
+        (csv.hashed, csv.short_rows) = (self.hashed, self.short_rows);
+        Ok(csv)
     }
 
     pub fn width(&self) -> usize {

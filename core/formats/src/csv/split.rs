@@ -3,7 +3,9 @@
 //! A CSV library would copy each cell, and would take one stray quote as the start of a cell that runs to the end of
 //! the file. Here it costs its own line only.
 
-use crate::record::{Cell, Kind, Window, find_any, is_padding, line_end};
+use eddyline_types::scan::{Cell, Kind, find_any};
+
+use crate::record::{Buffer, is_padding, line_end};
 
 /// The bytes that are surely a cell's own when they start or end it.
 const BARE: [bool; 256] = {
@@ -21,7 +23,7 @@ pub(super) enum Split {
     Row(usize),
     /// A quote is never closed. The line that it is on ends here.
     Unclosed(usize),
-    /// The window ends before the row does.
+    /// The buffer ends before the row does.
     Partial,
 }
 
@@ -36,7 +38,7 @@ pub(super) struct Splitter {
 }
 
 impl Splitter {
-    /// The quick way for a row that is one whole line with a cell for each of `columns`, and has nothing to trim or
+    /// The fast path for a row that is one whole line with a cell for each of `columns`, and has nothing to trim or
     /// undo. Gives where it ends, or `None` if it takes [`Splitter::split`].
     #[inline(always)]
     pub fn split_plain(&self, bytes: &[u8], row: usize, columns: &[u32], cells: &mut Vec<Cell>) -> Option<usize> {
@@ -68,8 +70,8 @@ impl Splitter {
     }
 
     #[inline]
-    pub fn split(&self, window: Window<'_>, row: usize, cells: &mut Vec<Cell>) -> Split {
-        let bytes = window.text.as_bytes();
+    pub fn split(&self, buffer: Buffer<'_>, row: usize, cells: &mut Vec<Cell>) -> Split {
+        let bytes = buffer.text.as_bytes();
         let mut at = row;
         loop {
             let mut start = at;
@@ -77,7 +79,7 @@ impl Splitter {
             if bytes.get(at).is_some_and(|&first| first <= b'"' || first == b'=' || first == 0xef) {
                 start = self.skip_blanks(bytes, at);
                 if bytes.get(start) == Some(&b'"') {
-                    match self.quoted(window, row, start) {
+                    match self.quoted(buffer, row, start) {
                         Ok(found) => quoted = found,
                         Err(split) => return split,
                     }
@@ -87,7 +89,7 @@ impl Splitter {
             }
             let (cell, end) = quoted.unwrap_or_else(|| {
                 let end = self.find_end(bytes, start);
-                (trimmed(window.text, start, end), end)
+                (trimmed(buffer.text, start, end), end)
             });
             let trailing_spaces = self.delimiter == b' ' && start == end && !cells.is_empty();
             if cells.len() < self.most_cells && !trailing_spaces {
@@ -96,7 +98,7 @@ impl Splitter {
             match bytes.get(end) {
                 Some(b'\n') => return Split::Row(end + 1),
                 Some(_) => at = end + 1,
-                None if window.last => return Split::Row(end),
+                None if buffer.last => return Split::Row(end),
                 None => return Split::Partial,
             }
         }
@@ -130,14 +132,14 @@ impl Splitter {
     }
 
     /// The cell whose quote opens at `open`, and where it ends. `None` if the quotes are part of its text.
-    fn quoted(&self, window: Window<'_>, row: usize, open: usize) -> Result<Option<(Cell, usize)>, Split> {
-        let bytes = window.text.as_bytes();
-        let unclosed = || line_end(window, open).map_or(Split::Partial, Split::Unclosed);
+    fn quoted(&self, buffer: Buffer<'_>, row: usize, open: usize) -> Result<Option<(Cell, usize)>, Split> {
+        let bytes = buffer.text.as_bytes();
+        let unclosed = || line_end(buffer, open).map_or(Split::Partial, Split::Unclosed);
         let reach = bytes.len().min(row.saturating_add(self.longest));
         let (mut at, mut kind) = (open + 1, Kind::Plain);
         let close = loop {
             let Some(length) = memchr::memchr(b'"', &bytes[at.min(reach)..reach]) else {
-                return Err(if window.last || reach < bytes.len() { unclosed() } else { Split::Partial });
+                return Err(if buffer.last || reach < bytes.len() { unclosed() } else { Split::Partial });
             };
             if bytes.get(at + length + 1) != Some(&b'"') {
                 break at + length;
@@ -178,7 +180,7 @@ mod tests {
 
     fn split(text: &str, delimiter: u8, last: bool) -> (Split, Vec<String>) {
         let mut cells = Vec::new();
-        let split = Splitter { delimiter, most_cells: 9, longest: 99 }.split(Window { text, last }, 0, &mut cells);
+        let split = Splitter { delimiter, most_cells: 9, longest: 99 }.split(Buffer { text, last }, 0, &mut cells);
         (split, cells.iter().map(|cell| cell.text(text).into_owned()).collect())
     }
 
@@ -197,7 +199,7 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn the_quick_way_gives_the_same_cells(text in "([a1= \"é\n]{0,3}|\"[a,\n ]{0,9}\")(,([a1= \"é]{0,3}|\"[a, ]{0,9}\")){1,2}\n") {
+        fn the_fast_path_gives_the_same_cells(text in "([a1= \"é\n]{0,3}|\"[a,\n ]{0,9}\")(,([a1= \"é]{0,3}|\"[a, ]{0,9}\")){1,2}\n") {
             let (splitter, mut cells) = (Splitter { delimiter: b',', most_cells: 9, longest: 99 }, Vec::new());
             if let Some(end) = splitter.split_plain(text.as_bytes(), 0, &[0, 1], &mut cells) {
                 let texts = cells.iter().map(|cell| cell.text(&text).into_owned()).collect();

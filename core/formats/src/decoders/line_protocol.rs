@@ -7,20 +7,28 @@ use eddyline_types::value::Value;
 use eddyline_types::wording::printable;
 use influxdb_line_protocol::{FieldValue, ParsedLine, parse_lines};
 
-use super::{Objects, RowDecoder, first_lines, is_remark, line_at};
 use crate::columns::TIME;
-use crate::record::{Piece, Scanned, Window};
+use crate::json::is_comment;
+use crate::record::{Buffer, Piece, Scanned};
+use crate::settings::InputFormat;
+use crate::syntax::{Objects, Registration, RowDecoder, first_lines, line_at};
 use crate::times::is_date;
 
+pub(super) const FORMAT: Registration = Registration {
+    is_named: |settings| settings.input_format == Some(InputFormat::LineProtocol),
+    is_detected: |text, _| is_line_protocol(text),
+    open: |_| Ok(Box::new(LineProtocol)),
+};
+
 #[derive(Clone)]
-pub(super) struct LineProtocol;
+struct LineProtocol;
 
 /// `influx_inspect export` starts with such a statement.
 fn is_statement(line: &str) -> bool {
     line.starts_with("CREATE DATABASE ")
 }
 
-pub(super) fn is_line_protocol(text: &str) -> bool {
+fn is_line_protocol(text: &str) -> bool {
     // `level=info msg="up"` and `2026-01-13T10:00 x=1` would parse too.
     let is_point = |line: &&str| {
         let has_name = |point: ParsedLine<'_>| {
@@ -36,11 +44,11 @@ pub(super) fn is_line_protocol(text: &str) -> bool {
 }
 
 impl RowDecoder for LineProtocol {
-    fn decode(&mut self, window: Window<'_>, at: usize, rows: &mut Objects) -> Scanned {
-        let (line, end) = line_at(window, at)?;
+    fn decode(&mut self, buffer: Buffer<'_>, at: usize, rows: &mut Objects) -> Scanned {
+        let (line, end) = line_at(buffer, at)?;
         let piece = match parse_lines(line).next() {
-            _ if is_remark(line) || is_statement(line) => Piece::Remark,
-            None => Piece::Gap,
+            _ if is_comment(line) || is_statement(line) => Piece::Comment,
+            None => Piece::Filler,
             Some(Ok(point)) => {
                 write(&point, rows);
                 Piece::Row

@@ -2,16 +2,22 @@
 
 use eddyline_types::wording::counted;
 
-use super::{Objects, RowDecoder};
-use crate::record::{Piece, Scanned, Window, is_padding, line_end};
-use crate::times::{Clock, shortenings, time_in_line};
-use crate::{ReadError, Report, Settings};
+use crate::error::ReadError;
+use crate::record::{Buffer, Piece, Scanned, is_padding, line_end};
+use crate::report::Report;
+use crate::settings::{LINE_FIELD, Settings};
+use crate::syntax::{Objects, Registration, RowDecoder};
+use crate::times::{TimeParser, shortenings, time_in_line};
 
-pub(crate) const TEXT_FIELD: &str = "line";
+pub(super) const FORMAT: Registration = Registration {
+    is_named: |settings| settings.lines,
+    is_detected: |_, _| false,
+    open: |setup| Ok(Box::new(Lines::new(setup.settings)?)),
+};
 
 #[derive(Clone)]
-pub(super) struct Lines {
-    clock: Clock,
+struct Lines {
+    clock: TimeParser,
     /// The time of the last line that had one.
     time: String,
     /// Lines that went on from that one, as those of a stack trace do.
@@ -22,9 +28,9 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    pub fn new(settings: &Settings) -> Result<Lines, ReadError> {
+    fn new(settings: &Settings) -> Result<Lines, ReadError> {
         Ok(Lines {
-            clock: Clock::new(settings)?,
+            clock: TimeParser::new(settings)?,
             time: String::new(),
             continued: 0,
             fewest_suffixes: usize::MAX,
@@ -34,11 +40,11 @@ impl Lines {
 }
 
 impl RowDecoder for Lines {
-    fn decode(&mut self, window: Window<'_>, at: usize, rows: &mut Objects) -> Scanned {
-        let end = line_end(window, at)?;
-        let line = window.text[at..end].trim_end_matches(is_padding).trim_start_matches('\u{feff}');
+    fn decode(&mut self, buffer: Buffer<'_>, at: usize, rows: &mut Objects) -> Scanned {
+        let end = line_end(buffer, at)?;
+        let line = buffer.text[at..end].trim_end_matches(is_padding).trim_start_matches('\u{feff}');
         if line.is_empty() {
-            return Some((Piece::Gap, end));
+            return Some((Piece::Filler, end));
         }
         // A time in the middle of an indented line is part of what is said, and not when that was.
         let indent = line.len() - line.trim_start().len();
@@ -56,7 +62,7 @@ impl RowDecoder for Lines {
         if !self.time.is_empty() {
             rows.string("time", &self.time);
         }
-        rows.string(TEXT_FIELD, line);
+        rows.string(LINE_FIELD, line);
         rows.end_object();
         Some((Piece::Row, end))
     }

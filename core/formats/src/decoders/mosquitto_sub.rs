@@ -3,18 +3,28 @@
 //!
 //! A payload gives the events that it would give from the broker.
 
+use eddyline_types::scan::Kind;
 use eddyline_types::value::Json;
 
-use super::{Objects, RowDecoder, Source, first_lines, is_remark, line_at};
 use crate::columns::TIME;
-use crate::json::{self, Part};
+use crate::json::{self, is_comment};
+use crate::part::Part;
 use crate::payload;
-use crate::record::{Kind, Piece, Scanned, Window, line_end};
+use crate::record::{Buffer, Piece, Scanned, line_end};
+use crate::settings::{InputFormat, ReadLimits, Settings};
+use crate::syntax::{Objects, Registration, RowDecoder, Setup, Source, TOO_MUCH_MADE, first_lines, line_at};
 use crate::times::{NameRank, leading_time};
-use crate::{ReadLimits, Settings};
+
+pub(super) const FORMAT: Registration = Registration {
+    is_named: |settings| settings.input_format == Some(InputFormat::MosquittoSub),
+    is_detected: |text, setup| setup.source == Source::File && is_capture(text),
+    open: |setup| Ok(Box::new(MosquittoSub::new(setup))),
+};
 
 #[derive(Clone)]
-pub(super) struct MosquittoSub {
+struct MosquittoSub {
+    /// What the payloads are read with.
+    table: &'static [Registration],
     settings: Settings,
 }
 
@@ -45,7 +55,7 @@ impl<'a> Capture<'a> {
 
 /// Whether lines start with a topic, and either some go on with JSON or every topic has levels. Without that, spaces may
 /// as well separate cells.
-pub(super) fn is_capture(text: &str) -> bool {
+fn is_capture(text: &str) -> bool {
     let is_topic = |line: &Capture<'_>| {
         !line.topic.contains([',', ';', '|', '"', '{']) && (!line.topic.is_empty() || !line.time.is_empty())
     };
@@ -71,14 +81,15 @@ pub(super) fn is_capture(text: &str) -> bool {
 }
 
 impl MosquittoSub {
-    pub fn new(settings: &Settings) -> MosquittoSub {
-        MosquittoSub { settings: Settings { input_format: None, ..settings.clone() } }
+    fn new(Setup { table, settings, .. }: Setup<'_>) -> MosquittoSub {
+        MosquittoSub { table, settings: Settings { input_format: None, ..settings.clone() } }
     }
 
     fn write(&self, Capture { time, topic, payload }: Capture<'_>, rows: &mut Objects) -> Result<(), String> {
         // That is how an empty payload is printed.
         let payload = if payload == "(null)" { "" } else { payload };
-        payload::rows(payload, Source::Message(None), &self.settings, &mut |row| {
+        let setup = Setup { table: self.table, source: Source::Message(None), settings: &self.settings };
+        payload::rows(payload, setup, &mut |row| {
             let members = row.members();
             if !time.is_empty() {
                 rows.string(TIME, time);
@@ -88,7 +99,7 @@ impl MosquittoSub {
             }
             members.iter().for_each(|(key, part)| write_part(key, *part, rows));
             rows.end_object();
-            if rows.is_overfull() { Err(payload::TOO_MUCH_MADE.into()) } else { Ok(()) }
+            if rows.is_overfull() { Err(TOO_MUCH_MADE.into()) } else { Ok(()) }
         })
         .map(drop)
     }
@@ -106,17 +117,17 @@ fn write_part(key: &str, part: Part<'_>, rows: &mut Objects) {
 }
 
 impl RowDecoder for MosquittoSub {
-    fn decode(&mut self, window: Window<'_>, at: usize, rows: &mut Objects) -> Scanned {
-        let (line, mut end) = line_at(window, at)?;
-        if line.is_empty() || is_remark(line) {
-            return Some((if line.is_empty() { Piece::Gap } else { Piece::Remark }, end));
+    fn decode(&mut self, buffer: Buffer<'_>, at: usize, rows: &mut Objects) -> Scanned {
+        let (line, mut end) = line_at(buffer, at)?;
+        if line.is_empty() || is_comment(line) {
+            return Some((if line.is_empty() { Piece::Filler } else { Piece::Comment }, end));
         }
         let mut capture = Capture::of(line);
         // JSON that is laid out over lines goes on to its closing bracket.
         if capture.payload.starts_with(['{', '[']) && capture.payload.ends_with(['{', '[', ',']) {
-            let start = at + window.text[at..end].rfind(capture.payload)?;
-            match json::value_at(window, start, ReadLimits::DEEPEST, false) {
-                Ok((json, close)) => (capture.payload, end) = (json.json(), line_end(window, close)?),
+            let start = at + buffer.text[at..end].rfind(capture.payload)?;
+            match json::value_at(buffer, start, ReadLimits::DEEPEST, false) {
+                Ok((json, close)) => (capture.payload, end) = (json.json(), line_end(buffer, close)?),
                 Err(None) => return None,
                 Err(Some(_)) => {}
             }

@@ -7,11 +7,18 @@ use eddyline_types::time::{Count, RANGE, SECOND};
 use eddyline_types::value::Value;
 use eddyline_types::wording::quoted;
 
-use super::{Objects, RowDecoder, Source, first_lines, is_remark};
-use crate::json::{self, Part};
-use crate::payload::{Members, TOO_MUCH_MADE};
-use crate::record::{Piece, Scanned, Window, line_end};
-use crate::{ReadLimits, Report, Settings};
+use crate::json::{self, is_comment};
+use crate::part::{Members, Part};
+use crate::record::{Buffer, Piece, Scanned, line_end};
+use crate::report::Report;
+use crate::settings::{InputFormat, ReadLimits, Settings};
+use crate::syntax::{Objects, Registration, RowDecoder, Source, TOO_MUCH_MADE, first_lines};
+
+pub(super) const FORMAT: Registration = Registration {
+    is_named: |settings| settings.input_format == Some(InputFormat::Senml),
+    is_detected: |text, setup| setup.settings.records.is_none() && is_senml(text),
+    open: |setup| Ok(Box::new(Senml::new(setup.source, setup.settings))),
+};
 
 const BASE_LABELS: [&str; 6] = ["bn", "bt", "bu", "bv", "bs", "bver"];
 const VALUE_LABELS: [&str; 5] = ["v", "vs", "vb", "vd", "s"];
@@ -28,7 +35,7 @@ const RELATIVE_US: i64 = (1 << 28) * SECOND;
 const LONGEST_BASE: usize = 4096;
 
 #[derive(Clone)]
-pub(super) struct Senml {
+struct Senml {
     source: Source,
     depth: u64,
     base: Base,
@@ -47,9 +54,9 @@ struct Base {
 }
 
 /// Whether a text starts with a pack that plain JSON would misread: one with base fields, or with times before now.
-pub(super) fn is_senml(text: &str) -> bool {
+fn is_senml(text: &str) -> bool {
     let Some(first) = first_lines(text).next().filter(|first| first.starts_with(['[', '{'])) else { return false };
-    let (window, mut at) = (Window { text, last: true }, text.find(first).unwrap_or_default());
+    let (buffer, mut at) = (Buffer { text, last: true }, text.find(first).unwrap_or_default());
     // Most messages are one object, and need not be taken apart to see that they have no base field.
     if first.starts_with('{') && !BASE_KEYS.iter().any(|key| text[at..text.floor_char_boundary(at + 200)].contains(key))
     {
@@ -58,7 +65,7 @@ pub(super) fn is_senml(text: &str) -> bool {
     let (mut has_base, mut has_value) = (false, false);
     for _ in 0..20 {
         at = text.len() - text[at..].trim_start_matches(|c: char| c.is_whitespace() || "[],".contains(c)).len();
-        let (record, end) = match json::value_at(window, at, 4, true) {
+        let (record, end) = match json::value_at(buffer, at, 4, true) {
             Ok(sound) => sound,
             Err(Some((_, end))) if end > at => {
                 (has_base, at) = (has_base || may_have_base(&text[at..end]), end);
@@ -99,7 +106,7 @@ fn micros(label: &str, part: Part<'_>) -> Result<i64, String> {
 }
 
 impl Senml {
-    pub fn new(source: Source, settings: &Settings) -> Senml {
+    fn new(source: Source, settings: &Settings) -> Senml {
         Senml { source, depth: settings.limits.nesting.min(ReadLimits::DEEPEST), base: Base::default(), in_pack: false }
     }
 
@@ -202,23 +209,23 @@ fn may_have_base(record: &str) -> bool {
 }
 
 impl RowDecoder for Senml {
-    fn decode(&mut self, window: Window<'_>, at: usize, rows: &mut Objects) -> Scanned {
-        let rest = &window.text[at..];
+    fn decode(&mut self, buffer: Buffer<'_>, at: usize, rows: &mut Objects) -> Scanned {
+        let rest = &buffer.text[at..];
         match (json::gap(rest), rest.as_bytes()[0]) {
             (0, b'[') => (self.base, self.in_pack) = (Base::default(), true),
             (0, b']') => self.in_pack = false,
-            (0, _) if is_remark(rest) => return Some((Piece::Remark, line_end(window, at)?)),
+            (0, _) if is_comment(rest) => return Some((Piece::Comment, line_end(buffer, at)?)),
             (0, _) => {
-                return match json::value_at(window, at, self.depth, self.in_pack) {
+                return match json::value_at(buffer, at, self.depth, self.in_pack) {
                     Ok((record, end)) => {
                         Some((self.record(record, rows).map_or_else(Piece::Bad, |()| Piece::Row), end))
                     }
-                    Err(bad) => bad.inspect(|&(_, end)| self.base.is_lost |= may_have_base(&window.text[at..end])),
+                    Err(bad) => bad.inspect(|&(_, end)| self.base.is_lost |= may_have_base(&buffer.text[at..end])),
                 };
             }
-            (blank, _) => return Some((Piece::Gap, at + blank)),
+            (blank, _) => return Some((Piece::Filler, at + blank)),
         }
-        Some((Piece::Gap, at + 1))
+        Some((Piece::Filler, at + 1))
     }
 
     fn describe(&self) -> [&'static str; 3] {

@@ -1,12 +1,15 @@
 //! Rows that are JSON arrays. Their columns are named by the first row, by a list beside the rows, or by their places.
 
+use eddyline_types::scan::json::{Scanner, members};
+use eddyline_types::scan::{Cell, Kind};
 use eddyline_types::wording::{counted, quoted};
 
-use super::scan::{Scanner, members};
 use crate::columns::Columns;
 use crate::csv::is_typed;
-use crate::record::{Cell, Kind, Piece};
-use crate::{ReadError, Report, Settings};
+use crate::error::ReadError;
+use crate::record::Piece;
+use crate::report::Report;
+use crate::settings::Settings;
 
 /// The keys under which pandas, databases and web services list the columns.
 const LISTS: [&str; 6] = ["columns", "column_names", "columnNames", "fields", "header", "headers"];
@@ -77,7 +80,7 @@ impl Arrays {
                 self.columns = columns.add_header(names.iter().map(String::as_str))?;
             }
             if cells.iter().map(|cell| cell.text(text)).eq(names.iter().map(String::as_str)) {
-                return Ok(Piece::Gap);
+                return Ok(Piece::Filler);
             }
             // A spreadsheet's rows leave out their last cells if those are empty, so only a longer one is bad.
             if cells.len() > names.len() {

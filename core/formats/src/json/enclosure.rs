@@ -3,9 +3,10 @@
 //! `--json-rows results.series` leads through the key `results` and then `series`, and through any lists between. A
 //! *level* is how much of that path has been followed, in bytes.
 
-use super::scan::{Fault, Scanner, items, members};
-use crate::ReadLimits;
-use crate::record::{Cell, Kind};
+use eddyline_types::scan::json::{JsonError, Scanner, items, members};
+use eddyline_types::scan::{Cell, Kind};
+
+use crate::settings::ReadLimits;
 
 #[derive(Clone, Copy)]
 pub(super) struct Frame {
@@ -91,7 +92,7 @@ fn look_for_lists(
     path: &str,
     depth: u64,
     paths: &mut Vec<String>,
-) -> Result<(), Fault> {
+) -> Result<(), JsonError> {
     const MOST_PATHS: usize = 12;
     const LONGEST_PATH: usize = 1000;
     /// The first items of a list stand for the rest.

@@ -1,10 +1,11 @@
 //! The fields that rows inherit from the objects around them: the `device` of `{"device": …, "readings": [ … ]}`.
 
+use eddyline_types::scan::{Cell, Kind};
 use eddyline_types::wording::quoted;
 
 use crate::columns::Columns;
-use crate::record::{Cell, Kind};
-use crate::{ReadError, Report};
+use crate::error::ReadError;
+use crate::report::Report;
 
 /// Every row gets a copy of the envelope, so it has bounds.
 const MOST_FIELDS: usize = 100;

@@ -1,7 +1,8 @@
 //! Home Assistant's short history, which names each entity only in the first of its rows.
 
+use eddyline_types::scan::Cell;
+
 use crate::columns::Columns;
-use crate::record::Cell;
 
 #[derive(Clone)]
 pub(super) struct History {

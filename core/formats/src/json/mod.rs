@@ -3,27 +3,28 @@
 mod arrays;
 mod enclosure;
 mod envelope;
-mod form;
 mod history;
-mod object;
 mod recover;
-mod scan;
+mod template;
 
 use arrays::Arrays;
 pub(super) use enclosure::paths_to_lists;
 use enclosure::{Enclosure, Frame, Object};
 use envelope::Envelope;
-use form::Form;
 use history::History;
-pub use object::Part;
 use recover::bad_row;
-use scan::{Fault, Scanner};
-pub(super) use scan::{items, members, value};
+use template::RowTemplate;
 
-use super::columns::Columns;
-use super::record::{Cell, Piece, Scanned, Window, is_padding, line_end};
-use super::{ReadError, ReadLimits, Report, Settings};
+use eddyline_types::scan::Cell;
+use eddyline_types::scan::json::{JsonError, Scanner};
 use eddyline_types::wording::quoted;
+
+use crate::columns::Columns;
+use crate::error::ReadError;
+use crate::part::Part;
+use crate::record::{Buffer, Piece, Scanned, is_padding, line_end};
+use crate::report::Report;
+use crate::settings::{ReadLimits, Settings};
 
 /// An enclosing object is scanned ahead, so that its rows get the fields that come after them too. That takes time, so
 /// it goes further than a sample reaches only if such a field may be wanted.
@@ -39,14 +40,14 @@ pub(super) struct Json {
     has_found_rows: bool,
     is_past_rows: bool,
     /// Whether the outermost object that is open is still without rows.
-    is_barren: bool,
+    lacks_rows: bool,
     pub is_sampling: bool,
     /// Whether an outermost object has closed, so that the file is one of many.
     has_many: bool,
     /// The column of each key of the last row. The next row most likely has the same.
     expected: Vec<u32>,
-    form: Form,
-    /// Whether rows are due, and take nothing from around them, so that they may fit `form`.
+    template: RowTemplate,
+    /// Whether rows are due, and take nothing from around them, so that they may fit `template`.
     is_plain: bool,
     array_rows: Arrays,
 }
@@ -54,7 +55,7 @@ pub(super) struct Json {
 /// Whether a file that starts so is JSON.
 pub(super) fn is_json(text: &str) -> bool {
     let mut lines =
-        text.lines().map(|line| line.trim_matches(is_padding)).filter(|line| !line.is_empty() && !is_remark(line));
+        text.lines().map(|line| line.trim_matches(is_padding)).filter(|line| !line.is_empty() && !is_comment(line));
     let opens = |line: &str| {
         let (mut scanner, mut opened) = (Scanner::new(line, 0), 0);
         while scanner.peek() == Ok(b'[') {
@@ -74,7 +75,7 @@ pub(super) fn is_json(text: &str) -> bool {
 }
 
 /// Whether text starts with a comment.
-pub(super) fn is_remark(text: &str) -> bool {
+pub(super) fn is_comment(text: &str) -> bool {
     ["#", "//"].iter().any(|mark| text.starts_with(mark))
 }
 
@@ -91,14 +92,14 @@ pub(super) fn gap(text: &str) -> usize {
 
 /// The value that starts at `at`, and where it ends; or else the bad row there, unless more text is needed to tell.
 pub(super) fn value_at<'a>(
-    window: Window<'a>,
+    buffer: Buffer<'a>,
     at: usize,
     depth: u64,
     in_list: bool,
 ) -> Result<(Part<'a>, usize), Scanned> {
-    let mut scanner = Scanner::new(window.text, at);
-    let cell = scanner.value(depth).map_err(|fault| bad_row(window, at, fault, depth, in_list))?;
-    Ok((Part { text: window.text, cell }, scanner.at))
+    let mut scanner = Scanner::new(buffer.text, at);
+    let cell = scanner.value(depth).map_err(|error| bad_row(buffer, at, error, depth, in_list))?;
+    Ok((Part { text: buffer.text, cell }, scanner.at))
 }
 
 impl Json {
@@ -138,42 +139,42 @@ impl Json {
         if !self.is_plain {
             return None;
         }
-        self.form.fit(text, at, cells).filter(|end| (end - at) as u64 <= columns.limits.line_bytes)
+        self.template.fit(text, at, cells).filter(|end| (end - at) as u64 <= columns.limits.line_bytes)
     }
 
     pub fn next(
         &mut self,
-        window: Window<'_>,
+        buffer: Buffer<'_>,
         at: usize,
         columns: &mut Columns,
         cells: &mut Vec<Cell>,
         made: &mut String,
     ) -> Result<Scanned, ReadError> {
-        let rest = &window.text[at..];
+        let rest = &buffer.text[at..];
         if let blank @ 1.. = gap(rest) {
-            return Ok(Some((Piece::Gap, at + blank)));
+            return Ok(Some((Piece::Filler, at + blank)));
         }
         let depth = columns.limits.nesting.min(ReadLimits::DEEPEST);
         let (mut scanner, at_rows, object) =
-            (Scanner::new(window.text, at), self.enclosure.is_at_rows(), self.enclosure.object());
+            (Scanner::new(buffer.text, at), self.enclosure.is_at_rows(), self.enclosure.object());
         let outcome = match (rest.as_bytes()[0], object) {
-            (b'{', _) if at_rows => self.row(window.text, &mut scanner, depth, columns, cells)?,
-            (b'{', _) => self.open_object(window, &mut scanner, depth, columns, cells)?,
-            (b'"', Some(object)) => self.enclosing_member(window.text, &mut scanner, object, depth, columns)?,
+            (b'{', _) if at_rows => self.row(buffer.text, &mut scanner, depth, columns, cells)?,
+            (b'{', _) => self.open_object(buffer, &mut scanner, depth, columns, cells)?,
+            (b'"', Some(object)) => self.enclosing_member(buffer.text, &mut scanner, object, depth, columns)?,
             (b'}', Some(_)) => Ok(self.close(&mut scanner)),
             (b']', None) if self.enclosure.is_in_list() => Ok(self.close(&mut scanner)),
-            (b'[', None) => match Scanner::new(window.text, at + 1).peek() {
+            (b'[', None) => match Scanner::new(buffer.text, at + 1).peek() {
                 Ok(b'{' | b'[' | b']') => self.open(&mut scanner, None, depth),
-                Ok(_) if !self.expected.is_empty() || !at_rows => Err(Fault::Expected("an object", at)),
+                Ok(_) if !self.expected.is_empty() || !at_rows => Err(JsonError::Expected("an object", at)),
                 _ => match scanner.array(depth, |cell| cells.push(cell)) {
-                    Ok(()) => Ok(self.array_rows.place(window.text, cells, columns)?),
-                    Err(fault) => Err(fault),
+                    Ok(()) => Ok(self.array_rows.place(buffer.text, cells, columns)?),
+                    Err(error) => Err(error),
                 },
             },
-            _ if is_remark(rest) => {
-                return Ok(line_end(window, at).map(|end| (Piece::Remark, end)));
+            _ if is_comment(rest) => {
+                return Ok(line_end(buffer, at).map(|end| (Piece::Comment, end)));
             }
-            _ => Err(Fault::Expected(if self.array_rows.has_rows() { "an array" } else { "an object" }, at)),
+            _ => Err(JsonError::Expected(if self.array_rows.has_rows() { "an array" } else { "an object" }, at)),
         };
         self.is_plain = self.enclosure.is_at_rows()
             && self.enclosure.object().is_none()
@@ -181,13 +182,13 @@ impl Json {
             && self.history.is_none();
         if !self.is_plain && outcome == Ok(Piece::Row) {
             if !self.envelope.is_empty() {
-                self.envelope.wrap(window.text, cells, made, columns)?;
+                self.envelope.wrap(buffer.text, cells, made, columns)?;
             }
-            self.history.iter_mut().for_each(|history| history.complete(window.text, cells, made));
+            self.history.iter_mut().for_each(|history| history.complete(buffer.text, cells, made));
         }
         Ok(match outcome {
             Ok(piece) => Some((piece, scanner.at)),
-            Err(fault) => bad_row(window, at, fault, depth, self.enclosure.is_in_list()),
+            Err(error) => bad_row(buffer, at, error, depth, self.enclosure.is_in_list()),
         })
     }
 
@@ -205,7 +206,7 @@ impl Json {
         depth: u64,
         columns: &mut Columns,
         cells: &mut Vec<Cell>,
-    ) -> Result<Result<Piece, Fault>, ReadError> {
+    ) -> Result<Result<Piece, JsonError>, ReadError> {
         // New keys become columns only once the row is known to be whole and sound.
         let (start, mut unexpected) = (scanner.at, Vec::new());
         let outcome = scanner.object(depth, |key, cell| {
@@ -227,18 +228,18 @@ impl Json {
             self.expected.extend(cells.iter().map(|cell| cell.column));
         }
         if outcome.is_ok() {
-            self.form.learn(text, start, scanner.at, cells);
+            self.template.learn(text, start, scanner.at, cells);
         }
         Ok(outcome.map(|()| Piece::Row))
     }
 
-    fn open(&mut self, scanner: &mut Scanner<'_>, object: Option<Object>, depth: u64) -> Result<Piece, Fault> {
+    fn open(&mut self, scanner: &mut Scanner<'_>, object: Option<Object>, depth: u64) -> Result<Piece, JsonError> {
         if self.enclosure.frames.len() as u64 >= depth {
-            return Err(Fault::TooDeep);
+            return Err(JsonError::TooDeep);
         }
         scanner.at += 1;
         self.enclosure.frames.push(Frame { object, inner: self.enclosure.level() });
-        Ok(Piece::Gap)
+        Ok(Piece::Filler)
     }
 
     fn close(&mut self, scanner: &mut Scanner<'_>) -> Piece {
@@ -248,22 +249,22 @@ impl Json {
             None => self.history.iter_mut().for_each(History::end_list),
         }
         self.has_many |= self.enclosure.frames.is_empty();
-        if self.enclosure.level() == 0 && self.enclosure.object().is_none() && std::mem::take(&mut self.is_barren) {
+        if self.enclosure.level() == 0 && self.enclosure.object().is_none() && std::mem::take(&mut self.lacks_rows) {
             return Piece::Bad(format!("the object that ends here has no rows under {}", quoted(&self.enclosure.path)));
         }
-        Piece::Gap
+        Piece::Filler
     }
 
     /// Steps into an object on the way to the rows. An outermost one that has none is a row itself, so it is not lost.
     fn open_object(
         &mut self,
-        window: Window<'_>,
+        buffer: Buffer<'_>,
         scanner: &mut Scanner<'_>,
         depth: u64,
         columns: &mut Columns,
         cells: &mut Vec<Cell>,
-    ) -> Result<Result<Piece, Fault>, ReadError> {
-        let (text, at, level) = (window.text, scanner.at, self.enclosure.level());
+    ) -> Result<Result<Piece, JsonError>, ReadError> {
+        let (text, at, level) = (buffer.text, scanner.at, self.enclosure.level());
         let mut all = Vec::new();
         let mut scan = |bytes: u64| {
             let reach = at.saturating_add(bytes.min(columns.limits.line_bytes) as usize);
@@ -272,7 +273,7 @@ impl Json {
             (ahead.object(depth, |key, value| all.push((key, value))), reach)
         };
         let (mut ahead, mut reach) = scan(LOOK_NEAR);
-        if ahead == Err(Fault::Partial)
+        if ahead == Err(JsonError::Partial)
             && text.len() >= reach
             && (self.has_many || (!self.is_sampling && columns.awaits_inherited()))
         {
@@ -284,17 +285,17 @@ impl Json {
             {
                 return self.row(text, scanner, depth, columns, cells);
             }
-            Err(Fault::Partial) if text.len() < reach && !window.last => return Ok(Err(Fault::Partial)),
-            // In one large object, a fault costs its own row. Among many, a row must not end up in another's envelope.
-            Err(fault) if (fault != Fault::Partial || text.len() < reach) && self.is_one_of_many(&text[at..]) => {
-                return Ok(Err(fault));
+            Err(JsonError::Partial) if text.len() < reach && !buffer.last => return Ok(Err(JsonError::Partial)),
+            // In one large object, an error costs its own row. Among many, a row must not end up in another's envelope.
+            Err(error) if (error != JsonError::Partial || text.len() < reach) && self.is_one_of_many(&text[at..]) => {
+                return Ok(Err(error));
             }
             _ => {}
         }
         let object = Object { level, outer_fields: self.envelope.len(), is_whole: ahead.is_ok() };
         let opened = self.open(scanner, Some(object), depth);
         self.is_past_rows = false;
-        self.is_barren |= level == 0 && !object.is_whole;
+        self.lacks_rows |= level == 0 && !object.is_whole;
         for (key, value) in all.into_iter().filter(|_| object.is_whole && opened.is_ok()) {
             let key = key.text(text);
             if self.enclosure.follow(level, &key).is_none() {
@@ -322,24 +323,24 @@ impl Json {
         object: Object,
         depth: u64,
         columns: &mut Columns,
-    ) -> Result<Result<Piece, Fault>, ReadError> {
+    ) -> Result<Result<Piece, JsonError>, ReadError> {
         let (key, first) = match scanner.key().and_then(|key| Ok((key.text(text), scanner.peek()?))) {
             Ok(start) => start,
-            Err(fault) => return Ok(Err(fault)),
+            Err(error) => return Ok(Err(error)),
         };
         let inner = self.enclosure.follow(object.level, &key);
         if let (Some(inner), Some(frame), b'[' | b'{') = (inner, self.enclosure.frames.last_mut(), first) {
             frame.inner = inner;
             self.is_past_rows = self.enclosure.is_at_rows();
             self.has_found_rows |= self.is_past_rows;
-            self.is_barren &= !self.is_past_rows;
-            return Ok(if first == b'[' { self.open(scanner, None, depth) } else { Ok(Piece::Gap) });
+            self.lacks_rows &= !self.is_past_rows;
+            return Ok(if first == b'[' { self.open(scanner, None, depth) } else { Ok(Piece::Filler) });
         }
         let value = scanner.value(depth);
         if let (Ok(value), false) = (value, object.is_whole) {
             self.array_rows.notice(text, &key, value);
             self.envelope.take(text, &key, value, self.is_past_rows, columns)?;
         }
-        Ok(value.map(|_| Piece::Gap))
+        Ok(value.map(|_| Piece::Filler))
     }
 }

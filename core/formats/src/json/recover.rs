@@ -1,21 +1,21 @@
 //! What to say of a row of JSON that is broken, and where reading can go on.
 
+use eddyline_types::scan::json::JsonError;
 use eddyline_types::wording::quoted;
 
-use super::scan::Fault;
-use crate::ReadLimits;
-use crate::record::{Piece, Scanned, Window};
+use crate::record::{Buffer, Piece, Scanned};
+use crate::settings::ReadLimits;
 
 /// The bad row that starts at `at`, or `None` if more text is needed to tell.
-pub(super) fn bad_row(window: Window<'_>, at: usize, fault: Fault, depth: u64, in_list: bool) -> Scanned {
-    if fault == Fault::Partial && !window.last {
+pub(super) fn bad_row(buffer: Buffer<'_>, at: usize, error: JsonError, depth: u64, in_list: bool) -> Scanned {
+    if error == JsonError::Partial && !buffer.last {
         return None;
     }
-    let end = bad_row_end(window, at, in_list)?;
-    let reason = match fault {
-        Fault::TooDeep => ReadLimits::passed(&format!("it nests more than {depth} deep"), "nesting").message,
-        Fault::Expected(what, place)
-            if let Some(found) = window.text.get(place..end).and_then(|found| found.lines().next())
+    let end = bad_row_end(buffer, at, in_list)?;
+    let reason = match error {
+        JsonError::TooDeep => ReadLimits::passed(&format!("it nests more than {depth} deep"), "nesting").message,
+        JsonError::Expected(what, place)
+            if let Some(found) = buffer.text.get(place..end).and_then(|found| found.lines().next())
                 && !found.is_empty() =>
         {
             format!("the JSON needs {what} at {}", quoted(found))
@@ -25,14 +25,14 @@ pub(super) fn bad_row(window: Window<'_>, at: usize, fault: Fault, depth: u64, i
     Some((Piece::Bad(reason), end))
 }
 
-fn bad_row_end(window: Window<'_>, at: usize, in_list: bool) -> Option<usize> {
-    let bytes = window.text.as_bytes();
+fn bad_row_end(buffer: Buffer<'_>, at: usize, in_list: bool) -> Option<usize> {
+    let bytes = buffer.text.as_bytes();
     let (mut depth, mut in_string, mut escaped, mut spans_lines) = (0u64, false, false, false);
     for (place, &byte) in bytes.iter().enumerate().skip(at) {
         match byte {
             b'\n' => {
                 // A row that is laid out over lines has nothing after its first bracket.
-                spans_lines = spans_lines || matches!(window.text[at..place].trim_end(), "{" | "[");
+                spans_lines = spans_lines || matches!(buffer.text[at..place].trim_end(), "{" | "[");
                 if !spans_lines || depth == 0 || bytes.get(place + 1) == Some(&b'{') {
                     return Some(place + 1);
                 }
@@ -48,5 +48,5 @@ fn bad_row_end(window: Window<'_>, at: usize, in_list: bool) -> Option<usize> {
             _ => {}
         }
     }
-    window.last.then_some(bytes.len())
+    buffer.last.then_some(bytes.len())
 }

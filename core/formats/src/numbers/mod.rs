@@ -2,17 +2,18 @@
 
 mod written;
 
-use serde::{Deserialize, Serialize};
 pub(super) use written::is_number;
 use written::{Marks, Written};
 
-use super::decoders::TEXT_FIELD;
-use super::json;
-use super::record::{Cell, Kind};
-use super::units::{self, Scale};
-use super::{Decimal, ReadError, Report, Settings};
+use eddyline_types::scan::{Cell, Kind, json};
 use eddyline_types::value::{Text, Type, Value, is_plain_word};
 use eddyline_types::wording::quoted;
+use serde::{Deserialize, Serialize};
+
+use crate::error::ReadError;
+use crate::report::Report;
+use crate::settings::{Decimal, LINE_FIELD, Settings};
+use crate::units::{self, Scale};
 
 /// In the name of a field whose commas stand between a colour's parts.
 const COLOURS: [&str; 6] = ["color", "colour", "rgb", "hsb", "hsl", "hsv"];
@@ -218,7 +219,7 @@ impl Style {
         kind: Type,
         context: &mut Context<'_>,
     ) -> Result<Value, ReadError> {
-        if (self.holds == Holds::Words && is_plain_word(cell)) || (context.settings.lines && name == TEXT_FIELD) {
+        if (self.holds == Holds::Words && is_plain_word(cell)) || (context.settings.lines && name == LINE_FIELD) {
             return Ok(cell.into());
         }
         match Value::infer(cell) {

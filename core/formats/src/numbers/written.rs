@@ -6,7 +6,7 @@ use std::fmt::Write;
 use eddyline_types::value::Value;
 use smallvec::SmallVec;
 
-use crate::Decimal;
+use crate::settings::Decimal;
 use crate::units::{self, Scale};
 
 /// Which mark a number's own digits show to be the decimal one.

@@ -6,21 +6,24 @@ use eddyline_types::names::{near_miss, same};
 use eddyline_types::time::{Count, Zone};
 use eddyline_types::wording::{excerpt, listed, quoted};
 
-use super::beside::{Beside, Surety};
 use super::heading::{NameRank, words};
+use super::offset_column::{Confidence, OffsetColumn};
+use super::parser::TimeParser;
 use super::sampled::{Content, Sampled};
 use super::source::TimeSource;
+use super::suspect;
 use super::written::{Offset, Written};
-use super::{Clock, suspect};
-use crate::{ReadError, Report, Settings};
+use crate::error::ReadError;
+use crate::report::Report;
+use crate::settings::Settings;
 
 pub(crate) fn choose(columns: &[Sampled], settings: &Settings, report: &mut Report) -> Result<TimeSource, ReadError> {
-    let clock = Clock::new(settings)?;
+    let clock = TimeParser::new(settings)?;
     let (parts, offset) = match &settings.time {
         Some(names) => {
             let mut parts = named(columns, names)?;
             let last = parts.last().copied().filter(|_| parts.len() > 1);
-            let offset = last.and_then(|last| Some((last, columns[last].as_offsets(Surety::Likely)?)));
+            let offset = last.and_then(|last| Some((last, columns[last].as_offsets(Confidence::Likely)?)));
             parts.truncate(parts.len() - usize::from(offset.is_some()));
             (parts, offset)
         }
@@ -38,7 +41,7 @@ pub(crate) fn choose(columns: &[Sampled], settings: &Settings, report: &mut Repo
     source.learn(columns, &names.join(" "), report)?;
     if let Some((place, beside)) = offset {
         let fallback = settings.zone.as_deref().and_then(Zone::named).unwrap_or_default();
-        (source.offset, source.clock.beside) = (Some(place), Some(Box::new((beside, fallback))));
+        (source.offset, source.clock.offset_column) = (Some(place), Some(Box::new((beside, fallback))));
     } else if settings.zone.is_none()
         && source.clock.stated_offset.is_none()
         && (source.clock.used_zone || names.len() > 1)
@@ -59,7 +62,7 @@ fn names_zone(heading: &str) -> bool {
 }
 
 /// The column of offsets or zones that goes with times which have none, in their cells or in their heading.
-fn detected_offsets(columns: &[Sampled], parts: &[usize], report: &mut Report) -> Option<(usize, Beside)> {
+fn detected_offsets(columns: &[Sampled], parts: &[usize], report: &mut Report) -> Option<(usize, OffsetColumn)> {
     let states_its_own = |column: &Sampled| {
         words(&column.name).iter().any(|word| word == "utc" || word == "gmt")
             || column.mostly(|cell| Written::parse(cell).is_some_and(|written| written.offset != Offset::Local))
@@ -71,9 +74,10 @@ fn detected_offsets(columns: &[Sampled], parts: &[usize], report: &mut Report) -
     let others = || (0..columns.len()).filter(|place| !parts.contains(place));
     // An offset is better than a zone, which cannot tell the two passes through an hour apart.
     let has_zones = |place: usize| columns[place].mostly(|cell| cell.contains('/'));
-    let found = others().filter_map(|place| Some((place, columns[place].as_offsets(Surety::No)?)));
+    let found = others().filter_map(|place| Some((place, columns[place].as_offsets(Confidence::No)?)));
     let found = found.min_by_key(|&(place, _)| (has_zones(place), place.abs_diff(parts[0])));
-    let is_sure = |column: &&Sampled| Beside::new(&column.name).surety == Surety::Sure && column.mostly(|_| true);
+    let is_sure =
+        |column: &&Sampled| OffsetColumn::new(&column.name).confidence == Confidence::Sure && column.mostly(|_| true);
     if let Some(unread) = others().map(|place| &columns[place]).find(is_sure).filter(|_| found.is_none()) {
         let name = quoted(&unread.name);
         report.warn(format!("{name} is not used, since it holds no offsets such as +02:00; `--zone` names the zone"));
@@ -109,7 +113,7 @@ pub(crate) fn split_names<T>(names: &str, find: impl Fn(&str) -> Option<T>) -> R
 }
 
 /// The column, or else the two columns near each other, whose cells are written as `--time-format` says.
-fn formatted(columns: &[Sampled], clock: &Clock) -> Result<Vec<usize>, ReadError> {
+fn formatted(columns: &[Sampled], clock: &TimeParser) -> Result<Vec<usize>, ReadError> {
     const NEAR: usize = 3;
     let fitting = (0..columns.len()).filter(|&place| columns[place].mostly(|cell| clock.fits_format(cell)));
     let one = fitting.max_by_key(|&place| (columns[place].rank(), Reverse(place))).map(|place| vec![place]);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use eddyline_types::time::{Count, DAY, MILLISECOND, SECOND};
 
 use super::written::fraction;
-use crate::TimeUnit;
+use crate::settings::TimeUnit;
 
 /// From late 2001 to the end of 2099: a count that falls in these years is a time, even under a name such as `t`.
 pub(crate) const RECENT_US: Range<i64> = 1_000_000_000 * SECOND..4_102_444_800 * SECOND;
@@ -46,9 +46,9 @@ fn unit_of(size: u64) -> TimeUnit {
     }
 }
 
-/// The quick way for a cell of digits alone, and for seconds with up to six decimals.
+/// The fast path for a cell of digits alone, and for seconds with up to six decimals.
 #[inline]
-pub(super) fn quick_micros(text: &[u8], unit: Option<TimeUnit>) -> Option<i64> {
+pub(super) fn fast_micros(text: &[u8], unit: Option<TimeUnit>) -> Option<i64> {
     let (mut count, mut rest) = (0u64, text);
     while let [digit @ b'0'..=b'9', after @ ..] = rest {
         (count, rest) = (count.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), after);
@@ -76,9 +76,9 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn the_quick_way_gives_the_same_instant(text in "[0-9]{1,20}([.][0-9]{0,7})?") {
+        fn the_fast_path_gives_the_same_instant(text in "[0-9]{1,20}([.][0-9]{0,7})?") {
             let slow = Count::parse(&text).and_then(|count| TimeUnit::of(count).micros(count));
-            assert!(quick_micros(text.as_bytes(), None).is_none_or(|quick| Some(quick) == slow));
+            assert!(fast_micros(text.as_bytes(), None).is_none_or(|quick| Some(quick) == slow));
         }
     }
 }

@@ -8,7 +8,7 @@ use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::TimeZone;
 
 use super::written::{Date, Offset, Written};
-use crate::ReadError;
+use crate::error::ReadError;
 
 #[derive(Debug)]
 pub(super) struct TimeFormat {

@@ -2,7 +2,7 @@
 
 use eddyline_types::names::same;
 
-use crate::TimeUnit;
+use crate::settings::TimeUnit;
 
 /// How much a name suggests the event's time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

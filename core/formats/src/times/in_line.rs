@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use eddyline_types::time::Count;
 
+use super::calendar::is_date;
 use super::epoch::RECENT_US;
+use super::parser::TimeParser;
 use super::written::{Offset, Written};
-use super::{Clock, is_date};
-use crate::TimeUnit;
+use crate::settings::TimeUnit;
 
 /// How many words of a line are looked at, and how many of them a date, or what follows a time of day, may take.
 const WORDS: usize = 32;
@@ -32,7 +33,7 @@ fn words(line: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// Where the first time in a line is: one that is written as `--time-format` says, or else a date with a time of day, or
 /// a count since 1970 that starts the line.
-pub(crate) fn time_in_line(line: &str, clock: &Clock) -> Option<Range<usize>> {
+pub(crate) fn time_in_line(line: &str, clock: &TimeParser) -> Option<Range<usize>> {
     match &clock.format {
         Some(format) => [0].into_iter().chain(words(line).map(|word| word.start)).find_map(|start| {
             let (_, length) = format.parse_start(&line[start..])?;

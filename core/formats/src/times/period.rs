@@ -1,5 +1,7 @@
 //! A period in one cell, as meters and markets write it. Its start is the row's time.
 
+use std::ops::Range;
+
 use eddyline_types::time::{DAY, HOUR, MINUTE};
 
 use super::written::{Offset, Written};
@@ -7,8 +9,26 @@ use super::written::{Offset, Written};
 /// What stands between a start and an end.
 const BETWEEN: [&str; 11] = ["to", "bis", "tot", "à", " a ", "--", "-", "–", "—", "/", "~"];
 
+impl Written {
+    /// Reads a date or a time, or the start of a period.
+    pub fn parse(text: &str) -> Option<Written> {
+        Written::parse_with_minutes(text).map(|(written, _)| written)
+    }
+
+    /// Also gives the place of what follows `HH:` in the time of day, which is empty if there is none.
+    pub fn parse_with_minutes(text: &str) -> Option<(Written, Range<usize>)> {
+        const LONGEST: usize = 100;
+        if text.len() > LONGEST {
+            return None;
+        }
+        let is_period = |written: &Written| matches!(written.offset, Offset::Fixed(..0)) && ends_in_half(text);
+        let instant = Written::parse_instant(text).filter(|(written, _)| !is_period(written));
+        instant.or_else(|| Some((start(text)?, 0..0)))
+    }
+}
+
 /// The start of `2026-10-19 00:00 to 2026-10-19 01:00`, `13.01.2026 10:00 - 10:15` or `2026-01-13T10:00Z/PT1H`.
-pub(super) fn start(text: &str) -> Option<Written> {
+fn start(text: &str) -> Option<Written> {
     // Any cell that is no time comes here, and most are too short or have too few digits to be two times.
     if text.len() < "1:00-2:00".len() || text.bytes().filter(u8::is_ascii_digit).count() < 6 {
         return None;
@@ -44,7 +64,7 @@ fn names_half(text: &str) -> bool {
 }
 
 /// Whether a cell ends as `2:00-3:00 PM` does. No offset has a half of the day after it.
-pub(super) fn ends_in_half(text: &str) -> bool {
+fn ends_in_half(text: &str) -> bool {
     text.rsplit_once('-').is_some_and(|(start, end)| start.contains(':') && end.contains(':') && names_half(end))
 }
 

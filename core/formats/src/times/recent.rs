@@ -7,7 +7,7 @@ use eddyline_types::time::{DAY, HOUR, MINUTE, SECOND};
 use super::written::{Written, fraction, two_digits};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Recent {
+pub(super) struct HourCache {
     cell: String,
     /// Where that cell has `MM`, `MM:SS` or `MM:SS.F…`. Empty if it has not.
     minutes: Range<usize>,
@@ -30,7 +30,7 @@ fn past_the_hour(text: &[u8]) -> Option<i64> {
     }
 }
 
-impl Recent {
+impl HourCache {
     /// What [`Written::parse`] would give, if the last cell shows that.
     #[inline]
     pub fn recall(&self, cell: &str) -> Option<Written> {
@@ -68,7 +68,7 @@ mod tests {
             later in "([0-6]0|0[0-9:])(:[056][09]([.,:][0-9]{1,2})?)?",
             tail in "( PM| am| 2026|-0500| CET|:5|)",
         ) {
-            let (mut recent, next) = (Recent::default(), format!("{head}{later}{tail}"));
+            let (mut recent, next) = (HourCache::default(), format!("{head}{later}{tail}"));
             recent.parse(&format!("{head}{minutes}{tail}"));
             assert!(recent.recall(&next).is_none_or(|recalled| Some(recalled) == Written::parse(&next)));
         }
@@ -76,7 +76,7 @@ mod tests {
 
     #[test]
     fn a_time_in_the_same_hour_is_recalled() {
-        let mut recent = Recent::default();
+        let mut recent = HourCache::default();
         recent.parse("1/13/2026 3:04:05 PM");
         assert_eq!(recent.recall("1/13/2026 3:59:00 PM"), Written::parse("1/13/2026 15:59"));
         assert_eq!(recent.recall("1/13/2026 3:59:00 AM"), None);

@@ -2,12 +2,15 @@
 
 use eddyline_types::time::Count;
 
-use super::beside::{Beside, Surety};
+use super::calendar::{is_clock, is_date, spells_date};
 use super::epoch::RECENT_US;
 use super::heading::{NameRank, unit_named, words};
-use super::written::{Date, Written};
-use super::{is_clock, is_date};
-use crate::TimeUnit;
+use super::offset_column::{Confidence, OffsetColumn};
+use super::written::Written;
+use crate::settings::TimeUnit;
+
+/// How deep in a JSON row the time is looked for.
+pub(crate) const TIME_DEPTH: usize = 3;
 
 /// A column's cells in the sample, or those of a field nested in it.
 pub(crate) struct Sampled {
@@ -32,14 +35,6 @@ pub(super) enum Content {
     Epoch,
     Number,
     Other,
-}
-
-/// Whether digits alone could be a date, as 20260113 and 20260113100000 could.
-pub(crate) fn spells_date(cell: &str) -> bool {
-    let date = || Written::parse(cell).and_then(|written| written.date);
-    matches!(cell.len(), 8 | 12 | 14)
-        && cell.bytes().all(|byte| byte.is_ascii_digit())
-        && matches!(date(), Some(Date::Sure { year: 1970..2100, month: 1..=12, day: 1..=31 }))
 }
 
 impl Sampled {
@@ -75,10 +70,10 @@ impl Sampled {
     }
 
     /// It as a column of offsets or zones, if its name and most of its cells fit.
-    pub(super) fn as_offsets(&self, least: Surety) -> Option<Beside> {
-        let mut beside = Beside::new(&self.name);
-        beside.surety = beside.surety.max(least);
-        (beside.surety > Surety::No && self.mostly(|cell| beside.read(cell).is_some())).then_some(beside)
+    pub(super) fn as_offsets(&self, least: Confidence) -> Option<OffsetColumn> {
+        let mut beside = OffsetColumn::new(&self.name);
+        beside.confidence = beside.confidence.max(least);
+        (beside.confidence > Confidence::No && self.mostly(|cell| beside.read(cell).is_some())).then_some(beside)
     }
 
     pub(super) fn content(&self) -> Content {

@@ -3,11 +3,15 @@
 use eddyline_types::time::Count;
 use eddyline_types::wording::quoted;
 
+use super::calendar::midnight_in;
 use super::heading::{unit_named, words};
+use super::parser::TimeParser;
+use super::period;
 use super::sampled::{Content, Sampled};
 use super::written::{self, Date, Written};
-use super::{Clock, midnight_in, period};
-use crate::{DateOrder, ReadError, Report};
+use crate::error::ReadError;
+use crate::report::Report;
+use crate::settings::DateOrder;
 
 /// Where each row's time is, and how to read it.
 pub(crate) struct TimeSource {
@@ -15,7 +19,7 @@ pub(crate) struct TimeSource {
     pub parts: Vec<usize>,
     /// The column that gives each row's offset or zone.
     pub offset: Option<usize>,
-    pub clock: Clock,
+    pub clock: TimeParser,
     /// Whether the sample leaves the order of day and month open.
     pub unsettled: bool,
 }
@@ -51,7 +55,7 @@ impl TimeSource {
             return Ok(());
         }
         clock.tight_periods = self.parts.last().is_some_and(|&last| period::are_tight(columns[last].filled()));
-        clock.is_peculiar = clock.tight_periods;
+        clock.skips_fast_paths = clock.tight_periods;
         clock.compact = clock.unit.is_none() && first.is_compact();
         if clock.unit.is_none() && first.content() == Content::Number {
             clock.unit = heading_words.last().and_then(|word| unit_named(word));
@@ -106,7 +110,7 @@ impl TimeSource {
     }
 }
 
-impl Clock {
+impl TimeParser {
     fn learn_order(&mut self, dates: &[(&str, [u32; 3])], hint: Option<DateOrder>) -> Result<(), ReadError> {
         let fits = |order: DateOrder, parts: [u32; 3]| midnight_in(order, parts).is_some();
         // In 26-01-13, 26-01-14 either the year moves on from row to row, or it comes first.

@@ -6,8 +6,10 @@ use eddyline_types::wording::{excerpt, quoted};
 
 use super::heading::{NameRank, is_in, words};
 use super::sampled::{Content, Sampled};
+use crate::error::ReadError;
 use crate::numbers::is_number;
-use crate::{ReadError, Report, units};
+use crate::report::Report;
+use crate::units;
 
 /// Names of the time that as often mean something else: a temperature, a difference, a payload.
 const VAGUE: &str = "t dt data";

@@ -2,7 +2,7 @@
 
 use eddyline_types::time::DAY;
 
-use super::RECENT_US;
+use super::epoch::RECENT_US;
 
 /// The days since 1970 that such a clock shows, in any zone: Unix's first year, and a month from the first day of FAT
 /// and GPS in 1980, and of most clock chips in 2000.

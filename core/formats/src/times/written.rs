@@ -7,7 +7,6 @@ use std::ops::Range;
 use eddyline_types::time::{DAY, HOUR, MINUTE, SECOND};
 
 use super::heading::is_in;
-use super::period;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Date {
@@ -113,22 +112,7 @@ struct Parser<'a> {
 }
 
 impl Written {
-    pub fn parse(text: &str) -> Option<Written> {
-        Written::parse_with_minutes(text).map(|(written, _)| written)
-    }
-
-    /// Also gives the place of what follows `HH:` in the time of day, which is empty if there is none.
-    pub fn parse_with_minutes(text: &str) -> Option<(Written, Range<usize>)> {
-        const LONGEST: usize = 100;
-        if text.len() > LONGEST {
-            return None;
-        }
-        let is_period = |written: &Written| matches!(written.offset, Offset::Fixed(..0)) && period::ends_in_half(text);
-        let instant = Written::parse_instant(text).filter(|(written, _)| !is_period(written));
-        instant.or_else(|| Some((period::start(text)?, 0..0)))
-    }
-
-    /// The same, for text that is no period.
+    /// Reads text that is no period. Also gives the place of what follows `HH:`, which is empty without a time of day.
     pub fn parse_instant(text: &str) -> Option<(Written, Range<usize>)> {
         let mut parser = Parser { rest: text.trim(), ..Parser::default() };
         let mut after_number = false;

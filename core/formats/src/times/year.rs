@@ -2,7 +2,8 @@
 
 use eddyline_types::time::{DAY, Zone};
 
-use super::{Fault, midnight};
+use super::calendar::midnight;
+use super::error::TimeError;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Years {
@@ -22,7 +23,7 @@ impl Years {
     }
 
     /// When the next date starts.
-    pub fn midnight(&mut self, month: u32, day: u32) -> Result<i64, Fault> {
+    pub fn midnight(&mut self, month: u32, day: u32) -> Result<i64, TimeError> {
         let in_year = |year: u32| Some((year, midnight(year, month, day)?));
         let found = match (self.last, self.stated, self.now_us) {
             // A log moves on, so a date that is more than a month behind the last one is in the next year.
@@ -35,9 +36,9 @@ impl Years {
                 let this_year = Zone::default().civil(now_us + DAY).year().max(0) as u32;
                 (0..=this_year).rev().take(9).filter_map(in_year).find(|&(_, start)| start <= now_us + DAY)
             }
-            (None, None, None) => return Err(Fault::NoYear),
+            (None, None, None) => return Err(TimeError::NoYear),
         };
-        let (year, start) = found.ok_or(Fault::Unreadable)?;
+        let (year, start) = found.ok_or(TimeError::Unreadable)?;
         (self.first, self.last) = (self.first.or(Some(year)), found);
         Ok(start)
     }

@@ -5,12 +5,12 @@
 
 use std::sync::Arc;
 
-use eddyline_types::value::{Text, Value};
+use super::cell::{Cell, Kind, find_any};
+use crate::value::{Text, Value};
 
-use crate::record::{Cell, Kind, find_any};
-
+/// Why text is not a JSON value.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Fault {
+pub enum JsonError {
     /// The text ends before the value does.
     Partial,
     /// Something else was expected here.
@@ -18,19 +18,21 @@ pub(crate) enum Fault {
     TooDeep,
 }
 
-pub(super) struct Scanner<'a> {
+/// A position in JSON text. Each method reads what stands there, and moves past it.
+pub struct Scanner<'a> {
     bytes: &'a [u8],
     pub at: usize,
 }
 
 impl<'a> Scanner<'a> {
+    #[inline]
     pub fn new(text: &'a str, at: usize) -> Scanner<'a> {
         Scanner { bytes: text.as_bytes(), at }
     }
 
     /// The next byte that is not blank or in a comment.
     #[inline(always)]
-    pub fn peek(&mut self) -> Result<u8, Fault> {
+    pub fn peek(&mut self) -> Result<u8, JsonError> {
         match self.bytes.get(self.at) {
             Some(&byte) if byte > b' ' && byte != b'/' => Ok(byte),
             _ => self.peek_past_blanks(),
@@ -38,18 +40,18 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline(never)]
-    fn peek_past_blanks(&mut self) -> Result<u8, Fault> {
+    fn peek_past_blanks(&mut self) -> Result<u8, JsonError> {
         loop {
-            match *self.bytes.get(self.at).ok_or(Fault::Partial)? {
-                b' ' | b'\t' | b'\n' => self.at += 1,
+            match *self.bytes.get(self.at).ok_or(JsonError::Partial)? {
+                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
                 b'/' => {
                     let rest = &self.bytes[self.at + 1..];
-                    let length = match rest.first().ok_or(Fault::Partial)? {
+                    let length = match rest.first().ok_or(JsonError::Partial)? {
                         b'/' => memchr::memchr(b'\n', rest).map(|at| at + 2),
                         b'*' => memchr::memmem::find(&rest[1..], b"*/").map(|at| at + 4),
                         _ => return Ok(b'/'),
                     };
-                    self.at += length.ok_or(Fault::Partial)?;
+                    self.at += length.ok_or(JsonError::Partial)?;
                 }
                 byte => return Ok(byte),
             }
@@ -58,13 +60,13 @@ impl<'a> Scanner<'a> {
 
     /// A key and its colon.
     #[inline]
-    pub fn key(&mut self) -> Result<Cell, Fault> {
+    pub fn key(&mut self) -> Result<Cell, JsonError> {
         if self.peek()? != b'"' {
-            return Err(Fault::Expected("a key in double quotes", self.at));
+            return Err(JsonError::Expected("a key in double quotes", self.at));
         }
         let key = self.string()?;
         if self.peek()? != b':' {
-            return Err(Fault::Expected("`:`", self.at));
+            return Err(JsonError::Expected("`:`", self.at));
         }
         self.at += 1;
         Ok(key)
@@ -72,7 +74,7 @@ impl<'a> Scanner<'a> {
 
     /// Visits the keys and values of the object that opens here. `depth` more levels may open, this one included.
     #[inline]
-    pub fn object(&mut self, depth: u64, mut visit: impl FnMut(Cell, Cell)) -> Result<(), Fault> {
+    pub fn object(&mut self, depth: u64, mut visit: impl FnMut(Cell, Cell)) -> Result<(), JsonError> {
         self.items(depth, b'}', |scanner, depth| {
             let key = scanner.key()?;
             visit(key, scanner.value(depth)?);
@@ -80,7 +82,7 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    pub fn array(&mut self, depth: u64, mut visit: impl FnMut(Cell)) -> Result<(), Fault> {
+    pub fn array(&mut self, depth: u64, mut visit: impl FnMut(Cell)) -> Result<(), JsonError> {
         self.items(depth, b']', |scanner, depth| scanner.value(depth).map(&mut visit))
     }
 
@@ -89,23 +91,23 @@ impl<'a> Scanner<'a> {
         &mut self,
         depth: u64,
         close: u8,
-        mut item: impl FnMut(&mut Self, u64) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
-        let depth = depth.checked_sub(1).ok_or(Fault::TooDeep)?;
+        mut item: impl FnMut(&mut Self, u64) -> Result<(), JsonError>,
+    ) -> Result<(), JsonError> {
+        let depth = depth.checked_sub(1).ok_or(JsonError::TooDeep)?;
         self.at += 1;
         while self.peek()? != close {
             item(self, depth)?;
             match self.peek()? {
                 b',' => self.at += 1,
                 byte if byte == close => {}
-                _ => return Err(Fault::Expected(if close == b'}' { "`,` or `}`" } else { "`,` or `]`" }, self.at)),
+                _ => return Err(JsonError::Expected(if close == b'}' { "`,` or `}`" } else { "`,` or `]`" }, self.at)),
             }
         }
         self.at += 1;
         Ok(())
     }
 
-    pub fn value(&mut self, depth: u64) -> Result<Cell, Fault> {
+    pub fn value(&mut self, depth: u64) -> Result<Cell, JsonError> {
         let first = self.peek()?;
         let start = self.at;
         match first {
@@ -130,18 +132,18 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline(always)]
-    fn string(&mut self) -> Result<Cell, Fault> {
+    fn string(&mut self) -> Result<Cell, JsonError> {
         let (start, mut kind) = (self.at + 1, Kind::String);
         let mut at = start;
         loop {
-            at = find_any([b'"', b'\\', b'\n'], self.bytes, at).ok_or(Fault::Partial)?;
+            at = find_any([b'"', b'\\', b'\n'], self.bytes, at).ok_or(JsonError::Partial)?;
             match self.bytes[at..] {
                 [b'"', ..] => break,
-                [b'\n', ..] => return Err(Fault::Expected("a closing quote", at)),
+                [b'\n', ..] => return Err(JsonError::Expected("a closing quote", at)),
                 [_, b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => at += 6,
                 [_, escaped, ..] if b"\"\\/bfnrt".contains(&escaped) => at += 2,
-                ref rest if rest.len() < 6 && !rest.contains(&b'\n') => return Err(Fault::Partial),
-                _ => return Err(Fault::Expected("an escape such as `\\\\` or `\\n`", at)),
+                ref rest if rest.len() < 6 && !rest.contains(&b'\n') => return Err(JsonError::Partial),
+                _ => return Err(JsonError::Expected("an escape such as `\\\\` or `\\n`", at)),
             }
             kind = Kind::Escaped;
         }
@@ -150,7 +152,7 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline(always)]
-    fn literal(&mut self) -> Result<Cell, Fault> {
+    fn literal(&mut self) -> Result<Cell, JsonError> {
         let (start, rest) = (self.at, &self.bytes[self.at..]);
         let Some(after @ [b',' | b'}' | b']', ..]) = past_decimal(rest.strip_prefix(b"-").unwrap_or(rest)) else {
             return self.any_literal();
@@ -159,17 +161,17 @@ impl<'a> Scanner<'a> {
         Ok(Cell::new(start, self.at, Kind::Literal))
     }
 
-    fn any_literal(&mut self) -> Result<Cell, Fault> {
+    fn any_literal(&mut self) -> Result<Cell, JsonError> {
         let (start, rest) = (self.at, &self.bytes[self.at..]);
         let length = rest.iter().position(|byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(byte));
-        let word = &rest[..length.ok_or(Fault::Partial)?];
+        let word = &rest[..length.ok_or(JsonError::Partial)?];
         let unsigned = word.strip_prefix(b"-").unwrap_or(word);
         let is_word = |known: &&str| unsigned.eq_ignore_ascii_case(known.as_bytes());
         let sound = matches!(word, b"true" | b"false" | b"null")
             || is_number(unsigned)
             || ["nan", "inf", "infinity"].iter().any(is_word);
         if !sound {
-            return Err(Fault::Expected("a value", start));
+            return Err(JsonError::Expected("a value", start));
         }
         self.at += word.len();
         Ok(Cell::new(start, self.at, Kind::Literal))
@@ -196,7 +198,7 @@ fn is_number(unsigned: &[u8]) -> bool {
 }
 
 /// Visits the keys and values of a cell, if it is an object.
-pub(crate) fn members(text: &str, cell: Cell, visit: impl FnMut(Cell, Cell)) {
+pub fn members(text: &str, cell: Cell, visit: impl FnMut(Cell, Cell)) {
     if cell.kind == Kind::Nested && text.as_bytes()[cell.start] == b'{' {
         // The cell was checked when it was found.
         let _ = Scanner::new(text, cell.start).object(u64::MAX, visit);
@@ -204,7 +206,7 @@ pub(crate) fn members(text: &str, cell: Cell, visit: impl FnMut(Cell, Cell)) {
 }
 
 /// Visits the items of a cell, if it is an array.
-pub(crate) fn items(text: &str, cell: Cell, visit: impl FnMut(Cell)) {
+pub fn items(text: &str, cell: Cell, visit: impl FnMut(Cell)) {
     if cell.kind == Kind::Nested && text.as_bytes()[cell.start] == b'[' {
         let _ = Scanner::new(text, cell.start).array(u64::MAX, visit);
     }
@@ -212,7 +214,7 @@ pub(crate) fn items(text: &str, cell: Cell, visit: impl FnMut(Cell)) {
 
 /// The value of a JSON cell.
 #[inline]
-pub(crate) fn value(text: &str, cell: Cell) -> Value {
+pub fn value(text: &str, cell: Cell) -> Value {
     match cell.kind {
         Kind::Literal => Value::infer(&text[cell.start..cell.end]),
         Kind::Nested if text.as_bytes()[cell.start] == b'{' => {
@@ -232,9 +234,9 @@ pub(crate) fn value(text: &str, cell: Cell) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use eddyline_types::value::Json;
+    use crate::value::Json;
 
-    fn read(text: &str) -> Result<String, Fault> {
+    fn read(text: &str) -> Result<String, JsonError> {
         Scanner::new(text, 0).value(3).map(|cell| Json(&value(text, cell)).to_string())
     }
 
@@ -245,9 +247,9 @@ mod tests {
     }
 
     #[test]
-    fn faults_are_told_apart() {
-        assert_eq!(read("{\"a\": 1"), Err(Fault::Partial));
-        assert_eq!(read("{\"a\": 1.}"), Err(Fault::Expected("a value", 6)));
-        assert_eq!(read("[[[[]]]]"), Err(Fault::TooDeep));
+    fn errors_are_told_apart() {
+        assert_eq!(read("{\"a\": 1"), Err(JsonError::Partial));
+        assert_eq!(read("{\"a\": 1.}"), Err(JsonError::Expected("a value", 6)));
+        assert_eq!(read("[[[[]]]]"), Err(JsonError::TooDeep));
     }
 }

@@ -19,7 +19,7 @@ pub(super) enum Stated {
 
 /// How surely a column holds offsets, whatever its cells look like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Surety {
+pub(super) enum Confidence {
     No,
     /// `offset` or `zone`: only a cell such as `+02:00` or `Europe/Berlin` shows it.
     Maybe,
@@ -30,9 +30,9 @@ pub(super) enum Surety {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Beside {
+pub(super) struct OffsetColumn {
     pub name: String,
-    pub surety: Surety,
+    pub confidence: Confidence,
     /// What a bare number counts, if the heading says. Otherwise it is hours.
     unit_us: Option<i64>,
     /// The last cell, and what it says.
@@ -40,27 +40,28 @@ pub(super) struct Beside {
     pub stated: Stated,
 }
 
-impl Beside {
-    pub fn new(name: &str) -> Beside {
+impl OffsetColumn {
+    pub fn new(name: &str) -> OffsetColumn {
         let words = words(name);
         let (has, joined) = (|word: &str| words.iter().any(|known| known == word), words.concat());
-        let surety = if ["timezone", "zeitzone", "utcoffset", "gmtoff", "tzoffset"].iter().any(|x| joined.contains(x))
-            || (has("offset") && ["utc", "gmt", "tz", "zone"].into_iter().any(has))
-        {
-            Surety::Sure
-        } else if ["tz", "tzid", "tzname"].into_iter().any(has) {
-            Surety::Likely
-        } else if ["offset", "zone"].into_iter().any(has) {
-            Surety::Maybe
-        } else {
-            Surety::No
-        };
+        let confidence =
+            if ["timezone", "zeitzone", "utcoffset", "gmtoff", "tzoffset"].iter().any(|x| joined.contains(x))
+                || (has("offset") && ["utc", "gmt", "tz", "zone"].into_iter().any(has))
+            {
+                Confidence::Sure
+            } else if ["tz", "tzid", "tzname"].into_iter().any(has) {
+                Confidence::Likely
+            } else if ["offset", "zone"].into_iter().any(has) {
+                Confidence::Maybe
+            } else {
+                Confidence::No
+            };
         let unit_us = match words.last().map_or("", String::as_str) {
             "min" | "mins" | "minutes" => Some(MINUTE),
             "s" | "sec" | "secs" | "seconds" => Some(SECOND),
             _ => None,
         };
-        Beside { name: name.into(), surety, unit_us, cell: String::new(), stated: Stated::Empty }
+        OffsetColumn { name: name.into(), confidence, unit_us, cell: String::new(), stated: Stated::Empty }
     }
 
     /// Moves on to the next row's cell, and says whether it differs from the last.
@@ -89,11 +90,13 @@ impl Beside {
         if let Ok(count) = cell.replace(',', ".").parse::<f64>() {
             let offset = count * self.unit_us.unwrap_or(HOUR) as f64;
             let sound = offset.abs() <= FURTHEST as f64 && offset % (15 * MINUTE) as f64 == 0.0;
-            return (sound && self.surety == Surety::Sure).then_some(Stated::Fixed(offset as i64));
+            return (sound && self.confidence == Confidence::Sure).then_some(Stated::Fixed(offset as i64));
         }
         match Written::abbreviation(&cell.to_lowercase()) {
-            Offset::Fixed(offset) if self.surety >= Surety::Likely || named.is_some() => Some(Stated::Fixed(offset)),
-            Offset::Unclear if self.surety >= Surety::Likely => Some(Stated::Unclear),
+            Offset::Fixed(offset) if self.confidence >= Confidence::Likely || named.is_some() => {
+                Some(Stated::Fixed(offset))
+            }
+            Offset::Unclear if self.confidence >= Confidence::Likely => Some(Stated::Unclear),
             _ => cell.contains('/').then(|| Zone::named(cell)).flatten().map(Stated::Zone),
         }
     }

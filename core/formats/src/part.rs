@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
+use eddyline_types::scan::json::{JsonError, Scanner, items, members, value};
+use eddyline_types::scan::{Cell, Kind};
 use eddyline_types::value::Value;
 use eddyline_types::wording::quoted;
-
-use super::scan::{Fault, Scanner, items, members, value};
-use crate::record::{Cell, Kind};
 
 /// A value within a text that has been checked.
 #[derive(Clone, Copy)]
@@ -14,6 +13,12 @@ pub struct Part<'a> {
     pub(crate) text: &'a str,
     pub(crate) cell: Cell,
 }
+
+/// A key and its value.
+pub(crate) type Member<'a> = (Cow<'a, str>, Part<'a>);
+
+/// The fields of one row.
+pub(crate) type Members<'a> = [Member<'a>];
 
 impl<'a> Part<'a> {
     /// Checks that `text` is one object, array or string, which nests at most `depth` deep.
@@ -23,9 +28,9 @@ impl<'a> Part<'a> {
         match scanner.value(depth) {
             Ok(cell) if scanner.peek().is_err() => Ok(Part { text, cell }),
             Ok(_) => Err(format!("the JSON is followed by {}", found(scanner.at))),
-            Err(Fault::Partial) => Err("the JSON is cut short".into()),
-            Err(Fault::TooDeep) => Err(format!("it nests more than {depth} deep")),
-            Err(Fault::Expected(what, at)) => Err(format!("the JSON needs {what} at {}", found(at))),
+            Err(JsonError::Partial) => Err("the JSON is cut short".into()),
+            Err(JsonError::TooDeep) => Err(format!("it nests more than {depth} deep")),
+            Err(JsonError::Expected(what, at)) => Err(format!("the JSON needs {what} at {}", found(at))),
         }
     }
 

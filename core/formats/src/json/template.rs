@@ -1,10 +1,10 @@
 //! The text around the values of a row of JSON Lines. Most rows repeat it, and then only their values need scanning.
 
-use super::scan::Scanner;
-use crate::record::{Cell, Kind};
+use eddyline_types::scan::json::Scanner;
+use eddyline_types::scan::{Cell, Kind};
 
 #[derive(Clone, Default)]
-pub(super) struct Form {
+pub(super) struct RowTemplate {
     /// All that comes before each value since the one before it, and its column.
     fields: Vec<(Vec<u8>, u32)>,
     /// Up to the line end, and with it.
@@ -13,8 +13,8 @@ pub(super) struct Form {
     misses: u64,
 }
 
-impl Form {
-    /// Takes the form of the row at `start..end`, which did not fit. That is done ever more seldom, since it does not
+impl RowTemplate {
+    /// Takes the template of the row at `start..end`, which did not fit. That is done ever more seldom, since it does not
     /// pay in a file whose rows keep changing.
     pub fn learn(&mut self, text: &str, start: usize, end: usize, cells: &[Cell]) {
         self.misses += 1;
@@ -36,7 +36,7 @@ impl Form {
         self.tail = bytes[at..=end + usize::from(bytes[end] == b',')].into();
     }
 
-    /// Where the line at `at` ends, if it has this form.
+    /// Where the line at `at` ends, if it fits the template.
     #[inline]
     pub fn fit(&self, text: &str, at: usize, cells: &mut Vec<Cell>) -> Option<usize> {
         let mut scanner = Scanner::new(text, at);

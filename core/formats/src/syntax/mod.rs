@@ -1,11 +1,24 @@
-//! Every format behind one face: each cuts text into pieces.
+//! One interface to every format: cut the next piece from a buffer of text.
+//!
+//! CSV and JSON have scanners of their own, which give cells as places in the buffer and are inlined into the loop over
+//! rows. Every other format implements [`RowDecoder`].
 
-use super::columns::Columns;
-use super::csv::Csv;
-use super::decoders::Decoded;
-use super::json::Json;
-use super::record::{Cell, Piece, Scanned, Window, too_long};
-use super::{ReadError, Report};
+mod decoded;
+mod decoder;
+mod objects;
+
+pub(crate) use decoded::Decoded;
+pub(crate) use decoder::{Registration, RowDecoder, Setup, Source, first_lines, line_at};
+pub(crate) use objects::{MOST_MADE_BYTES, Objects, TOO_MUCH_MADE};
+
+use eddyline_types::scan::Cell;
+
+use crate::columns::Columns;
+use crate::csv::Csv;
+use crate::error::ReadError;
+use crate::json::Json;
+use crate::record::{Buffer, Piece, Scanned, too_long};
+use crate::report::Report;
 
 #[derive(Clone)]
 pub(super) enum Syntax {
@@ -20,7 +33,7 @@ impl Syntax {
         piece.starts_with('#') && !matches!(self, Syntax::Csv(csv) if csv.hashed)
     }
 
-    /// The quick way for the usual row, which is one whole line like the one before. Gives where that line ends, or
+    /// The fast path for the usual row, which is one whole line like the one before. Gives where that line ends, or
     /// `None` if the text takes [`Syntax::next`].
     #[inline(always)]
     pub fn plain_row(&self, text: &str, at: usize, columns: &Columns, cells: &mut Vec<Cell>) -> Option<usize> {
@@ -31,31 +44,31 @@ impl Syntax {
         }
     }
 
-    /// The piece that starts at `at`, or `None` if the window ends first.
+    /// The piece that starts at `at`, or `None` if the buffer ends first.
     ///
-    /// The cells of a row are places in the window, unless the row has had to be put together. They are then places in
-    /// `made`, and [`Window::or_made`] gives whichever it is.
+    /// The cells of a row are places in the buffer, unless the row has had to be put together. They are then places in
+    /// `made`, and [`Buffer::or_made`] gives whichever it is.
     #[inline]
     pub fn next(
         &mut self,
-        window: Window<'_>,
+        buffer: Buffer<'_>,
         at: usize,
         columns: &mut Columns,
         cells: &mut Vec<Cell>,
         made: &mut String,
     ) -> Result<Scanned, ReadError> {
-        if at >= window.text.len() {
+        if at >= buffer.text.len() {
             return Ok(None);
         }
         cells.clear();
         made.clear();
         let scanned = match self {
-            Syntax::Csv(csv) => csv.next(window, at, columns, cells)?,
-            Syntax::Json(json) => json.next(window, at, columns, cells, made)?,
-            Syntax::Decoded(decoded) => decoded.next(window, at, columns, cells, made)?,
+            Syntax::Csv(csv) => csv.next(buffer, at, columns, cells)?,
+            Syntax::Json(json) => json.next(buffer, at, columns, cells, made)?,
+            Syntax::Decoded(decoded) => decoded.next(buffer, at, columns, cells, made)?,
         };
-        let end = scanned.as_ref().map_or(window.text.len(), |&(_, end)| end);
-        if (end - at) as u64 > columns.limits.line_bytes && !matches!(scanned, Some((Piece::Gap, _))) {
+        let end = scanned.as_ref().map_or(buffer.text.len(), |&(_, end)| end);
+        if (end - at) as u64 > columns.limits.line_bytes && !matches!(scanned, Some((Piece::Filler, _))) {
             return Err(too_long(&columns.limits));
         }
         Ok(scanned)

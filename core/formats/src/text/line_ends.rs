@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::record::count_lines;
+use crate::record::count_lines;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
@@ -24,7 +24,7 @@ impl Ending {
 }
 
 #[derive(Default)]
-pub(super) struct LineEnds {
+pub(crate) struct LineEnds {
     /// Each place in the file's text from which line ends are written another way. Before the first, they are `\n`.
     changes: VecDeque<(u64, Ending)>,
     /// How much of that text the reader has let go of.
@@ -35,7 +35,7 @@ pub(super) struct LineEnds {
 }
 
 /// Text with `\n` for every line end.
-pub(super) fn unified(text: &str) -> Cow<'_, str> {
+pub(crate) fn unified(text: &str) -> Cow<'_, str> {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
 }
 

@@ -1,15 +1,23 @@
 //! Bytes to text, a step at a time: gzip is inflated, the characters are decoded, a Markdown fence comes off, and every
 //! line end becomes `\n`.
 
+mod charset;
+mod fence;
+mod line_ends;
+
 use std::io::Write;
 use std::mem;
 
+pub(crate) use charset::Charset;
+use fence::FenceFilter;
+pub use fence::fence_of;
+pub(crate) use line_ends::{LineEnds, unified};
+
 use flate2::write::MultiGzDecoder;
 
-use super::charset::Charset;
-use super::fence::FenceFilter;
-use super::line_ends::{LineEnds, unified};
-use super::{ReadError, ReadLimits, Report, Settings};
+use crate::error::ReadError;
+use crate::report::Report;
+use crate::settings::{ReadLimits, Settings};
 
 /// Bytes decoded in one step.
 pub(super) const STEP: usize = 128 << 10;
@@ -62,8 +70,8 @@ pub fn decode(bytes: &[u8], settings: &Settings) -> Result<(String, Report), Rea
 }
 
 /// The text with its line ends as written, and the decoder, which knows how the decoding went.
-pub(super) fn decode_whole(bytes: &[u8], settings: &Settings) -> Result<(String, Decoder), ReadError> {
-    let mut decoder = Decoder { line_ends: None, ..Decoder::new(&settings.for_memory())? };
+pub(super) fn decode_whole(bytes: &[u8], settings: &Settings) -> Result<(String, TextDecoder), ReadError> {
+    let mut decoder = TextDecoder { line_ends: None, ..TextDecoder::new(&settings.for_memory())? };
     decoder.feed(bytes);
     decoder.close();
     let mut text = String::new();
@@ -83,7 +91,8 @@ enum Packing {
     Gzip(Box<MultiGzDecoder<Vec<u8>>>),
 }
 
-pub(super) struct Decoder {
+/// Is fed bytes in chunks of any size, and gives the same text however they are cut.
+pub(super) struct TextDecoder {
     input: Vec<u8>,
     taken: usize,
     closed: bool,
@@ -102,9 +111,9 @@ pub(super) struct Decoder {
     error: Option<ReadError>,
 }
 
-impl Decoder {
-    pub fn new(settings: &Settings) -> Result<Decoder, ReadError> {
-        Ok(Decoder {
+impl TextDecoder {
+    pub fn new(settings: &Settings) -> Result<TextDecoder, ReadError> {
+        Ok(TextDecoder {
             input: Vec::new(),
             taken: 0,
             closed: false,

@@ -1,0 +1,76 @@
+//! Gives the rows of a [`RowDecoder`] one at a time, as cells, the way that the scanners of CSV and JSON do.
+
+use eddyline_types::scan::Cell;
+
+use super::decoder::RowDecoder;
+use super::objects::Objects;
+use crate::columns::Columns;
+use crate::error::ReadError;
+use crate::json::Json;
+use crate::record::{Buffer, Piece, Scanned};
+use crate::report::Report;
+
+pub(crate) struct Decoded {
+    decoder: Box<dyn RowDecoder>,
+    json: Json,
+    /// The rows of the last record, how many of them have been given, and its length.
+    rows: Objects,
+    given: usize,
+    length: usize,
+}
+
+impl Clone for Decoded {
+    fn clone(&self) -> Decoded {
+        Decoded { decoder: self.decoder.fork(), json: self.json.clone(), rows: self.rows.clone(), ..*self }
+    }
+}
+
+impl Decoded {
+    pub fn new(decoder: Box<dyn RowDecoder>) -> Decoded {
+        Decoded { decoder, json: Json::default(), rows: Objects::default(), given: 0, length: 0 }
+    }
+
+    /// The text moves on only with the last row of a record.
+    pub fn next(
+        &mut self,
+        buffer: Buffer<'_>,
+        at: usize,
+        columns: &mut Columns,
+        cells: &mut Vec<Cell>,
+        made: &mut String,
+    ) -> Result<Scanned, ReadError> {
+        if self.given == self.rows.len() {
+            self.rows.clear();
+            self.given = 0;
+            match self.decoder.decode(buffer, at, &mut self.rows) {
+                Some((Piece::Row, end)) if self.rows.len() == 0 => return Ok(Some((Piece::Filler, end))),
+                Some((Piece::Row, end)) => self.length = end - at,
+                other => {
+                    self.rows.clear();
+                    return Ok(other);
+                }
+            }
+        }
+        made.push_str(self.rows.get(self.given));
+        self.given += 1;
+        let end = if self.given == self.rows.len() { at + self.length } else { at };
+        Ok(Some((self.json.made_row(made, columns, cells)?, end)))
+    }
+
+    pub fn put_back(&mut self) {
+        self.given = self.given.saturating_sub(1);
+    }
+
+    pub fn describe(&self, report: &mut Report) {
+        let [flag, value, text] = self.decoder.describe();
+        report.find(flag, value, text, false);
+    }
+
+    pub fn advice(&self) -> Option<&'static str> {
+        self.decoder.advice()
+    }
+
+    pub fn conclude(&self, report: &mut Report) -> bool {
+        self.decoder.conclude(report)
+    }
+}

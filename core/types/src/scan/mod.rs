@@ -1,0 +1,7 @@
+//! Finds values in text without copying them. The readers of files and messages and `Engine::push_event` all turn JSON
+//! into values here, so an event has the same types however it arrives.
+
+mod cell;
+pub mod json;
+
+pub use cell::{Cell, Kind, find_any};
