@@ -149,7 +149,7 @@ impl Narrow {
     /// The spare bits are shared between the two ends, so values that drift either way seldom call for a new scale.
     pub fn fit<const SQUARES: bool>(sum: &Wide, squares: &Wide, newest: Option<Term>, margin: i32) -> Option<Narrow> {
         let spans = [
-            // The sum fits whenever the squares do, and it has 32 more bits of room than one value, so it counts for less.
+            // The sum fits whenever the squares do, and has 32 more bits of room than one value, so it counts for less.
             sum.span().map(|(low, high)| (low, if SQUARES { high - 32 } else { high })),
             squares.span().map(|(low, high)| (low >> 1, (high + 1) >> 1)),
             newest.filter(|term| term.magnitude != 0).map(|term| (term.low, term.high)),

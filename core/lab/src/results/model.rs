@@ -203,7 +203,7 @@ impl Model {
         };
         let held_out = model.runs.iter().zip(&pairs).filter(|(run, _)| !run.fitted);
         let cells = held_out.flat_map(|(_, pair)| [(pair, pair.reactive), (pair, pair.iterative)]);
-        model.predictions = cells.flat_map(|(pair, cell)| model.judge(cell, pair.history())).collect();
+        model.predictions = cells.flat_map(|(pair, cell)| model.test_against(cell, pair.history())).collect();
         Some(model)
     }
 
@@ -239,7 +239,7 @@ impl Model {
         }
     }
 
-    fn judge(&self, cell: &Cell, history: f64) -> Vec<Prediction> {
+    fn test_against(&self, cell: &Cell, history: f64) -> Vec<Prediction> {
         let (cost, Some(measured)) = (self.cost(cell.strategy, history), self.measure.of(cell)) else { return vec![] };
         let further = match (self.measure, &cell.response, &cell.profile) {
             (Measure::Time, ..) => Some((Quantity::Saturation, 1e9 / cost, 1e9 / measured)),

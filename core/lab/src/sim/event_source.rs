@@ -36,7 +36,8 @@ impl EventSource {
         }
     }
 
-    /// Adds at most `most` events. The network adds one at most, since its next event depends on the rows that this one causes.
+    /// Adds at most `most` events. The network adds at most one, since its next event depends on the rows that this one
+    /// causes.
     pub fn emit(&mut self, batch: &mut Batch, most: usize) {
         match self {
             EventSource::Network(network) => network.act(batch),

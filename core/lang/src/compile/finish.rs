@@ -146,6 +146,6 @@ impl Binder<'_, '_> {
             screen: None,
         };
         pipeline.push(Operation::Window(window), [needed, &read].concat());
-        Condition { test: is_new, span: span }
+        Condition { test: is_new, span }
     }
 }

@@ -68,7 +68,7 @@ impl Pipeline {
     }
 
     pub fn push(&mut self, operation: Operation, layout: Vec<Expr>) {
-        self.stages.push(Stage { operation: operation, width: layout.len() });
+        self.stages.push(Stage { operation, width: layout.len() });
         let given = std::mem::replace(&mut self.layout, layout);
         if let Some(stage_inputs) = &mut self.stage_inputs {
             stage_inputs.push(given);

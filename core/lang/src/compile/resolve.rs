@@ -85,7 +85,8 @@ impl<'a> Binder<'_, 'a> {
         if owners.is_empty() {
             return Err(self.unknown(ident, sources, bare, dotted));
         }
-        // If several sources may have the field, only the data can tell which does, so the first non-null value is used.
+        // If several sources may have the field, only the data can tell which does, so the first non-null value is
+        // used.
         Ok(coalesce(owners.iter().map(|&source| self.field(source, &ident.name, ident.span)).collect()))
     }
 

@@ -155,7 +155,7 @@ impl<'a> Binder<'_, 'a> {
             reports_losses,
             carried: pipeline.key(&carried),
             accumulations,
-            properties: properties,
+            properties,
             screen: None,
         };
         pipeline.push(Operation::Window(window), [carried, read, property_vars].concat());

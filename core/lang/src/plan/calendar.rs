@@ -11,10 +11,10 @@ const FIRST_MONDAY: i64 = -3;
 pub enum Calendar {
     /// Batches of this many microseconds, counted from the epoch.
     Every(i64),
-    /// Batches of whole weeks, given in microseconds and counted from the [`FIRST_MONDAY`] in UTC.
+    /// Batches of whole weeks, given in microseconds and counted from Monday 29 December 1969 in UTC.
     Weeks(i64),
     /// Batches of this many local days, which may have 23 or 25 hours. They are counted from 1 January 1970, or from
-    /// the [`FIRST_MONDAY`] if they make whole weeks.
+    /// that Monday if they make whole weeks.
     Days(i64, Zone),
     /// `KEEP UNTIL`: each batch runs from one of these moments to the next.
     Moments(Vec<Moment>, Zone),

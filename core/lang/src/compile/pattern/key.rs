@@ -47,8 +47,8 @@ impl<'a> Binder<'_, 'a> {
         for key in &query.group {
             grouped.push(match self.in_every_source(self.resolve_group_item(key, items)) {
                 Ok(exprs) => Some(self.add_part(&mut parts, exprs)),
-                // An expression that not every source has cannot be part of the key. That is fine if `ON` gives the key,
-                // or if `ALERT` or `OUTPUT` can use it to group the matches.
+                // An expression that not every source has cannot be part of the key. That is fine if `ON` gives the
+                // key, or if `ALERT` or `OUTPUT` can use it to group the matches.
                 Err(_) if !matching.on.is_empty() || query.alert.is_some() || query.output.is_some() => None,
                 Err(error) if error.help().is_some() => return Err(error),
                 Err(_) => {

@@ -30,7 +30,7 @@ impl PartialPath {
     }
 
     pub fn none_of(sources: &[usize], span: Span) -> PartialPath {
-        let negations = sources.iter().map(|&role| Negation { role, span: span, ..Negation::default() }).collect();
+        let negations = sources.iter().map(|&role| Negation { role, span, ..Negation::default() }).collect();
         PartialPath { path: Path { negations, ..Path::default() }, ..PartialPath::default() }
     }
 
