@@ -3,54 +3,42 @@
 use std::fmt::{self, Write};
 
 use eddyline_types::Output;
+use eddyline_types::data::Column;
 use eddyline_types::time::TimeWriter;
-use eddyline_types::value::Value;
+use eddyline_types::value::{Value, write_float, write_json};
 use eddyline_types::wording::push_printable;
 
-use super::cell::Spelling;
+use super::format::RowPrinter;
 use super::grid::Grid;
 
 #[derive(Clone)]
-pub(super) struct Sheet {
+pub(super) struct CsvPrinter {
     grid: Grid,
     /// For the rows' own times, and for those in their fields.
     times: [TimeWriter; 2],
-    headed: bool,
+    has_header: bool,
 }
 
-impl Spelling for Sheet {
-    const NULL: &str = "";
-    const QUOTE: &str = "";
-
-    #[inline(always)]
-    fn text(out: &mut String, text: &str) -> fmt::Result {
-        write_csv_text(out, text);
-        Ok(())
-    }
-
-    fn nested(out: &mut String, value: &Value) -> fmt::Result {
-        Sheet::text(out, &value.to_string())
-    }
-}
-
-impl Sheet {
-    pub fn new(grid: Grid) -> Sheet {
-        Sheet { grid, times: Default::default(), headed: false }
+impl CsvPrinter {
+    pub fn new(grid: Grid) -> CsvPrinter {
+        CsvPrinter { grid, times: Default::default(), has_header: false }
     }
 
     /// Appends the header, the first time that it is called.
-    pub fn head(&mut self, out: &mut String) {
-        if !std::mem::replace(&mut self.headed, true) {
+    fn write_header(&mut self, out: &mut String) {
+        if !std::mem::replace(&mut self.has_header, true) {
             write_csv_record(out, self.grid.names.iter().cloned().map(Value::Text));
         }
     }
+}
 
-    pub fn write(&mut self, output: &Output, out: &mut String) -> fmt::Result {
-        self.head(out);
+impl RowPrinter for CsvPrinter {
+    fn write(&mut self, output: &Output, out: &mut String) -> fmt::Result {
+        self.write_header(out);
         let (tables, [own_times, times]) = (output.tables(), &mut self.times);
         if tables.iter().any(|(layout, rows)| layout.rest.is_some() && rows.len() > 0) {
             return self.grid.visit(output, |column, value, last| {
-                Sheet::value(out, &value, times)?;
+                write_value(out, &value, times)?;
                 out.write_char(if column == last { '\n' } else { ',' })
             });
         }
@@ -68,13 +56,47 @@ impl Sheet {
             for source in self.grid.sources_of(table) {
                 out.push(',');
                 if let Some(source) = source {
-                    Sheet::cell(out, &rows.columns[*source], row, times)?;
+                    write_cell(out, &rows.columns[*source], row, times)?;
                 }
             }
             out.push('\n');
         }
         Ok(())
     }
+
+    fn fork(&mut self, out: &mut String) -> Option<Box<dyn RowPrinter>> {
+        self.write_header(out);
+        Some(Box::new(self.clone()))
+    }
+
+    fn flush(&mut self, out: &mut String) {
+        self.write_header(out);
+    }
+}
+
+/// Floats and text, the commonest cells, are written without being made into a [`Value`].
+#[inline(always)]
+fn write_cell(out: &mut String, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
+    match column {
+        Column::Float(cells) if !cells[row].is_nan() => write_float(out, cells[row])?,
+        Column::Text(cells) => write_csv_text(out, &cells[row]),
+        Column::NullableText(cells) if let Some(text) = cells.as_slice().get(row) => write_csv_text(out, text),
+        Column::Any(cells) => write_value(out, &cells[row], times)?,
+        _ => write_value(out, &column.get(row), times)?,
+    }
+    Ok(())
+}
+
+#[inline]
+fn write_value(out: &mut String, value: &Value, times: &mut TimeWriter) -> fmt::Result {
+    match value {
+        Value::Null => {}
+        Value::Text(text) => write_csv_text(out, text),
+        Value::Time(us) => times.write(out, *us)?,
+        Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::Interval(_) => write_json(out, value, times)?,
+        nested => write_csv_text(out, &nested.to_string()),
+    }
+    Ok(())
 }
 
 /// Appends one line of CSV, with each value spelt as it is in a row.
@@ -83,7 +105,7 @@ pub fn write_csv_record(out: &mut String, values: impl IntoIterator<Item = Value
     for (index, value) in values.into_iter().enumerate() {
         out.extend((index > 0).then_some(','));
         // Writing to a string cannot fail.
-        let _ = Sheet::value(out, &value, &mut times);
+        let _ = write_value(out, &value, &mut times);
     }
     out.push('\n');
 }

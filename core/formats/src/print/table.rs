@@ -7,6 +7,7 @@ use eddyline_types::value::Value;
 use eddyline_types::wording::printable;
 use unicode_width::UnicodeWidthStr;
 
+use super::format::RowPrinter;
 use super::grid::Grid;
 
 /// Rows that are held back to find the widths.
@@ -15,44 +16,17 @@ const MEASURED: usize = 200;
 /// A longer cell is printed whole, but does not widen its column further.
 const WIDEST: usize = 60;
 
-pub(super) struct Table {
+pub(super) struct TablePrinter {
     grid: Grid,
     /// The cells of the rows that are held, row after row, each with whether it is a number.
     held: Vec<(String, bool)>,
     widths: Vec<usize>,
-    headed: bool,
+    has_header: bool,
 }
 
-impl Table {
-    pub fn new(grid: Grid) -> Table {
-        Table { widths: vec![0; grid.names.len()], grid, held: Vec::new(), headed: false }
-    }
-
-    pub fn write(&mut self, output: &Output, out: &mut String) -> fmt::Result {
-        self.grid.visit(output, |_, value, _| {
-            let text = if value.is_null() { String::new() } else { printable(&value.to_string()).into_owned() };
-            self.held.push((text, matches!(value, Value::Float(_) | Value::Int(_) | Value::Interval(_))));
-            Ok(())
-        })?;
-        if self.headed || self.held.len() >= MEASURED * self.widths.len() {
-            self.flush(out);
-        }
-        Ok(())
-    }
-
-    pub fn flush(&mut self, out: &mut String) {
-        let (held, width) = (std::mem::take(&mut self.held), self.widths.len());
-        if !self.headed && !held.is_empty() {
-            self.headed = true;
-            let first = || held.chunks(width).take(MEASURED);
-            let heading = |(column, name): (usize, &eddyline_types::Text)| {
-                (printable(name).into_owned(), first().any(|row| row[column].1))
-            };
-            let header: Vec<(String, bool)> = self.grid.names.iter().enumerate().map(heading).collect();
-            first().for_each(|row| self.widen(row));
-            self.print(&header, out);
-        }
-        held.chunks(width).for_each(|row| self.print(row, out));
+impl TablePrinter {
+    pub fn new(grid: Grid) -> TablePrinter {
+        TablePrinter { widths: vec![0; grid.names.len()], grid, held: Vec::new(), has_header: false }
     }
 
     fn widen(&mut self, row: &[(String, bool)]) {
@@ -73,5 +47,38 @@ impl Table {
             owed += after + 2;
         }
         out.push('\n');
+    }
+}
+
+impl RowPrinter for TablePrinter {
+    fn write(&mut self, output: &Output, out: &mut String) -> fmt::Result {
+        self.grid.visit(output, |_, value, _| {
+            let text = if value.is_null() { String::new() } else { printable(&value.to_string()).into_owned() };
+            self.held.push((text, matches!(value, Value::Float(_) | Value::Int(_) | Value::Interval(_))));
+            Ok(())
+        })?;
+        if self.has_header || self.held.len() >= MEASURED * self.widths.len() {
+            self.flush(out);
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, out: &mut String) {
+        let (held, width) = (std::mem::take(&mut self.held), self.widths.len());
+        if !self.has_header && !held.is_empty() {
+            self.has_header = true;
+            let first = || held.chunks(width).take(MEASURED);
+            let heading = |(column, name): (usize, &eddyline_types::Text)| {
+                (printable(name).into_owned(), first().any(|row| row[column].1))
+            };
+            let header: Vec<(String, bool)> = self.grid.names.iter().enumerate().map(heading).collect();
+            first().for_each(|row| self.widen(row));
+            self.print(&header, out);
+        }
+        held.chunks(width).for_each(|row| self.print(row, out));
+    }
+
+    fn fork(&mut self, _: &mut String) -> Option<Box<dyn RowPrinter>> {
+        None
     }
 }

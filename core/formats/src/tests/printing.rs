@@ -25,6 +25,9 @@ fn json_lines_are_what_the_rows_display() {
         Printer::new(Format::Jsonl, &rules).write(&output, &mut text);
         assert!(["_start", "_alert", "more"].iter().all(|key| text.contains(key)), "{text}");
         assert_eq!(text, output.rows().map(|row| format!("{row}\n")).collect::<String>());
+        for row in output.rows() {
+            assert_eq!(row.to_string(), Value::Record(row.columns().collect()).to_string());
+        }
     }
 }
 

@@ -1,9 +1,7 @@
 //! One result, read field by field.
 
-use std::fmt::{self, Write};
-
 use super::{Layout, Rows, Stamp};
-use crate::value::{Json, Text, Value, write_json_string};
+use crate::value::{Text, Value};
 
 /// The change that an `ALERT WHEN` row reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,23 +100,5 @@ impl<'a> Row<'a> {
         ];
         let head = head.into_iter().flatten().map(|(name, value)| (name.into(), value));
         head.chain(self.fields()).chain(self.members().map(|members| ("_members".into(), members)))
-    }
-}
-
-impl fmt::Display for Row<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, (name, value)) in self.columns().enumerate() {
-            f.write_char(if index == 0 { '{' } else { ',' })?;
-            write_json_string(f, &name)?;
-            f.write_char(':')?;
-            Json(&value).fmt(f)?;
-        }
-        f.write_char('}')
-    }
-}
-
-impl fmt::Debug for Row<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use print::{Json, write_float, write_json_string};
+pub use print::{Json, write_float, write_json, write_json_string};
 pub use read::{is_plain_word, short_decimal};
 pub use setting::{Setting, Settings};
 pub use text::Text;

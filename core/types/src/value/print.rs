@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use super::{Text, Value};
-use crate::time;
+use crate::time::{self, TimeWriter};
 
 /// Writes a finite float in its shortest form that reads back exactly: `2`, `0.1`, `1e300`.
 #[inline(always)]
@@ -58,17 +58,53 @@ fn write_escaped(out: &mut impl Write, text: &str) -> fmt::Result {
     out.write_str(&text[written..])
 }
 
+/// Writes a value as JSON. `times` keeps the date of the last time that it wrote, so reuse it for many values.
+#[inline]
+pub fn write_json(out: &mut impl Write, value: &Value, times: &mut TimeWriter) -> fmt::Result {
+    match value {
+        Value::Null => out.write_str("null"),
+        Value::Bool(truth) => out.write_str(if *truth { "true" } else { "false" }),
+        Value::Int(n) => out.write_str(itoa::Buffer::new().format(*n)),
+        Value::Float(x) => write_float(out, *x),
+        Value::Text(text) => write_json_string(out, text),
+        Value::Time(us) => {
+            out.write_char('"')?;
+            times.write(out, *us)?;
+            out.write_char('"')
+        }
+        Value::Interval(us) => time::write_seconds(out, *us),
+        Value::List(items) => write_list(out, items, times),
+        Value::Record(fields) => write_record(out, fields, times),
+    }
+}
+
+fn write_list(out: &mut impl Write, items: &[Value], times: &mut TimeWriter) -> fmt::Result {
+    out.write_char('[')?;
+    for (index, item) in items.iter().enumerate() {
+        out.write_str(if index == 0 { "" } else { "," })?;
+        write_json(out, item, times)?;
+    }
+    out.write_char(']')
+}
+
+fn write_record(out: &mut impl Write, fields: &[(Text, Value)], times: &mut TimeWriter) -> fmt::Result {
+    out.write_char('{')?;
+    for (index, (name, value)) in fields.iter().enumerate() {
+        out.write_str(if index == 0 { "" } else { "," })?;
+        write_json_string(out, name)?;
+        out.write_char(':')?;
+        write_json(out, value, times)?;
+    }
+    out.write_char('}')
+}
+
 /// Displays a value as JSON.
 #[derive(Clone, Copy, Debug)]
 pub struct Json<'a>(pub &'a Value);
 
 impl Display for Json<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Value::Text(text) => write_json_string(f, text),
-            Value::Time(_) => write!(f, "\"{}\"", self.0),
-            other => other.fmt(f),
-        }
+        write_json(f, self.0, &mut TimeWriter::default())
     }
 }
 
@@ -76,29 +112,9 @@ impl Display for Json<'_> {
 impl Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Value::Null => f.write_str("null"),
-            Value::Bool(truth) => write!(f, "{truth}"),
-            Value::Int(n) => write!(f, "{n}"),
-            Value::Float(x) => write_float(f, *x),
             Value::Text(text) => f.write_str(text),
             Value::Time(us) => time::write_time(f, *us),
-            Value::Interval(us) => time::write_seconds(f, *us),
-            Value::List(items) => {
-                f.write_char('[')?;
-                for (index, item) in items.iter().enumerate() {
-                    write!(f, "{}{}", if index == 0 { "" } else { "," }, Json(item))?;
-                }
-                f.write_char(']')
-            }
-            Value::Record(fields) => {
-                f.write_char('{')?;
-                for (index, (name, value)) in fields.iter().enumerate() {
-                    f.write_str(if index == 0 { "" } else { "," })?;
-                    write_json_string(f, name)?;
-                    write!(f, ":{}", Json(value))?;
-                }
-                f.write_char('}')
-            }
+            other => Json(other).fmt(f),
         }
     }
 }

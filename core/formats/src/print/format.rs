@@ -1,0 +1,18 @@
+//! The trait behind which every output format is written.
+
+use std::fmt;
+
+use eddyline_types::Output;
+
+/// Writes the rows of one run in one format.
+pub(super) trait RowPrinter: Send + Sync {
+    /// Appends rows to `out`, or holds them back.
+    fn write(&mut self, output: &Output, out: &mut String) -> fmt::Result;
+
+    /// A printer that can write later rows on another thread, once any header has gone to `out`. `None` if the text of
+    /// a row depends on other rows.
+    fn fork(&mut self, out: &mut String) -> Option<Box<dyn RowPrinter>>;
+
+    /// Appends whatever is held back.
+    fn flush(&mut self, _out: &mut String) {}
+}
