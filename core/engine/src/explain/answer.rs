@@ -1,9 +1,9 @@
 //! An explanation as plain data, for the page to draw and the command line to print.
 
+use std::fmt::{self, Display};
 use std::ops::Range;
 
-use eddyline_types::value::Setting;
-use eddyline_types::value::Value;
+use eddyline_types::value::{Setting, Value};
 use serde::{Deserialize, Serialize};
 
 /// The version of an explanation's JSON.
@@ -74,7 +74,7 @@ pub struct Answer {
     pub row: Option<u64>,
     /// The row, if it gave one.
     pub rows: Listing,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ClauseReport>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -89,7 +89,7 @@ pub enum Outcome {
 
 /// What one clause made of the row that an answer is about, or else of the group's newest row to reach it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Step {
+pub struct ClauseReport {
     /// `WHERE`, `KEEP`, `JOIN`, `MATCHING`, `HAVING`, `DISTINCT`, `ALERT` or `OUTPUT`.
     pub clause: String,
     /// The number of the event that caused that row, and the row's time. For `KEEP` it is the window's report.
@@ -130,6 +130,16 @@ impl Field {
             other => super::words::shortened(&other.to_string()).into(),
         };
         Field { name: name.into(), value: Setting(value) }
+    }
+}
+
+impl Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.value.0 {
+            Value::Text(text) => write!(f, "{} = '{text}'", self.name),
+            Value::Bool(_) | Value::Null => write!(f, "{} is {}", self.name, self.value),
+            value => write!(f, "{} = {value}", self.name),
+        }
     }
 }
 

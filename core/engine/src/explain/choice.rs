@@ -1,4 +1,4 @@
-//! Which rows and groups an explanation tells of, and in what order.
+//! Which rows and groups get an answer, and in what order.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,30 +8,31 @@ use eddyline_types::names;
 use eddyline_types::value::Value;
 
 use super::answer::{Answer, Focus};
-use super::case::{Case, Subject};
-use super::key::Typed;
-use super::trail::{Holder, Trail};
+use super::builder::AnswerBuilder;
+use super::context::QueryContext;
+use super::key::TypedKey;
+use super::trace::{QueryTrace, StageLog};
 use super::words;
 use crate::Error;
 use crate::state::Key;
 
-/// Up to how many groups of one query the quiet ones are told of.
+/// Quiet groups are added until a query has answers for this many.
 const MOST_GROUPS: usize = 3;
 
 /// How many of one query's answers go through its clauses. Any further ones have only their verdict and their row.
 const MOST_DETAILED: usize = 10;
 
 /// A query that has run.
-pub(super) struct Ran<'a> {
-    pub of: Subject<'a>,
-    pub trail: &'a Trail,
+pub(super) struct TracedQuery<'a> {
+    pub context: QueryContext<'a>,
+    pub trace: &'a QueryTrace,
     /// For each row that it gave, the number of that row among its stream's at the time, and how many those are.
     numbers: Vec<(u64, u64)>,
 }
 
 /// How much a group matters, most first. Those before `Holding` are never left out.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum Priority {
     Firing,
     /// Its newest row met the query's condition, which is how a query without an alert fires.
     Passing,
@@ -42,15 +43,16 @@ enum Standing {
     Quiet,
 }
 
-/// By what their parts are called, the keys that some query is firing for.
+/// The keys that some query is firing for, by the names of their parts.
 type FiringKeys = BTreeMap<Vec<String>, BTreeSet<Key>>;
 
 /// Numbers the rows of each stream as a run gives them: by step, and within one in the order that the queries run.
-pub(super) fn numbered<'a>(queries: impl Iterator<Item = (Subject<'a>, &'a Trail)>) -> Vec<Ran<'a>> {
-    let mut queries: Vec<Ran<'a>> = queries.map(|(of, trail)| Ran { of, trail, numbers: Vec::new() }).collect();
+pub(super) fn numbered<'a>(queries: impl Iterator<Item = (QueryContext<'a>, &'a QueryTrace)>) -> Vec<TracedQuery<'a>> {
+    let mut queries: Vec<TracedQuery<'a>> =
+        queries.map(|(context, trace)| TracedQuery { context, trace, numbers: Vec::new() }).collect();
     let mut rows: Vec<(usize, Stamp, usize)> = Vec::new();
-    for (position, Ran { of, trail, .. }) in queries.iter().enumerate() {
-        rows.extend(trail.given.iter().map(|(_, row)| (of.query.target, row.stamp, position)));
+    for (position, TracedQuery { context, trace, .. }) in queries.iter().enumerate() {
+        rows.extend(trace.output.iter().map(|(_, row)| (context.plan.target, row.stamp, position)));
     }
     rows.sort_unstable();
     for stream in rows.chunk_by(|a, b| a.0 == b.0) {
@@ -60,26 +62,27 @@ pub(super) fn numbered<'a>(queries: impl Iterator<Item = (Subject<'a>, &'a Trail
 }
 
 /// The answers of every query, for the groups that `key` names or else for those that matter most.
-pub(super) fn of_groups(queries: &[Ran<'_>], key: Option<&Typed>) -> Vec<Answer> {
+pub(super) fn of_groups(queries: &[TracedQuery<'_>], key: Option<&TypedKey>) -> Vec<Answer> {
     // A sensor's name says nothing of which room to show, so a query that groups by something else shows its own pick.
-    let knows_key = |Ran { of, trail, .. }: &&Ran<'_>| {
-        let names = |key: &Typed| trail.groups.iter().any(|(id, _)| key.names(trail.groups.key(id)));
-        !of.debug_info.group.is_empty() && key.is_some_and(names)
+    let knows_key = |TracedQuery { context, trace, .. }: &&TracedQuery<'_>| {
+        let names = |key: &TypedKey| trace.groups.iter().any(|(id, _)| key.names(trace.groups.key(id)));
+        !context.debug_info.group.is_empty() && key.is_some_and(names)
     };
-    let meant: Vec<Vec<String>> = queries.iter().filter(knows_key).map(|query| query.of.key_names()).collect();
+    let meant: Vec<Vec<String>> = queries.iter().filter(knows_key).map(|query| query.context.key_names()).collect();
     let mut firing = FiringKeys::new();
-    let answers = |query: &Ran<'_>| {
-        let applies = meant.is_empty() || query.of.debug_info.group.is_empty() || meant.contains(&query.of.key_names());
-        query.answers(key.filter(|_| applies), firing.entry(query.of.key_names()).or_default())
+    let answers = |query: &TracedQuery<'_>| {
+        let applies =
+            meant.is_empty() || query.context.debug_info.group.is_empty() || meant.contains(&query.context.key_names());
+        query.answers(key.filter(|_| applies), firing.entry(query.context.key_names()).or_default())
     };
     let last_first: Vec<Vec<Answer>> = queries.iter().rev().map(answers).collect();
     last_first.into_iter().rev().flatten().collect()
 }
 
 /// The answers for one row of a stream, and for the rows of the same instant that other queries gave on its way.
-pub(super) fn of_row(queries: &[Ran<'_>], stream: &str, number: u64) -> Result<Vec<Answer>, Error> {
-    let writes = |query: &Ran<'_>| names::same(query.of.target(), stream);
-    let asked = |query: &Ran<'_>| query.numbers.iter().position(|it| it.0 == number).filter(|_| writes(query));
+pub(super) fn of_row(queries: &[TracedQuery<'_>], stream: &str, number: u64) -> Result<Vec<Answer>, Error> {
+    let writes = |query: &TracedQuery<'_>| names::same(query.context.target(), stream);
+    let asked = |query: &TracedQuery<'_>| query.numbers.iter().position(|it| it.0 == number).filter(|_| writes(query));
     let mut wanted: Vec<BTreeSet<usize>> = queries.iter().map(|query| asked(query).into_iter().collect()).collect();
     if wanted.iter().all(BTreeSet::is_empty) {
         let rows: usize = queries.iter().filter(|query| writes(query)).map(|query| query.numbers.len()).sum();
@@ -89,16 +92,16 @@ pub(super) fn of_row(queries: &[Ran<'_>], stream: &str, number: u64) -> Result<V
     let mut last_first = Vec::new();
     for (position, query) in queries.iter().enumerate().rev() {
         let rows = std::mem::take(&mut wanted[position]);
-        let shown = rows.len().min(query.of.question.most_rows.max(1));
+        let shown = rows.len().min(query.context.question.most_rows.max(1));
         let mut answers = Vec::new();
         for &row in rows.iter().take(shown) {
-            let case = query.row_case(row, answers.len());
-            for (stream, identity) in case.causes() {
+            let builder = query.row_builder(row, answers.len());
+            for (stream, identity) in builder.causes() {
                 if let Some((producer, row)) = find(queries, stream, &identity) {
                     wanted[producer].insert(row);
                 }
             }
-            answers.push(Answer { other_rows: (rows.len() - shown) as u64, ..case.answer() });
+            answers.push(Answer { other_rows: (rows.len() - shown) as u64, ..builder.answer() });
         }
         last_first.push(answers);
     }
@@ -106,95 +109,99 @@ pub(super) fn of_row(queries: &[Ran<'_>], stream: &str, number: u64) -> Result<V
 }
 
 /// The query that gave a row of a stream, and which of its rows that is, if it did so at the time.
-fn find(queries: &[Ran<'_>], stream: &str, identity: &Value) -> Option<(usize, usize)> {
+fn find(queries: &[TracedQuery<'_>], stream: &str, identity: &Value) -> Option<(usize, usize)> {
     let (stamp, (producer, place)) = (Stamp::from_value(identity)?, Stamp::origin_of(identity)?);
-    let given = &queries.get(producer).filter(|query| query.of.target() == stream)?.trail.given;
+    let given = &queries.get(producer).filter(|query| query.context.target() == stream)?.trace.output;
     let row = given.partition_point(|(_, row)| row.stamp < stamp) + place;
     (given.get(row)?.1.stamp == stamp).then_some((producer, row))
 }
 
-impl<'a> Ran<'a> {
+impl<'a> TracedQuery<'a> {
     /// `earlier` is how many of the query's answers come before this one.
-    fn row_case(&self, row: usize, earlier: usize) -> Case<'a> {
-        let (id, sight) = &self.trail.given[row];
-        Case::of_row(self.of, self.trail, *id, sight, self.numbers[row], earlier < MOST_DETAILED)
+    fn row_builder(&self, row: usize, earlier: usize) -> AnswerBuilder<'a> {
+        let (id, traced) = &self.trace.output[row];
+        AnswerBuilder::of_row(self.context, self.trace, *id, traced, self.numbers[row], earlier < MOST_DETAILED)
     }
 
     fn is_asked_event(&self, stamp: Stamp) -> bool {
-        matches!(self.of.question.focus, Focus::Event(number) if stamp.event_number() == Some(number))
+        matches!(self.context.question.focus, Focus::Event(number) if stamp.event_number() == Some(number))
     }
 
     /// There is always one answer at least. `firing` has the keys that later queries are firing for, and gains its own.
-    fn answers(&self, key: Option<&Typed>, firing: &mut BTreeSet<Key>) -> Vec<Answer> {
-        let (Ran { of, trail, .. }, groups) = (self, &self.trail.groups);
-        let is_grouped = !of.debug_info.group.is_empty();
-        let is_wanted = |id: &u32| match (&trail.sought, key) {
-            (Some(_), Some(_)) => groups.key(*id)[0] == true.into(),
-            (None, Some(key)) if is_grouped => key.names(groups.key(*id)),
+    fn answers(&self, key: Option<&TypedKey>, firing: &mut BTreeSet<Key>) -> Vec<Answer> {
+        let (TracedQuery { context, trace, .. }, groups) = (self, &self.trace.groups);
+        let is_grouped = !context.debug_info.group.is_empty();
+        let is_wanted = |id: &u32| match (trace.is_filtered, key) {
+            (true, Some(_)) => groups.key(*id)[0] == true.into(),
+            (false, Some(key)) if is_grouped => key.names(groups.key(*id)),
             _ => true,
         };
         let mut given: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
-        for (row, (id, sight)) in trail.given.iter().enumerate() {
-            if of.question.focus == Focus::Instant || self.is_asked_event(sight.stamp) {
+        for (row, (id, traced)) in trace.output.iter().enumerate() {
+            if context.question.focus == Focus::Instant || self.is_asked_event(traced.stamp) {
                 given.entry(*id).or_default().push(row);
             }
         }
-        let deciding = of.deciding_filter();
-        let standing = |id: u32| {
+        let deciding = context.deciding_filter();
+        let priority = |id: u32| {
             let group = &groups[id];
-            let passed = |step: usize| Some(group.sight(step + 1)?.is_child_of(group.sight(step)?));
+            let passed = |stage: usize| Some(group.newest(stage + 1)?.is_child_of(group.newest(stage)?));
             match () {
-                () if group.alert.is_firing => Standing::Firing,
-                () if deciding.and_then(passed) == Some(true) => Standing::Passing,
-                () if given.contains_key(&id) => Standing::Gave,
-                () if firing.contains(groups.key(id)) => Standing::Feeding,
-                () if group.alert.since_us.is_some() => Standing::Holding,
-                () => Standing::Quiet,
+                () if group.alert.is_firing => Priority::Firing,
+                () if deciding.and_then(passed) == Some(true) => Priority::Passing,
+                () if given.contains_key(&id) => Priority::Gave,
+                () if firing.contains(groups.key(id)) => Priority::Feeding,
+                () if group.alert.since_us.is_some() => Priority::Holding,
+                () => Priority::Quiet,
             }
         };
         let all = self.own_groups();
-        let mut chosen: Vec<(u32, Standing)> =
-            all.iter().copied().filter(is_wanted).map(|id| (id, standing(id))).collect();
+        let mut chosen: Vec<(u32, Priority)> =
+            all.iter().copied().filter(is_wanted).map(|id| (id, priority(id))).collect();
         let is_reached = |id: u32| groups[id].last_stamp().is_some_and(|stamp| self.is_asked_event(stamp));
-        chosen.sort_by_cached_key(|&(id, standing)| {
+        chosen.sort_by_cached_key(|&(id, priority)| {
             let first_row = given.get(&id).map_or(usize::MAX, |rows| rows[0]);
-            (!is_reached(id), standing, first_row, Reverse(groups[id].last_stamp()), groups.key(id).clone())
+            (!is_reached(id), priority, first_row, Reverse(groups[id].last_stamp()), groups.key(id).clone())
         });
-        let needed = chosen.partition_point(|&(id, standing)| is_reached(id) || standing < Standing::Holding);
+        let needed = chosen.partition_point(|&(id, priority)| is_reached(id) || priority < Priority::Holding);
         chosen.truncate(if is_grouped { needed.max(MOST_GROUPS) } else { 1 });
         let other_groups = if is_grouped { (all.len() - chosen.len()) as u64 } else { 0 };
         if chosen.is_empty() {
-            return vec![Answer { other_groups, ..of.unreached(trail, &all) }];
+            return vec![Answer { other_groups, ..context.unreached(trace, &all) }];
         }
 
         let (mut answers, mut other_rows) = (Vec::new(), 0);
-        for (id, standing) in chosen {
-            firing.extend((standing <= Standing::Passing).then(|| groups.key(id).clone()));
+        for (id, priority) in chosen {
+            firing.extend((priority <= Priority::Passing).then(|| groups.key(id).clone()));
             let Some(rows) = given.get(&id) else {
-                answers.push(Case::of_group(*of, trail, id, answers.len() < MOST_DETAILED).answer());
+                answers.push(AnswerBuilder::of_group(*context, trace, id, answers.len() < MOST_DETAILED).answer());
                 continue;
             };
-            let shown = &rows[..rows.len().min(of.question.most_rows.max(1))];
+            let shown = &rows[..rows.len().min(context.question.most_rows.max(1))];
             other_rows += (rows.len() - shown.len()) as u64;
             for &row in shown {
-                let case = self.row_case(row, answers.len());
-                answers.push(Case { tells_of_rivals: Some(&row) == shown.last(), ..case }.answer());
+                let builder = self.row_builder(row, answers.len());
+                answers.push(AnswerBuilder { shows_other_attempts: Some(&row) == shown.last(), ..builder }.answer());
             }
         }
         answers.into_iter().map(|answer| Answer { other_groups, other_rows, ..answer }).collect()
     }
 
-    /// Before a join or a pattern, the rows of a source that lacks the key fall into a group with nulls. That is none of
-    /// the query's, but is shown while it has newer news than any other.
+    /// Before a join or a pattern, the rows of a source that lacks the key fall into a group with nulls. That is not one
+    /// of the query's groups, so it is shown only while its row is newer than any joined row or match.
     fn own_groups(&self) -> Vec<u32> {
-        let groups = &self.trail.groups;
-        let Some((step, Holder::Join(_) | Holder::Pattern { by_key: false, .. })) = &self.trail.holder else {
-            return groups.iter().map(|(id, _)| id).collect();
+        let groups = &self.trace.groups;
+        let stage = match &self.trace.log {
+            Some((stage, StageLog::Join(_))) => stage,
+            Some((stage, StageLog::Pattern(log))) if !log.keys_are_groups => stage,
+            _ => return groups.iter().map(|(id, _)| id).collect(),
         };
-        let newest = groups.iter().filter_map(|(_, group)| group.stamp(step + 1)).max();
+        let newest = groups.iter().filter_map(|(_, group)| group.stamp(stage + 1)).max();
         let is_stray = |id: u32| {
             let group = &groups[id];
-            groups.key(id).iter().any(Value::is_null) && group.stamp(step + 1).is_none() && newest >= group.last_stamp()
+            groups.key(id).iter().any(Value::is_null)
+                && group.stamp(stage + 1).is_none()
+                && newest >= group.last_stamp()
         };
         groups.iter().map(|(id, _)| id).filter(|&id| !is_stray(id)).collect()
     }

@@ -1,19 +1,20 @@
 //! Which groups and rows a question's key means.
 
 use eddyline_lang::plan::{Origin, Query};
+use eddyline_types::data::Frame;
 use eddyline_types::names;
 use eddyline_types::value::Value;
 
 /// A key as it was typed, and the value that it reads as.
 #[derive(Clone)]
-pub(super) struct Typed {
+pub(super) struct TypedKey {
     text: String,
     value: Value,
 }
 
-impl Typed {
-    pub fn new(text: &str) -> Typed {
-        Typed { text: text.into(), value: Value::infer(text) }
+impl TypedKey {
+    pub fn new(text: &str) -> TypedKey {
+        TypedKey { text: text.into(), value: Value::infer(text) }
     }
 
     fn is(&self, value: &Value) -> bool {
@@ -26,7 +27,7 @@ impl Typed {
 
     /// Whether it is a part of a group's key, or all its parts with commas between.
     pub fn names(&self, key: &[Value]) -> bool {
-        let parts = || self.text.split(',').map(|part| Typed::new(part.trim()));
+        let parts = || self.text.split(',').map(|part| TypedKey::new(part.trim()));
         key.iter().any(|part| self.is(part))
             || (parts().count() == key.len() && parts().zip(key).all(|(typed, part)| typed.is(part)))
     }
@@ -41,15 +42,16 @@ impl Typed {
 }
 
 /// A key to look for in the rows of a query that has no groups.
-pub(super) struct Sought {
-    key: Typed,
-    /// The columns of the query's intake to look in. Each of its steps leaves them where they are.
+#[derive(Clone)]
+pub(super) struct KeyFilter {
+    key: TypedKey,
+    /// The columns of the query's input to look in. Each of its stages leaves them where they are.
     columns: Vec<usize>,
 }
 
-impl Sought {
+impl KeyFilter {
     /// Looks in the fields that other queries group by, if this one reads any of them, and otherwise in all.
-    pub fn new(key: &Typed, query: &Query, key_names: &[String]) -> Sought {
+    pub fn new(key: &TypedKey, query: &Query, key_names: &[String]) -> KeyFilter {
         let fields = |is_wanted: &dyn Fn(&str) -> bool| -> Vec<usize> {
             let columns = query.input.columns.iter().enumerate();
             let wanted =
@@ -57,10 +59,10 @@ impl Sought {
             wanted.map(|(column, _)| column).collect()
         };
         let keyed = fields(&|field| key_names.iter().any(|name| names::same(name, field)));
-        Sought { key: key.clone(), columns: if keyed.is_empty() { fields(&|_| true) } else { keyed } }
+        KeyFilter { key: key.clone(), columns: if keyed.is_empty() { fields(&|_| true) } else { keyed } }
     }
 
-    pub fn is_in(&self, row: &[Value]) -> bool {
-        self.columns.iter().any(|&column| self.key.is_within(&row[column]))
+    pub fn passes(&self, frame: &Frame<'_>, row: usize) -> bool {
+        self.columns.iter().any(|&column| self.key.is_within(&frame.columns[column].get(row)))
     }
 }

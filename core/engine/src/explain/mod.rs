@@ -1,8 +1,15 @@
 //! Why rules gave a row at some time, or why they did not.
 //!
-//! An [`Explainer`] runs the reactive engine up to that time, in one pass, with a `trail` on each query that watches the
-//! rows between its steps. `choice` then picks the rows and groups to tell of, each clause's file tells what it made
-//! of one, and `verdict` picks the sentence that decides the matter.
+//! An [`Explainer`] runs the reactive engine up to that time, in one pass. From the bottom up:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `words`, `answer`, `text` | the explanation as data, and as text for a terminal |
+//! | `row`, `key`, `context` | a copied row, the key asked about, and a query's columns in the words of its rules |
+//! | `trace` | records the rows between each query's stages as it runs |
+//! | `builder`, `clause` | what each clause made of one row or group |
+//! | `verdict` | the sentence that decides the matter |
+//! | `choice` | which rows and groups get an answer |
 //!
 //! ```
 //! use eddyline_engine::explain::{Explainer, Question};
@@ -17,39 +24,29 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod alert;
 mod answer;
-mod case;
+mod builder;
 mod choice;
-mod clock;
-mod contents;
-mod filter;
-mod group;
-mod history;
-mod in_force;
-mod join;
+mod clause;
+mod context;
 mod key;
-mod ledger;
-mod pace;
-mod pattern;
-mod sight;
+mod row;
 mod text;
-mod trail;
+mod trace;
 mod verdict;
-mod window;
 mod words;
 
 pub use self::answer::{
-    Answer, Attempt, Check, Entry, Explanation, Fate, Field, Focus, Listing, Outcome, Question, Step, VERSION,
+    Answer, Attempt, Check, ClauseReport, Entry, Explanation, Fate, Field, Focus, Listing, Outcome, Question, VERSION,
 };
 use eddyline_lang::compile::Purpose;
 use eddyline_lang::syntax::ast::{self, Statement};
 use eddyline_lang::{Rules, syntax};
 use eddyline_types::Batch;
 
-use self::case::Subject;
-use self::key::{Sought, Typed};
-use self::trail::Trail;
+use self::context::QueryContext;
+use self::key::{KeyFilter, TypedKey};
+use self::trace::QueryTrace;
 use crate::{Engine, Error, Strategy};
 
 /// Takes events as an [`Engine`] does, up to the time of one question.
@@ -91,21 +88,21 @@ impl Explainer {
             open: false,
             until_us: None,
         };
-        let key = explainer.question.key.as_deref().map(Typed::new);
-        let key_names: Vec<String> = explainer.subjects().flat_map(|subject| subject.key_names()).collect();
-        let trail = |subject: Subject<'_>| {
-            Trail::new(subject, key.as_ref().map(|key| Sought::new(key, subject.query, &key_names)))
+        let key = explainer.question.key.as_deref().map(TypedKey::new);
+        let key_names: Vec<String> = explainer.contexts().flat_map(|context| context.key_names()).collect();
+        let trace = |context: QueryContext<'_>| {
+            QueryTrace::new(context, key.as_ref().map(|key| KeyFilter::new(key, context.plan, &key_names)))
         };
-        let trails: Vec<Trail> = explainer.subjects().map(trail).collect();
-        trails.into_iter().enumerate().for_each(|(query, trail)| explainer.engine.observe(query, trail));
+        let traces: Vec<QueryTrace> = explainer.contexts().map(trace).collect();
+        traces.into_iter().enumerate().for_each(|(query, trace)| explainer.engine.observe(query, trace));
         Ok(explainer)
     }
 
-    fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
+    fn contexts(&self) -> impl Iterator<Item = QueryContext<'_>> {
         let (rules, question) = (self.engine.rules(), &self.question);
-        rules.plan().queries.iter().zip(&self.written).map(move |(query, written)| {
-            let debug_info = query.debug_info.as_ref().expect("the rules were compiled to be explained");
-            Subject { rules, question, written, query, debug_info }
+        rules.plan().queries.iter().zip(&self.written).map(move |(plan, written)| {
+            let debug_info = plan.debug_info.as_ref().expect("the rules were compiled to be explained");
+            QueryContext { rules, question, written, plan, debug_info }
         })
     }
 
@@ -202,8 +199,8 @@ impl Explainer {
                 0 => Err(Error::Input(format!("event {number} is not at that time"))),
             };
         }
-        // After its end a run only closes batches. A row that is asked about is one of those, and for anything else it
-        // says more to let holds and absences complete.
+        // After its last event a run only closes batches, so a row of the run that is asked about must come from that. For
+        // any other question it is more useful to run the clock on, and let holds and absences complete.
         let is_row = matches!(self.question.focus, Focus::Row { .. });
         match end_us {
             Some(end_us) if end_us == time_us || (end_us < time_us && is_row) => {
@@ -215,11 +212,11 @@ impl Explainer {
     }
 
     fn answers(&self) -> Result<Vec<Answer>, Error> {
-        let trails = (0..self.written.len()).filter_map(|query| self.engine.observer::<Trail>(query));
-        let queries = choice::numbered(self.subjects().zip(trails));
+        let traces = (0..self.written.len()).filter_map(|query| self.engine.observer::<QueryTrace>(query));
+        let queries = choice::numbered(self.contexts().zip(traces));
         match &self.question.focus {
             Focus::Row { stream, number } => choice::of_row(&queries, stream, *number),
-            _ => Ok(choice::of_groups(&queries, self.question.key.as_deref().map(Typed::new).as_ref())),
+            _ => Ok(choice::of_groups(&queries, self.question.key.as_deref().map(TypedKey::new).as_ref())),
         }
     }
 }

@@ -4,52 +4,41 @@ use std::fmt::{self, Display};
 
 use eddyline_types::sets::distinct;
 use eddyline_types::time::Zone;
-use eddyline_types::value::Value;
 use eddyline_types::wording::printable;
 use unicode_width::UnicodeWidthStr;
 
-use super::answer::{Answer, Attempt, Check, Entry, Explanation, Fate, Field, Focus, Listing, Step};
+use super::answer::{Answer, Attempt, Check, ClauseReport, Entry, Explanation, Fate, Field, Focus, Listing};
 use super::words;
-
-impl Display for Field {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.value.0 {
-            Value::Text(text) => write!(f, "{} = '{text}'", self.name),
-            Value::Bool(_) | Value::Null => write!(f, "{} is {}", self.name, self.value),
-            value => write!(f, "{} = {value}", self.name),
-        }
-    }
-}
 
 impl Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let zone = self.zone.as_deref().and_then(Zone::named).unwrap_or_default();
         let at = format!("{} {}", words::instant(self.time_us, None, &zone), self.zone.as_deref().unwrap_or("UTC"));
-        let mut page = Page { out: f, time_us: self.time_us, zone };
-        page.line(0, &format!("At {at}, after {}", words::count(self.events, "event")))?;
-        self.notes.iter().try_for_each(|note| page.line(0, note))?;
+        let mut printer = Printer { out: f, time_us: self.time_us, zone };
+        printer.line(0, &format!("At {at}, after {}", words::count(self.events, "event")))?;
+        self.notes.iter().try_for_each(|note| printer.line(0, note))?;
         if self.events_at_time > 1 && self.focus == Focus::Instant && self.key.is_none() {
             let first = self.events + 1 - self.events_at_time;
-            page.line(0, &format!("Events {first} to {} share this time; name one with --event.", self.events))?;
+            printer.line(0, &format!("Events {first} to {} share this time; name one with --event.", self.events))?;
         }
         for answers in self.answers.chunk_by(|a, b| a.query == b.query) {
-            answers.iter().try_for_each(|answer| page.answer(answer))?;
+            answers.iter().try_for_each(|answer| printer.answer(answer))?;
             if answers[0].other_rows > 0 {
                 let others = words::count(answers[0].other_rows, "other row");
-                page.line(0, "")?;
-                page.line(0, &format!("{} gave {others} at this time; name one with --row.", answers[0].query))?;
+                printer.line(0, "")?;
+                printer.line(0, &format!("{} gave {others} at this time; name one with --row.", answers[0].query))?;
             }
             if answers[0].other_groups > 0 && self.key.is_none() {
                 let others = words::count(answers[0].other_groups, "other group");
-                page.line(0, "")?;
-                page.line(0, &format!("{} has {others}; name one with --key.", answers[0].query))?;
+                printer.line(0, "")?;
+                printer.line(0, &format!("{} has {others}; name one with --key.", answers[0].query))?;
             }
         }
         Ok(())
     }
 }
 
-struct Page<'p, 'f> {
+struct Printer<'p, 'f> {
     out: &'p mut fmt::Formatter<'f>,
     time_us: i64,
     zone: Zone,
@@ -62,7 +51,7 @@ fn listed(fields: &[Field]) -> String {
     fields.iter().map(Field::to_string).collect::<Vec<_>>().join(", ")
 }
 
-impl Page<'_, '_> {
+impl Printer<'_, '_> {
     fn line(&mut self, indent: usize, text: &str) -> fmt::Result {
         writeln!(self.out, "{:indent$}{}", "", printable(text.trim_end()))
     }
@@ -83,7 +72,7 @@ impl Page<'_, '_> {
         Ok(())
     }
 
-    fn step(&mut self, step: &Step, verdict: &str) -> fmt::Result {
+    fn step(&mut self, step: &ClauseReport, verdict: &str) -> fmt::Result {
         let summary = match step.attempts.len() as u64 {
             // A pattern's summary is that of one of its attempts, which follow.
             shown @ 1.. => format!("{}.", words::count(shown + step.other_attempts, "recent attempt")),

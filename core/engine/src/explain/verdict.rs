@@ -1,4 +1,4 @@
-//! The answer for one row or group: what each clause made of it, and the one sentence that says most.
+//! The answer for one row or group: what each clause made of it, and the sentence that decides the matter.
 
 use eddyline_lang::expr::Expr;
 use eddyline_lang::plan::Operation;
@@ -6,12 +6,13 @@ use eddyline_types::sets::distinct;
 use eddyline_types::value::Value;
 
 use super::answer::{Answer, Field, Listing, Outcome};
-use super::case::{Case, Finding, Subject, entry};
-use super::sight::Sight;
-use super::trail::{Holder, Trail};
+use super::builder::{AnswerBuilder, Finding};
+use super::context::{QueryContext, entry};
+use super::row::TracedRow;
+use super::trace::{QueryTrace, StageLog};
 use super::words;
 
-impl Subject<'_> {
+impl QueryContext<'_> {
     /// What the parts of the query's key are called.
     pub fn key_names(&self) -> Vec<String> {
         // A pattern's key is written nowhere as one expression, so it goes by its first field.
@@ -21,9 +22,9 @@ impl Subject<'_> {
 
     fn blank(&self) -> Answer {
         Answer {
-            query: self.query.name.to_string(),
-            span: self.query.span.start..self.query.span.end,
-            is_output: self.query.layout.is_some(),
+            query: self.plan.name.to_string(),
+            span: self.plan.span.start..self.plan.span.end,
+            is_output: self.plan.layout.is_some(),
             key: Vec::new(),
             other_groups: 0,
             other_rows: 0,
@@ -37,23 +38,23 @@ impl Subject<'_> {
     }
 
     /// The answer of a query that has none of the groups that were asked about.
-    pub fn unreached(&self, trail: &Trail, groups: &[u32]) -> Answer {
-        Answer { verdict: self.why_unreached(trail, groups), ..self.blank() }
+    pub fn unreached(&self, trace: &QueryTrace, groups: &[u32]) -> Answer {
+        Answer { verdict: self.why_unreached(trace, groups), ..self.blank() }
     }
 
-    fn why_unreached(&self, trail: &Trail, groups: &[u32]) -> String {
+    fn why_unreached(&self, trace: &QueryTrace, groups: &[u32]) -> String {
         const LISTED: usize = 5;
         let key = words::shortened(self.question.key.as_deref().unwrap_or_default());
         if groups.is_empty() {
-            let sources = distinct(self.query.input.sources.iter().map(|name| format!("`{name}`")));
+            let sources = distinct(self.plan.input.sources.iter().map(|name| format!("`{name}`")));
             return format!("No row. Nothing has come from {}.", sources.join(" or "));
         }
         if self.debug_info.group.is_empty() {
             return format!("No row. No event with `{key}` has reached it.");
         }
         let mut ids = groups.to_vec();
-        trail.groups.sort(&mut ids);
-        let spelt = |&id: &u32| trail.groups.key(id).iter().map(Value::to_string).collect::<Vec<_>>().join(",");
+        trace.groups.sort(&mut ids);
+        let spelt = |&id: &u32| trace.groups.key(id).iter().map(Value::to_string).collect::<Vec<_>>().join(",");
         let known: Vec<String> =
             ids.iter().take(LISTED).map(|id| format!("`{}`", words::shortened(&spelt(id)))).collect();
         let more = if ids.len() > LISTED { format!(" and {} more", ids.len() - LISTED) } else { String::new() };
@@ -62,96 +63,99 @@ impl Subject<'_> {
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> AnswerBuilder<'a> {
     pub fn answer(&self) -> Answer {
-        let findings: Vec<(usize, Finding)> = (0..self.of.query.stages.len())
-            .flat_map(|step| self.findings(step).into_iter().map(move |finding| (step, finding)))
+        let findings: Vec<(usize, Finding)> = (0..self.context.plan.stages.len())
+            .flat_map(|stage| self.findings(stage).into_iter().map(move |finding| (stage, finding)))
             .collect();
         let (outcome, verdict) = self.verdict(&findings);
-        let key = self.of.key_names().into_iter().zip(self.trail.groups.key(self.id).iter());
+        let key = self.context.key_names().into_iter().zip(self.trace.groups.key(self.id).iter());
         Answer {
             key: key.map(|(name, part)| Field::new(name, part.clone())).collect(),
             is_firing: self.group.alert.is_firing,
             outcome,
             verdict,
-            row: self.row.map(|(number, _)| number),
-            rows: self.given(),
-            steps: findings.into_iter().filter(|_| self.is_detailed).map(|(_, finding)| finding.step).collect(),
-            ..self.of.blank()
+            row: self.row_number.map(|(number, _)| number),
+            rows: self.output_row(),
+            steps: findings.into_iter().filter(|_| self.is_detailed).map(|(_, finding)| finding.report).collect(),
+            ..self.context.blank()
         }
     }
 
     /// The stream and the identity of each source row that went into its row.
     pub fn causes(&self) -> Vec<(&'a str, Value)> {
-        let (post, rows): (usize, Vec<&Sight>) = match &self.trail.holder {
-            None => (0, self.sight(0).into_iter().collect()),
-            Some((step, holder)) => match (holder, self.sight(step + 1)) {
+        let (tap, rows): (usize, Vec<&TracedRow>) = match &self.trace.log {
+            None => (0, self.at_tap(0).into_iter().collect()),
+            Some((stage, log)) => match (log, self.at_tap(stage + 1)) {
                 (_, None) => return Vec::new(),
-                (Holder::Window(contents), Some(report)) => (*step, contents.reported(self.id, report)),
-                (Holder::Join(_), Some(joined)) => (step + 1, vec![joined]),
-                (Holder::Pattern { .. }, Some(found)) => (*step, found.members.iter().map(|(_, row)| &**row).collect()),
+                (StageLog::Window(log), Some(report)) => (*stage, log.reported(report)),
+                (StageLog::Join(_), Some(joined)) => (stage + 1, vec![joined]),
+                (StageLog::Pattern(_), Some(found)) => (*stage, found.members.iter().map(|(_, row)| &**row).collect()),
             },
         };
-        let sources = self.of.query.input.sources.iter().zip(self.of.identities(post));
+        let sources = self.context.plan.input.sources.iter().zip(self.context.identities(tap));
         let sources = sources.filter_map(|(stream, column)| Some((stream.as_str(), column?)));
-        sources.flat_map(|(stream, column)| rows.iter().map(move |row| (stream, row.row[column].clone()))).collect()
+        sources.flat_map(|(stream, column)| rows.iter().map(move |row| (stream, row.values[column].clone()))).collect()
     }
 
-    fn findings(&self, step: usize) -> Vec<Finding> {
-        let holder = self.trail.holder.as_ref().filter(|(at, _)| *at == step).map(|(_, holder)| holder);
-        let finding = match (&self.of.query.stages[step].operation, holder) {
-            (Operation::Select(select), _) => return self.filters(step, select),
-            (_, Some(Holder::Window(contents))) => {
-                return self.restriction(step).into_iter().chain(self.window(step, contents)).collect();
+    fn findings(&self, stage: usize) -> Vec<Finding> {
+        let log = self.trace.log.as_ref().filter(|(at, _)| *at == stage).map(|(_, log)| log);
+        let finding = match (&self.context.plan.stages[stage].operation, log) {
+            (Operation::Select(select), _) => return self.filters(stage, select),
+            (_, Some(StageLog::Window(log))) => {
+                return self.restriction(stage).into_iter().chain(self.window(stage, log)).collect();
             }
-            (Operation::Join(join), Some(Holder::Join(sides))) => self.join(step, join, sides),
-            (Operation::Pattern(plan), Some(Holder::Pattern { history, .. })) => self.pattern(step, plan, history),
-            (Operation::Alert(alert), _) => self.alert(step, alert),
-            (Operation::Output(pace), _) => self.pace(step, pace),
+            (Operation::Join(join), Some(StageLog::Join(log))) => self.join(stage, join, log),
+            (Operation::Pattern(plan), Some(StageLog::Pattern(log))) => self.pattern(stage, plan, log),
+            (Operation::Alert(alert), _) => self.alert(stage, alert),
+            (Operation::Output(output), _) => self.output(stage, output),
             _ => None,
         };
         finding.into_iter().collect()
     }
 
-    fn given(&self) -> Listing {
-        let fields = &self.of.rules.plan().streams[self.of.query.target].fields;
-        let row = |given: &Sight| {
+    fn output_row(&self) -> Listing {
+        let fields = &self.context.rules.plan().streams[self.context.plan.target].fields;
+        let row = |given: &TracedRow| {
             let named =
-                |&(field, column): &(usize, usize)| (fields[field].name.text.to_string(), given.row[column].clone());
-            entry(given.stamp, self.of.debug_info.fills.iter().map(named))
+                |&(field, column): &(usize, usize)| (fields[field].name.text.to_string(), given.values[column].clone());
+            entry(given.stamp, self.context.debug_info.fills.iter().map(named))
         };
-        let rows: Vec<_> = self.row.and(self.sight(self.of.query.stages.len())).map(row).into_iter().collect();
+        let rows: Vec<_> =
+            self.row_number.and(self.at_tap(self.context.plan.stages.len())).map(row).into_iter().collect();
         Listing { title: "given".into(), count: rows.len() as u64, rows }
     }
 
     fn verdict(&self, findings: &[(usize, Finding)]) -> (Outcome, String) {
-        let (steps, now) = (&self.of.query.stages, self.of.question.time_us);
-        let summary = |step: usize| findings.iter().rfind(|(at, _)| *at == step).map(|(_, found)| &found.step.summary);
-        let alert = steps.iter().position(|stage| matches!(stage.operation, Operation::Alert(_)));
+        let (stages, now) = (&self.context.plan.stages, self.context.question.time_us);
+        let summary =
+            |stage: usize| findings.iter().rfind(|(at, _)| *at == stage).map(|(_, found)| &found.report.summary);
+        let alert = stages.iter().position(|stage| matches!(stage.operation, Operation::Alert(_)));
         let said =
             |parts: &[Option<&String>]| parts.iter().flatten().map(|part| part.as_str()).collect::<Vec<_>>().join(" ");
-        if let Some((number, count)) = self.row {
+        if let Some((number, count)) = self.row_number {
             let lead = if count == 1 { "Gave 1 row.".into() } else { format!("Gave row {number} of {count}.") };
-            let last = findings.last().map(|(_, finding)| &finding.step.summary);
-            // An alert's change says most, but not why its row came later.
-            let is_late = alert.is_some_and(|step| self.stamp(step + 1) < self.stamp(steps.len()));
+            let last = findings.last().map(|(_, finding)| &finding.report.summary);
+            // An alert's change is the best reason, but it does not say why a cool-down gave the row later.
+            let is_late = alert.is_some_and(|stage| self.stamp(stage + 1) < self.stamp(stages.len()));
             return (Outcome::Gave, said(&[Some(&lead), alert.and_then(summary).or(last), last.filter(|_| is_late)]));
         }
 
-        // The furthest that the newest news got.
+        // The furthest tap that the group's newest row reached.
         let newest = self.group.last_stamp();
-        let stop = (0..=steps.len()).rfind(|&post| self.stamp(post) == newest).unwrap_or_default();
+        let stop = (0..=stages.len()).rfind(|&tap| self.stamp(tap) == newest).unwrap_or_default();
         let waiting = findings.iter().rev().find_map(|(_, finding)| finding.waiting.as_ref());
         let stopped_now = summary(stop).filter(|_| newest.is_some_and(|stamp| stamp.time == now));
         let is_own_wait = findings.iter().any(|(at, finding)| *at == stop && finding.waiting.is_some());
-        let last = self.stamp(steps.len()).map(|stamp| format!("Its last row was at {}.", self.of.at(stamp.time)));
+        let last =
+            self.stamp(stages.len()).map(|stamp| format!("Its last row was at {}.", self.context.at(stamp.time)));
         let why = match (stopped_now.filter(|_| !is_own_wait), waiting) {
-            (None, None) if stop == steps.len() => alert.and_then(summary).or(last.as_ref()),
+            (None, None) if stop == stages.len() => alert.and_then(summary).or(last.as_ref()),
             (stopped, waiting) => stopped.or(waiting).or(summary(stop)),
         };
-        let lead = match alert.map(|step| self.stamp(step + 1)) {
+        let lead = match alert.map(|stage| self.stamp(stage + 1)) {
             Some(Some(since)) if self.group.alert.is_firing => {
-                format!("No row; firing since {}.", self.of.at(since.time))
+                format!("No row; firing since {}.", self.context.at(since.time))
             }
             Some(_) => "No row; not firing.".into(),
             None => "No row.".into(),

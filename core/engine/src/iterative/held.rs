@@ -1,4 +1,6 @@
-//! The rows of one window, oldest first, in typed columns.
+//! The rows that a window, a subquery or a side of a join holds, oldest first, in typed columns.
+//!
+//! A *cap* is a limit such as `KEEP 3 ROWS PER j`. It holds a row until that many newer rows have had the same key.
 
 use std::ops::Range;
 
@@ -10,17 +12,17 @@ use serde::{Deserialize, Serialize};
 use crate::state::{KeyColumns, bytes};
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Held {
+pub(super) struct HeldRows {
     /// Rows before this one have left. They are cut off once they are half of all, so that leaving is amortised O(1).
     start: usize,
     times: Vec<i64>,
     /// One for each input column, and empty unless it is kept.
     pub columns: Vec<Column>,
-    /// For each cap that is counted, how many newer rows with the same key each row has seen.
+    /// By cap and then by row, how many newer rows have had the same key.
     newer: Vec<Vec<u64>>,
 }
 
-impl Held {
+impl HeldRows {
     pub fn rows(&self) -> Range<usize> {
         self.start..self.times.len()
     }
@@ -44,8 +46,8 @@ impl Held {
         self.newer.iter_mut().for_each(|newer| newer.push(0));
     }
 
-    /// Counts an input row against the held rows that share its key, for a cap.
-    pub fn age(&mut self, position: usize, cap: &Cap, input: &Frame<'_>, row: usize, env: &Env<'_>) {
+    /// Counts an input row as a newer row of each held row that has its key. `position` says which cap this is.
+    pub fn count_newer(&mut self, position: usize, cap: &Cap, input: &Frame<'_>, row: usize, env: &Env<'_>) {
         while self.newer.len() <= position {
             self.newer.push(vec![0; self.times.len()]);
         }
@@ -92,7 +94,7 @@ impl Held {
         }
     }
 
-    /// Columns are built anew, so one that a stray value made mixed goes back to its type.
+    /// The columns are rebuilt, so a column that had values of several types is typed again once those have left.
     fn keep_only(&mut self, rows: &[usize]) {
         for column in self.columns.iter_mut().filter(|column| column.len() > 0) {
             let old = std::mem::take(column);
@@ -103,9 +105,9 @@ impl Held {
         self.start = 0;
     }
 
-    /// Counts a row against every cap and adds it. [`Held::drop_capped`] then applies the caps.
+    /// Counts a row against every cap and adds it. [`HeldRows::drop_capped`] then applies the caps.
     pub fn admit(&mut self, caps: &[Cap], input: &Frame<'_>, row: usize, kept: &[usize], env: &Env<'_>) {
-        caps.iter().enumerate().for_each(|(position, cap)| self.age(position, cap, input, row, env));
+        caps.iter().enumerate().for_each(|(position, cap)| self.count_newer(position, cap, input, row, env));
         self.push(input, row, input.stamps[row].time, kept);
     }
 

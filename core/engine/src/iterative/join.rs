@@ -1,4 +1,8 @@
 //! A join as nested loops over all that the sides hold, in their written order, for each new row.
+//!
+//! A join gives every combination of one row from each side that meets its conditions, once, at the step in which the
+//! combination's last row arrives. A step's own rows all take part in it, whatever their side keeps. The side of a
+//! `LEFT JOIN` contributes nulls where none of its rows meets the `ON`.
 
 use std::ops::Range;
 
@@ -6,15 +10,15 @@ use eddyline_lang::plan::{self, Cap, Condition, Side};
 use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 
-use super::held::Held;
+use super::held::HeldRows;
 use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
 use crate::state::{decode, encode};
 
 pub(crate) struct Join {
     plan: plan::Join,
-    /// For each side, the conditions whose last side it is.
+    /// For each side, the conditions that can be tested once its loop has chosen a row.
     tests: Vec<Vec<Condition>>,
-    sides: Vec<Held>,
+    sides: Vec<HeldRows>,
 }
 
 fn caps(side: &Side) -> &[Cap] {
@@ -29,7 +33,7 @@ impl Join {
             let last = plan.sides.iter().rposition(|side| side.columns.iter().any(|column| columns.contains(column)));
             tests[last.unwrap_or(0)].push(condition.clone());
         }
-        Join { plan: plan.clone(), tests, sides: plan.sides.iter().map(|_| Held::default()).collect() }
+        Join { plan: plan.clone(), tests, sides: plan.sides.iter().map(|_| HeldRows::default()).collect() }
     }
 
     fn expire(&mut self, now: i64) {
@@ -59,17 +63,18 @@ impl Join {
         for (side, held) in self.plan.sides.iter().zip(&mut self.sides) {
             if side.retention.is_some() { _ = held.drop_capped(caps(side), 0) } else { held.drop_oldest(held.len()) }
         }
-        cx.check(LimitExceeded::HeldRows, self.sides.iter().map(Held::len).sum())
+        cx.check(LimitExceeded::HeldRows, self.sides.iter().map(HeldRows::len).sum())
     }
 }
 
+/// The nested loops of one step.
 struct Loops<'a, 'c> {
     join: &'a Join,
     cx: &'a Context<'c>,
     stamp: Stamp,
-    /// For each side, its new rows whose combinations are out already.
+    /// For each side, those of its new rows whose combinations have been given already.
     done: Vec<Range<usize>>,
-    /// The side of the new row, which is the one after those that are done.
+    /// The side of the new row whose combinations are wanted. That row is the first after those that are `done`.
     trigger: usize,
     row: Vec<Value>,
     out: &'a mut Rows,
@@ -112,7 +117,7 @@ impl Operator for Join {
         for (stamp, rows) in input.steps() {
             self.expire(stamp.time);
             let arrivals = self.admit(input, rows, cx);
-            let first_new = |(position, held): (usize, &Held)| {
+            let first_new = |(position, held): (usize, &HeldRows)| {
                 let first = held.rows().end - arrivals.iter().filter(|&&arrival| arrival == position).count();
                 first..first
             };
@@ -131,7 +136,7 @@ impl Operator for Join {
     }
 
     fn vacate(&mut self, source: usize) {
-        self.sides[source] = Held::default();
+        self.sides[source] = HeldRows::default();
     }
 
     fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {

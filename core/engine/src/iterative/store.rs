@@ -1,23 +1,26 @@
 //! The rows of a subquery or a named window, scanned for each look-up.
+//!
+//! `x IN (SELECT y … WHERE c)` is true if some held row meets `c` and has `y = x`. Otherwise it is null if a row that meets
+//! `c` compared with a null, and false if none did. The first column of a row is `c`, and the second is `y`.
 
 use eddyline_lang::expr::{Comparison, Env};
 use eddyline_lang::plan::Retention;
 use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 
-use super::held::Held;
+use super::held::HeldRows;
 use crate::operator::{Context, LimitExceeded, Stateful, Store, Usage};
 use crate::state::{decode, encode};
 
 pub(crate) struct Scanned {
     retention: Retention,
     columns: Vec<usize>,
-    held: Held,
+    held: HeldRows,
 }
 
 impl Scanned {
     pub fn new(retention: &Retention, width: usize) -> Scanned {
-        Scanned { retention: retention.clone(), columns: (0..width).collect(), held: Held::default() }
+        Scanned { retention: retention.clone(), columns: (0..width).collect(), held: HeldRows::default() }
     }
 }
 
@@ -32,7 +35,7 @@ impl Store for Scanned {
     }
 
     fn vacate(&mut self) {
-        self.held = Held::default();
+        self.held = HeldRows::default();
     }
 
     fn includes(&self, value: &Value, env: &Env<'_>) -> Option<bool> {

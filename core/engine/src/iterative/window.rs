@@ -1,15 +1,51 @@
-//! A window that keeps each group's rows and scans them all for each report.
+//! A window that keeps each group's rows, and scans them all for each *report*: one output row of a group's aggregates.
+//!
+//! | `KEEP` | Reports | Over |
+//! |---|---|---|
+//! | a duration, or caps | on each row, and if the plan asks, when a group only loses rows | the rows that have not left |
+//! | `EVERY n ROWS` | on each n-th row | the rows since the last report |
+//! | `EVERY d` | at each edge T of the calendar | the rows since the last edge |
+//! | `d EVERY p`, a hop | at each edge T | the rows in [T − d, T) |
+//! | `SESSION d` | once no row has come for d | the rows since the last report |
 
 use eddyline_lang::plan::{self, Calendar, Cap, Empties, Keep, Retention, WindowProperty};
 use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
 
-use super::held::Held;
+use super::held::HeldRows;
 use crate::aggregate::time_avg::{self, Sample};
 use crate::aggregate::{Args, Family, Reader};
 use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
 use crate::state::{KeyColumns, Keyed, Timers, bytes, decode, encode};
+
+/// Is told when rows leave. A run passes `()`, for which the calls compile to nothing.
+///
+/// It is not told of rows that leave by a cap other than a [`plain_cap`].
+pub(super) trait Listener {
+    /// Called before a group drops its oldest rows, up to the first for which `leaves` is false.
+    fn leaving(&mut self, _rows: &HeldRows, _leaves: impl Fn(usize) -> bool, _why: Departure) {}
+}
+
+impl Listener for () {}
+
+/// Why rows leave a window.
+#[derive(Clone, Copy)]
+pub(super) enum Departure {
+    Expired,
+    /// The input row at this position needs the room.
+    PushedOut {
+        by: usize,
+    },
+    /// They are older than the hop that ends at this time.
+    Hopped {
+        at_us: i64,
+    },
+    /// Their batch or session ends.
+    Closed {
+        at_us: i64,
+    },
+}
 
 pub(crate) struct Window {
     plan: plan::Window,
@@ -29,22 +65,23 @@ struct State {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Group {
-    rows: Held,
+    rows: HeldRows,
     /// The carried values of the newest row.
     newest: Vec<Value>,
     /// The time of its first row.
     since: i64,
     /// When it next closes, or loses a row.
     due: Option<Stamp>,
+    /// How many of its rows are included in [`State::held`].
     counted: usize,
     /// By accumulation, the last value of a `time_avg` that has left. Empty unless the window carries values over.
     left: Vec<Option<Sample>>,
 }
 
 impl Group {
-    /// Notes what stays in force of the rows that are about to leave.
+    /// For each `time_avg`, remembers the last value among the rows that are about to leave. It counts until the next one.
     #[inline]
-    fn note_leaving(&mut self, plan: &plan::Window, leaves: impl Fn(&Held, usize) -> bool) {
+    fn note_leaving(&mut self, plan: &plan::Window, leaves: impl Fn(&HeldRows, usize) -> bool) {
         let Group { rows, left, .. } = self;
         for (left, of) in left.iter_mut().zip(&plan.accumulations) {
             if of.family == Family::TimeAvg && rows.len() > 0 {
@@ -55,15 +92,22 @@ impl Group {
     }
 
     #[inline]
-    fn drop_while(&mut self, plan: &plan::Window, has_left: impl Fn(i64) -> bool) {
+    fn drop_while(
+        &mut self,
+        plan: &plan::Window,
+        has_left: impl Fn(i64) -> bool,
+        why: Departure,
+        listener: &mut impl Listener,
+    ) {
+        listener.leaving(&self.rows, |row| has_left(self.rows.time(row)), why);
         self.note_leaving(plan, |rows, row| has_left(rows.time(row)));
         self.rows.drop_while(has_left);
     }
 
     #[inline]
-    fn drop_expired(&mut self, plan: &plan::Window, retention: &Retention, now: i64) {
+    fn drop_expired(&mut self, plan: &plan::Window, retention: &Retention, now: i64, listener: &mut impl Listener) {
         if let Some(expiry) = &retention.expiry {
-            self.drop_while(plan, |time| expiry.of(time) <= now);
+            self.drop_while(plan, |time| expiry.of(time) <= now, Departure::Expired, listener);
         }
     }
 }
@@ -78,23 +122,66 @@ impl Window {
         }
         kept.sort_unstable();
         kept.dedup();
+        Window::keeping(plan, kept)
+    }
+
+    /// A window that stores these columns of each row.
+    pub(super) fn keeping(plan: &plan::Window, kept: Vec<usize>) -> Window {
         Window { plan: plan.clone(), kept, carries_over: plan.carries_over(), state: State::default() }
     }
 
-    fn arrive(&mut self, input: &Frame<'_>, row: usize, key: &[Value], cx: &Context<'_>, out: &mut Rows) {
+    /// [`Operator::run`], with a listener.
+    #[inline]
+    pub(super) fn run_with(
+        &mut self,
+        input: &Frame<'_>,
+        cx: &Context<'_>,
+        out: &mut Rows,
+        listener: &mut impl Listener,
+    ) -> Result<(), LimitExceeded> {
+        let keys = KeyColumns::new(input, &self.plan.group);
+        // A session's deadline comes before the rows of its step. Every other timer comes after them.
+        let timers_first = matches!(self.plan.keep, Keep::Session(_));
+        for (row, &stamp) in input.stamps.iter().enumerate() {
+            self.run_timers(|due| due < stamp || (timers_first && due == stamp), cx, out, listener)?;
+            self.arrive(input, row, &keys.at(row), cx, out, listener);
+        }
+        self.run_timers(|due| due <= cx.until, cx, out, listener)?;
+        if cx.flush && matches!(self.plan.keep, Keep::Rows(_)) {
+            let mut partial: Vec<u32> = self.state.groups.iter().map(|(id, _)| id).collect();
+            self.state.groups.sort(&mut partial);
+            for id in partial {
+                report(&self.plan, &self.state.groups[id], cx.until, cx, out);
+                listener.leaving(&self.state.groups[id].rows, |_| true, Departure::Closed { at_us: cx.until.time });
+                self.state.remove(id);
+            }
+        }
+        cx.check(LimitExceeded::Keys, self.state.groups.len())?;
+        cx.check(LimitExceeded::HeldRows, self.state.held)
+    }
+
+    fn arrive(
+        &mut self,
+        input: &Frame<'_>,
+        row: usize,
+        key: &[Value],
+        cx: &Context<'_>,
+        out: &mut Rows,
+        listener: &mut impl Listener,
+    ) {
         let Window { plan, kept, carries_over, state } = self;
         let stamp = input.stamps[row];
         let id = state.groups.find(key).unwrap_or_else(|| {
             let left = vec![None; if *carries_over { plan.accumulations.len() } else { 0 }];
             state.groups.insert(key, Group { left, ..Group::default() })
         });
-        // A group that lost its last row at this very instant has not been judged empty, so it has had no break.
+        // `is_full()` asks how long a group has had rows without a break. Losing its last row at this very instant is none.
         let group = &mut state.groups[id];
         if group.rows.len() == 0 && group.due.is_none_or(Stamp::is_deadline) {
             group.since = stamp.time;
         }
         if let Keep::Sliding(retention) = &plan.keep {
-            state.make_room(id, plan, retention, input, row, cx);
+            state.make_room(id, (plan, retention), input, row, cx, listener);
         }
         let time = if matches!(plan.keep, Keep::Clock(_) | Keep::Hop { .. }) { stamp.batch_time() } else { stamp.time };
         let group = &mut state.groups[id];
@@ -108,6 +195,7 @@ impl Window {
             }
             Keep::Rows(size) if group.rows.len() as u64 == *size => {
                 report(plan, group, stamp, cx, out);
+                listener.leaving(&group.rows, |_| true, Departure::Closed { at_us: time });
                 return state.remove(id);
             }
             Keep::Rows(_) => None,
@@ -133,7 +221,13 @@ impl Window {
     }
 
     /// Runs the timers for which `is_due` is true.
-    fn pass(&mut self, is_due: impl Fn(Stamp) -> bool, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+    fn run_timers(
+        &mut self,
+        is_due: impl Fn(Stamp) -> bool,
+        cx: &Context<'_>,
+        out: &mut Rows,
+        listener: &mut impl Listener,
+    ) -> Result<(), LimitExceeded> {
         let Window { plan, carries_over, state, .. } = self;
         let empties = if cx.ended { Empties::Never } else { plan.empties };
         while let Some((stamp, id)) = state.timers.pop_if(|due, _| is_due(due)) {
@@ -141,12 +235,12 @@ impl Window {
             group.due = None;
             let reports = match &plan.keep {
                 Keep::Sliding(retention) => {
-                    group.drop_expired(plan, retention, stamp.time);
+                    group.drop_expired(plan, retention, stamp.time, listener);
                     plan.reports_losses && !cx.ended
                 }
                 Keep::Hop { length, period } => {
                     let start = period.before(stamp.time, *length);
-                    group.drop_while(plan, |time| time < start);
+                    group.drop_while(plan, |time| time < start, Departure::Hopped { at_us: stamp.time }, listener);
                     group.rows.len() > 0 || empties != Empties::Never
                 }
                 _ => group.rows.len() > 0 || empties != Empties::Never,
@@ -161,12 +255,14 @@ impl Window {
                 Keep::Clock(calendar) if empties.follow(has_rows) => (true, Some(next_edge(calendar, stamp))),
                 _ => (false, None),
             };
+            let closed = Departure::Closed { at_us: stamp.time };
             if lives_on || *carries_over {
                 if let Keep::Clock(_) = plan.keep {
-                    group.drop_while(plan, |_| true);
+                    group.drop_while(plan, |_| true, closed, listener);
                 }
                 state.schedule(id, next);
             } else {
+                listener.leaving(&group.rows, |_| true, closed);
                 state.remove(id);
             }
             cx.check(LimitExceeded::EmittedRows, out.len())?;
@@ -175,7 +271,7 @@ impl Window {
     }
 }
 
-/// The cap of `KEEP n ROWS`, if there is no other, since it needs no search.
+/// The cap of `KEEP n ROWS`, if there is no other. It always drops the oldest row of the group, so it needs no scan.
 fn plain_cap<'a>(retention: &'a Retention, group: &[usize]) -> Option<&'a Cap> {
     retention.caps.first().filter(|cap| retention.caps.len() == 1 && cap.key == group)
 }
@@ -219,16 +315,17 @@ impl State {
     fn make_room(
         &mut self,
         id: u32,
-        plan: &plan::Window,
-        retention: &Retention,
+        (plan, retention): (&plan::Window, &Retention),
         input: &Frame<'_>,
         row: usize,
         cx: &Context<'_>,
+        listener: &mut impl Listener,
     ) {
         let (now, by, group) = (input.stamps[row].time, &plan.group, &mut self.groups[id]);
-        group.drop_expired(plan, retention, now);
+        group.drop_expired(plan, retention, now, listener);
         if let Some(cap) = plain_cap(retention, by) {
             if group.rows.len() as u64 == cap.rows {
+                listener.leaving(&group.rows, |held| held == group.rows.rows().start, Departure::PushedOut { by: row });
                 group.note_leaving(plan, |rows, row| row == rows.rows().start);
                 group.rows.drop_oldest(1);
             }
@@ -242,9 +339,13 @@ impl State {
         };
         for other in reached {
             let group = &mut self.groups[other];
-            group.drop_expired(plan, retention, now);
+            group.drop_expired(plan, retention, now, listener);
             let rows = &mut group.rows;
-            retention.caps.iter().enumerate().for_each(|(position, cap)| rows.age(position, cap, input, row, &cx.env));
+            retention
+                .caps
+                .iter()
+                .enumerate()
+                .for_each(|(position, cap)| rows.count_newer(position, cap, input, row, &cx.env));
             group.note_leaving(plan, |rows, row| rows.is_capped(&retention.caps, row));
             if group.rows.drop_capped(&retention.caps, 0) && other != id {
                 self.schedule(other, Some(Stamp::judging(now)));
@@ -270,24 +371,7 @@ impl State {
 
 impl Operator for Window {
     fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
-        let keys = KeyColumns::new(input, &self.plan.group);
-        // A session's deadline comes before the rows of its step. Clock batches take those rows first, and so does judging.
-        let timers_first = matches!(self.plan.keep, Keep::Session(_));
-        for (row, &stamp) in input.stamps.iter().enumerate() {
-            self.pass(|due| due < stamp || (timers_first && due == stamp), cx, out)?;
-            self.arrive(input, row, &keys.at(row), cx, out);
-        }
-        self.pass(|due| due <= cx.until, cx, out)?;
-        if cx.flush && matches!(self.plan.keep, Keep::Rows(_)) {
-            let mut partial: Vec<u32> = self.state.groups.iter().map(|(id, _)| id).collect();
-            self.state.groups.sort(&mut partial);
-            for id in partial {
-                report(&self.plan, &self.state.groups[id], cx.until, cx, out);
-                self.state.remove(id);
-            }
-        }
-        cx.check(LimitExceeded::Keys, self.state.groups.len())?;
-        cx.check(LimitExceeded::HeldRows, self.state.held)
+        self.run_with(input, cx, out, &mut ())
     }
 
     fn next_due(&self, ended: bool) -> Option<Stamp> {

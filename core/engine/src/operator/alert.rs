@@ -29,17 +29,24 @@ struct State {
     timers: Timers,
     /// Kept only for an observer.
     #[serde(skip)]
-    judgings: Option<Vec<Judging>>,
+    log: Option<Box<AlertLog>>,
 }
 
-/// A group's row as it was judged by the clock.
-pub(crate) struct Judging {
-    /// The group, unless this is the judging of the next input row.
-    pub key: Option<Key>,
-    pub stamp: Stamp,
-    pub row: Vec<Value>,
-    /// Whether it gave the next output row.
-    pub changes: bool,
+/// What an alert did in one run, which its rows in and out do not show.
+#[derive(Default)]
+pub(crate) struct AlertLog {
+    /// In order, each with its group and time.
+    pub transitions: Vec<(Key, i64, Transition)>,
+    /// If a condition reads the clock: each row as it was judged, with the clock set.
+    pub judged: Rows,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Transition {
+    HoldBegan,
+    HoldBroke,
+    /// It fired or resolved.
+    Changed,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -119,6 +126,13 @@ impl Alert {
 }
 
 impl State {
+    #[inline(always)]
+    fn note(&mut self, id: u32, now: i64, transition: Transition) {
+        if let Some(log) = &mut self.log {
+            log.transitions.push((self.groups.key(id).clone(), now, transition));
+        }
+    }
+
     /// Starts or cancels the hold of the awaited condition. Gives whether the state changes at once.
     #[inline(always)]
     fn judge(&mut self, id: u32, hold: &Hold, truth: Option<bool>, now: i64) -> bool {
@@ -129,10 +143,12 @@ impl State {
                 let due = Stamp::deadline(now + hold.duration_us);
                 groups[id].due = Some(due);
                 timers.set(due, groups.key(id), id);
+                self.note(id, now, Transition::HoldBegan);
             }
             (Some(false), Some(due)) => {
                 groups[id].due = None;
                 timers.cancel(due, groups.key(id), id);
+                self.note(id, now, Transition::HoldBroke);
             }
             _ => {}
         }
@@ -165,11 +181,14 @@ impl State {
             // A condition that turns false at this very instant breaks the hold, as a batch that closes now would.
             Occasion::EndOfHold => self.groups[id].due.take().is_some() && truth != Some(false),
         };
-        if let Some(judgings) = &mut self.judgings
+        if matches!(occasion, Occasion::EndOfHold) && !changes {
+            self.note(id, stamp.time, Transition::HoldBroke);
+        }
+        if let Some(log) = &mut self.log
             && (truth != before || !matches!(occasion, Occasion::Wake))
         {
-            let key = (!matches!(occasion, Occasion::Row)).then(|| self.groups.key(id).clone());
-            judgings.push(Judging { key, stamp, row: row.clone(), changes });
+            log.judged.set_width(row.len());
+            log.judged.push(stamp, row.iter().cloned());
         }
         if changes {
             self.change(id, stamp, row[..clock.width].iter().cloned(), out);
@@ -205,6 +224,7 @@ impl State {
     }
 
     fn change(&mut self, id: u32, stamp: Stamp, row: impl Iterator<Item = Value>, out: &mut Rows) {
+        self.note(id, stamp.time, Transition::Changed);
         let group = &mut self.groups[id];
         (group.firing, group.due) = (!group.firing, None);
         let alert = if group.firing { data::Alert::Firing } else { data::Alert::Resolved };
@@ -225,7 +245,10 @@ impl State {
 impl Operator for Alert {
     fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         let keys = KeyColumns::new(input, &self.plan.group);
-        self.state.judgings.iter_mut().for_each(Vec::clear);
+        if let Some(log) = &mut self.state.log {
+            log.transitions.clear();
+            log.judged.clear();
+        }
         for (row, &stamp) in input.stamps.iter().enumerate() {
             let key = keys.at(row);
             // A group's row comes before its wake, and its batch before its hold. The groups take turns in key order.
@@ -243,11 +266,11 @@ impl Operator for Alert {
     }
 
     fn observe(&mut self) {
-        self.state.judgings = Some(Vec::new());
+        self.state.log = Some(Box::default());
     }
 
-    fn judgings(&self) -> &[Judging] {
-        self.state.judgings.as_deref().unwrap_or_default()
+    fn alert_log(&self) -> Option<&AlertLog> {
+        self.state.log.as_deref()
     }
 
     fn resume(&mut self, now: i64) {

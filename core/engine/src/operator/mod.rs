@@ -8,7 +8,7 @@ mod select;
 
 use std::iter::Sum;
 
-pub(crate) use alert::{Alert, Judging};
+pub(crate) use alert::{Alert, AlertLog, Transition};
 pub(crate) use output::OutputControl;
 pub(crate) use prev::Prev;
 pub(crate) use select::Select;
@@ -34,12 +34,12 @@ pub(crate) trait Operator: Stateful {
         false
     }
 
-    /// Makes it keep its [`Operator::judgings`].
+    /// Makes an alert keep its [`Operator::alert_log`].
     fn observe(&mut self) {}
 
-    /// What an alert that reads the clock judged in its last run, which its rows in and out do not show.
-    fn judgings(&self) -> &[Judging] {
-        &[]
+    /// What an observed alert did in its last run.
+    fn alert_log(&self) -> Option<&AlertLog> {
+        None
     }
 
     /// Drops the rows of one of its sources, which is a table.

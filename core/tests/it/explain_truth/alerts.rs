@@ -1,7 +1,7 @@
 //! What answers claim of an alert: which groups fire, the condition's values, the holds, and what the clock will do.
 
 use eddyline_core::Value;
-use eddyline_engine::explain::{Answer, Focus, Outcome, Step};
+use eddyline_engine::explain::{Answer, ClauseReport, Focus, Outcome};
 
 use super::clauses::{Claim, Said, bears_out, has_key, said, tells_time};
 use super::probe::{Query, Seen, Witness, at_clock};
@@ -46,7 +46,7 @@ impl Claim<'_> {
         Ok(rows.iter().filter(is_there).chain(held).any(|row| bears_out(row, said)))
     }
 
-    pub fn alert(&self, step: &Step) -> Checked {
+    pub fn alert(&self, step: &ClauseReport) -> Checked {
         let summary = &step.summary;
         let has_changed = summary.starts_with("It fired") || summary.starts_with("It resolved");
         let clears = if has_changed { summary.starts_with("It resolved") } else { self.answer.is_firing };
@@ -86,7 +86,7 @@ impl Claim<'_> {
     }
 
     /// While no other row is judged, the alert changes when it is said to, and not otherwise.
-    fn foresight(&self, step: &Step, changes: &[Seen], clears: bool) -> Checked {
+    fn foresight(&self, step: &ClauseReport, changes: &[Seen], clears: bool) -> Checked {
         let (summary, now) = (&step.summary, self.witness.question.time_us);
         let is_holding = summary.starts_with("A hold");
         ensure!(!is_holding || self.answer.outcome == Outcome::Waiting, "it is not waiting for its hold");

@@ -1,7 +1,7 @@
 //! What an answer claims of filters, windows and `OUTPUT`.
 
 use eddyline_core::Value;
-use eddyline_engine::explain::{Answer, Entry, Listing, Outcome, Step};
+use eddyline_engine::explain::{Answer, ClauseReport, Entry, Listing, Outcome};
 
 use super::probe::{Query, Seen, Witness, has_fields, is_same};
 use super::{Checked, ensure};
@@ -96,7 +96,7 @@ impl Claim<'_> {
 
     /// Checks that a query has a row at the step's stamp with all these values. It must be the very row that the answer
     /// is about, if `selects` says that the query selects the same. Without such a row it must be the group's newest.
-    pub fn has_row(&self, step: &Step, query: &Query, said: &Said, selects: bool) -> Checked {
+    pub fn has_row(&self, step: &ClauseReport, query: &Query, said: &Said, selects: bool) -> Checked {
         let rows = self.rows(query, &exprs(said))?;
         let own = self.answer.rows.rows.first().filter(|_| selects && !self.casts);
         let there: Vec<&Seen> = rows.iter().filter(|row| row.stamp() == (step.time_us, step.event)).collect();
@@ -116,18 +116,18 @@ impl Claim<'_> {
         self.answer.steps.iter().any(|step| step.clause == "KEEP")
     }
 
-    fn passes(step: &Step, whole: &str) -> Said {
+    fn passes(step: &ClauseReport, whole: &str) -> Said {
         let mut said = said(&step.summary, &step.checks);
         said.push((format!("coalesce({whole}, FALSE)"), (!step.summary.contains("did not pass")).into()));
         said
     }
 
-    fn condition(&self, step: &Step, query: &Query, whole: &str) -> Checked {
+    fn condition(&self, step: &ClauseReport, query: &Query, whole: &str) -> Checked {
         ensure!(step.summary.contains('`'), "it names no condition");
         self.has_row(step, query, &Claim::passes(step, whole), true)
     }
 
-    fn filter(&self, step: &Step) -> Checked {
+    fn filter(&self, step: &ClauseReport) -> Checked {
         let from = self.query.from.split(' ').next().unwrap_or_default().to_owned();
         let events = Query { select: "1 AS one".into(), from, group: self.query.group.clone(), ..Query::default() };
         if self.answer.row.is_some() && !self.has_window() {
@@ -154,7 +154,7 @@ impl Claim<'_> {
         said
     }
 
-    fn window(&self, step: &Step) -> Checked {
+    fn window(&self, step: &ClauseReport) -> Checked {
         // A named window holds its rows whatever `WHERE` says, and that changes the reader's aggregates.
         let hides = self.query.from == "w" && !self.query.filter.is_empty();
         let query =
@@ -187,7 +187,7 @@ impl Claim<'_> {
     }
 
     /// The rows listed, after the one said to be in force, give the window's `time_avg(x)`.
-    fn time_average(&self, step: &Step, listing: &Listing, query: &Query) -> Checked {
+    fn time_average(&self, step: &ClauseReport, listing: &Listing, query: &Query) -> Checked {
         let is_capped = self.query.from == "w" || [" ROWS", "LAST"].iter().any(|cap| self.query.from.contains(cap));
         let bounds_us = step.bounds_us.filter(|&(_, end_us)| Some(end_us) == step.time_us);
         let Some((start_us, end_us)) = bounds_us.filter(|_| query.select.contains("time_avg(x)") && !is_capped) else {
@@ -214,7 +214,7 @@ impl Claim<'_> {
     }
 
     /// If no more events came, a batch that closes by time would do so with those rows, when it is said to.
-    fn open_batch(&self, step: &Step, query: &Query, said: &Said) -> Checked {
+    fn open_batch(&self, step: &ClauseReport, query: &Query, said: &Said) -> Checked {
         ensure!(self.answer.outcome == Outcome::Waiting, "it is not waiting for its open batch");
         // It may take a day, in which an alert on the clock would change thousands of times.
         let is_far = self.query.from.contains("UNTIL") && self.witness.run.rules.text().contains("ALERT");
@@ -238,7 +238,7 @@ impl Claim<'_> {
         (!self.query.having.is_empty()).then(|| (self.query.having.clone(), true.into())).into_iter().collect()
     }
 
-    fn distinct(&self, step: &Step) -> Checked {
+    fn distinct(&self, step: &ClauseReport) -> Checked {
         self.has_row(step, &self.query.judged(), &self.having(), true)?;
         // Without its `OUTPUT` the query would not be asked about the same rows, and a cast can make two rows equal.
         if self.query.sees_losses() || self.casts {
@@ -249,7 +249,7 @@ impl Claim<'_> {
         Ok(())
     }
 
-    fn pace(&self, step: &Step) -> Checked {
+    fn pace(&self, step: &ClauseReport) -> Checked {
         let (summary, stamp) = (&step.summary, (step.time_us, step.event));
         let came = if self.query.sees_losses() && self.query.alert.is_empty() {
             let mut judged = self.rows(&self.query.judged(), &exprs(&self.having()))?;
@@ -292,7 +292,7 @@ impl Claim<'_> {
         Ok(())
     }
 
-    fn alert_cool_down(&self, step: &Step, came: &[Seen], given: &[Seen]) -> Checked {
+    fn alert_cool_down(&self, step: &ClauseReport, came: &[Seen], given: &[Seen]) -> Checked {
         let (summary, stamp) = (&step.summary, (step.time_us, step.event));
         let is_firing = summary.contains("he `firing` row of");
         let count =

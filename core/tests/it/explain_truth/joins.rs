@@ -1,7 +1,7 @@
 //! What an answer claims of a join: the partners, the nearest miss, and what each side held.
 
 use eddyline_core::Value;
-use eddyline_engine::explain::{Entry, Step};
+use eddyline_engine::explain::{ClauseReport, Entry};
 
 use super::clauses::{Claim, bears_out, exprs, said};
 use super::probe::{Query, Seen, is_same, split};
@@ -26,7 +26,7 @@ fn sources(query: &Query) -> Vec<Source<'_>> {
 }
 
 impl Claim<'_> {
-    pub fn join(&self, step: &Step) -> Checked {
+    pub fn join(&self, step: &ClauseReport) -> Checked {
         let (sources, mut said) = (sources(self.query), said(&step.summary, &step.checks));
         let is_there = |row: &Seen| row.stamp() == (step.time_us, step.event);
         let texts: Vec<&str> = sources.iter().map(|source| source.text).collect();
@@ -82,7 +82,7 @@ impl Claim<'_> {
     }
 
     /// A join without conditions pairs a new row with all that the other sides hold.
-    fn sides(&self, step: &Step, sources: &[Source<'_>], every_pair: &Query) -> Checked {
+    fn sides(&self, step: &ClauseReport, sources: &[Source<'_>], every_pair: &Query) -> Checked {
         let exprs = sources.iter().flat_map(|source| FIELDS.map(|field| format!("{}.{field}", source.label)));
         let mut rows = self.witness.rows(every_pair, &exprs.collect::<Vec<_>>())?;
         rows.retain(|row| row.stamp() == (step.time_us, step.event));

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use eddyline_core::{Batch, Engine, Rules, Strategy, Value};
-use eddyline_engine::explain::{Attempt, Check, Entry, Fate, Step};
+use eddyline_engine::explain::{Attempt, Check, ClauseReport, Entry, Fate};
 
 use super::clauses::{Claim, tells_time};
 use super::probe::{Query, Seen, Witness, has_fields, is_same};
@@ -43,7 +43,7 @@ fn worked_out(check: &Check) -> Result<Option<bool>, String> {
 }
 
 impl Claim<'_> {
-    pub fn pattern(&self, step: &Step) -> Checked {
+    pub fn pattern(&self, step: &ClauseReport) -> Checked {
         let plain = Query { alert: String::new(), ..self.query.judged() };
         let matches = self.witness.rows(&plain, &[])?;
         // Whatever comes later, and however long the clock runs.

@@ -3,14 +3,14 @@
 use std::cmp::Ordering;
 use std::slice;
 
-use eddyline_lang::plan::pattern::{Check, Negation, Path, Pattern, Scope, Selection};
+use eddyline_lang::plan::pattern::{Check, Negation, Path, Pattern, Scope, Selection, Spacing};
 
-use super::Event;
+use super::event::Event;
 use crate::operator::Context;
 use crate::operator::pattern::Binding;
 
-/// One key's events, just after the newest has come or at a deadline.
-pub(super) struct Moment<'a> {
+/// Tests candidates against one key's events, just after the newest has come or at a deadline.
+pub(super) struct Matcher<'a> {
     pub plan: &'a Pattern,
     pub events: &'a [Event],
     pub now: i64,
@@ -32,7 +32,15 @@ pub(super) struct Candidate {
     pub members: Vec<Member>,
 }
 
-impl<'a> Moment<'a> {
+/// Why a choice of events is not a candidate. Events are given by position.
+pub(super) enum Objection<'p> {
+    /// Under `STRICT`, this event lies between two members.
+    Gap(usize),
+    Failed(&'p Check),
+    Blocked(&'p Negation, usize),
+}
+
+impl<'a> Matcher<'a> {
     pub fn time(&self, event: usize) -> i64 {
         self.events[event].stamp.time
     }
@@ -46,13 +54,14 @@ impl<'a> Moment<'a> {
         path.waits.iter().filter_map(|wait| wait.iter().map(|scope| self.deadline(scope, steps)).min()).max()
     }
 
-    /// Each source as the last of these members that it has.
+    /// A row in which each source stands for the last of its events among these members.
     pub fn binding(&self, members: impl IntoIterator<Item = Member>) -> Binding<'a> {
         let mut binding = Binding::new(self.plan);
         members.into_iter().for_each(|member| _ = binding.bind(member.role, &self.events[member.event].values));
         binding
     }
 
+    /// A candidate's whole row, with its aggregates.
     pub fn row(&self, members: &[Member]) -> Binding<'a> {
         let (mut row, events) = (self.binding(members.iter().copied()), self.events);
         let values = || members.iter().map(|member| (member.role, &events[member.event].values[..]));
@@ -68,30 +77,30 @@ impl<'a> Moment<'a> {
         }
     }
 
-    /// The first event that a negation forbids. `members` are needed only if it stands behind a loop.
+    /// The first event that a negation forbids. `members` are needed only if the negation follows a loop.
     pub fn blocker(
         &self,
-        guard: &Negation,
+        negation: &Negation,
         steps: &[usize],
         members: &[Member],
         row: &mut Binding<'a>,
     ) -> Option<usize> {
-        let looped = members.iter().rfind(|member| member.taken_by.is_some_and(|open| guard.behind.contains(&open)));
+        let looped = members.iter().rfind(|member| member.taken_by.is_some_and(|open| negation.behind.contains(&open)));
         let or_looped = |step: usize| steps[step].max(looped.map_or(0, |member| member.event));
         let first_after = |time: i64| self.events.partition_point(|event| event.stamp.time <= time);
-        let from = match guard.since {
+        let from = match negation.since {
             Some(scope) => first_after(self.time(or_looped(scope.last)) - scope.us),
-            None => guard.after.map_or(0, |step| or_looped(step) + 1),
+            None => negation.after.map_or(0, |step| or_looped(step) + 1),
         };
-        let to = guard.before.map_or(self.events.len(), |step| steps[step]);
-        let to = guard.until.map_or(to, |scope| to.min(first_after(self.deadline(&scope, steps) - 1)));
-        let between = &steps[guard.after.unwrap_or(0)..guard.before.unwrap_or(steps.len())];
+        let to = negation.before.map_or(self.events.len(), |step| steps[step]);
+        let to = negation.until.map_or(to, |scope| to.min(first_after(self.deadline(&scope, steps) - 1)));
+        let between = &steps[negation.after.unwrap_or(0)..negation.before.unwrap_or(steps.len())];
         (from..to).find(|position| {
             let event = &self.events[*position];
             self.cx.env.touch(1);
-            event.fits(guard.role)
+            event.fits(negation.role)
                 && !between.contains(position)
-                && row.meets_with(guard.role, &event.values, &guard.conditions, &self.cx.env)
+                && row.meets_with(negation.role, &event.values, &negation.conditions, &self.cx.env)
         })
     }
 
@@ -140,20 +149,43 @@ impl<'a> Moment<'a> {
             return None;
         }
         let members = self.members(path, steps);
-        if self.plan.selection == Selection::Strict && first_gap(&members).is_some() {
-            return None;
-        }
-        let mut checks = path.checks.iter().filter(|check| check.ready.is_none()).peekable();
-        let mut guards = path.negations.iter().filter(|guard| guard.ready.is_none()).peekable();
-        if checks.peek().is_some() || guards.peek().is_some() {
-            let mut row = self.row(&members);
-            if !checks.all(|check| self.passes(check, path, steps, &mut row))
-                || guards.any(|guard| self.blocker(guard, steps, &members, &mut row).is_some())
-            {
-                return None;
-            }
-        }
+        let checks = path.checks.iter().filter(|check| check.ready.is_none());
+        let negations = path.negations.iter().filter(|negation| negation.ready.is_none());
+        self.judge((path, steps), &members, checks, negations, |_| None)?;
         Some(Candidate { members })
+    }
+
+    /// Tests a complete choice of events, and tells `report` each objection. Stops, and gives `None`, when `report` does.
+    #[inline]
+    pub fn judge<'p>(
+        &self,
+        (path, steps): (&Path, &[usize]),
+        members: &[Member],
+        checks: impl Iterator<Item = &'p Check>,
+        negations: impl Iterator<Item = &'p Negation>,
+        mut report: impl FnMut(Objection<'p>) -> Option<()>,
+    ) -> Option<()> {
+        if self.plan.selection == Selection::Strict
+            && let Some(gap) = first_gap(members)
+        {
+            report(Objection::Gap(gap))?;
+        }
+        let (mut checks, mut negations) = (checks.peekable(), negations.peekable());
+        if checks.peek().is_none() && negations.peek().is_none() {
+            return Some(());
+        }
+        let mut row = self.row(members);
+        checks
+            .filter(|check| !self.passes(check, path, steps, &mut row))
+            .map(Objection::Failed)
+            .try_for_each(&mut report)?;
+        let blocked = |negation| Some(Objection::Blocked(negation, self.blocker(negation, steps, members, &mut row)?));
+        negations.filter_map(blocked).try_for_each(report)
+    }
+
+    /// Whether the two steps of a spacing are too close in time.
+    pub fn is_too_close(&self, spacing: &Spacing, steps: &[usize]) -> bool {
+        self.time(steps[spacing.to]) < self.time(steps[spacing.from]) + spacing.least_us
     }
 
     /// `Less` if the policy prefers `a`, and `Equal` only if they are the same assignment.
@@ -169,8 +201,8 @@ impl<'a> Moment<'a> {
     }
 }
 
-/// The first event that lies between two members and is none.
-pub(super) fn first_gap(members: &[Member]) -> Option<usize> {
+/// The first event that lies between two members and is not a member itself.
+fn first_gap(members: &[Member]) -> Option<usize> {
     members.windows(2).find(|two| two[0].event + 1 < two[1].event).map(|two| two[0].event + 1)
 }
 

@@ -1,7 +1,12 @@
 //! A pattern by its definition: each key holds its events, and whenever a candidate could complete they are searched.
+//!
+//! A *candidate* is a choice of events that meets the pattern (`candidate`). It completes when its last event arrives, or
+//! at a deadline if it must wait out a scope. Of the candidates that complete together, the selection policy picks the
+//! *matches* (`search`), and the consumption policy then says which events later candidates may not use (`event`).
 
 pub(crate) mod attempt;
 mod candidate;
+mod event;
 mod search;
 
 use std::collections::VecDeque;
@@ -11,7 +16,8 @@ use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
 
-use self::candidate::Moment;
+use self::candidate::Matcher;
+pub(crate) use self::event::{Event, used_up};
 use crate::operator::pattern::{RoleFilter, count_pending};
 use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
 use crate::state::{Keyed, Timers, bytes, decode, encode};
@@ -24,7 +30,7 @@ pub(crate) struct Pattern {
 
 #[derive(Default, Serialize, Deserialize)]
 struct State {
-    keys: Keyed<Held>,
+    keys: Keyed<KeyEvents>,
     /// Each moment at which a scope that is waited for may end.
     deadlines: Timers,
     /// The time and key of every event within the horizon, oldest first.
@@ -32,33 +38,13 @@ struct State {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Held {
+struct KeyEvents {
     events: VecDeque<Event>,
-    /// How many events before those `RESET` has forgotten, and are still within the horizon.
+    /// How many earlier events `RESET` has dropped that still have an entry in [`State::arrivals`].
     forgotten: u64,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Event {
-    stamp: Stamp,
-    roles: u64,
-    consumed: bool,
-    /// Whether a match has started with it, which `NEXT` allows once.
-    has_led: bool,
-    values: Box<[Value]>,
-}
-
-impl Event {
-    fn fits(&self, role: usize) -> bool {
-        self.roles & 1 << role != 0
-    }
-
-    fn can_be(&self, role: usize) -> bool {
-        self.fits(role) && !self.consumed
-    }
-}
-
-impl Held {
+impl KeyEvents {
     /// Emits what the policy picks among the candidates that complete with the newest event, or at a deadline.
     fn complete(
         &mut self,
@@ -69,19 +55,22 @@ impl Held {
         out: &mut Rows,
     ) -> Result<(), LimitExceeded> {
         loop {
-            let moment = Moment { plan, events: self.events.make_contiguous(), now: stamp.time, at_deadline, cx };
-            let picked = moment.select()?;
-            picked.iter().for_each(|candidate| moment.row(&candidate.members).emit(stamp, out));
+            let matcher = Matcher { plan, events: self.events.make_contiguous(), now: stamp.time, at_deadline, cx };
+            let picked = matcher.select()?;
+            picked.iter().for_each(|candidate| matcher.row(&candidate.members).emit(stamp, out));
             cx.check(LimitExceeded::EmittedRows, out.len())?;
             for members in picked.iter().map(|candidate| &candidate.members) {
-                match plan.consumption {
-                    Consumption::Reuse => self.events[members[0].event].has_led = plan.selection == Selection::Next,
-                    Consumption::Consume => members.iter().for_each(|member| self.events[member.event].consumed = true),
-                    Consumption::Reset => {
-                        self.forgotten += self.events.drain(..=members[members.len() - 1].event).len() as u64;
+                if plan.consumption == Consumption::Reuse {
+                    self.events[members[0].event].has_led = plan.selection == Selection::Next;
+                }
+                for member in used_up(plan.consumption, members) {
+                    match plan.consumption {
+                        Consumption::Reset => self.forgotten += self.events.drain(..=member.event).len() as u64,
+                        _ => self.events[member.event].consumed = true,
                     }
                 }
             }
+            // Several matches can share a deadline, each made of what the one before has left.
             if picked.is_empty() || !at_deadline || plan.consumption == Consumption::Reuse {
                 return Ok(());
             }

@@ -1,24 +1,29 @@
-//! Finds the candidates that complete at a moment: a scan for the events that each step could have, then backtracking
+//! Finds the matches that complete at one moment: a scan for the events that each step could have, then backtracking
 //! over those in the order that the policy prefers.
+//!
+//! A *barrier* is an event that no two neighbouring steps may straddle: a negated event without conditions, or under
+//! `STRICT` any event that no loop takes. Barriers rule most choices out before any condition is evaluated.
 
 use std::ops::Range;
 
 use eddyline_lang::plan::pattern::{Path, Selection};
 
-use super::candidate::{Candidate, Moment, at_steps};
+use super::candidate::{Candidate, Matcher, at_steps};
+use super::event::Event;
 use crate::operator::LimitExceeded;
 
 struct Search<'a> {
-    moment: &'a Moment<'a>,
+    matcher: &'a Matcher<'a>,
     path: &'a Path,
     /// For each step, the events that it could have, ascending.
     options: Vec<Vec<usize>>,
     /// For each step, the events that cannot lie between the step before and it. One more for after the last step.
-    walls: Vec<Vec<usize>>,
+    barriers: Vec<Vec<usize>>,
+    /// Whether steps are chosen last to first, as `RECENT` prefers late events.
     backward: bool,
 }
 
-impl Moment<'_> {
+impl Matcher<'_> {
     /// The candidates that the policy picks, in the order that they are emitted.
     pub fn select(&self) -> Result<Vec<Candidate>, LimitExceeded> {
         let mut found = Vec::new();
@@ -36,7 +41,7 @@ impl Moment<'_> {
 
     /// Whether the path can end at such a moment, and the events have its roles in order.
     fn could_complete(&self, path: &Path) -> bool {
-        let is_last = |event: &super::Event| event.fits(path.steps[path.steps.len() - 1]);
+        let is_last = |event: &Event| event.fits(path.steps[path.steps.len() - 1]);
         let can_end = match self.at_deadline {
             true => !path.waits.is_empty(),
             false => !path.always_waits() && self.events.last().is_some_and(is_last),
@@ -45,6 +50,7 @@ impl Moment<'_> {
         can_end && path.steps.iter().all(|&role| events.any(|event| event.can_be(role)))
     }
 
+    /// The events that fit a step and are recent enough.
     fn options(&self, path: &Path, step: usize) -> Vec<usize> {
         let is_now = !self.at_deadline && step + 1 == path.steps.len();
         let events = if is_now { self.events.len() - 1 } else { 0 }..self.events.len();
@@ -62,36 +68,38 @@ impl Moment<'_> {
         events.filter(could_be).collect()
     }
 
-    fn walls(&self, path: &Path, step: usize) -> Vec<usize> {
-        let guards = path.negations.iter().filter(|guard| {
-            let spans = guard.after.is_some_and(|after| after < step) && guard.before.is_none_or(|end| step <= end);
-            let lasts = guard.until.is_none_or(|scope| path.closing_scopes() == [scope]);
-            spans && lasts && guard.conditions.is_empty() && guard.behind.is_empty()
+    fn barriers(&self, path: &Path, step: usize) -> Vec<usize> {
+        let negations = path.negations.iter().filter(|negation| {
+            let spans =
+                negation.after.is_some_and(|after| after < step) && negation.before.is_none_or(|end| step <= end);
+            let lasts = negation.until.is_none_or(|scope| path.closing_scopes() == [scope]);
+            spans && lasts && negation.conditions.is_empty() && negation.behind.is_empty()
         });
-        let forbidden = guards.fold(0, |roles, guard| roles | 1 << guard.role);
+        let forbidden = negations.fold(0, |roles, negation| roles | 1 << negation.role);
         let is_strict = self.plan.selection == Selection::Strict && (1..path.steps.len()).contains(&step);
         let looped = path.looped(step);
         if forbidden == 0 && !is_strict {
             return Vec::new();
         }
         self.cx.env.touch(self.events.len());
-        let is_wall = |&position: &usize| {
+        let is_barrier = |&position: &usize| {
             let event = &self.events[position];
             let is_past = !self.at_deadline || event.stamp.time < self.now;
             is_past && (event.roles & forbidden != 0 || (is_strict && event.roles & looped == 0))
         };
-        (0..self.events.len()).filter(is_wall).collect()
+        (0..self.events.len()).filter(is_barrier).collect()
     }
 }
 
 impl<'a> Search<'a> {
-    fn new(moment: &'a Moment<'a>, path: &'a Path) -> Search<'a> {
+    fn new(matcher: &'a Matcher<'a>, path: &'a Path) -> Search<'a> {
         let len = path.steps.len();
-        let options = (0..len).map(|step| moment.options(path, step)).collect();
-        let walls = (0..=len).map(|step| moment.walls(path, step)).collect();
-        let mut search = Search { moment, path, options, walls, backward: moment.plan.selection == Selection::Recent };
-        if let Some(&wall) = search.walls[len].last() {
-            search.options[len - 1].retain(|&event| event >= wall);
+        let options = (0..len).map(|step| matcher.options(path, step)).collect();
+        let barriers = (0..=len).map(|step| matcher.barriers(path, step)).collect();
+        let mut search =
+            Search { matcher, path, options, barriers, backward: matcher.plan.selection == Selection::Recent };
+        if let Some(&barrier) = search.barriers[len].last() {
+            search.options[len - 1].retain(|&event| event >= barrier);
         }
         // An event without a neighbour on either side leads nowhere.
         for step in 1..len {
@@ -107,24 +115,26 @@ impl<'a> Search<'a> {
 
     /// The options of the step before, given this step's event.
     fn before(&self, step: usize, event: usize) -> Range<usize> {
-        let (options, walls) = (&self.options[step - 1], &self.walls[step]);
-        let wall = walls[..walls.partition_point(|&wall| wall < event)].last().map_or(0, |&wall| wall);
-        options.partition_point(|&option| option < wall)..options.partition_point(|&option| option < event)
+        let (options, barriers) = (&self.options[step - 1], &self.barriers[step]);
+        let barrier =
+            barriers[..barriers.partition_point(|&barrier| barrier < event)].last().map_or(0, |&barrier| barrier);
+        options.partition_point(|&option| option < barrier)..options.partition_point(|&option| option < event)
     }
 
     /// The options of the next step, given this step's event.
     fn after(&self, step: usize, event: usize) -> Range<usize> {
-        let (options, walls) = (&self.options[step + 1], &self.walls[step + 1]);
-        let wall = walls.get(walls.partition_point(|&wall| wall <= event)).map_or(usize::MAX, |&wall| wall);
-        options.partition_point(|&option| option <= event)..options.partition_point(|&option| option <= wall)
+        let (options, barriers) = (&self.options[step + 1], &self.barriers[step + 1]);
+        let barrier =
+            barriers.get(barriers.partition_point(|&barrier| barrier <= event)).map_or(usize::MAX, |&barrier| barrier);
+        options.partition_point(|&option| option <= event)..options.partition_point(|&option| option <= barrier)
     }
 
     /// Adds every candidate that the policy might pick.
     fn run(&self, found: &mut Vec<Candidate>) -> Result<(), LimitExceeded> {
-        let Search { moment, path, backward, .. } = *self;
-        let (len, selection) = (path.steps.len(), moment.plan.selection);
+        let Search { matcher, path, backward, .. } = *self;
+        let (len, selection) = (path.steps.len(), matcher.plan.selection);
         let step_at = |depth: usize| if backward { len - 1 - depth } else { depth };
-        let mut steps = vec![moment.events.len() - 1; len];
+        let mut steps = vec![matcher.events.len() - 1; len];
         // For each step chosen so far, the options that are left.
         let mut left: Vec<Range<usize>> = Vec::with_capacity(len);
         left.push(0..self.options[step_at(0)].len());
@@ -137,8 +147,8 @@ impl<'a> Search<'a> {
             let step = step_at(left.len() - 1);
             steps[step] = self.options[step][option];
             tried += 1;
-            moment.cx.env.touch(1);
-            moment.cx.check(LimitExceeded::PartialMatches, tried)?;
+            matcher.cx.env.touch(1);
+            matcher.cx.check(LimitExceeded::PartialMatches, tried)?;
             if !self.holds_so_far(step, &steps) {
                 continue;
             }
@@ -146,29 +156,30 @@ impl<'a> Search<'a> {
                 left.push(if backward { self.before(step, steps[step]) } else { self.after(step, steps[step]) });
                 continue;
             }
-            let Some(candidate) = moment.finish(path, &steps) else { continue };
+            let Some(candidate) = matcher.finish(path, &steps) else { continue };
             let competes = |best: &&mut Candidate| match selection {
                 Selection::Unrestricted => false,
                 Selection::Next => best.members[0].event == steps[0],
                 _ => true,
             };
             match found[others..].last_mut().filter(competes) {
-                Some(best) if moment.compare(&candidate, best).is_lt() => *best = candidate,
+                Some(best) if matcher.compare(&candidate, best).is_lt() => *best = candidate,
                 Some(_) => {}
                 None => {
                     (tried, members) = (0, members + candidate.members.len());
                     found.push(candidate);
-                    moment.cx.check(LimitExceeded::PartialMatches, found.len())?;
-                    moment.cx.check(LimitExceeded::HeldRows, members)?;
+                    matcher.cx.check(LimitExceeded::PartialMatches, found.len())?;
+                    matcher.cx.check(LimitExceeded::HeldRows, members)?;
                 }
             }
+            // Steps from this depth on need no more tries, unless the plan says that a later option could still win.
             let contested = match selection {
                 Selection::Unrestricted => len,
                 Selection::Next => 1,
                 _ => 0,
             };
             for (options, step) in left.iter_mut().zip((0..len).map(step_at)).skip(contested) {
-                if path.pruning[step].is_some_and(|rivals| moment.events[steps[step]].roles & rivals == 0) {
+                if path.pruning[step].is_some_and(|rivals| matcher.events[steps[step]].roles & rivals == 0) {
                     *options = 0..0;
                 }
             }
@@ -178,20 +189,20 @@ impl<'a> Search<'a> {
 
     /// Tests what can be tested now that this step has been chosen.
     fn holds_so_far(&self, step: usize, steps: &[usize]) -> bool {
-        let Search { moment, path, .. } = *self;
-        let is_now = |other: usize| !moment.at_deadline && other + 1 == steps.len();
+        let Search { matcher, path, .. } = *self;
+        let is_now = |other: usize| !matcher.at_deadline && other + 1 == steps.len();
         let is_chosen = |other: usize| is_now(other) || if self.backward { other >= step } else { other <= step };
         let mut spacings = path.spacings.iter().filter(|spacing| is_chosen(spacing.from) && is_chosen(spacing.to));
-        if spacings.any(|it| moment.time(steps[it.to]) < moment.time(steps[it.from]) + it.least_us) {
+        if spacings.any(|it| matcher.is_too_close(it, steps)) {
             return false;
         }
         let mut checks = path.checks.iter().filter(|check| check.ready == Some(step)).peekable();
-        let mut guards = path.negations.iter().filter(|guard| guard.ready == Some(step)).peekable();
-        if checks.peek().is_none() && guards.peek().is_none() {
+        let mut negations = path.negations.iter().filter(|negation| negation.ready == Some(step)).peekable();
+        if checks.peek().is_none() && negations.peek().is_none() {
             return true;
         }
-        let mut row = moment.binding(at_steps(path, steps));
-        checks.all(|check| moment.passes(check, path, steps, &mut row))
-            && guards.all(|guard| moment.blocker(guard, steps, &[], &mut row).is_none())
+        let mut row = matcher.binding(at_steps(path, steps));
+        checks.all(|check| matcher.passes(check, path, steps, &mut row))
+            && negations.all(|negation| matcher.blocker(negation, steps, &[], &mut row).is_none())
     }
 }

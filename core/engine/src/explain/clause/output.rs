@@ -2,23 +2,22 @@
 
 use eddyline_lang::plan::{OutputControl, OutputRule};
 
-use super::alert::is_firing;
-use super::case::{Case, Finding};
-use super::words;
+use crate::explain::builder::{AnswerBuilder, Finding};
+use crate::explain::words;
 
-impl Case<'_> {
-    pub fn pace(&self, step: usize, pace: &OutputControl) -> Option<Finding> {
-        let (came, last_out, is_out) = (self.sight(step)?.stamp, self.sight(step + 1), self.passed(step));
-        let (row, at) = (self.of.row_at(came), |us| self.of.at(us));
-        let waits = !is_out && matches!(pace.rule, OutputRule::Debounce(_));
-        let (summary, bounds_us) = match &pace.rule {
+impl AnswerBuilder<'_> {
+    pub fn output(&self, stage: usize, output: &OutputControl) -> Option<Finding> {
+        let (came, last_out, is_out) = (self.at_tap(stage)?.stamp, self.at_tap(stage + 1), self.passed(stage));
+        let (row, at) = (self.context.row_at(came), |us| self.context.at(us));
+        let waits = !is_out && matches!(output.rule, OutputRule::Debounce(_));
+        let (summary, bounds_us) = match &output.rule {
             OutputRule::OnChange(_) if !is_out => {
                 let went = at(last_out?.stamp.time);
                 (format!("{row} was dropped, since nothing has changed from the row that went out at {went}"), None)
             }
             OutputRule::OnChange(_) if last_out?.count == 1 => (format!("{row} went out as the first"), None),
             OutputRule::OnChange(_) => (format!("{row} went out as a change"), None),
-            OutputRule::AlertCoolDown(us) => return self.alert_cool_down(step, *us),
+            OutputRule::AlertCoolDown(us) => return self.alert_cool_down(stage, *us),
             OutputRule::CoolDown(us) => {
                 let (start, end) = (last_out?.stamp.time, last_out?.stamp.time + us);
                 let summary = if is_out {
@@ -39,23 +38,26 @@ impl Case<'_> {
             }
         };
         let mut finding = Finding::new("OUTPUT", Some(came), &summary);
-        finding.waiting = waits.then(|| finding.step.summary.clone());
-        finding.step.bounds_us = bounds_us;
+        finding.waiting = waits.then(|| finding.report.summary.clone());
+        finding.report.bounds_us = bounds_us;
         Some(finding)
     }
 
     /// Only `firing` rows start an alert's cool-down, and only they wait for its end.
-    fn alert_cool_down(&self, step: usize, length_us: i64) -> Option<Finding> {
-        let (came, went) = (self.sight(step)?, self.sight(step + 1).filter(|_| self.passed(step)));
-        let at = |us| self.of.at(us);
+    fn alert_cool_down(&self, stage: usize, length_us: i64) -> Option<Finding> {
+        let (came, went) = (self.at_tap(stage)?, self.at_tap(stage + 1).filter(|_| self.passed(stage)));
+        let at = |us| self.context.at(us);
         let row =
-            format!("the `{}` row of {}", if is_firing(came) { "firing" } else { "resolved" }, at(came.stamp.time));
+            format!("the `{}` row of {}", if came.is_firing() { "firing" } else { "resolved" }, at(came.stamp.time));
         let from = |start_us: i64| Some((start_us, start_us + length_us));
-        let (summary, bounds_us) = match (is_firing(came), went) {
+        let (summary, bounds_us) = match (came.is_firing(), went) {
             (true, Some(went)) => {
                 let (start, end) = (went.stamp.time, at(went.stamp.time + length_us));
-                let when =
-                    if went.is_prompt { String::new() } else { format!(" when the cool-down ended at {}", at(start)) };
+                let when = if went.stamp == came.stamp {
+                    String::new()
+                } else {
+                    format!(" when the cool-down ended at {}", at(start))
+                };
                 (format!("{row} went out{when}, and began a cool-down until {end}"), from(start))
             }
             (true, None) => {
@@ -71,8 +73,8 @@ impl Case<'_> {
             }
         };
         let mut finding = Finding::new("OUTPUT", Some(came.stamp), &summary);
-        finding.waiting = (is_firing(came) && went.is_none()).then(|| finding.step.summary.clone());
-        finding.step.bounds_us = bounds_us;
+        finding.waiting = (came.is_firing() && went.is_none()).then(|| finding.report.summary.clone());
+        finding.report.bounds_us = bounds_us;
         Some(finding)
     }
 }

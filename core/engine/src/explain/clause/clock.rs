@@ -8,43 +8,43 @@ use eddyline_types::data::Stamp;
 use eddyline_types::time;
 use eddyline_types::value::Value;
 
-use super::case::Subject;
-use super::sight::Sight;
+use crate::explain::context::QueryContext;
+use crate::explain::row::TracedRow;
 
-pub(super) struct Outlook {
+pub(super) struct ClockForecast {
     /// The row as last judged, with the clock set to the time.
-    pub now: Sight,
+    pub now: TracedRow,
     /// When the condition next turns true or false if the rest of the row stays, and which of the two it does.
     pub turn: Option<(i64, bool)>,
 }
 
-impl Outlook {
+impl ClockForecast {
     /// `None` if the condition that the group awaits does not read the clock, or reads a subquery too.
-    pub fn of(subject: Subject<'_>, alert: &Alert, is_firing: bool, judged: &Sight) -> Option<Outlook> {
+    pub fn of(context: QueryContext<'_>, alert: &Alert, is_firing: bool, judged: &TracedRow) -> Option<ClockForecast> {
         // A forecast can end early, so it takes several to reach a turn: one for each hour under `hour(_time)`.
         const MOST_FORECASTS: usize = 200;
         let (clock, column) = (alert.clock.as_ref()?, alert.awaited(is_firing).column);
         let (_, test) = clock.derived.iter().find(|(derived, test)| *derived == column && !test.has_lookup())?;
-        let (env, time_us) = (&Env::new(&subject.rules.plan().zone), subject.question.time_us);
+        let (env, time_us) = (&Env::new(&context.rules.plan().zone), context.question.time_us);
         let truth_at = |row: &mut Vec<Value>, us: i64| {
             row[clock.column] = Value::Time(us);
             clock.derived.iter().for_each(|(column, expr)| row[*column] = expr.eval(row, env));
             row[column].as_bool()
         };
-        let (truth, mut now) = (judged.row[column].as_bool(), judged.clone());
+        let (truth, mut now) = (judged.values[column].as_bool(), judged.clone());
         now.stamp = now.stamp.max(Stamp::deadline(time_us));
         // An event comes before the clock's judging of its instant, so the engine may have yet to see a turn.
-        if truth_at(&mut now.row, time_us) != truth {
+        if truth_at(&mut now.values, time_us) != truth {
             return None;
         }
 
-        let (mut row, mut at, horizon) = (now.row.clone(), time_us, *time::RANGE.end());
+        let (mut row, mut at, horizon) = (now.values.clone(), time_us, *time::RANGE.end());
         let later = std::iter::from_fn(|| {
             at = (at < horizon)
                 .then(|| Forecast { row: &row, clock: clock.column, now: at, horizon, env }.steady_until(test))?;
             (at < horizon).then(|| (at, truth_at(&mut row, at)))
         });
         let turn = later.take(MOST_FORECASTS).find_map(|(us, then)| Some((us, then.filter(|_| then != truth)?)));
-        Some(Outlook { now, turn })
+        Some(ClockForecast { now, turn })
     }
 }

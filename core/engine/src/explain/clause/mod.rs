@@ -1,0 +1,9 @@
+//! What each clause made of a row or a group, in words. Each file adds one clause's method to `AnswerBuilder`.
+
+mod alert;
+mod clock;
+mod filter;
+mod join;
+mod output;
+mod pattern;
+mod window;

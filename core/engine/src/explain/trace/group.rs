@@ -1,0 +1,79 @@
+//! What a trace knows of one group: its newest row at each tap, and the state of its alert.
+
+use std::sync::Arc;
+
+use eddyline_types::data::Stamp;
+
+use crate::explain::row::TracedRow;
+use crate::operator::Transition;
+
+#[derive(Default)]
+pub(in crate::explain) struct Group {
+    taps: Vec<AtTap>,
+    pub alert: AlertState,
+    /// When its alert's last cool-down began.
+    pub cool_down_us: Option<i64>,
+    /// The pattern's key in its newest event or match, with the stamp of that.
+    pub pattern_key: Option<(Stamp, u32)>,
+}
+
+#[derive(Default)]
+pub(super) struct AtTap {
+    pub newest: Option<Arc<TracedRow>>,
+    /// How many of the group's rows have come to the tap.
+    pub count: u64,
+    /// During a run, the position of its last row there. The search for parents then moves it back.
+    pub cursor: Option<usize>,
+}
+
+#[derive(Default)]
+pub(in crate::explain) struct AlertState {
+    pub is_firing: bool,
+    /// When the hold that is waiting began.
+    pub since_us: Option<i64>,
+    /// When the last broken hold began and broke, unless the alert has changed since.
+    pub broken_us: Option<(i64, i64)>,
+}
+
+impl Group {
+    pub fn newest(&self, tap: usize) -> Option<&TracedRow> {
+        self.taps.get(tap)?.newest.as_deref()
+    }
+
+    pub fn stamp(&self, tap: usize) -> Option<Stamp> {
+        Some(self.newest(tap)?.stamp)
+    }
+
+    /// Its newest row at each tap that it has reached.
+    pub fn rows(&self) -> impl Iterator<Item = &TracedRow> {
+        self.taps.iter().filter_map(|tap| tap.newest.as_deref())
+    }
+
+    /// The last step at which anything happened to it.
+    pub fn last_stamp(&self) -> Option<Stamp> {
+        self.rows().map(|row| row.stamp).max()
+    }
+
+    pub(super) fn at(&mut self, tap: usize) -> &mut AtTap {
+        if self.taps.len() <= tap {
+            self.taps.resize_with(tap + 1, AtTap::default);
+        }
+        &mut self.taps[tap]
+    }
+
+    pub(super) fn note_key(&mut self, stamp: Stamp, key: Option<u32>) {
+        if self.pattern_key.is_none_or(|(known, _)| known <= stamp) {
+            self.pattern_key = key.map(|key| (stamp, key)).or(self.pattern_key);
+        }
+    }
+}
+
+impl AlertState {
+    pub(super) fn note(&mut self, transition: Transition, time_us: i64) {
+        match transition {
+            Transition::HoldBegan => self.since_us = Some(time_us),
+            Transition::HoldBroke => self.broken_us = self.since_us.take().map(|since| (since, time_us)),
+            Transition::Changed => *self = AlertState { is_firing: !self.is_firing, ..AlertState::default() },
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The rows that a window or a side of a join has held, each with when it came and when it left, so that the contents can
+//! be listed as of an earlier moment. The log applies no `KEEP` itself: a `ShadowWindow` tells it when rows leave.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use crate::explain::row::{TracedRow, View};
+use crate::iterative::Moment;
+
+/// When a row that is still held leaves.
+pub(super) const NEVER: Moment = Moment { time_us: i64::MAX, row: u64::MAX };
+
+#[derive(Default)]
+pub(super) struct RowLog {
+    /// Oldest first.
+    rows: Vec<LoggedRow>,
+    by_key: KeyIndex,
+}
+
+pub(super) struct LoggedRow {
+    pub row: Arc<TracedRow>,
+    pub key: u32,
+    came: Moment,
+    pub left: Moment,
+}
+
+impl RowLog {
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// `number` must be greater than that of any row before.
+    pub fn add(&mut self, row: Arc<TracedRow>, key: u32, number: u64) {
+        self.rows.push(LoggedRow { came: Moment { time_us: row.stamp.time, row: number }, row, key, left: NEVER });
+    }
+
+    fn position(&self, number: u64) -> Option<usize> {
+        self.rows.binary_search_by_key(&number, |logged| logged.came.row).ok()
+    }
+
+    pub fn leave(&mut self, number: u64, at: Moment) {
+        if let Some(position) = self.position(number) {
+            self.rows[position].left = at.min(self.rows[position].left);
+        }
+    }
+
+    pub fn leave_all(&mut self, at: Moment) {
+        self.rows.iter_mut().for_each(|logged| logged.left = at.min(logged.left));
+    }
+
+    /// The row with the moment's number, if it is held at that moment.
+    pub fn newest(&self, at: Moment) -> Option<&Arc<TracedRow>> {
+        Some(&self.rows[self.position(at.row)?]).filter(|logged| at < logged.left).map(|logged| &logged.row)
+    }
+
+    /// A key's rows, oldest first. No row may be added after this.
+    pub fn of_key(&self, key: u32) -> impl DoubleEndedIterator<Item = &LoggedRow> {
+        self.by_key.find(&self.rows, key, |logged| logged.key)
+    }
+
+    /// The rows held in a view, oldest first.
+    pub fn held(&self, View { key, moment }: View) -> Vec<&TracedRow> {
+        self.of_key(key).filter(|it| (it.came..it.left).contains(&moment)).map(|logged| &*logged.row).collect()
+    }
+
+    /// Drops the rows that no answer can list. `views` are those that an answer may ask for, in order. `counts_until` is
+    /// given the rows, newest first, and says when each stopped counting.
+    pub fn prune(&mut self, views: &[View], mut counts_until: impl FnMut(&LoggedRow) -> Moment) {
+        self.rows.reverse();
+        self.rows.retain(|logged| {
+            let (key, until) = (logged.key, counts_until(logged));
+            let next = || views.get(views.partition_point(|view| *view < View { key, moment: logged.came }));
+            until == NEVER || next().is_some_and(|view| *view < View { key, moment: until })
+        });
+        self.rows.reverse();
+    }
+}
+
+/// The positions of each key's entries in a log. It is built on first use, which is after the last event.
+#[derive(Default)]
+pub(super) struct KeyIndex(OnceCell<Vec<Vec<usize>>>);
+
+impl KeyIndex {
+    pub fn find<'a, T>(
+        &'a self,
+        log: &'a [T],
+        key: u32,
+        key_of: fn(&T) -> u32,
+    ) -> impl DoubleEndedIterator<Item = &'a T> {
+        let index = self.0.get_or_init(|| {
+            let mut index = vec![Vec::new(); log.iter().map(key_of).max().map_or(0, |last| last as usize + 1)];
+            log.iter().enumerate().for_each(|(position, entry)| index[key_of(entry) as usize].push(position));
+            index
+        });
+        index.get(key as usize).into_iter().flatten().map(|&position| &log[position])
+    }
+}

@@ -1,0 +1,123 @@
+//! What a query's window held at each report that may be asked about, and what its open batches hold.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use eddyline_lang::plan::{Cap, Keep, Retention, Window};
+use eddyline_types::data::{Frame, Stamp};
+use eddyline_types::sets::distinct;
+use eddyline_types::value::Value;
+
+use super::log::{NEVER, RowLog};
+use crate::aggregate::Family;
+use crate::explain::row::{TracedRow, View};
+use crate::iterative::{Moment, ShadowWindow};
+use crate::operator::Context;
+use crate::state::{KeyColumns, Keyed};
+
+pub(in crate::explain) struct WindowLog {
+    pub keep: Keep,
+    /// The columns of the window's key, which `PER` can make finer than the query's.
+    pub key: Vec<usize>,
+    keys: Keyed<()>,
+    shadow: ShadowWindow,
+    pub(super) log: RowLog,
+    /// How many rows came before the last run, and how many have come in all.
+    before: u64,
+    rows: u64,
+    /// The argument of each `time_avg`, whose last value counts even after its row has left. Empty under a cap, where
+    /// rows do not leave in order.
+    averaged: Vec<usize>,
+}
+
+impl WindowLog {
+    pub(super) fn new(plan: &Window, most_rows: usize) -> WindowLog {
+        let is_capped = matches!(&plan.keep, Keep::Sliding(retention) if !retention.caps.is_empty());
+        let averages = plan.accumulations.iter().filter(|of| of.family == Family::TimeAvg);
+        // Of a window that holds every row for ever, only those that will be shown are logged.
+        let shown = Cap { rows: most_rows.max(1) as u64, key: plan.group.clone() };
+        let capped = Keep::Sliding(Retention { caps: vec![shown], expiry: None });
+        let logged = if is_endless(&plan.keep) { &capped } else { &plan.keep };
+        WindowLog {
+            keep: plan.keep.clone(),
+            key: plan.group.clone(),
+            keys: Keyed::default(),
+            shadow: ShadowWindow::new(logged, &plan.group, plan.empties),
+            log: RowLog::default(),
+            before: 0,
+            rows: 0,
+            averaged: distinct(averages.filter(|_| plan.carries_over() && !is_capped).map(|of| of.args[0])),
+        }
+    }
+
+    pub fn is_sliding(&self) -> bool {
+        matches!(self.keep, Keep::Sliding(_))
+    }
+
+    /// Takes a run's input, as a frame and as copies.
+    pub(super) fn add(&mut self, input: &Frame<'_>, rows: impl Iterator<Item = Arc<TracedRow>>, cx: &Context<'_>) {
+        let mut keys = Vec::new();
+        self.keys.intern_all(&KeyColumns::new(input, &self.key), input.len(), &mut keys);
+        (self.before, self.rows) = (self.rows, self.rows + input.len() as u64);
+        rows.zip(keys).zip(self.before + 1..).for_each(|((row, key), number)| self.log.add(row, key, number));
+        self.shadow.run(input, 0..input.len(), self.before, cx, |number, at| self.log.leave(number, at));
+    }
+
+    /// Gives a report of the last run its view, and a batch's report its parent too. `position` is its place in `output`.
+    pub(super) fn describe(&self, report: &mut TracedRow, position: usize, [input, output]: [&[Stamp]; 2]) {
+        let (stamp, time_us) = (report.stamp, report.stamp.time);
+        let (key, row) = if self.is_sliding() {
+            // In each step a sliding window reports once for every row, and then for the groups that only lost rows.
+            let earlier = |stamps: &[Stamp]| stamps.partition_point(|&other| other < stamp);
+            let taken = earlier(input) + 1 + position - earlier(output);
+            let taken = taken.min(input.partition_point(|&other| other <= stamp));
+            (report.parent.as_ref().and_then(|newest| self.key_of(newest)), self.before + taken as u64)
+        } else {
+            let (row, key) = self.shadow.report(position);
+            report.parent = self.log.newest(Moment { time_us, row }).cloned();
+            (self.keys.find(&key), row)
+        };
+        report.view = key.map(|key| View { key, moment: Moment { time_us, row } });
+    }
+
+    fn key_of(&self, row: &TracedRow) -> Option<u32> {
+        self.keys.find(&self.key.iter().map(|&column| row.values[column].clone()).collect::<Vec<Value>>())
+    }
+
+    pub(super) fn prune(&mut self, views: &[View]) {
+        // A value counts for `time_avg` until the key's next value has left too.
+        let mut next_left = BTreeMap::new();
+        self.log.prune(views, |logged| {
+            let columns = self.averaged.iter().filter(|&&column| logged.row.values[column].number().is_some());
+            let until = columns.map(|&column| next_left.insert((logged.key, column), logged.left).unwrap_or(NEVER));
+            until.max().unwrap_or(logged.left)
+        });
+    }
+
+    /// The rows that a report is of, oldest first. Of an endless window, only the newest.
+    pub fn reported(&self, report: &TracedRow) -> Vec<&TracedRow> {
+        report.view.map_or(Vec::new(), |view| self.log.held(view))
+    }
+
+    /// The rows that had left before a report, and that its `time_avg` still counts. Oldest first.
+    pub fn in_force(&self, report: &TracedRow) -> Vec<&TracedRow> {
+        let Some(View { key, moment }) = report.view else { return Vec::new() };
+        let mut columns = self.averaged.clone();
+        let mut is_last_value =
+            |row: &&TracedRow| columns.extract_if(.., |&mut column| row.values[column].number().is_some()).count() > 0;
+        let gone = self.log.of_key(key).rev().filter(|logged| logged.left <= moment);
+        let mut rows: Vec<&TracedRow> = gone.map(|logged| &*logged.row).filter(&mut is_last_value).collect();
+        rows.reverse();
+        rows
+    }
+
+    /// The rows that the window still holds under the key of this one.
+    pub fn held_with(&self, row: &TracedRow) -> Vec<&TracedRow> {
+        let rows = self.key_of(row).into_iter().flat_map(|key| self.log.of_key(key));
+        rows.filter(|logged| logged.left == NEVER).map(|logged| &*logged.row).collect()
+    }
+}
+
+pub(in crate::explain) fn is_endless(keep: &Keep) -> bool {
+    *keep == Keep::Sliding(Retention::default())
+}
