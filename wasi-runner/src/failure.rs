@@ -105,6 +105,17 @@ impl From<experiment::Error> for Failure {
     }
 }
 
+impl From<eddyline_bench::Error> for Failure {
+    fn from(error: eddyline_bench::Error) -> Failure {
+        use eddyline_bench::Error;
+        match error {
+            Error::Invalid(message) => Failure::Usage(message),
+            Error::Failed(message) => Failure::Data(message),
+            Error::Rules(rendered) => Failure::Rules(rendered),
+        }
+    }
+}
+
 impl From<eddyline_connectors::Error> for Failure {
     fn from(error: eddyline_connectors::Error) -> Failure {
         use eddyline_connectors::Error;

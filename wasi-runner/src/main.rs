@@ -9,7 +9,6 @@ mod flags;
 mod live;
 mod parallel;
 mod pump;
-mod report;
 mod signals;
 mod site;
 mod terminal;

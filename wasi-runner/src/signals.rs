@@ -36,6 +36,11 @@ impl Signals {
         self.stop.load(Ordering::Relaxed)
     }
 
+    /// The flag that [`Signals::should_stop`] reads, for a library that stops by itself.
+    pub fn stop_flag(&self) -> &AtomicBool {
+        &self.stop
+    }
+
     /// True once for each request.
     pub fn should_reload(&self) -> bool {
         self.reload.swap(false, Ordering::Relaxed)

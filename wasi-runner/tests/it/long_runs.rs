@@ -92,7 +92,7 @@ fn ctrl_c_keeps_finished_cells_and_an_earlier_result() {
 
 #[test]
 fn cells_that_take_turns_across_points_keep_their_own_events() {
-    // More cells than one heat holds, and with one run each point is a heat.
+    // More cells than one block holds, and with one run each point is a block.
     let sweep = "mean --set window=2 --sweep events=1..26 --runtime native";
     let [together, apart] = [2, 1].map(|runs| result(&Shell::new(), &format!("{sweep} --runs {runs}")));
     assert_eq!(cells(&together).len(), 52);

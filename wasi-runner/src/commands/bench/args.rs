@@ -1,17 +1,23 @@
 //! The flags of `eddyline bench`.
 
+use std::collections::BTreeSet;
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use eddyline_bench::sweep::{self, Resume};
 use eddyline_core::Strategy;
 use eddyline_host::{Allowance, Runtime};
 use eddyline_lab::protocol::trials::Method;
-use eddyline_types::time;
+use eddyline_lab::results::{Named, study};
+use eddyline_types::{names, time};
 
-use super::transports;
 use crate::experiment_arg;
+use crate::failure::Failure;
 use crate::flags::{BaseUrl, Settings, parse_count, parse_size};
+
+/// Under overload some thousands of messages wait in memory.
+const MAX_PAYLOAD_BYTES: usize = 64 << 10;
 
 const AFTER_HELP: &str = "\
 Sweeps, of any parameter or of `seed`:
@@ -116,17 +122,67 @@ pub struct Args {
     pub page: BaseUrl,
 
     #[command(flatten)]
-    pub transports: transports::Flags,
+    pub transports: TransportFlags,
 }
 
 impl Args {
-    pub fn method(&self) -> Method {
+    pub fn sweep_settings(&self) -> Result<sweep::Settings, Failure> {
         let runs = self.runs.unwrap_or(Method::default().runs);
-        Method { runs, budget: self.budget, rate: self.rate, limits: self.settings.limits() }
+        // Nothing can be kept beside stdout, a device or a pipe.
+        let is_regular_file = |path: &PathBuf| path != Path::new("-") && (path.is_file() || !path.exists());
+        Ok(sweep::Settings {
+            experiments: self.load_experiments()?,
+            strategies: self.strategy.clone(),
+            runtimes: self.runtime.clone(),
+            method: Method { runs, budget: self.budget, rate: self.rate, limits: self.settings.limits() },
+            allowance: Allowance {
+                memory_bytes: self.memory.unwrap_or(Allowance::DEFAULT_MEMORY_BYTES),
+                time: self.timeout,
+            },
+            fuel: self.fuel,
+            jobs: self.jobs,
+            result_file: self.json.clone().filter(is_regular_file),
+            resume: match &self.resume {
+                None => Resume::No,
+                Some(None) => Resume::FromLastRun,
+                Some(Some(path)) => Resume::From(path.clone()),
+            },
+            baseline: self.baseline.clone(),
+            tolerance: self.tolerance,
+        })
     }
 
-    pub fn allowance(&self) -> Allowance {
-        Allowance { memory_bytes: self.memory.unwrap_or(Allowance::DEFAULT_MEMORY_BYTES), time: self.timeout }
+    /// The experiments that the arguments name, with `--set`, `--seed` and `--sweep` applied.
+    fn load_experiments(&self) -> Result<Vec<Named>, Failure> {
+        let study = study::FIGURES.iter().map(|figures| figures.preset).filter(|_| self.study);
+        let mut arguments: Vec<&str> = study.chain(self.experiments.iter().map(String::as_str)).collect();
+        let mut seen = BTreeSet::new();
+        arguments.retain(|&argument| seen.insert(argument));
+        if arguments.is_empty() {
+            return Err(Failure::usage("name the experiments too: repeat the interrupted command, and add `--resume`"));
+        }
+        let set = || self.settings.set.iter().map(|(name, _)| name.as_str()).chain(self.seed.map(|_| "seed"));
+        let swept =
+            || self.sweep.iter().filter_map(|axis| Some(axis.split_once('=')?.0.trim().trim_start_matches('$')));
+        if let Some(name) = swept().find(|swept| set().any(|set| names::same(set, swept))) {
+            return Err(Failure::usage(format!("`{name}` is both set and swept; choose one")));
+        }
+        if let Some(name) = swept().find(|name| swept().filter(|other| names::same(name, other)).count() > 1) {
+            return Err(Failure::usage(format!("`{name}` is swept twice; list all its values at once, with commas")));
+        }
+
+        let mut experiments: Vec<Named> = Vec::new();
+        for argument in arguments {
+            let mut experiment = experiment_arg::changed(argument, &self.settings.set, self.seed)?;
+            self.sweep.iter().try_for_each(|axis| experiment.sweep.add(axis))?;
+            let (mut name, mut copies) = (experiment_arg::name(argument), 1);
+            while experiments.iter().any(|named| named.name == name) {
+                copies += 1;
+                name = format!("{}-{copies}", experiment_arg::name(argument));
+            }
+            experiments.push(Named { name, experiment });
+        }
+        Ok(experiments)
     }
 
     /// In `--resume base`, the word after the flag is the first experiment and no result file.
@@ -138,6 +194,57 @@ impl Args {
         }
         self
     }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The transport experiment")]
+pub struct TransportFlags {
+    /// Measure a transport in place of the strategies: `zmq`, or a broker such as amqp://localhost; may be repeated
+    #[arg(long, value_name = "BROKER")]
+    #[arg(conflicts_with_all = [
+        "experiments", "study", "strategy", "runtime", "fuel", "rate", "budget", "jobs", "timeout", "memory", "resume",
+        "baseline",
+    ])]
+    pub transport: Vec<String>,
+
+    /// How long the feeder sends in each trial [default: 1s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    duration: Option<Duration>,
+
+    /// The size of a message to the archivers, in bytes [default: 256]
+    #[arg(long, value_name = "SIZE", value_parser = parse_payload)]
+    payload: Option<usize>,
+}
+
+impl TransportFlags {
+    /// Whether the transport experiment is asked for. clap's `requires` lapses beside a flag that conflicts.
+    pub fn are_given(&self) -> Result<bool, Failure> {
+        if self.transport.is_empty() && (self.duration.is_some() || self.payload.is_some()) {
+            return Err(Failure::usage("`--duration` and `--payload` go with `--transport`"));
+        }
+        Ok(!self.transport.is_empty())
+    }
+
+    pub fn duration(&self) -> Duration {
+        self.duration.unwrap_or(Duration::from_secs(1))
+    }
+
+    pub fn payload_bytes(&self) -> usize {
+        self.payload.unwrap_or(256)
+    }
+}
+
+fn parse_duration(text: &str) -> Result<Duration, String> {
+    let micros = Some(time::parse_duration(text)?).filter(|micros| (10_000..=600_000_000).contains(micros));
+    micros.map(|micros| Duration::from_micros(micros as u64)).ok_or_else(|| "a trial lasts from 10ms to 10m".into())
+}
+
+fn parse_payload(text: &str) -> Result<usize, String> {
+    let bytes = parse_size(text)? as usize;
+    (16..=MAX_PAYLOAD_BYTES)
+        .contains(&bytes)
+        .then_some(bytes)
+        .ok_or_else(|| "a message has from 16 bytes to 64K".into())
 }
 
 fn parse_rate(text: &str) -> Result<f64, &'static str> {

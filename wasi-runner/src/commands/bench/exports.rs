@@ -1,16 +1,14 @@
-//! Result files: the JSON, CSV and HTML that a run writes, and the JSON that it reads back.
+//! Result files: the JSON, CSV and HTML that the flags ask for.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use eddyline_connectors::output::OutputFile;
 use eddyline_connectors::overwrite;
-use eddyline_lab::results::{self, Report};
 
-use super::Args;
+use super::args::Args;
+use crate::experiment_arg;
 use crate::failure::Failure;
-use crate::{experiment_arg, report};
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -19,10 +17,9 @@ pub enum Format {
     Html,
 }
 
-/// The files that the flags ask for. They are opened before the run, so that a bad path costs no time.
+/// The files are opened before the run, so that a bad path costs no time.
 pub struct Exports {
     files: Vec<(Format, PathBuf, OutputFile)>,
-    base_url: String,
 }
 
 impl Exports {
@@ -40,28 +37,18 @@ impl Exports {
         for (format, path) in asked.into_iter().filter_map(|(format, path)| Some((format, path.as_ref()?))) {
             files.push((format, path.clone(), OutputFile::create(path)?));
         }
-        Ok(Exports { files, base_url: args.page.base_url.clone() })
+        Ok(Exports { files })
     }
 
-    /// Keeps a part of a result from taking the place of an earlier, whole one.
+    /// Drops the files that exist already, so that a partial result does not replace a complete one.
     pub fn spare_earlier_files(&mut self) {
         self.files.retain(|(_, path, _)| is_stdout(path) || !path.is_file());
-    }
-
-    pub fn write(self, report: &Report, tables: &str) -> Result<(), Failure> {
-        let base_url = self.base_url.clone();
-        let render = |format| match format {
-            Format::Json => report.to_json(),
-            Format::Csv => results::csv(&report.results),
-            Format::Html => report::html(report, &base_url),
-        };
-        self.write_with(render, tables)
     }
 
     /// Writes every file, and then `tables` to stdout, or to stderr if a file has stdout.
     ///
     /// One that fails does not stop the rest, since the run may have taken hours.
-    pub fn write_with(self, render: impl Fn(Format) -> String, tables: &str) -> Result<(), Failure> {
+    pub fn write(self, render: impl Fn(Format) -> String, tables: &str) -> Result<(), Failure> {
         let stdout_is_taken = self.files.iter().any(|(_, path, _)| is_stdout(path));
         let export = |(format, _, file): (Format, PathBuf, OutputFile)| commit(file, &render(format));
         let mut outcomes: Vec<_> = self.files.into_iter().map(export).collect();
@@ -76,18 +63,11 @@ impl Exports {
     }
 }
 
-pub fn is_stdout(path: &Path) -> bool {
+fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-pub fn commit(mut file: OutputFile, text: &str) -> Result<(), Failure> {
+fn commit(mut file: OutputFile, text: &str) -> Result<(), Failure> {
     file.write_all(text.as_bytes()).map_err(|error| file.failure(error))?;
     Ok(file.commit()?)
-}
-
-pub fn read(path: &Path) -> Result<Report, Failure> {
-    let bytes = fs::read(path).map_err(|error| Failure::io(format!("cannot read {}", path.display()), error))?;
-    let text = eddyline_formats::decode_text(&bytes).map_err(Failure::data);
-    text.and_then(|text| Report::from_json(&text).map_err(Failure::data))
-        .map_err(|failure| failure.context(path.display()))
 }

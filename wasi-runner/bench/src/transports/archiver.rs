@@ -5,14 +5,14 @@ use std::io::{self, Write};
 
 use flate2::{Compress, Compression, FlushCompress};
 
+use super::results::Trial;
 use super::route::Transport;
 use super::trial::{self, Load, Work};
-use crate::failure::Failure;
-use crate::report::transports::Trial;
+use crate::Error;
 
-pub fn trial(transport: &Transport, load: &Load<'_>, archivers: u32, offered: Option<u32>) -> Result<Trial, Failure> {
+pub fn trial(transport: &Transport, load: &Load<'_>, archivers: u32, offered: Option<u32>) -> Result<Trial, Error> {
     let archivers: io::Result<Vec<Archiver>> = (0..archivers).map(|_| Archiver::new()).collect();
-    Ok(trial::run(transport, load, offered, archivers.map_err(failure)?)?.0)
+    Ok(trial::run(transport, load, offered, archivers.map_err(write_error)?)?.0)
 }
 
 /// Each copy is one write at the end of a temporary file, and is not synced.
@@ -31,18 +31,18 @@ impl Archiver {
 }
 
 impl Work for Archiver {
-    fn take(&mut self, message: &[u8], _: &[u8]) -> Result<(), Failure> {
+    fn take(&mut self, message: &[u8], _: &[u8]) -> Result<(), Error> {
         self.compressor.reset();
         self.buffer.clear();
         // Room for data that does not compress at all.
         self.buffer.reserve(message.len() + message.len() / 8 + 128);
-        self.compressor.compress_vec(message, &mut self.buffer, FlushCompress::Finish).map_err(Failure::data)?;
-        self.whole.write_all(message).and_then(|()| self.compressed.write_all(&self.buffer)).map_err(failure)
+        self.compressor.compress_vec(message, &mut self.buffer, FlushCompress::Finish).map_err(Error::failed)?;
+        self.whole.write_all(message).and_then(|()| self.compressed.write_all(&self.buffer)).map_err(write_error)
     }
 }
 
-fn failure(error: io::Error) -> Failure {
-    Failure::data(format!("cannot write an archive in the temporary folder: {error}"))
+fn write_error(error: io::Error) -> Error {
+    Error::failed(format!("cannot write an archive in the temporary folder: {error}"))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eddyline_core::Strategy;
+use eddyline_engine::Strategy;
 use eddyline_lab::results::model::{Measure, Model, Run};
 use eddyline_lab::results::{Cell, words};
 
@@ -29,7 +29,7 @@ pub fn rates(cells: &[&Cell]) -> Vec<Chart> {
         let first_runtime = lines.keys().next().map(|&(runtime, _)| runtime);
         let series = lines.into_iter().map(|((runtime, strategy), marks)| Series {
             name: format!("{strategy}, {runtime}"),
-            look: strategy.into(),
+            symbol: strategy.into(),
             dashed: Some(runtime) != first_runtime,
             line: marks.iter().map(|mark| (mark.x, mark.y)).collect(),
             marks,
@@ -58,7 +58,7 @@ pub fn model(model: &Model, cells: &[&Cell]) -> Chart {
     };
     let lines = Strategy::ALL.map(|strategy| Series {
         name: format!("{strategy}, model"),
-        look: strategy.into(),
+        symbol: strategy.into(),
         dashed: true,
         line: histories.clone().map(|n| (n, model.cost(strategy, n))).collect(),
         marks: Vec::new(),
@@ -66,7 +66,7 @@ pub fn model(model: &Model, cells: &[&Cell]) -> Chart {
     let runs = [(true, "fitted"), (false, "held out")].into_iter().flat_map(|(fitted, role)| {
         Strategy::ALL.map(|strategy| Series {
             name: format!("{strategy}, {role}"),
-            look: strategy.into(),
+            symbol: strategy.into(),
             dashed: false,
             line: Vec::new(),
             marks: model.runs.iter().filter(|run| run.fitted == fitted).map(|run| mark(run, strategy)).collect(),
@@ -100,7 +100,7 @@ pub fn work(cells: &[&Cell]) -> Option<Chart> {
         });
         let marks: Vec<Mark> = per_event.collect();
         let line = marks.iter().map(|mark| (mark.x, mark.y)).collect();
-        Some(Series { name: strategy.to_string(), look: strategy.into(), dashed: false, line, marks })
+        Some(Series { name: strategy.to_string(), symbol: strategy.into(), dashed: false, line, marks })
     });
     Some(Chart {
         title: format!("Work as the run goes on: {}", busiest.label()),

@@ -13,9 +13,9 @@ use eddyline_connectors::brokers::{self, Control, Delivery, Outgoing, Publisher,
 use eddyline_connectors::sink::Fate;
 use hdrhistogram::Histogram;
 
+use super::results::Trial;
 use super::route::Transport;
-use crate::failure::Failure;
-use crate::report::transports::Trial;
+use crate::Error;
 
 const OPENING: u8 = b'<';
 const LOAD: u8 = b'=';
@@ -47,7 +47,7 @@ pub enum Load<'a> {
 /// What a consumer does with each message.
 pub trait Work: Send + 'static {
     /// `message` is all of it, and `body` the part after the header.
-    fn take(&mut self, message: &[u8], body: &[u8]) -> Result<(), Failure>;
+    fn take(&mut self, message: &[u8], body: &[u8]) -> Result<(), Error>;
 }
 
 struct Clock {
@@ -70,11 +70,11 @@ struct Consumer<W> {
     received: u64,
     latencies: Histogram<u64>,
     last_done_ns: u64,
-    failure: Option<Failure>,
+    failure: Option<Error>,
 }
 
 impl<W: Work> Consumer<W> {
-    fn take(&mut self, delivery: Delivery, clock: &Clock) -> Result<(), Failure> {
+    fn take(&mut self, delivery: Delivery, clock: &Clock) -> Result<(), Error> {
         let message = match delivery {
             Delivery::Message(message) => message.payload,
             Delivery::Up => {
@@ -83,7 +83,7 @@ impl<W: Work> Consumer<W> {
             }
             // The trial counts what is lost itself.
             Delivery::Loss(_) => return Ok(()),
-            Delivery::Down(reason) | Delivery::Refused(reason) => return Err(Failure::Data(reason)),
+            Delivery::Down(reason) | Delivery::Refused(reason) => return Err(Error::Failed(reason)),
         };
         let Some(([kind, due @ ..], body)) = message.split_first_chunk::<HEADER_BYTES>() else { return Ok(()) };
         if *kind != LOAD {
@@ -119,8 +119,8 @@ impl<W> Consumers<W> {
     fn wait(
         &self,
         holds: impl Fn(&Consumer<W>) -> bool,
-        mut meanwhile: impl FnMut() -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+        mut meanwhile: impl FnMut() -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let (mut received, mut since) = (self.received(), Instant::now());
         loop {
             self.each().find_map(|consumer| consumer.failure.clone()).map_or(Ok(()), Err)?;
@@ -130,25 +130,25 @@ impl<W> Consumers<W> {
             if self.received() > received {
                 (received, since) = (self.received(), Instant::now());
             } else if since.elapsed() > SILENCE {
-                return Err(Failure::data(format!("a consumer has had nothing for {} s", SILENCE.as_secs())));
+                return Err(Error::failed(format!("a consumer has had nothing for {} s", SILENCE.as_secs())));
             }
             meanwhile()?;
             thread::sleep(Duration::from_millis(5));
         }
     }
 
-    fn probe(&self, kind: u8, feeder: &mut dyn Publisher) -> Result<(), Failure> {
+    fn probe(&self, kind: u8, feeder: &mut dyn Publisher) -> Result<(), Error> {
         let probe = [kind; HEADER_BYTES];
         let probes: Vec<_> = self.0.iter().map(|_| Outgoing { id: "", payload: &probe }).collect();
         self.wait(|consumer| consumer.last_probe == Some(kind), || publish(feeder, &probes))
     }
 }
 
-fn publish(feeder: &mut dyn Publisher, messages: &[Outgoing<'_>]) -> Result<(), Failure> {
+fn publish(feeder: &mut dyn Publisher, messages: &[Outgoing<'_>]) -> Result<(), Error> {
     let mut fates = vec![Fate::Pending; messages.len()];
-    feeder.publish(messages, &mut fates).map_err(|trouble| Failure::Data(trouble.reason))?;
+    feeder.publish(messages, &mut fates).map_err(|trouble| Error::Failed(trouble.reason))?;
     fates.into_iter().try_for_each(|fate| match fate {
-        Fate::Refused(reason) => Err(Failure::data(format!("a message was refused: {reason}"))),
+        Fate::Refused(reason) => Err(Error::failed(format!("a message was refused: {reason}"))),
         _ => Ok(()),
     })
 }
@@ -159,7 +159,7 @@ pub fn run<W: Work>(
     load: &Load<'_>,
     offered: Option<u32>,
     works: Vec<W>,
-) -> Result<(Trial, Vec<W>), Failure> {
+) -> Result<(Trial, Vec<W>), Error> {
     let route = transport.route()?;
     let clock = Arc::new(Clock { origin: Instant::now(), closing_ns: u64::MAX.into() });
     let (mut consumers, mut subscriptions) = (Consumers(Vec::new()), Vec::new());
@@ -193,7 +193,7 @@ pub fn run<W: Work>(
     consumers.probe(CLOSING, &mut *feeder)?;
 
     let mut latencies = histogram();
-    consumers.each().try_for_each(|consumer| latencies.add(&consumer.latencies)).map_err(Failure::data)?;
+    consumers.each().try_for_each(|consumer| latencies.add(&consumer.latencies)).map_err(Error::failed)?;
     let last_done_ns = consumers.each().map(|consumer| consumer.last_done_ns).max().unwrap_or(0);
     let trial = Trial {
         sent,
@@ -226,7 +226,7 @@ fn feed(
     offered: Option<u32>,
     clock: &Clock,
     start_ns: u64,
-) -> Result<(u64, u64), Failure> {
+) -> Result<(u64, u64), Error> {
     let offset_ns = |index: u64| offered.map(|rate| (u128::from(index) * 1_000_000_000 / u128::from(rate)) as u64);
     let (count, span_ns, end_ns) = match load {
         Load::Filler { duration, .. } => {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Consumer, Point, Report};
+use super::results::{Consumer, Point, Report};
 
 /// The first sweep, at [`FIXED_RATE`] and unlimited.
 pub const CONSUMERS: [u32; 5] = [1, 2, 3, 5, 10];
@@ -33,7 +33,7 @@ pub struct Ceiling {
 
 impl Report {
     /// One for each transport that ran both sweeps.
-    pub(super) fn ceilings(&self) -> Vec<Ceiling> {
+    pub(crate) fn ceilings(&self) -> Vec<Ceiling> {
         let ceiling = |transport: &'static str| {
             let cell = |consumers, offered| {
                 let point = Point { consumer: Consumer::Archiver, consumers, offered };
@@ -59,7 +59,7 @@ impl Report {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Cell, Trial};
+    use super::super::results::{Cell, Trial};
     use super::*;
 
     #[test]

@@ -1,7 +1,7 @@
 //! The way from a feeder to its consumers: a queue for one routing key, which they take from in turn.
 //!
-//! ZeroMQ has no broker, so this holds the paper's: PULL to XPUB, then a SUB to PUSH queue for the key. Its sockets keep
-//! their default limits, so when the consumers fall behind, XPUB drops messages.
+//! ZeroMQ has no broker, so this module has the one that the paper describes: PULL to XPUB, then a SUB to PUSH queue for
+//! the key. Its sockets keep their default limits, so when the consumers fall behind, XPUB drops messages.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,7 +10,7 @@ use std::{fmt, io};
 
 use eddyline_connectors::brokers::Address;
 
-use crate::failure::Failure;
+use crate::Error;
 
 /// How often the broker's threads look whether they are to stop.
 const POLL_MS: i32 = 20;
@@ -29,33 +29,34 @@ pub struct Route {
 }
 
 impl Transport {
-    pub fn parse_all(arguments: &[String]) -> Result<Vec<Transport>, Failure> {
+    /// Each argument is `zmq` or the URL of a broker.
+    pub fn parse_all(arguments: &[String]) -> Result<Vec<Transport>, Error> {
         let mut transports: Vec<Transport> = Vec::new();
         for argument in arguments {
             let transport = Transport::parse(argument)?;
             if transports.iter().any(|other| other.name() == transport.name()) {
-                return Err(Failure::usage(format!("a run takes one broker for {}", transport.name())));
+                return Err(Error::invalid(format!("a run takes one broker for {}", transport.name())));
             }
             transports.push(transport);
         }
         Ok(transports)
     }
 
-    fn parse(argument: &str) -> Result<Transport, Failure> {
+    fn parse(argument: &str) -> Result<Transport, Error> {
         if argument == "zmq" {
             return Ok(Transport::Zmq);
         }
         let address = Address::is_one(argument).then(|| Address::parse(argument)).transpose()?;
         match address.filter(|address| address.scheme() != "zmq") {
             Some(address) if address.topic().is_empty() => Ok(Transport::Broker(Box::new(address))),
-            Some(address) => Err(Failure::usage(format!("{address}: leave the path out; each trial makes its own"))),
-            None => Err(Failure::usage(
+            Some(address) => Err(Error::invalid(format!("{address}: leave the path out; each trial makes its own"))),
+            None => Err(Error::invalid(
                 "`--transport` is `zmq`, whose broker is built in, or a broker: amqp://HOST[:PORT] or mqtt://HOST[:PORT]",
             )),
         }
     }
 
-    /// What results call it. They name no host.
+    /// Its name in results, which never name a host.
     pub fn name(&self) -> &'static str {
         match self {
             Transport::Zmq => "zmq",
@@ -63,24 +64,24 @@ impl Transport {
         }
     }
 
-    pub fn is_local(&self) -> bool {
+    pub(super) fn is_local(&self) -> bool {
         match self {
             Transport::Zmq => true,
             Transport::Broker(address) => address.is_loopback(),
         }
     }
 
-    /// A new one, so that nothing is left from an earlier trial.
-    pub fn route(&self) -> Result<Route, Failure> {
+    /// Makes a new route, so that nothing is left from an earlier trial.
+    pub(super) fn route(&self) -> Result<Route, Error> {
         if let Transport::Broker(address) = self {
             let (feeder, consumer) = address.work_queue();
             return Ok(Route { feeder, consumer, _broker: None });
         }
-        let (broker, [inlet, outlet]) =
-            ZmqBroker::start().map_err(|error| Failure::io("cannot start the ZeroMQ broker", error))?;
+        let (broker, [frontend, backend]) =
+            ZmqBroker::start().map_err(|error| Error::io("cannot start the ZeroMQ broker", error))?;
         Ok(Route {
-            feeder: Address::parse(&format!("zmq://{inlet}/{KEY}?socket=push&mode=connect"))?,
-            consumer: Address::parse(&format!("zmq://{outlet}/{KEY}?socket=pull"))?,
+            feeder: Address::parse(&format!("zmq://{frontend}/{KEY}?socket=push&mode=connect"))?,
+            consumer: Address::parse(&format!("zmq://{backend}/{KEY}?socket=pull"))?,
             _broker: Some(broker),
         })
     }
@@ -101,15 +102,15 @@ struct ZmqBroker {
 }
 
 impl ZmqBroker {
-    /// Also gives `HOST:PORT` for the feeder and for the consumers.
+    /// Also returns `HOST:PORT` for the feeder and for the consumers.
     fn start() -> io::Result<(ZmqBroker, [String; 2])> {
         let context = zmq::Context::new();
         let socket = |kind| {
             let socket = context.socket(kind)?;
             socket.set_linger(0).and(socket.set_rcvtimeo(POLL_MS)).and(socket.set_sndtimeo(POLL_MS)).map(|()| socket)
         };
-        let (inlet, exchange) = (socket(zmq::PULL)?, socket(zmq::XPUB)?);
-        let (queue, outlet) = (socket(zmq::SUB)?, socket(zmq::PUSH)?);
+        let (frontend, exchange) = (socket(zmq::PULL)?, socket(zmq::XPUB)?);
+        let (queue, backend) = (socket(zmq::SUB)?, socket(zmq::PUSH)?);
         exchange.bind("inproc://exchange")?;
         queue.connect("inproc://exchange")?;
         queue.set_subscribe(KEY.as_bytes())?;
@@ -117,13 +118,13 @@ impl ZmqBroker {
             socket.bind("tcp://127.0.0.1:*")?;
             Ok(socket.get_last_endpoint()?.unwrap_or_default().replace("tcp://", ""))
         };
-        let places = [listen(&inlet)?, listen(&outlet)?];
+        let addresses = [listen(&frontend)?, listen(&backend)?];
         let mut broker = ZmqBroker { stopped: Arc::default(), threads: Vec::new() };
-        for (from, to) in [(inlet, exchange), (queue, outlet)] {
+        for (from, to) in [(frontend, exchange), (queue, backend)] {
             let stopped = Arc::clone(&broker.stopped);
             broker.threads.push(thread::Builder::new().spawn(move || forward(&from, &to, &stopped))?);
         }
-        Ok((broker, places))
+        Ok((broker, addresses))
     }
 }
 

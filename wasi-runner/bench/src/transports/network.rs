@@ -5,25 +5,19 @@
 
 use std::fmt;
 
-use eddyline_core::{Batch, Engine, Strategy, Value};
+use eddyline_engine::{Engine, Strategy};
 use eddyline_lab::experiment::{Digest, Digester};
 use eddyline_lab::sim::{Player, Setup};
+use eddyline_types::{Batch, Value};
 use serde::{Deserialize, Serialize};
 
+use super::results::Trial;
 use super::route::Transport;
 use super::trial::{self, Load, Work};
-use crate::commands::bench::Args;
-use crate::experiment_arg;
-use crate::failure::Failure;
-use crate::report::transports::Trial;
+use crate::Error;
 
-const PRESET: &str = "base";
-
-/// Enough for a trial to last about a second.
-const SENSORS: i64 = 150;
-
-/// They are all held in memory.
-const MOST_EVENTS: usize = 5_000_000;
+/// The events are all held in memory.
+const MAX_EVENTS: usize = 5_000_000;
 
 pub struct Network {
     setup: Setup,
@@ -40,28 +34,23 @@ struct Body<'a> {
 }
 
 impl Network {
-    pub fn record(args: &Args) -> Result<Network, Failure> {
-        let settings = [&[("sensors".into(), Value::Int(SENSORS))], &args.settings.set[..]].concat();
-        let experiment = experiment_arg::changed(PRESET, &settings, args.seed)?;
-        let setup = experiment_arg::setup(&experiment, args.settings.limits(), PRESET)?;
+    pub fn record(setup: Setup) -> Result<Network, Error> {
         let (mut player, mut bodies) = (Player::start(&setup, Strategy::Reactive)?, Vec::new());
         while !player.status().done {
             let events = player.step(4096)?.events;
             for (row, &time_us) in events.times().iter().enumerate() {
                 let fields = events.fields(row).map(|(name, value)| (name.to_string(), to_json(&value))).collect();
                 let body = Body { stream: events.stream(row), time_us, fields };
-                bodies.push(serde_json::to_vec(&body).map_err(Failure::data)?);
+                bodies.push(serde_json::to_vec(&body).map_err(Error::failed)?);
             }
-            if bodies.len() > MOST_EVENTS {
-                return Err(Failure::usage(format!(
-                    "the network may send up to {MOST_EVENTS} events; make it smaller"
-                )));
+            if bodies.len() > MAX_EVENTS {
+                return Err(Error::invalid(format!("the network may send up to {MAX_EVENTS} events; make it smaller")));
             }
         }
         Ok(Network { setup, bodies, digest: player.status().digest })
     }
 
-    pub fn trial(&self, transport: &Transport, offered: Option<u32>) -> Result<Trial, Failure> {
+    pub fn trial(&self, transport: &Transport, offered: Option<u32>) -> Result<Trial, Error> {
         let engine = self.setup.engine(Strategy::Reactive)?;
         let rules = Rules { engine, event: Batch::new(), digester: Digester::default() };
         let (mut trial, consumers) = trial::run(transport, &Load::Bodies(&self.bodies), offered, vec![rules])?;
@@ -91,8 +80,8 @@ struct Rules {
 }
 
 impl Work for Rules {
-    fn take(&mut self, _: &[u8], body: &[u8]) -> Result<(), Failure> {
-        let Body { stream, time_us, fields } = serde_json::from_slice(body).map_err(Failure::data)?;
+    fn take(&mut self, _: &[u8], body: &[u8]) -> Result<(), Error> {
+        let Body { stream, time_us, fields } = serde_json::from_slice(body).map_err(Error::failed)?;
         self.event.clear();
         self.event.event_in(stream, time_us);
         fields.iter().for_each(|(name, value)| _ = self.event.set(name, from_json(value)));

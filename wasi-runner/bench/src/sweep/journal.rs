@@ -1,18 +1,18 @@
-//! Where a run that is not over keeps its finished cells, and how `--resume` takes them up.
+//! The journal holds the finished cells of a run that is not over, so that a later run can resume from them.
 //!
-//! The journal is a result file like any other. It goes once the run is whole.
+//! It has the format of a result file, and is removed once the complete result is stored.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use eddyline_connectors::output::OutputFile;
 use eddyline_lab::results::{Cell, Report};
 
 use super::plan::{Plan, identity};
-use super::{Args, exports, machine};
-use crate::failure::Failure;
+use super::result_file;
+use super::settings::{Resume, Settings};
+use crate::{Error, machine};
 
 /// How much finished work a crash or a power cut can lose.
 const SAVE_EVERY: Duration = Duration::from_secs(10);
@@ -28,11 +28,12 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Beside the `--json` file, or else here under a name that only the same benchmark has.
-    pub fn new(args: &Args, plan: &Plan) -> Journal {
-        let path = json_file(args).map(|json| json.with_extension("partial.json")).unwrap_or_else(|| {
+    /// It lies beside the result file, or else in the working directory, under a name derived from the plan.
+    pub fn new(settings: &Settings, plan: &Plan) -> Journal {
+        let path = settings.result_file.as_ref().map(|json| json.with_extension("partial.json")).unwrap_or_else(|| {
             let cells: Vec<_> = plan.cells.iter().map(identity).collect();
-            format!("bench-{}.partial.json", machine::fingerprint((cells, args.method().about(), args.fuel))).into()
+            format!("bench-{}.partial.json", machine::fingerprint((cells, settings.method.about(), settings.fuel)))
+                .into()
         });
         Journal { path, saved: Instant::now(), ours: false }
     }
@@ -40,19 +41,19 @@ impl Journal {
     /// For each cell of the plan, its measurements if the run resumes and has them. A cell that failed runs again.
     pub fn resume(
         &mut self,
-        args: &Args,
+        settings: &Settings,
         plan: &Plan,
         about: &BTreeMap<String, String>,
-    ) -> Result<Vec<Option<Cell>>, Failure> {
+    ) -> Result<Vec<Option<Cell>>, Error> {
         // The journal is about to be replaced, whether or not the run resumes from it.
         if let Ok(text) = fs::read_to_string(&self.path) {
-            Report::check_version(&text).map_err(|error| Failure::data(error).context(self.path.display()))?;
+            Report::check_version(&text).map_err(|error| Error::failed(error).context(self.path.display()))?;
         }
-        let Some(path) = self.source(args) else { return Ok(vec![None; plan.cells.len()]) };
-        let earlier = exports::read(&path)?;
+        let Some(path) = self.source(settings) else { return Ok(vec![None; plan.cells.len()]) };
+        let earlier = result_file::read(&path)?;
         if let Some(&fact) = MUST_MATCH.iter().find(|&&fact| earlier.about.get(fact) != about.get(fact)) {
             let [then, now] = [&earlier.about, about].map(|about| about.get(fact).map_or("none", String::as_str));
-            return Err(Failure::usage(format!(
+            return Err(Error::invalid(format!(
                 "cannot resume from {}: its `{fact}` was {then}, and is now {now}; run it as before, or without `--resume`",
                 path.display()
             )));
@@ -66,46 +67,46 @@ impl Journal {
         };
         let done: Vec<_> = plan.cells.iter().map(kept).collect();
         let count = done.iter().flatten().count();
-        note!("Resuming from {}, which has {count} of the {} cells.", path.display(), done.len());
+        log::info!("Resuming from {}, which has {count} of the {} cells.", path.display(), done.len());
         self.ours = path == self.path && count == measured.len();
         Ok(done)
     }
 
-    fn source(&self, args: &Args) -> Option<PathBuf> {
-        let Some(named) = &args.resume else {
-            if self.path.is_file() {
-                note!("warning: starting afresh; `--resume` would go on from {}", self.path.display());
+    /// The file to resume from, if any.
+    fn source(&self, settings: &Settings) -> Option<PathBuf> {
+        match &settings.resume {
+            Resume::No => {
+                if self.path.is_file() {
+                    log::warn!("starting afresh; `--resume` would go on from {}", self.path.display());
+                }
+                None
             }
-            return None;
-        };
-        let found = || [Some(&*self.path), json_file(args)].into_iter().flatten().find(|path| path.is_file());
-        let source = named.as_deref().or_else(found).map(Path::to_owned);
-        if source.is_none() {
-            note!("warning: there is no {} to resume from; starting afresh", self.path.display());
+            Resume::FromLastRun => {
+                let found = [&self.path].into_iter().chain(&settings.result_file).find(|path| path.is_file());
+                if found.is_none() {
+                    log::warn!("there is no {} to resume from; starting afresh", self.path.display());
+                }
+                found.cloned()
+            }
+            Resume::From(path) => Some(path.clone()),
         }
-        source
     }
 
     pub fn is_due(&self) -> bool {
         self.saved.elapsed() >= SAVE_EVERY
     }
 
-    pub fn save(&mut self, report: &Report) -> Result<(), Failure> {
+    pub fn save(&mut self, report: &Report) -> Result<(), Error> {
         self.saved = Instant::now();
-        exports::commit(OutputFile::create(&self.path)?, &report.to_json())?;
+        result_file::write(&self.path, report)?;
         self.ours = true;
         Ok(())
     }
 
     pub fn discard(self) {
         if self.ours {
-            // One that stays does no harm.
+            // A journal that is left behind does no harm.
             let _ = fs::remove_file(self.path);
         }
     }
-}
-
-/// The `--json` file, unless it is stdout, a device or a pipe.
-fn json_file(args: &Args) -> Option<&Path> {
-    args.json.as_deref().filter(|path| !exports::is_stdout(path) && (path.is_file() || !path.exists()))
 }

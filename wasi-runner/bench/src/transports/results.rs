@@ -1,13 +1,7 @@
-//! What the transport experiment found, and its JSON and CSV.
-
-mod html;
-pub mod paper;
-mod sheets;
+//! The results of the transport experiment.
 
 use std::collections::BTreeMap;
 
-use eddyline_core::Value;
-use eddyline_formats::write_csv_record;
 use eddyline_lab::results::statistics::Estimate;
 use eddyline_lab::results::words::amount;
 use serde::Serialize;
@@ -21,11 +15,11 @@ const KEEPS_UP: f64 = 0.95;
 #[derive(Serialize)]
 pub struct Report {
     version: u32,
-    /// Tells this file from the result of a race.
+    /// Tells this file from the result of a sweep.
     kind: &'static str,
     pub about: BTreeMap<String, String>,
     /// Whether the brokers ran where the feeder and the consumers did.
-    one_machine: bool,
+    pub one_machine: bool,
     pub results: Vec<Cell>,
 }
 
@@ -40,7 +34,7 @@ pub enum Consumer {
 pub struct Point {
     pub consumer: Consumer,
     pub consumers: u32,
-    /// Messages a second, or as many as will go.
+    /// Messages a second, or `None` for as many as the transport takes.
     pub offered: Option<u32>,
 }
 
@@ -62,20 +56,20 @@ pub struct Trial {
 /// One transport at one point. Rates and percentiles are medians of the trials, and counts are their sums.
 #[derive(Serialize)]
 pub struct Cell {
-    transport: &'static str,
+    pub transport: &'static str,
     #[serde(flatten)]
     pub point: Point,
-    messages_per_second: Option<f64>,
-    interval: Option<[f64; 2]>,
-    latency_p50_ns: Option<f64>,
-    latency_p99_ns: Option<f64>,
-    latency_max_ns: Option<f64>,
-    sent: u64,
-    lost: u64,
-    /// Latency then grows for as long as a trial lasts.
-    overloaded: bool,
-    rows_agree: Option<bool>,
-    trials: Vec<Trial>,
+    pub messages_per_second: Option<f64>,
+    pub interval: Option<[f64; 2]>,
+    pub latency_p50_ns: Option<f64>,
+    pub latency_p99_ns: Option<f64>,
+    pub latency_max_ns: Option<f64>,
+    pub sent: u64,
+    pub lost: u64,
+    /// Whether the consumers fell behind. Latency then grows for as long as a trial lasts.
+    pub overloaded: bool,
+    pub rows_agree: Option<bool>,
+    pub trials: Vec<Trial>,
     pub error: Option<String>,
 }
 
@@ -123,7 +117,7 @@ impl Cell {
     }
 }
 
-fn offered_text(offered: Option<u32>) -> String {
+pub fn offered_text(offered: Option<u32>) -> String {
     offered.map_or("unlimited".into(), |rate| amount(rate.into()))
 }
 
@@ -142,50 +136,13 @@ impl Report {
         self.results.iter().filter_map(fault).collect()
     }
 
-    pub fn to_json(&self) -> String {
-        #[derive(Serialize)]
-        struct File<'a> {
-            #[serde(flatten)]
-            report: &'a Report,
-            ceilings: Vec<paper::Ceiling>,
-        }
-        let file = File { report: self, ceilings: self.ceilings() };
-        serde_json::to_string_pretty(&file).expect("JSON can spell every report") + "\n"
-    }
-
-    pub fn to_csv(&self) -> String {
-        type Column = (&'static str, fn(&Cell) -> Value);
-        let columns: [Column; 16] = [
-            ("transport", |cell| cell.transport.into()),
-            ("consumer", |cell| if cell.point.consumer == Consumer::Rules { "rules" } else { "archiver" }.into()),
-            ("consumers", |cell| i64::from(cell.point.consumers).into()),
-            ("offered", |cell| cell.point.offered.map(i64::from).into()),
-            ("runs", |cell| (cell.trials.len() as i64).into()),
-            ("messages_per_second", |cell| cell.messages_per_second.into()),
-            ("messages_per_second_low", |cell| cell.interval.map(|[low, _]| low).into()),
-            ("messages_per_second_high", |cell| cell.interval.map(|[_, high]| high).into()),
-            ("latency_p50_ns", |cell| cell.latency_p50_ns.into()),
-            ("latency_p99_ns", |cell| cell.latency_p99_ns.into()),
-            ("latency_max_ns", |cell| cell.latency_max_ns.into()),
-            ("sent", |cell| (cell.sent as i64).into()),
-            ("lost", |cell| (cell.lost as i64).into()),
-            ("overloaded", |cell| cell.overloaded.into()),
-            ("rows_agree", |cell| cell.rows_agree.into()),
-            ("error", |cell| cell.error.clone().into()),
-        ];
-        let mut text = String::new();
-        write_csv_record(&mut text, columns.iter().map(|&(title, _)| title.into()));
-        self.results.iter().for_each(|cell| write_csv_record(&mut text, columns.iter().map(|(_, read)| read(cell))));
-        text
-    }
-
-    /// In the order of the command line.
-    fn transports(&self) -> Vec<&'static str> {
+    /// The transports that were measured, in the order of the settings.
+    pub(crate) fn transports(&self) -> Vec<&'static str> {
         let first = self.results.first().map(|cell| cell.point);
         self.results.iter().take_while(|cell| Some(cell.point) == first).map(|cell| cell.transport).collect()
     }
 
-    fn archivers(&self) -> impl Iterator<Item = &Cell> + Clone {
+    pub(crate) fn archivers(&self) -> impl Iterator<Item = &Cell> + Clone {
         self.results.iter().filter(|cell| cell.point.consumer == Consumer::Archiver)
     }
 }

@@ -1,4 +1,4 @@
-//! The runtimes of a benchmark, ready to measure cells.
+//! Measures cells, each in a new session of its runtime.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -13,9 +13,9 @@ use eddyline_lab::results::statistics::Estimate;
 use eddyline_lab::sim::Profile;
 
 use super::plan::runtime_of;
-use crate::failure::Failure;
+use crate::Error;
 
-pub struct Rig {
+pub struct Runner {
     method: Method,
     allowance: Allowance,
     guest: Option<Guest>,
@@ -25,15 +25,15 @@ pub struct Rig {
     starts: Mutex<BTreeMap<Runtime, Vec<f64>>>,
 }
 
-impl Rig {
-    pub fn new(method: Method, allowance: Allowance, wasi: bool, fuel: bool) -> Result<Rig, Failure> {
+impl Runner {
+    pub fn new(method: Method, allowance: Allowance, wasi: bool, fuel: bool) -> Result<Runner, Error> {
         let compile = |fuel| Guest::compile(Instruments { fuel, interruptible: allowance.time.is_some() });
         let guest = wasi.then(|| compile(false)).transpose()?;
         let metered = fuel.then(|| compile(true)).transpose()?;
-        Ok(Rig { method, allowance, guest, metered, starts: Mutex::default() })
+        Ok(Runner { method, allowance, guest, metered, starts: Mutex::default() })
     }
 
-    /// How often [`Rig::measure`] reports progress for each cell.
+    /// How often [`Runner::measure`] reports progress for each cell.
     pub fn steps(&self) -> u64 {
         self.method.steps() + u64::from(self.metered.is_some())
     }
@@ -62,7 +62,7 @@ impl Rig {
             if let (Runtime::Wasi, Some(profile), None) = (runtime_of(cell), &cell.profile, &cell.error) {
                 match self.fuel(metered, &experiment, profile) {
                     Ok(fuel) => cell.fuel = Some(fuel),
-                    Err(failure) => cell.error = Some(failure.context("counting fuel").to_string()),
+                    Err(error) => cell.error = Some(error.context("counting fuel").to_string()),
                 }
             }
             progress();
@@ -98,8 +98,8 @@ impl Rig {
         Ok(session)
     }
 
-    /// One replay in a new guest. The allocator's work is fuel too, so the heap must not depend on earlier trials.
-    fn fuel(&self, metered: &Guest, experiment: &Experiment, profile: &Profile) -> Result<u64, Failure> {
+    /// Counts the fuel of one replay in a new guest. The allocator's work is fuel too, so the heap must not depend on earlier trials.
+    fn fuel(&self, metered: &Guest, experiment: &Experiment, profile: &Profile) -> Result<u64, Error> {
         let mut session = eddyline_host::in_guest(metered, self.allowance)?;
         session.record(experiment, self.method.limits)?;
         Ok(session.time(profile, 0)?.replay_ns as u64)

@@ -1,16 +1,18 @@
 //! Compares a result with an earlier one, cell by cell.
 //!
-//! Fuel decides wherever both have it. Time decides elsewhere, and only when its whole interval is past the tolerance.
+//! A cell is compared by fuel if both results have it, and otherwise by time. A difference in time counts only when its
+//! whole confidence interval lies beyond the tolerance.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use eddyline_lab::results::table::Table;
 use eddyline_lab::results::{Cell, Report, statistics, words};
+use eddyline_types::wording::printable;
 
-use super::exports;
 use super::plan::{Identity, Plan, identity};
-use crate::failure::Failure;
+use super::result_file;
+use crate::Error;
 
 const FUEL_TOLERANCE: f64 = 0.02;
 const TIME_TOLERANCE: f64 = 0.10;
@@ -24,9 +26,9 @@ pub struct Baseline {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Finding {
     Regression,
-    OtherRows,
+    RowsDiffer,
     Improvement,
-    Level,
+    NoDifference,
     /// Why the two cannot be compared.
     Unknown(&'static str),
 }
@@ -39,15 +41,15 @@ struct Change {
 }
 
 impl Baseline {
-    pub fn read(path: &Path, tolerance: Option<f64>, plan: &Plan) -> Result<Baseline, Failure> {
-        let baseline = Baseline { name: path.display().to_string(), report: exports::read(path)?, tolerance };
+    pub fn read(path: &Path, tolerance: Option<f64>, plan: &Plan) -> Result<Baseline, Error> {
+        let baseline = Baseline { name: path.display().to_string(), report: result_file::read(path)?, tolerance };
         let earlier = baseline.cells();
         if !plan.cells.iter().any(|cell| earlier.contains_key(&identity(cell))) {
             let example = earlier
                 .values()
                 .next()
                 .map(|cell| format!("; one that it has is {} on {}", cell.label(), cell.runtime));
-            return Err(Failure::usage(format!(
+            return Err(Error::invalid(format!(
                 "{} has none of these cells{}",
                 baseline.name,
                 example.unwrap_or_default()
@@ -64,12 +66,12 @@ impl Baseline {
         self.report.results.iter().filter(|cell| cell.profile.is_some()).map(|cell| (identity(cell), cell)).collect()
     }
 
-    /// The comparison as a table, and a sentence for each reason that it fails the run.
-    pub fn judge(&self, report: &Report) -> (Table, Vec<String>) {
+    /// The comparison as a table, and a sentence for each fault that should fail the run.
+    pub fn compare(&self, report: &Report) -> (Table, Vec<String>) {
         let title = format!("Cost per event against {}", self.name);
         let others = ["<measure", "before", "now", "change", "95% interval", "<finding"];
         let mut table = Table::new(title, &["experiment", "runtime", "strategy"], &others);
-        let (earlier, mut faults, mut judged) = (self.cells(), Vec::new(), false);
+        let (earlier, mut faults, mut any_compared) = (self.cells(), Vec::new(), false);
         for now in report.results.iter().filter(|cell| cell.error.is_none()) {
             let before = earlier.get(&identity(now)).copied();
             let change = before.and_then(|before| Change::between(before, now));
@@ -81,21 +83,21 @@ impl Baseline {
             let cell = format!("{}: {} on {}", now.label(), now.strategy, now.runtime);
             match finding {
                 Finding::Regression => faults.push(format!("{cell}: a regression of {} in {}", figures[3], figures[0])),
-                Finding::OtherRows => faults.push(format!("{cell}: the digest differs from the baseline's")),
+                Finding::RowsDiffer => faults.push(format!("{cell}: the digest differs from the baseline's")),
                 _ => {}
             }
-            judged |= !matches!(finding, Finding::Unknown(_));
+            any_compared |= !matches!(finding, Finding::Unknown(_));
             let names = [now.label(), now.runtime.clone(), now.strategy.to_string()];
             table.row(names.into_iter().chain(figures).chain([finding.words().into()]));
         }
-        if !judged {
+        if !any_compared {
             faults.push(format!("no cell could be compared with {}; use `--fuel` or more `--runs` in both", self.name));
         }
         (table, faults)
     }
 
-    /// Differences between the two runs that change costs though the code is the same.
-    pub fn warnings(&self, report: &Report) -> Vec<String> {
+    /// Warns of differences between the two runs that change costs though the code is the same.
+    pub fn warn_of_differences(&self, report: &Report) {
         let timed = report.results.iter().any(|cell| cell.fuel.is_none()) || !self.has_fuel();
         let facts = ["rustc", "wasmtime"].into_iter().chain(["cpu", "build", "jobs"].into_iter().filter(|_| timed));
         let differing = facts.filter_map(|fact| {
@@ -103,14 +105,14 @@ impl Baseline {
             (then != now)
                 .then(|| format!("the baseline's {fact} is {then} and this run's {now}, which changes costs too"))
         });
-        differing.collect()
+        differing.for_each(|warning| log::warn!("{}", printable(&warning)));
     }
 }
 
 fn find(before: &Cell, now: &Cell, same_experiment: bool, change: Option<&Change>, tolerance: Option<f64>) -> Finding {
     let recorded = |cell: &Cell| cell.profile.as_ref().map(|profile| profile.recorded);
     if same_experiment && recorded(before) != recorded(now) {
-        return Finding::OtherRows;
+        return Finding::RowsDiffer;
     }
     if before.stopped_at() != now.stopped_at() {
         return Finding::Unknown("stopped at another event");
@@ -122,7 +124,7 @@ fn find(before: &Cell, now: &Cell, same_experiment: bool, change: Option<&Change
     match (least > allowed, most < 1.0 / allowed) {
         (true, _) => Finding::Regression,
         (_, true) => Finding::Improvement,
-        _ => Finding::Level,
+        _ => Finding::NoDifference,
     }
 }
 
@@ -148,9 +150,9 @@ impl Finding {
     fn words(self) -> &'static str {
         match self {
             Finding::Regression => "REGRESSION",
-            Finding::OtherRows => "ROWS DIFFER",
+            Finding::RowsDiffer => "ROWS DIFFER",
             Finding::Improvement => "improvement",
-            Finding::Level => "no significant difference",
+            Finding::NoDifference => "no significant difference",
             Finding::Unknown(why) => why,
         }
     }

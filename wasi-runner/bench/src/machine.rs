@@ -1,4 +1,4 @@
-//! What a result says of the machine and the software. It names no host, user or path.
+//! The description of the machine and the software that goes into a result. It names no host, user or path.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -6,11 +6,11 @@ use std::process::Command;
 use std::time::SystemTime;
 use std::{env, fs, thread};
 
-use eddyline_core::Value;
 use eddyline_host::WASM;
+use eddyline_types::Value;
 use indicatif::HumanBytes;
 
-/// Facts that the system does not tell are left out.
+/// Leaves out the facts that the operating system does not report.
 pub fn describe() -> BTreeMap<String, String> {
     let kernel = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
     let now = SystemTime::UNIX_EPOCH.elapsed().ok();
@@ -37,12 +37,19 @@ pub fn fingerprint(value: impl Hash) -> String {
     format!("{:08x}", hasher.finish() as u32)
 }
 
-pub fn cores() -> usize {
+pub fn warn_if_busy() {
+    let cores = cores();
+    if let Some(load) = load().filter(|&load| load > cores as f64 - 0.5) {
+        log::warn!("the machine is busy (a load of {load} on {cores} cores), so times may be noisy");
+    }
+}
+
+fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// The processes that ran or waited to, on average over the last minute.
-pub fn load() -> Option<f64> {
+/// The load average over the last minute.
+fn load() -> Option<f64> {
     fs::read_to_string("/proc/loadavg").ok()?.split(' ').next()?.parse().ok()
 }
 
