@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReadError {
-    /// The cause, and the way out.
+    /// The cause, and what the user can do about it.
     pub message: String,
     pub line: Option<u64>,
     /// The flag that settles it, without its dashes.

@@ -200,7 +200,7 @@ impl Field {
         *self.uses[scope.route].insert(used)
     }
 
-    /// Shows each convention that it or a field inside it has settled, with the keys that lead there after `keys`.
+    /// Visits the convention of this field and of each field inside it, with its path appended to `keys`.
     pub fn conventions(&self, keys: &mut Vec<Text>, see: &mut impl FnMut(&[Text], Convention)) {
         self.style.convention().into_iter().for_each(|convention| see(keys, convention));
         for member in &self.members {
@@ -210,7 +210,7 @@ impl Field {
         }
     }
 
-    /// Has the field that `keys` lead to follow a convention, and learn no more.
+    /// Gives a saved convention to the field that `keys` lead to. That field then stops learning.
     pub fn follow(&mut self, keys: &[Text], convention: &Convention, settings: &Settings, totals: &mut FieldTotals) {
         match keys.split_first() {
             None => (self.style, self.observed) = (Style::under(convention, settings.decimal), OBSERVED),
@@ -220,7 +220,7 @@ impl Field {
         }
     }
 
-    /// Has it ask again what the rules make of it.
+    /// Clears the cached types, after the rules have changed.
     pub fn forget_rules(&mut self) {
         self.uses.clear();
         self.members.iter_mut().for_each(Field::forget_rules);

@@ -22,7 +22,7 @@ impl Lateness {
         to - from > LEAP.max(self.max_delay_us)
     }
 
-    /// Whether an event is so far ahead that it needs the next one to vouch for it.
+    /// Whether an event is so far ahead that it is taken only if the next one confirms the jump.
     #[inline]
     pub fn is_suspect(&self, time: i64) -> bool {
         self.newest.is_some_and(|(newest, _)| self.leaps(newest, time))

@@ -58,7 +58,6 @@ mod times;
 mod units;
 mod whole;
 
-pub use detect::Content;
 pub use error::ReadError;
 pub use event::{Event, MOST_FIELDS, OWN_KEYS, TIME_FIELD};
 pub use gather::{DEEPEST, Gatherer};
@@ -67,7 +66,7 @@ pub use part::Part;
 pub use print::{Format, Printer, write_csv_record, write_csv_text};
 pub use reader::{Progress, Reader};
 pub use report::{ColumnReport, Finding, Preview, Reject, Report};
-pub use settings::{DateOrder, Decimal, FLAGS, Flag, InputFormat, ReadLimits, Settings, TimeUnit};
+pub use settings::{Content, DateOrder, Decimal, FLAGS, Flag, InputFormat, ReadLimits, Settings, TimeUnit};
 pub use text::{decode, decode_text, fence_of, plain_text};
 pub use times::parse_instant;
 pub use whole::{Data, MOST_CELLS, inspect, read_events, read_table};

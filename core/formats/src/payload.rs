@@ -11,7 +11,7 @@ use crate::part::{Member, Members, Part};
 use crate::record::{Buffer, Piece};
 use crate::report::Report;
 use crate::settings::{ReadLimits, Settings};
-use crate::syntax::{Decoded, MOST_MADE_BYTES, Setup, Syntax, TOO_MUCH_MADE};
+use crate::syntax::{Decoded, MOST_ASSEMBLED_BYTES, Setup, Syntax, TOO_MUCH_ASSEMBLED};
 use crate::text::{decode_whole, unified};
 
 pub(super) enum Row<'r, 'a> {
@@ -88,16 +88,17 @@ pub(super) fn rows(text: &str, setup: Setup<'_>, visit: Visit<'_>) -> Result<boo
 /// Visits the rows that a file with this text would have. One that is bad spoils the message.
 fn scan(mut syntax: Syntax, text: &str, settings: &Settings, visit: Visit<'_>) -> Result<bool, String> {
     let (buffer, mut columns) = (Buffer { text, last: true }, Columns::new(settings.limits));
-    let (mut cells, mut made, mut made_bytes, mut at) = (Vec::new(), String::new(), 0, 0);
+    let (mut cells, mut assembled, mut assembled_bytes, mut at) = (Vec::new(), String::new(), 0, 0);
     while let Some((piece, end)) =
-        syntax.next(buffer, at, &mut columns, &mut cells, &mut made).map_err(|error| error.message)?
+        syntax.next(buffer, at, &mut columns, &mut cells, &mut assembled).map_err(|error| error.message)?
     {
-        made_bytes += made.len();
+        assembled_bytes += assembled.len();
         match piece {
-            Piece::Row if made_bytes > MOST_MADE_BYTES => return Err(TOO_MUCH_MADE.into()),
+            Piece::Row if assembled_bytes > MOST_ASSEMBLED_BYTES => return Err(TOO_MUCH_ASSEMBLED.into()),
             Piece::Row => {
-                let member =
-                    |&cell: &Cell| (columns.name(cell.column).into(), Part { text: buffer.or_made(&made), cell });
+                let member = |&cell: &Cell| {
+                    (columns.name(cell.column).into(), Part { text: buffer.or_assembled(&assembled), cell })
+                };
                 let own = cells.iter().take_while(|cell| !columns.list[cell.column as usize].is_inherited).count();
                 visit(Row::Fields(&cells.iter().map(member).collect::<Vec<_>>(), own))?;
             }

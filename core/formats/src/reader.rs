@@ -6,13 +6,13 @@ use std::mem;
 use eddyline_lang::{Header, Rules};
 use eddyline_types::{Batch, Value};
 
-use crate::detect::{Content, detect};
+use crate::detect::detect;
 use crate::error::ReadError;
 use crate::lateness::Lateness;
 use crate::record::{Buffer, count_lines};
 use crate::report::{Reject, Report};
 use crate::rows::{Rows, Survey};
-use crate::settings::Settings;
+use crate::settings::{Content, Settings};
 use crate::syntax::Syntax;
 use crate::text::{STEP, TextDecoder};
 use crate::times::TimeParser;

@@ -1,8 +1,5 @@
 //! The terms that every syntax shares: the buffer of text that it is given, and the pieces that it cuts from it.
 
-use crate::error::ReadError;
-use crate::settings::ReadLimits;
-
 /// Decoded text, and whether the file ends with it.
 #[derive(Clone, Copy)]
 pub(super) struct Buffer<'a> {
@@ -11,10 +8,10 @@ pub(super) struct Buffer<'a> {
 }
 
 impl<'a> Buffer<'a> {
-    /// The text that the last row's cells are places in.
+    /// The text that the last row's cells are places in: `assembled` if the row had to be put together, and else this.
     #[inline]
-    pub fn or_made(self, made: &'a str) -> &'a str {
-        if made.is_empty() { self.text } else { made }
+    pub fn or_assembled(self, assembled: &'a str) -> &'a str {
+        if assembled.is_empty() { self.text } else { assembled }
     }
 }
 
@@ -33,10 +30,6 @@ pub(super) enum Piece {
 
 /// A piece, and where it ends.
 pub(super) type Scanned = Option<(Piece, usize)>;
-
-pub(super) fn too_long(limits: &ReadLimits) -> ReadError {
-    ReadLimits::passed(&format!("the row is longer than {} bytes", limits.line_bytes), "line-bytes")
-}
 
 /// Where the line that holds `at` ends, past its line end.
 pub(super) fn line_end(buffer: Buffer<'_>, at: usize) -> Option<usize> {

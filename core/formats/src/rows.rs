@@ -7,14 +7,14 @@ use eddyline_types::value::{Json, Text, Type, Value};
 use eddyline_types::wording::excerpt;
 
 use crate::columns::{Columns, STREAM};
-use crate::detect::{Candidate, Content};
+use crate::detect::Candidate;
 use crate::error::ReadError;
 use crate::field::{Scope, Use};
 use crate::lateness::Lateness;
 use crate::numbers::{Context, Evidence, Holds};
 use crate::record::{Buffer, Piece, count_lines};
 use crate::report::{Preview, Reject, Report};
-use crate::settings::Settings;
+use crate::settings::{Content, Settings};
 use crate::syntax::Syntax;
 use crate::text::LineEnds;
 use crate::time_field::TimeField;
@@ -52,7 +52,7 @@ pub(super) struct Rows {
     /// Reads the other fields that are declared `TIMESTAMP`.
     other_times: TimeParser,
     pub stream_column: Option<u32>,
-    /// The stream of the last row, and its route.
+    /// The stream of the last row, and its route: its position among the rules' inputs, if it is one.
     stream: (Text, Option<usize>),
     pub lateness: Option<Lateness>,
     pub survey: Option<Survey>,
@@ -121,10 +121,10 @@ impl Rows {
 
     /// Reads from `at` until the batch is full or the buffer ends.
     pub fn read(&mut self, buffer: Buffer<'_>, ends: Option<&LineEnds>, at: &mut usize) -> Result<(), ReadError> {
-        let mut made = String::new();
+        let mut assembled = String::new();
         while !self.is_full() {
             let line = self.line;
-            let Some(end) = self.read_piece(buffer, ends, *at, &mut made).map_err(|error| error.at(line))? else {
+            let Some(end) = self.read_piece(buffer, ends, *at, &mut assembled).map_err(|error| error.at(line))? else {
                 break;
             };
             *at = end;
@@ -138,18 +138,18 @@ impl Rows {
         buffer: Buffer<'_>,
         ends: Option<&LineEnds>,
         at: usize,
-        made: &mut String,
+        assembled: &mut String,
     ) -> Result<Option<usize>, ReadError> {
         let (piece, end, lines, text) = match self.syntax.plain_row(buffer.text, at, &self.columns, &mut self.cells) {
             Some(end) => (Piece::Row, end, 1, buffer.text),
             None => {
-                let scanned = self.syntax.next(buffer, at, &mut self.columns, &mut self.cells, made)?;
+                let scanned = self.syntax.next(buffer, at, &mut self.columns, &mut self.cells, assembled)?;
                 let Some((piece, end)) = scanned else { return Ok(None) };
                 let lines = count_lines(&buffer.text[at..end]);
                 if lines > u64::from(buffer.text[..end].ends_with('\n')) && matches!(self.syntax, Syntax::Csv(_)) {
-                    self.restore_line_ends(buffer.text, ends, made);
+                    self.restore_line_ends(buffer.text, ends, assembled);
                 }
-                (piece, end, lines, buffer.or_made(made))
+                (piece, end, lines, buffer.or_assembled(assembled))
             }
         };
         let outcome = match piece {
@@ -186,12 +186,12 @@ impl Rows {
 
     /// Gives the cells of a row that spans lines the line ends that they were written with.
     #[cold]
-    fn restore_line_ends(&mut self, text: &str, ends: Option<&LineEnds>, made: &mut String) {
+    fn restore_line_ends(&mut self, text: &str, ends: Option<&LineEnds>, assembled: &mut String) {
         let Some(ends) = ends.filter(|ends| !ends.are_plain()) else { return };
         for cell in &mut self.cells {
-            let start = made.len();
-            ends.restore(text, cell.start..cell.end, made);
-            (cell.start, cell.end) = (start, made.len());
+            let start = assembled.len();
+            ends.restore(text, cell.start..cell.end, assembled);
+            (cell.start, cell.end) = (start, assembled.len());
         }
     }
 
@@ -262,13 +262,13 @@ impl Rows {
         const PIECES: usize = 16;
         let Some(field) = &self.time else { return Ok(Some(None)) };
         let (mut syntax, mut field, mut cells) = (self.syntax.clone(), field.clone(), Vec::new());
-        let mut made = String::new();
+        let mut assembled = String::new();
         for _ in 0..PIECES {
-            let Some((piece, end)) = syntax.next(buffer, at, &mut self.columns, &mut cells, &mut made)? else {
+            let Some((piece, end)) = syntax.next(buffer, at, &mut self.columns, &mut cells, &mut assembled)? else {
                 return Ok(buffer.last.then_some(None));
             };
             if piece == Piece::Row
-                && let Ok(time) = field.read(buffer.or_made(&made), &cells)
+                && let Ok(time) = field.read(buffer.or_assembled(&assembled), &cells)
             {
                 return Ok(Some(Some(time)));
             }

@@ -285,6 +285,10 @@ impl ReadLimits {
         Ok(())
     }
 
+    pub(super) fn too_long(&self) -> ReadError {
+        ReadLimits::passed(&format!("the row is longer than {} bytes", self.line_bytes), "line-bytes")
+    }
+
     pub(super) fn passed(what: &str, name: &str) -> ReadError {
         ReadError::new(format!("{what}; if that is right, raise the limit with `--read-limit {name}=N`"))
     }
@@ -301,4 +305,12 @@ impl Default for ReadLimits {
             rejected_percent: 50,
         }
     }
+}
+
+/// What a file's rows are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    Events,
+    /// Rows without a time.
+    Table,
 }

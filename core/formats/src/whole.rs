@@ -3,11 +3,10 @@
 use eddyline_lang::{Header, Rules};
 use eddyline_types::Batch;
 
-use crate::detect::Content;
 use crate::error::ReadError;
 use crate::reader::{Progress, Reader};
 use crate::report::Report;
-use crate::settings::Settings;
+use crate::settings::{Content, Settings};
 use crate::text::STEP;
 
 /// Events times fields, at most. Every event has room for every field, so a small file of ever new keys could fill memory.

@@ -99,7 +99,7 @@ pub(super) struct Shape {
 impl Shape {
     pub fn of(rows: &[&Line<'_>]) -> Shape {
         let mut typed_rows: Vec<&Line> = rows.iter().copied().filter(|line| line.has_typed()).collect();
-        // A title may have more cells than a few narrow rows together, so what stands alone above a header has no vote.
+        // A title may have more cells than a few narrow rows together, so a lone line above a header is not counted.
         let heads_dates = |pair: &&[&Line]| {
             let is_as_wide = pair[0].filled() == pair[1].cells.len();
             !pair[0].has_typed() && is_as_wide && pair[1].cells.iter().any(|cell| times::is_date(cell))
@@ -113,7 +113,7 @@ impl Shape {
             typed_rows = above.iter().copied().filter(is_common).chain(below.iter().copied()).collect();
         }
         let voters = if typed_rows.is_empty() { rows } else { &typed_rows };
-        // Cells vote, not rows, so that a few wide rows of data outweigh a list of export details.
+        // Cells are counted, not rows, so that a few wide rows of data outweigh a list of export details.
         let votes = |width: usize| voters.iter().filter(|line| line.cells.len() == width).count() * width;
         let width = voters.iter().map(|line| line.cells.len()).max_by_key(|&width| votes(width)).unwrap_or(0);
         let mut body: Vec<&Line> = voters.iter().copied().filter(|line| line.cells.len() == width).collect();

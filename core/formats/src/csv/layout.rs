@@ -10,7 +10,7 @@ use super::rows::Csv;
 use super::split::{Split, Splitter};
 use crate::columns::Columns;
 use crate::error::ReadError;
-use crate::record::{Buffer, count_lines, empty_lines, line_end, too_long};
+use crate::record::{Buffer, count_lines, empty_lines, line_end};
 use crate::report::Report;
 use crate::settings::{DELIMITER_RULE, Settings, is_delimiter};
 use crate::times::{self, NameRank};
@@ -109,7 +109,7 @@ fn read_lines<'a>(buffer: Buffer<'a>, splitter: Splitter, settings: &Settings) -
         };
         let reached = if let Split::Row(end) | Split::Unclosed(end) = end { end } else { buffer.text.len() };
         if (reached - at) as u64 > settings.limits.line_bytes {
-            return Err(too_long(&settings.limits).at(number));
+            return Err(settings.limits.too_long().at(number));
         }
         let (Split::Row(end) | Split::Unclosed(end)) = end else { break };
         let blank = cells.iter().all(Cell::is_empty);

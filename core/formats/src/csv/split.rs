@@ -1,7 +1,9 @@
 //! Cuts one row of delimited text into cells, without copying.
 //!
-//! A CSV library would copy each cell, and would take one stray quote as the start of a cell that runs to the end of
-//! the file. Here it costs its own line only.
+//! `csv-core` takes 1.3 to 2.3 times as long on rows that fit the fast path, which would add 10 to 30% to a whole read.
+//! It is level where cells hold line ends, and takes 0.6 times as long where every row has doubled quotes. The figures
+//! are from `cargo bench -p eddyline-formats --bench scanners` on an AMD EPYC. `csv-core` would also take one stray quote
+//! as the start of a cell that runs to the end of the file. Here it costs its own line only.
 
 use eddyline_types::scan::{Cell, Kind, find_any};
 

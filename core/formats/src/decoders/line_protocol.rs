@@ -6,6 +6,7 @@
 use eddyline_types::value::Value;
 use eddyline_types::wording::printable;
 use influxdb_line_protocol::{FieldValue, ParsedLine, parse_lines};
+use smallvec::SmallVec;
 
 use crate::columns::TIME;
 use crate::json::is_comment;
@@ -72,9 +73,9 @@ impl RowDecoder for LineProtocol {
 
 fn write(point: &ParsedLine<'_>, rows: &mut Objects) {
     if let Some(timestamp) = point.timestamp {
-        rows.json(TIME, timestamp);
+        rows.value(TIME, &Value::Int(timestamp));
     }
-    let mut fields: Vec<&str> = point.field_set.iter().map(|(key, _)| key.as_str()).collect();
+    let mut fields: SmallVec<[&str; 8]> = point.field_set.iter().map(|(key, _)| key.as_str()).collect();
     fields.sort_unstable();
     let is_field = |key: &str| fields.binary_search(&key).is_ok();
     let is_taken = is_field("measurement") || point.tag_value("measurement").is_some();
@@ -84,10 +85,10 @@ fn write(point: &ParsedLine<'_>, rows: &mut Objects) {
     }
     for (key, value) in &point.field_set {
         match value {
-            FieldValue::I64(n) => rows.json(key, n),
-            FieldValue::U64(n) => rows.json(key, n),
-            FieldValue::F64(x) => rows.json(key, Value::from(*x)),
-            FieldValue::Boolean(truth) => rows.json(key, truth),
+            FieldValue::I64(n) => rows.value(key, &Value::Int(*n)),
+            FieldValue::U64(n) => rows.json(key, &n.to_string()),
+            FieldValue::F64(x) => rows.value(key, &Value::from(*x)),
+            FieldValue::Boolean(truth) => rows.value(key, &Value::Bool(*truth)),
             FieldValue::String(text) => rows.string(key, text),
         }
     }

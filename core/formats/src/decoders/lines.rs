@@ -7,7 +7,7 @@ use crate::record::{Buffer, Piece, Scanned, is_padding, line_end};
 use crate::report::Report;
 use crate::settings::{LINE_FIELD, Settings};
 use crate::syntax::{Objects, Registration, RowDecoder};
-use crate::times::{TimeParser, shortenings, time_in_line};
+use crate::times::{HourCache, TimeParser, shortenings, time_in_line};
 
 pub(super) const FORMAT: Registration = Registration {
     is_named: |settings| settings.lines,
@@ -18,6 +18,7 @@ pub(super) const FORMAT: Registration = Registration {
 #[derive(Clone)]
 struct Lines {
     clock: TimeParser,
+    cache: HourCache,
     /// The time of the last line that had one.
     time: String,
     /// Lines that went on from that one, as those of a stack trace do.
@@ -31,6 +32,7 @@ impl Lines {
     fn new(settings: &Settings) -> Result<Lines, ReadError> {
         Ok(Lines {
             clock: TimeParser::new(settings)?,
+            cache: HourCache::default(),
             time: String::new(),
             continued: 0,
             fewest_suffixes: usize::MAX,
@@ -48,7 +50,7 @@ impl RowDecoder for Lines {
         }
         // A time in the middle of an indented line is part of what is said, and not when that was.
         let indent = line.len() - line.trim_start().len();
-        match time_in_line(line, &self.clock).filter(|time| indent == 0 || time.start <= indent + 1) {
+        match time_in_line(line, &self.clock, &mut self.cache).filter(|time| indent == 0 || time.start <= indent + 1) {
             Some(time) if self.clock.has_format() => line[time].clone_into(&mut self.time),
             Some(time) => {
                 let suffixes = shortenings(&line[time.clone()]).count() - 1;

@@ -4,7 +4,6 @@
 //! A payload gives the events that it would give from the broker.
 
 use eddyline_types::scan::Kind;
-use eddyline_types::value::Json;
 
 use crate::columns::TIME;
 use crate::json::{self, is_comment};
@@ -12,8 +11,8 @@ use crate::part::Part;
 use crate::payload;
 use crate::record::{Buffer, Piece, Scanned, line_end};
 use crate::settings::{InputFormat, ReadLimits, Settings};
-use crate::syntax::{Objects, Registration, RowDecoder, Setup, Source, TOO_MUCH_MADE, first_lines, line_at};
-use crate::times::{NameRank, leading_time};
+use crate::syntax::{Objects, Registration, RowDecoder, Setup, Source, TOO_MUCH_ASSEMBLED, first_lines, line_at};
+use crate::times::{HourCache, NameRank, leading_time};
 
 pub(super) const FORMAT: Registration = Registration {
     is_named: |settings| settings.input_format == Some(InputFormat::MosquittoSub),
@@ -26,6 +25,7 @@ struct MosquittoSub {
     /// What the payloads are read with.
     table: &'static [Registration],
     settings: Settings,
+    cache: HourCache,
 }
 
 /// The parts of a line. Each may be empty.
@@ -36,18 +36,23 @@ struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    fn of(line: &'a str) -> Capture<'a> {
-        let (time, rest) = line.split_at(leading_time(line));
+    fn of(line: &'a str, cache: &mut HourCache) -> Capture<'a> {
+        let (time, rest) = line.split_at(leading_time(line, cache));
         let rest = rest.trim_start();
         let (word, after) = rest.split_once([' ', '\t']).unwrap_or((rest, ""));
         // A topic may have spaces, as Zigbee2MQTT's do. Only the start of some JSON can show where it ends.
-        let json =
-            [" {\"", " [{"].iter().filter_map(|start| rest.find(start)).min().or(rest.strip_suffix(" {").map(str::len));
-        let (topic, payload) = match json {
-            _ if rest.starts_with(['{', '[']) => ("", rest),
-            _ if after.starts_with(['{', '[']) => (word, after),
-            Some(end) if word.contains('/') && !rest[..end].contains(['=', '"', ':']) => rest.split_at(end),
-            _ => (word, after),
+        let json = || {
+            [" {\"", " [{"].iter().filter_map(|start| rest.find(start)).min().or(rest.strip_suffix(" {").map(str::len))
+        };
+        let (topic, payload) = if rest.starts_with(['{', '[']) {
+            ("", rest)
+        } else if !after.starts_with(['{', '['])
+            && word.contains('/')
+            && let Some(end) = json().filter(|&end| !rest[..end].contains(['=', '"', ':']))
+        {
+            rest.split_at(end)
+        } else {
+            (word, after)
         };
         Capture { time, topic, payload: payload.trim_start() }
     }
@@ -63,7 +68,7 @@ fn is_capture(text: &str) -> bool {
         let rest = line.payload.strip_prefix('[').unwrap_or(line.payload).trim_start();
         rest.strip_prefix('{').is_some_and(|rest| rest.is_empty() || rest.trim_start().starts_with('"'))
     };
-    let lines: Vec<_> = first_lines(text).map(Capture::of).collect();
+    let lines: Vec<_> = first_lines(text).map(|line| Capture::of(line, &mut HourCache::default())).collect();
     let has_levels = |line: &Capture<'_>| {
         is_topic(line) && line.topic.starts_with(|c: char| c.is_alphabetic() || c == '$') && line.topic.contains('/')
     };
@@ -82,7 +87,11 @@ fn is_capture(text: &str) -> bool {
 
 impl MosquittoSub {
     fn new(Setup { table, settings, .. }: Setup<'_>) -> MosquittoSub {
-        MosquittoSub { table, settings: Settings { input_format: None, ..settings.clone() } }
+        MosquittoSub {
+            table,
+            cache: HourCache::default(),
+            settings: Settings { input_format: None, ..settings.clone() },
+        }
     }
 
     fn write(&self, Capture { time, topic, payload }: Capture<'_>, rows: &mut Objects) -> Result<(), String> {
@@ -99,7 +108,7 @@ impl MosquittoSub {
             }
             members.iter().for_each(|(key, part)| write_part(key, *part, rows));
             rows.end_object();
-            if rows.is_overfull() { Err(TOO_MUCH_MADE.into()) } else { Ok(()) }
+            if rows.is_overfull() { Err(TOO_MUCH_ASSEMBLED.into()) } else { Ok(()) }
         })
         .map(drop)
     }
@@ -112,7 +121,7 @@ fn write_part(key: &str, part: Part<'_>, rows: &mut Objects) {
     let value = eddyline_types::Value::infer(part.json());
     match part.digits_of(&value) {
         Some(digits) => rows.json(key, digits),
-        None => rows.json(key, Json(&value)),
+        None => rows.value(key, &value),
     }
 }
 
@@ -122,7 +131,7 @@ impl RowDecoder for MosquittoSub {
         if line.is_empty() || is_comment(line) {
             return Some((if line.is_empty() { Piece::Filler } else { Piece::Comment }, end));
         }
-        let mut capture = Capture::of(line);
+        let mut capture = Capture::of(line, &mut self.cache);
         // JSON that is laid out over lines goes on to its closing bracket.
         if capture.payload.starts_with(['{', '[']) && capture.payload.ends_with(['{', '[', ',']) {
             let start = at + buffer.text[at..end].rfind(capture.payload)?;

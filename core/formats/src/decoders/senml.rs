@@ -3,6 +3,8 @@
 //! Each record is an event, *resolved* as the RFC says: the base fields that hold for it are applied, and left out. The
 //! crates for SenML take a pack whole and read the machine's clock, while this streams and is told the time.
 
+use std::borrow::Cow;
+
 use eddyline_types::time::{Count, RANGE, SECOND};
 use eddyline_types::value::Value;
 use eddyline_types::wording::quoted;
@@ -12,7 +14,7 @@ use crate::part::{Members, Part};
 use crate::record::{Buffer, Piece, Scanned, line_end};
 use crate::report::Report;
 use crate::settings::{InputFormat, ReadLimits, Settings};
-use crate::syntax::{Objects, Registration, RowDecoder, Source, TOO_MUCH_MADE, first_lines};
+use crate::syntax::{Objects, Registration, RowDecoder, Source, TOO_MUCH_ASSEMBLED, first_lines};
 
 pub(super) const FORMAT: Registration = Registration {
     is_named: |settings| settings.input_format == Some(InputFormat::Senml),
@@ -56,10 +58,10 @@ struct Base {
 /// Whether a text starts with a pack that plain JSON would misread: one with base fields, or with times before now.
 fn is_senml(text: &str) -> bool {
     let Some(first) = first_lines(text).next().filter(|first| first.starts_with(['[', '{'])) else { return false };
-    let (buffer, mut at) = (Buffer { text, last: true }, text.find(first).unwrap_or_default());
+    let at = if text.starts_with(first) { Some(0) } else { text.find(first) };
+    let (buffer, mut at) = (Buffer { text, last: true }, at.unwrap_or_default());
     // Most messages are one object, and need not be taken apart to see that they have no base field.
-    if first.starts_with('{') && !BASE_KEYS.iter().any(|key| text[at..text.floor_char_boundary(at + 200)].contains(key))
-    {
+    if first.starts_with('{') && !may_have_base(&text[at..text.floor_char_boundary(at + 200)]) {
         return false;
     }
     let (mut has_base, mut has_value) = (false, false);
@@ -91,9 +93,9 @@ fn is_senml(text: &str) -> bool {
     has_base && has_value
 }
 
-fn string(label: &str, part: Part<'_>) -> Result<String, String> {
+fn string<'a>(label: &str, part: Part<'a>) -> Result<Cow<'a, str>, String> {
     let text = Some(part.text()).filter(|text| part.is_string() && text.len() <= LONGEST_BASE);
-    text.map(String::from).ok_or_else(|| format!("its `{label}` is not a string of up to {LONGEST_BASE} bytes"))
+    text.ok_or_else(|| format!("its `{label}` is not a string of up to {LONGEST_BASE} bytes"))
 }
 
 fn number(label: &str, part: Part<'_>) -> Result<f64, String> {
@@ -114,8 +116,8 @@ impl Senml {
         let base = &mut self.base;
         for (label, part) in record.iter().map(|(label, part)| (&**label, *part)) {
             match label {
-                "bn" => base.name = string(label, part)?,
-                "bu" => base.unit = Some(string(label, part)?),
+                "bn" => base.name = string(label, part)?.into(),
+                "bu" => base.unit = Some(string(label, part)?.into()),
                 "bt" => base.time_us = Some(micros(label, part)?),
                 "bv" => base.value = Some(number(label, part)?),
                 "bs" => base.sum = Some(number(label, part)?),
@@ -142,7 +144,7 @@ impl Senml {
         let name = get("n").map(|name| string("n", name)).transpose()?.unwrap_or_default();
         rows.string("n", &[&*base.name, &name].concat());
         if let Some(time_us) = self.time(get("t").map(|time| micros("t", time)).transpose()?)? {
-            rows.json("t", format_args!("\"{}\"", Value::Time(time_us)));
+            rows.value("t", &Value::Time(time_us));
         }
         if let Some(unit) = base.unit.as_ref().filter(|_| get("u").is_none()) {
             rows.string("u", unit);
@@ -151,8 +153,8 @@ impl Senml {
         for (label, base, is_due) in [("v", base.value, !has_other_value), ("s", base.sum, true)] {
             match (get(label), base) {
                 (Some(own), None) => rows.json(label, own.json()),
-                (Some(own), Some(base)) => rows.json(label, Value::from(base + number(label, own)?)),
-                (None, Some(base)) if is_due => rows.json(label, Value::from(base)),
+                (Some(own), Some(base)) => rows.value(label, &Value::from(base + number(label, own)?)),
+                (None, Some(base)) if is_due => rows.value(label, &Value::from(base)),
                 (None, _) => {}
             }
         }
@@ -184,7 +186,7 @@ impl Senml {
                 let renamed = [("sv", "vs"), ("bv", "vb")].into_iter().find(|(early, _)| label == early);
                 renamed.into_iter().for_each(|(_, now)| *label = now.into());
             }
-            if rows.is_overfull() { Err(TOO_MUCH_MADE.into()) } else { self.resolve(&record, rows) }
+            if rows.is_overfull() { Err(TOO_MUCH_ASSEMBLED.into()) } else { self.resolve(&record, rows) }
         })
     }
 
@@ -205,7 +207,8 @@ impl Senml {
 }
 
 fn may_have_base(record: &str) -> bool {
-    BASE_KEYS.iter().any(|key| record.contains(key))
+    let mut starts = memchr::memchr_iter(b'b', record.as_bytes()).filter_map(|at| record.get(at.checked_sub(1)?..));
+    starts.any(|rest| BASE_KEYS.iter().any(|key| rest.starts_with(key)))
 }
 
 impl RowDecoder for Senml {

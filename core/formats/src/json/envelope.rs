@@ -55,7 +55,7 @@ impl Envelope {
         }
         let is_wanted = columns.is_wanted(key) || columns.is_wanted(&[SHADOWED, key].concat());
         let has_room = self.len() < MOST_FIELDS && self.text.len() + (value.end - value.start) <= MOST_BYTES;
-        // Rows that have the field themselves miss nothing.
+        // No warning is needed if the rows have this field themselves.
         if is_late && columns.is_own(key) {
             return Ok(());
         }
@@ -73,18 +73,18 @@ impl Envelope {
         Ok(())
     }
 
-    /// Moves a row's cells to `made`, and adds the envelope's after them.
+    /// Moves a row's cells to `assembled`, and adds the envelope's after them.
     pub fn wrap(
         &self,
         text: &str,
         cells: &mut Vec<Cell>,
-        made: &mut String,
+        assembled: &mut String,
         columns: &mut Columns,
     ) -> Result<(), ReadError> {
-        made.push_str(&self.text);
-        cells.iter_mut().for_each(|cell| *cell = cell.copy(text, made));
-        // Even a row of empty strings must show that it is made.
-        made.push('\n');
+        assembled.push_str(&self.text);
+        cells.iter_mut().for_each(|cell| *cell = cell.copy(text, assembled));
+        // An empty `assembled` means that the cells are in the buffer, so even a row of empty strings needs a byte there.
+        assembled.push('\n');
         for &cell in self.cells.iter().rev() {
             let is_taken = |column: u32| cells.iter().any(|own| own.column == column);
             let column = match is_taken(cell.column) {

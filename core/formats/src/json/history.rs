@@ -14,7 +14,7 @@ pub(super) struct History {
 }
 
 impl History {
-    /// One that starts with this row, if the row is such a history's.
+    /// Starts a history at this row, if the row has the fields that Home Assistant writes.
     pub fn of(cells: &[Cell], columns: &Columns) -> Option<History> {
         let find = |name: &str| columns.find(name).filter(|&column| cells.iter().any(|cell| cell.column == column));
         find("last_changed").and(find("state"))?;
@@ -25,16 +25,16 @@ impl History {
         self.entity = None;
     }
 
-    /// Notes the entity of a row that names one. Any other gets the last, and its cells move to `made`.
-    pub fn complete(&mut self, text: &str, cells: &mut Vec<Cell>, made: &mut String) {
+    /// Notes the entity of a row that names one. Any other gets the last, and its cells move to `assembled`.
+    pub fn complete(&mut self, text: &str, cells: &mut Vec<Cell>, assembled: &mut String) {
         if let Some(named) = cells.iter().find(|cell| cell.column == self.column) {
             self.text.clear();
-            self.entity = Some(named.copy(if made.is_empty() { text } else { made }, &mut self.text));
+            self.entity = Some(named.copy(if assembled.is_empty() { text } else { assembled }, &mut self.text));
         } else if let Some(entity) = self.entity {
-            if made.is_empty() {
-                cells.iter_mut().for_each(|cell| *cell = cell.copy(text, made));
+            if assembled.is_empty() {
+                cells.iter_mut().for_each(|cell| *cell = cell.copy(text, assembled));
             }
-            cells.push(entity.copy(&self.text, made));
+            cells.push(entity.copy(&self.text, assembled));
         }
     }
 }

@@ -1,4 +1,8 @@
 //! Rows of JSON: objects or arrays, one after another, in arrays, or at any depth of enclosing objects.
+//!
+//! The text is read as a stream, so one huge array costs no more memory than JSON Lines do. `enclosure` keeps the stack
+//! of brackets that are open around the rows, and `envelope` the fields that rows inherit from those objects. A row that
+//! repeats the keys of the last one takes the fast path in `template`. After a broken row, `recover` finds the next.
 
 mod arrays;
 mod enclosure;
@@ -47,7 +51,7 @@ pub(super) struct Json {
     /// The column of each key of the last row. The next row most likely has the same.
     expected: Vec<u32>,
     template: RowTemplate,
-    /// Whether rows are due, and take nothing from around them, so that they may fit `template`.
+    /// Whether the next value is a row that inherits no fields, so that it may fit `template`.
     is_plain: bool,
     array_rows: Arrays,
 }
@@ -148,7 +152,7 @@ impl Json {
         at: usize,
         columns: &mut Columns,
         cells: &mut Vec<Cell>,
-        made: &mut String,
+        assembled: &mut String,
     ) -> Result<Scanned, ReadError> {
         let rest = &buffer.text[at..];
         if let blank @ 1.. = gap(rest) {
@@ -182,20 +186,14 @@ impl Json {
             && self.history.is_none();
         if !self.is_plain && outcome == Ok(Piece::Row) {
             if !self.envelope.is_empty() {
-                self.envelope.wrap(buffer.text, cells, made, columns)?;
+                self.envelope.wrap(buffer.text, cells, assembled, columns)?;
             }
-            self.history.iter_mut().for_each(|history| history.complete(buffer.text, cells, made));
+            self.history.iter_mut().for_each(|history| history.complete(buffer.text, cells, assembled));
         }
         Ok(match outcome {
             Ok(piece) => Some((piece, scanner.at)),
             Err(error) => bad_row(buffer, at, error, depth, self.enclosure.is_in_list()),
         })
-    }
-
-    /// Reads an object that a decoder has made.
-    pub fn made_row(&mut self, text: &str, columns: &mut Columns, cells: &mut Vec<Cell>) -> Result<Piece, ReadError> {
-        let outcome = self.row(text, &mut Scanner::new(text, 0), u64::MAX, columns, cells)?;
-        Ok(outcome.unwrap_or_else(|_| Piece::Bad("its JSON is broken".into())))
     }
 
     #[inline]

@@ -153,7 +153,7 @@ impl Style {
         self.decimal = decimal.or(evidence.verdict());
     }
 
-    /// `None` while its numbers would be read the same without.
+    /// What has been settled. `None` if the numbers would be read the same without it.
     pub fn convention(&self) -> Option<Convention> {
         let has_decimal_comma = self.decimal.map(|decimal| decimal == Decimal::Comma);
         (self.holds == Holds::Numbers && (!self.units.is_empty() || has_decimal_comma == Some(true))).then(|| {
@@ -269,7 +269,7 @@ impl Style {
             }
             return Ok(None);
         };
-        // `255,128` and `255,255,255` are no quantities.
+        // `255,128` and `255,255,255` are colours, not numbers.
         let is_grouped = written.doubtful || written.marks == Marks::Either(Decimal::Comma);
         if is_grouped && COLOURS.iter().any(|word| name.to_ascii_lowercase().contains(word)) {
             return Ok(None);

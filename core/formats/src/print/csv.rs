@@ -74,13 +74,14 @@ impl RowPrinter for CsvPrinter {
     }
 }
 
-/// Floats and text, the commonest cells, are written without being made into a [`Value`].
+/// The commonest cells are written without being made into a [`Value`].
 #[inline(always)]
 fn write_cell(out: &mut String, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
     match column {
         Column::Float(cells) if !cells[row].is_nan() => write_float(out, cells[row])?,
         Column::Text(cells) => write_csv_text(out, &cells[row]),
         Column::NullableText(cells) if let Some(text) = cells.as_slice().get(row) => write_csv_text(out, text),
+        Column::Time(cells) if let Some(&us) = cells.as_slice().get(row) => times.write(out, us)?,
         Column::Any(cells) => write_value(out, &cells[row], times)?,
         _ => write_value(out, &column.get(row), times)?,
     }

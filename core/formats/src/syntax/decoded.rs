@@ -6,13 +6,13 @@ use super::decoder::RowDecoder;
 use super::objects::Objects;
 use crate::columns::Columns;
 use crate::error::ReadError;
-use crate::json::Json;
 use crate::record::{Buffer, Piece, Scanned};
 use crate::report::Report;
 
 pub(crate) struct Decoded {
     decoder: Box<dyn RowDecoder>,
-    json: Json,
+    /// The column of each key of the last row. The next row most likely has the same.
+    expected: Vec<u32>,
     /// The rows of the last record, how many of them have been given, and its length.
     rows: Objects,
     given: usize,
@@ -21,13 +21,13 @@ pub(crate) struct Decoded {
 
 impl Clone for Decoded {
     fn clone(&self) -> Decoded {
-        Decoded { decoder: self.decoder.fork(), json: self.json.clone(), rows: self.rows.clone(), ..*self }
+        Decoded { decoder: self.decoder.fork(), expected: self.expected.clone(), rows: self.rows.clone(), ..*self }
     }
 }
 
 impl Decoded {
     pub fn new(decoder: Box<dyn RowDecoder>) -> Decoded {
-        Decoded { decoder, json: Json::default(), rows: Objects::default(), given: 0, length: 0 }
+        Decoded { decoder, expected: Vec::new(), rows: Objects::default(), given: 0, length: 0 }
     }
 
     /// The text moves on only with the last row of a record.
@@ -37,7 +37,7 @@ impl Decoded {
         at: usize,
         columns: &mut Columns,
         cells: &mut Vec<Cell>,
-        made: &mut String,
+        assembled: &mut String,
     ) -> Result<Scanned, ReadError> {
         if self.given == self.rows.len() {
             self.rows.clear();
@@ -51,10 +51,19 @@ impl Decoded {
                 }
             }
         }
-        made.push_str(self.rows.get(self.given));
+        let (text, fields) = self.rows.get(self.given);
+        assembled.push_str(text);
+        self.expected.resize(fields.len(), u32::MAX);
+        for ((key, value), column) in fields.iter().zip(&mut self.expected) {
+            let key = key.text(text);
+            if *column == u32::MAX || columns.name(*column) != key {
+                *column = columns.add(&key)?;
+            }
+            cells.push(Cell { column: *column, ..*value });
+        }
         self.given += 1;
         let end = if self.given == self.rows.len() { at + self.length } else { at };
-        Ok(Some((self.json.made_row(made, columns, cells)?, end)))
+        Ok(Some((Piece::Row, end)))
     }
 
     pub fn put_back(&mut self) {

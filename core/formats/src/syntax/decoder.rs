@@ -10,14 +10,14 @@ use crate::settings::Settings;
 /// Turns the records of a format into JSON objects. Times, values and types are then read in one way, whatever the
 /// format, and whether it came in a file or in a message.
 pub(crate) trait RowDecoder: Send {
-    /// Decodes the record that starts at `at`, or gives `None` if the buffer ends first. A [`Piece::Row`] has added any
-    /// number of `rows`.
+    /// Decodes the record that starts at `at`, or gives `None` if the buffer ends first. With `Piece::Row`, it may have
+    /// added any number of `rows`.
     fn decode(&mut self, buffer: Buffer<'_>, at: usize, rows: &mut Objects) -> Scanned;
 
     /// The flag and the value that choose it, and its name in words.
     fn describe(&self) -> [&'static str; 3];
 
-    /// The way out, for a file in which no time is found.
+    /// What to suggest to the user if no time is found in the file.
     fn advice(&self) -> Option<&'static str> {
         None
     }

@@ -9,7 +9,7 @@ mod objects;
 
 pub(crate) use decoded::Decoded;
 pub(crate) use decoder::{Registration, RowDecoder, Setup, Source, first_lines, line_at};
-pub(crate) use objects::{MOST_MADE_BYTES, Objects, TOO_MUCH_MADE};
+pub(crate) use objects::{MOST_ASSEMBLED_BYTES, Objects, TOO_MUCH_ASSEMBLED};
 
 use eddyline_types::scan::Cell;
 
@@ -17,7 +17,7 @@ use crate::columns::Columns;
 use crate::csv::Csv;
 use crate::error::ReadError;
 use crate::json::Json;
-use crate::record::{Buffer, Piece, Scanned, too_long};
+use crate::record::{Buffer, Piece, Scanned};
 use crate::report::Report;
 
 #[derive(Clone)]
@@ -47,7 +47,7 @@ impl Syntax {
     /// The piece that starts at `at`, or `None` if the buffer ends first.
     ///
     /// The cells of a row are places in the buffer, unless the row has had to be put together. They are then places in
-    /// `made`, and [`Buffer::or_made`] gives whichever it is.
+    /// `assembled`, and [`Buffer::or_assembled`] gives whichever it is.
     #[inline]
     pub fn next(
         &mut self,
@@ -55,21 +55,21 @@ impl Syntax {
         at: usize,
         columns: &mut Columns,
         cells: &mut Vec<Cell>,
-        made: &mut String,
+        assembled: &mut String,
     ) -> Result<Scanned, ReadError> {
         if at >= buffer.text.len() {
             return Ok(None);
         }
         cells.clear();
-        made.clear();
+        assembled.clear();
         let scanned = match self {
             Syntax::Csv(csv) => csv.next(buffer, at, columns, cells)?,
-            Syntax::Json(json) => json.next(buffer, at, columns, cells, made)?,
-            Syntax::Decoded(decoded) => decoded.next(buffer, at, columns, cells, made)?,
+            Syntax::Json(json) => json.next(buffer, at, columns, cells, assembled)?,
+            Syntax::Decoded(decoded) => decoded.next(buffer, at, columns, cells, assembled)?,
         };
         let end = scanned.as_ref().map_or(buffer.text.len(), |&(_, end)| end);
         if (end - at) as u64 > columns.limits.line_bytes && !matches!(scanned, Some((Piece::Filler, _))) {
-            return Err(too_long(&columns.limits));
+            return Err(columns.limits.too_long());
         }
         Ok(scanned)
     }

@@ -1,63 +1,126 @@
 //! The rows that a decoder gives, written as JSON objects.
+//!
+//! The place of each key and value is noted as it is written, so the text need not be scanned to find the cells.
 
-use std::fmt::{Display, Write};
-
-use eddyline_types::value::write_json_string;
+use eddyline_types::scan::{Cell, Kind};
+use eddyline_types::time::TimeWriter;
+use eddyline_types::value::{Value, write_json, write_json_string};
 
 /// Rows repeat their envelope or their base name, so a small payload could otherwise fill memory.
-pub(crate) const MOST_MADE_BYTES: usize = 64 << 20;
-pub(crate) const TOO_MUCH_MADE: &str = "its events would take more than 64 MiB";
+pub(crate) const MOST_ASSEMBLED_BYTES: usize = 64 << 20;
+pub(crate) const TOO_MUCH_ASSEMBLED: &str = "its events would take more than 64 MiB";
 
 /// JSON objects, one after another.
 #[derive(Clone, Default)]
 pub(crate) struct Objects {
     text: String,
-    ends: Vec<usize>,
+    /// The key and the value of each field, as places in the text of its own object.
+    fields: Vec<(Cell, Cell)>,
+    /// Where each object ends, in `text` and in `fields`.
+    ends: Vec<(usize, usize)>,
+    /// Where the object that is being written starts in `text`.
+    start: usize,
+    times: TimeWriter,
 }
 
+// Writing to a string cannot fail.
 impl Objects {
-    /// Rows repeat their topic or their base name, so one small record could otherwise fill memory.
-    pub fn is_overfull(&self) -> bool {
-        self.text.len() > MOST_MADE_BYTES
-    }
-
-    // Here and below, writing to a string cannot fail.
-    fn key(&mut self, key: &str) {
-        self.text.push(if self.is_open() { ',' } else { '{' });
-        let _ = write_json_string(&mut self.text, key);
-        self.text.push(':');
-    }
-
-    fn is_open(&self) -> bool {
-        self.text.len() > self.ends.last().copied().unwrap_or_default()
-    }
-
-    /// Adds a field whose value is JSON to the object that is being written.
-    pub fn json(&mut self, key: &str, value: impl Display) {
-        self.key(key);
-        let _ = write!(self.text, "{value}");
-    }
-
+    /// Adds a field to the object that is being written.
     pub fn string(&mut self, key: &str, value: &str) {
-        self.key(key);
-        let _ = write_json_string(&mut self.text, value);
+        let key = self.key(key);
+        let value = self.quoted(value);
+        self.fields.push((key, value));
+    }
+
+    pub fn value(&mut self, key: &str, value: &Value) {
+        let (key, start) = (self.key(key), self.text.len());
+        let _ = write_json(&mut self.text, value, &mut self.times);
+        self.fields.push((key, self.cell_from(start)));
+    }
+
+    /// Adds a field whose value is valid JSON, as it is spelt.
+    pub fn json(&mut self, key: &str, json: &str) {
+        let (key, start) = (self.key(key), self.text.len());
+        self.text.push_str(json);
+        self.fields.push((key, self.cell_from(start)));
     }
 
     pub fn end_object(&mut self) {
-        self.text.push_str(if self.is_open() { "}" } else { "{}" });
-        self.ends.push(self.text.len());
+        self.text.push_str(if self.text.len() > self.start { "}" } else { "{}" });
+        self.start = self.text.len();
+        self.ends.push((self.start, self.fields.len()));
     }
 
-    pub fn clear(&mut self) {
+    /// Rows repeat their topic or their base name, so one small record could otherwise fill memory.
+    pub fn is_overfull(&self) -> bool {
+        self.text.len() > MOST_ASSEMBLED_BYTES
+    }
+
+    #[inline]
+    fn key(&mut self, key: &str) -> Cell {
+        self.text.push(if self.text.len() > self.start { ',' } else { '{' });
+        let cell = self.quoted(key);
+        self.text.push(':');
+        cell
+    }
+
+    #[inline]
+    fn quoted(&mut self, text: &str) -> Cell {
+        let start = self.text.len() + 1;
+        let _ = write_json_string(&mut self.text, text);
+        let end = self.text.len() - 1;
+        let kind = if end - start == text.len() { Kind::String } else { Kind::Escaped };
+        Cell::new(start - self.start, end - self.start, kind)
+    }
+
+    /// The cell of the value that has been written from `start` on.
+    fn cell_from(&self, start: usize) -> Cell {
+        let (kind, quotes) = match &self.text.as_bytes()[start..] {
+            [b'"', rest @ ..] => (if rest.contains(&b'\\') { Kind::Escaped } else { Kind::String }, 1),
+            [b'{' | b'[', ..] => (Kind::Nested, 0),
+            _ => (Kind::Literal, 0),
+        };
+        Cell::new(start + quotes - self.start, self.text.len() - quotes - self.start, kind)
+    }
+
+    pub(super) fn clear(&mut self) {
         self.text.clear();
+        self.fields.clear();
         self.ends.clear();
+        self.start = 0;
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.ends.len()
     }
 
-    pub fn get(&self, place: usize) -> &str {
-        &self.text[place.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[place]]
+    /// An object's text, and its keys and values as places in that text.
+    pub(super) fn get(&self, place: usize) -> (&str, &[(Cell, Cell)]) {
+        let (start, end) = (place.checked_sub(1).map_or((0, 0), |before| self.ends[before]), self.ends[place]);
+        (&self.text[start.0..end.0], &self.fields[start.1..end.1])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use eddyline_types::scan::json::Scanner;
+
+    use super::*;
+
+    #[test]
+    fn the_noted_cells_are_those_that_a_scan_finds() {
+        let mut rows = Objects::default();
+        for text in ["", "é", "a\"\n"] {
+            rows.string(text, text);
+            [text.into(), Value::Time(1), Value::Null, 1.5.into()].iter().for_each(|value| rows.value("v", value));
+            ["\"\\u00e9\"", "\"\"", "[1]", "{}", "1e2"].iter().for_each(|json| rows.json("j", json));
+            rows.end_object();
+            rows.end_object();
+        }
+        for (text, noted) in (0..rows.len()).map(|place| rows.get(place)) {
+            let mut found = Vec::new();
+            Scanner::new(text, 0).object(9, |key, value| found.push((key, value))).unwrap();
+            assert_eq!(format!("{noted:?}"), format!("{found:?}"), "{text}");
+        }
     }
 }

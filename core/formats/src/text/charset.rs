@@ -4,6 +4,9 @@
 //! ASCII reads the same in every encoding that can be guessed, so it passes straight through. The guess is made once,
 //! from the first word that has any other byte, so a pipe never waits for it. A longer sample guesses worse on sensor
 //! data: a header that has `µS` twice is taken for Chinese.
+//!
+//! In WebAssembly built for size, `encoding_rs` is 130 kB gzipped and `chardetng` 30 kB. The page's first worker reads no
+//! files, so it links neither.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use eddyline_types::wording::quoted;
@@ -98,7 +101,8 @@ impl Charset {
 
     /// Appends the ASCII that `bytes` start with, and gives its length. Makes the guess if its sample has come.
     fn read_until_guessed(&mut self, bytes: &[u8], last: bool, text: &mut String) -> usize {
-        let ascii = Encoding::ascii_valid_up_to(bytes);
+        // Most chunks are all ASCII, and that is the quicker question.
+        let ascii = if bytes.is_ascii() { bytes.len() } else { Encoding::ascii_valid_up_to(bytes) };
         // The detector weighs a byte by the letters before it, so those are held back for the sample.
         let letters = bytes[..ascii].iter().rev().take(2).take_while(|byte| byte.is_ascii_alphabetic()).count();
         let taken = if last && ascii == bytes.len() { ascii } else { ascii - letters };

@@ -4,10 +4,12 @@ use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use eddyline_types::time::Count;
+use smallvec::SmallVec;
 
 use super::calendar::is_date;
 use super::epoch::RECENT_US;
 use super::parser::TimeParser;
+use super::recent::HourCache;
 use super::written::{Offset, Written};
 use crate::settings::TimeUnit;
 
@@ -16,12 +18,18 @@ const WORDS: usize = 32;
 const DATE_WORDS: usize = 4;
 const SUFFIX_WORDS: usize = 3;
 
-fn words(line: &str) -> impl Iterator<Item = Range<usize>> {
-    let (mut at, is_break) = (0, |c: char| c.is_whitespace() || c.is_control() || "[]()<>\"'=|;".contains(c));
+#[inline(always)]
+fn is_break(c: char) -> bool {
+    matches!(c, '\0'..=' ' | '[' | ']' | '(' | ')' | '<' | '>' | '"' | '\'' | '=' | '|' | ';')
+        || (c > '~' && (c.is_whitespace() || c.is_control()))
+}
+
+fn words(line: &str) -> impl Iterator<Item = Range<usize>> + Clone {
+    let mut at = 0;
     std::iter::from_fn(move || {
         let mut start = at + line[at..].find(|c| !is_break(c))?;
         // A terminal's colour ends in `m`, with nothing between that and the word.
-        while line[at..start].contains('\x1b') {
+        while line[at..start].bytes().any(|byte| byte == 0x1b) {
             at = start + line[start..].find('m')? + 1;
             start = at + line[at..].find(|c| !is_break(c))?;
         }
@@ -33,40 +41,61 @@ fn words(line: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// Where the first time in a line is: one that is written as `--time-format` says, or else a date with a time of day, or
 /// a count since 1970 that starts the line.
-pub(crate) fn time_in_line(line: &str, clock: &TimeParser) -> Option<Range<usize>> {
+pub(crate) fn time_in_line(line: &str, clock: &TimeParser, cache: &mut HourCache) -> Option<Range<usize>> {
     match &clock.format {
         Some(format) => [0].into_iter().chain(words(line).map(|word| word.start)).find_map(|start| {
             let (_, length) = format.parse_start(&line[start..])?;
             Some(start..start + length).filter(|time| line.is_char_boundary(time.end))
         }),
-        None => written_time(line),
+        None => written_time(line, cache),
     }
 }
 
 /// How long the time is that a line starts with: 0 if there is none.
-pub(crate) fn leading_time(line: &str) -> usize {
+pub(crate) fn leading_time(line: &str, cache: &mut HourCache) -> usize {
     // Further on is the payload, which may well have a time of its own.
-    let start = &line[..line.find(['{', '[']).unwrap_or(line.len())];
-    written_time(start).filter(|time| time.start == 0).map_or(0, |time| time.end)
+    let start = &line[..memchr::memchr2(b'{', b'[', line.as_bytes()).unwrap_or(line.len())];
+    written_time(start, cache).filter(|time| time.start == 0).map_or(0, |time| time.end)
 }
 
-fn written_time(line: &str) -> Option<Range<usize>> {
-    let words: smallvec::SmallVec<[Range<usize>; WORDS]> = words(line).collect();
-    let word = |place: usize| &line[words[place].clone()];
-    let first = words.first()?.start..words[0].start + word(0).trim_end_matches([':', ',']).len();
-    let count = Count::parse(&line[first.clone()]);
-    if count.and_then(|count| TimeUnit::of(count).micros(count)).is_some_and(|us| RECENT_US.contains(&us)) {
-        return Some(first);
+fn written_time(line: &str, cache: &mut HourCache) -> Option<Range<usize>> {
+    // The time is mostly near the start, so words are cut only as they are needed.
+    let (mut later, mut before) = (words(line), SmallVec::<[Range<usize>; WORDS]>::new());
+    while let Some(place) = later.next() {
+        let word = &line[place.clone()];
+        before.push(place.clone());
+        if !has_clock(word) {
+            let count = word.trim_end_matches([':', ',']);
+            if before.len() == 1 && is_recent_count(count) {
+                return Some(place.start..place.start + count.len());
+            }
+            continue;
+        }
+        // `10.10.10.10:22` would do as a date and a time of day.
+        if word.split(':').next().is_some_and(|host| host.parse::<Ipv4Addr>().is_ok()) {
+            continue;
+        }
+        let suffixes = later.clone().take(SUFFIX_WORDS).take_while(|suffix| is_suffix(&line[suffix.clone()]));
+        let ends: SmallVec<[usize; SUFFIX_WORDS + 1]> =
+            [place.end].into_iter().chain(suffixes.map(|suffix| suffix.end)).collect();
+        let starts = &before[before.len().saturating_sub(DATE_WORDS + 1)..];
+        let mut spans = ends.iter().rev().flat_map(|&end| starts.iter().map(move |first| first.start..end));
+        if let Some(span) = spans.find(|span| is_instant(&line[span.clone()], cache)) {
+            return Some(span);
+        }
     }
-    // `10.10.10.10:22` would do as a date and a time of day.
-    let is_address = |place: usize| word(place).split(':').next().is_some_and(|host| host.parse::<Ipv4Addr>().is_ok());
-    (0..words.len()).filter(|&place| has_clock(word(place)) && !is_address(place)).find_map(|clock| {
-        let suffixes = (clock + 1..words.len()).take(SUFFIX_WORDS).take_while(|&place| is_suffix(word(place))).count();
-        let starts = |last: usize| (clock.saturating_sub(DATE_WORDS)..=clock).map(move |first| (first, last));
-        let mut spans =
-            (clock..=clock + suffixes).rev().flat_map(starts).map(|(first, last)| words[first].start..words[last].end);
-        spans.find(|span| Written::parse_instant(&line[span.clone()]).is_some() && is_date(&line[span.clone()]))
-    })
+    None
+}
+
+fn is_recent_count(word: &str) -> bool {
+    let count = Some(word).filter(|word| !word.starts_with(char::is_alphabetic)).and_then(Count::parse);
+    count.and_then(|count| TimeUnit::of(count).micros(count)).is_some_and(|us| RECENT_US.contains(&us))
+}
+
+/// Whether text is a date that exists, and no period. The cache holds the last that was.
+fn is_instant(text: &str, cache: &mut HourCache) -> bool {
+    cache.recall(text).is_some()
+        || (Written::parse_instant(text).is_some() && is_date(text) && cache.parse(text).is_some())
 }
 
 /// A time that was found in a line, and then the same without each further word at its end that could as well start the

@@ -148,7 +148,7 @@ impl LocalClock {
         Some(instant)
     }
 
-    /// At the first row of a repeated hour: what to count on, if the log has been regular up to it.
+    /// At the first row of a repeated hour: the pattern of rows to expect, if the log has been regular up to it.
     fn expect_interleaved(&self, early: i64, late: i64) -> Option<Interleaved> {
         let previous = self.previous?;
         let step = if previous < early { early - previous } else { late - previous };

@@ -30,6 +30,7 @@ pub(crate) use heading::NameRank;
 pub(crate) use in_line::{leading_time, shortenings, time_in_line};
 pub(crate) use parser::TimeParser;
 pub use parser::parse_instant;
+pub(crate) use recent::HourCache;
 pub(crate) use sampled::{Sampled, TIME_DEPTH};
 pub(crate) use source::TimeSource;
 pub(crate) use unset::UnsetClock;

@@ -7,7 +7,7 @@ use eddyline_types::time::{DAY, HOUR, MINUTE, SECOND};
 use super::written::{Written, fraction, two_digits};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct HourCache {
+pub(crate) struct HourCache {
     cell: String,
     /// Where that cell has `MM`, `MM:SS` or `MM:SS.F…`. Empty if it has not.
     minutes: Range<usize>,
@@ -33,7 +33,7 @@ fn past_the_hour(text: &[u8]) -> Option<i64> {
 impl HourCache {
     /// What [`Written::parse`] would give, if the last cell shows that.
     #[inline]
-    pub fn recall(&self, cell: &str) -> Option<Written> {
+    pub(super) fn recall(&self, cell: &str) -> Option<Written> {
         let (Range { start, end }, cell, last) = (self.minutes.clone(), cell.as_bytes(), self.cell.as_bytes());
         if start == end || cell.len() != last.len() || cell[..start] != last[..start] || cell[end..] != last[end..] {
             return None;
@@ -41,7 +41,7 @@ impl HourCache {
         Some(Written { clock: Some(self.hour.clock? + past_the_hour(&cell[start..end])?), ..self.hour })
     }
 
-    pub fn parse(&mut self, cell: &str) -> Option<Written> {
+    pub(super) fn parse(&mut self, cell: &str) -> Option<Written> {
         let (written, minutes) = Written::parse_with_minutes(cell)?;
         // `24:00` has no later minutes.
         let clock = written.clock.filter(|&clock| clock < DAY && !cell[..minutes.start].ends_with("24:"));

@@ -1,4 +1,4 @@
-//! Stops a choice of the time that would give wrong rows without a word: a measurement taken for the clock, or a date
+//! Refuses a choice of the time that would silently give wrong rows: a measurement taken for the clock, or a date
 //! taken without its time of day.
 
 use eddyline_types::time::Count;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Column, Layout, Output, Row};
 use crate::time::TimeWriter;
-use crate::value::{Value, write_float, write_json, write_json_string};
+use crate::value::{Value, write_float, write_json, write_json_string, write_json_time};
 
 /// Writes many rows, one to a line. It escapes each query's keys once, and not for every row.
 #[derive(Clone, Default)]
@@ -52,8 +52,8 @@ impl JsonLines {
             }
         }
         for (table, row) in output.positions() {
-            let (layout, rows) = &tables[table];
-            write_row(out, Row { layout, rows, row }, self.keys[table].as_ref(), &mut self.times)?;
+            let (Some(keys), (layout, rows)) = (&self.keys[table], &tables[table]) else { continue };
+            write_row(out, Row { layout, rows, row }, Some(keys), &mut self.times)?;
             out.push('\n');
         }
         Ok(())
@@ -84,7 +84,7 @@ fn write_row(out: &mut impl Write, row: Row<'_>, keys: Option<&Keys>, times: &mu
     out.write_char('"')?;
     if let Some(us) = layout.start.and_then(|_| row.start()) {
         out.write_str(",\"_start\":")?;
-        write_json(out, &Value::Time(us), times)?;
+        write_json_time(out, us, times)?;
     }
     if let Some(alert) = layout.alert.and_then(|_| row.alert()) {
         [",\"_alert\":\"", alert.as_str(), "\""].into_iter().try_for_each(|part| out.write_str(part))?;
@@ -129,13 +129,14 @@ fn write_field(out: &mut impl Write, name: &str, value: &Value, times: &mut Time
     write_json(out, value, times)
 }
 
-/// Floats and text, the commonest cells, are written without being made into a [`Value`].
+/// The commonest cells are written without being made into a [`Value`].
 #[inline(always)]
 fn write_cell(out: &mut impl Write, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
     match column {
         Column::Float(cells) if !cells[row].is_nan() => write_float(out, cells[row]),
         Column::Text(cells) => write_json_string(out, &cells[row]),
         Column::NullableText(cells) if let Some(text) = cells.as_slice().get(row) => write_json_string(out, text),
+        Column::Time(cells) if let Some(&us) = cells.as_slice().get(row) => write_json_time(out, us, times),
         Column::Any(cells) => write_json(out, &cells[row], times),
         _ => write_json(out, &column.get(row), times),
     }

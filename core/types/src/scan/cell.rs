@@ -54,15 +54,26 @@ impl Cell {
         text.get(self.start..self.end).filter(|_| !matches!(self.kind, Kind::Doubled | Kind::Escaped))
     }
 
-    #[inline]
+    /// Its text, with any quotes and escapes undone.
+    #[inline(always)]
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let written = &text[self.start..self.end];
         match self.kind {
-            Kind::Doubled => written.replace("\"\"", "\"").into(),
+            Kind::Doubled => undouble(written).into(),
             Kind::Escaped => unescape(written).into(),
             _ => written.into(),
         }
     }
+}
+
+/// The text of a CSV cell whose quotes are doubled. `str::replace` would spend longer setting up its search.
+fn undouble(written: &str) -> String {
+    let (mut text, mut at) = (String::with_capacity(written.len()), 0);
+    while let Some(quote) = find_any([b'"'], written.as_bytes(), at) {
+        text.push_str(&written[at..=quote]);
+        at = quote + 1 + usize::from(written.as_bytes().get(quote + 1) == Some(&b'"'));
+    }
+    text + &written[at..]
 }
 
 /// The text of a JSON string whose escapes the scanner has checked. Half a surrogate pair is U+FFFD.

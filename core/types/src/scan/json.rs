@@ -1,5 +1,9 @@
 //! Checks JSON and finds its parts without building them, so that a field which no rule reads costs only its scan.
 //!
+//! `serde_json`, doing the same through `RawValue`, takes 2.1 to 3.4 times as long on rows that repeat their keys, and 1.4
+//! to 1.7 times on changing keys or indented text. That would add 10 to 75% to a whole read. The figures are from
+//! `cargo bench -p eddyline-formats --bench scanners` on an AMD EPYC, and include the reader's row template.
+//!
 //! It also takes what `serde_json` refuses and real logs hold: `NaN` and `Infinity` from Python, a comma before a closing
 //! bracket, comments, and integers of any length.
 

@@ -67,15 +67,18 @@ pub fn write_json(out: &mut impl Write, value: &Value, times: &mut TimeWriter) -
         Value::Int(n) => out.write_str(itoa::Buffer::new().format(*n)),
         Value::Float(x) => write_float(out, *x),
         Value::Text(text) => write_json_string(out, text),
-        Value::Time(us) => {
-            out.write_char('"')?;
-            times.write(out, *us)?;
-            out.write_char('"')
-        }
+        Value::Time(us) => write_json_time(out, *us, times),
         Value::Interval(us) => time::write_seconds(out, *us),
         Value::List(items) => write_list(out, items, times),
         Value::Record(fields) => write_record(out, fields, times),
     }
+}
+
+#[inline(always)]
+pub(crate) fn write_json_time(out: &mut impl Write, us: i64, times: &mut TimeWriter) -> fmt::Result {
+    out.write_char('"')?;
+    times.write(out, us)?;
+    out.write_char('"')
 }
 
 fn write_list(out: &mut impl Write, items: &[Value], times: &mut TimeWriter) -> fmt::Result {

@@ -1,24 +1,21 @@
-//! Works out how to read a file from its start: each way that it could be read is tried, and the best one stands.
-
-use std::cmp::Reverse;
+//! One way to read a file, tried on its first rows: which columns they have, which holds the time, and how their numbers
+//! are written.
 
 use eddyline_lang::Header;
 use eddyline_types::scan::json::members;
 use eddyline_types::scan::{Cell, Kind};
-use eddyline_types::time::SECOND;
 use eddyline_types::wording::{listed, quoted};
 
 use crate::columns::{Columns, STREAM, TIME};
-use crate::csv::{self, Layout};
-use crate::decoders;
+use crate::csv::Layout;
 use crate::error::ReadError;
 use crate::json::{self, Json};
 use crate::numbers::{Holds, Style};
 use crate::record::{Buffer, Piece, count_lines};
 use crate::report::Report;
-use crate::settings::{Decimal, InputFormat, Settings};
-use crate::syntax::{Decoded, Setup, Source, Syntax};
-use crate::times::{self, NameRank, Sampled, TIME_DEPTH, TimeParser, TimeSource};
+use crate::settings::{Content, Decimal, Settings};
+use crate::syntax::{Decoded, Syntax};
+use crate::times::{self, NameRank, Sampled, TIME_DEPTH, TimeSource};
 
 /// Rows in a sample, at most.
 const ROWS: usize = 1000;
@@ -26,20 +23,12 @@ const ROWS: usize = 1000;
 /// Among how many nested fields of a JSON row the time is looked for.
 const NESTED_FIELDS: usize = 200;
 
-/// What a file's rows are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Content {
-    Events,
-    /// Rows without a time.
-    Table,
-}
-
 /// One way to read the file, and how well it does on the sample.
-pub(super) struct Candidate {
+pub(crate) struct Candidate {
     pub syntax: Syntax,
     pub columns: Columns,
     /// The keys that lead to rows of JSON, and whether they have.
-    path: String,
+    pub(super) path: String,
     has_found_rows: bool,
     /// Where the rows start.
     pub start: usize,
@@ -49,76 +38,13 @@ pub(super) struct Candidate {
     pub report: Report,
     /// Rows in the sample, and how many of them could be cut into cells.
     pub rows: usize,
-    sound: usize,
+    pub(super) sound: usize,
     /// Where the sample's last whole row, comment or gap ends.
     pub reached: usize,
     pub has_header: bool,
     complete: bool,
     /// Whether the sample leaves the decimal mark open in a way that the rest of the file could settle.
     pub decimal_open: bool,
-}
-
-pub(super) fn detect(buffer: Buffer<'_>, settings: &Settings, content: Content) -> Result<Candidate, ReadError> {
-    let mut candidates = Vec::new();
-    let format = settings.input_format.filter(|_| content == Content::Events);
-    let is_json = || settings.delimiter.is_none() && (settings.records.is_some() || json::is_json(buffer.text));
-    if content == Content::Events
-        && let Some(decoder) = (Setup { table: decoders::TABLE, source: Source::File, settings }).choose(buffer.text)?
-    {
-        candidates.push(Candidate::of_decoded(buffer, Decoded::new(decoder), settings)?);
-    } else if format.map_or_else(is_json, |format| format == InputFormat::Json) {
-        candidates = json_candidates(buffer, settings, content)?;
-    } else {
-        for layout in csv::layouts(buffer, settings, content == Content::Events)? {
-            match Candidate::of_csv(buffer, &layout, settings, content) {
-                Ok(candidate) => candidates.push(candidate),
-                // A long cell can pass the limit on columns under a delimiter that is not the file's.
-                Err(_) if candidates.iter().any(|candidate| candidate.sound > 0 && candidate.time.is_ok()) => {}
-                Err(error) => return Err(error),
-            }
-        }
-    }
-    let merit = |candidate: &Candidate| {
-        let cut = candidate.columns.list.len() > 1;
-        (candidate.has_own_times(), cut && candidate.sound * 2 >= candidate.rows, candidate.has_header, candidate.sound)
-    };
-    let best = (0..candidates.len()).max_by_key(|&place| (merit(&candidates[place]), Reverse(place)));
-    let mut best = candidates.swap_remove(best.ok_or_else(|| ReadError::new("it is neither delimited text nor JSON"))?);
-    let is_beside = |other: &&Candidate| !other.encloses(&best) && !best.encloses(other);
-    if let Some(other) = candidates.iter().filter(is_beside).find(|other| other.has_own_times()) {
-        let (read, unread) = (quoted(&best.path), quoted(&other.path));
-        best.report
-            .warn(format!("the rows under {read} are read, and not those under {unread}; `--json-rows` chooses"));
-    }
-    if best.time.is_err() && matches!(best.syntax, Syntax::Csv(_)) {
-        let is_log =
-            times::time_in_line(buffer.text.lines().next().unwrap_or_default(), &TimeParser::new(settings)?).is_some();
-        best.advise(is_log.then_some("`--lines` reads a plain log"));
-    }
-    best.settle_date_order(buffer);
-    Ok(best)
-}
-
-/// The outermost objects as rows, and each list inside them that could hold the rows instead.
-fn json_candidates(buffer: Buffer<'_>, settings: &Settings, content: Content) -> Result<Vec<Candidate>, ReadError> {
-    let mut candidates =
-        vec![Candidate::of_json(buffer, settings.records.as_deref().unwrap_or_default(), settings, content)?];
-    // Several objects that will do as rows are the rows, whatever lists they have in them.
-    let will_do =
-        |candidate: &Candidate| candidate.rows > 1 && (content == Content::Table || candidate.has_own_times());
-    if settings.records.is_some() || will_do(&candidates[0]) {
-        return Ok(candidates);
-    }
-    for path in json::paths_to_lists(buffer.text) {
-        let inner = Candidate::of_json(buffer, &path, settings, content)?;
-        // Deep in one event that has a time, a list is a series only if it covers some time. The gateways that heard one
-        // uplink do not.
-        let is_detail = |outer: &Candidate| outer.is_event_around(&path) && inner.span_us() < 2 * SECOND;
-        if !candidates.iter().any(|outer| outer.encloses(&inner) && (will_do(outer) || is_detail(outer))) {
-            candidates.push(inner);
-        }
-    }
-    Ok(candidates)
 }
 
 impl Candidate {
@@ -141,7 +67,12 @@ impl Candidate {
         }
     }
 
-    fn of_json(buffer: Buffer<'_>, path: &str, settings: &Settings, content: Content) -> Result<Candidate, ReadError> {
+    pub(super) fn of_json(
+        buffer: Buffer<'_>,
+        path: &str,
+        settings: &Settings,
+        content: Content,
+    ) -> Result<Candidate, ReadError> {
         let syntax = Syntax::Json(Box::new(Json::new(path, settings)));
         let mut candidate = Candidate { path: path.into(), ..Candidate::new(syntax, Columns::new(settings.limits), 0) };
         candidate.study(buffer, settings, content, None)?;
@@ -158,7 +89,11 @@ impl Candidate {
         Ok(candidate)
     }
 
-    fn of_decoded(buffer: Buffer<'_>, decoded: Decoded, settings: &Settings) -> Result<Candidate, ReadError> {
+    pub(super) fn of_decoded(
+        buffer: Buffer<'_>,
+        decoded: Decoded,
+        settings: &Settings,
+    ) -> Result<Candidate, ReadError> {
         let mut report = Report::default();
         decoded.describe(&mut report);
         let advice = decoded.advice();
@@ -171,8 +106,8 @@ impl Candidate {
         Ok(candidate)
     }
 
-    /// Adds a way out to the refusal of a file in which no time is found.
-    fn advise(&mut self, advice: Option<&str>) {
+    /// Adds a suggestion to the error for a file in which no time is found.
+    pub(super) fn advise(&mut self, advice: Option<&str>) {
         if let (Err(error), Some(advice)) = (&mut self.time, advice)
             && error.flag.as_deref() == Some("time")
         {
@@ -181,12 +116,12 @@ impl Candidate {
     }
 
     /// Whether it has rows with times, which are not just those of the objects around them.
-    fn has_own_times(&self) -> bool {
+    pub(super) fn has_own_times(&self) -> bool {
         self.sound > 0 && matches!(&self.time, Ok(Some(time)) if !self.sampled[time.parts[0]].is_inherited)
     }
 
     /// Whether its rows have their time under a name such as `time`, in an object that `path` leads deep into.
-    fn is_event_around(&self, path: &str) -> bool {
+    pub(super) fn is_event_around(&self, path: &str) -> bool {
         let time = self.time.as_ref().ok().and_then(Option::as_ref).map(|time| &self.sampled[time.parts[0]]);
         time.is_some_and(|time| {
             let (object, key) = time.name.split_at(time.name.len() - time.path.last().unwrap_or(&time.name).len());
@@ -195,18 +130,18 @@ impl Candidate {
     }
 
     /// Whether the rows of another candidate are inside its own. That is so of any two ways to read CSV.
-    fn encloses(&self, other: &Candidate) -> bool {
+    pub(super) fn encloses(&self, other: &Candidate) -> bool {
         self.path.is_empty() || other.path.strip_prefix(&self.path).is_some_and(|rest| rest.starts_with('.'))
     }
 
     /// How long a time its sample covers.
-    fn span_us(&self) -> i64 {
+    pub(super) fn span_us(&self) -> i64 {
         let Ok(Some(time)) = &self.time else { return 0 };
         let times = || self.sampled[time.parts[0]].cells.iter().filter_map(|cell| time.clock.read_alone(cell).ok());
         times().max().zip(times().min()).map_or(0, |(last, first)| last - first)
     }
 
-    fn of_csv(
+    pub(super) fn of_csv(
         buffer: Buffer<'_>,
         layout: &Layout,
         settings: &Settings,
@@ -261,12 +196,12 @@ impl Candidate {
             json.is_sampling = true;
         }
         let line = |at: usize| count_lines(&buffer.text[..at]) + 1;
-        let (mut nested, mut made) = (Vec::<Sampled>::new(), String::new());
+        let (mut nested, mut assembled) = (Vec::<Sampled>::new(), String::new());
         let ranks = (0..self.columns.list.len() as u32).map(|column| (NameRank::of(self.columns.name(column)), column));
         let named_time = ranks.filter(|&(rank, _)| rank >= NameRank::Likely).max().map(|(_, column)| column);
         while self.rows < ROWS && self.sound * self.columns.list.len() < CELLS {
             let scanned = syntax
-                .next(buffer, at, &mut self.columns, &mut cells, &mut made)
+                .next(buffer, at, &mut self.columns, &mut cells, &mut assembled)
                 .map_err(|error| error.at(line(at)))?;
             self.list_new_columns();
             let Some((piece, end)) = scanned else { break };
@@ -280,7 +215,7 @@ impl Candidate {
             match piece {
                 _ if is_header || is_comment => {}
                 Piece::Row => {
-                    let text = buffer.or_made(&made);
+                    let text = buffer.or_assembled(&assembled);
                     for &cell in &cells {
                         self.sampled[cell.column as usize].put(self.sound, text, cell);
                         if cell.kind == Kind::Nested {
@@ -322,16 +257,16 @@ impl Candidate {
     }
 
     /// Looks through the rest of the buffer for a date that shows whether the day or the month comes first.
-    fn settle_date_order(&mut self, buffer: Buffer<'_>) {
+    pub(super) fn settle_date_order(&mut self, buffer: Buffer<'_>) {
         let Some(time) = self.time.as_mut().ok().and_then(Option::as_mut).filter(|time| time.unsettled) else { return };
         let (mut syntax, mut at, mut cells) = (self.syntax.clone(), self.start, Vec::new());
         let (mut trial, column) = (time.clock.clone(), self.sampled[time.parts[0]].column);
-        let mut made = String::new();
+        let mut assembled = String::new();
         while trial.order.is_none()
-            && let Ok(Some((piece, end))) = syntax.next(buffer, at, &mut self.columns, &mut cells, &mut made)
+            && let Ok(Some((piece, end))) = syntax.next(buffer, at, &mut self.columns, &mut cells, &mut assembled)
         {
             if let Some(cell) = cells.iter().find(|cell| piece == Piece::Row && cell.column == column) {
-                let _ = trial.read(&cell.text(buffer.or_made(&made)));
+                let _ = trial.read(&cell.text(buffer.or_assembled(&assembled)));
             }
             at = end;
         }
