@@ -76,11 +76,15 @@ impl Failure {
 }
 
 /// Messages quote files and links, so their control characters are replaced before they reach a terminal.
+pub fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+}
+
 impl Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Failure::Data(text) | Failure::Usage(text) | Failure::Rules(text) | Failure::Interrupted(text) => {
-                f.write_str(&text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}"))
+                f.write_str(&harmless(text))
             }
             Failure::ClosedPipe => f.write_str("the pipe is closed"),
         }
@@ -133,6 +137,19 @@ impl From<eddyline_host::Error> for Failure {
         match error {
             eddyline_host::Error::Refused(error) => error.into(),
             eddyline_host::Error::Failed(message) => Failure::Data(message),
+        }
+    }
+}
+
+impl From<eddyline_service::Error> for Failure {
+    fn from(error: eddyline_service::Error) -> Failure {
+        use eddyline_service::Error;
+        match error {
+            Error::Connector(error) => error.into(),
+            Error::Driver(eddyline_driver::Error::Engine(error)) => error.into(),
+            Error::Invalid(message) => Failure::Usage(message),
+            Error::Driver(_) | Error::Failed(_) => Failure::data(error),
+            Error::Interrupted => Failure::Interrupted(error.to_string()),
         }
     }
 }

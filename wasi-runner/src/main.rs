@@ -6,11 +6,9 @@ mod failure;
 mod commands;
 mod experiment_arg;
 mod flags;
-mod live;
-mod parallel;
-mod pump;
 mod signals;
 mod site;
+mod summary;
 mod terminal;
 
 use std::process::ExitCode;

@@ -1,8 +1,9 @@
 //! SIGTERM and Ctrl-C ask a long run to stop, and a second one ends it at once. SIGHUP can ask it to reload.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
+use eddyline_service::Control;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
@@ -32,17 +33,13 @@ impl Signals {
         Ok(signals)
     }
 
-    pub fn should_stop(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
-    }
-
-    /// The flag that [`Signals::should_stop`] reads, for a library that stops by itself.
+    /// It is set once a stop is asked for.
     pub fn stop_flag(&self) -> &AtomicBool {
         &self.stop
     }
 
-    /// True once for each request.
-    pub fn should_reload(&self) -> bool {
-        self.reload.swap(false, Ordering::Relaxed)
+    /// What a run looks at to learn of them.
+    pub fn control(self) -> Control {
+        Control { stop: self.stop, reload: self.reload, status_line: None }
     }
 }

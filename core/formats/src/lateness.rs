@@ -11,11 +11,13 @@ pub(super) struct Lateness {
     max_delay_us: i64,
     /// The newest time so far, and its line.
     newest: Option<(i64, u64)>,
+    /// The clock of a saved run that these events are added to.
+    floor_us: Option<i64>,
 }
 
 impl Lateness {
-    pub fn new(max_delay_us: i64) -> Lateness {
-        Lateness { max_delay_us, newest: None }
+    pub fn new(max_delay_us: i64, floor_us: Option<i64>) -> Lateness {
+        Lateness { max_delay_us, newest: None, floor_us }
     }
 
     fn leaps(&self, from: i64, to: i64) -> bool {
@@ -43,6 +45,9 @@ impl Lateness {
     /// Takes an event's time, or says why it is late.
     #[inline]
     pub fn admit(&mut self, time: i64, line: u64) -> Result<(), String> {
+        if let Some(floor_us) = self.floor_us.filter(|&floor_us| time < floor_us) {
+            return Err(format!("it is late, before the clock of the saved state, {}", Value::Time(floor_us)));
+        }
         match self.newest {
             Some((newest, line)) if newest - time > self.max_delay_us => {
                 let mut delay = String::new();

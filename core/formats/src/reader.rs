@@ -154,9 +154,10 @@ impl Reader {
         rows.go_to(stream.unwrap_or_default());
     }
 
-    /// Rejects each event that is more than this far behind an earlier one. Call it once there is a header.
-    pub fn allow_delay(&mut self, max_delay_us: i64) {
-        self.rows.iter_mut().for_each(|rows| rows.lateness = Some(Lateness::new(max_delay_us)));
+    /// Rejects each event that is more than this far behind an earlier one, or that is before `floor_us`. Call it once
+    /// there is a header.
+    pub fn allow_delay(&mut self, max_delay_us: i64, floor_us: Option<i64>) {
+        self.rows.iter_mut().for_each(|rows| rows.lateness = Some(Lateness::new(max_delay_us, floor_us)));
     }
 
     /// Reads the times alone, and gives no events: a first pass that shows whether the file is in order, and

@@ -115,7 +115,7 @@ impl Run {
         }
         self.until.into_iter().try_for_each(|until| call(&|engine| engine.advance(until)))?;
         call(&|engine| engine.finish())?;
-        Ok(Outcome { rows, pending: Split::stats(&engines).pending })
+        Ok(Outcome { rows, pending: Split::stats(&engines.iter().collect::<Vec<_>>()).pending })
     }
 
     /// The outcome that every mode gives, or how one differs.

@@ -2,6 +2,7 @@
 //!
 //! A command holds a [`Session`] and does not care which.
 
+mod backend;
 mod cache;
 mod child;
 mod error;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use eddyline_lab::protocol::{Client, Link, Reply, Request, Server};
 
+pub use backend::backend;
 pub use child::serve_parent;
 pub use error::Error;
 pub use guest::{Guest, Instruments, WASM};

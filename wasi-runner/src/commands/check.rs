@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use eddyline_connectors::files::Replay;
-use eddyline_connectors::files::{Inputs, Step, Stream, Tally, Unnamed, listed, names, tell_warnings};
+use eddyline_connectors::files::{Inputs, Next, Stream, Tally, Unnamed, listed, names, tell_warnings};
 use eddyline_connectors::overwrite;
 use eddyline_core::{Batch, FieldInfo, Rules, StreamInfo, Text, Type, Value};
-use eddyline_driver::recording::Entry;
+use eddyline_driver::Command;
 use eddyline_types::names::near_miss;
 use eddyline_types::value::Json;
 use eddyline_types::wording::{counted, printable};
@@ -87,17 +87,17 @@ pub fn run(args: Args) -> Result<(), Failure> {
 fn of_data(args: &Args) -> Result<Checked, Failure> {
     let mut inputs = Inputs::open(&args.rules, &args.input.data()?, args.settings.options(), Unnamed::ReadNothing)?;
     let rules = inputs.rules.clone();
-    tell_warnings(&rules, &inputs.rules_file.name, Stream::Endless);
+    tell_warnings(&rules, &inputs.name, Stream::Endless);
     let unfed = inputs.unfed().into_iter().map(String::from).collect();
     inputs.read_tables()?;
     let mut feed = inputs.start()?;
-    while feed.step()? != Step::End {}
+    while feed.step()? != Next::End {}
     let tally = feed.finish()?;
     Ok(Checked { rules, unfed, tally: (!args.input.data.is_empty()).then_some(tally) })
 }
 
 fn of_recording(replay: &Replay) -> Result<Checked, Failure> {
-    let loaded = replay.program.load(&mut |warning| note!("{warning}"))?;
+    let loaded = replay.program.load(&mut |warning| note!("warning: {warning}"))?;
     tell_warnings(&loaded.rules, &replay.program.name, Stream::Endless);
     let (given, mut columns) = (loaded.table_names(), BTreeSet::<Text>::new());
     let mut unfed: Vec<String> = names(loaded.rules.tables()).map(String::from).collect();
@@ -107,17 +107,20 @@ fn of_recording(replay: &Replay) -> Result<Checked, Failure> {
             .for_each(|row| rows.fields(row).for_each(|(name, value)| note_field(name, &value, &mut columns)));
     };
     loaded.tables.iter().for_each(|(_, rows)| note_columns(rows));
-    let events = replay.read(&loaded.rules, &given, |entry| {
-        match entry {
-            Entry::Events(events) => note_columns(&events),
-            Entry::Table(name, rows) => {
+    let mut events = 0;
+    for command in replay.play(&loaded.rules, given)? {
+        match command? {
+            Command::Events(rows) => {
+                events += rows.len() as u64;
+                note_columns(&rows);
+            }
+            Command::Table(name, rows) => {
                 unfed.retain(|table| *table != name);
                 note_columns(&rows);
             }
             _ => {}
         }
-        Ok::<(), Failure>(())
-    })?;
+    }
     let tally = Tally { events, columns: columns.iter().map(Text::to_string).collect(), ..Tally::default() };
     Ok(Checked { rules: loaded.rules, unfed, tally: Some(tally) })
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use eddyline_connectors::files::Replay;
-use eddyline_connectors::files::{Inputs, Step, Stream, Unnamed, tell_warnings};
+use eddyline_connectors::files::{Inputs, Next, Stream, Unnamed, tell_warnings};
 use eddyline_connectors::output::OutputFile;
 use eddyline_connectors::overwrite;
 use eddyline_core::Rules;
@@ -120,7 +120,7 @@ impl Args {
         let time_us = instant("--at", &self.at, &settings)?;
         let until_us = self.until.as_deref().map(|text| instant("--until", text, &settings)).transpose()?;
         let mut inputs = Inputs::open(&self.rules, &self.input.data()?, self.settings.options(), Unnamed::ReadStdin)?;
-        tell_warnings(&inputs.rules, &inputs.rules_file.name, Stream::Finite);
+        tell_warnings(&inputs.rules, &inputs.name, Stream::Finite);
         let unfed = inputs
             .unfed()
             .into_iter()
@@ -133,9 +133,9 @@ impl Args {
         loop {
             match feed.step()? {
                 // A file of rejects is whole only if the data is read to its end.
-                Step::Events if !explainer.push(feed.batch())? && self.input.rejects.is_none() => break,
-                Step::Events | Step::Idle => {}
-                Step::End => break,
+                Next::Events if !explainer.push(feed.batch())? && self.input.rejects.is_none() => break,
+                Next::Events | Next::Idle => {}
+                Next::End => break,
             }
         }
         let tally = feed.finish()?;

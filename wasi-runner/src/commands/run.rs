@@ -1,22 +1,15 @@
 //! `eddyline run`: rules over files, a pipe or brokers.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use eddyline_connectors::files::{Inputs, Tally, Unnamed, listed, names};
-use eddyline_core::{Rules, Stats};
 use eddyline_formats::parse_instant;
-use eddyline_host::Runtime;
-use eddyline_types::names::near_miss;
-use eddyline_types::wording::{counted, printable};
+use eddyline_service::{Config, Control, Run};
 
-use crate::experiment_arg;
 use crate::failure::Failure;
-use crate::flags::InputFlags;
-use crate::flags::RowFlags;
-use crate::flags::{EngineFlags, Settings};
-use crate::live::{self, Ending, LiveFlags};
-use crate::parallel;
-use crate::pump::{Engines, pump};
+use crate::flags::{EngineFlags, InputFlags, LiveFlags, RowFlags, Settings};
+use crate::signals::Signals;
+use crate::{experiment_arg, summary, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -71,76 +64,45 @@ pub fn run(args: Args) -> Result<(), Failure> {
             "{name} is an experiment, which has its own events: use `eddyline simulate {name}`. `run` takes a file of rules"
         )));
     }
-    let until = args.until.as_deref().map(|text| {
-        parse_instant(text, &args.input.read.settings()?).map_err(|error| Failure::usage(error).context("--until"))
-    });
-    let until = until.transpose()?;
-    let mut options = args.settings.options();
-    options.members = args.members;
-    let Args { rules, input, rows, engine, live, .. } = &args;
-    let request = live::Request { rules, options, until_us: until, input, rows, engine, live };
-    request.check_files()?;
-    let is_live = request.is_live()?;
-    if args.jobs > 1 && (is_live || engine.runtime == Runtime::Wasi) {
-        return Err(Failure::usage(
-            "`--jobs` is for a native run from files or stdin to printed rows, with no broker, sink, state or recording",
-        ));
+    let for_brokers = args.live.for_brokers();
+    let config = config(args)?;
+    let (has_brokers, is_plain) = (config.has_brokers(), config.is_plain());
+    if let Some(flag) = for_brokers.filter(|_| !has_brokers) {
+        return Err(Failure::usage(format!("{flag} is for a run on brokers, and none is named")));
     }
-    if is_live {
-        return live::run(&request).and_then(conclude);
-    }
-    let mut inputs = Inputs::open(&args.rules, &args.input.data()?, request.options, Unnamed::ReadStdin)?;
-    inputs.warn();
-    let rules = inputs.rules.clone();
-    let mut writer = args.rows.options().open(&rules)?;
-    let (mut engines, mut feed): (Box<dyn Engines>, _) = if args.jobs > 1 {
-        let (crew, feed) = parallel::start(inputs, args.engine.strategy, args.jobs, &mut writer)?;
-        (Box::new(crew), feed)
-    } else {
-        let mut session = args.engine.start()?;
-        session.open(&rules, args.engine.strategy)?;
-        inputs.read_tables()?.iter().try_for_each(|(table, rows)| session.load_table(table, rows))?;
-        let feed = inputs.start()?;
-        (Box::new(session), feed)
+    // Until it is open, which may wait for a pipe, Ctrl-C ends the process at once. So it always does for a plain run.
+    let run = Run::open(config)?;
+    let control = match is_plain {
+        true => Control::default(),
+        false => Control { status_line: terminal::status_line(), ..Signals::catch(has_brokers)?.control() },
     };
-    pump(&mut feed, &mut *engines, &mut writer, until)?;
-    let stats = engines.into_stats()?;
-    let tally = feed.finish()?;
-    note!("{}", summary(&rules, &stats, &tally, writer.finish()?).join(", "));
-    Ok(())
+    let ending = run.serve(control)?;
+    summary::tell(&ending);
+    Ok(ending.outcome?)
 }
 
-fn conclude(Ending { rules, mut stats, status, tally, outcome }: Ending) -> Result<(), Failure> {
-    let (events, rows) = (status.progress.events, status.progress.rows);
-    // Only an input that has ended leaves anything pending.
-    stats.pending = if status.progress.ended { stats.pending } else { 0 };
-    let mut parts = summary(&rules, &stats, &Tally { events, ..tally.unwrap_or_default() }, rows);
-    parts.extend(status.message_counts().chain(status.sink_counts()));
-    note!("{}", parts.join(", "));
-    outcome
-}
-
-/// Gives the last warnings, and the parts of the closing line.
-fn summary(rules: &Rules, stats: &Stats, tally: &Tally, rows: u64) -> Vec<String> {
-    for field in stats.unseen_fields.iter().filter(|_| tally.events > 0) {
-        let meant = near_miss(field, tally.columns.iter().map(String::as_str)).filter(|meant| meant != field);
-        let help = meant.map(|meant| format!("; did you mean `{}`?", printable(meant))).unwrap_or_default();
-        note!("warning: `{}` never appeared in the data, and was null throughout{help}", printable(field));
-    }
-    if stats.unrouted > 0 {
-        let (events, inputs) = (counted(stats.unrouted, "event"), listed(names(rules.inputs())));
-        note!(
-            "warning: the `_stream` of {events} is not among {}; `STREAM=PATH` sends a whole file to one stream",
-            printable(&inputs)
-        );
-    }
-    if stats.overflows > 0 {
-        note!("warning: {} gave null", counted(stats.overflows, "INTEGER overflow"));
-    }
-    let mut parts = vec![counted(tally.events, "event"), counted(rows, "row")];
-    parts.extend(tally.losses());
-    if stats.pending > 0 {
-        parts.push(format!("{} pending (`--until TIME` runs the clock on)", stats.pending));
-    }
-    parts
+fn config(Args { rules, rows, settings, until, members, jobs, engine, input, live }: Args) -> Result<Config, Failure> {
+    let (data, mut options) = (input.data()?, settings.options());
+    options.members = members;
+    let until_us = until.map(|text| parse_instant(&text, &data.read)).transpose();
+    let duration = |us: i64| Duration::from_micros(us.unsigned_abs());
+    Ok(Config {
+        rules,
+        options,
+        until_us: until_us.map_err(|error| Failure::usage(error).context("--until"))?,
+        data,
+        strategy: engine.strategy,
+        runtime: engine.for_run(jobs)?,
+        rows: rows.options(),
+        is_output_named: rows.output.is_some(),
+        timing: live.timing(),
+        to: live.to,
+        state: live.state,
+        record: live.record,
+        metrics: live.metrics,
+        retained: live.retained,
+        refresh: live.refresh.map_or(Config::REFRESH, duration),
+        max_queue_bytes: live.max_queue,
+        give_up_after: live.give_up_after.map_or(Config::GIVE_UP_AFTER, duration),
+    })
 }

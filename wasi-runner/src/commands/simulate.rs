@@ -5,17 +5,18 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::slice;
 
-use eddyline_connectors::output::OutputFile;
+use eddyline_connectors::output::{OutputFile, RowWriter};
 use eddyline_connectors::overwrite;
 use eddyline_core::{Text, Value};
 use eddyline_lab::sim::Status;
+use eddyline_service::Load;
 use eddyline_types::value::Json;
 
 use crate::experiment_arg;
 use crate::failure::Failure;
+use crate::flags::LoadFlags;
 use crate::flags::{EngineFlags, Settings, parse_count};
 use crate::flags::{RowFlags, text_file};
-use crate::live::LoadFlags;
 
 const EVENTS_PER_STEP: usize = 4096;
 
@@ -83,16 +84,17 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
     let printed = |stream: &str| args.charted || experiment.counts(stream);
     let displaced = args.rows.output.is_none() && logs.iter().any(|(_, path)| path.as_deref() == Some(Path::new("-")));
-    let mut rows = (!displaced).then(|| args.rows.options().open_streams(setup.rules(), &printed)).transpose()?;
+    let mut rows = (!displaced).then(|| RowWriter::create(&args.rows.options())).transpose()?;
+    rows.iter_mut().for_each(|rows| rows.adopt(setup.rules(), &printed));
     let mut events = args.events.as_deref().map(Log::create).transpose()?;
     let mut tickets = args.tickets.as_deref().map(Log::create).transpose()?;
-    let mut load = args.load.open(setup.rules())?;
+    let mut load = Load::open(&args.load.to, args.load.pace(), setup.rules())?;
 
     let mut session = args.engine.start()?;
     session.play(&experiment, limits, args.engine.strategy)?;
     let mut counts = BTreeMap::<(bool, Text), u64>::new();
     let status = loop {
-        let mut step = session.step(EVENTS_PER_STEP)?;
+        let step = session.step(EVENTS_PER_STEP)?;
         step.tickets.iter().for_each(|ticket| *counts.entry((ticket.complex, ticket.kind.clone())).or_default() += 1);
         if let Some(log) = &mut events {
             step.event_records(setup.rules()).try_for_each(|record| log.write(record))?;
@@ -105,10 +107,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
             step.tickets.iter().try_for_each(|ticket| log.write(ticket.record()))?;
         }
         if let Some(rows) = &mut rows {
-            for output in &mut step.outputs {
-                output.retain_streams(printed);
-                rows.write(output)?;
-            }
+            step.outputs.iter().for_each(|output| rows.write(output));
+            rows.send(false)?;
         }
         if step.status.done {
             break step.status;

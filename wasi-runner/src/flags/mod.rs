@@ -2,6 +2,8 @@
 
 mod file_name;
 mod input;
+mod live;
+mod load;
 mod rows;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -9,6 +11,8 @@ use eddyline_core::{Limits, Options, Strategy, Value};
 use eddyline_host::{Allowance, Guest, Instruments, Runtime, Session};
 pub use file_name::text_file;
 pub use input::{InputFlags, ReadFlags};
+pub use live::LiveFlags;
+pub use load::LoadFlags;
 pub use rows::RowFlags;
 
 use crate::failure::Failure;
@@ -31,15 +35,30 @@ pub struct EngineFlags {
 
 impl EngineFlags {
     pub fn start(&self) -> Result<Session, Failure> {
+        match self.guest()? {
+            Some((guest, allowance)) => Ok(eddyline_host::in_guest(&guest, allowance)?),
+            None => Ok(eddyline_host::in_process()),
+        }
+    }
+
+    /// Where the engine of a run with so many threads goes.
+    pub fn for_run(&self, jobs: u16) -> Result<eddyline_service::Runtime, Failure> {
+        if jobs > 1 && self.runtime == Runtime::Wasi {
+            return Err(Failure::usage("`--jobs` is for a native run, since the WASI guest has one thread"));
+        }
+        let Some((guest, allowance)) = self.guest()? else { return Ok(eddyline_service::Runtime::Native { jobs }) };
+        Ok(eddyline_service::Runtime::Elsewhere(Box::new(move |start| {
+            eddyline_host::backend(eddyline_host::in_guest(&guest, allowance)?, start)
+        })))
+    }
+
+    fn guest(&self) -> Result<Option<(Guest, Allowance)>, Failure> {
         match (self.runtime, self.memory) {
-            (Runtime::Native, None) => Ok(eddyline_host::in_process()),
+            (Runtime::Native, None) => Ok(None),
             (Runtime::Native, Some(_)) => Err(Failure::usage("`--memory` caps the WASI guest; add `--runtime wasi`")),
             (Runtime::Wasi, memory) => {
                 let memory_bytes = memory.unwrap_or(Allowance::DEFAULT_MEMORY_BYTES);
-                Ok(eddyline_host::in_guest(
-                    &Guest::compile(Instruments::default())?,
-                    Allowance { memory_bytes, time: None },
-                )?)
+                Ok(Some((Guest::compile(Instruments::default())?, Allowance { memory_bytes, time: None })))
             }
         }
     }

@@ -57,9 +57,7 @@ fn a_failure_keeps_the_rows_before_it() {
         alone.len() > 100_000 && spread.len() > 100_000 && (alone.starts_with(&spread) || spread.starts_with(&alone))
     );
     shell.run("run rules.ccl log.csv site=site.csv --limit keys=3 --jobs 2").exits(1, "keys");
-    for other in ["--runtime wasi", "--to sqlite:rows.db"] {
-        shell.run(&format!("run rules.ccl log.csv --jobs 2 {other}")).exits(2, "`--jobs` is for a native run");
-    }
+    shell.run("run rules.ccl log.csv --jobs 2 --runtime wasi").exits(2, "`--jobs` is for a native run");
 }
 
 #[test]

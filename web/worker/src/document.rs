@@ -229,7 +229,7 @@ impl Document {
 
     fn subscribe(&mut self, broker: &Broker, keep_rules: bool) {
         let earlier = mem::take(&mut self.experiment);
-        let (experiment, mut text) = (&mut self.experiment, String::new());
+        let experiment = &mut self.experiment;
         let filters: Vec<&str> = broker.topics.iter().map(|(_, filter)| filter.as_str()).collect();
         experiment.source = Source::Inline;
         experiment.title = format!("Messages on {}", filters.join(" and ")).chars().take(200).collect();
@@ -246,8 +246,9 @@ impl Document {
             zone: experiment.zone.clone(),
             ..Program::default()
         };
-        recording::write_start(&mut text, &program);
-        experiment.inputs = vec![Inline::new("", text)];
+        let mut writer = recording::Writer::default();
+        writer.start(&program);
+        experiment.inputs = vec![Inline::new("", writer.lines)];
     }
 
     fn load(&mut self, tag: &FileTag, awaited: bool, file: ReadFile<'_>) -> Result<(), Refusal> {

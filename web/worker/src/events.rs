@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use eddyline_core::{Batch, Text, Value};
-use eddyline_driver::recording::TIME_FIELD;
+use eddyline_formats::TIME_FIELD;
 use eddyline_types::names;
 use eddyline_types::value::Json;
 

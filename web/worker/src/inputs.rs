@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use eddyline_core::Batch;
-use eddyline_driver::recording::{self, TIME_FIELD};
+use eddyline_driver::recording;
+use eddyline_formats::TIME_FIELD;
 use eddyline_formats::{ReadError, Report, Settings};
 use eddyline_lab::experiment::{Experiment, Inline};
 

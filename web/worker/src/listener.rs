@@ -1,21 +1,20 @@
-//! Turns a broker's messages into lines of a recording, and runs them, as `eddyline run --record` would.
+//! Turns a broker's messages into lines of a recording, and runs them, through the same driver as `eddyline run`.
 
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::mem;
 
-use eddyline_core::{Batch, Text};
-use eddyline_driver::recording::{self, Event};
-use eddyline_formats::Gatherer;
+use eddyline_core::{Batch, Rules, Text};
+use eddyline_driver::{Command, Driver, Emitted, Event, Executor, Moment, RunningClock};
 use eddyline_formats::{Messages, Timing};
 use eddyline_messages::{Broker, Hear, Heard, Tally};
 
 use crate::Refusal;
 use crate::document::Document;
 use crate::run::Run;
+use crate::starter;
 
 const MOST_PAYLOAD_BYTES: usize = 1 << 20;
-/// How long the clock waits after an event with a time of its own, for others that are on their way.
-const GRACE_US: i64 = 250_000;
 const MOST_EVENTS: usize = 500_000;
 const MOST_BYTES: usize = 100_000_000;
 /// Senders that keep making up fields do not have the rules compiled again for ever.
@@ -28,12 +27,28 @@ pub struct Listener {
     messages: Messages,
     /// The messages that were taken, if retained ones are wanted: the broker sends those again at each connection.
     taken: Option<BTreeSet<u64>>,
-    /// The newest event's time, and when the clock starts to run on from it.
-    newest_us: Option<(i64, i64)>,
-    /// Where the engine's clock stands.
-    clock_us: i64,
+    clock: RunningClock,
+    driver: Driver<Ordered>,
     fields: BTreeSet<Text>,
     tally: Tally,
+}
+
+/// Collects the events that the driver has put in order. The page's run then gives them to both strategies.
+#[derive(Default)]
+struct Ordered(Batch);
+
+impl Executor for Ordered {
+    fn execute(&mut self, command: Command<'_>, _: &mut dyn FnMut(Emitted<'_>)) -> Result<(), eddyline_driver::Error> {
+        if let Command::Events(events) = command {
+            self.0.append(&events, 0..events.len());
+        }
+        Ok(())
+    }
+}
+
+/// The page has one clock, which serves as both.
+fn moment(us: i64) -> Moment {
+    Moment { wall_us: us, steady_us: us }
 }
 
 impl Listener {
@@ -41,11 +56,12 @@ impl Listener {
         let timing = if broker.stamp_all { Timing::Arrival } else { Timing::Running };
         let messages =
             Messages::new(&eddyline_formats::Settings { zone, ..eddyline_formats::Settings::default() }, timing);
+        let rules = Rules::compile(starter::FOR_A_BROKER).map_err(|error| error.to_string())?;
         Ok(Listener {
             messages: messages.map_err(|error| error.to_string())?,
             taken: broker.retained.then(BTreeSet::new),
-            newest_us: None,
-            clock_us: i64::MIN,
+            clock: RunningClock::new(timing, 0, None, moment(0)),
+            driver: Driver::new(Ordered::default(), &rules),
             fields: BTreeSet::new(),
             tally: Tally::default(),
         })
@@ -59,17 +75,20 @@ impl Listener {
         document: &mut Document,
         mut run: Option<&mut Run>,
     ) -> Result<Heard, Refusal> {
-        run.iter().for_each(|run| self.messages.select(run.setup.rules()));
-        let (events, mut lines) = (self.unpack(packed).ok_or("the messages are damaged")?, String::new());
-        events.iter().for_each(|event| recording::write_event(&mut lines, event));
-        let now_us =
-            self.newest_us.map(|(time_us, came_us)| (time_us + (now_us as i64 - came_us).max(0)).max(self.clock_us));
-        // The clock moves only when it has to, or a sender's own times would be late for the least delay on their way.
-        let deadline_us = run.as_ref().and_then(|run| run.next_deadline());
-        if let Some(now_us) = now_us.filter(|now_us| last || deadline_us.is_some_and(|due_us| due_us <= *now_us)) {
-            self.clock_us = now_us;
-            recording::write_clock(&mut lines, now_us);
+        if let Some(run) = &run {
+            self.messages.select(run.setup.rules());
+            self.driver.adopt(run.setup.rules());
         }
+        let messages = self.unpack(packed).ok_or("the messages are damaged")?;
+        let watermark_us = self.clock.watermark(Some(moment(now_us as i64)));
+        // The last round takes the clock to the present, whether or not anything is due.
+        let deadline_us = if last { Some(i64::MIN) } else { run.as_ref().and_then(|run| run.next_deadline()) };
+        let round = self.driver.sequencer().plan(messages, watermark_us, deadline_us);
+        self.driver.record();
+        self.driver.run(&round, &mut |_, _| {}).map_err(|error| error.to_string())?;
+        let (lines, events) = (mem::take(self.driver.record().catch_up()), mem::take(&mut self.driver.executor().0));
+        let progress = self.driver.progress();
+        self.tally.late = progress.late as f64;
 
         // While the run shares the events, adding to them would copy them.
         run.iter_mut().for_each(|run| run.events = Default::default());
@@ -82,9 +101,9 @@ impl Listener {
         }
         let full = all.times.len() > MOST_EVENTS || bytes > MOST_BYTES;
         if let Some(run) = run {
-            (run.events, run.now_us) = (all, now_us);
+            (run.events, run.now_us) = (all, watermark_us.max(progress.clock_us));
             if !lines.is_empty() {
-                run.extend(&gathered(&events, run), self.clock_us);
+                run.extend(&events, progress.clock_us.unwrap_or(i64::MIN));
             }
         }
         Ok(Heard { lines, tally: self.tally.clone(), new_fields: self.fields.len() > known, full, ..Heard::default() })
@@ -112,13 +131,7 @@ impl Listener {
         };
         for mut event in read.inspect_err(|why| self.reject(topic, why)).unwrap_or_default() {
             self.taken.iter_mut().for_each(|taken| _ = taken.insert(hash));
-            if event.time_us >= self.clock_us {
-                self.newest_us = Some((event.time_us, came_us + if event.stamped { 0 } else { GRACE_US }));
-            } else if !event.stamped {
-                self.tally.late += 1.0;
-            }
-            self.clock_us = self.clock_us.max(event.time_us);
-            event.time_us = self.clock_us;
+            event.time_us = self.clock.observe(event.time_us, event.stamped, moment(*came_us));
             events.push(event);
         }
     }
@@ -131,11 +144,4 @@ impl Listener {
         self.tally.rejected += 1.0;
         self.tally.last_reject = format!("{}: {why}", topic.chars().take(100).collect::<String>());
     }
-}
-
-/// The events with the fields that a run's rules read.
-fn gathered(events: &[Event], run: &Run) -> Batch {
-    let mut gatherer = Gatherer::new(run.setup.rules());
-    events.iter().for_each(|event| gatherer.add(event));
-    gatherer.batch().clone()
 }

@@ -7,18 +7,8 @@ use eddyline_types::Batch;
 use eddyline_types::names::same;
 use eddyline_types::time::Zone;
 
-use super::Program;
-
-/// One thing to do to an engine.
-#[derive(Clone, Debug)]
-pub enum Entry {
-    Events(Batch),
-    Clock(i64),
-    /// New rows for a table, in place of its old ones.
-    Table(String, Batch),
-    Reload(Rules),
-    End,
-}
+use super::program::Program;
+use crate::command::Command;
 
 /// Reads a recording for some rules. If they are the rules that it began with, its reloads follow; any others run
 /// throughout, which is how rules are tuned on it.
@@ -45,8 +35,8 @@ impl Reader {
         }
     }
 
-    /// Takes the next line, with its line end, and adds the entries that it completes.
-    pub fn read(&mut self, line: &str, entries: &mut Vec<Entry>) -> Result<(), String> {
+    /// Takes the next line, with its line end, and adds the commands that it completes.
+    pub fn read(&mut self, line: &str, commands: &mut Vec<Command<'static>>) -> Result<(), String> {
         self.line += 1;
         if self.line == 1 {
             let program = Program::of_recording(line)?;
@@ -57,7 +47,7 @@ impl Reader {
         }
         let outcome = match Part::parse(line.trim_end(), DEEPEST) {
             Ok(_) if self.ended => Err("it comes after the end of the input".into()),
-            Ok(object) => self.read_object(object, entries),
+            Ok(object) => self.read_object(object, commands),
             Err(_) if line.trim().is_empty() => Ok(()),
             Err(_) if !line.ends_with('\n') => {
                 self.torn = true;
@@ -69,9 +59,9 @@ impl Reader {
     }
 
     /// Adds the events that are still held.
-    pub fn flush(&mut self, entries: &mut Vec<Entry>) {
+    pub fn flush(&mut self, commands: &mut Vec<Command<'static>>) {
         if !self.gatherer.batch().is_empty() {
-            entries.push(Entry::Events(self.gatherer.batch().clone()));
+            commands.push(Command::events(self.gatherer.batch().clone()));
             self.gatherer.clear();
         }
     }
@@ -88,22 +78,22 @@ impl Reader {
         options
     }
 
-    fn read_object(&mut self, object: Part<'_>, entries: &mut Vec<Entry>) -> Result<(), String> {
+    fn read_object(&mut self, object: Part<'_>, commands: &mut Vec<Command<'static>>) -> Result<(), String> {
         let members = object.members();
         let get = |key: &str| {
             let found = members.iter().find(|(name, _)| name == key);
             found.map(|(_, part)| *part).ok_or_else(|| format!("it has no `{key}`"))
         };
-        let entry = match members.first().map(|(key, first)| (&**key, *first)) {
+        let command = match members.first().map(|(key, first)| (&**key, *first)) {
             Some(("_stream", stream)) => {
                 let time_us = self.move_clock(get("_time")?)?;
                 self.gatherer.add_members(&stream.text(), time_us, &members);
                 if self.gatherer.is_full() {
-                    self.flush(entries);
+                    self.flush(commands);
                 }
                 return Ok(());
             }
-            Some(("_clock", time)) => Entry::Clock(self.move_clock(time)?),
+            Some(("_clock", time)) => Command::Clock(self.move_clock(time)?),
             Some(("_table", name)) => {
                 let Some(table) = self.rules.tables().iter().find(|table| same(&table.name, &name.text())) else {
                     return Ok(());
@@ -114,7 +104,7 @@ impl Reader {
                     let read = row.members().into_iter().filter(|(name, _)| table.reads(name).is_some());
                     read.for_each(|(name, part)| _ = rows.set(&name, part.value()));
                 }
-                Entry::Table(table.name.clone(), rows)
+                Command::table((table.name.clone(), rows))
             }
             Some(("_reload", _)) => {
                 let program = Program::parse(object)?;
@@ -123,18 +113,18 @@ impl Reader {
                 }
                 let rules = Rules::compile_with(&program.rules, &self.options_for(&program));
                 self.rules = rules.map_err(|error| format!("its rules do not compile: {error}"))?;
-                self.flush(entries);
+                self.flush(commands);
                 self.gatherer = Gatherer::new(&self.rules);
-                Entry::Reload(self.rules.clone())
+                Command::reload(&self.rules)
             }
             Some(("_end", _)) => {
                 self.ended = true;
-                Entry::End
+                Command::End
             }
             _ => return Err("it is no line of a recording".into()),
         };
-        self.flush(entries);
-        entries.push(entry);
+        self.flush(commands);
+        commands.push(command);
         Ok(())
     }
 
@@ -170,44 +160,40 @@ pub struct Change {
     pub after_events: usize,
     /// The clock reaches this before it. `None` if the clock had not started.
     pub time_us: Option<i64>,
-    entry: Entry,
+    command: Command<'static>,
 }
 
 impl Change {
     pub fn is_reload(&self) -> bool {
-        matches!(self.entry, Entry::Reload(_))
+        self.command.rules_text().is_some()
     }
 
     pub fn apply(&self, engine: &mut Engine) -> Result<(), Error> {
-        match &self.entry {
-            Entry::Table(name, rows) => engine.replace_table(name, rows),
-            Entry::Reload(rules) if rules.options().members == engine.rules().options().members => engine.update(rules),
-            Entry::Reload(rules) => {
-                let mut options = rules.options().clone();
-                options.members = !options.members;
-                engine.update(&Rules::compile_with(rules.text(), &options)?)
-            }
-            _ => Ok(()),
+        let mut command = self.command.borrowed();
+        // Whether rows name their members is the caller's choice, which a reload does not change.
+        if let Command::Reload(_, options) = &mut command {
+            options.to_mut().members = engine.rules().options().members;
         }
+        command.run_on(engine).map(drop)
     }
 }
 
 impl Recording {
     pub fn read(text: &str, rules: &Rules) -> Result<Recording, String> {
-        let (mut reader, mut entries, mut recording) = (Reader::new(rules), Vec::new(), Recording::default());
+        let (mut reader, mut commands, mut recording) = (Reader::new(rules), Vec::new(), Recording::default());
         for line in text.split_inclusive('\n') {
-            reader.read(line, &mut entries)?;
-            entries.drain(..).try_for_each(|entry| recording.add(entry))?;
+            reader.read(line, &mut commands)?;
+            commands.drain(..).try_for_each(|command| recording.add(command))?;
         }
-        reader.flush(&mut entries);
-        entries.into_iter().try_for_each(|entry| recording.add(entry))?;
+        reader.flush(&mut commands);
+        commands.into_iter().try_for_each(|command| recording.add(command))?;
         recording.warnings.extend(reader.warning());
         Ok(recording)
     }
 
-    fn add(&mut self, entry: Entry) -> Result<(), String> {
-        match entry {
-            Entry::Events(events) => {
+    fn add(&mut self, command: Command<'static>) -> Result<(), String> {
+        match command {
+            Command::Events(events) => {
                 let width = self.events.width().max(events.width());
                 if (self.events.len() + events.len()).saturating_mul(width) > MOST_CELLS {
                     return Err("it is too large to hold at once; `eddyline run` replays one of any size".into());
@@ -215,13 +201,13 @@ impl Recording {
                 self.until_us = events.times().last().copied();
                 self.events.append(&events, 0..events.len());
             }
-            Entry::Clock(time_us) => self.until_us = Some(time_us),
-            Entry::End => self.finished = true,
-            Entry::Table(name, rows) if self.until_us.is_none() && self.changes.is_empty() => {
-                self.tables.retain(|(known, _)| *known != name);
-                self.tables.push((name, rows));
+            Command::Clock(time_us) => self.until_us = Some(time_us),
+            Command::End => self.finished = true,
+            Command::Table(name, rows) if self.until_us.is_none() && self.changes.is_empty() => {
+                self.tables.retain(|(known, _)| *known != *name);
+                self.tables.push((name.into_owned(), rows.into_owned()));
             }
-            entry => self.changes.push(Change { after_events: self.events.len(), time_us: self.until_us, entry }),
+            command => self.changes.push(Change { after_events: self.events.len(), time_us: self.until_us, command }),
         }
         Ok(())
     }

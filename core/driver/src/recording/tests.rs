@@ -1,7 +1,9 @@
 use eddyline_engine::{Engine, Strategy};
-use eddyline_types::Output;
+use eddyline_lang::{Header, Options, Rules};
+use eddyline_types::{Batch, Output, Value};
 
 use super::*;
+use crate::{Command, Event};
 
 const FIRST: &str = "CREATE PARAMETER slack = 0; CREATE TABLE unit (sensor STRING, limit_c FLOAT);
     SELECT R.temp FROM r R JOIN unit U ON U.sensor = R.sensor WHERE R.temp > U.limit_c + $slack;
@@ -10,26 +12,26 @@ const FIRST: &str = "CREATE PARAMETER slack = 0; CREATE TABLE unit (sensor STRIN
 /// Two tables, a clock step and a reload, around four events. The last batch is left open.
 fn recorded() -> String {
     let first = Program::of(&Rules::compile(FIRST).unwrap());
-    let table = |out: &mut String, limit_c: f64| {
+    let table = |out: &mut Writer, limit_c: f64| {
         let mut rows = Batch::new();
         rows.event(0).set("sensor", "1.50").set("limit_c", limit_c);
-        write_table(out, "unit", &rows);
+        out.command(&Command::table(("unit".into(), rows)));
     };
-    let event = |out: &mut String, second: i64, temp: u32| {
+    let event = |out: &mut Writer, second: i64, temp: u32| {
         let fields = format!(r#"{{"sensor":"1.50","temp":{temp}}}"#);
-        write_event(out, &Event { stream: "r".into(), time_us: second * 1_000_000, stamped: true, fields });
+        out.message(&Event { stream: "r".into(), time_us: second * 1_000_000, stamped: true, fields });
     };
-    let mut out = String::new();
-    write_start(&mut out, &first);
+    let mut out = Writer::default();
+    out.start(&first);
     table(&mut out, 5.0);
     event(&mut out, 1, 6);
     table(&mut out, 7.0);
     event(&mut out, 1, 7);
     event(&mut out, 2, 8);
-    write_clock(&mut out, 10_000_000);
-    write_reload(&mut out, &Program { rules: FIRST.replace("R.temp FROM", "-R.temp AS temp FROM"), ..first });
+    out.command(&Command::Clock(10_000_000));
+    out.command(&Command::reload(&Rules::compile(&FIRST.replace("R.temp FROM", "-R.temp AS temp FROM")).unwrap()));
     event(&mut out, 11, 9);
-    out
+    out.lines
 }
 
 fn replay(text: &str, rules: &Rules) -> Vec<String> {
@@ -56,7 +58,9 @@ fn replay(text: &str, rules: &Rules) -> Vec<String> {
 fn the_rules_that_it_began_with_follow_its_tables_and_reloads() {
     let (mut text, rules) = (recorded(), Rules::compile(FIRST).unwrap());
     assert_eq!(replay(&text, &rules), ["temp=6", "temp=8", "n=3", "temp=-9"]);
-    write_end(&mut text);
+    let mut end = Writer::default();
+    end.command(&Command::End);
+    text += &end.lines;
     assert_eq!(replay(&text, &rules), ["temp=6", "temp=8", "n=3", "temp=-9", "n=1"]);
 }
 
@@ -78,19 +82,19 @@ fn a_program_comes_back_as_it_was_written() {
         members: true,
         headers: vec![header],
     };
-    let mut text = String::new();
-    write_start(&mut text, &program);
-    assert_eq!(Program::of_recording(&text), Ok(program));
+    let mut out = Writer::default();
+    out.start(&program);
+    assert_eq!(Program::of_recording(&out.lines), Ok(program));
 }
 
 #[test]
 fn a_file_s_values_keep_their_types() {
-    let (rules, mut events, mut text) = (Rules::compile("SELECT * FROM r;").unwrap(), Batch::new(), String::new());
+    let (rules, mut events, mut out) = (Rules::compile("SELECT * FROM r;").unwrap(), Batch::new(), Writer::default());
     events.event(5).set("at", Value::Time(5)).set("big", 9007199254740994.0).set("id", i64::MAX).set("code", "7");
-    write_start(&mut text, &Program::of(&rules));
-    write_batch(&mut text, &events);
+    out.start(&Program::of(&rules));
+    out.command(&Command::events(events.clone()));
     let typed = |batch: &Batch| format!("{:?}", batch.fields(0).collect::<Vec<_>>());
-    assert_eq!(typed(&Recording::read(&text, &rules).unwrap().events), typed(&events));
+    assert_eq!(typed(&Recording::read(&out.lines, &rules).unwrap().events), typed(&events));
 }
 
 #[test]

@@ -56,9 +56,9 @@ impl Split {
         Output::merge(outputs, |table| self.splitting.orders[table])
     }
 
-    /// The totals of the engines together, without those of each query.
-    pub fn stats(engines: &[Engine]) -> Stats {
-        let mut all = engines.first().map(Engine::stats).unwrap_or_default();
+    /// The totals of the engines together.
+    pub fn stats(engines: &[&Engine]) -> Stats {
+        let mut all = engines.first().map(|engine| engine.stats()).unwrap_or_default();
         for engine in engines.iter().skip(1) {
             let more = engine.stats();
             all.rows_touched += more.rows_touched;
@@ -67,8 +67,17 @@ impl Split {
             all.pending += more.pending;
             // Every engine casts every event.
             all.overflows += more.overflows - engine.graph.router.overflows;
+            for (query, more) in all.queries.iter_mut().zip(more.queries) {
+                query.rows_in += more.rows_in;
+                query.rows_out += more.rows_out;
+                query.rows_touched += more.rows_touched;
+                query.rows_held += more.rows_held;
+                query.bytes_held += more.bytes_held;
+                query.keys += more.keys;
+                query.pending += more.pending;
+            }
         }
-        Stats { queries: Vec::new(), ..all }
+        all
     }
 }
 

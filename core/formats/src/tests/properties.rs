@@ -12,7 +12,7 @@ pub(super) fn read_in_chunks(file: &[u8], size: usize, max_delay_us: Option<i64>
     loop {
         let progress = reader.detect().map(|header| header.is_some()).and_then(|detected| {
             if detected && !std::mem::replace(&mut begun, true) {
-                max_delay_us.inspect(|&delay| reader.allow_delay(delay));
+                max_delay_us.inspect(|&delay| reader.allow_delay(delay, None));
             }
             reader.read()
         });

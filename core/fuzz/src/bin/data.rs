@@ -29,7 +29,7 @@ fn read(file: &[u8], chunk: usize, settings: &Settings, content: Content) -> Res
     while reader.detect()?.is_none() {
         feed(&mut reader);
     }
-    reader.allow_delay(5_000_000);
+    reader.allow_delay(5_000_000, None);
     loop {
         match reader.read()? {
             Progress::Rows => {}

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use eddyline_driver::Command;
 use eddyline_engine::{Stats, Strategy};
 use eddyline_lang::{Limits, Rules};
-use eddyline_types::{Batch, Output};
+use eddyline_types::Output;
 
 use super::{Reply, Request, Server};
 use crate::experiment::{Error, Experiment};
@@ -30,8 +31,6 @@ impl Link for Server {
 /// the other end of a link.
 pub struct Client<L> {
     link: L,
-    /// Where rows that came over a pipe stay while the caller reads them.
-    received: Output,
 }
 
 /// Sends a request, and unpacks the one kind of reply that it can have.
@@ -46,7 +45,7 @@ macro_rules! ask {
 
 impl<L: Link> Client<L> {
     pub fn new(link: L) -> Client<L> {
-        Client { link, received: Output::default() }
+        Client { link }
     }
 
     pub fn open(&mut self, rules: &Rules, strategy: Strategy) -> Result<(), L::Error> {
@@ -54,33 +53,14 @@ impl<L: Link> Client<L> {
         ask!(self, Request::Open { rules, options, strategy }, Reply::Done => ())
     }
 
-    pub fn load_table(&mut self, name: &str, rows: &Batch) -> Result<(), L::Error> {
-        ask!(self, Request::LoadTable { name: name.into(), rows: Cow::Borrowed(rows) }, Reply::Done => ())
-    }
-
-    pub fn replace_table(&mut self, name: &str, rows: &Batch) -> Result<(), L::Error> {
-        ask!(self, Request::ReplaceTable { name: name.into(), rows: Cow::Borrowed(rows) }, Reply::Done => ())
-    }
-
-    pub fn update(&mut self, rules: &Rules) -> Result<(), L::Error> {
-        let (rules, options) = (rules.text().into(), Cow::Borrowed(rules.options()));
-        ask!(self, Request::Update { rules, options }, Reply::Done => ())
+    /// Gives the command's rows, if it is of a kind that has any.
+    pub fn execute(&mut self, command: Command<'_>) -> Result<Option<Cow<'_, Output>>, L::Error> {
+        let reply = self.link.call(Request::Execute(command))?;
+        Ok(if let Reply::Rows(rows) = reply { Some(rows) } else { None })
     }
 
     pub fn next_deadline(&mut self) -> Result<Option<i64>, L::Error> {
         ask!(self, Request::NextDeadline, Reply::Deadline(time_us) => time_us)
-    }
-
-    pub fn push(&mut self, events: &Batch) -> Result<&Output, L::Error> {
-        self.rows(Request::Push(Cow::Borrowed(events)))
-    }
-
-    pub fn advance(&mut self, time_us: i64) -> Result<&Output, L::Error> {
-        self.rows(Request::Advance { time_us })
-    }
-
-    pub fn finish(&mut self) -> Result<&Output, L::Error> {
-        self.rows(Request::Finish)
     }
 
     pub fn stats(&mut self) -> Result<Stats, L::Error> {
@@ -117,15 +97,5 @@ impl<L: Link> Client<L> {
 
     pub fn respond(&mut self, profile: &Profile, rate: f64) -> Result<Response, L::Error> {
         ask!(self, Request::Respond { profile: Cow::Borrowed(profile), rate }, Reply::Response(response) => response)
-    }
-
-    fn rows(&mut self, request: Request<'_>) -> Result<&Output, L::Error> {
-        ask!(self, request, Reply::Rows(rows) => match rows {
-            Cow::Borrowed(rows) => rows,
-            Cow::Owned(rows) => {
-                self.received = rows;
-                &self.received
-            }
-        })
     }
 }

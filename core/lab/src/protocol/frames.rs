@@ -61,6 +61,7 @@ mod tests {
     use super::*;
     use crate::experiment::Error;
     use crate::protocol::{Client, Link, Reply};
+    use eddyline_driver::Command;
     use eddyline_engine::Strategy;
     use eddyline_lang::Rules;
     use eddyline_types::Batch;
@@ -87,15 +88,17 @@ mod tests {
         let connect = || Client::new(Framed(Server::new(Box::new(|| 0))));
         let (mut first, mut second, mut events) = (connect(), connect(), Batch::new());
         events.event(1).set("x", 2.0).event(2).set("x", 0.5);
-        assert_eq!(first.push(&events).unwrap_err().to_string(), "no rules are open");
+        let push = || Command::events(events.clone());
+        assert_eq!(first.execute(push()).unwrap_err().to_string(), "no rules are open");
 
         let rules = Rules::compile("SELECT sum(x) AS total FROM reading KEEP EVERY 1 SECOND").unwrap();
         first.open(&rules, Strategy::Reactive).unwrap();
-        assert!(first.push(&events).unwrap().is_empty());
+        assert!(first.execute(push()).unwrap().unwrap().is_empty());
         second.restore(&first.save().unwrap()).unwrap();
         assert_eq!(second.stats().unwrap().events, 2);
-        assert!(matches!(second.push(&events), Err(Error::Run(eddyline_engine::Error::Late { .. }))));
-        let rows: Vec<String> = second.advance(1_000_000).unwrap().rows().map(|row| row.to_string()).collect();
+        assert!(matches!(second.execute(push()), Err(Error::Run(eddyline_engine::Error::Late { .. }))));
+        let rows: Vec<String> =
+            second.execute(Command::Clock(1_000_000)).unwrap().unwrap().rows().map(|row| row.to_string()).collect();
         assert_eq!(rows, [r#"{"_stream":"result","_time":"1970-01-01T00:00:01Z","total":2.5}"#]);
     }
 }

@@ -17,9 +17,10 @@ pub use server::Server;
 
 use crate::experiment::Experiment;
 use crate::sim::{Profile, Response, StepResult, Trial};
+use eddyline_driver::Command;
 use eddyline_engine::{Stats, Strategy};
 use eddyline_lang::{Limits, Options};
-use eddyline_types::{Batch, Output};
+use eddyline_types::Output;
 
 /// Nanoseconds, or fuel, since some fixed moment. The core has no clock of its own.
 pub type Clock = Box<dyn FnMut() -> u64 + Send>;
@@ -34,25 +35,8 @@ pub enum Request<'a> {
         options: Cow<'a, Options>,
         strategy: Strategy,
     },
-    LoadTable {
-        name: Cow<'a, str>,
-        rows: Cow<'a, Batch>,
-    },
-    ReplaceTable {
-        name: Cow<'a, str>,
-        rows: Cow<'a, Batch>,
-    },
-    /// Puts other rules in place of the running ones.
-    Update {
-        rules: Cow<'a, str>,
-        options: Cow<'a, Options>,
-    },
+    Execute(Command<'a>),
     NextDeadline,
-    Push(Cow<'a, Batch>),
-    Advance {
-        time_us: i64,
-    },
-    Finish,
     Stats,
     Save,
     /// Starts an engine from saved state, in place of any other.

@@ -29,22 +29,10 @@ impl Server {
                 self.engine = Some(Engine::new(&Rules::compile_with(&rules, &options)?, strategy));
                 Reply::Done
             }
-            Request::LoadTable { name, rows } => {
-                self.engine()?.load_table(&name, &rows)?;
-                Reply::Done
-            }
-            Request::ReplaceTable { name, rows } => {
-                self.engine()?.replace_table(&name, &rows)?;
-                Reply::Done
-            }
-            Request::Update { rules, options } => {
-                self.engine()?.update(&Rules::compile_with(&rules, &options)?)?;
-                Reply::Done
+            Request::Execute(command) => {
+                command.run_on(self.engine()?)?.map_or(Reply::Done, |rows| Reply::Rows(Cow::Borrowed(rows)))
             }
             Request::NextDeadline => Reply::Deadline(self.engine()?.next_deadline()),
-            Request::Push(events) => Reply::Rows(Cow::Borrowed(self.engine()?.push(&events)?)),
-            Request::Advance { time_us } => Reply::Rows(Cow::Borrowed(self.engine()?.advance(time_us)?)),
-            Request::Finish => Reply::Rows(Cow::Borrowed(self.engine()?.finish()?)),
             Request::Stats => Reply::Stats(self.engine()?.stats()),
             Request::Save => Reply::Saved(self.engine()?.save()),
             Request::Restore(saved) => {

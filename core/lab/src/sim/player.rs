@@ -55,23 +55,8 @@ pub struct Status {
     pub done: bool,
 }
 
-/// One call to an engine.
-#[derive(Clone, Copy)]
-enum Call<'a> {
-    Push(&'a Batch),
-    Advance(i64),
-    Finish,
-}
-
-impl Call<'_> {
-    fn on(self, engine: &mut Engine) -> Result<&Output, eddyline_engine::Error> {
-        match self {
-            Call::Push(events) => engine.push(events),
-            Call::Advance(time_us) => engine.advance(time_us),
-            Call::Finish => engine.finish(),
-        }
-    }
-}
+/// A call to an engine. It is a closure and not a `Command`, so that the page's first download links no code for reloads.
+type Call<'a> = &'a dyn Fn(&mut Engine) -> Result<&Output, eddyline_engine::Error>;
 
 pub struct Player {
     setup: Setup,
@@ -152,7 +137,7 @@ impl Player {
                 None => {
                     self.advance(self.setup.end_us, &mut step)?;
                     if !self.setup.open {
-                        self.call(Call::Finish, &mut step)?;
+                        self.call(&Batch::new(), &Engine::finish, &mut step)?;
                     }
                     self.status.done = true;
                 }
@@ -185,7 +170,7 @@ impl Player {
         let most = (max_events - step.events.len()).min(LARGEST_BATCH).min(self.events_before_change());
         self.source.emit(&mut events, most);
         if let Some(&last_us) = events.times().last() {
-            self.call(Call::Push(&events), step)?;
+            self.call(&events, &|engine| engine.push(&events), step)?;
             step.events.append(&events, 0..events.len());
             self.status.consumed += events.len() as u64;
             self.status.time_us = last_us;
@@ -202,15 +187,15 @@ impl Player {
             self.status.time_us = time_us;
             // The engine's clock starts with the first event, as it does in a replay.
             if self.status.consumed > 0 {
-                self.call(Call::Advance(time_us), step)?;
+                self.call(&Batch::new(), &|engine| engine.advance(time_us), step)?;
             }
         }
         Ok(())
     }
 
-    fn call(&mut self, call: Call<'_>, step: &mut StepResult) -> Result<(), Error> {
-        let (output, monitor, none) = (call.on(&mut self.engine)?, &self.setup.monitor, Batch::new());
-        let events = if let Call::Push(events) = call { events } else { &none };
+    /// `events` are those that the call gives the engine.
+    fn call(&mut self, events: &Batch, call: Call<'_>, step: &mut StepResult) -> Result<(), Error> {
+        let (output, monitor) = (call(&mut self.engine)?, &self.setup.monitor);
         monitor.issue(events, self.status.consumed, output, &mut step.tickets);
         if !output.is_empty() {
             self.digester.add(output);
@@ -225,6 +210,6 @@ impl Player {
         }
         self.chart_engine
             .as_mut()
-            .map_or(Ok(()), |chart_engine| charts::plot_chart_engine(call.on(chart_engine), &mut step.points))
+            .map_or(Ok(()), |chart_engine| charts::plot_chart_engine(call(chart_engine), &mut step.points))
     }
 }

@@ -1,4 +1,4 @@
-//! One pass of the core's reader over an origin, giving events in the order that they are written.
+//! One pass of the reader over an origin, giving events in the order that they are written.
 
 use std::time::{Duration, Instant, UNIX_EPOCH};
 use std::{panic, thread};
@@ -7,13 +7,16 @@ use eddyline_formats::{Content, Progress, ReadError, Reader, Report, Settings};
 use eddyline_lang::Header;
 use eddyline_types::Batch;
 
-use super::log::Log;
-use super::order::{Events, Step};
+use super::events::{Events, Next};
 use super::origin::{Bytes, Origin};
+use super::read_log::ReadLog;
 use crate::Error;
 
 /// How long after its first bytes a live pipe may take to fill the sample that its shape is detected from.
 const SAMPLING: Duration = Duration::from_millis(200);
+
+/// How long a silent pipe is waited for, before the caller gets a turn.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 pub struct Pass {
     name: String,
@@ -23,7 +26,7 @@ pub struct Pass {
     told_idle: bool,
     warnings_told: usize,
     /// A step that has been made, and that nobody has been told of.
-    untold: Option<Result<Step, Error>>,
+    untold: Option<Result<Next, Error>>,
 }
 
 impl Pass {
@@ -69,7 +72,7 @@ impl Pass {
             let (mut clock_us, mut wanted) = (None, true);
             while wanted && !survey.is_finished() {
                 let step = self.step();
-                if step != Ok(Step::Events) || !self.reader.rejects().is_empty() {
+                if step != Ok(Next::Events) || !self.reader.rejects().is_empty() {
                     self.untold = Some(step);
                     break;
                 }
@@ -115,15 +118,15 @@ impl Pass {
     }
 
     /// Reads on until there are new events or rejects, which the reader then holds.
-    fn step(&mut self) -> Result<Step, Error> {
+    fn step(&mut self) -> Result<Next, Error> {
         loop {
             match self.reader.read().map_err(|error| self.failure(&error))? {
-                Progress::Rows => return Ok(Step::Events),
-                Progress::Done => return Ok(Step::End),
+                Progress::Rows => return Ok(Next::Events),
+                Progress::Done => return Ok(Next::End),
                 Progress::Hungry => {
-                    self.told_idle = !self.feed(if self.told_idle { Duration::MAX } else { Duration::ZERO })?;
+                    self.told_idle = !self.feed(if self.told_idle { PATIENCE } else { Duration::ZERO })?;
                     if self.told_idle {
-                        return Ok(Step::Idle);
+                        return Ok(Next::Idle);
                     }
                 }
             }
@@ -132,13 +135,13 @@ impl Pass {
 
     /// Reads to the end, for the report alone.
     pub fn skim(&mut self) -> Result<(), Error> {
-        while self.step()? != Step::End {}
+        while self.step()? != Next::End {}
         Ok(())
     }
 }
 
 impl Events for Pass {
-    fn next(&mut self, log: &mut Log) -> Result<Step, Error> {
+    fn next(&mut self, log: &mut ReadLog) -> Result<Next, Error> {
         loop {
             let step = self.untold.take().unwrap_or_else(|| self.step())?;
             for warning in &self.reader.warnings()[self.warnings_told..] {
@@ -146,11 +149,11 @@ impl Events for Pass {
             }
             self.warnings_told = self.reader.warnings().len();
             match step {
-                Step::Events => log.reject(&self.name, self.reader.rejects())?,
-                Step::Idle => log.flush()?,
-                Step::End => log.conclude(&self.name, self.reader.report(), self.warnings_told)?,
+                Next::Events => log.reject(&self.name, self.reader.rejects())?,
+                Next::Idle => log.flush()?,
+                Next::End => log.conclude(&self.name, self.reader.report(), self.warnings_told)?,
             }
-            if step != Step::Events || !self.batch().is_empty() {
+            if step != Next::Events || !self.batch().is_empty() {
                 return Ok(step);
             }
         }

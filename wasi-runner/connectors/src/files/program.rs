@@ -6,8 +6,10 @@ use eddyline_formats::{Content, Settings};
 use eddyline_lang::{Options, Rules};
 use eddyline_types::Batch;
 
+use super::binding::{Binding, combine};
+use super::data::add_rows;
+use super::rules_file::RulesFile;
 use crate::Error;
-use crate::files::{Binding, RulesFile, combine};
 
 const REJECTS_NAMED: usize = 5;
 
@@ -25,13 +27,6 @@ pub struct Program {
 pub struct Loaded {
     pub rules: Rules,
     pub tables: Vec<(String, Batch)>,
-}
-
-pub fn add_rows(tables: &mut Vec<(String, Batch)>, name: &str, rows: &Batch) {
-    match tables.iter_mut().find(|(known, _)| known == name) {
-        Some((_, known)) => known.append(rows, 0..rows.len()),
-        None => tables.push((name.into(), rows.clone())),
-    }
 }
 
 /// The text of rules that compile, as far as that can be known without their data.
@@ -61,7 +56,7 @@ impl Program {
         let bind = |argument: &PathBuf| match Binding::parse(argument, outline)? {
             binding if binding.content == Content::Table && binding.path != Path::new("-") => Ok(binding),
             binding => Err(Error::invalid(format!(
-                "beside a broker or a recording only the files of tables can be named, and {} is none",
+                "beside a recording only the files of tables can be named, and {} is none",
                 binding.path.display()
             ))),
         };
@@ -81,12 +76,12 @@ impl Program {
                     let data = eddyline_formats::read_table(&bytes, &self.read, Some(&outline), table);
                     let eddyline_formats::Data { header, batch, report, .. } =
                         data.map_err(|error| Error::failed(error).context(&name))?;
-                    report.warnings.iter().for_each(|warning| warn(format!("warning: {name}: {warning}")));
+                    report.warnings.iter().for_each(|warning| warn(format!("{name}: {warning}")));
                     for reject in report.rejects.iter().take(REJECTS_NAMED) {
-                        warn(format!("warning: {name}:{}: row rejected: {}", reject.line, reject.reason));
+                        warn(format!("{name}:{}: row rejected: {}", reject.line, reject.reason));
                     }
                     if report.rejected > REJECTS_NAMED as u64 {
-                        warn(format!("warning: {name}: {} rows rejected in all", report.rejected));
+                        warn(format!("{name}: {} rows rejected in all", report.rejected));
                     }
                     (header, batch)
                 }

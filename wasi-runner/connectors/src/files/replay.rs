@@ -1,15 +1,15 @@
 //! A recording on the command line, in place of the rules or among the data.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Take};
 use std::path::{Path, PathBuf};
 
-use eddyline_driver::recording::{self, Entry};
+use eddyline_driver::{Command, recording};
 use eddyline_lang::{Options, Rules};
 
+use super::data::Data;
+use super::program::{Program, read_rules};
 use crate::Error;
-use crate::files::Data;
-use crate::files::{Program, read_rules};
 
 pub struct Replay {
     pub path: PathBuf,
@@ -38,41 +38,65 @@ impl Replay {
         Ok(Some(Replay { path: path.into(), program }))
     }
 
-    /// Hands each entry to `take`, and gives the number of events. The tables that are `given` stand in place of its own.
-    pub fn read<E: From<Error>>(
-        &self,
-        rules: &Rules,
-        given: &[String],
-        mut take: impl FnMut(Entry) -> Result<(), E>,
-    ) -> Result<u64, E> {
-        let name = self.path.display();
+    /// Reads it for some rules. The tables that are `given` stand in place of its own.
+    pub fn play(&self, rules: &Rules, given: Vec<String>) -> Result<Playback, Error> {
+        let name = self.path.display().to_string();
         let failed = |error| Error::io(format!("cannot read {name}"), error);
         let file = File::open(&self.path).map_err(failed)?;
         // Its run may still be adding to it.
         let length = file.metadata().map_err(failed)?.len();
-        let (mut file, mut reader) = (BufReader::new(file.take(length)), recording::Reader::new(rules));
-        let (mut line, mut entries, mut events) = (Vec::new(), Vec::new(), 0);
-        loop {
-            line.clear();
-            let is_over = file.read_until(b'\n', &mut line).map_err(failed)? == 0;
-            let outcome = if is_over { Ok(()) } else { reader.read(&String::from_utf8_lossy(&line), &mut entries) };
-            if is_over || outcome.is_err() {
-                reader.flush(&mut entries);
-            }
-            for entry in entries.drain(..) {
-                match &entry {
-                    Entry::Table(table, _) if given.contains(table) => continue,
-                    Entry::Events(batch) => events += batch.len() as u64,
-                    _ => {}
-                }
-                take(entry)?;
-            }
-            outcome.map_err(|why| Error::failed(why).context(&name))?;
-            if is_over {
-                reader.warning().inspect(|warning| log::warn!("{name}: {warning}"));
-                return Ok(events);
-            }
+        let (file, reader) = (BufReader::new(file.take(length)), recording::Reader::new(rules));
+        Ok(Playback { name, file, reader, given, line: Vec::new(), ready: Vec::new().into_iter(), end: None })
+    }
+}
+
+/// The commands of a recording. Those before a damaged line come before its error.
+pub struct Playback {
+    name: String,
+    file: BufReader<Take<File>>,
+    reader: recording::Reader,
+    given: Vec<String>,
+    line: Vec<u8>,
+    ready: std::vec::IntoIter<Command<'static>>,
+    end: Option<Result<(), Error>>,
+}
+
+impl Playback {
+    /// False at the end of the file.
+    fn read_line(&mut self, commands: &mut Vec<Command<'static>>) -> Result<bool, Error> {
+        let name = &self.name;
+        self.line.clear();
+        if self
+            .file
+            .read_until(b'\n', &mut self.line)
+            .map_err(|error| Error::io(format!("cannot read {name}"), error))?
+            == 0
+        {
+            self.reader.warning().inspect(|warning| log::warn!("{name}: {warning}"));
+            return Ok(false);
         }
+        let read = self.reader.read(&String::from_utf8_lossy(&self.line), commands);
+        read.map(|()| true).map_err(|why| Error::failed(why).context(name))
+    }
+}
+
+impl Iterator for Playback {
+    type Item = Result<Command<'static>, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.ready.len() == 0 && self.end.is_none() {
+            let mut commands = Vec::new();
+            let read = self.read_line(&mut commands);
+            if read != Ok(true) {
+                self.reader.flush(&mut commands);
+                self.end = Some(read.map(drop));
+            }
+            commands.retain(
+                |command| !matches!(command, Command::Table(name, _) if self.given.iter().any(|given| given == name)),
+            );
+            self.ready = commands.into_iter();
+        }
+        self.ready.next().map(Ok).or_else(|| self.end.replace(Ok(()))?.err().map(Err))
     }
 }
 

@@ -59,9 +59,10 @@ impl RulesFile {
 /// Each warning under its line. `name` is what the rules are called.
 pub fn warnings(rules: &Rules, name: &str, stream: Stream) -> impl Iterator<Item = String> {
     let told = rules.warnings().iter().filter(move |warning| stream == Stream::Endless || !warning.is_of_growth());
-    told.map(move |warning| warning.render(rules.text(), name))
+    // The log gives each its label.
+    told.map(move |warning| warning.render(rules.text(), name).replacen("warning: ", "", 1))
 }
 
 pub fn tell_warnings(rules: &Rules, name: &str, stream: Stream) {
-    warnings(rules, name, stream).for_each(|warning| log::info!("{warning}"));
+    warnings(rules, name, stream).for_each(|warning| log::warn!("{warning}"));
 }

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use eddyline_types::Batch;
 
-use super::log::Log;
-use super::order::{Events, Lane, Merge, Step};
+use super::events::{Events, Next};
+use super::merge::{Merge, MergeInput};
+use super::read_log::ReadLog;
 use crate::Error;
 
 /// The memory that all sorts share.
@@ -23,47 +24,55 @@ const EVENT_BYTES: usize = 24;
 const CELL_BYTES: usize = 24;
 
 pub struct Sort<E> {
+    /// `None` once it has been read to its end.
     source: Option<E>,
     memory_bytes: usize,
+    /// The events that are not on disk yet, and the bytes that they hold outside their cells.
+    run: Batch,
+    heap_bytes: usize,
+    spill: Option<Arc<File>>,
+    spilled: Vec<MergeInput>,
     sorted: Box<dyn Events>,
 }
 
 impl<E: Events> Sort<E> {
     pub fn new(source: E, memory_bytes: usize) -> Sort<E> {
-        Sort { source: Some(source), memory_bytes, sorted: Box::new(Held::new(Batch::new())) }
+        let (run, sorted) = (Batch::new(), Box::new(Held::new(Batch::new())));
+        Sort { source: Some(source), memory_bytes, run, heap_bytes: 0, spill: None, spilled: Vec::new(), sorted }
     }
 
-    fn sort(&self, mut source: E, log: &mut Log) -> Result<Box<dyn Events>, Error> {
-        let (mut run, mut heap_bytes) = (Batch::new(), 0);
-        let (mut spill, mut lanes) = (None, Vec::new());
-        loop {
-            let step = source.next(log)?;
-            if step == Step::Events {
-                run.append(source.batch(), 0..source.batch().len());
-                heap_bytes += source.batch().heap_bytes();
-            }
-            let full = run.len() * (EVENT_BYTES + run.width() * CELL_BYTES) + heap_bytes >= self.memory_bytes;
-            if step == Step::End && lanes.is_empty() {
-                run.sort();
-                return Ok(Box::new(Held::new(run)));
-            }
-            if full || step == Step::End {
-                run.sort();
-                lanes.push(Lane::Open(Box::new(Spilled::write(&run, &mut spill).map_err(spill_failure)?), 0));
-                run.clear();
-                heap_bytes = 0;
-            }
-            if step == Step::End {
-                return Merge::of(lanes);
-            }
-        }
+    fn spill(&mut self) -> Result<(), Error> {
+        self.run.sort();
+        self.spilled.push(MergeInput::sorted(Spilled::write(&self.run, &mut self.spill).map_err(spill_failure)?));
+        self.run.clear();
+        self.heap_bytes = 0;
+        Ok(())
     }
 }
 
 impl<E: Events> Events for Sort<E> {
-    fn next(&mut self, log: &mut Log) -> Result<Step, Error> {
-        if let Some(source) = self.source.take() {
-            self.sorted = self.sort(source, log)?;
+    fn next(&mut self, log: &mut ReadLog) -> Result<Next, Error> {
+        while let Some(source) = &mut self.source {
+            match source.next(log)? {
+                Next::Events => {
+                    self.run.append(source.batch(), 0..source.batch().len());
+                    self.heap_bytes += source.batch().heap_bytes();
+                    let bytes = self.run.len() * (EVENT_BYTES + self.run.width() * CELL_BYTES) + self.heap_bytes;
+                    if bytes >= self.memory_bytes {
+                        return self.spill().map(|()| Next::Idle);
+                    }
+                }
+                Next::Idle => {}
+                Next::End if self.spilled.is_empty() => {
+                    self.run.sort();
+                    (self.sorted, self.source) = (Box::new(Held::new(mem::take(&mut self.run))), None);
+                }
+                Next::End => {
+                    self.spill()?;
+                    (self.sorted, self.source, self.run) =
+                        (Merge::of(mem::take(&mut self.spilled))?, None, Batch::new());
+                }
+            }
         }
         self.sorted.next(log)
     }
@@ -92,12 +101,12 @@ impl Held {
 }
 
 impl Events for Held {
-    fn next(&mut self, _: &mut Log) -> Result<Step, Error> {
+    fn next(&mut self, _: &mut ReadLog) -> Result<Next, Error> {
         const EVENTS: usize = 4096;
         let end = self.run.len().min(self.given + EVENTS);
         self.slice.clear();
         self.slice.append(&self.run, mem::replace(&mut self.given, end)..end);
-        Ok(if self.slice.is_empty() { Step::End } else { Step::Events })
+        Ok(if self.slice.is_empty() { Next::End } else { Next::Events })
     }
 
     fn batch(&self) -> &Batch {
@@ -139,10 +148,10 @@ impl Spilled {
 }
 
 impl Events for Spilled {
-    fn next(&mut self, _: &mut Log) -> Result<Step, Error> {
-        let Some(block) = self.blocks.next() else { return Ok(Step::End) };
+    fn next(&mut self, _: &mut ReadLog) -> Result<Next, Error> {
+        let Some(block) = self.blocks.next() else { return Ok(Next::End) };
         self.block = self.read(block).map_err(spill_failure)?;
-        Ok(Step::Events)
+        Ok(Next::Events)
     }
 
     fn batch(&self) -> &Batch {
@@ -154,7 +163,6 @@ impl Events for Spilled {
 mod tests {
     use eddyline_types::Value;
 
-    use super::super::order::Reorder;
     use super::*;
 
     /// Events numbered from `first`, whose times tie often and run up to `jitter` behind.
@@ -179,9 +187,9 @@ mod tests {
     }
 
     fn drain(source: &mut dyn Events) -> Vec<Event> {
-        let (mut log, mut all) = (Log::new(None, &Default::default()).unwrap(), Vec::new());
-        while source.next(&mut log).unwrap() == Step::Events {
-            all.extend(listed(source.batch()));
+        let (mut log, mut all) = (ReadLog::new(None, &Default::default()).unwrap(), Vec::new());
+        while let next @ (Next::Events | Next::Idle) = source.next(&mut log).unwrap() {
+            all.extend(listed(source.batch()).filter(|_| next == Next::Events));
         }
         all
     }
@@ -207,17 +215,16 @@ mod tests {
     fn waiting_out_the_delay_gives_the_sorted_order() {
         for jitter in [0, 7, 4_000] {
             let batch = [events(0, 20_000, jitter)];
-            assert!(drain(&mut Reorder::new(Held::new(batch[0].clone()), jitter)) == sorted(&batch), "{jitter}");
+            let input = Held::new(batch[0].clone());
+            let input = MergeInput::new(Box::new(|| Ok(Box::new(input))), i64::MIN, jitter);
+            assert!(drain(&mut *Merge::of(vec![input]).unwrap()) == sorted(&batch), "{jitter}");
         }
     }
 
     #[test]
     fn merged_ties_go_to_the_earlier_source() {
         let batches = [events(0, 9_000, 0), events(10_000, 0, 0), events(20_000, 5_000, 0), events(30_000, 14_000, 0)];
-        let lane = |batch: &Batch| {
-            let source: Box<dyn Events> = Box::new(Held::new(batch.clone()));
-            Lane::Closed(0, Box::new(|| Ok(source)))
-        };
-        assert!(drain(&mut *Merge::of(batches.iter().map(lane).collect()).unwrap()) == sorted(&batches));
+        let input = |batch: &Batch| MergeInput::sorted(Held::new(batch.clone()));
+        assert!(drain(&mut *Merge::of(batches.iter().map(input).collect()).unwrap()) == sorted(&batches));
     }
 }

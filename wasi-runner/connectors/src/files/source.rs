@@ -3,15 +3,17 @@
 use eddyline_formats::{Report, Settings};
 use eddyline_lang::{Header, Rules};
 
-use super::log::Log;
-use super::{Binding, Origin, Pass, listed, names};
+use super::binding::{Binding, listed, names};
+use super::origin::Origin;
+use super::pass::Pass;
+use super::read_log::ReadLog;
 use crate::Error;
 
 pub struct Source {
     pub binding: Binding,
     pub origin: Origin,
     /// A pipe stays open once its header is read. A file is opened again for each pass.
-    pub live: Option<Pass>,
+    pub pipe: Option<Pass>,
 }
 
 /// What a first pass has shown.
@@ -45,12 +47,12 @@ impl Source {
             };
         }
         header.stream.clone_from(&binding.target);
-        let live = (!origin.is_file()).then_some(pass);
-        Ok((Source { binding, origin, live }, (!empty).then_some(header)))
+        let pipe = (!origin.is_file()).then_some(pass);
+        Ok((Source { binding, origin, pipe }, (!empty).then_some(header)))
     }
 
-    pub fn survey(&self, settings: &Settings, log: &mut Log) -> Result<Survey, Error> {
-        let surveyed = match &self.live {
+    pub fn survey(&self, settings: &Settings, log: &mut ReadLog) -> Result<Survey, Error> {
+        let surveyed = match &self.pipe {
             Some(pass) => (settings.clone(), pass.reader.report()),
             None => Pass::survey(&self.origin, settings)?,
         };
@@ -58,7 +60,7 @@ impl Source {
     }
 
     /// Tells the user what a first pass has found.
-    pub fn note(&self, (settings, report): (Settings, Report), log: &mut Log) -> Result<Survey, Error> {
+    pub fn note(&self, (settings, report): (Settings, Report), log: &mut ReadLog) -> Result<Survey, Error> {
         log.introduce(&self.origin.name, &report);
         log.refuse_misread(&self.origin.name, &report)?;
         let (first_us, last_us) = report.first_us.zip(report.last_us).unwrap_or((i64::MIN, i64::MIN));
@@ -67,7 +69,7 @@ impl Source {
 
     /// The pass that gives the events.
     pub fn pass(&mut self, settings: &Settings, rules: &Rules) -> Result<Pass, Error> {
-        let mut pass = self.live.take().map_or_else(|| Pass::open(&self.origin, settings, self.binding.content), Ok)?;
+        let mut pass = self.pipe.take().map_or_else(|| Pass::open(&self.origin, settings, self.binding.content), Ok)?;
         pass.header()?;
         pass.reader.select(Some(rules), self.binding.target.as_deref());
         Ok(pass)

@@ -1,4 +1,4 @@
-//! A result file that takes the place of an earlier one only once it is complete.
+//! A file of results: one that takes the place of an earlier one only once it is complete, or one that is added to.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+use super::{growing, private};
 use crate::Error;
-use crate::output::private;
 
 /// Written as `NAME.*.partial` beside its place, which [`OutputFile::commit`] renames and a drop removes. `-` is
 /// stdout. That, a device and a pipe are written directly.
@@ -15,6 +15,8 @@ pub struct OutputFile {
     name: String,
     writer: BufWriter<Box<dyn Write + Send>>,
     draft: Option<Draft>,
+    /// A regular file that is added to.
+    growing: Option<File>,
 }
 
 struct Draft {
@@ -30,11 +32,28 @@ impl OutputFile {
                 name: "stdout".into(),
                 writer: BufWriter::new(Box::new(io::stdout())),
                 draft: None,
+                growing: None,
             });
         }
         let name = path.display().to_string();
         let (file, draft) = open(path).map_err(|error| Error::io(format!("cannot write {name}"), error))?;
-        Ok(OutputFile { name, writer: BufWriter::new(Box::new(file)), draft })
+        Ok(OutputFile { name, writer: BufWriter::new(Box::new(file)), draft, growing: None })
+    }
+
+    /// Adds to a file, for a run that may never end, or may be taken up again.
+    pub fn append(path: &Path, is_private: bool) -> Result<OutputFile, Error> {
+        if path == Path::new("-") {
+            return OutputFile::create(path);
+        }
+        let (name, file) = (path.display().to_string(), growing::append_to(path, is_private)?);
+        let growing = path.is_file().then(|| file.try_clone()).transpose();
+        let growing = growing.map_err(|error| Error::io(format!("cannot write {name}"), error))?;
+        Ok(OutputFile { name, writer: BufWriter::new(Box::new(file)), draft: None, growing })
+    }
+
+    /// Puts what has been flushed to a growing file on the disk.
+    pub fn sync(&self) -> io::Result<()> {
+        self.growing.iter().try_for_each(File::sync_data)
     }
 
     /// One that only its owner can read, or also the group that could read the one it replaces.

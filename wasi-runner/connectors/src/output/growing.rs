@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use super::private;
 use crate::Error;
-use crate::output::private;
 
 /// Ends any line that a killed run left half written, which would otherwise spoil the next one too.
 pub fn append_to(path: &Path, is_private: bool) -> Result<File, Error> {

@@ -199,7 +199,7 @@ fn slips_on_the_command_line_are_explained() {
     let url = format!("mqtt://127.0.0.1:{}/t", free_port());
     for (arguments, message) in [
         (format!("run r.ccl raeding={url}"), "did you mean `reading`?"),
-        (format!("run r.ccl {url} in.csv"), "only the files of tables can be named"),
+        (format!("run r.ccl {url} -"), "beside a broker only files can be named"),
         (format!("run r.ccl {url} {url}"), "named twice"),
         (format!("run r.ccl {url} --until 5"), "runs on by itself"),
         (format!("run r.ccl in.csv --to alram={url}"), "did you mean `alarm`?"),

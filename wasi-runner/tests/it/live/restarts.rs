@@ -109,6 +109,11 @@ fn a_pipe_s_state_goes_on_under_changed_rules() {
     shell.write("r.ccl", format!("{total} INSERT INTO each SELECT x AS s FROM r;"));
     let ran = shell.pipe("time,x\n2,100\n6,4\n10,8\n", command).exits(0, "1 late").exits(0, "the rules have changed");
     assert_eq!(cells(&json_lines(&ran.stdout), "_stream s"), ["each 4", "total 7", "each 8"]);
+    let rejects = json_lines(&shell.read("state/rejects.jsonl"));
+    assert_eq!(
+        cells(&rejects, "text reason"),
+        ["2,100 it is late, before the clock of the saved state, 1970-01-01T00:00:05Z"]
+    );
 }
 
 #[test]

@@ -1,0 +1,95 @@
+//! What carries out the driver's commands: an engine in this thread, several on threads, or one in a WASI guest.
+
+use eddyline_engine::{Engine, Stats, Strategy};
+use eddyline_lang::{Diagnostic, Rules};
+use eddyline_types::Output;
+
+use crate::command::Command;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Engine(#[from] eddyline_engine::Error),
+    /// The thread or the guest that the engine runs in has failed.
+    #[error("{0}")]
+    Executor(String),
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Error {
+        Error::Engine(diagnostic.into())
+    }
+}
+
+/// The rows of one command.
+#[derive(Clone, Copy)]
+pub struct Emitted<'a> {
+    pub output: &'a Output,
+    /// The same rows as text, if the executor has had a thread to spare for printing them.
+    pub text: Option<&'a str>,
+}
+
+pub trait Executor {
+    /// Rows come out in the order of their commands. They may come during a later call, and so may a failure.
+    /// A reload fails at once or not at all, and then changes nothing.
+    fn execute(&mut self, command: Command<'_>, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error>;
+
+    /// Waits for the rows of every command so far.
+    fn drain(&mut self, _emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// An executor whose engine can be looked at. It must have been drained first.
+pub trait Backend: Executor {
+    fn next_deadline(&mut self) -> Result<Option<i64>, Error>;
+    fn stats(&mut self) -> Result<Stats, Error>;
+    fn save(&mut self) -> Result<Vec<u8>, Error>;
+}
+
+/// What a backend's engine starts from.
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    Fresh(&'a Rules, Strategy),
+    Saved(&'a [u8]),
+}
+
+impl Start<'_> {
+    pub fn engine(self) -> Result<Engine, Error> {
+        match self {
+            Start::Fresh(rules, strategy) => Ok(Engine::new(rules, strategy)),
+            Start::Saved(saved) => Ok(Engine::restore(saved)?),
+        }
+    }
+}
+
+impl Executor for Engine {
+    fn execute(&mut self, command: Command<'_>, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
+        command.run_on(self)?.into_iter().for_each(|output| emit(Emitted { output, text: None }));
+        Ok(())
+    }
+}
+
+impl Backend for Engine {
+    fn next_deadline(&mut self) -> Result<Option<i64>, Error> {
+        Ok(Engine::next_deadline(self))
+    }
+
+    fn stats(&mut self) -> Result<Stats, Error> {
+        Ok(Engine::stats(self))
+    }
+
+    fn save(&mut self) -> Result<Vec<u8>, Error> {
+        Ok(Engine::save(self))
+    }
+}
+
+impl Executor for Box<dyn Backend> {
+    fn execute(&mut self, command: Command<'_>, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
+        (**self).execute(command, emit)
+    }
+
+    fn drain(&mut self, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
+        (**self).drain(emit)
+    }
+}

@@ -1,0 +1,244 @@
+//! Opens the files and pipes of a run: compiles the rules against their headers, reads the tables, and merges the events.
+
+use std::path::{Path, PathBuf};
+
+use eddyline_formats::{Content, Settings};
+use eddyline_lang::{Options, Rules};
+use eddyline_types::Batch;
+
+use super::binding::{self, Binding, names, warn_unfed};
+use super::data::{Data, add_rows};
+use super::events::{Chain, Events, Next, Opener};
+use super::merge::{Merge, MergeInput};
+use super::read_log::{ReadLog, Tally};
+use super::rules_file::{RulesFile, Stream, tell_warnings};
+use super::sort::{self, Sort};
+use super::source::{Source, Survey};
+use crate::Error;
+
+/// Files that are open at once, at most. Each takes buffers and up to two handles, of which macOS allows 256.
+const MOST_OPEN: usize = 64;
+
+/// Rules that are compiled against the headers of their data, which is yet to be read.
+pub struct Inputs {
+    /// What messages call the rules.
+    pub name: String,
+    pub rules: Rules,
+    settings: Settings,
+    max_delay_us: Option<i64>,
+    /// Events before this are late.
+    floor_us: Option<i64>,
+    sources: Vec<Source>,
+    /// The tables that come from SQLite, which are read at once.
+    stored: Vec<(String, Batch)>,
+    log: ReadLog,
+}
+
+/// What to do if no events are named.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unnamed {
+    ReadStdin,
+    ReadNothing,
+}
+
+impl Inputs {
+    pub fn open(rules_path: &Path, data: &Data, mut options: Options, unnamed: Unnamed) -> Result<Inputs, Error> {
+        let settings = data.read.clone();
+        options.zone.clone_from(&settings.zone);
+        let rules_file = RulesFile::read(rules_path, &options)?;
+        let outline = rules_file.outline(&options)?;
+        let mut bindings =
+            data.arguments.iter().map(|argument| Binding::parse(argument, &outline)).collect::<Result<Vec<_>, _>>()?;
+        if unnamed == Unnamed::ReadStdin && bindings.iter().all(|binding| binding.content == Content::Table) {
+            bindings.push(Binding { path: "-".into(), target: None, content: Content::Events });
+        }
+        let paths = bindings.iter().map(|binding| binding.path.as_path()).chain([rules_path]);
+        if paths.filter(|&path| path == Path::new("-")).count() > 1 {
+            return Err(Error::invalid("stdin can be read only once; name a file for the rest"));
+        }
+        let log = ReadLog::new(data.rejects.as_deref(), &settings.limits)?;
+        let (mut sources, mut stored, mut headers) = (Vec::new(), Vec::new(), Vec::new());
+        for binding in bindings {
+            if let Some((header, rows)) = binding.read_database(&outline)? {
+                stored.push((binding.target.unwrap_or_default(), rows));
+                headers.push((header, Content::Table));
+                continue;
+            }
+            let (source, header) = Source::open(binding, &settings, &outline)?;
+            headers.extend(header.map(|header| (header, source.binding.content)));
+            sources.push(source);
+        }
+        options.headers = binding::combine(&headers);
+        let rules = rules_file.compile(&options)?;
+        let (name, max_delay_us) = (rules_file.name, data.max_delay_us);
+        Ok(Inputs { name, rules, settings, max_delay_us, floor_us: None, sources, stored, log })
+    }
+
+    /// Files of events for rules that are compiled already, since a broker's messages feed them too. The files are
+    /// sorted, and their rejects are added to the file that those of the messages go to.
+    pub fn beside_brokers(rules: &Rules, data: &Data) -> Result<Inputs, Error> {
+        let (settings, mut log) = (data.read.clone(), ReadLog::new(None, &data.read.limits)?);
+        data.rejects.iter().for_each(|path| log.add_rejects_to(path));
+        let open = |argument: &PathBuf| Ok(Source::open(Binding::parse(argument, rules)?, &settings, rules)?.0);
+        let sources = data.arguments.iter().map(open).collect::<Result<_, Error>>()?;
+        let (name, rules, stored) = (String::new(), rules.clone(), Vec::new());
+        Ok(Inputs { name, rules, settings, max_delay_us: None, floor_us: None, sources, stored, log })
+    }
+
+    /// Makes the events go on from a saved run. Those before its clock are late, and are kept in `rejects` unless
+    /// another file has been named.
+    pub fn go_on_from(&mut self, clock_us: Option<i64>, rejects: &Path) {
+        self.floor_us = clock_us;
+        self.log.add_rejects_to(rejects);
+    }
+
+    /// Where the events come from.
+    pub fn event_paths(&self) -> impl Iterator<Item = &Path> {
+        let bindings = self.sources.iter().map(|source| &source.binding);
+        bindings.filter(|binding| binding.content == Content::Events).map(|binding| binding.path.as_path())
+    }
+
+    /// The inputs and tables that no file feeds.
+    pub fn unfed(&self) -> Vec<&str> {
+        let named = |name: &str| self.sources.iter().any(|source| source.binding.target.as_deref() == Some(name));
+        let routed = self.sources.iter().any(|source| source.binding.target.is_none());
+        names(self.rules.inputs())
+            .filter(|_| !routed)
+            .chain(names(self.rules.tables()))
+            .filter(|name| !named(name) && self.stored.iter().all(|(table, _)| table != name))
+            .collect()
+    }
+
+    /// Says what seems amiss before a run starts.
+    pub fn warn(&self) {
+        tell_warnings(&self.rules, &self.name, Stream::Finite);
+        self.unfed().into_iter().for_each(warn_unfed);
+    }
+
+    /// Reads the rows of each table.
+    pub fn read_tables(&mut self) -> Result<Vec<(String, Batch)>, Error> {
+        let Inputs { rules, settings, sources, stored, log, .. } = self;
+        let mut tables = Vec::new();
+        stored.drain(..).for_each(|(table, rows)| add_rows(&mut tables, &table, &rows));
+        for mut table in sources.extract_if(.., |source| source.binding.content == Content::Table) {
+            let mut pass = table.pass(settings, rules)?;
+            log.introduce(&table.origin.name, &pass.reader.report());
+            while let step @ (Next::Events | Next::Idle) = pass.next(log)? {
+                if step == Next::Events {
+                    add_rows(&mut tables, table.binding.target.as_deref().unwrap_or_default(), pass.batch());
+                }
+            }
+        }
+        Ok(tables)
+    }
+
+    /// Opens the events, once the tables are loaded. The first pass over a lone file runs on another thread, and until
+    /// it is over `take` is given the events that the file starts with, for as long as it asks for more.
+    pub fn start_ahead(mut self, take: impl FnMut(&Batch) -> bool) -> Result<(Feed, ReadAhead), Error> {
+        let ([source], None) = (&mut self.sources[..], self.max_delay_us) else {
+            return Ok((self.start()?, ReadAhead::Kept));
+        };
+        if !source.origin.has_independent_passes() {
+            return Ok((self.start()?, ReadAhead::Kept));
+        }
+        let mut pass = source.pass(&self.settings, &self.rules)?;
+        let (surveyed, clock_us) = pass.read_during_survey(&source.origin, &self.settings, take);
+        let survey = source.note(surveyed?, &mut self.log)?;
+        if survey.ordered && survey.settings == self.settings {
+            return Ok((Feed { events: Box::new(pass), log: self.log, clock_us }, ReadAhead::Kept));
+        }
+        Ok((self.open_events(vec![survey])?, ReadAhead::Discarded))
+    }
+
+    /// Opens the events, once the tables are read.
+    pub fn start(mut self) -> Result<Feed, Error> {
+        let surveys = self.sources.iter().map(|source| source.survey(&self.settings, &mut self.log));
+        let surveys = surveys.collect::<Result<_, _>>()?;
+        self.open_events(surveys)
+    }
+
+    fn open_events(self, surveys: Vec<Survey>) -> Result<Feed, Error> {
+        let Inputs { rules, max_delay_us, floor_us, sources, mut log, .. } = self;
+        log.max_delay_us = max_delay_us.unwrap_or(0);
+        let unordered = surveys.iter().filter(|survey| !survey.ordered).count();
+        let sort_bytes = sort::MEMORY_BYTES / unordered.clamp(1, 16);
+        let are_too_many = most_overlapping(sources.iter().zip(&surveys)) > MOST_OPEN;
+        let (mut merged, mut chained) = (Vec::new(), Vec::<Opener>::new());
+        for (mut source, survey) in sources.into_iter().zip(surveys) {
+            let (rules, max_delay_us) = (rules.clone(), max_delay_us.or(source.pipe.is_some().then_some(0)));
+            let (first_us, is_chained) = (survey.first_us, are_too_many && source.pipe.is_none());
+            let open: Opener = Box::new(move || {
+                let mut pass = source.pass(&survey.settings, &rules)?;
+                if max_delay_us.is_some() || floor_us.is_some() {
+                    pass.reader.allow_delay(max_delay_us.unwrap_or(i64::MAX), floor_us);
+                }
+                let needs_sort = max_delay_us.is_none() && !survey.ordered && !is_chained;
+                Ok(if needs_sort { Box::new(Sort::new(pass, sort_bytes)) } else { Box::new(pass) })
+            });
+            match is_chained {
+                true => chained.push(open),
+                false => merged.push(MergeInput::new(open, first_us, max_delay_us.unwrap_or(0))),
+            }
+        }
+        if are_too_many {
+            // The sort is stable, so at one instant the file that was named first still goes first.
+            merged.insert(0, MergeInput::sorted(Sort::new(Chain::new(chained), sort::MEMORY_BYTES)));
+        }
+        Ok(Feed { events: Merge::of(merged)?, log, clock_us: None })
+    }
+}
+
+/// The most files whose times cover one instant.
+fn most_overlapping<'a>(sources: impl Iterator<Item = (&'a Source, &'a Survey)> + Clone) -> usize {
+    let sorted = |end: fn(&Survey) -> i64| {
+        let files = sources.clone().filter(|(source, _)| source.pipe.is_none());
+        let mut ends: Vec<i64> = files.map(|(_, survey)| end(survey)).collect();
+        ends.sort_unstable();
+        ends
+    };
+    let (firsts, lasts) = (sorted(|survey| survey.first_us), sorted(|survey| survey.last_us));
+    let open_at = |(earlier, &first): (usize, &i64)| earlier + 1 - lasts.partition_point(|&last| last < first);
+    firsts.iter().enumerate().map(open_at).max().unwrap_or(0)
+}
+
+/// What the first pass has shown of the events that were taken ahead of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReadAhead {
+    /// The feed goes on after them.
+    Kept,
+    /// The file needs sorting, or must be read another way. The feed starts from the beginning.
+    Discarded,
+}
+
+/// The events of all inputs, in time order.
+pub struct Feed {
+    events: Box<dyn Events>,
+    log: ReadLog,
+    clock_us: Option<i64>,
+}
+
+impl Feed {
+    /// Not to be called again after [`Next::End`].
+    pub fn step(&mut self) -> Result<Next, Error> {
+        let step = self.events.next(&mut self.log)?;
+        if step == Next::Events {
+            self.clock_us = self.batch().times().last().copied();
+        }
+        Ok(step)
+    }
+
+    /// The time of the newest event so far.
+    pub fn clock_us(&self) -> Option<i64> {
+        self.clock_us
+    }
+
+    /// The events of the last step.
+    pub fn batch(&self) -> &Batch {
+        self.events.batch()
+    }
+
+    /// Completes the rejects file, and says what reading came to.
+    pub fn finish(self) -> Result<Tally, Error> {
+        self.log.finish()
+    }
+}

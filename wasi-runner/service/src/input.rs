@@ -1,0 +1,152 @@
+//! What a run is given to read, and the rules compiled for it.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::slice;
+
+use eddyline_connectors::files::{Binding, Data, Inputs, Loaded, Program, Replay, Stream, Unnamed};
+use eddyline_connectors::files::{names, read_rules, tell_warnings, warn_unfed};
+use eddyline_driver::{Command, recording};
+use eddyline_formats::{Content, Messages};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::config::Config;
+use crate::error::Error;
+use crate::sources::Topic;
+use crate::state::SourceKind;
+
+pub enum Input {
+    /// `history` is the files of events beside them.
+    Brokers {
+        topics: Vec<Topic>,
+        program: Box<Program>,
+        history: Vec<PathBuf>,
+    },
+    /// `paths` is `None` if any of the events come from a pipe, which cannot be read again.
+    Files {
+        inputs: Box<Inputs>,
+        paths: Option<Vec<PathBuf>>,
+    },
+    Recording(Box<Replay>),
+}
+
+fn can_be_read_again(path: &Path) -> bool {
+    path.is_file() && !path.starts_with("/dev/fd") && path != Path::new("/dev/stdin")
+}
+
+impl Input {
+    pub fn open(config: &Config) -> Result<(Input, Loaded), Error> {
+        let Config { rules, data, options, .. } = config;
+        if config.has_brokers() {
+            return Input::of_brokers(config);
+        }
+        if let Some(replay) = Replay::open(rules, data, options)? {
+            let loaded = replay.program.load(&mut |warning| log::warn!("{warning}"))?;
+            tell_warnings(&loaded.rules, &replay.program.name, Stream::Finite);
+            return Ok((Input::Recording(Box::new(replay)), loaded));
+        }
+        let mut inputs = Box::new(Inputs::open(rules, data, options.clone(), Unnamed::ReadStdin)?);
+        inputs.warn();
+        let loaded = Loaded { rules: inputs.rules.clone(), tables: inputs.read_tables()? };
+        let paths: Vec<PathBuf> = inputs.event_paths().map(PathBuf::from).collect();
+        let paths = paths.iter().all(|path| can_be_read_again(path)).then_some(paths);
+        Ok((Input::Files { inputs, paths }, loaded))
+    }
+
+    fn of_brokers(config: &Config) -> Result<(Input, Loaded), Error> {
+        let Config { rules, data, options, .. } = config;
+        if config.until_us.is_some() {
+            return Err(Error::invalid("--until is for input that ends; on a broker the clock runs on by itself"));
+        }
+        let (topics, files): (Vec<_>, Vec<_>) = data.arguments.iter().partition(|argument| Topic::is_one(argument));
+        let topics = topics.iter().map(|argument| Topic::parse(&argument.to_string_lossy()));
+        let topics = topics.collect::<Result<Vec<_>, _>>()?;
+        if (1..topics.len()).any(|place| topics[..place].iter().any(|other| other.key() == topics[place].key())) {
+            return Err(Error::invalid("a source is named twice"));
+        }
+        let mut program = Program::new(rules, read_rules(rules, options)?, options, data.read.clone(), Vec::new());
+        let is_text = |file: &&PathBuf| !file.to_string_lossy().contains("=sqlite:");
+        if let Some(flag) = Messages::flag_for_files(&data.read).filter(|_| !files.iter().any(is_text)) {
+            return Err(Error::invalid(format!("{flag} is for files, and this run reads only messages")));
+        }
+        let (outline, mut history, mut targets) = (program.outline()?, Vec::new(), Vec::new());
+        for argument in files {
+            let binding = Binding::parse(argument, &outline)?;
+            if binding.path == Path::new("-")
+                || (binding.content == Content::Events && binding.path.exists() && !can_be_read_again(&binding.path))
+            {
+                return Err(Error::invalid(format!(
+                    "beside a broker only files can be named, and {} is none",
+                    binding.path.display()
+                )));
+            }
+            match binding.content {
+                Content::Table => program.tables.push(argument.clone()),
+                _ => {
+                    history.push(argument.clone());
+                    targets.push(binding.target);
+                }
+            }
+        }
+        if Replay::is_named(rules, &Data { arguments: history.clone(), ..Data::default() }) {
+            return Err(Error::invalid("a recording is replayed on its own, with no broker beside it"));
+        }
+        let loaded = program.load(&mut |warning| log::warn!("{warning}"))?;
+        topics.iter().try_for_each(|topic| topic.check(&loaded.rules))?;
+        tell_warnings(&loaded.rules, &program.name, Stream::Endless);
+        let is_fed = |input: &str| {
+            topics.iter().any(|topic| topic.feeds(input))
+                || targets.iter().any(|target| target.as_deref().is_none_or(|target| target == input))
+        };
+        let inputs = names(loaded.rules.inputs()).filter(|input| !is_fed(input));
+        let tables = names(loaded.rules.tables()).filter(|table| loaded.tables.iter().all(|(name, _)| name != table));
+        inputs.chain(tables).for_each(warn_unfed);
+        Ok((Input::Brokers { topics, program: Box::new(program), history }, loaded))
+    }
+
+    pub fn kind(&self) -> SourceKind {
+        match self {
+            Input::Brokers { .. } => SourceKind::Brokers,
+            Input::Files { paths: None, .. } => SourceKind::Pipe,
+            Input::Files { .. } | Input::Recording(_) => SourceKind::Files,
+        }
+    }
+
+    /// The files whose content decides the rows, if files alone do.
+    fn paths(&self) -> Option<&[PathBuf]> {
+        match self {
+            Input::Brokers { .. } => None,
+            Input::Files { paths, .. } => paths.as_deref(),
+            Input::Recording(replay) => Some(slice::from_ref(&replay.path)),
+        }
+    }
+
+    /// For files, a hash of all that decides the rows. So the same run gives its rows the same ids, in every release.
+    pub fn digest(&self, config: &Config, loaded: &Loaded) -> Result<Option<u64>, Error> {
+        let Some(paths) = self.paths() else { return Ok(None) };
+        let mut described = recording::Writer::default();
+        described.start(&recording::Program::of(&loaded.rules));
+        loaded
+            .tables
+            .iter()
+            .for_each(|(name, rows)| described.command(&Command::Table(name.into(), Cow::Borrowed(rows))));
+        // What comes before the first comma is the recording's version, which decides no row.
+        let described = described.lines.split_once(',').map(|(_, rest)| rest);
+        let stream = |argument| Binding::parse(argument, &loaded.rules).ok().map(|binding| binding.target);
+        let streams: Vec<_> = config.data.arguments.iter().map(|argument| stream(argument)).collect();
+        let flags = (&config.data.read, config.data.max_delay_us, config.until_us);
+        let mut hasher = Xxh3::new();
+        hasher.update(&serde_json::to_vec(&(described, streams, flags)).map_err(Error::failed)?);
+        for path in paths {
+            let failed = |error| Error::io(format!("cannot read {}", path.display()), error);
+            let (mut file, mut chunk) = (File::open(path).map_err(failed)?, vec![0; 128 << 10]);
+            while let length @ 1.. = file.read(&mut chunk).map_err(failed)? {
+                hasher.update(&chunk[..length]);
+            }
+            hasher.update(&hasher.digest().to_le_bytes());
+        }
+        Ok(Some(hasher.digest()))
+    }
+}

@@ -1,0 +1,158 @@
+//! Input that ends: files, a pipe or a recording.
+//!
+//! Files give the same commands each time, so a run that is taken up again passes over those that it has had.
+
+use std::borrow::Cow;
+use std::thread;
+
+use eddyline_connectors::files::{Feed, Next, Playback, Tally};
+use eddyline_driver::{Command, Round};
+use eddyline_types::Value;
+
+use super::source::{PATIENCE, Position, ROUND_BYTES, Source, Turn, bytes_of};
+use crate::Driver;
+use crate::error::Error;
+
+/// What a command costs a round, beside its rows.
+const COMMAND_BYTES: usize = 128;
+
+enum Reading {
+    Feed(Feed),
+    Recording(Box<Playback>),
+    Ended(Tally),
+    /// The commands before the failure are sound, and get their round first.
+    Failed(Error),
+}
+
+pub struct Files {
+    reading: Reading,
+    until_us: Option<i64>,
+    /// The time of the newest event read.
+    newest_us: Option<i64>,
+    /// Whether each round is synced to a journal, and so should be large.
+    is_journalled: bool,
+    /// Whether the end of the input leaves the windows open, for a later run.
+    goes_on: bool,
+    /// Events and other commands: how many have been read, and how many an earlier run had.
+    read: u64,
+    passed_over: u64,
+}
+
+impl Files {
+    pub fn of_feed(feed: Feed, until_us: Option<i64>) -> Files {
+        Files { newest_us: feed.clock_us(), ..Files::new(Reading::Feed(feed), until_us) }
+    }
+
+    pub fn of_recording(playback: Playback, until_us: Option<i64>) -> Files {
+        Files::new(Reading::Recording(Box::new(playback)), until_us)
+    }
+
+    fn new(reading: Reading, until_us: Option<i64>) -> Files {
+        Files { reading, until_us, newest_us: None, is_journalled: false, goes_on: false, read: 0, passed_over: 0 }
+    }
+
+    /// For a run with a state. One that `goes_on` gets new events each time, as from a pipe.
+    pub fn journalled(self, goes_on: bool, position: &Position) -> Files {
+        Files { is_journalled: true, goes_on, passed_over: position.consumed, ..self }
+    }
+
+    /// Reads on. The feed's new events are left in it, and any other commands are added.
+    fn read(&mut self, commands: &mut Vec<Command<'static>>) -> Result<Next, Error> {
+        let command = match &mut self.reading {
+            Reading::Feed(feed) => match feed.step()? {
+                Next::End => Some(Command::End),
+                next => {
+                    self.newest_us = feed.clock_us();
+                    return Ok(next);
+                }
+            },
+            Reading::Recording(playback) => playback.next().transpose()?,
+            Reading::Ended(_) => return Ok(Next::End),
+            Reading::Failed(error) => return Err(error.clone()),
+        };
+        if let Some(Command::Events(events)) = &command {
+            self.newest_us = events.times().last().copied();
+        }
+        if matches!(command, None | Some(Command::End)) {
+            self.run_on(commands);
+        }
+        let next = if command.is_none() || matches!(self.reading, Reading::Feed(_)) { Next::End } else { Next::Events };
+        if next == Next::End
+            && let Reading::Feed(feed) = std::mem::replace(&mut self.reading, Reading::Ended(Tally::default()))
+        {
+            self.reading = Reading::Ended(feed.finish()?);
+        }
+        command.filter(|_| !self.goes_on).into_iter().for_each(|command| self.add(command, commands));
+        Ok(next)
+    }
+
+    /// Runs the clock on to `--until`.
+    fn run_on(&mut self, commands: &mut Vec<Command<'static>>) {
+        let Some(until_us) = self.until_us.take() else { return };
+        if let Some(newest_us) = self.newest_us.filter(|&newest_us| until_us < newest_us) {
+            log::warn!("`--until` has no effect, since the events run on to {}", Value::Time(newest_us));
+        }
+        // An early one is a command all the same, since a saved position counts it.
+        self.add(Command::Clock(until_us), commands);
+    }
+
+    /// Adds the part of a command that an earlier run has not had.
+    fn add(&mut self, command: Command<'static>, commands: &mut Vec<Command<'static>>) {
+        let count = if let Command::Events(events) = &command { events.len() } else { 1 };
+        let known = self.passed_over.saturating_sub(self.read) as usize;
+        self.read += count as u64;
+        match command {
+            command if known == 0 => commands.push(command),
+            Command::Events(events) if known < count => commands.push(Command::events(events.slice(known..count))),
+            _ => {}
+        }
+    }
+
+    /// Reads until the round is full, or nothing more is at hand.
+    fn fill(&mut self, commands: &mut Vec<Command<'static>>) -> Result<Next, Error> {
+        let mut bytes = 0;
+        while bytes < ROUND_BYTES {
+            let (before, next) = (commands.len(), self.read(commands)?);
+            if next != Next::Events {
+                return Ok(next);
+            }
+            if let Reading::Feed(feed) = &self.reading {
+                self.add(Command::events(feed.batch().clone()), commands);
+            }
+            bytes += COMMAND_BYTES;
+            if let [Command::Events(rows) | Command::Table(_, rows)] = &commands[before..] {
+                bytes += bytes_of(rows);
+            }
+        }
+        Ok(Next::Events)
+    }
+}
+
+impl Source for Files {
+    fn next(&mut self, _: &mut Driver, wanted: bool) -> Result<Turn<'_>, Error> {
+        if let Reading::Failed(error) = &self.reading {
+            return Err(error.clone());
+        }
+        if !wanted {
+            thread::sleep(PATIENCE / 10);
+            return Ok(Turn::default());
+        }
+        // Without a journal a round is cheap, so it is one batch, which is lent and not copied.
+        let (lends, mut commands) = (!self.is_journalled && matches!(self.reading, Reading::Feed(_)), Vec::new());
+        let next = if lends { self.read(&mut commands) } else { self.fill(&mut commands) };
+        let next = next.map_err(|error| self.reading = Reading::Failed(error));
+        let mut round = Round::of(commands);
+        if let (true, Ok(Next::Events), Reading::Feed(feed)) = (lends, next, &self.reading) {
+            round = Round::of(vec![Command::Events(Cow::Borrowed(feed.batch()))]);
+        }
+        Ok(Turn { round, is_busy: next == Ok(Next::Events), ended: next == Ok(Next::End), ..Turn::default() })
+    }
+
+    fn position(&mut self, _: bool) -> Position {
+        Position { consumed: if self.goes_on { 0 } else { self.read.max(self.passed_over) }, ..Position::default() }
+    }
+
+    fn close(&mut self) -> Result<Option<Tally>, Error> {
+        Ok(if let Reading::Ended(tally) = &self.reading { Some(tally.clone()) } else { None })
+    }
+}

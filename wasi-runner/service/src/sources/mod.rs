@@ -1,0 +1,19 @@
+//! Where a run's rounds come from: brokers, or input that ends.
+
+mod backlog;
+mod brokers;
+mod decoder;
+mod files;
+mod history;
+mod records;
+mod repeats;
+mod source;
+mod spool;
+mod topic;
+
+pub use brokers::Brokers;
+pub use decoder::Policy;
+pub use files::Files;
+pub use history::History;
+pub use source::{PATIENCE, Position, Received, Skipped, Source, Turn};
+pub use topic::Topic;

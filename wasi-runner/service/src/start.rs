@@ -1,0 +1,202 @@
+//! Sets a run up: opens its input, takes up its state, and connects the parts that the loop needs.
+
+use std::borrow::Cow;
+
+use eddyline_connectors::Target;
+use eddyline_connectors::brokers::Address;
+use eddyline_connectors::files::{Data, Loaded};
+use eddyline_connectors::output::RowWriter;
+use eddyline_driver::{Backend, Command, Start, recording};
+use eddyline_lang::Rules;
+use eddyline_types::wording::counted;
+
+use crate::config::{Config, Runtime};
+use crate::control::Control;
+use crate::error::Error;
+use crate::input::Input;
+use crate::metrics::Metrics;
+use crate::record::Recorder;
+use crate::recovery::{self, Recovered};
+use crate::rejects::Rejects;
+use crate::reload::Reloader;
+use crate::service::{Ending, Seen, Service};
+use crate::sinks::{Room, Sinks};
+use crate::sources::{Brokers, Files, History, Policy, Position, Source};
+use crate::state::{Identity, REJECTS, SourceKind, State};
+use crate::store::Store;
+use crate::system::fresh_id;
+use crate::threads::Threads;
+use crate::watch::Watch;
+use crate::{Driver, read_ahead};
+
+/// A run whose rules are compiled and whose tables are read. It has written nothing yet.
+pub struct Run {
+    config: Config,
+    targets: Vec<Target>,
+    input: Input,
+    loaded: Loaded,
+}
+
+impl Run {
+    pub fn open(config: Config) -> Result<Run, Error> {
+        config.check_files()?;
+        let targets = config.targets()?;
+        let (input, loaded) = Input::open(&config)?;
+        targets.iter().try_for_each(|target| target.check(loaded.rules.outputs(), "output"))?;
+        if let Input::Brokers { topics, .. } = &input {
+            let sources = topics.iter().map(|topic| &topic.address);
+            Address::check_passwords(sources.chain(targets.iter().filter_map(Target::broker)))?;
+        }
+        Ok(Run { config, targets, input, loaded })
+    }
+
+    /// Runs until the input ends, `control` asks it to stop, or it fails.
+    pub fn serve(self, control: Control) -> Result<Ending, Error> {
+        let (store, kind) = (Store::new(self.config.state.as_deref()), self.input.kind());
+        let (state, is_resumed, recovered) = self.recover(&store)?;
+        let Run { config, targets, input, loaded } = self;
+        let Recovered { identity, mut driver, mut sinks, position, recorded } = recovered;
+        let seen = Seen::since(driver.progress());
+
+        let is_growing = kind != SourceKind::Files && !config.is_plain() || state.is_some();
+        let mut printed = if is_growing { RowWriter::append(&config.rows) } else { RowWriter::create(&config.rows) }?;
+        // Files have a reader that keeps their rejects.
+        let named_rejects = config.data.rejects.as_deref().filter(|_| kind == SourceKind::Brokers);
+        let rejects = Rejects::new(named_rejects, config.state.as_deref())?;
+        let state_rejects = config.state.as_ref().map(|folder| folder.join(REJECTS));
+        let rules = loaded.rules.clone();
+        let journalled = |files: Files| match state {
+            Some(_) => Box::new(files.journalled(kind == SourceKind::Pipe, &position)),
+            None => Box::new(files),
+        };
+        let is_under_way = kind == SourceKind::Files && position.has_begun();
+        let (mut reloader, mut has_printer) = (None, false);
+        let (source, first): (Box<dyn Source>, _) = match (input, &config.runtime) {
+            (Input::Files { inputs, .. }, &Runtime::Native { jobs: jobs @ 2.. }) if config.is_plain() => {
+                let feed;
+                (feed, driver) = read_ahead::start(*inputs, loaded, config.strategy, jobs, &mut printed)?;
+                has_printer = true;
+                (journalled(Files::of_feed(feed, config.until_us)), Vec::new())
+            }
+            (Input::Files { mut inputs, .. }, _) => {
+                if let Some(rejects) = state_rejects.filter(|_| kind == SourceKind::Pipe) {
+                    inputs.go_on_from(driver.progress().clock_us, &rejects);
+                }
+                let files = Files::of_feed(inputs.start()?, config.until_us);
+                (journalled(files), first_commands(&driver, loaded, is_under_way))
+            }
+            (Input::Recording(replay), _) => {
+                let files = Files::of_recording(replay.play(&rules, loaded.table_names())?, config.until_us);
+                (journalled(files), first_commands(&driver, loaded, is_under_way))
+            }
+            (Input::Brokers { topics, program, history }, _) => {
+                let Data { read, max_delay_us, .. } = config.data.clone();
+                let data = Data {
+                    arguments: history,
+                    rejects: config.data.rejects.clone().or(state_rejects),
+                    ..config.data.clone()
+                };
+                let history =
+                    (!data.arguments.is_empty()).then(|| History::open(data, &rules, position.history)).transpose()?;
+                let (timing, max_delay_us) = (config.timing, max_delay_us.unwrap_or(0));
+                let policy = Policy { read, timing, max_delay_us, retained: config.retained };
+                let watch = Watch::new(&config.rules, &program, config.refresh)?;
+                let brokers = Brokers::new(&topics, &policy, (&store, identity.session), position, history, &rejects)?;
+                let first = reloader.insert(Reloader::new(*program, watch, topics)).commands(driver.rules(), loaded);
+                (Box::new(brokers), first)
+            }
+        };
+        if is_resumed && first.iter().filter_map(Command::rules_text).any(|text| text != driver.rules().text()) {
+            log::info!("the rules have changed since the state was saved; a query that has changed starts afresh");
+        }
+
+        let metrics = config.metrics.map(Metrics::listen).transpose()?;
+        metrics.iter().for_each(|metrics| log::info!("metrics at http://{}/metrics", metrics.address));
+        sinks.adopt(&targets, &rules)?;
+        if !has_printer {
+            printed.adopt(driver.rules(), &|stream| !sinks.take(stream));
+        }
+        let recorder = config.record.as_deref().map(|path| Recorder::open(path, recorded.as_ref())).transpose()?;
+        recorder.iter().for_each(|recorder| start_recording(&mut driver, recorder));
+        let (room, give_up_after) = (Room::new(config.max_queue_bytes, kind, &store), config.give_up_after);
+        Service {
+            identity,
+            driver,
+            source,
+            targets,
+            sinks,
+            printed,
+            recorder,
+            state,
+            reloader,
+            metrics,
+            rejects,
+            control,
+            room,
+            give_up_after,
+            seen,
+        }
+        .run(first)
+    }
+
+    /// Starts the run, or takes it up from its state, and says whether it did the latter.
+    fn recover(&self, store: &Store) -> Result<(Option<State>, bool, Recovered), Error> {
+        let Run { config, input, loaded, .. } = self;
+        let (folder, session) = (config.state.as_deref(), fresh_id());
+        let needs_ids = folder.is_some() || !config.to.is_empty();
+        let run = if needs_ids { input.digest(config, loaded)? } else { None }.unwrap_or(session);
+        let rules_name = config.rules.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let identity = Identity { session, run, kind: input.kind(), rules_name };
+        let (state, earlier) = folder.map(State::open).transpose()?.unzip();
+        let launch = |start: Start<'_>| launch(&config.runtime, start);
+        let Some((folder, earlier)) = folder.zip(earlier.flatten()) else {
+            let driver = Driver::new(launch(Start::Fresh(&loaded.rules, config.strategy))?, &loaded.rules);
+            let (sinks, position) = (Sinks::open(store, &identity, Vec::new())?, Position::default());
+            return Ok((state, false, Recovered { identity, driver, sinks, position, recorded: None }));
+        };
+        let recovered = recovery::recover(folder, earlier, &identity, &loaded.rules, &launch)?;
+        let progress = recovered.driver.progress();
+        let news = if progress.ended { "the run is complete" } else { "going on" };
+        let (events, rows) = (counted(progress.events, "event"), counted(progress.rows, "row"));
+        log::info!("{}: {news}, after {events} and {rows}", folder.display());
+        Ok((state, true, recovered))
+    }
+}
+
+fn launch(runtime: &Runtime, start: Start<'_>) -> Result<Box<dyn Backend>, eddyline_driver::Error> {
+    Ok(match runtime {
+        Runtime::Native { jobs: ..=1 } => Box::new(start.engine()?),
+        Runtime::Native { jobs } => {
+            let threads = Threads::start(start.engine()?, *jobs, Vec::new())?;
+            threads.warn_unless_split();
+            Box::new(threads)
+        }
+        Runtime::Elsewhere(launch) => launch(start)?,
+    })
+}
+
+fn start_recording(driver: &mut Driver, recorder: &Recorder) {
+    let (program, events) = (recording::Program::of(driver.rules()), driver.progress().events);
+    let writer = driver.record();
+    if recorder.is_empty() {
+        writer.start(&program);
+    }
+    if recorder.is_empty() && events > 0 {
+        log::warn!("the recording begins in the middle of the run, so its replay starts with empty windows");
+    }
+}
+
+/// What comes before the events of files or a pipe. A run on files that `is_under_way` has had its tables, and may have
+/// followed a recording's reloads, so only its limits can change.
+fn first_commands(driver: &Driver, loaded: Loaded, is_under_way: bool) -> Vec<Command<'static>> {
+    let running: &Rules = driver.rules();
+    let (mut text, mut options, mut tables) = (loaded.rules.text(), loaded.rules.options().clone(), loaded.tables);
+    if is_under_way {
+        let limits = options.limits;
+        (text, options, tables) = (running.text(), running.options().clone(), Vec::new());
+        options.limits = limits;
+    }
+    let differs = !driver.progress().ended && (text, &options) != (running.text(), running.options());
+    let reload = differs.then(|| Command::Reload(text.into(), Cow::Owned(options)).into_owned());
+    reload.into_iter().chain(tables.into_iter().map(Command::table)).collect()
+}
