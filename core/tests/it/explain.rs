@@ -124,6 +124,31 @@ fn the_rows_listed_are_the_ones_that_were_aggregated() {
 }
 
 #[test]
+fn the_value_in_force_is_listed_however_long_ago_its_row_left() {
+    for keep in ["20 SECONDS", "EVERY 1 MINUTE", "1 MINUTE EVERY 25 SECONDS"] {
+        let run = long_log(&format!("SELECT k, time_avg(CASE WHEN n < 200 THEN n END) FROM r KEEP {keep} GROUP BY k"));
+        let answers = ask(&run, &Question::at(run.events.times()[2990]), 37).answers;
+        assert_eq!(answers.len(), 3, "{keep}");
+        for answer in answers {
+            let has_key = |&event: &usize| run.events.fields(event - 1).any(|(_, it)| it == answer.key[0].value.0);
+            let in_force = answer.steps[0].listings.last().filter(|listing| listing.title == "in force").unwrap();
+            let events: Vec<_> = in_force.rows.iter().map(|row| row.event).collect();
+            assert_eq!(events, [(1..200).rfind(has_key).map(|event| event as u64)], "{keep}");
+        }
+    }
+}
+
+#[test]
+fn the_row_of_an_empty_batch_names_no_event() {
+    for keep in ["EVERY 2 SECONDS", "2 SECONDS EVERY 4 SECONDS"] {
+        let rules = format!("SELECT count(*) FROM r KEEP {keep} WHERE x > 0 ALERT WHEN count(*) = 0");
+        let seconds = if keep.starts_with("EVERY") { 6 } else { 8 };
+        let steps = ask(&run_of(&rules, "_time,x\n3,1\n20,1"), &row(seconds, "result", 1), 1).answers.remove(0).steps;
+        assert_eq!(steps.iter().map(|step| step.clause.as_str()).collect::<Vec<_>>(), ["KEEP", "ALERT"], "{keep}");
+    }
+}
+
+#[test]
 fn a_listing_is_capped_and_still_counts_every_row() {
     let run = long_log("SELECT sum(n) FROM r");
     let answers = ask(&run, &Question { most_rows: 2, ..Question::at(run.events.times()[2999] + 1) }, 500).answers;

@@ -13,7 +13,7 @@ use super::words;
 
 /// Builds the answer for one row that a query gave, or for one of its groups.
 pub(super) struct AnswerBuilder<'a> {
-    pub context: QueryContext<'a>,
+    pub query: QueryContext<'a>,
     pub trace: &'a QueryTrace,
     pub id: u32,
     pub group: &'a Group,
@@ -52,12 +52,18 @@ impl Finding {
         self.report.checks = checks;
         self
     }
+
+    /// Sets the stretch of time that it is about, and whether its summary says what is waiting.
+    pub fn over(mut self, bounds_us: Option<(i64, i64)>, is_waiting: bool) -> Finding {
+        (self.report.bounds_us, self.waiting) = (bounds_us, is_waiting.then(|| self.report.summary.clone()));
+        self
+    }
 }
 
 impl<'a> AnswerBuilder<'a> {
     /// A row that the query gave, with the rows that it was made from.
     pub fn of_row(
-        context: QueryContext<'a>,
+        query: QueryContext<'a>,
         trace: &'a QueryTrace,
         id: u32,
         row: &'a TracedRow,
@@ -67,7 +73,7 @@ impl<'a> AnswerBuilder<'a> {
         let mut rows = vec![None; row.tap + 1];
         row.lineage().for_each(|row| rows[row.tap] = Some(row));
         AnswerBuilder {
-            context,
+            query,
             trace,
             id,
             group: &trace.groups[id],
@@ -79,19 +85,19 @@ impl<'a> AnswerBuilder<'a> {
     }
 
     /// A group as it stands, with its newest row at each tap.
-    pub fn of_group(context: QueryContext<'a>, trace: &'a QueryTrace, id: u32, is_detailed: bool) -> AnswerBuilder<'a> {
+    pub fn of_group(query: QueryContext<'a>, trace: &'a QueryTrace, id: u32, is_detailed: bool) -> AnswerBuilder<'a> {
         let group = &trace.groups[id];
-        let mut rows: Vec<Option<&TracedRow>> = (0..=context.plan.stages.len()).map(|tap| group.newest(tap)).collect();
+        let mut rows: Vec<Option<&TracedRow>> = (0..=query.plan.stages.len()).map(|tap| group.newest(tap)).collect();
         // Several rows can share a step. The one that got furthest is then followed throughout, except at an alert or an
         // `OUTPUT`, whose state is what the last of them left.
-        for (stage, operation) in context.plan.stages.iter().map(|stage| &stage.operation).enumerate().rev() {
+        for (stage, operation) in query.plan.stages.iter().map(|stage| &stage.operation).enumerate().rev() {
             let parent = rows[stage + 1].and_then(|child| child.parent.as_deref());
             let has_state = matches!(operation, Operation::Alert(_) | Operation::Output(_));
             if !has_state && parent.is_some_and(|parent| Some(parent.stamp) == group.stamp(stage)) {
                 rows[stage] = parent;
             }
         }
-        AnswerBuilder { context, trace, id, group, rows, row_number: None, is_detailed, shows_other_attempts: false }
+        AnswerBuilder { query, trace, id, group, rows, row_number: None, is_detailed, shows_other_attempts: false }
     }
 
     pub fn at_tap(&self, tap: usize) -> Option<&'a TracedRow> {
@@ -109,7 +115,7 @@ impl<'a> AnswerBuilder<'a> {
 
     /// The newest of some rows, each made an entry only if it is shown.
     pub fn listing<T>(&self, title: String, rows: &[T], entry: impl Fn(&T) -> Entry) -> Listing {
-        let most = if self.is_detailed { self.context.question.most_rows } else { 0 };
+        let most = if self.is_detailed { self.query.question.most_rows } else { 0 };
         let shown = &rows[rows.len().saturating_sub(most)..];
         Listing { title, count: rows.len() as u64, rows: shown.iter().map(entry).collect() }
     }

@@ -24,7 +24,7 @@ const MOST_DETAILED: usize = 10;
 
 /// A query that has run.
 pub(super) struct TracedQuery<'a> {
-    pub context: QueryContext<'a>,
+    pub query: QueryContext<'a>,
     pub trace: &'a QueryTrace,
     /// For each row that it gave, the number of that row among its stream's at the time, and how many those are.
     numbers: Vec<(u64, u64)>,
@@ -49,10 +49,10 @@ type FiringKeys = BTreeMap<Vec<String>, BTreeSet<Key>>;
 /// Numbers the rows of each stream as a run gives them: by step, and within one in the order that the queries run.
 pub(super) fn numbered<'a>(queries: impl Iterator<Item = (QueryContext<'a>, &'a QueryTrace)>) -> Vec<TracedQuery<'a>> {
     let mut queries: Vec<TracedQuery<'a>> =
-        queries.map(|(context, trace)| TracedQuery { context, trace, numbers: Vec::new() }).collect();
+        queries.map(|(query, trace)| TracedQuery { query, trace, numbers: Vec::new() }).collect();
     let mut rows: Vec<(usize, Stamp, usize)> = Vec::new();
-    for (position, TracedQuery { context, trace, .. }) in queries.iter().enumerate() {
-        rows.extend(trace.output.iter().map(|(_, row)| (context.plan.target, row.stamp, position)));
+    for (position, TracedQuery { query, trace, .. }) in queries.iter().enumerate() {
+        rows.extend(trace.output.iter().map(|(_, row)| (query.plan.target, row.stamp, position)));
     }
     rows.sort_unstable();
     for stream in rows.chunk_by(|a, b| a.0 == b.0) {
@@ -64,16 +64,16 @@ pub(super) fn numbered<'a>(queries: impl Iterator<Item = (QueryContext<'a>, &'a 
 /// The answers of every query, for the groups that `key` names or else for those that matter most.
 pub(super) fn of_groups(queries: &[TracedQuery<'_>], key: Option<&TypedKey>) -> Vec<Answer> {
     // A sensor's name says nothing of which room to show, so a query that groups by something else shows its own pick.
-    let knows_key = |TracedQuery { context, trace, .. }: &&TracedQuery<'_>| {
+    let knows_key = |TracedQuery { query, trace, .. }: &&TracedQuery<'_>| {
         let names = |key: &TypedKey| trace.groups.iter().any(|(id, _)| key.names(trace.groups.key(id)));
-        !context.debug_info.group.is_empty() && key.is_some_and(names)
+        !query.debug_info.group.is_empty() && key.is_some_and(names)
     };
-    let meant: Vec<Vec<String>> = queries.iter().filter(knows_key).map(|query| query.context.key_names()).collect();
+    let meant: Vec<Vec<String>> = queries.iter().filter(knows_key).map(|traced| traced.query.key_names()).collect();
     let mut firing = FiringKeys::new();
-    let answers = |query: &TracedQuery<'_>| {
+    let answers = |traced: &TracedQuery<'_>| {
         let applies =
-            meant.is_empty() || query.context.debug_info.group.is_empty() || meant.contains(&query.context.key_names());
-        query.answers(key.filter(|_| applies), firing.entry(query.context.key_names()).or_default())
+            meant.is_empty() || traced.query.debug_info.group.is_empty() || meant.contains(&traced.query.key_names());
+        traced.answers(key.filter(|_| applies), firing.entry(traced.query.key_names()).or_default())
     };
     let last_first: Vec<Vec<Answer>> = queries.iter().rev().map(answers).collect();
     last_first.into_iter().rev().flatten().collect()
@@ -81,21 +81,22 @@ pub(super) fn of_groups(queries: &[TracedQuery<'_>], key: Option<&TypedKey>) -> 
 
 /// The answers for one row of a stream, and for the rows of the same instant that other queries gave on its way.
 pub(super) fn of_row(queries: &[TracedQuery<'_>], stream: &str, number: u64) -> Result<Vec<Answer>, Error> {
-    let writes = |query: &TracedQuery<'_>| names::same(query.context.target(), stream);
-    let asked = |query: &TracedQuery<'_>| query.numbers.iter().position(|it| it.0 == number).filter(|_| writes(query));
-    let mut wanted: Vec<BTreeSet<usize>> = queries.iter().map(|query| asked(query).into_iter().collect()).collect();
+    let writes = |traced: &TracedQuery<'_>| names::same(traced.query.target(), stream);
+    let asked =
+        |traced: &TracedQuery<'_>| traced.numbers.iter().position(|it| it.0 == number).filter(|_| writes(traced));
+    let mut wanted: Vec<BTreeSet<usize>> = queries.iter().map(|traced| asked(traced).into_iter().collect()).collect();
     if wanted.iter().all(BTreeSet::is_empty) {
-        let rows: usize = queries.iter().filter(|query| writes(query)).map(|query| query.numbers.len()).sum();
+        let rows: usize = queries.iter().filter(|traced| writes(traced)).map(|traced| traced.numbers.len()).sum();
         let rows = words::count(rows as u64, "row");
         return Err(Error::Input(format!("`{stream}` has {rows} at that time, so it has no row {number}")));
     }
     let mut last_first = Vec::new();
-    for (position, query) in queries.iter().enumerate().rev() {
+    for (position, traced) in queries.iter().enumerate().rev() {
         let rows = std::mem::take(&mut wanted[position]);
-        let shown = rows.len().min(query.context.question.most_rows.max(1));
+        let shown = rows.len().min(traced.query.question.most_rows.max(1));
         let mut answers = Vec::new();
         for &row in rows.iter().take(shown) {
-            let builder = query.row_builder(row, answers.len());
+            let builder = traced.row_builder(row, answers.len());
             for (stream, identity) in builder.causes() {
                 if let Some((producer, row)) = find(queries, stream, &identity) {
                     wanted[producer].insert(row);
@@ -111,7 +112,7 @@ pub(super) fn of_row(queries: &[TracedQuery<'_>], stream: &str, number: u64) -> 
 /// The query that gave a row of a stream, and which of its rows that is, if it did so at the time.
 fn find(queries: &[TracedQuery<'_>], stream: &str, identity: &Value) -> Option<(usize, usize)> {
     let (stamp, (producer, place)) = (Stamp::from_value(identity)?, Stamp::origin_of(identity)?);
-    let given = &queries.get(producer).filter(|query| query.context.target() == stream)?.trace.output;
+    let given = &queries.get(producer).filter(|traced| traced.query.target() == stream)?.trace.output;
     let row = given.partition_point(|(_, row)| row.stamp < stamp) + place;
     (given.get(row)?.1.stamp == stamp).then_some((producer, row))
 }
@@ -119,30 +120,30 @@ fn find(queries: &[TracedQuery<'_>], stream: &str, identity: &Value) -> Option<(
 impl<'a> TracedQuery<'a> {
     /// `earlier` is how many of the query's answers come before this one.
     fn row_builder(&self, row: usize, earlier: usize) -> AnswerBuilder<'a> {
-        let (id, traced) = &self.trace.output[row];
-        AnswerBuilder::of_row(self.context, self.trace, *id, traced, self.numbers[row], earlier < MOST_DETAILED)
+        let (id, output) = &self.trace.output[row];
+        AnswerBuilder::of_row(self.query, self.trace, *id, output, self.numbers[row], earlier < MOST_DETAILED)
     }
 
     fn is_asked_event(&self, stamp: Stamp) -> bool {
-        matches!(self.context.question.focus, Focus::Event(number) if stamp.event_number() == Some(number))
+        matches!(self.query.question.focus, Focus::Event(number) if stamp.event_number() == Some(number))
     }
 
     /// There is always one answer at least. `firing` has the keys that later queries are firing for, and gains its own.
     fn answers(&self, key: Option<&TypedKey>, firing: &mut BTreeSet<Key>) -> Vec<Answer> {
-        let (TracedQuery { context, trace, .. }, groups) = (self, &self.trace.groups);
-        let is_grouped = !context.debug_info.group.is_empty();
+        let (TracedQuery { query, trace, .. }, groups) = (self, &self.trace.groups);
+        let is_grouped = !query.debug_info.group.is_empty();
         let is_wanted = |id: &u32| match (trace.is_filtered, key) {
             (true, Some(_)) => groups.key(*id)[0] == true.into(),
             (false, Some(key)) if is_grouped => key.names(groups.key(*id)),
             _ => true,
         };
         let mut given: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
-        for (row, (id, traced)) in trace.output.iter().enumerate() {
-            if context.question.focus == Focus::Instant || self.is_asked_event(traced.stamp) {
+        for (row, (id, output)) in trace.output.iter().enumerate() {
+            if query.question.focus == Focus::Instant || self.is_asked_event(output.stamp) {
                 given.entry(*id).or_default().push(row);
             }
         }
-        let deciding = context.deciding_filter();
+        let deciding = query.deciding_filter();
         let priority = |id: u32| {
             let group = &groups[id];
             let passed = |stage: usize| Some(group.newest(stage + 1)?.is_child_of(group.newest(stage)?));
@@ -167,17 +168,17 @@ impl<'a> TracedQuery<'a> {
         chosen.truncate(if is_grouped { needed.max(MOST_GROUPS) } else { 1 });
         let other_groups = if is_grouped { (all.len() - chosen.len()) as u64 } else { 0 };
         if chosen.is_empty() {
-            return vec![Answer { other_groups, ..context.unreached(trace, &all) }];
+            return vec![Answer { other_groups, ..query.unreached(trace, &all) }];
         }
 
         let (mut answers, mut other_rows) = (Vec::new(), 0);
         for (id, priority) in chosen {
             firing.extend((priority <= Priority::Passing).then(|| groups.key(id).clone()));
             let Some(rows) = given.get(&id) else {
-                answers.push(AnswerBuilder::of_group(*context, trace, id, answers.len() < MOST_DETAILED).answer());
+                answers.push(AnswerBuilder::of_group(*query, trace, id, answers.len() < MOST_DETAILED).answer());
                 continue;
             };
-            let shown = &rows[..rows.len().min(context.question.most_rows.max(1))];
+            let shown = &rows[..rows.len().min(query.question.most_rows.max(1))];
             other_rows += (rows.len() - shown.len()) as u64;
             for &row in shown {
                 let builder = self.row_builder(row, answers.len());

@@ -65,11 +65,11 @@ impl QueryContext<'_> {
 
 impl<'a> AnswerBuilder<'a> {
     pub fn answer(&self) -> Answer {
-        let findings: Vec<(usize, Finding)> = (0..self.context.plan.stages.len())
+        let findings: Vec<(usize, Finding)> = (0..self.query.plan.stages.len())
             .flat_map(|stage| self.findings(stage).into_iter().map(move |finding| (stage, finding)))
             .collect();
         let (outcome, verdict) = self.verdict(&findings);
-        let key = self.context.key_names().into_iter().zip(self.trace.groups.key(self.id).iter());
+        let key = self.query.key_names().into_iter().zip(self.trace.groups.key(self.id).iter());
         Answer {
             key: key.map(|(name, part)| Field::new(name, part.clone())).collect(),
             is_firing: self.group.alert.is_firing,
@@ -78,7 +78,7 @@ impl<'a> AnswerBuilder<'a> {
             row: self.row_number.map(|(number, _)| number),
             rows: self.output_row(),
             steps: findings.into_iter().filter(|_| self.is_detailed).map(|(_, finding)| finding.report).collect(),
-            ..self.context.blank()
+            ..self.query.blank()
         }
     }
 
@@ -88,19 +88,19 @@ impl<'a> AnswerBuilder<'a> {
             None => (0, self.at_tap(0).into_iter().collect()),
             Some((stage, log)) => match (log, self.at_tap(stage + 1)) {
                 (_, None) => return Vec::new(),
-                (StageLog::Window(log), Some(report)) => (*stage, log.reported(report)),
+                (StageLog::Window(window), Some(report)) => (*stage, window.log.held(report)),
                 (StageLog::Join(_), Some(joined)) => (stage + 1, vec![joined]),
                 (StageLog::Pattern(_), Some(found)) => (*stage, found.members.iter().map(|(_, row)| &**row).collect()),
             },
         };
-        let sources = self.context.plan.input.sources.iter().zip(self.context.identities(tap));
+        let sources = self.query.plan.input.sources.iter().zip(self.query.identities(tap));
         let sources = sources.filter_map(|(stream, column)| Some((stream.as_str(), column?)));
         sources.flat_map(|(stream, column)| rows.iter().map(move |row| (stream, row.values[column].clone()))).collect()
     }
 
     fn findings(&self, stage: usize) -> Vec<Finding> {
         let log = self.trace.log.as_ref().filter(|(at, _)| *at == stage).map(|(_, log)| log);
-        let finding = match (&self.context.plan.stages[stage].operation, log) {
+        let finding = match (&self.query.plan.stages[stage].operation, log) {
             (Operation::Select(select), _) => return self.filters(stage, select),
             (_, Some(StageLog::Window(log))) => {
                 return self.restriction(stage).into_iter().chain(self.window(stage, log)).collect();
@@ -115,19 +115,19 @@ impl<'a> AnswerBuilder<'a> {
     }
 
     fn output_row(&self) -> Listing {
-        let fields = &self.context.rules.plan().streams[self.context.plan.target].fields;
+        let fields = &self.query.rules.plan().streams[self.query.plan.target].fields;
         let row = |given: &TracedRow| {
             let named =
                 |&(field, column): &(usize, usize)| (fields[field].name.text.to_string(), given.values[column].clone());
-            entry(given.stamp, self.context.debug_info.fills.iter().map(named))
+            entry(given.stamp, self.query.debug_info.fills.iter().map(named))
         };
         let rows: Vec<_> =
-            self.row_number.and(self.at_tap(self.context.plan.stages.len())).map(row).into_iter().collect();
+            self.row_number.and(self.at_tap(self.query.plan.stages.len())).map(row).into_iter().collect();
         Listing { title: "given".into(), count: rows.len() as u64, rows }
     }
 
     fn verdict(&self, findings: &[(usize, Finding)]) -> (Outcome, String) {
-        let (stages, now) = (&self.context.plan.stages, self.context.question.time_us);
+        let (stages, now) = (&self.query.plan.stages, self.query.question.time_us);
         let summary =
             |stage: usize| findings.iter().rfind(|(at, _)| *at == stage).map(|(_, found)| &found.report.summary);
         let alert = stages.iter().position(|stage| matches!(stage.operation, Operation::Alert(_)));
@@ -147,15 +147,14 @@ impl<'a> AnswerBuilder<'a> {
         let waiting = findings.iter().rev().find_map(|(_, finding)| finding.waiting.as_ref());
         let stopped_now = summary(stop).filter(|_| newest.is_some_and(|stamp| stamp.time == now));
         let is_own_wait = findings.iter().any(|(at, finding)| *at == stop && finding.waiting.is_some());
-        let last =
-            self.stamp(stages.len()).map(|stamp| format!("Its last row was at {}.", self.context.at(stamp.time)));
+        let last = self.stamp(stages.len()).map(|stamp| format!("Its last row was at {}.", self.query.at(stamp.time)));
         let why = match (stopped_now.filter(|_| !is_own_wait), waiting) {
             (None, None) if stop == stages.len() => alert.and_then(summary).or(last.as_ref()),
             (stopped, waiting) => stopped.or(waiting).or(summary(stop)),
         };
         let lead = match alert.map(|stage| self.stamp(stage + 1)) {
             Some(Some(since)) if self.group.alert.is_firing => {
-                format!("No row; firing since {}.", self.context.at(since.time))
+                format!("No row; firing since {}.", self.query.at(since.time))
             }
             Some(_) => "No row; not firing.".into(),
             None => "No row.".into(),

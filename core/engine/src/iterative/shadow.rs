@@ -17,15 +17,15 @@ use super::window::{Departure, Listener, Window};
 use crate::operator::Context;
 
 /// A point in a window's history: a time, and the number of the last row that had arrived. Rows are numbered from 1.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Moment {
     pub time_us: i64,
     pub row: u64,
 }
 
 pub(crate) struct ShadowWindow {
-    /// Each window with the input columns of its key. It is given rows that have those columns and then the number.
-    windows: Vec<(Window, Vec<usize>, Rows)>,
+    /// Each window with the input columns of its key.
+    windows: Vec<(Window, Vec<usize>)>,
     is_sliding: bool,
     expiry: Option<Expiry>,
     reports: Rows,
@@ -33,62 +33,51 @@ pub(crate) struct ShadowWindow {
 
 impl ShadowWindow {
     pub fn new(keep: &Keep, group: &[usize], empties: Empties) -> ShadowWindow {
-        let is_sliding = matches!(keep, Keep::Sliding(_));
-        let width = if is_sliding { 0 } else { 1 + group.len() };
+        let retention = if let Keep::Sliding(retention) = keep { Some(retention) } else { None };
+        let expiry = retention.and_then(|retention| retention.expiry.clone());
+        let width = if retention.is_some() { 0 } else { group.len() + 1 };
+        // A window is given rows that have the columns of its key, and then the row's number.
         let window = |keep: Keep, key: &[usize]| {
-            let plan = plan::Window {
-                group: (0..key.len()).collect(),
-                keep,
-                reports_losses: false,
-                empties,
-                carried: (0..width).collect(),
-                accumulations: Vec::new(),
-                properties: Vec::new(),
-                screen: None,
-            };
-            (Window::keeping(&plan, vec![key.len()]), key.to_vec(), Rows::new(key.len() + 1))
+            let (group, carried) = ((0..key.len()).collect(), (0..width).collect());
+            let (accumulations, properties, screen, reports_losses) = Default::default();
+            let plan =
+                plan::Window { group, keep, reports_losses, empties, carried, accumulations, properties, screen };
+            (Window::keeping(&plan, vec![key.len()]), key.to_vec())
         };
-        let expiry = if let Keep::Sliding(retention) = keep { retention.expiry.clone() } else { None };
         let capped = |cap: &Cap| {
             let caps = vec![Cap { rows: cap.rows, key: (0..cap.key.len()).collect() }];
             window(Keep::Sliding(Retention { caps, expiry: expiry.clone() }), &cap.key)
         };
-        let windows = match keep {
-            Keep::Sliding(Retention { caps, .. }) if !caps.is_empty() => caps.iter().map(capped).collect(),
+        let windows = match retention {
+            None => vec![window(keep.clone(), group)],
             // Rows expire whatever their group, so one group will do.
-            Keep::Sliding(_) => expiry.iter().map(|_| window(keep.clone(), &[])).collect(),
-            _ => vec![window(keep.clone(), group)],
+            Some(retention) if retention.caps.is_empty() => expiry.iter().map(|_| window(keep.clone(), &[])).collect(),
+            Some(retention) => retention.caps.iter().map(capped).collect(),
         };
-        ShadowWindow { windows, is_sliding, expiry, reports: Rows::new(width) }
+        ShadowWindow { windows, is_sliding: retention.is_some(), expiry, reports: Rows::new(width) }
     }
 
-    /// Takes these `rows` of the input, whose first row has the number after `before`. `left` is told the number of each
-    /// row that leaves, and the first moment at which it is not held. If it is told twice, the earlier moment counts.
-    pub fn run(
-        &mut self,
-        input: &Frame<'_>,
-        rows: impl Iterator<Item = usize>,
-        before: u64,
-        cx: &Context<'_>,
-        mut left: impl FnMut(u64, Moment),
-    ) {
+    /// Takes these `rows` of the input, whose first row has the number `first`. Gives the number of each row that leaves,
+    /// with the first moment at which it is not held. If a row is named twice, the earlier moment counts.
+    pub fn run(&mut self, input: &Frame<'_>, rows: &[u32], first: u64, cx: &Context<'_>) -> Vec<(u64, Moment)> {
         // One cap alone holds more than all of them do, and the query's own window has been held to the limits.
         let mut limits = Limits::default();
         (limits.keys, limits.rows) = (u64::MAX, u64::MAX);
         // A row that expires at some instant is gone for every step of that instant.
         let until = if self.is_sliding { Stamp::judging(cx.until.time) } else { cx.until };
         let cx = Context { until, limits: &limits, env: Env::new(cx.env.zone), ..*cx };
-        let rows: Vec<u32> = rows.map(|row| row as u32).collect();
-        for (window, key, taken) in &mut self.windows {
-            taken.clear();
-            taken.gather(input.stamps, key.iter().map(|&column| input.columns[column]), &rows);
-            rows.iter()
-                .for_each(|&row| taken.columns[key.len()].push(Value::Float((before + 1 + u64::from(row)) as f64)));
-            self.reports.clear();
-            let mut relay = Relay { taken, expiry: self.expiry.as_ref(), left: &mut left };
-            let outcome = window.run_with(&taken.frame(), &cx, &mut self.reports, &mut relay);
+        let mut left = Vec::new();
+        for (window, key) in &mut self.windows {
+            let mut taken = Rows::new(key.len() + 1);
+            taken.gather(input.stamps, key.iter().map(|&column| input.columns[column]), rows);
+            rows.iter().for_each(|&row| taken.columns[key.len()].push(Value::Float((first + u64::from(row)) as f64)));
+            let (reports, expiry) = (&mut self.reports, self.expiry.as_ref());
+            reports.clear();
+            let mut recorder = Recorder { taken: &taken, expiry, reports, left: &mut left };
+            let outcome = window.run_with(&taken.frame(), &cx, &mut recorder);
             debug_assert!(outcome.is_ok(), "a shadow has no limits");
         }
+        left
     }
 
     /// For a window that does not slide: the number of the newest row, and the key, of one of the last run's reports.
@@ -103,24 +92,28 @@ fn number(columns: &[Column], row: usize) -> u64 {
     columns[columns.len() - 1].get(row).as_f64().unwrap_or_default() as u64
 }
 
-/// Turns each reason for leaving into a moment.
-struct Relay<'a, F> {
+struct Recorder<'a> {
     taken: &'a Rows,
     expiry: Option<&'a Expiry>,
-    left: F,
+    reports: &'a mut Rows,
+    left: &'a mut Vec<(u64, Moment)>,
 }
 
-impl<F: FnMut(u64, Moment)> Listener for Relay<'_, F> {
+impl Listener for Recorder<'_> {
+    fn reports(&mut self) -> &mut Rows {
+        self.reports
+    }
+
     fn leaving(&mut self, rows: &HeldRows, leaves: impl Fn(usize) -> bool, why: Departure) {
-        for row in rows.rows().take_while(|&row| leaves(row)) {
-            let (time_us, after) = match why {
-                Departure::Expired => (self.expiry.map_or(i64::MAX, |expiry| expiry.of(rows.time(row))), 0),
-                Departure::PushedOut { by } => (self.taken.stamps[by].time, number(&self.taken.columns, by)),
-                Departure::Hopped { at_us } => (at_us, 0),
+        for held in rows.rows().take_while(|&held| leaves(held)) {
+            let (time_us, row) = match why {
+                Departure::Expired => (self.expiry.map_or(i64::MAX, |expiry| expiry.of(rows.time(held))), 0),
+                Departure::PushedOut(by) => (self.taken.stamps[by].time, number(&self.taken.columns, by)),
+                Departure::Hopped(time_us) => (time_us, 0),
                 // A batch's rows are still there for its report, whose moment has the number of the newest of them.
-                Departure::Closed { at_us } => (at_us, number(&rows.columns, rows.rows().end - 1) + 1),
+                Departure::Closed(time_us) => (time_us, number(&rows.columns, rows.rows().end - 1) + 1),
             };
-            (self.left)(number(&rows.columns, row), Moment { time_us, row: after });
+            self.left.push((number(&rows.columns, held), Moment { time_us, row }));
         }
     }
 }

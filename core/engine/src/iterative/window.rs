@@ -19,32 +19,31 @@ use crate::aggregate::{Args, Family, Reader};
 use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
 use crate::state::{KeyColumns, Keyed, Timers, bytes, decode, encode};
 
-/// Is told when rows leave. A run passes `()`, for which the calls compile to nothing.
-///
-/// It is not told of rows that leave by a cap other than a [`plain_cap`].
+/// Takes a window's reports, and is told when rows leave. A run passes plain [`Rows`], for which `leaving` compiles to
+/// nothing. Rows that leave by a cap other than a [`plain_cap`] are not reported.
 pub(super) trait Listener {
+    fn reports(&mut self) -> &mut Rows;
+
     /// Called before a group drops its oldest rows, up to the first for which `leaves` is false.
     fn leaving(&mut self, _rows: &HeldRows, _leaves: impl Fn(usize) -> bool, _why: Departure) {}
 }
 
-impl Listener for () {}
+impl Listener for Rows {
+    fn reports(&mut self) -> &mut Rows {
+        self
+    }
+}
 
 /// Why rows leave a window.
 #[derive(Clone, Copy)]
 pub(super) enum Departure {
     Expired,
     /// The input row at this position needs the room.
-    PushedOut {
-        by: usize,
-    },
+    PushedOut(usize),
     /// They are older than the hop that ends at this time.
-    Hopped {
-        at_us: i64,
-    },
-    /// Their batch or session ends.
-    Closed {
-        at_us: i64,
-    },
+    Hopped(i64),
+    /// Their batch or session ends at this time.
+    Closed(i64),
 }
 
 pub(crate) struct Window {
@@ -97,17 +96,17 @@ impl Group {
         plan: &plan::Window,
         has_left: impl Fn(i64) -> bool,
         why: Departure,
-        listener: &mut impl Listener,
+        out: &mut impl Listener,
     ) {
-        listener.leaving(&self.rows, |row| has_left(self.rows.time(row)), why);
+        out.leaving(&self.rows, |row| has_left(self.rows.time(row)), why);
         self.note_leaving(plan, |rows, row| has_left(rows.time(row)));
         self.rows.drop_while(has_left);
     }
 
     #[inline]
-    fn drop_expired(&mut self, plan: &plan::Window, retention: &Retention, now: i64, listener: &mut impl Listener) {
+    fn drop_expired(&mut self, plan: &plan::Window, retention: &Retention, now: i64, out: &mut impl Listener) {
         if let Some(expiry) = &retention.expiry {
-            self.drop_while(plan, |time| expiry.of(time) <= now, Departure::Expired, listener);
+            self.drop_while(plan, |time| expiry.of(time) <= now, Departure::Expired, out);
         }
     }
 }
@@ -136,23 +135,22 @@ impl Window {
         &mut self,
         input: &Frame<'_>,
         cx: &Context<'_>,
-        out: &mut Rows,
-        listener: &mut impl Listener,
+        out: &mut impl Listener,
     ) -> Result<(), LimitExceeded> {
         let keys = KeyColumns::new(input, &self.plan.group);
         // A session's deadline comes before the rows of its step. Every other timer comes after them.
         let timers_first = matches!(self.plan.keep, Keep::Session(_));
         for (row, &stamp) in input.stamps.iter().enumerate() {
-            self.run_timers(|due| due < stamp || (timers_first && due == stamp), cx, out, listener)?;
-            self.arrive(input, row, &keys.at(row), cx, out, listener);
+            self.run_timers(|due| due < stamp || (timers_first && due == stamp), cx, out)?;
+            self.arrive(input, row, &keys.at(row), cx, out);
         }
-        self.run_timers(|due| due <= cx.until, cx, out, listener)?;
+        self.run_timers(|due| due <= cx.until, cx, out)?;
         if cx.flush && matches!(self.plan.keep, Keep::Rows(_)) {
             let mut partial: Vec<u32> = self.state.groups.iter().map(|(id, _)| id).collect();
             self.state.groups.sort(&mut partial);
             for id in partial {
-                report(&self.plan, &self.state.groups[id], cx.until, cx, out);
-                listener.leaving(&self.state.groups[id].rows, |_| true, Departure::Closed { at_us: cx.until.time });
+                report(&self.plan, &self.state.groups[id], cx.until, cx, out.reports());
+                out.leaving(&self.state.groups[id].rows, |_| true, Departure::Closed(cx.until.time));
                 self.state.remove(id);
             }
         }
@@ -160,15 +158,7 @@ impl Window {
         cx.check(LimitExceeded::HeldRows, self.state.held)
     }
 
-    fn arrive(
-        &mut self,
-        input: &Frame<'_>,
-        row: usize,
-        key: &[Value],
-        cx: &Context<'_>,
-        out: &mut Rows,
-        listener: &mut impl Listener,
-    ) {
+    fn arrive(&mut self, input: &Frame<'_>, row: usize, key: &[Value], cx: &Context<'_>, out: &mut impl Listener) {
         let Window { plan, kept, carries_over, state } = self;
         let stamp = input.stamps[row];
         let id = state.groups.find(key).unwrap_or_else(|| {
@@ -181,7 +171,7 @@ impl Window {
             group.since = stamp.time;
         }
         if let Keep::Sliding(retention) = &plan.keep {
-            state.make_room(id, (plan, retention), input, row, cx, listener);
+            state.make_room(id, (plan, retention), input, row, cx, out);
         }
         let time = if matches!(plan.keep, Keep::Clock(_) | Keep::Hop { .. }) { stamp.batch_time() } else { stamp.time };
         let group = &mut state.groups[id];
@@ -190,12 +180,12 @@ impl Window {
         group.newest.extend(plan.carried.iter().map(|&column| input.columns[column].get(row)));
         let due = match &plan.keep {
             Keep::Sliding(retention) => {
-                report(plan, group, stamp, cx, out);
+                report(plan, group, stamp, cx, out.reports());
                 next_loss(retention, group)
             }
             Keep::Rows(size) if group.rows.len() as u64 == *size => {
-                report(plan, group, stamp, cx, out);
-                listener.leaving(&group.rows, |_| true, Departure::Closed { at_us: time });
+                report(plan, group, stamp, cx, out.reports());
+                out.leaving(&group.rows, |_| true, Departure::Closed(time));
                 return state.remove(id);
             }
             Keep::Rows(_) => None,
@@ -225,8 +215,7 @@ impl Window {
         &mut self,
         is_due: impl Fn(Stamp) -> bool,
         cx: &Context<'_>,
-        out: &mut Rows,
-        listener: &mut impl Listener,
+        out: &mut impl Listener,
     ) -> Result<(), LimitExceeded> {
         let Window { plan, carries_over, state, .. } = self;
         let empties = if cx.ended { Empties::Never } else { plan.empties };
@@ -235,18 +224,18 @@ impl Window {
             group.due = None;
             let reports = match &plan.keep {
                 Keep::Sliding(retention) => {
-                    group.drop_expired(plan, retention, stamp.time, listener);
+                    group.drop_expired(plan, retention, stamp.time, out);
                     plan.reports_losses && !cx.ended
                 }
                 Keep::Hop { length, period } => {
                     let start = period.before(stamp.time, *length);
-                    group.drop_while(plan, |time| time < start, Departure::Hopped { at_us: stamp.time }, listener);
+                    group.drop_while(plan, |time| time < start, Departure::Hopped(stamp.time), out);
                     group.rows.len() > 0 || empties != Empties::Never
                 }
                 _ => group.rows.len() > 0 || empties != Empties::Never,
             };
             if reports {
-                report(plan, group, stamp, cx, out);
+                report(plan, group, stamp, cx, out.reports());
             }
             let has_rows = group.rows.len() > 0;
             let (lives_on, next) = match &plan.keep {
@@ -255,17 +244,17 @@ impl Window {
                 Keep::Clock(calendar) if empties.follow(has_rows) => (true, Some(next_edge(calendar, stamp))),
                 _ => (false, None),
             };
-            let closed = Departure::Closed { at_us: stamp.time };
+            let closed = Departure::Closed(stamp.time);
             if lives_on || *carries_over {
                 if let Keep::Clock(_) = plan.keep {
-                    group.drop_while(plan, |_| true, closed, listener);
+                    group.drop_while(plan, |_| true, closed, out);
                 }
                 state.schedule(id, next);
             } else {
-                listener.leaving(&group.rows, |_| true, closed);
+                out.leaving(&group.rows, |_| true, closed);
                 state.remove(id);
             }
-            cx.check(LimitExceeded::EmittedRows, out.len())?;
+            cx.check(LimitExceeded::EmittedRows, out.reports().len())?;
         }
         Ok(())
     }
@@ -319,13 +308,13 @@ impl State {
         input: &Frame<'_>,
         row: usize,
         cx: &Context<'_>,
-        listener: &mut impl Listener,
+        out: &mut impl Listener,
     ) {
         let (now, by, group) = (input.stamps[row].time, &plan.group, &mut self.groups[id]);
-        group.drop_expired(plan, retention, now, listener);
+        group.drop_expired(plan, retention, now, out);
         if let Some(cap) = plain_cap(retention, by) {
             if group.rows.len() as u64 == cap.rows {
-                listener.leaving(&group.rows, |held| held == group.rows.rows().start, Departure::PushedOut { by: row });
+                out.leaving(&group.rows, |held| held == group.rows.rows().start, Departure::PushedOut(row));
                 group.note_leaving(plan, |rows, row| row == rows.rows().start);
                 group.rows.drop_oldest(1);
             }
@@ -339,7 +328,7 @@ impl State {
         };
         for other in reached {
             let group = &mut self.groups[other];
-            group.drop_expired(plan, retention, now, listener);
+            group.drop_expired(plan, retention, now, out);
             let rows = &mut group.rows;
             retention
                 .caps
@@ -371,7 +360,7 @@ impl State {
 
 impl Operator for Window {
     fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
-        self.run_with(input, cx, out, &mut ())
+        self.run_with(input, cx, out)
     }
 
     fn next_due(&self, ended: bool) -> Option<Stamp> {

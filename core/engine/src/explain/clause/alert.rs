@@ -8,22 +8,22 @@ use crate::explain::words;
 
 impl AnswerBuilder<'_> {
     pub fn alert(&self, stage: usize, alert: &Alert) -> Option<Finding> {
-        let (row, written, state) = (self.at_tap(stage)?, self.context.written.alert.as_ref()?, &self.group.alert);
+        let (row, written, state) = (self.at_tap(stage)?, self.query.written.alert.as_ref()?, &self.group.alert);
         // If the row as last judged changed the alert, the condition to show is the one that made the change.
         let change = self.at_tap(stage + 1).filter(|change| change.is_child_of(row));
         let clears = change.map_or(state.is_firing, |change| !change.is_firing());
         let hold_us = alert.awaited(clears).duration_us;
-        let forecast = ClockForecast::of(self.context, alert, clears, row).filter(|_| change.is_none());
+        let forecast = ClockForecast::of(self.query, alert, clears, row).filter(|_| change.is_none());
         let row = forecast.as_ref().map_or(row, |forecast| &forecast.now);
         let condition = &written.clear.as_ref().filter(|_| clears).unwrap_or(&written.raise).condition;
-        let (spans, mut checks) = (parts(condition), self.context.checks(parts(condition), row));
+        let (spans, mut checks) = (parts(condition), self.query.checks(parts(condition), row));
         // The compiler records no term for a very large part, and the others alone would not give the condition's value.
         if checks.len() < spans.len() {
-            checks = self.context.checks([condition.span], row);
+            checks = self.query.checks([condition.span], row);
         }
-        let (reason, judged) = (because(&checks), self.context.at(row.stamp.time));
+        let (reason, judged) = (because(&checks), self.query.at(row.stamp.time));
         let (verb, past) = if clears { ("resolve", "resolved") } else { ("fire", "fired") };
-        let hold = words::duration(hold_us);
+        let (hold, time) = (words::duration(hold_us), |us| self.query.at(us));
 
         let waiting = state.since_us.filter(|_| change.is_none());
         let turn = forecast.as_ref().and_then(|forecast| forecast.turn).filter(|&(turn_us, truth)| match waiting {
@@ -31,24 +31,22 @@ impl AnswerBuilder<'_> {
             None => truth,
         });
         let (summary, bounds_us) = match (change, waiting, state.broken_us) {
-            (Some(change), ..) if hold_us == 0 => {
-                (format!("it {past} at {}{reason}", self.context.at(change.stamp.time)), None)
-            }
+            (Some(change), ..) if hold_us == 0 => (format!("it {past} at {}{reason}", time(change.stamp.time)), None),
             (Some(change), ..) => {
                 let (start, end) = (change.stamp.time - hold_us, change.stamp.time);
-                let (since, at) = (self.context.at(start), self.context.at(end));
+                let (since, at) = (time(start), time(end));
                 (format!("it {past} at {at}, after a hold of {hold} from {since}{reason}"), Some((start, end)))
             }
             (_, Some(start), _) => {
-                let (since, at) = (self.context.at(start), self.context.at(start + hold_us));
+                let (since, at) = (time(start), time(start + hold_us));
                 let will = if turn.is_some() { "would" } else { "will" };
-                let left = words::duration(start + hold_us - self.context.question.time_us);
+                let left = words::duration(start + hold_us - self.query.question.time_us);
                 let summary =
                     format!("a hold of {hold} began at {since}, and {will} {verb} it at {at}, in {left}{reason}");
                 (summary, Some((start, start + hold_us)))
             }
             (.., Some((start, end))) => {
-                let (since, at, lasted) = (self.context.at(start), self.context.at(end), words::duration(end - start));
+                let (since, at, lasted) = (time(start), time(end), words::duration(end - start));
                 let broke = format!("The last hold began at {since} and broke at {at}, after {lasted} of {hold}");
                 (format!("it was judged at {judged}{reason}. {broke}"), Some((start, end)))
             }
@@ -58,16 +56,17 @@ impl AnswerBuilder<'_> {
         let summary = if is_null { summary + ". Null changes nothing" } else { summary };
         let summary = match turn {
             Some((us, true)) => {
-                format!("{summary}. As things stand, the clock meets the condition at {}", self.context.at(us))
+                format!("{summary}. As things stand, the clock meets the condition at {}", time(us))
             }
             Some((us, false)) => {
-                format!("{summary}. As things stand, the clock breaks the hold at {}", self.context.at(us))
+                format!("{summary}. As things stand, the clock breaks the hold at {}", time(us))
             }
             None => summary,
         };
-        let mut finding = Finding::new("ALERT", Some(row.stamp), &summary).with(checks);
-        finding.waiting = (waiting.is_some() || turn.is_some()).then(|| finding.report.summary.clone());
-        finding.report.bounds_us = bounds_us;
-        Some(finding)
+        Some(
+            Finding::new("ALERT", Some(row.stamp), &summary)
+                .with(checks)
+                .over(bounds_us, waiting.is_some() || turn.is_some()),
+        )
     }
 }

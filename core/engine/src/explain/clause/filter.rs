@@ -42,7 +42,7 @@ impl QueryContext<'_> {
 impl AnswerBuilder<'_> {
     /// One finding for each clause that the stage applies, up to the first that stops the row.
     pub fn filters(&self, stage: usize, select: &Select) -> Vec<Finding> {
-        let (Some(row), written) = (self.at_tap(stage), self.context.written) else { return Vec::new() };
+        let (Some(row), written) = (self.at_tap(stage), self.query.written) else { return Vec::new() };
         if written.distinct.is_some_and(|span| applies(select, &span)) {
             return self.distinct(stage, row);
         }
@@ -54,12 +54,12 @@ impl AnswerBuilder<'_> {
     fn clauses(&self, spans: [Vec<Span>; 2], row: &TracedRow, went_on: bool) -> (Vec<Finding>, bool) {
         let mut findings = Vec::new();
         for (name, spans) in ["WHERE", "HAVING"].into_iter().zip(spans).filter(|(_, spans)| !spans.is_empty()) {
-            let checks = self.context.checks(&spans, row);
+            let checks = self.query.checks(&spans, row);
             let passes =
                 went_on || (checks.len() == spans.len() && checks.iter().all(|check| check.value == Some(true)));
             let (verb, reason) =
                 if passes { ("passed", because(&checks)) } else { ("did not pass", because_not(&checks)) };
-            let summary = format!("{} {verb} {name}{reason}", self.context.row_at(row.stamp));
+            let summary = format!("{} {verb} {name}{reason}", self.query.row_at(row.stamp));
             findings.push(Finding::new(name, Some(row.stamp), &summary).with(checks));
             if !passes {
                 return (findings, false);
@@ -71,7 +71,7 @@ impl AnswerBuilder<'_> {
     /// What a named window's reader made of the newest row in its window.
     pub fn restriction(&self, stage: usize) -> Option<Finding> {
         let (mut findings, passes) =
-            self.clauses([self.context.deferred_filter(), Vec::new()], self.at_tap(stage)?, false);
+            self.clauses([self.query.deferred_filter(), Vec::new()], self.at_tap(stage)?, false);
         let mut finding = findings.pop()?;
         if !passes {
             finding.report.summary += " The window holds it, and the aggregates leave it out.";
@@ -83,11 +83,11 @@ impl AnswerBuilder<'_> {
     fn distinct(&self, stage: usize, judged: &TracedRow) -> Vec<Finding> {
         let Some(row) = judged.parent.as_deref() else { return Vec::new() };
         let is_window = |stage: &Operation| matches!(stage, Operation::Window(window) if !is_for_distinct(window));
-        let has_window = self.context.plan.stages.iter().any(|stage| is_window(&stage.operation));
-        let filter = if has_window { Vec::new() } else { self.context.deferred_filter() };
-        let having = self.context.written.having.iter().flat_map(parts).collect();
+        let has_window = self.query.plan.stages.iter().any(|stage| is_window(&stage.operation));
+        let filter = if has_window { Vec::new() } else { self.query.deferred_filter() };
+        let having = self.query.written.having.iter().flat_map(parts).collect();
         let (mut findings, passes) = self.clauses([filter, having], row, self.passed(stage));
-        let name = self.context.row_at(row.stamp);
+        let name = self.query.row_at(row.stamp);
         let summary = if self.passed(stage) {
             format!("{name} gave a row unlike any other in the window")
         } else {

@@ -33,11 +33,11 @@ impl AnswerBuilder<'_> {
         } else {
             self.unjoined(join, row, &others, &held)
         };
-        let summary = format!("{} of `{}` {what}", self.context.row_at(row.stamp), self.stream(trigger));
+        let summary = format!("{} of `{}` {what}", self.query.row_at(row.stamp), self.stream(trigger));
         let mut finding = Finding::new("JOIN", Some(row.stamp), &summary).with(checks);
         for (position, (side, rows)) in join.sides.iter().zip(&held).enumerate() {
             let entry = |other: &&TracedRow| {
-                self.context.entry(stage, self.shown_at(position, other.stamp), &other.values, |column| {
+                self.query.entry(stage, self.shown_at(position, other.stamp), &other.values, |column| {
                     side.columns.contains(&column)
                 })
             };
@@ -47,11 +47,11 @@ impl AnswerBuilder<'_> {
     }
 
     fn stream(&self, side: usize) -> &str {
-        self.context.written.sources[side].stream.text()
+        self.query.written.sources[side].stream.text()
     }
 
     fn shown_at(&self, side: usize, came: Stamp) -> Stamp {
-        if self.context.rules.plan().stream(self.stream(side), StreamKind::Table).is_some() { timeless() } else { came }
+        if self.query.rules.plan().stream(self.stream(side), StreamKind::Table).is_some() { timeless() } else { came }
     }
 
     fn partner(&self, side: usize, came: Stamp) -> String {
@@ -62,7 +62,7 @@ impl AnswerBuilder<'_> {
     }
 
     fn join_checks(&self, join: &Join, row: &TracedRow) -> Vec<Check> {
-        self.context.checks(conditions(join).map(|condition| condition.span), row)
+        self.query.checks(conditions(join).map(|condition| condition.span), row)
     }
 
     /// Why a new row is in no joined row, in the words that follow its name.
@@ -92,7 +92,7 @@ impl AnswerBuilder<'_> {
         // What a subquery held is known only for the rows that were there. If all else holds, that is what failed.
         let is_unknown = |span: &Span| checks.iter().all(|check| check.span != (span.start..span.end));
         let unknown = conditions(join).map(|condition| condition.span).filter(is_unknown);
-        let unknown: Vec<String> = unknown.map(|span| format!("`{}`", self.context.text(span))).collect();
+        let unknown: Vec<String> = unknown.map(|span| format!("`{}`", self.query.text(span))).collect();
         let why = match because_not(&checks) {
             why if why.is_empty() && !unknown.is_empty() => format!(": {} did not hold", unknown.join(" or ")),
             why => why,
@@ -111,9 +111,8 @@ impl AnswerBuilder<'_> {
     ) -> Option<&'k TracedRow> {
         let mut fill = |other: &TracedRow| {
             side.columns.iter().for_each(|&column| row.values[column] = other.values[column].clone());
-            let holds = |condition: &&Condition| {
-                row.value(&condition.test, &self.context.rules.plan().zone) == Some(true.into())
-            };
+            let holds =
+                |condition: &&Condition| row.value(&condition.test, &self.query.rules.plan().zone) == Some(true.into());
             let met: Vec<_> = conditions(join).filter(holds).collect();
             (met.iter().filter(|it| matches!(it.test, Expr::Compare(Comparison::Equal, ..))).count(), met.len())
         };

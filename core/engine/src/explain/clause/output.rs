@@ -8,7 +8,7 @@ use crate::explain::words;
 impl AnswerBuilder<'_> {
     pub fn output(&self, stage: usize, output: &OutputControl) -> Option<Finding> {
         let (came, last_out, is_out) = (self.at_tap(stage)?.stamp, self.at_tap(stage + 1), self.passed(stage));
-        let (row, at) = (self.context.row_at(came), |us| self.context.at(us));
+        let (row, at) = (self.query.row_at(came), |us| self.query.at(us));
         let waits = !is_out && matches!(output.rule, OutputRule::Debounce(_));
         let (summary, bounds_us) = match &output.rule {
             OutputRule::OnChange(_) if !is_out => {
@@ -37,16 +37,13 @@ impl AnswerBuilder<'_> {
                 (summary, Some((came.time, end)))
             }
         };
-        let mut finding = Finding::new("OUTPUT", Some(came), &summary);
-        finding.waiting = waits.then(|| finding.report.summary.clone());
-        finding.report.bounds_us = bounds_us;
-        Some(finding)
+        Some(Finding::new("OUTPUT", Some(came), &summary).over(bounds_us, waits))
     }
 
     /// Only `firing` rows start an alert's cool-down, and only they wait for its end.
     fn alert_cool_down(&self, stage: usize, length_us: i64) -> Option<Finding> {
         let (came, went) = (self.at_tap(stage)?, self.at_tap(stage + 1).filter(|_| self.passed(stage)));
-        let at = |us| self.context.at(us);
+        let at = |us| self.query.at(us);
         let row =
             format!("the `{}` row of {}", if came.is_firing() { "firing" } else { "resolved" }, at(came.stamp.time));
         let from = |start_us: i64| Some((start_us, start_us + length_us));
@@ -72,9 +69,6 @@ impl AnswerBuilder<'_> {
                 (format!("{row} was dropped, since {cool_down} had held back its `firing` row"), Some((start, end)))
             }
         };
-        let mut finding = Finding::new("OUTPUT", Some(came.stamp), &summary);
-        finding.waiting = (came.is_firing() && went.is_none()).then(|| finding.report.summary.clone());
-        finding.report.bounds_us = bounds_us;
-        Some(finding)
+        Some(Finding::new("OUTPUT", Some(came.stamp), &summary).over(bounds_us, came.is_firing() && went.is_none()))
     }
 }

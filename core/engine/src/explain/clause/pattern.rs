@@ -21,7 +21,7 @@ use crate::operator::Context;
 
 /// One key's recent events. An event is given by its position among them.
 struct KeyHistory<'a> {
-    context: QueryContext<'a>,
+    query: QueryContext<'a>,
     stage: usize,
     plan: &'a Pattern,
     events: Vec<&'a LoggedEvent>,
@@ -34,19 +34,15 @@ impl AnswerBuilder<'_> {
     pub fn pattern(&self, stage: usize, plan: &Pattern, log: &PatternLog) -> Option<Finding> {
         let Some((_, key)) = self.group.pattern_key else {
             let stamp = self.stamp(stage)?;
-            let summary = format!("{} has a null key, which matches nothing", self.context.row_at(stamp));
+            let summary = format!("{} has a null key, which matches nothing", self.query.row_at(stamp));
             return Some(Finding::new("MATCHING", Some(stamp), &summary));
         };
         let is_alone = self.row_number.is_some() && !(self.shows_other_attempts && self.is_detailed);
-        let history = KeyHistory {
-            context: self.context,
-            stage,
-            plan,
-            events: if is_alone { Vec::new() } else { log.of_key(key) },
-        };
+        let history =
+            KeyHistory { query: self.query, stage, plan, events: if is_alone { Vec::new() } else { log.of_key(key) } };
         let own = self.row_number.and(self.at_tap(stage + 1));
         let oldest_us = log.keys[key].anchor_us.map_or(i64::MAX, |anchor| anchor - 2 * plan.scope_us);
-        let now = self.context.question.time_us;
+        let now = self.query.question.time_us;
         // A match that has given a row has an answer of its own.
         let has_answer =
             |logged: &LoggedEvent| own.zip(logged.led.as_ref()).is_some_and(|(own, (at, _))| at.time >= own.stamp.time);
@@ -59,7 +55,7 @@ impl AnswerBuilder<'_> {
         firsts.sort_by_key(|&first| {
             (history.events[first].led.as_ref().is_none_or(|(at, _)| at.time < now), Reverse(first))
         });
-        let left_out = firsts.len().saturating_sub(self.context.question.most_rows.max(1));
+        let left_out = firsts.len().saturating_sub(self.query.question.most_rows.max(1));
         firsts.truncate(firsts.len() - left_out);
         firsts.sort_unstable();
         let attempts: Vec<DatedAttempt> = firsts.into_iter().filter_map(|first| history.describe(first)).collect();
@@ -86,7 +82,7 @@ impl KeyHistory<'_> {
     /// Sums the attempts up by one that changed at the time, or else one that is waiting, or else the newest. `matched` is
     /// whether the group had a match at the time.
     fn sum_up(&self, attempts: &[DatedAttempt], leading: u64, matched: bool) -> Finding {
-        let now = self.context.question.time_us;
+        let now = self.query.question.time_us;
         let rank = |(attempt, last_us): &&DatedAttempt| {
             (*last_us, (attempt.fate == Fate::Matched) == matched, attempt.fate != Fate::Passed, attempt.members.len())
         };
@@ -109,7 +105,7 @@ impl KeyHistory<'_> {
     }
 
     fn at(&self, us: i64) -> String {
-        self.context.at(us)
+        self.query.at(us)
     }
 
     fn source(&self, role: usize) -> usize {
@@ -123,12 +119,12 @@ impl KeyHistory<'_> {
 
     /// An event under its source, or without one if it only came in between.
     fn entry(&self, source: Option<usize>, event: &TracedRow) -> (String, Entry) {
-        let (input, identities) = (&self.context.plan.input, self.context.identities(self.stage));
+        let (input, identities) = (&self.query.plan.input, self.query.identities(self.stage));
         let is_own = |column: &Option<usize>| column.is_some_and(|column| !event.values[column].is_null());
         let stream = source.or_else(|| identities.iter().position(is_own)).map(|source| &input.sources[source]);
         let is_shown =
             |column: usize| input.columns.get(column).is_some_and(|(of, _)| Some(&input.sources[*of]) == stream);
-        let mut entry = self.context.entry(self.stage, event.stamp, &event.values, is_shown);
+        let mut entry = self.query.entry(self.stage, event.stamp, &event.values, is_shown);
         entry.fields = distinct(entry.fields);
         (source.map_or("between".into(), |source| self.plan.labels[source].to_string()), entry)
     }
@@ -143,12 +139,12 @@ impl KeyHistory<'_> {
             row.values[column] =
                 member.map_or(Value::Null, |&(_, event)| self.events[event].row.values[column].clone());
         }
-        self.context.checks(conditions.iter().map(|condition| condition.span), &row)
+        self.query.checks(conditions.iter().map(|condition| condition.span), &row)
     }
 
     /// The source that each column of an event belongs to. That includes computed keys, and each `prev` with its argument.
     fn column_sources(&self) -> Vec<Option<usize>> {
-        let query = self.context.plan;
+        let query = self.query.plan;
         let mut sources: Vec<Option<usize>> = query.input.columns.iter().map(|(source, _)| Some(*source)).collect();
         for stage in &query.stages[..self.stage] {
             sources = match &stage.operation {
@@ -179,7 +175,7 @@ impl KeyHistory<'_> {
         };
         let role = (self.events[event].stream_roles & leading).trailing_zeros() as usize;
         let checks = self.checks(&self.plan.roles[role].filter, &[(role, event)]);
-        let row = self.context.row_at(self.events[event].stamp);
+        let row = self.query.row_at(self.events[event].stamp);
         (format!("{lead}. {}", words::sentence(&format!("{row} did not fit{}", because_not(&checks)))), checks)
     }
 
@@ -187,7 +183,7 @@ impl KeyHistory<'_> {
     fn attempt(&self, fate: Fate, summary: &str, end_us: i64, members: &Members) -> Option<Attempt> {
         let first = members.first()?.1.stamp;
         Some(Attempt {
-            summary: words::sentence(&format!("the attempt from {} {summary}", self.context.row_at(first))),
+            summary: words::sentence(&format!("the attempt from {} {summary}", self.query.row_at(first))),
             fate,
             bounds_us: (first.time, end_us),
             members: self.shown(members),
@@ -211,7 +207,7 @@ impl KeyHistory<'_> {
             Consumption::Reset => self.events[first..].iter().filter_map(|logged| logged.used).min(),
             _ => logged.used,
         };
-        let now = taken.unwrap_or(Stamp::judging(self.context.question.time_us));
+        let now = taken.unwrap_or(Stamp::judging(self.query.question.time_us));
         let progress = self.progress(first, now)?;
         let (fate, summary, mut last_us) = self.fate(&progress, taken);
         let member = |&(role, event): &(usize, usize)| (self.source(role), self.events[event].row.clone());
@@ -234,7 +230,7 @@ impl KeyHistory<'_> {
                 let (mut row, read) = (row.clone(), self.sources_read(std::slice::from_ref(condition)));
                 let unread = row.iter_mut().zip(&self.plan.fields).filter(|(_, (source, _))| read & 1 << source == 0);
                 unread.for_each(|(value, _)| *value = Value::Null);
-                checks = self.context.checks([condition.span], &TracedRow::new(self.stage + 1, now, row));
+                checks = self.query.checks([condition.span], &TracedRow::new(self.stage + 1, now, row));
                 more = because_not(&checks);
             }
             _ => {}
@@ -254,7 +250,7 @@ impl KeyHistory<'_> {
 
     /// The first member and the newest ones, each under its source.
     fn shown(&self, members: &Members) -> Vec<(String, Entry)> {
-        let hidden = members.len().saturating_sub(self.context.question.most_rows.max(self.plan.labels.len()));
+        let hidden = members.len().saturating_sub(self.query.question.most_rows.max(self.plan.labels.len()));
         let shown = members.iter().take(1).chain(members.iter().skip(1 + hidden));
         shown.map(|(source, event)| self.entry(Some(*source), event)).collect()
     }
@@ -278,7 +274,7 @@ impl KeyHistory<'_> {
 
     /// Whether a match that is still waiting for its deadline may reset the key between a blocker and this attempt.
     fn may_forget(&self, blocker: usize, first: usize) -> bool {
-        let now = self.context.question.time_us;
+        let now = self.query.question.time_us;
         let waits =
             self.plan.consumption == Consumption::Reset && self.plan.paths.iter().any(|path| !path.waits.is_empty());
         waits && blocker < first && self.time(first - 1) + self.plan.scope_us > now
@@ -297,7 +293,7 @@ impl KeyHistory<'_> {
         let events: Vec<Event> =
             self.events.iter().take_while(|logged| logged.stamp <= now).enumerate().map(event_of).collect();
         let stream_roles: Vec<u64> = self.events.iter().map(|logged| logged.stream_roles).collect();
-        let (limits, env) = (&self.context.rules.options().limits, Env::new(&self.context.rules.plan().zone));
+        let (limits, env) = (&self.query.rules.options().limits, Env::new(&self.query.rules.plan().zone));
         let cx = Context { until: now, ended: false, flush: false, limits, env };
         attempt::progress(self.plan, &events, &stream_roles, first, &cx)
     }
@@ -306,10 +302,10 @@ impl KeyHistory<'_> {
     fn fate(&self, progress: &Progress, taken: Option<Stamp>) -> (Fate, String, i64) {
         let (deadline, wanted) = (self.at(progress.deadline_us), self.labels(progress.wanted.iter().copied()));
         let newest_us = progress.members.last().map_or(i64::MIN, |&(_, event)| self.time(event));
-        let now = taken.map_or(self.context.question.time_us, |step| step.time);
+        let now = taken.map_or(self.query.question.time_us, |step| step.time);
         match (&progress.stop, taken) {
             (Stop::Blocked(role, event), _) => {
-                let by = self.context.row_at(self.events[*event].stamp);
+                let by = self.query.row_at(self.events[*event].stamp);
                 let how = role.map_or("which came in between under STRICT".into(), |role| {
                     format!("as {}", self.labels([role].into_iter()))
                 });
@@ -324,7 +320,7 @@ impl KeyHistory<'_> {
                 (Fate::Passed, format!("ended at {}, when another match {how}", self.at(step.time)), step.time)
             }
             (Stop::Complete(at), _) => {
-                let or = if self.context.plan.subqueries.is_empty() { "" } else { ", or a subquery ruled it out" };
+                let or = if self.query.plan.subqueries.is_empty() { "" } else { ", or a subquery ruled it out" };
                 (Fate::Passed, format!("had all its events at {}, but the policy chose others{or}", self.at(*at)), *at)
             }
             (Stop::Due, _) => (Fate::Waiting, format!("has all its events, and is decided at {deadline}"), newest_us),
@@ -351,7 +347,7 @@ impl KeyHistory<'_> {
             Fault::Early => ("came too early".into(), Vec::new()),
             Fault::Late => ("came too late".into(), Vec::new()),
         };
-        let row = self.context.row_at(self.events[near_miss.event].stamp);
+        let row = self.query.row_at(self.events[near_miss.event].stamp);
         (format!(". As {}, {row} {fault}", self.labels([near_miss.role].into_iter())), checks)
     }
 }

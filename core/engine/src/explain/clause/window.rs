@@ -20,33 +20,37 @@ impl<'a> WindowRows<'a> {
         let first = rows.first().map(|row| row.stamp.time);
         WindowRows { bounds_us: (start_us.or(first).unwrap_or(end_us), end_us), rows }
     }
+
+    /// The rows that a report is of.
+    fn of(report: &TracedRow, window: &'a WindowLog) -> WindowRows<'a> {
+        WindowRows::new(window.log.held(report), window.keep.start(report.stamp.time), report.stamp.time)
+    }
 }
 
 impl<'a> AnswerBuilder<'a> {
-    pub fn window(&self, stage: usize, log: &'a WindowLog) -> Option<Finding> {
-        let mut finding = if log.is_sliding() { self.sliding(stage, log)? } else { self.batches(stage, log)? };
-        let in_force = self.at_tap(stage + 1).map_or(Vec::new(), |report| log.in_force(report));
+    pub fn window(&self, stage: usize, window: &'a WindowLog) -> Option<Finding> {
+        let mut finding = if window.is_sliding() { self.sliding(stage, window)? } else { self.batches(stage, window)? };
+        let in_force = self.at_tap(stage + 1).map_or(Vec::new(), |report| window.in_force(report));
         if !in_force.is_empty() {
-            let rows: Vec<String> = in_force.iter().map(|row| self.context.row_at(row.stamp)).collect();
+            let rows: Vec<String> = in_force.iter().map(|row| self.query.row_at(row.stamp)).collect();
             let which = if finding.waiting.is_some() { "the closed batch" } else { "it" };
             finding.report.summary +=
                 &format!(" `time_avg` also counted {}, in force when {which} began.", rows.join(" and "));
-            finding.report.listings.push(self.rows_of(stage, log, "in force", &in_force));
+            finding.report.listings.push(self.rows_of(stage, window, "in force", &in_force));
         }
         Some(finding)
     }
 
-    fn sliding(&self, stage: usize, log: &'a WindowLog) -> Option<Finding> {
+    fn sliding(&self, stage: usize, window: &'a WindowLog) -> Option<Finding> {
         let report = self.at_tap(stage + 1)?;
-        let (stamp, rows) = (report.stamp, log.reported(report));
-        let start_us = log.keep.start(stamp.time);
-        let held = WindowRows::new(rows, start_us, stamp.time);
-        let mut listing = self.rows_of(stage, log, "window", &held.rows);
-        if is_endless(&log.keep) {
+        let (stamp, held, start_us) =
+            (report.stamp, WindowRows::of(report, window), window.keep.start(report.stamp.time));
+        let mut listing = self.rows_of(stage, window, "window", &held.rows);
+        if is_endless(&window.keep) {
             listing.count = report.count;
         }
-        let (at, count) = (self.context.at(stamp.time), words::count(listing.count, "row"));
-        let from = start_us.map_or(String::new(), |us| format!(", from after {}", self.context.at(us)));
+        let (at, count) = (self.query.at(stamp.time), words::count(listing.count, "row"));
+        let from = start_us.map_or(String::new(), |us| format!(", from after {}", self.query.at(us)));
         let summary = match stamp.event_number() {
             Some(event) => format!("with event {event} at {at}, the window held {count}{from}"),
             None => format!("at {at} the window held {count}{from}"),
@@ -57,26 +61,23 @@ impl<'a> AnswerBuilder<'a> {
         Some(finding)
     }
 
-    fn batches(&self, stage: usize, log: &'a WindowLog) -> Option<Finding> {
+    fn batches(&self, stage: usize, window: &'a WindowLog) -> Option<Finding> {
         let report = self.at_tap(stage + 1);
-        let closed = report.map(|report| self.closed_batch(report, log));
+        let closed = report.map(|report| WindowRows::of(report, window));
         let newest = self.at_tap(stage).filter(|_| self.row_number.is_none());
-        let open = newest.and_then(|newest| self.open_batch(newest, log));
-        let noun = if let Keep::Session(_) = log.keep { "session" } else { "batch" };
+        let open = newest.and_then(|newest| self.open_batch(newest, window));
+        let noun = if let Keep::Session(_) = window.keep { "session" } else { "batch" };
         let in_words = |batch: &WindowRows<'_>| {
-            (
-                self.context.at(batch.bounds_us.0),
-                self.context.at(batch.bounds_us.1),
-                words::count(batch.rows.len() as u64, "row"),
-            )
+            let (start, end) = batch.bounds_us;
+            (self.query.at(start), self.query.at(end), words::count(batch.rows.len() as u64, "row"))
         };
         let was = closed.as_ref().map(|closed| {
             let (start, end, rows) = in_words(closed);
-            let is_partial = matches!(log.keep, Keep::Rows(size) if (closed.rows.len() as u64) < size);
+            let is_partial = matches!(window.keep, Keep::Rows(size) if (closed.rows.len() as u64) < size);
             // Where empty batches would all be judged alike, the engine reports only the first.
-            let next_us = log.keep.calendar().map(|calendar| calendar.bounds(closed.bounds_us.1).1);
+            let next_us = window.keep.calendar().map(|calendar| calendar.bounds(closed.bounds_us.1).1);
             let has_successors =
-                self.row_number.is_none() && next_us.is_some_and(|us| us <= self.context.question.time_us);
+                self.row_number.is_none() && next_us.is_some_and(|us| us <= self.query.question.time_us);
             let why = match () {
                 () if is_partial => ", since the data had ended",
                 () if closed.rows.is_empty() && has_successors => ", as has every one since",
@@ -85,7 +86,7 @@ impl<'a> AnswerBuilder<'a> {
             words::sentence(&format!("the {noun} from {start} closed at {end} with {rows}{why}"))
         });
         let waiting = open.as_ref().map(in_words).map(|(start, end, rows)| {
-            words::sentence(&match log.keep {
+            words::sentence(&match window.keep {
                 Keep::Rows(size) => format!("the open batch has {rows} of the {size} that close it"),
                 Keep::Session(_) => {
                     format!("the session from {start} has {rows}, and closes at {end} unless another comes")
@@ -93,58 +94,49 @@ impl<'a> AnswerBuilder<'a> {
                 _ => format!("the batch from {start} has {rows}, and closes at {end}"),
             })
         });
-        let between = newest.and_then(|newest| self.between_hops(newest, log));
+        let between = newest.and_then(|newest| self.between_hops(newest, window));
         let sentences: Vec<&str> = [&was, &waiting, &between].into_iter().flatten().map(String::as_str).collect();
         sentences.first()?;
         let mut finding = Finding::new("KEEP", report.map(|report| report.stamp), "");
         finding.report.summary = sentences.join(" ");
-        let closed_now = closed.as_ref().filter(|closed| closed.bounds_us.1 == self.context.question.time_us);
+        let closed_now = closed.as_ref().filter(|closed| closed.bounds_us.1 == self.query.question.time_us);
         finding.report.bounds_us = closed_now.or(open.as_ref()).or(closed.as_ref()).map(|batch| batch.bounds_us);
         for (state, batch) in [("closed", closed), ("open", open)] {
-            finding
-                .report
-                .listings
-                .extend(batch.map(|batch| self.rows_of(stage, log, &format!("{state} {noun}"), &batch.rows)));
+            let listing = batch.map(|batch| self.rows_of(stage, window, &format!("{state} {noun}"), &batch.rows));
+            finding.report.listings.extend(listing);
         }
         Some(Finding { waiting, ..finding })
     }
 
     /// Hops that are shorter than their period leave gaps.
-    fn between_hops(&self, newest: &TracedRow, log: &WindowLog) -> Option<String> {
-        let (Keep::Hop { length, period }, filed) = (&log.keep, newest.stamp.batch_time()) else { return None };
+    fn between_hops(&self, newest: &TracedRow, window: &WindowLog) -> Option<String> {
+        let (Keep::Hop { length, period }, filed) = (&window.keep, newest.stamp.batch_time()) else { return None };
         let is_between = filed < period.before(period.bounds(filed).1, *length);
-        let row = self.context.row_at(newest.stamp);
+        let row = self.query.row_at(newest.stamp);
         is_between.then(|| words::sentence(&format!("{row} came between two hops, and is in neither")))
     }
 
-    fn closed_batch(&self, report: &'a TracedRow, log: &'a WindowLog) -> WindowRows<'a> {
-        let end = report.stamp.time;
-        WindowRows::new(log.reported(report), log.keep.start(end), end)
-    }
-
     /// The batch that the group's newest row is waiting in.
-    fn open_batch(&self, newest: &TracedRow, log: &'a WindowLog) -> Option<WindowRows<'a>> {
-        let now = self.context.question.time_us;
-        let end = match &log.keep {
+    fn open_batch(&self, newest: &TracedRow, window: &'a WindowLog) -> Option<WindowRows<'a>> {
+        let now = self.query.question.time_us;
+        let end = match &window.keep {
             Keep::Hop { period: calendar, .. } | Keep::Clock(calendar) => calendar.bounds(now).1,
             Keep::Session(gap) => newest.stamp.time + gap,
             _ => now,
         };
-        let start = log.keep.start(end);
-        let mut rows = log.held_with(newest);
-        if let Keep::Hop { .. } = log.keep {
+        let start = window.keep.start(end);
+        let mut rows = window.held_with(newest);
+        if let Keep::Hop { .. } = window.keep {
             // The rows of the last hop stay until the next one ends.
             rows.retain(|row| Some(row.stamp.batch_time()) >= start);
         }
         (!rows.is_empty()).then(|| WindowRows::new(rows, start, end))
     }
 
-    fn rows_of(&self, stage: usize, log: &WindowLog, title: &str, rows: &[&TracedRow]) -> Listing {
-        let is_key = |column: usize| {
-            log.key.contains(&column)
-                && self.context.debug_info.group.contains(&self.context.debug_info.layouts[stage][column])
-        };
-        let entry = |row: &&TracedRow| self.context.entry(stage, row.stamp, &row.values, |column| !is_key(column));
+    fn rows_of(&self, stage: usize, window: &WindowLog, title: &str, rows: &[&TracedRow]) -> Listing {
+        let info = self.query.debug_info;
+        let is_key = |column: usize| window.key.contains(&column) && info.group.contains(&info.layouts[stage][column]);
+        let entry = |row: &&TracedRow| self.query.entry(stage, row.stamp, &row.values, |column| !is_key(column));
         self.listing(title.into(), rows, entry)
     }
 }

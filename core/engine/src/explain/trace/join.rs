@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use eddyline_lang::plan::{Empties, Join, Keep, Side};
+use eddyline_lang::plan::{Empties, Expiry, Join, Keep, Retention, Side};
 use eddyline_types::data::{Frame, Stamp};
 
 use super::log::RowLog;
 use crate::explain::row::{TracedRow, View};
-use crate::iterative::{Moment, ShadowWindow};
+use crate::iterative::Moment;
 use crate::operator::Context;
 
 pub(in crate::explain) struct JoinLog {
@@ -21,57 +21,38 @@ struct SideLog {
     /// The column that is true in the side's rows, and the one that identifies them before the join and after it.
     present: usize,
     identity: usize,
-    /// `None` if the side has no `KEEP`.
-    shadow: Option<ShadowWindow>,
     log: RowLog,
-}
-
-/// The moment at which all of a step's rows have come. `before` is how many rows came before these `stamps`.
-fn end_of(step: Stamp, stamps: &[Stamp], before: u64) -> Moment {
-    Moment { time_us: step.time, row: before + stamps.partition_point(|&stamp| stamp <= step) as u64 }
 }
 
 impl JoinLog {
     pub(super) fn new(join: &Join, identities: Vec<Option<usize>>) -> JoinLog {
+        let nothing = Retention { caps: Vec::new(), expiry: Some(Expiry::After(0)) };
         let log = |(side, identity): (&Side, Option<usize>)| SideLog {
             present: side.present,
             identity: identity.expect("the rules were compiled to be explained"),
-            shadow: side.retention.clone().map(|it| ShadowWindow::new(&Keep::Sliding(it), &[], Empties::Never)),
-            log: RowLog::default(),
+            log: RowLog::new(&Keep::Sliding(side.retention.clone().unwrap_or(nothing.clone())), &[], Empties::Never),
         };
         JoinLog { sides: join.sides.iter().zip(identities).map(log).collect(), rows: 0 }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.sides.iter().map(|side| side.log.len()).sum()
+        self.sides.iter().map(|side| side.log.rows.len()).sum()
     }
 
-    /// The view for a row of a run whose input has these stamps, and is about to be added.
+    /// The view once all of a step's rows have come, in a run whose `input` is about to be added.
     pub(super) fn view(&self, step: Stamp, input: &[Stamp]) -> View {
-        View { key: 0, moment: end_of(step, input, self.rows) }
+        let row = self.rows + input.partition_point(|&stamp| stamp <= step) as u64;
+        View { key: 0, moment: Moment { time_us: step.time, row } }
     }
 
     /// Takes a run's input, as a frame and as copies.
     pub(super) fn add(&mut self, input: &Frame<'_>, rows: &[Arc<TracedRow>], cx: &Context<'_>) {
-        let before = self.rows;
-        self.rows += rows.len() as u64;
-        for SideLog { present, shadow, log, .. } in &mut self.sides {
-            let own = (0..rows.len()).filter(|&row| input.columns[*present].truth(row).is_some());
-            let number = |row: usize| before + 1 + row as u64;
-            own.clone().for_each(|row| log.add(rows[row].clone(), 0, number(row)));
-            // A row that sets the join off takes part in its own step, whatever its side keeps.
-            let mut leave = |number: u64, at: Moment| {
-                let view = number.checked_sub(before + 1).and_then(|row| rows[row as usize].view);
-                log.leave(
-                    number,
-                    view.map_or(at, |View { moment, .. }| at.max(Moment { row: moment.row + 1, ..moment })),
-                );
-            };
-            match shadow {
-                Some(shadow) => shadow.run(input, own, before, cx, leave),
-                None => own.for_each(|row| leave(number(row), Moment { time_us: i64::MIN, row: 0 })),
-            }
+        for SideLog { present, log, .. } in &mut self.sides {
+            let is_own = |&row: &u32| input.columns[*present].truth(row as usize).is_some();
+            let own: Vec<u32> = (0..rows.len() as u32).filter(is_own).collect();
+            log.add(input, &own, self.rows + 1, cx, |row| (rows[row].clone(), 0));
         }
+        self.rows += rows.len() as u64;
     }
 
     /// The positions of the input rows that are in none of the joined rows of their own step.
@@ -97,7 +78,8 @@ impl JoinLog {
 
     /// Drops the rows of a table, just after the step `now`.
     pub(super) fn vacate(&mut self, side: usize, now: Stamp) {
-        self.sides[side].log.leave_all(Moment { time_us: now.time, row: self.rows + 1 });
+        let at = Moment { time_us: now.time, row: self.rows + 1 };
+        self.sides[side].log.rows.iter_mut().for_each(|logged| logged.left = at.min(logged.left));
     }
 
     pub(super) fn prune(&mut self, views: &[View]) {
@@ -111,6 +93,6 @@ impl JoinLog {
 
     /// By side, the rows that took part in the step of this one.
     pub fn held(&self, row: &TracedRow) -> Vec<Vec<&TracedRow>> {
-        self.sides.iter().map(|side| row.view.map_or(Vec::new(), |view| side.log.held(view))).collect()
+        self.sides.iter().map(|side| side.log.held(row)).collect()
     }
 }

@@ -1,23 +1,27 @@
 //! The rows that a window or a side of a join has held, each with when it came and when it left, so that the contents can
-//! be listed as of an earlier moment. The log applies no `KEEP` itself: a `ShadowWindow` tells it when rows leave.
+//! be listed as of an earlier moment. The log applies no `KEEP` itself: a [`ShadowWindow`] tells it when rows leave.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use eddyline_lang::plan::{Empties, Keep};
+use eddyline_types::data::Frame;
+
 use crate::explain::row::{TracedRow, View};
-use crate::iterative::Moment;
+use crate::iterative::{Moment, ShadowWindow};
+use crate::operator::Context;
 
 /// When a row that is still held leaves.
 pub(super) const NEVER: Moment = Moment { time_us: i64::MAX, row: u64::MAX };
 
-#[derive(Default)]
-pub(super) struct RowLog {
+pub(in crate::explain) struct RowLog {
+    pub shadow: ShadowWindow,
     /// Oldest first.
-    rows: Vec<LoggedRow>,
+    pub rows: Vec<LoggedRow>,
     by_key: KeyIndex,
 }
 
-pub(super) struct LoggedRow {
+pub(in crate::explain) struct LoggedRow {
     pub row: Arc<TracedRow>,
     pub key: u32,
     came: Moment,
@@ -25,27 +29,34 @@ pub(super) struct LoggedRow {
 }
 
 impl RowLog {
-    pub fn len(&self) -> usize {
-        self.rows.len()
+    pub fn new(keep: &Keep, group: &[usize], empties: Empties) -> RowLog {
+        RowLog { shadow: ShadowWindow::new(keep, group, empties), rows: Vec::new(), by_key: KeyIndex::default() }
     }
 
-    /// `number` must be greater than that of any row before.
-    pub fn add(&mut self, row: Arc<TracedRow>, key: u32, number: u64) {
-        self.rows.push(LoggedRow { came: Moment { time_us: row.stamp.time, row: number }, row, key, left: NEVER });
+    /// Logs these `rows` of a run's input, whose first row has the number `first`. `copy` gives a row's copy and key.
+    pub fn add(
+        &mut self,
+        input: &Frame<'_>,
+        rows: &[u32],
+        first: u64,
+        cx: &Context<'_>,
+        copy: impl Fn(usize) -> (Arc<TracedRow>, u32),
+    ) {
+        for &position in rows {
+            let (row, key) = copy(position as usize);
+            let came = Moment { time_us: row.stamp.time, row: first + u64::from(position) };
+            self.rows.push(LoggedRow { row, key, came, left: NEVER });
+        }
+        for (number, at) in self.shadow.run(input, rows, first, cx) {
+            let Some(logged) = self.position(number).map(|position| &mut self.rows[position]) else { continue };
+            // A row that sets a join off has a view, and is in it whatever its side keeps.
+            let earliest = logged.row.view.map_or(at, |View { moment, .. }| Moment { row: moment.row + 1, ..moment });
+            logged.left = logged.left.min(at.max(earliest));
+        }
     }
 
     fn position(&self, number: u64) -> Option<usize> {
         self.rows.binary_search_by_key(&number, |logged| logged.came.row).ok()
-    }
-
-    pub fn leave(&mut self, number: u64, at: Moment) {
-        if let Some(position) = self.position(number) {
-            self.rows[position].left = at.min(self.rows[position].left);
-        }
-    }
-
-    pub fn leave_all(&mut self, at: Moment) {
-        self.rows.iter_mut().for_each(|logged| logged.left = at.min(logged.left));
     }
 
     /// The row with the moment's number, if it is held at that moment.
@@ -58,8 +69,9 @@ impl RowLog {
         self.by_key.find(&self.rows, key, |logged| logged.key)
     }
 
-    /// The rows held in a view, oldest first.
-    pub fn held(&self, View { key, moment }: View) -> Vec<&TracedRow> {
+    /// The rows in the view of a report or of a join's row, oldest first.
+    pub fn held(&self, row: &TracedRow) -> Vec<&TracedRow> {
+        let Some(View { key, moment }) = row.view else { return Vec::new() };
         self.of_key(key).filter(|it| (it.came..it.left).contains(&moment)).map(|logged| &*logged.row).collect()
     }
 

@@ -95,8 +95,8 @@ impl QueryTrace {
         for stage in (first..last).rev() {
             let (before, after) = taps.split_at_mut(stage + 1);
             match log {
-                // Any row may turn out to be its batch's last, and so be the parent of the report.
-                Some((at, StageLog::Window(window))) if *at == stage && !window.is_sliding() => {
+                // Under `PER` a group has several batches open, so any of its rows may turn out to be the last of one.
+                Some((at, StageLog::Window(window))) if *at == stage && window.key.len() > before[stage].key.len() => {
                     before[stage].slots.iter_mut().for_each(|slot| slot.is_needed = true);
                 }
                 _ => after[0].link(&mut before[stage], [&frames[stage], &frames[stage + 1]], groups),
@@ -126,11 +126,11 @@ impl QueryTrace {
         if let Some((_, StageLog::Window(window))) = log.as_mut().filter(|(stage, _)| *stage == tap) {
             let (tap, frame) = (&taps[tap], &frames[tap]);
             let copy = |row: usize| tap.slots[row].copy.clone().unwrap_or_else(|| tap.copy(frame, row, &cx.env).into());
-            window.add(frame, (0..frame.len()).map(copy), cx);
+            window.add(frame, copy, cx);
         }
     }
 
-    /// Logs a join's input. Without an `output` the rows set nothing off: they are a table's, or the query's own.
+    /// Logs a join's input. If `frames` ends with that input, the rows set nothing off: they are a table's, or the query's own.
     fn log_join(&mut self, frames: &[Frame<'_>], cx: &Context<'_>) {
         let Some((stage, StageLog::Join(join))) = &mut self.log else { return };
         let (tap, input, output) = (&mut self.taps[*stage], &frames[*stage], frames.get(*stage + 1));
@@ -210,7 +210,7 @@ impl QueryTrace {
 impl StageLog {
     fn len(&self) -> usize {
         match self {
-            StageLog::Window(window) => window.log.len(),
+            StageLog::Window(window) => window.log.rows.len(),
             StageLog::Join(join) => join.len(),
             StageLog::Pattern(pattern) => pattern.len(),
         }

@@ -55,6 +55,10 @@ pub(super) struct GroupKey {
 }
 
 impl GroupKey {
+    pub fn len(&self) -> usize {
+        self.columns.len()
+    }
+
     pub fn of<'a>(&'a mut self, frame: &'a Frame<'_>, env: &Env<'_>) -> KeyColumns<'a> {
         let passes = self.filter.as_mut().map(|(filter, passes)| {
             passes.clear();

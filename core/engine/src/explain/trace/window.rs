@@ -11,7 +11,7 @@ use eddyline_types::value::Value;
 use super::log::{NEVER, RowLog};
 use crate::aggregate::Family;
 use crate::explain::row::{TracedRow, View};
-use crate::iterative::{Moment, ShadowWindow};
+use crate::iterative::Moment;
 use crate::operator::Context;
 use crate::state::{KeyColumns, Keyed};
 
@@ -20,8 +20,8 @@ pub(in crate::explain) struct WindowLog {
     /// The columns of the window's key, which `PER` can make finer than the query's.
     pub key: Vec<usize>,
     keys: Keyed<()>,
-    shadow: ShadowWindow,
-    pub(super) log: RowLog,
+    /// Of a window that holds every row for ever, it has only the rows that will be shown.
+    pub log: RowLog,
     /// How many rows came before the last run, and how many have come in all.
     before: u64,
     rows: u64,
@@ -34,7 +34,6 @@ impl WindowLog {
     pub(super) fn new(plan: &Window, most_rows: usize) -> WindowLog {
         let is_capped = matches!(&plan.keep, Keep::Sliding(retention) if !retention.caps.is_empty());
         let averages = plan.accumulations.iter().filter(|of| of.family == Family::TimeAvg);
-        // Of a window that holds every row for ever, only those that will be shown are logged.
         let shown = Cap { rows: most_rows.max(1) as u64, key: plan.group.clone() };
         let capped = Keep::Sliding(Retention { caps: vec![shown], expiry: None });
         let logged = if is_endless(&plan.keep) { &capped } else { &plan.keep };
@@ -42,8 +41,7 @@ impl WindowLog {
             keep: plan.keep.clone(),
             key: plan.group.clone(),
             keys: Keyed::default(),
-            shadow: ShadowWindow::new(logged, &plan.group, plan.empties),
-            log: RowLog::default(),
+            log: RowLog::new(logged, &plan.group, plan.empties),
             before: 0,
             rows: 0,
             averaged: distinct(averages.filter(|_| plan.carries_over() && !is_capped).map(|of| of.args[0])),
@@ -54,13 +52,13 @@ impl WindowLog {
         matches!(self.keep, Keep::Sliding(_))
     }
 
-    /// Takes a run's input, as a frame and as copies.
-    pub(super) fn add(&mut self, input: &Frame<'_>, rows: impl Iterator<Item = Arc<TracedRow>>, cx: &Context<'_>) {
+    /// Takes a run's input, and a way to copy its rows.
+    pub(super) fn add(&mut self, input: &Frame<'_>, copy: impl Fn(usize) -> Arc<TracedRow>, cx: &Context<'_>) {
         let mut keys = Vec::new();
         self.keys.intern_all(&KeyColumns::new(input, &self.key), input.len(), &mut keys);
         (self.before, self.rows) = (self.rows, self.rows + input.len() as u64);
-        rows.zip(keys).zip(self.before + 1..).for_each(|((row, key), number)| self.log.add(row, key, number));
-        self.shadow.run(input, 0..input.len(), self.before, cx, |number, at| self.log.leave(number, at));
+        let rows: Vec<u32> = (0..input.len() as u32).collect();
+        self.log.add(input, &rows, self.before + 1, cx, |row| (copy(row), keys[row]));
     }
 
     /// Gives a report of the last run its view, and a batch's report its parent too. `position` is its place in `output`.
@@ -73,7 +71,7 @@ impl WindowLog {
             let taken = taken.min(input.partition_point(|&other| other <= stamp));
             (report.parent.as_ref().and_then(|newest| self.key_of(newest)), self.before + taken as u64)
         } else {
-            let (row, key) = self.shadow.report(position);
+            let (row, key) = self.log.shadow.report(position);
             report.parent = self.log.newest(Moment { time_us, row }).cloned();
             (self.keys.find(&key), row)
         };
@@ -92,11 +90,6 @@ impl WindowLog {
             let until = columns.map(|&column| next_left.insert((logged.key, column), logged.left).unwrap_or(NEVER));
             until.max().unwrap_or(logged.left)
         });
-    }
-
-    /// The rows that a report is of, oldest first. Of an endless window, only the newest.
-    pub fn reported(&self, report: &TracedRow) -> Vec<&TracedRow> {
-        report.view.map_or(Vec::new(), |view| self.log.held(view))
     }
 
     /// The rows that had left before a report, and that its `time_avg` still counts. Oldest first.
