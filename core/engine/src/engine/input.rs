@@ -73,8 +73,10 @@ fn cell(take: ColumnFill, rows: Produced<'_>, row: usize) -> Value {
         ColumnFill::Column(column) => rows.cells(column).get(row),
         ColumnFill::Time => Value::Time(rows.stamps()[row].time),
         ColumnFill::Stamp(producer) => {
-            let stamp = rows.stamps()[row];
-            stamp.to_value(producer, row - rows.stamps().partition_point(|&earlier| earlier < stamp))
+            let (earlier, stamp) = (&rows.stamps()[..row], rows.stamps()[row]);
+            // Most steps have one row, which needs no search.
+            let first = if earlier.last() == Some(&stamp) { earlier.partition_point(|&it| it < stamp) } else { row };
+            stamp.to_value(producer, row - first)
         }
         ColumnFill::True => Value::Bool(true),
         ColumnFill::Null => Value::Null,
