@@ -15,6 +15,7 @@ use eddyline_core::{
     Alert, Batch, Diagnostic, Engine, Error, FieldId, FieldInfo, Header, Limits, Options, Output, Parameter, QueryInfo,
     QueryStats, Row, Rules, Stats, Strategy, StreamInfo, Text, Type, Value,
 };
+use eddyline_core::{Chunk, ColumnError, ColumnView, Values};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -63,6 +64,8 @@ implement!(Text: From<&'static str> + From<String> + From<&'static String> + Fro
 implement!(Text: PartialEq<str> + PartialEq<&'static str> + PartialEq<String>);
 implement!(String: From<Text> + From<&'static Text> + PartialEq<Text>);
 implement!(&'static str: PartialEq<Text>);
+implement!(Chunk<'static>, ColumnView<'static>, Values<'static>: Copy + Debug + Send + Sync);
+implement!(ColumnError: std::error::Error + Clone + Eq + Send + Sync + 'static);
 
 fn lines(output: &Output) -> Vec<String> {
     output.rows().map(|row: Row<'_>| row.to_string()).collect()
@@ -293,5 +296,81 @@ fn a_preset_is_swept_and_disturbed() -> Outcome {
     let points: Vec<Settings> = base.points()?;
     let last: Experiment = base.at(&points[2])?;
     assert_eq!((last.seed, last.sweep.is_empty()), (3, true));
+    Ok(())
+}
+
+#[test]
+fn a_batch_is_filled_and_read_by_column() -> Outcome {
+    let (names, boxed): ([Text; 2], [Value; 2]) = (["a".into(), "b".into()], [1.into(), "one".into()]);
+    let all: [Values<'_>; 8] = [
+        Values::Null(2_usize),
+        Values::Bool(&[Some(true), None]),
+        Values::Int(&[i64::MIN, 0]),
+        Values::Float(&[1.5_f64, f64::NAN]),
+        Values::Text(&names),
+        Values::Time(&[0_i64, SECOND]),
+        Values::Interval(&[0_i64, SECOND]),
+        Values::Mixed(&boxed),
+    ];
+    for values in all {
+        let (mut batch, column): (Batch, ColumnView<'_>) = (Batch::new(), ColumnView::new(values));
+        let () = batch.append_columns("reading", &[0_i64, SECOND], &[("x", column)])?;
+        let read: ColumnView<'_> = batch.column("x").ok_or("no column")?;
+        assert_eq!(std::mem::discriminant(&read.values()), std::mem::discriminant(&values));
+        assert_eq!((read.len(), read.is_empty(), read.get(0_usize)), (2_usize, false, column.get(0)));
+        assert_eq!(read.nulls().collect::<Vec<bool>>(), [column.is_null(0_usize), column.is_null(1)]);
+        assert_eq!(batch.columns().map(|(name, _): (&str, ColumnView<'_>)| name).collect::<Vec<_>>(), ["x"]);
+        assert_eq!(batch.stream(1_usize), "reading");
+    }
+
+    let two = ColumnView::new(Values::Int(&[1, 2]));
+    let refusal = |times: &[i64], columns: &[(&str, ColumnView<'_>)]| Batch::new().append_columns("", times, columns);
+    let Err(ColumnError::Length { field, rows, times, .. }) = refusal(&[0], &[("x", two)]) else { panic!() };
+    assert_eq!((field, rows, times), (String::from("x"), 2_usize, 1_usize));
+    let masked = ColumnView::with_nulls(two.values(), &[true]);
+    let Err(ColumnError::NullsLength { field, nulls, values, .. }) = refusal(&[0, 0], &[("x", masked)]) else {
+        panic!()
+    };
+    assert_eq!((field, nulls, values), (String::from("x"), 1_usize, 2_usize));
+    let Err(ColumnError::Duplicate { field, .. }) = refusal(&[0, 0], &[("x", two), ("x", two)]) else { panic!() };
+    assert_eq!(field, String::from("x"));
+    Ok(())
+}
+
+#[test]
+fn an_output_is_read_by_column() -> Outcome {
+    let mut options = Options::default();
+    options.members = true;
+    let text = "INSERT INTO seen SELECT n + 1 AS next FROM reading;
+        INSERT INTO seen SELECT n AS next, 'big' AS size FROM reading WHERE n > 1;
+        INSERT INTO high SELECT n FROM reading ALERT WHEN n > 1;
+        INSERT INTO copy SELECT * FROM reading;
+        INSERT INTO never SELECT n FROM reading WHERE n < 0;";
+    let mut engine = Engine::new(&Rules::compile_with(text, &options)?, Strategy::Reactive);
+    let (mut batch, n) = (Batch::new(), ColumnView::with_nulls(Values::Int(&[1, 9, 3]), &[false, true, false]));
+    batch.append_columns("reading", &[0, SECOND, 2 * SECOND], &[("n", n)])?;
+    let output: &Output = engine.push(&batch)?;
+
+    let chunks: Vec<Chunk<'_>> = output.chunks().collect();
+    let of = |stream: &str| chunks.iter().copied().filter(|chunk| chunk.stream() == stream).collect::<Vec<_>>();
+    let seen = of("seen");
+    assert_eq!(seen.iter().map(Chunk::len).collect::<Vec<usize>>(), [3, 1]);
+    assert_eq!(seen[0].times().collect::<Vec<i64>>(), [0, SECOND, 2 * SECOND]);
+    let next: ColumnView<'_> = seen[0].column("NEXT").ok_or("no column")?;
+    assert!(matches!(next.values(), Values::Int([2, _, 4])) && next.nulls().eq([false, true, false]));
+    assert!(matches!(seen[0].column("size").map(|size| size.values()), Some(Values::Null(3))));
+    assert!(of("never")[0].is_empty() && of("never")[0].column("n").is_some_and(|n| n.is_empty()));
+
+    assert_eq!(output.positions().len(), output.len());
+    for ((chunk, at), row) in output.positions().zip(output.rows()) {
+        let chunk: Chunk<'_> = chunks[chunk];
+        let mut cells: Vec<(Text, Value)> = match chunk.undeclared_fields().map(|rest: ColumnView<'_>| rest.get(at)) {
+            Some(Value::Record(fields)) => fields.to_vec(),
+            _ => Vec::new(),
+        };
+        cells.extend(chunk.columns().map(|(name, column): (&str, ColumnView<'_>)| (name.into(), column.get(at))));
+        assert_eq!((chunk.stream(), chunk.times().nth(at)), (row.stream(), Some(row.time())));
+        assert_eq!(cells, row.columns().skip(2).collect::<Vec<_>>());
+    }
     Ok(())
 }

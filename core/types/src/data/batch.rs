@@ -16,7 +16,8 @@ use crate::value::{Text, Value};
 /// ```
 ///
 /// A field that an event does not set is null. The rows that come out do not depend on how events are cut into
-/// batches; a few thousand at a time is fastest.
+/// batches; a few thousand at a time is fastest. Data that is already in columns goes in through
+/// [`Batch::append_columns`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
     #[doc(hidden)]
@@ -92,7 +93,7 @@ impl Batch {
         begun
     }
 
-    /// Sets a field of the event last started. Of two values for one field, the first stands.
+    /// Sets a field of the event last started. If the field is set twice, the first value is kept.
     pub fn set(&mut self, field: &str, value: impl Into<Value>) -> &mut Batch {
         let field = self.field(field);
         self.put(field, value)
@@ -130,11 +131,20 @@ impl Batch {
         }
     }
 
+    /// [`Batch::put`] for text.
     #[inline(always)]
     #[doc(hidden)]
     pub fn put_text(&mut self, field: FieldId, text: &str) {
         match &mut self.columns[field.0] {
             Column::Text(cells) if cells.len() + 1 == self.times.len() => cells.push(text.into()),
+            _ => self.put_text_after_null(field, text),
+        }
+    }
+
+    #[inline(never)]
+    fn put_text_after_null(&mut self, field: FieldId, text: &str) {
+        match &mut self.columns[field.0] {
+            Column::NullableText(cells) if cells.len() + 1 == self.times.len() => cells.push(Some(text.into())),
             _ => _ = self.put(field, text),
         }
     }

@@ -95,6 +95,7 @@ impl Column {
 
     /// Goes back to plain text, since the next batch may have no null.
     #[cold]
+    #[inline(never)]
     fn clear_nullable_text(&mut self) {
         if let Column::NullableText(cells) = self {
             cells.clear();
@@ -141,6 +142,7 @@ impl Column {
     }
 
     #[cold]
+    #[inline(never)]
     fn retype_and_push(&mut self, value: Value) {
         *self = match (&mut *self, &value) {
             (Column::Text(cells), Value::Null) => Column::NullableText(mem::take(cells).into()),
@@ -161,6 +163,7 @@ impl Column {
 
     /// Changes the variant to one that takes `cells` in bulk, if that loses nothing. Gives whether it did.
     #[cold]
+    #[inline(never)]
     fn retype_for(&mut self, cells: Cells<'_>) -> bool {
         *self = match (&mut *self, cells) {
             // The rows taken from boxed cells may all have one type, which pushing them one by one finds.
@@ -173,9 +176,13 @@ impl Column {
     }
 
     /// Appends a run of another column's rows.
-    #[inline]
+    #[inline(always)]
     pub fn extend<'a>(&mut self, from: impl Into<Cells<'a>>, rows: Range<usize>) {
-        self.extend_from(from.into().slice(rows));
+        match (self, from.into()) {
+            (Column::Float(to), Cells::Float(cells)) => to.extend_from_slice(&cells[rows]),
+            (Column::Text(to), Cells::Text(cells)) => to.extend_from_slice(&cells[rows]),
+            (to, from) => to.extend_from(from.slice(rows)),
+        }
     }
 
     fn extend_from(&mut self, from: Cells<'_>) {
@@ -238,11 +245,16 @@ impl Column {
         from.clear();
     }
 
+    #[cold]
+    fn replace_with_empty(&mut self, kind: Type) {
+        *self = Column::of_nulls(kind, 0);
+    }
+
     /// Empties the column for floats to be written straight into it.
     #[inline]
     pub fn reset_floats(&mut self) -> &mut Vec<f64> {
         if !matches!(self, Column::Float(_)) {
-            *self = Column::Float(Vec::new());
+            self.replace_with_empty(Type::Float);
         }
         let Column::Float(cells) = self else { unreachable!("it has just been given that type") };
         cells.clear();
@@ -253,7 +265,7 @@ impl Column {
     #[inline]
     pub fn reset_truths(&mut self) -> &mut Vec<Option<bool>> {
         if !matches!(self, Column::Bool(_)) {
-            *self = Column::Bool(Vec::new());
+            self.replace_with_empty(Type::Boolean);
         }
         let Column::Bool(cells) = self else { unreachable!("it has just been given that type") };
         cells.clear();
@@ -267,7 +279,7 @@ impl Column {
     /// If `kind` is any other type.
     pub fn reset_integers(&mut self, kind: Type) -> &mut Nullable<i64> {
         if self.cells().kind() != kind {
-            *self = Column::of_nulls(kind, 0);
+            self.replace_with_empty(kind);
         }
         let (Column::Int(cells) | Column::Time(cells) | Column::Interval(cells)) = self else {
             panic!("{kind} is not stored as integers")

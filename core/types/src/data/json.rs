@@ -135,6 +135,15 @@ fn write_cell(out: &mut impl Write, column: &Column, row: usize, times: &mut Tim
     match column {
         Column::Float(cells) if !cells[row].is_nan() => write_float(out, cells[row]),
         Column::Text(cells) => write_json_string(out, &cells[row]),
+        _ => write_other_cell(out, column, row, times),
+    }
+}
+
+/// Kept out of line, so that floats and text are told apart by two comparisons and not through a jump table.
+#[inline(never)]
+fn write_other_cell(out: &mut impl Write, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
+    match column {
+        Column::Int(cells) if let Some(&n) = cells.as_slice().get(row) => write_json(out, &Value::Int(n), times),
         Column::NullableText(cells) if let Some(text) = cells.as_slice().get(row) => write_json_string(out, text),
         Column::Time(cells) if let Some(&us) = cells.as_slice().get(row) => write_json_time(out, us, times),
         Column::Any(cells) => write_json(out, &cells[row], times),

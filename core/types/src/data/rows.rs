@@ -9,7 +9,7 @@ use super::{Cells, Column};
 use crate::value::Value;
 
 /// A step of the run. Stamps order as the language does: by time, and within an instant the deadlines, each event in
-/// turn, then the judging of alerts whose windows lost rows.
+/// turn, then the evaluation of alerts whose windows lost rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Stamp {
     pub time: i64,
@@ -47,7 +47,7 @@ impl Stamp {
         self.step == Stamp::DEADLINE
     }
 
-    /// The time by which a clock batch files a row: one from a deadline counts as just before it.
+    /// The time that decides which time batch a row belongs to. A row from a deadline counts as just before it.
     #[inline]
     pub fn batch_time(self) -> i64 {
         self.time - i64::from(self.is_deadline())
@@ -106,7 +106,9 @@ impl Rows {
 
     pub fn clear(&mut self) {
         self.stamps.clear();
-        self.columns.iter_mut().for_each(Column::clear);
+        for column in &mut self.columns {
+            column.clear();
+        }
     }
 
     #[inline]
