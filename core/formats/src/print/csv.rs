@@ -80,6 +80,16 @@ fn write_cell(out: &mut String, column: &Column, row: usize, times: &mut TimeWri
     match column {
         Column::Float(cells) if !cells[row].is_nan() => write_float(out, cells[row])?,
         Column::Text(cells) => write_csv_text(out, &cells[row]),
+        _ => write_other_cell(out, column, row, times)?,
+    }
+    Ok(())
+}
+
+/// Kept out of line, so that floats and text are told apart by two comparisons and not through a jump table.
+#[inline(never)]
+fn write_other_cell(out: &mut String, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
+    match column {
+        Column::Int(cells) if let Some(&n) = cells.as_slice().get(row) => write_value(out, &Value::Int(n), times)?,
         Column::NullableText(cells) if let Some(text) = cells.as_slice().get(row) => write_csv_text(out, text),
         Column::Time(cells) if let Some(&us) = cells.as_slice().get(row) => times.write(out, us)?,
         Column::Any(cells) => write_value(out, &cells[row], times)?,
