@@ -7,9 +7,11 @@ mod error;
 pub mod files;
 pub mod output;
 pub mod overwrite;
+mod secret;
 pub mod sink;
 pub mod sqlite;
 mod target;
+mod tls;
 mod webhook;
 
 pub use error::Error;

@@ -5,16 +5,16 @@
 
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use eddyline_types::wording::printable;
-use percent_encoding::percent_decode_str;
 
-use super::secret::Secret;
-use super::tls::Tls;
-use super::{amqp, mqtt, zeromq};
+use super::ids;
+use super::options::{AmqpOptions, MqttOptions, Protocol, ZmqOptions};
+use super::query::{Query, decode};
 use crate::Error;
+use crate::secret::Secret;
+use crate::tls::Tls;
 
 /// Each with its usual port.
 const SCHEMES: [(&str, Option<u16>); 5] =
@@ -41,13 +41,6 @@ pub struct Address {
     /// A broker that is silent for this long is taken to be gone.
     pub(super) keepalive: Duration,
     pub(super) protocol: Protocol,
-}
-
-#[derive(Clone)]
-pub(super) enum Protocol {
-    Mqtt(mqtt::Options),
-    Amqp(amqp::Options),
-    Zmq(zeromq::Options),
 }
 
 impl Address {
@@ -102,9 +95,9 @@ impl Address {
             tls: (family != scheme).then(|| tls(&mut query)).transpose()?,
             keepalive: Duration::from_secs(query.number("keepalive", 2..=3600)?.unwrap_or(KEEPALIVE_S).into()),
             protocol: match family {
-                "mqtt" => Protocol::Mqtt(mqtt::Options::take(&mut query)?),
-                "amqp" => Protocol::Amqp(amqp::Options::take(&mut query)?),
-                _ => Protocol::Zmq(zeromq::Options::take(&mut query)?),
+                "mqtt" => Protocol::Mqtt(MqttOptions::take(&mut query)?),
+                "amqp" => Protocol::Amqp(AmqpOptions::take(&mut query)?),
+                _ => Protocol::Zmq(ZmqOptions::take(&mut query)?),
             },
         };
         query.finish()?;
@@ -157,7 +150,7 @@ impl Address {
     ///
     /// Nothing is stored, confirmed or acknowledged. An AMQP source then cannot push back, so this is only for measuring.
     pub fn work_queue(&self) -> (Address, Address) {
-        let mut inlet = self.with_topic(&format!("eddyline-bench-{}", super::session::digits(None, &[])));
+        let mut inlet = self.with_topic(&format!("eddyline-bench-{}", ids::hex_digits(None, &[])));
         let mut filter = inlet.topic.clone();
         match &mut inlet.protocol {
             Protocol::Mqtt(options) => {
@@ -254,60 +247,6 @@ fn tls(query: &mut Query) -> Result<Tls, Error> {
         (None, None) => Ok(Tls { ca, identity: None }),
         (Some(chain), Some(key)) => Ok(Tls { ca, identity: Some((chain.into(), key.into())) }),
         _ => Err(Error::invalid("`cert` and `key` go together")),
-    }
-}
-
-fn decode(text: &str) -> Result<String, Error> {
-    let decoded =
-        percent_decode_str(text).decode_utf8().ok().filter(|text| !text.contains('\0') && text.len() < 1 << 16);
-    decoded
-        .map(Into::into)
-        .ok_or_else(|| Error::invalid("each part must be UTF-8 text of less than 64 KiB, without %00"))
-}
-
-/// The options after `?`. Each is taken by whatever knows it, and one that is left over is an error.
-pub(super) struct Query {
-    pairs: Vec<(String, String)>,
-    known: Vec<&'static str>,
-}
-
-impl Query {
-    fn parse(text: &str) -> Result<Query, Error> {
-        let pair = |pair: &str| {
-            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-            Ok((name.replace('_', "-"), decode(value)?))
-        };
-        let pairs = text.split('&').filter(|pair| !pair.is_empty()).map(pair).collect::<Result<_, Error>>()?;
-        Ok(Query { pairs, known: Vec::new() })
-    }
-
-    pub fn text(&mut self, name: &'static str) -> Result<Option<String>, Error> {
-        self.known.push(name);
-        let mut given: Vec<_> = self.pairs.extract_if(.., |(given, _)| given == name).collect();
-        match given.pop() {
-            Some(_) if !given.is_empty() => Err(Error::invalid(format!("`{name}` is given twice"))),
-            Some((_, value)) if value.is_empty() => Err(Error::invalid(format!("`{name}` needs a value after `=`"))),
-            last => Ok(last.map(|(_, value)| value)),
-        }
-    }
-
-    pub fn number(&mut self, name: &'static str, range: RangeInclusive<u16>) -> Result<Option<u16>, Error> {
-        let wrong = || Error::invalid(format!("`{name}` is a whole number from {} to {}", range.start(), range.end()));
-        let number = |text: String| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(wrong);
-        self.text(name)?.map(number).transpose()
-    }
-
-    pub fn choice<T: Copy>(&mut self, name: &'static str, choices: &[(&str, T)]) -> Result<Option<T>, Error> {
-        let Some(text) = self.text(name)? else { return Ok(None) };
-        let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(&text));
-        let words = || choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ");
-        chosen.map(|&(_, value)| Some(value)).ok_or_else(|| Error::invalid(format!("`{name}` is {}", words())))
-    }
-
-    fn finish(self) -> Result<(), Error> {
-        let Some((name, _)) = self.pairs.first() else { return Ok(()) };
-        let hint = if ["ca", "cert", "key"].contains(&name.as_str()) { " without TLS" } else { "" };
-        Err(Error::invalid(format!("there is no option `{name}`{hint}; there are {}", self.known.join(", "))))
     }
 }
 

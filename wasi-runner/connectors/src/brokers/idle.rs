@@ -3,7 +3,7 @@
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use super::Fault;
+use super::fault::Fault;
 
 pub trait Tended: Send + 'static {
     /// Moves some bytes, and deals with what has come. It is safe to cancel.

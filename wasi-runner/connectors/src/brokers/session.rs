@@ -3,14 +3,12 @@
 //! Neither protocol can list subscriptions or bindings, and both keep an old one beside a new one. So a state remembers
 //! each session and all that it was ever subscribed to, and a changed URL takes up the session of the old one.
 
-use std::hash::{BuildHasher, RandomState};
-use std::process;
-use std::time::SystemTime;
-
 use serde::{Deserialize, Serialize};
 
-use super::address::Protocol;
-use super::{Address, mqtt};
+use super::address::Address;
+use super::ids;
+use super::message::Bookmark;
+use super::options::Protocol;
 
 /// It is stored in a state, so its fields are part of that format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,17 +39,6 @@ pub(super) struct Subject {
     pub topic: String,
 }
 
-/// How far a source has got, which an AMQP stream does not keep for its consumers.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Bookmark {
-    /// No message has come from the stream since this second, counted from 1970.
-    Since(u64),
-    /// The stream's last message, and a hash of it, by which a stream that has been made anew shows.
-    At { offset: u64, hash: u64 },
-    /// The last packet id of an MQTT broker that counts them up.
-    Packet(u16),
-}
-
 impl Session {
     /// With a `seed` it lasts, and the same seed and subject give the same name. Without one the name is new.
     pub fn new(address: &Address, seed: Option<&str>) -> Session {
@@ -68,8 +55,8 @@ impl Session {
             Protocol::Zmq(_) => (Some(String::new()), None),
         };
         let made_up = || match &exchange {
-            Some(exchange) => format!("eddyline.{}", digits(seed, &[exchange, topic])),
-            None => mqtt::made_up_id(seed, topic),
+            Some(exchange) => format!("eddyline.{}", ids::hex_digits(seed, &[exchange, topic])),
+            None => ids::mqtt_client_id(seed, topic),
         };
         Session {
             family: address.family().into(),
@@ -125,13 +112,4 @@ impl Session {
             (_, queue) => self.subject.exchange.as_ref().map(|_| format!("its queue, `queue={queue}`")),
         }
     }
-}
-
-/// Fourteen hex digits that follow from a seed and a subject, or else are new.
-pub(super) fn digits(seed: Option<&str>, subject: &[&str]) -> String {
-    let hash = match seed {
-        Some(seed) => xxhash_rust::xxh3::xxh3_64(format!("{seed}\0{}", subject.join("\0")).as_bytes()),
-        None => RandomState::new().hash_one((process::id(), SystemTime::now())),
-    };
-    format!("{:014x}", hash >> 8)
 }

@@ -1,6 +1,7 @@
 //! A broker as a sink. It chooses how many rows go at once, so that one row's failure neither repeats nor reorders others.
 
-use crate::brokers::{MOST_PAYLOAD_BYTES, Outgoing, Publisher};
+use super::message::MOST_PAYLOAD_BYTES;
+use super::publisher::{Outgoing, Publisher};
 use crate::sink::{Fate, Outlet, Row, Trouble};
 
 const MOST_AT_ONCE: usize = 1000;

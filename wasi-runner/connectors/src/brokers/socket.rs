@@ -9,7 +9,9 @@ use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHa
 use tokio::net::TcpStream;
 use tokio::time::{self, Instant};
 
-use super::{Address, CONNECT_TIMEOUT, Fault, GOODBYE_TIMEOUT, HANDSHAKE_TIMEOUT, within};
+use super::address::Address;
+use super::fault::Fault;
+use super::timeouts::{CONNECT_TIMEOUT, GOODBYE_TIMEOUT, HANDSHAKE_TIMEOUT, within};
 
 const READ_BYTES: usize = 64 << 10;
 

@@ -12,11 +12,16 @@ use std::{mem, thread};
 use tokio::runtime::Builder;
 use tokio::sync::mpsc;
 
-use super::{Deliver, Delivery, Fault, Receipt};
+use super::fault::Fault;
+use super::message::{Delivery, Receipt};
 use crate::Error;
 
 /// How long closing waits for the last acknowledgements to reach the broker.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Takes deliveries as they come. No keep-alive is sent meanwhile, so to push back it must [hold
+/// back](Control::hold_back) and not wait. False ends the deliveries.
+pub type Deliver = Box<dyn FnMut(Vec<Delivery>, &Control) -> bool + Send>;
 
 /// Dropping it closes it.
 pub struct Subscription {
@@ -277,7 +282,7 @@ impl Retry {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::brokers::CONNECT_TIMEOUT;
+    use crate::brokers::timeouts::CONNECT_TIMEOUT;
 
     #[test]
     fn a_long_outage_is_told_once_and_an_attempt_starts_at_least_every_five_seconds() {

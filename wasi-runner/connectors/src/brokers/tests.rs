@@ -7,11 +7,13 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::ops::Range;
 use std::sync::mpsc::{self, Receiver};
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use servers::{Mosquitto, Rabbit, free_port};
 
 use super::*;
+use crate::sink::Fate;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 

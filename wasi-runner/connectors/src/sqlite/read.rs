@@ -7,7 +7,8 @@ use eddyline_types::{Batch, Value};
 use rusqlite::OpenFlags;
 use rusqlite::types::ValueRef;
 
-use super::{Database, quoted, version};
+use super::database::{Database, quoted};
+use super::version;
 use crate::Error;
 
 impl Database {

@@ -9,7 +9,8 @@ use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 use serde_json::{Map, Value as Json};
 
-use super::{quoted, times};
+use super::database::quoted;
+use super::times;
 
 const ID: &str = "_id";
 

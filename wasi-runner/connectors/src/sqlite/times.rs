@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
 use rusqlite::{Connection, ErrorCode};
 
-use super::quoted;
+use super::database::quoted;
 
 /// The columns that may still hold trimmed times. Only an upgraded database has it.
 const TRIMMED: &str = "_eddyline_trimmed";

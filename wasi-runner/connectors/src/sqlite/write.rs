@@ -10,9 +10,10 @@ use eddyline_lang::StreamInfo;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, params};
 use serde_json::{Map, Value as Json};
 
+use super::database::Database;
 use super::held::Held;
 use super::table::{Slip, Table};
-use super::{Database, version};
+use super::version;
 use crate::Error;
 use crate::sink::{Fate, Outlet, Row, Trouble};
 

@@ -6,8 +6,9 @@
 use amq_protocol::protocol::{AMQPClass as Class, queue};
 
 use super::connection::{Connection, PRECONDITION_FAILED, declare_exchange};
+use crate::brokers::fault::Fault;
+use crate::brokers::session::Session;
 use crate::brokers::session::Subject;
-use crate::brokers::{Fault, Session};
 
 pub struct Bindings {
     queue: String,

@@ -4,10 +4,12 @@
 use amq_protocol::protocol::{AMQPClass as Class, basic, channel, connection, exchange, queue};
 use amq_protocol::types::{AMQPValue, FieldTable};
 
-use super::Options;
 use super::wire::{self, Incoming, Reader};
+use crate::brokers::address::Address;
+use crate::brokers::fault::Fault;
+use crate::brokers::options::AmqpOptions;
 use crate::brokers::socket::Socket;
-use crate::brokers::{Address, BRIEF_SESSION, Fault, GOODBYE_TIMEOUT, HANDSHAKE_TIMEOUT, within};
+use crate::brokers::timeouts::{BRIEF_SESSION, GOODBYE_TIMEOUT, HANDSHAKE_TIMEOUT, within};
 
 const ACCESS_REFUSED: u16 = 403;
 const NOT_FOUND: u16 = 404;
@@ -61,7 +63,7 @@ impl From<Error> for Fault {
 }
 
 impl Connection {
-    pub async fn open(address: &Address, options: &Options) -> Result<Connection, Fault> {
+    pub async fn open(address: &Address, options: &AmqpOptions) -> Result<Connection, Fault> {
         let (socket, reader) = (Socket::dial(address).await?, Reader::default());
         let mut connection = Connection { socket, reader, frame_bytes: 0, is_blocked: false };
         let login = async {
@@ -77,7 +79,7 @@ impl Connection {
         Ok(connection)
     }
 
-    async fn log_in(&mut self, address: &Address, options: &Options) -> Result<(), Fault> {
+    async fn log_in(&mut self, address: &Address, options: &AmqpOptions) -> Result<(), Fault> {
         use connection::AMQPMethod as Method;
         let (user, password) = address.login()?.unwrap_or_else(|| ("guest".into(), "guest".into()));
         self.socket.outbox.extend_from_slice(wire::GREETING);

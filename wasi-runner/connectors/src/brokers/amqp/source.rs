@@ -18,12 +18,16 @@ use eddyline_types::wording::counted;
 use tokio::time::{self, Instant};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Options;
 use super::binding::Bindings;
 use super::connection::{Connection, PRECONDITION_FAILED, look_for_queue};
 use super::wire::{Envelope, Incoming};
+use crate::brokers::address::Address;
+use crate::brokers::fault::Fault;
+use crate::brokers::message::{Bookmark, Delivery, Flaw, Message};
+use crate::brokers::options::AmqpOptions;
+use crate::brokers::session::Session;
 use crate::brokers::subscription::{Link, Order, Source};
-use crate::brokers::{Address, Bookmark, Delivery, Fault, Flaw, HANDSHAKE_TIMEOUT, Message, Session, within};
+use crate::brokers::timeouts::{HANDSHAKE_TIMEOUT, within};
 
 /// A message that has come back this often may be what ends the run.
 const SUSPECT_RETURNS: u64 = 3;
@@ -40,7 +44,7 @@ const LOOKOUT: u32 = 0;
 
 pub struct Consumer {
     address: Address,
-    options: Options,
+    options: AmqpOptions,
     session: Session,
     bindings: Bindings,
     /// `None` until the broker has shown it.
@@ -78,7 +82,7 @@ pub struct Channel {
 }
 
 impl Consumer {
-    pub fn new(address: &Address, options: &Options, session: &Session, fellows: &[Session]) -> Consumer {
+    pub fn new(address: &Address, options: &AmqpOptions, session: &Session, fellows: &[Session]) -> Consumer {
         Consumer {
             address: address.clone(),
             options: options.clone(),

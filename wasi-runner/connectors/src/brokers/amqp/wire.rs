@@ -9,7 +9,8 @@ use amq_protocol::types::AMQPValue;
 use amq_protocol::types::parsing::parse_value;
 use bytes::{Buf, BytesMut};
 
-use crate::brokers::{Fault, Flaw, MOST_PAYLOAD_BYTES, Message};
+use crate::brokers::fault::Fault;
+use crate::brokers::message::{Flaw, MOST_PAYLOAD_BYTES, Message};
 
 pub const GREETING: &[u8] = b"AMQP\0\0\x09\x01";
 pub const HEARTBEAT: &[u8] = &[FRAME_HEARTBEAT, 0, 0, 0, 0, 0, 0, 0xce];

@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use tokio::time;
 
-use super::wire::{self, Hello, Packet, Reader, Terms, Version};
+use super::wire::{self, Hello, Packet, Reader, Terms};
+use crate::brokers::address::Address;
+use crate::brokers::fault::Fault;
 use crate::brokers::idle::Tended;
+use crate::brokers::options::MqttVersion;
 use crate::brokers::socket::Socket;
-use crate::brokers::{Address, Fault, HANDSHAKE_TIMEOUT};
+use crate::brokers::timeouts::HANDSHAKE_TIMEOUT;
 
 pub struct Connection {
-    pub version: Version,
+    pub version: MqttVersion,
     pub terms: Terms,
     pub socket: Socket,
     reader: Reader,
@@ -18,9 +21,11 @@ pub struct Connection {
 
 impl Connection {
     /// Tries version 5 and then 3.1.1, unless `only` names one.
-    pub async fn open(address: &Address, only: Option<Version>, hello: &Hello<'_>) -> Result<Connection, Fault> {
+    pub async fn open(address: &Address, only: Option<MqttVersion>, hello: &Hello<'_>) -> Result<Connection, Fault> {
         let mut fault = Fault::down("no version was tried");
-        for version in [Version::Five, Version::Three].into_iter().filter(|&one| only.is_none_or(|only| only == one)) {
+        for version in
+            [MqttVersion::Five, MqttVersion::Three].into_iter().filter(|&one| only.is_none_or(|only| only == one))
+        {
             let mut socket = Socket::dial(address).await?;
             version.connect(hello, address.keepalive.as_secs() as u16, address.login()?, &mut socket.outbox);
             let mut connection = Connection { version, terms: Terms::default(), socket, reader: Reader::new(version) };

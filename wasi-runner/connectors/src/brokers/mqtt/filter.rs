@@ -2,10 +2,18 @@
 
 const SHARED: &str = "$share/";
 
+use crate::Error;
+
 /// A topic of this many levels is matched by 191 filters.
 const MOST_LEVELS: usize = 6;
 
-pub fn is_valid(filter: &str) -> bool {
+pub fn check(text: &str) -> Result<(), Error> {
+    let advice =
+        "write a topic filter after the host, such as /sensors/+; `+` is one whole level, and `#` all the rest";
+    if is_valid(text) { Ok(()) } else { Err(Error::invalid(advice)) }
+}
+
+fn is_valid(filter: &str) -> bool {
     let is_sound = |level: &str| level.len() == 1 || !level.contains(['+', '#']);
     // A shared subscription has a group without wildcards, and a filter.
     let (group, proper) = split_group(filter);

@@ -7,11 +7,16 @@ use eddyline_types::wording::counted;
 use tokio::time::{self, Instant};
 
 use super::connection::Connection;
+use super::filter;
 use super::losses::Losses;
-use super::wire::{self, Expiry, Hello, Packet, Version};
-use super::{Options, filter};
+use super::wire::{self, Expiry, Hello, Packet};
+use crate::brokers::address::Address;
+use crate::brokers::fault::Fault;
+use crate::brokers::message::{Bookmark, Delivery, Flaw, Message};
+use crate::brokers::options::{MqttOptions, MqttVersion};
+use crate::brokers::session::Session;
 use crate::brokers::subscription::{Link, Order, Source};
-use crate::brokers::{Address, BRIEF_SESSION, Bookmark, Delivery, Fault, Flaw, Message, Session};
+use crate::brokers::timeouts::BRIEF_SESSION;
 
 /// What Mosquitto lets go unacknowledged under 3.1.1, where a client cannot choose.
 const WINDOW_OF_THREE: u16 = 20;
@@ -30,7 +35,7 @@ const MOST_GUESSES: usize = 2000;
 
 pub struct Subscriber {
     address: Address,
-    options: Options,
+    options: MqttOptions,
     session: Session,
     expiry: Expiry,
     /// Whether a connection that has ended had subscribed.
@@ -51,7 +56,7 @@ struct Visit {
 }
 
 impl Subscriber {
-    pub fn new(address: &Address, options: &Options, session: &Session) -> Subscriber {
+    pub fn new(address: &Address, options: &MqttOptions, session: &Session) -> Subscriber {
         let expiry = match () {
             () if !options.acknowledged => Expiry::AtOnce,
             () if session.is_lasting => Expiry::Never,
@@ -75,7 +80,7 @@ impl Subscriber {
     fn subscribe(&mut self, connection: &mut Connection, link: &mut Link) {
         let (version, has_session) = (connection.version, connection.terms.has_session);
         if self.options.acknowledged {
-            link.set_window(if version == Version::Five { self.options.prefetch } else { WINDOW_OF_THREE });
+            link.set_window(if version == MqttVersion::Five { self.options.prefetch } else { WINDOW_OF_THREE });
         }
         if let Some(loss) = self.missed(version).filter(|_| !has_session) {
             link.push(Delivery::Loss(loss.into()));
@@ -96,19 +101,19 @@ impl Subscriber {
         }
     }
 
-    fn is_deep(&self, version: Version) -> bool {
-        version == Version::Five && self.options.prefetch > DEEP_WINDOW
+    fn is_deep(&self, version: MqttVersion) -> bool {
+        version == MqttVersion::Five && self.options.prefetch > DEEP_WINDOW
     }
 
     /// What it means if the broker has no session for us.
-    fn missed(&self, version: Version) -> Option<&'static str> {
+    fn missed(&self, version: MqttVersion) -> Option<&'static str> {
         match self.expiry {
             Expiry::Never if self.session.is_established || self.has_been_up => Some(
                 "the broker has lost our session, and with it the messages that came while we were away; Mosquitto \
                  keeps sessions through its own restart only with `persistence true`",
             ),
             _ if !self.has_been_up => None,
-            Expiry::Brief { .. } if version == Version::Five => {
+            Expiry::Brief { .. } if version == MqttVersion::Five => {
                 Some("the broker has lost our session, and with it the messages that came while we were away")
             }
             _ if !self.options.acknowledged => Some("what was published meanwhile is lost, as it is at QoS 0"),

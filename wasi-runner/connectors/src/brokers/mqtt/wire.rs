@@ -4,7 +4,10 @@ use bytes::{Buf, Bytes, BytesMut};
 use rumqttc::mqttbytes::{self as three_bytes, v4 as three};
 use rumqttc::v5::mqttbytes::{self as five_bytes, v5 as five};
 
-use crate::brokers::{Fault, Flaw, MOST_PAYLOAD_BYTES, Message, Outgoing};
+use crate::brokers::fault::Fault;
+use crate::brokers::message::{Flaw, MOST_PAYLOAD_BYTES, Message};
+use crate::brokers::options::MqttVersion;
+use crate::brokers::publisher::Outgoing;
 
 /// The largest payload, with room for its topic and properties.
 const MOST_PACKET_BYTES: usize = MOST_PAYLOAD_BYTES + (256 << 10);
@@ -21,12 +24,6 @@ const DISCONNECT: u8 = 14;
 
 /// The packet id of the subscription whose answer counts. Other requests have higher ones.
 pub const SUBSCRIPTION: u16 = 1;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Version {
-    Three,
-    Five,
-}
 
 /// When the broker forgets the session, once the connection has ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -95,17 +92,17 @@ impl Answer {
     }
 }
 
-impl Version {
+impl MqttVersion {
     pub fn connect(self, hello: &Hello<'_>, keepalive_s: u16, login: Option<(String, String)>, out: &mut BytesMut) {
         let client_id = hello.client_id.to_owned();
         match self {
-            Version::Three => {
+            MqttVersion::Three => {
                 let mut connect = three::Connect::new(client_id);
                 (connect.keep_alive, connect.clean_session) = (keepalive_s, hello.expiry != Expiry::Never);
                 connect.login = login.map(|(user, password)| three::Login::new(user, password));
                 put_three(three::Packet::Connect(connect), out);
             }
-            Version::Five => {
+            MqttVersion::Five => {
                 let (session_expiry_interval, clean_start) = match hello.expiry {
                     Expiry::AtOnce => (None, true),
                     Expiry::Brief { seconds, resume } => (Some(seconds), !resume),
@@ -125,11 +122,11 @@ impl Version {
 
     pub fn subscribe(self, filter: &str, acknowledged: bool, pkid: u16, out: &mut BytesMut) {
         match self {
-            Version::Three => {
+            MqttVersion::Three => {
                 let subscribe = three::Subscribe { pkid, ..three::Subscribe::new(filter, qos_three(acknowledged)) };
                 put_three(three::Packet::Subscribe(subscribe), out);
             }
-            Version::Five => {
+            MqttVersion::Five => {
                 let retain_forward_rule = five::RetainForwardRule::OnNewSubscribe;
                 let filter = five::Filter { retain_forward_rule, ..five::Filter::new(filter, qos_five(acknowledged)) };
                 let subscribe = five::Subscribe { pkid, filters: vec![filter], properties: None };
@@ -140,10 +137,10 @@ impl Version {
 
     pub fn unsubscribe(self, filter: &str, pkid: u16, out: &mut BytesMut) {
         match self {
-            Version::Three => {
+            MqttVersion::Three => {
                 put_three(three::Packet::Unsubscribe(three::Unsubscribe { pkid, topics: vec![filter.into()] }), out);
             }
-            Version::Five => {
+            MqttVersion::Five => {
                 let unsubscribe = five::Unsubscribe { pkid, filters: vec![filter.into()], properties: None };
                 put_five(five::Packet::Unsubscribe(unsubscribe), out);
             }
@@ -153,11 +150,11 @@ impl Version {
     /// At QoS 1, unless `packet_id` is 0.
     pub fn publish(self, topic: &str, message: &Outgoing<'_>, packet_id: u16, out: &mut BytesMut) {
         match self {
-            Version::Three => {
+            MqttVersion::Three => {
                 let publish = three::Publish::new(topic, qos_three(packet_id > 0), message.payload);
                 put_three(three::Packet::Publish(three::Publish { pkid: packet_id, ..publish }), out);
             }
-            Version::Five => {
+            MqttVersion::Five => {
                 let properties = (!message.id.is_empty()).then(|| five::PublishProperties {
                     user_properties: vec![(ID.into(), message.id.into())],
                     ..Default::default()
@@ -171,7 +168,7 @@ impl Version {
 
     /// `forget` ends a brief session now.
     pub fn disconnect(self, forget: bool, out: &mut BytesMut) {
-        if self == Version::Three || !forget {
+        if self == MqttVersion::Three || !forget {
             return put_three(three::Packet::Disconnect, out);
         }
         let properties = Some(five::DisconnectProperties {
@@ -211,13 +208,13 @@ fn qos_five(acknowledged: bool) -> five_bytes::QoS {
 }
 
 pub struct Reader {
-    version: Version,
+    version: MqttVersion,
     /// The bytes still to pass over, and what to report after them.
     skipping: Option<(usize, Packet)>,
 }
 
 impl Reader {
-    pub fn new(version: Version) -> Reader {
+    pub fn new(version: MqttVersion) -> Reader {
         Reader { version, skipping: None }
     }
 
@@ -254,7 +251,7 @@ impl Reader {
             }
             // A broker without version 5 answers in its own version.
             (CONNACK, [_, _]) => read_three(bytes).map(Some),
-            _ if self.version == Version::Three => read_three(bytes).map(Some),
+            _ if self.version == MqttVersion::Three => read_three(bytes).map(Some),
             _ => read_five(bytes).map(Some),
         }
     }
@@ -268,7 +265,7 @@ impl Reader {
         if bytes[0] & 0b110 != 0 {
             (packet_id, at) = (word(at), at + 2);
         }
-        if self.version == Version::Five {
+        if self.version == MqttVersion::Five {
             at += variable_integer(&bytes[at..])?.map_or(0, |(width, properties)| width + properties);
         }
         // It can be the properties that are too large.
@@ -383,7 +380,7 @@ mod tests {
     #[test]
     fn a_large_packet_is_passed_over_in_bounded_memory_however_the_bytes_are_cut() {
         let sizes = [3, MOST_PAYLOAD_BYTES, MOST_PAYLOAD_BYTES + 1, 0, 5 * MOST_PAYLOAD_BYTES, 200];
-        for version in [Version::Three, Version::Five] {
+        for version in [MqttVersion::Three, MqttVersion::Five] {
             let mut stream = BytesMut::new();
             for (packet_id, size) in (0..).zip(sizes) {
                 version.publish("a/b", &Outgoing { id: "7", payload: &vec![0x30; size] }, packet_id, &mut stream);
@@ -411,7 +408,7 @@ mod tests {
 
     #[test]
     fn a_broker_without_version_five_is_understood() {
-        let answer = Reader::new(Version::Five).next(&mut BytesMut::from(&[0x20, 2, 0, 1][..]));
+        let answer = Reader::new(MqttVersion::Five).next(&mut BytesMut::from(&[0x20, 2, 0, 1][..]));
         assert!(matches!(answer, Ok(Some(Packet::WrongVersion))), "{answer:?}");
     }
 }

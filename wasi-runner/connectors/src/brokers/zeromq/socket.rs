@@ -10,7 +10,9 @@ use std::thread::{self, JoinHandle};
 
 use zmq::{Context, SocketEvent as Event, SocketType};
 
-use crate::brokers::{Address, CONNECT_TIMEOUT, Fault, HANDSHAKE_TIMEOUT};
+use crate::brokers::address::Address;
+use crate::brokers::fault::Fault;
+use crate::brokers::timeouts::{CONNECT_TIMEOUT, HANDSHAKE_TIMEOUT};
 
 /// libzmq holds a whole message before we see it. A peer that sends more than this is cut off.
 const MOST_FRAME_BYTES: i64 = 64 << 20;

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use zmq::SocketType;
 
-use super::Options;
 use super::socket::Socket;
 use crate::Error;
+use crate::brokers::address::Address;
+use crate::brokers::fault::Fault;
+use crate::brokers::message::{Delivery, Flaw, MOST_PAYLOAD_BYTES, Message};
+use crate::brokers::options::ZmqOptions;
 use crate::brokers::subscription::Retry;
-use crate::brokers::{Address, Control, Deliver, Delivery, Fault, Flaw, MOST_PAYLOAD_BYTES, Message, Subscription};
+use crate::brokers::subscription::{Control, Deliver, Subscription};
 
 /// How often a quiet source looks whether it has been closed.
 const POLL: Duration = Duration::from_millis(100);
@@ -17,8 +20,8 @@ const POLL: Duration = Duration::from_millis(100);
 /// The most messages that are handed on together.
 const BATCH: usize = 64;
 
-pub fn subscribe(address: &Address, options: &Options, deliver: Deliver) -> Result<Subscription, Error> {
-    let (kind, binds) = options.of_source(address)?;
+pub fn subscribe(address: &Address, options: &ZmqOptions, deliver: Deliver) -> Result<Subscription, Error> {
+    let (kind, binds) = options.of_source(&address.host)?;
     let mut source =
         Source { address: address.clone(), kind, binds, deliver, retry: Retry::default(), has_been_up: false };
     let first = Socket::open(address, kind, binds).map_err(|fault| Error::failed(fault.into_reason()))?;

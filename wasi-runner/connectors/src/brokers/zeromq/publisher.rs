@@ -10,10 +10,12 @@ use std::time::{Duration, Instant};
 
 use zmq::SocketType;
 
-use super::Options;
 use super::socket::Socket;
 use crate::Error;
-use crate::brokers::{Address, Fault, Outgoing, Publisher};
+use crate::brokers::address::Address;
+use crate::brokers::fault::Fault;
+use crate::brokers::options::ZmqOptions;
+use crate::brokers::publisher::{Outgoing, Publisher};
 use crate::sink::{Fate, Trouble};
 
 /// How long a message waits for a subscriber to join, or for a peer to have room.
@@ -24,13 +26,13 @@ const NO_PEER: &str = "no peer takes messages";
 
 static OUTLETS: Mutex<Vec<Weak<Mutex<Outlet>>>> = Mutex::new(Vec::new());
 
-pub fn publisher(address: &Address, options: &Options) -> Result<Box<dyn Publisher>, Error> {
+pub fn publisher(address: &Address, options: &ZmqOptions) -> Result<Box<dyn Publisher>, Error> {
     let kind = match options.socket {
         None | Some(zmq::PUB) => zmq::XPUB,
         Some(zmq::PUSH) => zmq::PUSH,
         Some(_) => return Err(Error::invalid("a sink's `socket` is pub or push")),
     };
-    let binds = options.binds(address, true)?;
+    let binds = options.binds(&address.host, true)?;
     let mut outlets = lock(&OUTLETS);
     outlets.retain(|outlet| outlet.strong_count() > 0);
     let shared = outlets.iter().filter_map(Weak::upgrade).find(|outlet| {
@@ -47,19 +49,19 @@ pub fn publisher(address: &Address, options: &Options) -> Result<Box<dyn Publish
             outlet
         }
     };
-    Ok(Box::new(Sink { topic: address.topic.clone(), outlet }))
+    Ok(Box::new(ZmqPublisher { topic: address.topic.clone(), outlet }))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-struct Sink {
+struct ZmqPublisher {
     topic: String,
     outlet: Arc<Mutex<Outlet>>,
 }
 
-impl Sink {
+impl ZmqPublisher {
     fn send(&self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Fault> {
         let (start, pushes) = (Instant::now(), lock(&self.outlet).kind == zmq::PUSH);
         let (patience, reason) =
@@ -79,7 +81,7 @@ impl Sink {
     }
 }
 
-impl Publisher for Sink {
+impl Publisher for ZmqPublisher {
     fn publish(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
         Ok(self.send(messages, fates)?)
     }

@@ -1,4 +1,4 @@
-//! What a webhook's answer means for the row, by RFC 9110.
+//! What a webhook's response means for the row, by RFC 9110.
 
 use std::time::{Duration, SystemTime};
 
@@ -6,22 +6,22 @@ use ureq::http::{Response, Uri, header};
 
 use crate::sink::{Fate, Trouble};
 
-/// How long a row may get 500, or any other answer that it may itself be the cause of, before later rows are tried.
+/// How long a row may get 500, or any other response that it may itself be the cause of, before later rows are tried.
 const SUSPECT_500_AFTER: Duration = Duration::from_secs(5);
 pub const SUSPECT_AFTER: Duration = Duration::from_secs(300);
 
 /// A slip in a server's clock or its sums must not silence a pager for days.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 const SHOWN_CHARACTERS: usize = 300;
 
 /// `secrets` are left out of what is quoted, since error pages often repeat the request.
-pub fn judge(answer: &Response<String>, secrets: &[&str]) -> Result<Fate, Trouble> {
-    let status = answer.status();
+pub fn outcome(response: &Response<String>, secrets: &[&str]) -> Result<Fate, Trouble> {
+    let status = response.status();
     if status.is_success() {
         return Ok(Fate::Taken);
     }
-    let header = |name| answer.headers().get(name)?.to_str().ok();
+    let header = |name| response.headers().get(name)?.to_str().ok();
     // Following one would hand the row to another host, or turn the POST into a GET. The row may have been taken.
     if status.is_redirection() {
         let target = header(header::LOCATION).and_then(|target| target.parse::<Uri>().ok());
@@ -31,7 +31,7 @@ pub fn judge(answer: &Response<String>, secrets: &[&str]) -> Result<Fate, Troubl
             "it answered {status}{place}; redirects are not followed, so name the last URL"
         )));
     }
-    let body = secrets.iter().fold(answer.body().clone(), |body, secret| body.replace(secret, "…"));
+    let body = secrets.iter().fold(response.body().clone(), |body, secret| body.replace(secret, "…"));
     let body: String = body.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(SHOWN_CHARACTERS).collect();
     let reason = format!("it answered {status}{}{body}", if body.is_empty() { "" } else { ": " });
     let retry_after = header(header::RETRY_AFTER).and_then(|text| retry_after(text, header(header::DATE)));
@@ -49,7 +49,7 @@ fn retry_after(text: &str, now: Option<&str>) -> Option<Duration> {
     let date = |text: &str| httpdate::parse_http_date(text).ok();
     let until =
         || Some(date(text)?.duration_since(now.and_then(date).unwrap_or_else(SystemTime::now)).unwrap_or_default());
-    text.trim().parse().ok().map(Duration::from_secs).or_else(until).map(|wait| wait.min(LONGEST_RETRY_AFTER))
+    text.trim().parse().ok().map(Duration::from_secs).or_else(until).map(|wait| wait.min(MAX_RETRY_AFTER))
 }
 
 #[cfg(test)]

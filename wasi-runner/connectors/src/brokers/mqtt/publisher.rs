@@ -8,10 +8,13 @@ use tokio::time::{self, Instant};
 
 use super::connection::Connection;
 use super::wire::{Answer, Expiry, Hello, Packet};
-use super::{Options, made_up_id};
 use crate::Error;
+use crate::brokers::address::Address;
+use crate::brokers::fault::Fault;
 use crate::brokers::idle::Idle;
-use crate::brokers::{Address, Fault, Outgoing, Publisher, runtime};
+use crate::brokers::ids::mqtt_client_id;
+use crate::brokers::options::MqttOptions;
+use crate::brokers::publisher::{Outgoing, Publisher, runtime};
 use crate::sink::{Fate, Trouble};
 
 /// The most messages that await confirmation, unless the broker allows fewer.
@@ -20,24 +23,24 @@ const UNCONFIRMED: u16 = 100;
 /// What a packet can hold, less room for its topic and id.
 const PROTOCOL_PAYLOAD_BYTES: usize = 255 << 20;
 
-pub fn publisher(address: &Address, options: &Options) -> Result<Box<dyn Publisher>, Error> {
+pub fn publisher(address: &Address, options: &MqttOptions) -> Result<Box<dyn Publisher>, Error> {
     if address.topic.is_empty() || !rumqttc::valid_topic(&address.topic) {
         return Err(Error::invalid("write a topic after the host, without `+` or `#`, such as /alerts/hot"));
     }
-    let client_id = options.client_id.clone().unwrap_or_else(|| made_up_id(None, &address.topic));
+    let client_id = options.client_id.clone().unwrap_or_else(|| mqtt_client_id(None, &address.topic));
     let (address, options) = (address.clone(), options.clone());
-    Ok(Box::new(Sink { address, options, client_id, runtime: runtime()?, idle: Idle::none() }))
+    Ok(Box::new(MqttPublisher { address, options, client_id, runtime: runtime()?, idle: Idle::none() }))
 }
 
-struct Sink {
+struct MqttPublisher {
     address: Address,
-    options: Options,
+    options: MqttOptions,
     client_id: String,
     runtime: &'static Runtime,
     idle: Idle<Connection>,
 }
 
-impl Sink {
+impl MqttPublisher {
     async fn send(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
         let mut connection = match self.idle.wake().await {
             Some(connection) => connection,
@@ -113,13 +116,13 @@ impl Sink {
     }
 }
 
-impl Publisher for Sink {
+impl Publisher for MqttPublisher {
     fn publish(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
         self.runtime.block_on(self.send(messages, fates))
     }
 }
 
-impl Drop for Sink {
+impl Drop for MqttPublisher {
     fn drop(&mut self) {
         self.runtime.block_on(async {
             if let Some(connection) = self.idle.wake().await {

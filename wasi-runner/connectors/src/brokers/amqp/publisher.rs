@@ -9,25 +9,33 @@ use amq_protocol::types::ShortString;
 use tokio::runtime::Runtime;
 use tokio::time::{self, Instant};
 
-use super::Options;
 use super::connection::{Connection, Error, PRECONDITION_FAILED};
 use super::wire::{self, Incoming};
+use crate::brokers::address::Address;
+use crate::brokers::fault::Fault;
 use crate::brokers::idle::{Idle, Tended};
-use crate::brokers::{Address, Fault, HANDSHAKE_TIMEOUT, Outgoing, Publisher, runtime, within};
+use crate::brokers::options::AmqpOptions;
+use crate::brokers::publisher::{Outgoing, Publisher, runtime};
+use crate::brokers::timeouts::{HANDSHAKE_TIMEOUT, within};
 use crate::sink::{Fate, Trouble};
 
 const CONFIRM_TIMEOUT: Duration = Duration::from_secs(15);
 
 const PERSISTENT: u8 = 2;
 
-pub fn publisher(address: &Address, options: &Options) -> Result<Box<dyn Publisher>, crate::Error> {
+pub fn publisher(address: &Address, options: &AmqpOptions) -> Result<Box<dyn Publisher>, crate::Error> {
     options.check(&address.topic)?;
-    Ok(Box::new(Sink { address: address.clone(), options: options.clone(), runtime: runtime()?, idle: Idle::none() }))
+    Ok(Box::new(AmqpPublisher {
+        address: address.clone(),
+        options: options.clone(),
+        runtime: runtime()?,
+        idle: Idle::none(),
+    }))
 }
 
-struct Sink {
+struct AmqpPublisher {
     address: Address,
-    options: Options,
+    options: AmqpOptions,
     runtime: &'static Runtime,
     idle: Idle<Channel>,
 }
@@ -53,7 +61,7 @@ enum Answer {
     Returned,
 }
 
-impl Sink {
+impl AmqpPublisher {
     async fn connect(&self) -> Result<Channel, Fault> {
         let mut connection = Connection::open(&self.address, &self.options).await?;
         within(HANDSHAKE_TIMEOUT, "the broker was not ready", self.prepare(&mut connection)).await?;
@@ -140,7 +148,7 @@ impl Sink {
     }
 
     fn queue(&self, channel: &mut Channel, message: &Outgoing<'_>) {
-        let Options { exchange, queue, transient, .. } = &self.options;
+        let AmqpOptions { exchange, queue, transient, .. } = &self.options;
         let mut properties = AMQPProperties::default();
         if !transient {
             properties = properties.with_message_id(ShortString::truncated(message.id)).with_delivery_mode(PERSISTENT);
@@ -199,13 +207,13 @@ impl Tended for Channel {
     }
 }
 
-impl Publisher for Sink {
+impl Publisher for AmqpPublisher {
     fn publish(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
         self.runtime.block_on(self.send(messages, fates))
     }
 }
 
-impl Drop for Sink {
+impl Drop for AmqpPublisher {
     fn drop(&mut self) {
         self.runtime.block_on(async {
             if let Some(channel) = self.idle.wake().await {

@@ -1,0 +1,66 @@
+//! What a source delivers: messages, and changes in the state of its connection.
+
+use serde::{Deserialize, Serialize};
+
+pub const MOST_PAYLOAD_BYTES: usize = 1 << 20;
+
+/// It is stored in a state's spool, so its fields are part of that format.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Message {
+    pub topic: String,
+    pub payload: Vec<u8>,
+    /// An MQTT broker kept it from before the subscription.
+    pub retained: bool,
+    /// The broker may have sent it before, and had no acknowledgement.
+    pub redelivered: bool,
+    /// The sender's id for it: AMQP's `message_id`, or MQTT 5's user property `id`.
+    pub id: Option<Vec<u8>>,
+    /// Where a later subscription goes on, once this message is taken.
+    pub bookmark: Option<Bookmark>,
+    pub flaw: Option<Flaw>,
+    #[serde(skip)]
+    pub receipt: Receipt,
+}
+
+/// How far a source has got, which an AMQP stream does not keep for its consumers.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Bookmark {
+    /// No message has come from the stream since this second, counted from 1970.
+    Since(u64),
+    /// The stream's last message, and a hash of it, by which a stream that has been made anew shows.
+    At { offset: u64, hash: u64 },
+    /// The last packet id of an MQTT broker that counts them up.
+    Packet(u16),
+}
+
+/// Why a message is not to be read. It comes again all the same, until it is acknowledged.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Flaw {
+    /// Its payload has this many bytes, which is over [`MOST_PAYLOAD_BYTES`], and was passed over.
+    TooLarge(u64),
+    /// It came by a subscription or a binding other than the URL's.
+    Foreign,
+    /// The connection asked for it, for its own ends.
+    Ours,
+}
+
+/// What acknowledges one message. The default acknowledges nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Receipt {
+    /// A tag means nothing on any connection but its own.
+    pub(super) connection: u64,
+    pub(super) tag: u64,
+}
+
+#[derive(Debug)]
+pub enum Delivery {
+    Message(Message),
+    /// Subscribed. What a session had kept may come first.
+    Up,
+    /// Not connected, for this reason. It is not repeated until the reason changes.
+    Down(String),
+    /// As `Down`, but time alone will not mend it: a password, a certificate or a permission.
+    Refused(String),
+    /// The broker has lost messages, or is about to.
+    Loss(String),
+}

@@ -1,0 +1,47 @@
+//! Opens a subscription or a publisher in the protocol that an address names.
+
+use super::address::Address;
+use super::options::Protocol;
+use super::publisher::Publisher;
+use super::session::Session;
+use super::subscription::{Deliver, Subscription};
+use super::{amqp, mqtt, zeromq};
+use crate::Error;
+
+/// Refuses an address that cannot be a source, before a state remembers it.
+pub fn check_source(address: &Address) -> Result<(), Error> {
+    let checked = match &address.protocol {
+        Protocol::Mqtt(_) => mqtt::check_filter(&address.topic),
+        Protocol::Amqp(options) => options.check(&address.topic),
+        Protocol::Zmq(options) => options.of_source(&address.host).map(drop),
+    };
+    checked.map_err(|failure| failure.context(address))
+}
+
+/// Connects in the background, and connects and subscribes again whenever it must.
+///
+/// `fellows` are the other sources of the run, which may share a queue with this one.
+pub fn subscribe(
+    address: &Address,
+    session: &Session,
+    fellows: &[Session],
+    deliver: Deliver,
+) -> Result<Subscription, Error> {
+    check_source(address)?;
+    let subscribed = match &address.protocol {
+        Protocol::Mqtt(options) => Subscription::of(mqtt::Subscriber::new(address, options, session), deliver),
+        Protocol::Amqp(options) => Subscription::of(amqp::Consumer::new(address, options, session, fellows), deliver),
+        Protocol::Zmq(options) => zeromq::subscribe(address, options, deliver),
+    };
+    subscribed.map_err(|failure| failure.context(address))
+}
+
+/// It connects at the first message. A ZeroMQ socket opens at once, so that peers can join before then.
+pub fn publisher(address: &Address) -> Result<Box<dyn Publisher>, Error> {
+    let publisher = match &address.protocol {
+        Protocol::Mqtt(options) => mqtt::publisher(address, options),
+        Protocol::Amqp(options) => amqp::publisher(address, options),
+        Protocol::Zmq(options) => zeromq::publisher(address, options),
+    };
+    publisher.map_err(|failure| failure.context(address))
+}

@@ -1,0 +1,32 @@
+//! The interface through which each protocol sends messages.
+
+use std::sync::OnceLock;
+use std::{io, thread};
+
+use tokio::runtime::{Builder, Runtime};
+
+use crate::Error;
+use crate::sink::{Fate, Trouble};
+
+pub struct Outgoing<'a> {
+    /// Sent as AMQP's `message_id` or MQTT 5's user property `id`, unless it is empty.
+    pub id: &'a str,
+    pub payload: &'a [u8],
+}
+
+/// Drop it before the process ends, since ZeroMQ sends what it still holds then.
+pub trait Publisher: Send {
+    /// Fills in the fate of each message, as far as the protocol tells it, in a bounded time. `fates` start as pending,
+    /// and some stay so only if there is trouble. Any of those may have arrived.
+    fn publish(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble>;
+}
+
+/// The threads that serve the publishers' connections. They never block, so keep-alives go out whatever the callers do.
+pub fn runtime() -> Result<&'static Runtime, Error> {
+    static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
+    let build = || {
+        let threads = thread::available_parallelism().map_or(1, usize::from).min(4);
+        Builder::new_multi_thread().worker_threads(threads).thread_name("transport").enable_all().build()
+    };
+    RUNTIME.get_or_init(build).as_ref().map_err(|error| Error::failed(format!("cannot start a thread: {error}")))
+}
