@@ -8,7 +8,7 @@ use std::{env, fmt};
 use crate::Error;
 
 /// The most that MQTT can carry.
-const MOST_BYTES: u64 = 65_535;
+const MAX_BYTES: u64 = 65_535;
 
 #[derive(Clone)]
 pub enum Secret {
@@ -36,14 +36,14 @@ impl Secret {
             },
             Secret::File(path) => {
                 let mut text = String::new();
-                let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 3).read_to_string(&mut text));
+                let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 3).read_to_string(&mut text));
                 read.map_err(|error| unusable(&error))?;
                 text.trim_end_matches(['\r', '\n']).to_owned()
             }
         };
         match text.len() as u64 {
             0 => Err(unusable(&"it is empty")),
-            1..=MOST_BYTES => Ok(text),
+            1..=MAX_BYTES => Ok(text),
             _ => Err(unusable(&"it is longer than 64 KiB")),
         }
     }

@@ -1,58 +1,91 @@
-//! The one face of all kinds of sink, and the rows that they take.
+//! What a kind of sink implements, and the rows that it takes.
+//!
+//! A [`Destination`] is a parsed `--to` URL, and a [`Sink`] is an open one. A sink only sends: the service queues its
+//! rows, gives it a thread, and tries again after a failure. `target.rs` says how to add a kind.
 
+use std::any::Any;
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use eddyline_lang::StreamInfo;
 use eddyline_types::{Text, Value};
 use serde::{Deserialize, Serialize};
 
-pub trait Outlet: Send {
-    /// Tries the first row, and as many after it as suit the sink. It pushes the fate of each that it has tried, even if
-    /// there is trouble. Without trouble, at least one is settled.
-    fn send(&mut self, rows: &[Row], fates: &mut Vec<Fate>) -> Result<(), Trouble>;
+use crate::Error;
 
-    /// The first and the longest pause between tries. Each is twice the last.
-    fn pauses(&self) -> RangeInclusive<Duration> {
+/// Where rows go. Its `Display` appears in messages, metrics and the state folder, so it must leave secrets out.
+pub trait Destination: Any + Display + Send + Sync {
+    /// Opens the sink for the rows of `streams`. An error ends the run, so a peer that is merely down is no error here:
+    /// [`Sink::send`] reports that.
+    ///
+    /// `id` is given if the run has a state, since rows may then come again after a restart.
+    fn open(&self, streams: Vec<StreamInfo>, id: Option<SinkId>) -> Result<Box<dyn Sink>, Error>;
+
+    /// What tells this destination from all others. A state stores its hash, to match queues to sinks after a restart.
+    fn identity(&self) -> String {
+        self.to_string()
+    }
+}
+
+pub trait Sink: Send {
+    /// Tries to send the first of `rows`, which is never empty, and as many after it as suit the sink.
+    ///
+    /// It pushes an outcome for each row that it has tried, in order, even if it then fails. If it returns `Ok`, at
+    /// least one outcome is not pending. It must return in a bounded time.
+    fn send(&mut self, rows: &[Row], outcomes: &mut Vec<Outcome>) -> Result<(), SendError>;
+
+    /// The first and the longest pause between failed tries. Each pause is twice the last.
+    fn backoff(&self) -> RangeInclusive<Duration> {
         Duration::from_millis(100)..=Duration::from_secs(1)
     }
 }
 
+/// Identifies a sink across restarts, for one that records how far it has got.
+pub struct SinkId {
+    /// Unique to the state and the sink.
+    pub sink: String,
+    /// What the ids of the state's first rows start with.
+    pub first_run: String,
+}
+
 /// What has become of one row.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fate {
+pub enum Outcome {
     /// It is to be tried again.
     Pending,
-    Taken,
+    Accepted,
     /// The sink had it already.
-    Known,
-    /// The sink will never take it, for this reason.
+    Duplicate,
+    /// The sink will never take it, for this reason. It goes to the rejects.
     Refused(String),
 }
 
-/// Why rows are still pending.
+/// A failure that may pass. The rows that are still pending will be tried again.
 #[derive(Debug, PartialEq)]
-pub struct Trouble {
+pub struct SendError {
     pub reason: String,
-    /// How long the sink has asked to be left alone.
+    /// The least pause before the next try, if the peer has asked for one.
     pub retry_after: Option<Duration>,
-    /// If the first row itself may be the cause, how long it must keep failing before that is looked into.
+    /// Set if the first row itself may be the cause. Once it has kept failing for this long, later rows are tried to
+    /// find out.
     pub suspect_after: Option<Duration>,
 }
 
-impl Trouble {
-    /// Trouble that no row has caused.
-    pub fn down(reason: impl ToString) -> Trouble {
-        Trouble { reason: reason.to_string(), retry_after: None, suspect_after: None }
+impl SendError {
+    /// A failure that no row has caused, such as a refused connection.
+    pub fn down(reason: impl ToString) -> SendError {
+        SendError { reason: reason.to_string(), retry_after: None, suspect_after: None }
     }
 }
 
-/// A row on its way.
+/// A row as it is queued and sent. It is part of the format of a state folder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
-    /// Its place among all the rows of the run, from 1.
+    /// Its position among all the rows of the run, from 1.
     pub number: u64,
-    /// A JSON object that starts with `_id`. JSON cannot tell a time from text, so a line follows for each member but
-    /// `_time` that is a time, with its place.
+    /// A JSON object that starts with `_id`. JSON cannot tell a time from text, so the positions of the members that
+    /// are times, other than `_time`, follow it, one to a line.
     text: String,
 }
 
@@ -95,7 +128,7 @@ impl Row {
         self.text.trim_end_matches(|c| c != '}')
     }
 
-    /// The places of the members other than `_time` that are times, counted from 0 for `_id`.
+    /// The positions of the members other than `_time` that are times, counted from 0 for `_id`.
     pub fn times(&self) -> impl Iterator<Item = usize> {
         self.text[self.json().len()..].lines().filter_map(|place| place.parse().ok())
     }

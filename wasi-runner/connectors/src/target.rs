@@ -1,5 +1,9 @@
-//! What `--to` names. It opens as an [`Outlet`].
+//! What `--to` names, and the table of the kinds of sink.
+//!
+//! To add a kind, write one file with a [`Destination`] and a [`Sink`], declare its module in `lib.rs`, and add a row
+//! to [`KINDS`]. `webhook/sink.rs` is a model for one row at a time, and `brokers/sink.rs` for batches.
 
+use std::any::Any;
 use std::fmt;
 
 use eddyline_lang::StreamInfo;
@@ -7,23 +11,26 @@ use eddyline_types::names::{Name, near_miss, same};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Error;
-use crate::brokers::Broker;
-use crate::brokers::{self, Address};
+use crate::brokers::Address;
 use crate::files::{listed, names};
-use crate::sink::Outlet;
-use crate::sqlite::{self, Database};
+use crate::sink::{Destination, Sink, SinkId};
+use crate::sqlite::Database;
 use crate::webhook::Webhook;
+
+/// Parses a whole URL. No error may quote it, since it may hold a secret.
+type Parse = fn(&str) -> Result<Box<dyn Destination>, Error>;
+
+/// Each kind of sink: what its URLs start with, and their parser.
+const KINDS: &[(&[&str], Parse)] = &[
+    (&["mqtt://", "mqtts://", "amqp://", "amqps://", "zmq://"], |url| Ok(Box::new(Address::parse(url)?))),
+    (&["http://", "https://"], |url| Ok(Box::new(Webhook::parse(url)?))),
+    (&["sqlite:"], |url| Ok(Box::new(Database::parse_sink(url)?))),
+];
 
 /// One `STREAM=URL`, or a `URL` for every stream.
 pub struct Target {
     pub stream: Option<String>,
-    place: Place,
-}
-
-enum Place {
-    Broker(Box<Address>),
-    Webhook(Webhook),
-    Sqlite(Database),
+    destination: Box<dyn Destination>,
 }
 
 /// Splits off `NAME=`. A URL's own `=` comes after its scheme's colon.
@@ -35,38 +42,25 @@ pub fn split_name(argument: &str) -> (Option<&str>, &str) {
 }
 
 impl Target {
-    /// All the sinks of one run, since a secret that no URL names must not go to several hosts.
+    /// Parses all the sinks of a run together, since a secret from a default variable must not go to several hosts.
     pub fn parse_all(arguments: &[String]) -> Result<Vec<Target>, Error> {
         let mut targets = arguments.iter().map(|argument| Target::parse(argument)).collect::<Result<Vec<_>, _>>()?;
-        let webhooks = targets.iter_mut().filter_map(|target| match &mut target.place {
-            Place::Webhook(webhook) => Some(webhook),
-            _ => None,
-        });
+        let webhooks =
+            targets.iter_mut().filter_map(|target| (&mut *target.destination as &mut dyn Any).downcast_mut());
         Webhook::share_token(webhooks.collect())?.iter().for_each(|warning| log::warn!("{warning}"));
         Address::check_passwords(targets.iter().filter_map(Target::broker))?;
         Ok(targets)
     }
 
     pub fn broker(&self) -> Option<&Address> {
-        if let Place::Broker(address) = &self.place { Some(address) } else { None }
+        (&*self.destination as &dyn Any).downcast_ref()
     }
 
-    /// No error quotes the URL, which may hold a secret.
     fn parse(argument: &str) -> Result<Target, Error> {
         let (stream, url) = split_name(argument);
-        let place = if Address::is_one(url) {
-            Place::Broker(Box::new(Address::parse(url)?))
-        } else if let Some(webhook) = Webhook::parse(url)? {
-            Place::Webhook(webhook)
-        } else if let Some(database) = Database::parse(url)? {
-            Place::Sqlite(database)
-        } else {
-            return Err(Error::invalid(
-                "--to takes STREAM=URL, where the URL starts with mqtt://, mqtts://, amqp://, amqps://, zmq://, \
-                 http://, https:// or sqlite:",
-            ));
-        };
-        Ok(Target { stream: stream.map(String::from), place })
+        let is_prefix = |prefix: &&str| url.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+        let (_, parse) = KINDS.iter().find(|(prefixes, _)| prefixes.iter().any(is_prefix)).ok_or_else(unknown_kind)?;
+        Ok(Target { stream: stream.map(String::from), destination: parse(url)? })
     }
 
     pub fn takes(&self, stream: &str) -> bool {
@@ -85,34 +79,54 @@ impl Target {
         Err(Error::invalid(format!("--to names `{name}`, and the rules have no such {role}; {help}")))
     }
 
-    /// Tells this place from others that are shown alike.
+    /// A hash of [`Destination::identity`].
     pub fn key(&self) -> u64 {
-        match &self.place {
-            Place::Webhook(webhook) => xxh3_64(webhook.url().as_bytes()),
-            _ => xxh3_64(self.to_string().as_bytes()),
-        }
+        xxh3_64(self.destination.identity().as_bytes())
     }
 
-    /// `origin` names the sink, if its rows can come again.
-    pub fn open(&self, streams: &[StreamInfo], origin: Option<sqlite::Origin>) -> Result<Box<dyn Outlet>, Error> {
-        Ok(match &self.place {
-            Place::Broker(address) => Box::new(Broker::new(brokers::publisher(address)?)),
-            Place::Webhook(webhook) => Box::new(webhook.open()?),
-            Place::Sqlite(database) => {
-                let streams = streams.iter().filter(|stream| self.takes(&stream.name)).cloned().collect();
-                Box::new(sqlite::Writer::open(database, streams, origin)?)
-            }
-        })
+    /// Opens the sink for those of `streams` that it takes. See [`Destination::open`].
+    pub fn open(&self, streams: &[StreamInfo], id: Option<SinkId>) -> Result<Box<dyn Sink>, Error> {
+        self.destination.open(streams.iter().filter(|stream| self.takes(&stream.name)).cloned().collect(), id)
     }
 }
 
-/// The place, without its secrets.
+/// The destination, without its secrets.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.place {
-            Place::Broker(address) => address.fmt(f),
-            Place::Webhook(webhook) => webhook.fmt(f),
-            Place::Sqlite(database) => database.fmt(f),
-        }
+        self.destination.fmt(f)
+    }
+}
+
+fn unknown_kind() -> Error {
+    let mut prefixes: Vec<&str> = KINDS.iter().flat_map(|(prefixes, _)| prefixes.iter().copied()).collect();
+    let last = prefixes.pop().unwrap_or_default();
+    Error::invalid(format!("--to takes STREAM=URL, where the URL starts with {} or {last}", prefixes.join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(argument: &str) -> String {
+        Target::parse(argument).map_or_else(|error| error.to_string(), |target| target.to_string())
+    }
+
+    #[test]
+    fn a_url_finds_its_kind_of_sink() {
+        assert_eq!(shown("hot=MQTT://localhost/a?qos=0"), "mqtt://localhost:1883/a");
+        assert_eq!(shown("HTTP://localhost:1/secret"), "http://localhost:1/…");
+        assert_eq!(shown("sqlite:a.db?table=b"), "sqlite:a.db?table=b");
+        assert_eq!(shown("SQLITE:a.db"), "write `sqlite:` in lower case");
+        assert_eq!(
+            shown("éééé://secret"),
+            "--to takes STREAM=URL, where the URL starts with mqtt://, mqtts://, amqp://, amqps://, zmq://, http://, \
+             https:// or sqlite:"
+        );
+    }
+
+    #[test]
+    fn webhooks_that_are_shown_alike_have_different_keys() {
+        let [a, b] = ["http://localhost/a", "http://localhost/b"].map(|url| Target::parse(url).unwrap());
+        assert!(a.to_string() == b.to_string() && a.key() != b.key());
     }
 }

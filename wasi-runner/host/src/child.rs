@@ -2,12 +2,14 @@
 
 use std::io::{self, Read};
 use std::process::{self, Child, Command, Stdio};
+use std::time::Instant;
 use std::{env, thread};
 
+use eddyline_lab::protocol::Server;
 use eddyline_lab::protocol::frames::Frames;
 
 use super::remote::{Ending, Peer, Remote};
-use super::{Allowance, native_server};
+use super::runtime::Allowance;
 use crate::Error;
 
 pub fn start(allowance: Allowance) -> Result<Remote, Error> {
@@ -49,6 +51,12 @@ pub fn serve_parent(memory_bytes: u64) -> io::Result<()> {
     thread::Builder::new().spawn(move || process::exit(io::copy(&mut io::stdin(), &mut relay).is_err().into()))?;
     cap_memory(memory_bytes)?;
     Frames::new(requests, io::stdout().lock()).serve(native_server())
+}
+
+/// The core in this process, timed by the monotonic clock.
+pub fn native_server() -> Server {
+    let start = Instant::now();
+    Server::new(Box::new(move || start.elapsed().as_nanos() as u64))
 }
 
 #[cfg(target_os = "linux")]

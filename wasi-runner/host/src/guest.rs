@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use eddyline_lab::protocol::frames::Frames;
 use wasmtime::{Config, Engine, InstancePre, Module, Store, Trap, UpdateDeadline};
 
+use super::cache;
 use super::remote::{Ending, Peer, Remote};
-use super::sandbox::{self, FULL_TANK, Sandbox};
-use super::{Allowance, cache};
+use super::runtime::Allowance;
+use super::sandbox::{self, INITIAL_FUEL, Sandbox};
 use crate::Error;
 
 /// The guest, as `build.rs` built it.
@@ -100,7 +101,7 @@ fn run(ready: &InstancePre<Sandbox>, mut store: Store<Sandbox>, metered: bool, s
     });
     let mut main = || {
         if metered {
-            store.set_fuel(FULL_TANK)?;
+            store.set_fuel(INITIAL_FUEL)?;
         }
         ready.instantiate(&mut store)?.get_typed_func::<(), ()>(&mut store, "_start")?.call(&mut store, ())
     };
@@ -109,7 +110,7 @@ fn run(ready: &InstancePre<Sandbox>, mut store: Store<Sandbox>, metered: bool, s
         Ok(()) => "it returned".to_owned(),
         Err(error) => error.downcast_ref::<Trap>().map_or_else(|| format!("{error:#}"), Trap::to_string),
     };
-    Ending::Fault(format!("the WebAssembly guest stopped: {cause}\n{}", store.data().last_words()).trim().to_owned())
+    Ending::Fault(format!("the WebAssembly guest stopped: {cause}\n{}", store.data().stderr_text()).trim().to_owned())
 }
 
 struct Instance {

@@ -1,4 +1,4 @@
-//! A core behind a pair of pipes: how it is asked, how long it may take, and what is said when it dies.
+//! A core behind a pair of pipes: its requests, their time limit, and the error to report when it dies.
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -9,7 +9,7 @@ use eddyline_lab::protocol::frames::Frames;
 use eddyline_lab::protocol::{Reply, Request};
 use indicatif::HumanBytes;
 
-use super::Allowance;
+use super::runtime::Allowance;
 use crate::Error;
 
 type Answer = Result<Reply<'static>, eddyline_lab::experiment::Error>;
@@ -108,12 +108,12 @@ impl Drop for Remote {
 
 /// Runs `exchange`, and stops the peer if that takes longer than `time`. Then the result is `None`.
 fn within<T>(time: Duration, peer: &mut dyn Peer, exchange: impl FnOnce() -> T) -> Option<T> {
-    const INSIST_EVERY: Duration = Duration::from_millis(50);
+    const REPEAT_EVERY: Duration = Duration::from_millis(50);
     let (finished, waiting) = mpsc::channel::<()>();
     thread::scope(|scope| {
         let watchdog = scope.spawn(move || {
             let mut stopped = false;
-            while waiting.recv_timeout(if stopped { INSIST_EVERY } else { time }) == Err(RecvTimeoutError::Timeout) {
+            while waiting.recv_timeout(if stopped { REPEAT_EVERY } else { time }) == Err(RecvTimeoutError::Timeout) {
                 peer.stop();
                 stopped = true;
             }

@@ -18,7 +18,7 @@ use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 
 /// What a metered guest starts with: more than it can ever burn.
-pub const FULL_TANK: u64 = i64::MAX as u64;
+pub const INITIAL_FUEL: u64 = i64::MAX as u64;
 
 const WASI: &str = "wasi_snapshot_preview1";
 const MONOTONIC: u32 = 1;
@@ -49,14 +49,14 @@ impl Sandbox {
     }
 
     /// What the guest wrote to stderr, such as the message of a panic.
-    pub fn last_words(&self) -> String {
+    pub fn stderr_text(&self) -> String {
         String::from_utf8_lossy(&self.stderr.contents()).trim().to_owned()
     }
 
     /// Whether it was refused memory: by the cap, or by its own allocator at the end of its 32-bit address space.
     pub fn is_out_of_memory(&self) -> bool {
         self.out_of_memory
-            || ["memory allocation of", "capacity overflow"].iter().any(|s| self.last_words().contains(s))
+            || ["memory allocation of", "capacity overflow"].iter().any(|s| self.stderr_text().contains(s))
     }
 }
 
@@ -82,7 +82,7 @@ pub fn linker(engine: &Engine, metered: bool) -> Result<Linker<Sandbox>> {
             return Ok(NOT_SUPPORTED);
         }
         let now =
-            if metered { FULL_TANK - caller.get_fuel()? } else { caller.data().started.elapsed().as_nanos() as u64 };
+            if metered { INITIAL_FUEL - caller.get_fuel()? } else { caller.data().started.elapsed().as_nanos() as u64 };
         guest_bytes(&mut caller, at, 8)?.copy_from_slice(&now.to_le_bytes());
         Ok(SUCCESS)
     })?;

@@ -12,13 +12,11 @@
 
 mod config;
 mod control;
+pub mod disk;
 mod error;
-mod frames;
 mod input;
 mod load;
-mod mark;
 mod metrics;
-mod queue;
 mod read_ahead;
 mod record;
 mod recovery;

@@ -4,14 +4,14 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use eddyline_connectors::Target;
-use eddyline_connectors::sink::{Fate, Row};
+use eddyline_connectors::sink::{Outcome, Row};
 use eddyline_lang::Rules;
 use eddyline_types::wording::printable;
 use eddyline_types::{Text, Value};
 
 use crate::config::Config;
 use crate::error::Error;
-use crate::sinks::{Sender, Setback};
+use crate::sinks::{Retry, Sender};
 use crate::system::fresh_id;
 
 #[derive(Clone, Copy, Debug)]
@@ -83,12 +83,12 @@ impl Load {
                 let mut settled = Vec::new();
                 let attempt = sender.attempt(&mut settled);
                 down_since.take_if(|_| !settled.is_empty());
-                if let Some((_, Fate::Refused(reason))) =
-                    settled.iter().find(|(_, fate)| matches!(fate, Fate::Refused(_)))
+                if let Some((_, Outcome::Refused(reason))) =
+                    settled.iter().find(|(_, outcome)| matches!(outcome, Outcome::Refused(_)))
                 {
                     return failed(reason);
                 }
-                let Err(Setback { reason, pause }) = attempt else { continue };
+                let Err(Retry { reason, pause }) = attempt else { continue };
                 if down_since.is_none() {
                     log::warn!("{target}: {}; trying again", printable(&reason));
                 }

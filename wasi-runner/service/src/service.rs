@@ -26,7 +26,7 @@ use crate::read_ahead::print;
 use crate::record::Recorder;
 use crate::rejects::Rejects;
 use crate::reload::{Reload, Reloader};
-use crate::sinks::{Room, Sinks};
+use crate::sinks::{Backpressure, Sinks};
 use crate::sources::{PATIENCE, Source, Turn};
 use crate::state::{Commit, Identity, Snapshot, SourceKind, State};
 use crate::status::Status;
@@ -52,7 +52,7 @@ pub struct Service {
     pub metrics: Option<Metrics>,
     pub rejects: Rejects,
     pub control: Control,
-    pub room: Room,
+    pub backpressure: Backpressure,
     pub give_up_after: Duration,
     pub seen: Seen,
 }
@@ -228,11 +228,11 @@ impl Service {
     }
 
     fn is_held_back(&mut self) -> Result<bool, Error> {
-        self.room.look(&self.sinks.statuses()).iter().for_each(|warning| log::warn!("{warning}"));
-        if self.room.is_full && self.identity.kind == SourceKind::Files {
+        self.backpressure.update(&self.sinks.statuses()).iter().for_each(|warning| log::warn!("{warning}"));
+        if self.backpressure.is_full && self.identity.kind == SourceKind::Files {
             self.check_patience()?;
         }
-        Ok(self.room.is_full)
+        Ok(self.backpressure.is_full)
     }
 
     fn check_patience(&self) -> Result<(), Error> {
@@ -316,7 +316,7 @@ impl Service {
             sinks: self.sinks.statuses(),
             reloads: self.reloader.as_ref().map_or(0, |reloader| reloader.reloads),
             is_behind: self.reloader.as_ref().is_some_and(|reloader| reloader.is_behind),
-            held_back: self.room.is_full,
+            held_back: self.backpressure.is_full,
         }
     }
 }

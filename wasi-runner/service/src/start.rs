@@ -20,7 +20,7 @@ use crate::recovery::{self, Recovered};
 use crate::rejects::Rejects;
 use crate::reload::Reloader;
 use crate::service::{Ending, Seen, Service};
-use crate::sinks::{Room, Sinks};
+use crate::sinks::{Backpressure, Sinks};
 use crate::sources::{Brokers, Files, History, Policy, Position, Source};
 use crate::state::{Identity, REJECTS, SourceKind, State};
 use crate::store::Store;
@@ -118,7 +118,8 @@ impl Run {
         }
         let recorder = config.record.as_deref().map(|path| Recorder::open(path, recorded.as_ref())).transpose()?;
         recorder.iter().for_each(|recorder| start_recording(&mut driver, recorder));
-        let (room, give_up_after) = (Room::new(config.max_queue_bytes, kind, &store), config.give_up_after);
+        let (backpressure, give_up_after) =
+            (Backpressure::new(config.max_queue_bytes, kind, &store), config.give_up_after);
         Service {
             identity,
             driver,
@@ -132,7 +133,7 @@ impl Run {
             metrics,
             rejects,
             control,
-            room,
+            backpressure,
             give_up_after,
             seen,
         }

@@ -123,7 +123,10 @@ impl Render for Chart {
                 style { (PreEscaped(include_str!("chart.css"))) }
                 (self.frame(&x, &y))
                 @for (index, series) in self.series.iter().enumerate() {
-                    g.(series.symbol.class()).dashed[series.dashed] { (series.legend(index)) (self.plot(series, &x, &y)) }
+                    g.(series.symbol.class()).dashed[series.dashed] {
+                        (series.legend(index))
+                        (self.plot(series, &x, &y))
+                    }
                 }
             }
         }
@@ -167,7 +170,8 @@ impl Chart {
                 @let at = x.place(mark.x);
                 @let interval = mark.interval.filter(|ends| ends.iter().all(|&end| plottable(end)));
                 @if let Some([low, high]) = interval {
-                    path.interval d=(format!("M{:.1} {:.1}h12m-6 0V{:.1}m-6 0h12", at - 6.0, y.place(low), y.place(high))) {}
+                    @let (left, bottom, top) = (at - 6.0, y.place(low), y.place(high));
+                    path.interval d=(format!("M{left:.1} {bottom:.1}h12m-6 0V{top:.1}m-6 0h12")) {}
                 }
                 g {
                     title {
@@ -187,7 +191,9 @@ impl Series {
             @match self.symbol {
                 Symbol::Square => path.mark.hollow[hollow] d=(format!("M{:.1} {:.1}h6v6h-6z", x - 3.0, y - 3.0)) {},
                 Symbol::Circle => circle.mark.hollow[hollow] cx=(px(x)) cy=(px(y)) r="3.5" {},
-                Symbol::Diamond => path.mark.hollow[hollow] d=(format!("M{x:.1} {:.1}l4.5 4.5-4.5 4.5-4.5-4.5z", y - 4.5)) {},
+                Symbol::Diamond => {
+                    path.mark.hollow[hollow] d=(format!("M{x:.1} {:.1}l4.5 4.5-4.5 4.5-4.5-4.5z", y - 4.5)) {}
+                },
             }
         }
     }

@@ -38,6 +38,7 @@ pub fn table<const N: usize>(
 ) -> Markup {
     let rows: Vec<[Markup; N]> = rows.into_iter().map(|row| row.map(|cell| cell.render())).collect();
     let columns: Vec<usize> = (0..N).filter(|&column| rows.iter().any(|row| !row[column].0.is_empty())).collect();
+    let title = |column: usize| titles[column].trim_start_matches('>');
     let class = |column: usize| titles[column].starts_with('>').then_some("n");
     html! {
         @if !columns.is_empty() {
@@ -45,7 +46,7 @@ pub fn table<const N: usize>(
             div.scroll tabindex="0" {
                 table {
                     thead {
-                        tr { @for &column in &columns { th class=[class(column)] { (titles[column].trim_start_matches('>')) } } }
+                        tr { @for &column in &columns { th class=[class(column)] { (title(column)) } } }
                     }
                     tbody {
                         @for row in &rows {

@@ -39,7 +39,9 @@ fn summary(report: &Report) -> Markup {
         }
         p.note { "Figures are medians over the trials. Ranges and bars are 95% intervals." }
         @for disagreement in &disagreements { p.bad { "Digests differ. " (disagreement) "." } }
-        @if let Some(cells) = report.about.get("unfinished") { p.bad { "The run stopped with " (cells) " unfinished." } }
+        @if let Some(cells) = report.about.get("unfinished") {
+            p.bad { "The run stopped with " (cells) " unfinished." }
+        }
         @if failed > 0 { p.bad { (failed) " of " (all) " cells failed; their rows say why." } }
         @if noisy > 0 {
             p.bad { "The machine was noisy in " (noisy) " of " (all) " cells; fuel and work are unaffected." }

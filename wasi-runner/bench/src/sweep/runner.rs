@@ -98,7 +98,8 @@ impl Runner {
         Ok(session)
     }
 
-    /// Counts the fuel of one replay in a new guest. The allocator's work is fuel too, so the heap must not depend on earlier trials.
+    /// Counts the fuel of one replay in a new guest. The allocator's work is fuel too, so the heap must not depend on
+    /// earlier trials.
     fn fuel(&self, metered: &Guest, experiment: &Experiment, profile: &Profile) -> Result<u64, Error> {
         let mut session = eddyline_host::in_guest(metered, self.allowance)?;
         session.record(experiment, self.method.limits)?;

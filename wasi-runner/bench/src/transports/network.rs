@@ -1,7 +1,7 @@
 //! The sensor network as the load, and its rules as the consumer.
 //!
-//! The closed loop is played once beforehand, and its inputs are sent as JSON. The rows that the consumer gets from them
-//! must then have that run's digest, unless messages were lost.
+//! The closed loop is played once beforehand, and its inputs are sent as JSON. The rows that the consumer gets from
+//! them must then have that run's digest, unless messages were lost.
 
 use std::fmt;
 

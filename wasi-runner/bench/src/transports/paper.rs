@@ -1,4 +1,5 @@
-//! The sweeps of the published comparison of ZeroMQ and RabbitMQ, its two findings, and the same two from a run of ours.
+//! The sweeps of the published comparison of ZeroMQ and RabbitMQ, its two findings, and the same two from a run of
+//! ours.
 
 use serde::Serialize;
 

@@ -1,7 +1,7 @@
 //! The way from a feeder to its consumers: a queue for one routing key, which they take from in turn.
 //!
-//! ZeroMQ has no broker, so this module has the one that the paper describes: PULL to XPUB, then a SUB to PUSH queue for
-//! the key. Its sockets keep their default limits, so when the consumers fall behind, XPUB drops messages.
+//! ZeroMQ has no broker, so this module has the one that the paper describes: PULL to XPUB, then a SUB to PUSH queue
+//! for the key. Its sockets keep their default limits, so when the consumers fall behind, XPUB drops messages.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -10,7 +10,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use eddyline_connectors::brokers::{self, Control, Delivery, Outgoing, Publisher, Session};
-use eddyline_connectors::sink::Fate;
+use eddyline_connectors::sink::Outcome;
 use hdrhistogram::Histogram;
 
 use super::results::Trial;
@@ -31,7 +31,8 @@ const TICK_NS: u64 = 1_000_000;
 const BATCH: usize = 256;
 const BATCH_BYTES: usize = 1 << 20;
 
-/// Archivers work this long past the feeder's end. After it they only count, or an overload would take minutes to clear.
+/// Archivers work this long past the feeder's end. After it they only count, or an overload would take minutes to
+/// clear.
 const GRACE: Duration = Duration::from_millis(100);
 
 /// A trial fails if it waits for probes, and nothing at all arrives, for this long.
@@ -145,10 +146,10 @@ impl<W> Consumers<W> {
 }
 
 fn publish(feeder: &mut dyn Publisher, messages: &[Outgoing<'_>]) -> Result<(), Error> {
-    let mut fates = vec![Fate::Pending; messages.len()];
-    feeder.publish(messages, &mut fates).map_err(|trouble| Error::Failed(trouble.reason))?;
-    fates.into_iter().try_for_each(|fate| match fate {
-        Fate::Refused(reason) => Err(Error::failed(format!("a message was refused: {reason}"))),
+    let mut outcomes = vec![Outcome::Pending; messages.len()];
+    feeder.publish(messages, &mut outcomes).map_err(|error| Error::Failed(error.reason))?;
+    outcomes.into_iter().try_for_each(|outcome| match outcome {
+        Outcome::Refused(reason) => Err(Error::failed(format!("a message was refused: {reason}"))),
         _ => Ok(()),
     })
 }

@@ -48,7 +48,7 @@ impl Address {
         split_scheme(text).is_some()
     }
 
-    /// Also reads the password and the certificates, so that a slip in them shows at once.
+    /// Also reads the password and the certificates, so that a mistake in them shows at once.
     pub fn parse(text: &str) -> Result<Address, Error> {
         let (scheme, usual_port, rest) = split_scheme(text).ok_or_else(|| {
             Error::invalid("a broker's URL starts with mqtt://, mqtts://, amqp://, amqps:// or zmq://")
@@ -148,11 +148,12 @@ impl Address {
 
     /// The two ends of a new queue at this broker, whose subscribers take its messages in turn.
     ///
-    /// Nothing is stored, confirmed or acknowledged. An AMQP source then cannot push back, so this is only for measuring.
+    /// Nothing is stored, confirmed or acknowledged. An AMQP source then cannot push back, so this is only for
+    /// measuring.
     pub fn work_queue(&self) -> (Address, Address) {
-        let mut inlet = self.with_topic(&format!("eddyline-bench-{}", ids::hex_digits(None, &[])));
-        let mut filter = inlet.topic.clone();
-        match &mut inlet.protocol {
+        let mut producer = self.with_topic(&format!("eddyline-bench-{}", ids::hex_digits(None, &[])));
+        let mut filter = producer.topic.clone();
+        match &mut producer.protocol {
             Protocol::Mqtt(options) => {
                 options.make_transient();
                 filter.insert_str(0, "$share/eddyline/");
@@ -160,8 +161,8 @@ impl Address {
             Protocol::Amqp(options) => options.make_transient(),
             Protocol::Zmq(_) => {}
         }
-        let outlet = inlet.with_topic(&filter);
-        (inlet, outlet)
+        let consumer = producer.with_topic(&filter);
+        (producer, consumer)
     }
 
     /// The user and the password, which is empty if there is none.

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use crate::sink::Trouble;
+use crate::sink::SendError;
 use crate::{Error, tls};
 
 /// How long a broker must keep hanging up on one message before the message itself is suspected.
@@ -30,8 +30,8 @@ impl Fault {
     }
 
     /// For a connection that broke while a message was on its way, which is how some brokers refuse one.
-    pub fn into_suspicion(self) -> Trouble {
-        Trouble { suspect_after: Some(SUSPECT_AFTER), ..self.into() }
+    pub fn into_suspect_error(self) -> SendError {
+        SendError { suspect_after: Some(SUSPECT_AFTER), ..self.into() }
     }
 
     pub fn into_reason(self) -> String {
@@ -40,9 +40,9 @@ impl Fault {
     }
 }
 
-impl From<Fault> for Trouble {
-    fn from(fault: Fault) -> Trouble {
-        Trouble::down(fault.into_reason())
+impl From<Fault> for SendError {
+    fn from(fault: Fault) -> SendError {
+        SendError::down(fault.into_reason())
     }
 }
 

@@ -5,27 +5,27 @@ use tokio::task::JoinHandle;
 
 use super::fault::Fault;
 
-pub trait Tended: Send + 'static {
-    /// Moves some bytes, and deals with what has come. It is safe to cancel.
-    fn tend(&mut self) -> impl Future<Output = Result<(), Fault>> + Send;
+pub trait Poll: Send + 'static {
+    /// Reads or writes some bytes, and handles the packets that have come. It is safe to cancel.
+    fn poll(&mut self) -> impl Future<Output = Result<(), Fault>> + Send;
 }
 
 /// Dropping the sender makes the task hand the connection back.
 pub struct Idle<C>(Option<(oneshot::Sender<()>, JoinHandle<Option<C>>)>);
 
-impl<C: Tended> Idle<C> {
+impl<C: Poll> Idle<C> {
     pub fn none() -> Idle<C> {
         Idle(None)
     }
 
-    /// It must be called on the runtime.
-    pub fn of(mut connection: C) -> Idle<C> {
+    /// Hands the connection to a task. It must be called on the runtime.
+    pub fn park(mut connection: C) -> Idle<C> {
         let (wake, mut woken) = oneshot::channel();
         let task = tokio::spawn(async move {
             loop {
                 tokio::select! {
                     biased;
-                    tended = connection.tend() => tended.ok()?,
+                    polled = connection.poll() => polled.ok()?,
                     _ = &mut woken => return Some(connection),
                 }
             }
@@ -33,7 +33,7 @@ impl<C: Tended> Idle<C> {
         Idle(Some((wake, task)))
     }
 
-    /// The connection, if it is still sound.
+    /// Takes the connection back, unless it has ended.
     pub async fn wake(&mut self) -> Option<C> {
         let (wake, task) = self.0.take()?;
         drop(wake);

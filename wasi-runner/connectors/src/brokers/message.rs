@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-pub const MOST_PAYLOAD_BYTES: usize = 1 << 20;
+pub const MAX_PAYLOAD_BYTES: usize = 1 << 20;
 
 /// It is stored in a state's spool, so its fields are part of that format.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -15,9 +15,9 @@ pub struct Message {
     pub redelivered: bool,
     /// The sender's id for it: AMQP's `message_id`, or MQTT 5's user property `id`.
     pub id: Option<Vec<u8>>,
-    /// Where a later subscription goes on, once this message is taken.
+    /// Where a later subscription resumes, once this message is committed.
     pub bookmark: Option<Bookmark>,
-    pub flaw: Option<Flaw>,
+    pub skip: Option<SkipReason>,
     #[serde(skip)]
     pub receipt: Receipt,
 }
@@ -33,15 +33,15 @@ pub enum Bookmark {
     Packet(u16),
 }
 
-/// Why a message is not to be read. It comes again all the same, until it is acknowledged.
+/// Why a message is not to be decoded. It must still be acknowledged, or it comes again.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Flaw {
-    /// Its payload has this many bytes, which is over [`MOST_PAYLOAD_BYTES`], and was passed over.
+pub enum SkipReason {
+    /// Its payload has this many bytes, which is over [`MAX_PAYLOAD_BYTES`], and was discarded.
     TooLarge(u64),
     /// It came by a subscription or a binding other than the URL's.
     Foreign,
-    /// The connection asked for it, for its own ends.
-    Ours,
+    /// The connector requested it for its own use, such as to detect lost messages.
+    Internal,
 }
 
 /// What acknowledges one message. The default acknowledges nothing.
@@ -55,11 +55,11 @@ pub struct Receipt {
 #[derive(Debug)]
 pub enum Delivery {
     Message(Message),
-    /// Subscribed. What a session had kept may come first.
+    /// The subscription is in place. Messages that the session had kept may arrive before this.
     Up,
     /// Not connected, for this reason. It is not repeated until the reason changes.
     Down(String),
-    /// As `Down`, but time alone will not mend it: a password, a certificate or a permission.
+    /// As `Down`, but waiting will not help. The cause is such as a password, a certificate or a permission.
     Refused(String),
     /// The broker has lost messages, or is about to.
     Loss(String),

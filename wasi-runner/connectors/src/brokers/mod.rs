@@ -26,9 +26,8 @@ mod timeouts;
 mod zeromq;
 
 pub use address::Address;
-pub use message::{Bookmark, Delivery, Flaw, MOST_PAYLOAD_BYTES, Message, Receipt};
+pub use message::{Bookmark, Delivery, MAX_PAYLOAD_BYTES, Message, Receipt, SkipReason};
 pub use open::{check_source, publisher, subscribe};
 pub use publisher::{Outgoing, Publisher};
 pub use session::Session;
-pub(crate) use sink::Broker;
-pub use subscription::{Control, Deliver, Subscription};
+pub use subscription::{Control, Handler, Subscription};

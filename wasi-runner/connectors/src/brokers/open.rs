@@ -4,7 +4,7 @@ use super::address::Address;
 use super::options::Protocol;
 use super::publisher::Publisher;
 use super::session::Session;
-use super::subscription::{Deliver, Subscription};
+use super::subscription::{Handler, Subscription};
 use super::{amqp, mqtt, zeromq};
 use crate::Error;
 
@@ -20,18 +20,20 @@ pub fn check_source(address: &Address) -> Result<(), Error> {
 
 /// Connects in the background, and connects and subscribes again whenever it must.
 ///
-/// `fellows` are the other sources of the run, which may share a queue with this one.
+/// `other_sessions` are those of the other sources of the run, which may share a queue with this one.
 pub fn subscribe(
     address: &Address,
     session: &Session,
-    fellows: &[Session],
-    deliver: Deliver,
+    other_sessions: &[Session],
+    handler: Handler,
 ) -> Result<Subscription, Error> {
     check_source(address)?;
     let subscribed = match &address.protocol {
-        Protocol::Mqtt(options) => Subscription::of(mqtt::Subscriber::new(address, options, session), deliver),
-        Protocol::Amqp(options) => Subscription::of(amqp::Consumer::new(address, options, session, fellows), deliver),
-        Protocol::Zmq(options) => zeromq::subscribe(address, options, deliver),
+        Protocol::Mqtt(options) => Subscription::of(mqtt::Subscriber::new(address, options, session), handler),
+        Protocol::Amqp(options) => {
+            Subscription::of(amqp::Consumer::new(address, options, session, other_sessions), handler)
+        }
+        Protocol::Zmq(options) => zeromq::subscribe(address, options, handler),
     };
     subscribed.map_err(|failure| failure.context(address))
 }

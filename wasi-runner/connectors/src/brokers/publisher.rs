@@ -6,7 +6,7 @@ use std::{io, thread};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::Error;
-use crate::sink::{Fate, Trouble};
+use crate::sink::{Outcome, SendError};
 
 pub struct Outgoing<'a> {
     /// Sent as AMQP's `message_id` or MQTT 5's user property `id`, unless it is empty.
@@ -16,9 +16,9 @@ pub struct Outgoing<'a> {
 
 /// Drop it before the process ends, since ZeroMQ sends what it still holds then.
 pub trait Publisher: Send {
-    /// Fills in the fate of each message, as far as the protocol tells it, in a bounded time. `fates` start as pending,
-    /// and some stay so only if there is trouble. Any of those may have arrived.
-    fn publish(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble>;
+    /// Fills in the outcome of each message, as far as the protocol tells it, in a bounded time. `outcomes` start as
+    /// pending, and some stay so only if it fails. Any of those may have arrived.
+    fn publish(&mut self, messages: &[Outgoing<'_>], outcomes: &mut [Outcome]) -> Result<(), SendError>;
 }
 
 /// The threads that serve the publishers' connections. They never block, so keep-alives go out whatever the callers do.

@@ -1,7 +1,7 @@
 //! What a broker keeps for one source: an MQTT session, or an AMQP queue with its bindings.
 //!
 //! Neither protocol can list subscriptions or bindings, and both keep an old one beside a new one. So a state remembers
-//! each session and all that it was ever subscribed to, and a changed URL takes up the session of the old one.
+//! each session and all that it was ever subscribed to, and a changed URL resumes the session of the old one.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,13 +20,13 @@ pub struct Session {
     /// MQTT's client id, or AMQP's queue.
     pub(super) name: String,
     /// Whether we chose the name, so that no other program knows it.
-    pub(super) is_made_up: bool,
+    pub(super) is_generated: bool,
     /// Whether the broker is to keep it while we are away.
-    pub(super) is_lasting: bool,
+    pub(super) is_persistent: bool,
     pub(super) subject: Subject,
     /// What earlier URLs subscribed to.
     pub(super) former: Vec<Subject>,
-    /// Whether the broker has had it, so that it is a loss if it has it no more.
+    /// Whether the broker has ever had this session. If so, finding it gone means that messages were lost.
     pub is_established: bool,
     /// `None` is the end of an AMQP stream.
     pub bookmark: Option<Bookmark>,
@@ -40,7 +40,8 @@ pub(super) struct Subject {
 }
 
 impl Session {
-    /// With a `seed` it lasts, and the same seed and subject give the same name. Without one the name is new.
+    /// With a `seed` the session is persistent, and the same seed and subject give the same name. Without one the name
+    /// is random.
     pub fn new(address: &Address, seed: Option<&str>) -> Session {
         let (topic, mut broker) = (&address.topic, address.place());
         let (given, exchange) = match &address.protocol {
@@ -54,16 +55,16 @@ impl Session {
             }
             Protocol::Zmq(_) => (Some(String::new()), None),
         };
-        let made_up = || match &exchange {
+        let generated = || match &exchange {
             Some(exchange) => format!("eddyline.{}", ids::hex_digits(seed, &[exchange, topic])),
             None => ids::mqtt_client_id(seed, topic),
         };
         Session {
             family: address.family().into(),
             broker,
-            is_made_up: given.is_none(),
-            name: given.unwrap_or_else(made_up),
-            is_lasting: seed.is_some()
+            is_generated: given.is_none(),
+            name: given.unwrap_or_else(generated),
+            is_persistent: seed.is_some()
                 && !matches!(&address.protocol, Protocol::Mqtt(options) if !options.acknowledged),
             subject: Subject { exchange, topic: topic.clone() },
             former: Vec::new(),
@@ -72,42 +73,42 @@ impl Session {
         }
     }
 
-    /// How well this new session could take up an `earlier` one, if at all. The same subject counts for more than the
-    /// same broker, since a host has many names.
-    pub fn likeness(&self, earlier: &Session) -> Option<u8> {
-        let has_its_name = if self.is_made_up {
-            earlier.is_made_up && self.is_lasting == earlier.is_lasting
+    /// How well an `earlier` session matches this new one, or `None` if it cannot be resumed. The same subject counts
+    /// for more than the same broker, since a host has many names.
+    pub fn similarity(&self, earlier: &Session) -> Option<u8> {
+        let has_its_name = if self.is_generated {
+            earlier.is_generated && self.is_persistent == earlier.is_persistent
         } else {
             self.name == earlier.name
         };
-        let likeness = 2 * u8::from(self.subject == earlier.subject) + u8::from(self.broker == earlier.broker);
-        (self.family == earlier.family && has_its_name && (likeness > 0 || !self.is_made_up)).then_some(likeness)
+        let similarity = 2 * u8::from(self.subject == earlier.subject) + u8::from(self.broker == earlier.broker);
+        (self.family == earlier.family && has_its_name && (similarity > 0 || !self.is_generated)).then_some(similarity)
     }
 
-    /// Goes on with an earlier session, under this one's subject.
-    pub fn take_up(self, earlier: &Session) -> Session {
+    /// Resumes an earlier session, under this one's subject.
+    pub fn resume(self, earlier: &Session) -> Session {
         let mut former = earlier.former.clone();
         former.push(earlier.subject.clone());
         former.retain(|subject| *subject != self.subject);
-        let is_established = earlier.is_established && earlier.is_lasting;
-        let Session { broker, subject, is_lasting, .. } = self;
-        Session { broker, subject, is_lasting, former, is_established, ..earlier.clone() }
+        let is_established = earlier.is_established && earlier.is_persistent;
+        let Session { broker, subject, is_persistent, .. } = self;
+        Session { broker, subject, is_persistent, former, is_established, ..earlier.clone() }
     }
 
-    /// Whether taking `earlier` up clears it at the broker, as QoS 0 does.
+    /// Whether resuming `earlier` clears it at the broker, as QoS 0 does.
     pub fn clears(&self, earlier: &Session) -> bool {
-        earlier.remains().is_some() && !self.is_lasting
+        earlier.leftover().is_some() && !self.is_persistent
     }
 
-    /// Whether two sources would be one to a broker. Only a queue can be shared.
+    /// Whether a broker would see two sources as the same client or queue. Only a queue can be shared.
     pub fn is_same(&self, other: &Session) -> bool {
         (&self.family, &self.broker, &self.name) == (&other.family, &other.broker, &other.name)
     }
 
-    /// What goes on filling up at the broker if the source is dropped, and the option that takes it up again.
-    pub fn remains(&self) -> Option<String> {
+    /// What goes on filling up at the broker if the source is dropped, and the option that resumes it.
+    pub fn leftover(&self) -> Option<String> {
         match (self.family.as_str(), &self.name) {
-            _ if !(self.is_established && self.is_lasting) => None,
+            _ if !(self.is_established && self.is_persistent) => None,
             ("mqtt", id) => Some(format!("its session, `client-id={id}`")),
             (_, queue) => self.subject.exchange.as_ref().map(|_| format!("its queue, `queue={queue}`")),
         }

@@ -11,7 +11,7 @@ use tokio::time::{self, Instant};
 
 use super::address::Address;
 use super::fault::Fault;
-use super::timeouts::{CONNECT_TIMEOUT, GOODBYE_TIMEOUT, HANDSHAKE_TIMEOUT, within};
+use super::timeouts::{CONNECT_TIMEOUT, DISCONNECT_TIMEOUT, HANDSHAKE_TIMEOUT, within};
 
 const READ_BYTES: usize = 64 << 10;
 
@@ -31,7 +31,7 @@ pub struct Socket {
     quick_ack: Option<QuickAck>,
     /// Whether TLS may still hold bytes that were written.
     unflushed: bool,
-    /// `None` before the login and after the goodbye.
+    /// `None` before the login and after the disconnect.
     keepalive: Option<Keepalive>,
 }
 
@@ -44,8 +44,8 @@ struct Keepalive {
     unanswered: u32,
 }
 
-/// Has TCP acknowledge what was read at once. Mosquitto sends no small packet while an earlier one is unacknowledged, and
-/// Linux waits up to 40 ms for an answer to carry the acknowledgement. That is long enough for a burst to overflow.
+/// Has TCP acknowledge what was read at once. Mosquitto sends no small packet while an earlier one is unacknowledged,
+/// and Linux waits up to 40 ms for an answer to carry the acknowledgement. That is long enough for a burst to overflow.
 struct QuickAck(#[cfg(target_os = "linux")] Option<std::os::fd::OwnedFd>);
 
 #[cfg(target_os = "linux")]
@@ -70,7 +70,7 @@ impl QuickAck {
 
 impl Socket {
     pub async fn dial(address: &Address) -> Result<Socket, Fault> {
-        let stream = reach(address).await?;
+        let stream = connect_tcp(address).await?;
         stream.set_nodelay(true).map_err(|error| Fault::io(&error))?;
         let quick_ack = Some(QuickAck::of(&stream));
         let stream: Box<dyn Stream> = match &address.tls {
@@ -141,8 +141,8 @@ impl Socket {
         Ok(())
     }
 
-    /// Sends what is left, and reads on until the broker hangs up. Closing with bytes unread would reset the connection,
-    /// and the broker could then lose the last acknowledgements.
+    /// Sends what is left, and reads on until the broker hangs up. Closing with bytes unread would reset the
+    /// connection, and the broker could then lose the last acknowledgements.
     pub async fn close(mut self) {
         self.keepalive = None;
         let drain = async {
@@ -150,12 +150,12 @@ impl Socket {
                 self.inbox.clear();
             }
         };
-        let _ = time::timeout(GOODBYE_TIMEOUT, drain).await;
+        let _ = time::timeout(DISCONNECT_TIMEOUT, drain).await;
     }
 }
 
 /// Connects to the first of the host's addresses that answers.
-async fn reach(address: &Address) -> Result<TcpStream, Fault> {
+async fn connect_tcp(address: &Address) -> Result<TcpStream, Fault> {
     // Looking a name up can take longer than an attempt may.
     let lookup = tokio::net::lookup_host((address.host.as_str(), address.port)).await;
     let mut outcome = Err(Fault::down("the host has no address"));

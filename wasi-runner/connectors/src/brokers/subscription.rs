@@ -1,8 +1,8 @@
-//! Keeps a source connected, and stands between its connection and whoever takes its messages.
+//! Keeps a source connected, and passes its messages to a [`Handler`].
 //!
-//! Each source has a thread, which serves the connection and calls the taker. Some brokers let only a few messages await
-//! acknowledgement, and a hop to another thread and back makes a burst overflow them. A taker that is full holds the
-//! connection back: it then stops reading, but still sends keep-alives and acknowledgements.
+//! Each source has a thread, which serves the connection and calls the handler. Some brokers let only a few messages
+//! await acknowledgement, and a hop to another thread and back makes a burst overflow them. A handler that is full
+//! holds the connection back: it then stops reading, but still sends keep-alives and acknowledgements.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc as blocking};
@@ -19,24 +19,24 @@ use crate::Error;
 /// How long closing waits for the last acknowledgements to reach the broker.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Takes deliveries as they come. No keep-alive is sent meanwhile, so to push back it must [hold
-/// back](Control::hold_back) and not wait. False ends the deliveries.
-pub type Deliver = Box<dyn FnMut(Vec<Delivery>, &Control) -> bool + Send>;
+/// Receives deliveries on the source's thread, and returns false to end them. No keep-alive is sent while it runs, so
+/// it must not block: for backpressure it calls [`Control::hold_back`].
+pub type Handler = Box<dyn FnMut(Vec<Delivery>, &Control) -> bool + Send>;
 
 /// Dropping it closes it.
 pub struct Subscription {
     control: Control,
     /// Disconnects once the connection has ended.
     ended: Mutex<blocking::Receiver<()>>,
-    patience: Duration,
+    timeout: Duration,
 }
 
-/// What any thread may tell a subscription, or ask of it.
+/// A handle by which any thread can acknowledge messages and apply backpressure.
 #[derive(Clone)]
 pub struct Control(Arc<Shared>);
 
 struct Shared {
-    orders: mpsc::UnboundedSender<Request>,
+    sender: mpsc::UnboundedSender<Request>,
     is_closed: AtomicBool,
     is_paused: AtomicBool,
     is_held_back: AtomicBool,
@@ -53,34 +53,35 @@ enum Request {
 
 impl Control {
     fn new(drops_when_behind: bool) -> (Control, mpsc::UnboundedReceiver<Request>) {
-        let ((orders, requests), window) = (mpsc::unbounded_channel(), usize::MAX.into());
+        let ((sender, requests), window) = (mpsc::unbounded_channel(), usize::MAX.into());
         let (is_closed, is_paused, is_held_back) = Default::default();
-        (Control(Arc::new(Shared { orders, is_closed, is_paused, is_held_back, drops_when_behind, window })), requests)
+        (Control(Arc::new(Shared { sender, is_closed, is_paused, is_held_back, drops_when_behind, window })), requests)
     }
 
     /// Takes receipts in the order of arrival, each once. One from an earlier connection is dropped, and its message
     /// comes again.
     pub fn acknowledge(&self, receipts: Vec<Receipt>) {
         if !receipts.is_empty() {
-            let _ = self.0.orders.send(Request::Acknowledge(receipts));
+            let _ = self.0.sender.send(Request::Acknowledge(receipts));
         }
     }
 
     /// Stops reading from the connection, or goes on.
     pub fn hold_back(&self, is_held_back: bool) {
         if self.0.is_held_back.swap(is_held_back, Ordering::Relaxed) != is_held_back {
-            let _ = self.0.orders.send(Request::Wake);
+            let _ = self.0.sender.send(Request::Wake);
         }
     }
 
-    /// Asks that messages be left with the sender for now. A source that [drops them](Control::drops_when_behind) goes on.
+    /// Asks that messages be left with the sender for now. A source that [drops them](Control::drops_when_behind) goes
+    /// on.
     pub fn pause(&self, is_paused: bool) {
         if !self.0.drops_when_behind && self.0.is_paused.swap(is_paused, Ordering::Relaxed) != is_paused {
-            let _ = self.0.orders.send(Request::Wake);
+            let _ = self.0.sender.send(Request::Wake);
         }
     }
 
-    /// Whether the sender keeps only a few messages for a taker that is behind, and drops the rest.
+    /// Whether the sender keeps only a few messages for a handler that is behind, and drops the rest.
     pub fn drops_when_behind(&self) -> bool {
         self.0.drops_when_behind
     }
@@ -104,17 +105,17 @@ impl Control {
 }
 
 impl Subscription {
-    pub(super) fn of<S: Source>(source: S, deliver: Deliver) -> Result<Subscription, Error> {
+    pub(super) fn of<S: Source>(source: S, handler: Handler) -> Result<Subscription, Error> {
         let ((control, requests), (running, ended)) = (Control::new(S::DROPS_WHEN_BEHIND), blocking::channel());
-        let (deliver, pushed, retry) = (Some(deliver), Vec::new(), Retry::default());
-        let link = Link { deliver, pushed, requests, control: control.clone(), connection: 0, retry };
+        let (handler, pushed, retry) = (Some(handler), Vec::new(), Retry::default());
+        let link = Link { handler, pushed, requests, control: control.clone(), connection: 0, retry };
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::io("cannot start a source", error))?;
         spawn(move || {
             runtime.block_on(keep_connected(source, link));
             drop(running);
         })?;
-        Ok(Subscription { control, ended: Mutex::new(ended), patience: CLOSE_TIMEOUT })
+        Ok(Subscription { control, ended: Mutex::new(ended), timeout: CLOSE_TIMEOUT })
     }
 
     /// For a source that acknowledges nothing. `serve` has a thread, and returns once the subscription is closed.
@@ -128,7 +129,7 @@ impl Subscription {
             serve(&its_control);
             drop(running);
         })?;
-        Ok(Subscription { control, ended: Mutex::new(ended), patience: Duration::from_millis(500) })
+        Ok(Subscription { control, ended: Mutex::new(ended), timeout: Duration::from_millis(500) })
     }
 
     pub fn control(&self) -> &Control {
@@ -142,9 +143,9 @@ impl Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         self.control.0.is_closed.store(true, Ordering::Relaxed);
-        let _ = self.control.0.orders.send(Request::Close);
+        let _ = self.control.0.sender.send(Request::Close);
         if let Ok(ended) = self.ended.get_mut() {
-            let _ = ended.recv_timeout(self.patience);
+            let _ = ended.recv_timeout(self.timeout);
         }
     }
 }
@@ -189,8 +190,8 @@ async fn keep_connected(mut source: impl Source, mut link: Link) {
 
 /// A connection's end of a subscription.
 pub(super) struct Link {
-    /// `None` once the taker wants no more.
-    deliver: Option<Deliver>,
+    /// `None` once the handler wants no more.
+    handler: Option<Handler>,
     pushed: Vec<Delivery>,
     requests: mpsc::UnboundedReceiver<Request>,
     control: Control,
@@ -199,10 +200,10 @@ pub(super) struct Link {
     retry: Retry,
 }
 
-pub(super) enum Order {
+pub(super) enum Instruction {
     /// The tags of messages from this connection.
     Acknowledge(Vec<u64>),
-    /// The taker has room again, or has changed its mind about a pause.
+    /// The handler has room again, or has changed its mind about a pause.
     Resume,
     Close,
 }
@@ -230,23 +231,23 @@ impl Link {
         self.control.is_paused()
     }
 
-    /// Gives the taker what was pushed, and says whether the connection may read more.
+    /// Gives the handler what was pushed, and says whether the connection may read more.
     pub fn pass_on(&mut self) -> bool {
         let pushed = mem::take(&mut self.pushed);
-        self.deliver
-            .take_if(|deliver| self.control.is_closed() || !(pushed.is_empty() || deliver(pushed, &self.control)));
-        self.deliver.is_some() && !self.control.is_held_back()
+        self.handler
+            .take_if(|handler| self.control.is_closed() || !(pushed.is_empty() || handler(pushed, &self.control)));
+        self.handler.is_some() && !self.control.is_held_back()
     }
 
     /// It is safe to cancel.
-    pub async fn next(&mut self) -> Order {
+    pub async fn next(&mut self) -> Instruction {
         match self.requests.recv().await {
             Some(Request::Acknowledge(receipts)) => {
                 let current = receipts.into_iter().filter(|receipt| receipt.connection == self.connection);
-                Order::Acknowledge(current.map(|receipt| receipt.tag).collect())
+                Instruction::Acknowledge(current.map(|receipt| receipt.tag).collect())
             }
-            Some(Request::Wake) => Order::Resume,
-            Some(Request::Close) | None => Order::Close,
+            Some(Request::Wake) => Instruction::Resume,
+            Some(Request::Close) | None => Instruction::Close,
         }
     }
 
@@ -259,7 +260,7 @@ impl Link {
     }
 }
 
-/// The pace of attempts to connect, and which of their failures are news.
+/// The pace of attempts to connect, and which of their failures are worth reporting.
 #[derive(Default)]
 pub(super) struct Retry {
     last: Option<Fault>,
@@ -267,7 +268,7 @@ pub(super) struct Retry {
 }
 
 impl Retry {
-    /// What to tell the taker, if anything, and how long to wait.
+    /// What to tell the handler, if anything, and how long to wait.
     pub fn after(&mut self, fault: Fault) -> (Option<Delivery>, Duration) {
         self.failures = self.failures.saturating_add(1);
         let is_news = self.last.replace(fault.clone()).as_ref() != Some(&fault);

@@ -13,44 +13,47 @@ use std::time::{Duration, Instant};
 use servers::{Mosquitto, Rabbit, free_port};
 
 use super::*;
-use crate::sink::Fate;
+use crate::sink::Outcome;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A subscription that pushes back until a delivery is asked for.
-struct Taker {
+struct Subscriber {
     subscription: Subscription,
     deliveries: Receiver<Delivery>,
 }
 
-impl Taker {
-    fn new(url: &str, session: Option<&str>) -> Taker {
+impl Subscriber {
+    fn new(url: &str, session: Option<&str>) -> Subscriber {
         let (sender, deliveries) = mpsc::channel();
         let is_news = |it: &Delivery| {
-            !matches!(it, Delivery::Loss(_) | Delivery::Message(Message { flaw: Some(Flaw::Ours), .. }))
+            !matches!(it, Delivery::Loss(_) | Delivery::Message(Message { skip: Some(SkipReason::Internal), .. }))
         };
-        let deliver: Deliver = Box::new(move |all, control| {
+        let handler: Handler = Box::new(move |all, control| {
             all.into_iter().filter(is_news).inspect(|_| control.hold_back(true)).all(|it| sender.send(it).is_ok())
         });
         let address = Address::parse(url).unwrap();
-        Taker { subscription: subscribe(&address, &Session::new(&address, session), &[], deliver).unwrap(), deliveries }
+        Subscriber {
+            subscription: subscribe(&address, &Session::new(&address, session), &[], handler).unwrap(),
+            deliveries,
+        }
     }
 
     /// One that has subscribed, to a place with nothing waiting.
-    fn ready(url: &str, session: Option<&str>) -> Taker {
-        let taker = Taker::new(url, session);
-        taker.until_up();
-        taker
+    fn ready(url: &str, session: Option<&str>) -> Subscriber {
+        let subscriber = Subscriber::new(url, session);
+        subscriber.until_up();
+        subscriber
     }
 
     fn next(&self) -> Delivery {
-        self.next_within(PATIENCE).unwrap()
+        self.next_within(TIMEOUT).unwrap()
     }
 
-    fn next_within(&self, patience: Duration) -> Option<Delivery> {
+    fn next_within(&self, timeout: Duration) -> Option<Delivery> {
         self.deliveries.try_recv().ok().or_else(|| {
             self.subscription.control().hold_back(false);
-            self.deliveries.recv_timeout(patience).ok()
+            self.deliveries.recv_timeout(timeout).ok()
         })
     }
 
@@ -98,38 +101,43 @@ fn send(sink: &mut dyn Publisher, numbers: Range<u32>, bytes: usize) -> Result<(
     let padded = |id: String| (format!("{id}{}", " ".repeat(bytes.saturating_sub(id.len()))), id);
     let texts: Vec<_> = numbers.map(|number| padded(number.to_string())).collect();
     let messages: Vec<_> = texts.iter().map(|(payload, id)| Outgoing { id, payload: payload.as_bytes() }).collect();
-    let mut fates = vec![Fate::Pending; messages.len()];
-    sink.publish(&messages, &mut fates).map_err(|trouble| trouble.reason)?;
-    fates.into_iter().find(|fate| *fate != Fate::Taken).map_or(Ok(()), |fate| Err(format!("{fate:?}")))
+    let mut outcomes = vec![Outcome::Pending; messages.len()];
+    sink.publish(&messages, &mut outcomes).map_err(|error| error.reason)?;
+    outcomes
+        .into_iter()
+        .find(|outcome| *outcome != Outcome::Accepted)
+        .map_or(Ok(()), |outcome| Err(format!("{outcome:?}")))
 }
 
 /// For a sink whose peer is still on its way.
 fn send_in_time(sink: &mut dyn Publisher, numbers: Range<u32>, bytes: usize) {
     let start = Instant::now();
     while let Err(reason) = send(sink, numbers.clone(), bytes) {
-        assert!(start.elapsed() < PATIENCE, "{reason}");
+        assert!(start.elapsed() < TIMEOUT, "{reason}");
         thread::sleep(Duration::from_millis(50));
     }
 }
 
 /// What was not acknowledged comes again, and nothing else does. What is too large can be acknowledged like the rest.
 fn only_the_unacknowledged_come_again(from: &str, to: &str) {
-    let (first, mut sink) = (Taker::ready(from, Some("kept")), sink(to));
+    let (first, mut sink) = (Subscriber::ready(from, Some("kept")), sink(to));
     send(&mut *sink, 0..10, 0).unwrap();
     let messages = first.expect(0..10);
     assert!(messages.iter().all(|message| !message.redelivered));
     first.acknowledge(&messages[..6]);
     drop(first);
 
-    send(&mut *sink, 10..12, MOST_PAYLOAD_BYTES).unwrap();
-    let second = Taker::new(from, Some("kept"));
+    send(&mut *sink, 10..12, MAX_PAYLOAD_BYTES).unwrap();
+    let second = Subscriber::new(from, Some("kept"));
     let (again, new) = (second.expect(6..10), second.expect(10..12));
     assert!(again.iter().all(|message| message.redelivered) && new.iter().all(|message| !message.redelivered));
     [again, new].iter().for_each(|messages| second.acknowledge(messages));
-    for size in [MOST_PAYLOAD_BYTES + 1, 9 * MOST_PAYLOAD_BYTES] {
+    for size in [MAX_PAYLOAD_BYTES + 1, 9 * MAX_PAYLOAD_BYTES] {
         send(&mut *sink, 0..1, size).unwrap();
         match std::iter::repeat_with(|| second.next()).find(|it| !matches!(it, Delivery::Up)) {
-            Some(Delivery::Message(Message { flaw, receipt, .. })) if flaw == Some(Flaw::TooLarge(size as u64)) => {
+            Some(Delivery::Message(Message { skip, receipt, .. }))
+                if skip == Some(SkipReason::TooLarge(size as u64)) =>
+            {
                 second.subscription.control().acknowledge(vec![receipt])
             }
             other => panic!("{:.200}", format!("{other:?}")),
@@ -138,18 +146,18 @@ fn only_the_unacknowledged_come_again(from: &str, to: &str) {
     drop(second);
 
     send(&mut *sink, 12..13, 0).unwrap();
-    let third = Taker::new(from, Some("kept"));
+    let third = Subscriber::new(from, Some("kept"));
     third.acknowledge(&third.expect(12..13));
 }
 
 /// More is sent than the sockets hold, and none is taken for as long as would end a connection without keep-alives.
 fn pushing_back_breaks_nothing(from: &str, to: &str, wait: Duration) {
-    let (taker, mut sink) = (Taker::ready(from, None), sink(to));
+    let (subscriber, mut sink) = (Subscriber::ready(from, None), sink(to));
     send(&mut *sink, 0..200, 100_000).unwrap();
     thread::sleep(wait);
-    assert!(taker.expect(0..200).iter().all(|message| !message.redelivered));
+    assert!(subscriber.expect(0..200).iter().all(|message| !message.redelivered));
     send(&mut *sink, 200..201, 0).unwrap();
-    taker.expect(200..201);
+    subscriber.expect(200..201);
 }
 
 #[test]
@@ -165,9 +173,9 @@ fn mqtt_keeps_what_is_not_acknowledged_in_both_versions() {
 fn mqtt_holds_more_unacknowledged_than_a_stock_broker_would_queue() {
     let broker = Mosquitto::with("allow_anonymous true");
     let url = format!("mqtt://127.0.0.1:{}/a", broker.port());
-    let taker = Taker::ready(&url, Some("kept"));
+    let subscriber = Subscriber::ready(&url, Some("kept"));
     send(&mut *sink(&url), 0..3000, 0).unwrap();
-    let messages = taker.expect(0..3000);
+    let messages = subscriber.expect(0..3000);
     assert_eq!((&*messages[7].topic, messages[7].id.as_deref()), ("a", Some(&b"7"[..])));
 }
 
@@ -183,42 +191,42 @@ fn mqtt_stays_connected_while_it_pushes_back() {
 fn mqtt_notices_a_silent_broker_and_a_stale_receipt_acknowledges_nothing() {
     let broker = Mosquitto::start();
     let url = format!("mqtt://127.0.0.1:{}/a", broker.port());
-    let taker = Taker::ready(&format!("{url}?keepalive=4"), Some("kept"));
+    let subscriber = Subscriber::ready(&format!("{url}?keepalive=4"), Some("kept"));
     send(&mut *sink(&url), 0..2, 0).unwrap();
-    let stale = taker.expect(0..2);
+    let stale = subscriber.expect(0..2);
     broker.freeze(true);
-    assert_eq!(taker.down(), "the broker has been silent for 4 s");
+    assert_eq!(subscriber.down(), "the broker has been silent for 4 s");
     broker.freeze(false);
-    let again = std::iter::repeat_with(|| taker.next()).filter(|it| matches!(it, Delivery::Message(_)));
+    let again = std::iter::repeat_with(|| subscriber.next()).filter(|it| matches!(it, Delivery::Message(_)));
     assert_eq!(again.take(2).count(), 2);
-    taker.acknowledge(&stale);
-    drop(taker);
-    Taker::new(&url, Some("kept")).expect(0..2);
+    subscriber.acknowledge(&stale);
+    drop(subscriber);
+    Subscriber::new(&url, Some("kept")).expect(0..2);
 }
 
 #[test]
 fn mqtt_without_a_session_bridges_a_restart_and_leaves_nothing_behind() {
     let mut broker = Mosquitto::start();
     let url = format!("mqtt://127.0.0.1:{}/a", broker.port());
-    let (taker, mut sink) = (Taker::ready(&url, None), sink(&url));
+    let (subscriber, mut sink) = (Subscriber::ready(&url, None), sink(&url));
     send(&mut *sink, 0..1, 0).unwrap();
-    taker.expect(0..1);
+    subscriber.expect(0..1);
     broker.stop();
-    taker.down();
+    subscriber.down();
     assert!(send(&mut *sink, 1..2, 0).is_err());
     broker.restart();
     send(&mut *sink, 1..2, 0).unwrap();
-    let messages = std::iter::repeat_with(|| taker.next()).filter_map(|delivery| match delivery {
+    let messages = std::iter::repeat_with(|| subscriber.next()).filter_map(|delivery| match delivery {
         Delivery::Message(message) => Some(message.payload),
         _ => None,
     });
     assert_eq!(messages.take(2).collect::<Vec<_>>(), [b"0", b"1"]);
 
-    let passing = Taker::ready(&format!("{url}?client-id=one"), None);
+    let passing = Subscriber::ready(&format!("{url}?client-id=one"), None);
     send(&mut *sink, 1..2, 0).unwrap();
     passing.expect(1..2);
     drop(passing);
-    let heir = Taker::ready(&format!("{url}?client-id=one"), Some("kept"));
+    let heir = Subscriber::ready(&format!("{url}?client-id=one"), Some("kept"));
     send(&mut *sink, 2..3, 0).unwrap();
     heir.expect(2..3);
 }
@@ -227,7 +235,7 @@ fn mqtt_without_a_session_bridges_a_restart_and_leaves_nothing_behind() {
 fn mqtt_falls_back_when_a_broker_refuses_or_hangs_up_on_version_five() {
     for answer in [&[0x20, 2, 0, 1][..], &[]] {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let taker = Taker::new(&format!("mqtt://{}/a", listener.local_addr().unwrap()), None);
+        let subscriber = Subscriber::new(&format!("mqtt://{}/a", listener.local_addr().unwrap()), None);
         let greeted = |level: u8| -> TcpStream {
             let (mut client, mut hello) = (listener.accept().unwrap().0, [0; 9]);
             client.read_exact(&mut hello).unwrap();
@@ -239,7 +247,7 @@ fn mqtt_falls_back_when_a_broker_refuses_or_hangs_up_on_version_five() {
         // CONNACK, SUBACK, and a PUBLISH of `7` on `a`.
         let mut second = greeted(4);
         second.write_all(&[0x20, 2, 0, 0, 0x90, 3, 0, 1, 1, 0x30, 4, 0, 1, b'a', b'7']).unwrap();
-        taker.expect(7..8);
+        subscriber.expect(7..8);
     }
 }
 
@@ -264,29 +272,29 @@ fn amqp_keeps_its_promises() {
     pushing_back_breaks_nothing(&url("slow?keepalive=6"), &url("slow?keepalive=6"), Duration::from_secs(16));
 
     // A gap in the receipts stays unacknowledged, and no more than `prefetch` are out at once.
-    let (taker, mut sink) = (Taker::ready(&url("gap?prefetch=3"), None), sink(&url("gap")));
+    let (subscriber, mut sink) = (Subscriber::ready(&url("gap?prefetch=3"), None), sink(&url("gap")));
     send(&mut *sink, 0..5, 0).unwrap();
-    let messages = taker.expect(0..3);
+    let messages = subscriber.expect(0..3);
     assert_eq!((&*messages[2].topic, messages[2].id.as_deref()), ("gap", Some(&b"2"[..])));
-    assert!(taker.next_within(Duration::from_millis(300)).is_none());
-    taker.acknowledge(&messages[1..]);
-    taker.acknowledge(&taker.expect(3..5));
-    drop(taker);
-    let taker = Taker::new(&url("gap"), None);
-    let stale = taker.expect(0..1);
+    assert!(subscriber.next_within(Duration::from_millis(300)).is_none());
+    subscriber.acknowledge(&messages[1..]);
+    subscriber.acknowledge(&subscriber.expect(3..5));
+    drop(subscriber);
+    let subscriber = Subscriber::new(&url("gap"), None);
+    let stale = subscriber.expect(0..1);
 
     broker.stop();
-    taker.down();
+    subscriber.down();
     assert!(send(&mut *sink, 1..2, 0).is_err());
     broker.restart();
-    taker.until_up();
-    taker.acknowledge(&stale);
+    subscriber.until_up();
+    subscriber.acknowledge(&stale);
     send_in_time(&mut *sink, 1..2, 0);
-    taker.expect(0..2);
-    drop(taker);
-    Taker::new(&url("gap"), None).expect(0..2);
+    subscriber.expect(0..2);
+    drop(subscriber);
+    Subscriber::new(&url("gap"), None).expect(0..2);
 
-    let refusal = Taker::new(&url("gap?vhost=missing"), None).next();
+    let refusal = Subscriber::new(&url("gap?vhost=missing"), None).next();
     assert!(matches!(&refusal, Delivery::Refused(reason) if reason.contains("missing")), "{refusal:?}");
 }
 
@@ -296,17 +304,17 @@ fn zmq_sinks_share_a_port_and_wait_for_a_subscriber() {
     let url = |topic: &str| format!("zmq://localhost:{port}/{topic}");
     let (mut hot, mut cold) = (sink(&url("alerts/hot")), sink(&url("cold")));
     assert_eq!(send(&mut *hot, 0..1, 0).unwrap_err(), "no one subscribes");
-    let taker = Taker::ready(&url("alerts"), None);
+    let subscriber = Subscriber::ready(&url("alerts"), None);
     send_in_time(&mut *hot, 0..5000, 0);
     assert_eq!(send(&mut *cold, 0..1, 0).unwrap_err(), "no one subscribes");
-    assert_eq!(taker.expect(0..5000)[0].topic, "alerts/hot");
+    assert_eq!(subscriber.expect(0..5000)[0].topic, "alerts/hot");
 
     drop((hot, cold));
-    taker.down();
+    subscriber.down();
     let mut hot = sink(&url("alerts/hot"));
-    taker.until_up();
+    subscriber.until_up();
     send_in_time(&mut *hot, 0..1, 0);
-    taker.expect(0..1);
+    subscriber.expect(0..1);
 }
 
 #[test]
@@ -315,18 +323,18 @@ fn zmq_goes_on_after_a_message_of_any_size() {
     {
         let url = format!("zmq://127.0.0.1:{}/a?socket=", free_port());
         let mut sink = sink(&format!("{url}{to}"));
-        let taker = Taker::ready(&format!("{url}{from}"), None);
-        send_in_time(&mut *sink, 0..1, MOST_PAYLOAD_BYTES);
-        send_in_time(&mut *sink, 0..1, MOST_PAYLOAD_BYTES + 1);
-        taker.expect(0..1);
-        let too_large = Some(Flaw::TooLarge(MOST_PAYLOAD_BYTES as u64 + 1));
-        assert!(matches!(taker.next(), Delivery::Message(message) if message.flaw == too_large));
+        let subscriber = Subscriber::ready(&format!("{url}{from}"), None);
+        send_in_time(&mut *sink, 0..1, MAX_PAYLOAD_BYTES);
+        send_in_time(&mut *sink, 0..1, MAX_PAYLOAD_BYTES + 1);
+        subscriber.expect(0..1);
+        let too_large = Some(SkipReason::TooLarge(MAX_PAYLOAD_BYTES as u64 + 1));
+        assert!(matches!(subscriber.next(), Delivery::Message(message) if message.skip == too_large));
 
         // This one breaks the connection, and takes with it whatever is sent meanwhile.
         send_in_time(&mut *sink, 0..1, 65 << 20);
         let start = Instant::now();
-        while !matches!(taker.next_within(Duration::from_millis(200)), Some(Delivery::Message(_))) {
-            assert!(start.elapsed() < PATIENCE, "{from}");
+        while !matches!(subscriber.next_within(Duration::from_millis(200)), Some(Delivery::Message(_))) {
+            assert!(start.elapsed() < TIMEOUT, "{from}");
             let _ = send(&mut *sink, 1..2, 0);
         }
     }
@@ -336,7 +344,7 @@ fn zmq_goes_on_after_a_message_of_any_size() {
 fn a_subscription_that_is_held_back_reads_nothing_and_can_be_closed() {
     let broker = Mosquitto::start();
     let url = format!("mqtt://127.0.0.1:{}/a", broker.port());
-    let (Taker { subscription, deliveries }, mut sink) = (Taker::ready(&url, None), sink(&url));
+    let (Subscriber { subscription, deliveries }, mut sink) = (Subscriber::ready(&url, None), sink(&url));
     send(&mut *sink, 0..100, 100_000).unwrap();
     subscription.close();
     assert_eq!(deliveries.iter().count(), 0);

@@ -4,17 +4,18 @@ use std::time::Duration;
 
 use super::fault::Fault;
 
-/// A host that drops packets costs this much an attempt, which leaves time to be back within 5 s of its return.
+/// An attempt on a host that drops packets takes this long. It is short enough to reconnect within 5 s of the host's
+/// return.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// For TLS and logging in, once the host has answered.
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// For the last acknowledgements, when a connection is closed.
-pub const GOODBYE_TIMEOUT: Duration = Duration::from_secs(3);
+pub const DISCONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// How long a broker keeps messages for a source without a session, which is to bridge a broken connection.
-pub const BRIEF_SESSION: Duration = Duration::from_secs(300);
+/// How long a broker keeps the messages of a source that has no state, so that a broken connection loses none.
+pub const TEMPORARY_SESSION: Duration = Duration::from_secs(300);
 
 /// Fails, for `reason`, if `work` takes longer than `limit`.
 pub async fn within<T>(

@@ -42,6 +42,10 @@ impl Database {
         }
     }
 
+    pub(crate) fn parse_sink(url: &str) -> Result<Database, Error> {
+        Database::parse(url)?.ok_or_else(|| Error::invalid("write `sqlite:` in lower case"))
+    }
+
     /// The database that a table's argument means, by its URL or by the first bytes of its file.
     pub fn named_by(path: &Path) -> Result<Option<Database>, Error> {
         let (mut start, whole) = ([0; 16], || Database { path: path.into(), table: None });

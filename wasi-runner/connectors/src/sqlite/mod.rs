@@ -9,4 +9,3 @@ mod version;
 mod write;
 
 pub use database::Database;
-pub use write::{Origin, Writer};

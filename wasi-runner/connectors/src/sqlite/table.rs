@@ -30,16 +30,16 @@ pub struct Table {
 }
 
 /// Why a row was not inserted.
-pub enum Slip {
+pub enum InsertError {
     /// The table cannot take any such row as it stands, or the database cannot be written.
     Table(rusqlite::Error),
     /// The statement is sound, and failed on this row's values.
     Values(rusqlite::Error),
 }
 
-impl From<rusqlite::Error> for Slip {
-    fn from(error: rusqlite::Error) -> Slip {
-        Slip::Table(error)
+impl From<rusqlite::Error> for InsertError {
+    fn from(error: rusqlite::Error) -> InsertError {
+        InsertError::Table(error)
     }
 }
 
@@ -66,33 +66,33 @@ impl Table {
         Ok(Table { name: name.into(), columns, has_unique_id, trimmed: times::trimmed(connection, name)? })
     }
 
-    /// Makes ready for the rows of a stream with these fields.
-    pub fn expect(&mut self, connection: &Connection, fields: &[FieldInfo]) -> rusqlite::Result<()> {
+    /// Adds the columns that a stream with these fields needs, and upgrades their times.
+    pub fn prepare_columns(&mut self, connection: &Connection, fields: &[FieldInfo]) -> rusqlite::Result<()> {
         for name in ["_time", "_start"] {
             self.pad(connection, name)?;
         }
         for field in fields {
             let column = self.column_for(&field.name, &[]);
-            if self.admit(connection, &column, field.kind)? && field.kind == Type::Timestamp {
+            if self.ensure_column(connection, &column, field.kind)? && field.kind == Type::Timestamp {
                 self.pad(connection, &column)?;
             }
         }
         Ok(())
     }
 
-    /// `times` are the places of the members that are times. False if the row was there already.
+    /// `times` are the positions of the members that are times. False if the row was there already.
     pub fn insert(
         &mut self,
         connection: &Connection,
         members: &Map<String, Json>,
         declared: &[FieldInfo],
         times: &[usize],
-    ) -> Result<bool, Slip> {
+    ) -> Result<bool, InsertError> {
         let (mut names, mut cells, mut taken) = (Vec::new(), Vec::new(), Vec::new());
         for (place, (name, value)) in members.iter().enumerate() {
             let kind = declared.iter().find(|field| field.name == **name).map_or(Type::Any, |field| field.kind);
             let column = self.column_for(name, &taken);
-            if self.admit(connection, &column, kind)? {
+            if self.ensure_column(connection, &column, kind)? {
                 let is_time = times.contains(&place) || kind == Type::Timestamp || name == "_time" || name == "_start";
                 names.push(quoted(&column));
                 cells.push(match value {
@@ -108,11 +108,11 @@ impl Table {
         let again = if self.has_unique_id { " ON CONFLICT (_id) DO NOTHING" } else { "" };
         let insert = format!("INSERT INTO {} ({}) VALUES ({marks}){again}", quoted(&self.name), names.join(", "));
         let inserted = connection.prepare_cached(&insert)?.execute(rusqlite::params_from_iter(cells));
-        Ok(inserted.map_err(Slip::Values)? > 0 || !self.has_unique_id)
+        Ok(inserted.map_err(InsertError::Values)? > 0 || !self.has_unique_id)
     }
 
-    /// A field's own name, with `_` in front until it is free. SQLite's names ignore case, and `temp` and `Temp` are two
-    /// fields.
+    /// A field's own name, with `_` in front until it is free. SQLite's names ignore case, and `temp` and `Temp` are
+    /// two fields.
     fn column_for<'a>(&self, name: &'a str, taken: &[Cow<'_, str>]) -> Cow<'a, str> {
         let mut column = Cow::from(name);
         while taken.iter().any(|other| other.eq_ignore_ascii_case(&column))
@@ -128,7 +128,7 @@ impl Table {
     }
 
     /// Whether the table takes a field, for which a column is added if need be.
-    fn admit(&mut self, connection: &Connection, name: &str, kind: Type) -> rusqlite::Result<bool> {
+    fn ensure_column(&mut self, connection: &Connection, name: &str, kind: Type) -> rusqlite::Result<bool> {
         if self.has(name) || OPTIONAL.contains(&name) {
             return Ok(self.has(name));
         }

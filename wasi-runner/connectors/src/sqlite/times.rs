@@ -1,7 +1,7 @@
 //! Times as text of one width, so that SQLite's order of text is the order of time.
 //!
-//! Version 1 of the database trimmed the fraction, so `09:00:00Z` sorted after `09:00:00.5Z`. Its tables do not say which
-//! columns hold times. So the upgrade lists all columns, and each is padded when it is first known to hold one.
+//! Version 1 of the database trimmed the fraction, so `09:00:00Z` sorted after `09:00:00.5Z`. Its tables do not say
+//! which columns hold times. So the upgrade lists all columns, and each is padded when it is first known to hold one.
 
 use std::collections::HashSet;
 

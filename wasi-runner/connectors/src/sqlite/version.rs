@@ -28,7 +28,7 @@ pub fn check(connection: &Connection) -> rusqlite::Result<Option<String>> {
 }
 
 /// [`check`], for a transaction that will write: the database is brought to our version.
-pub fn claim(connection: &Connection) -> rusqlite::Result<()> {
+pub fn check_and_upgrade(connection: &Connection) -> rusqlite::Result<()> {
     let version = DATABASE.version.to_string();
     match check(connection)? {
         Some(found) if found == version => return Ok(()),

@@ -12,75 +12,68 @@ use serde_json::{Map, Value as Json};
 
 use super::database::Database;
 use super::held::Held;
-use super::table::{Slip, Table};
+use super::table::{InsertError, Table};
 use super::version;
 use crate::Error;
-use crate::sink::{Fate, Outlet, Row, Trouble};
+use crate::sink::{Destination, Outcome, Row, SendError, Sink, SinkId};
 
 const PROGRESS: &str = "_eddyline_progress";
 
-pub struct Writer {
+struct SqliteSink {
     database: Database,
     /// `None` after the file has been deleted or replaced, until the new one is open.
     open: Option<(Connection, Held)>,
-    plan: Plan,
+    layout: Layout,
     /// The most rows in a transaction. It is small after one has failed, so that bad rows cost time in proportion.
-    at_once: usize,
+    batch_size: usize,
 }
 
-struct Plan {
+/// Which table each row goes to, and how a repeated row is recognised.
+struct Layout {
     /// The one table for all streams, if the URL names it.
     table: Option<String>,
     streams: Vec<StreamInfo>,
     /// Without one, no row ever comes again.
-    origin: Option<Origin>,
+    id: Option<SinkId>,
 }
 
-/// Whose rows they are, in the progress table.
-pub struct Origin {
-    /// The state and its sink.
-    pub sink: String,
-    /// What the state's first ids start with.
-    pub first_run: String,
-}
-
-impl Origin {
-    /// A state that is restored from a backup gives old numbers to new rows, under another run. So each run has its own
-    /// progress.
-    fn of(&self, row: &Row) -> String {
-        if row.run() == self.first_run { self.sink.clone() } else { format!("{}-{}", self.sink, row.run()) }
-    }
+/// The key of a row's run in the progress table. A state that is restored from a backup gives old numbers to new rows,
+/// under another run, so each run has its own progress.
+fn progress_key(id: &SinkId, row: &Row) -> String {
+    if row.run() == id.first_run { id.sink.clone() } else { format!("{}-{}", id.sink, row.run()) }
 }
 
 /// Why a transaction wrote nothing.
-enum Setback {
+enum TransactionError {
     Database(rusqlite::Error),
-    /// The row at this place is at fault.
+    /// The row at this index is at fault.
     Row(usize, rusqlite::Error),
-    /// One of the rows is, by a constraint that is checked only at the commit.
+    /// Some row breaks a deferred constraint, which is checked only at the commit.
     Deferred(rusqlite::Error),
 }
 
-impl From<rusqlite::Error> for Setback {
-    fn from(error: rusqlite::Error) -> Setback {
-        Setback::Database(error)
+impl From<rusqlite::Error> for TransactionError {
+    fn from(error: rusqlite::Error) -> TransactionError {
+        TransactionError::Database(error)
     }
 }
 
-impl Writer {
+impl Destination for Database {
     /// Creates the file and the streams' tables, where they are missing.
-    pub fn open(database: &Database, streams: Vec<StreamInfo>, origin: Option<Origin>) -> Result<Writer, Error> {
-        let plan = Plan { table: database.table.clone(), streams, origin };
-        let mut writer = Writer { database: database.clone(), open: None, plan, at_once: usize::MAX };
-        match writer.connect().map(drop) {
+    fn open(&self, streams: Vec<StreamInfo>, id: Option<SinkId>) -> Result<Box<dyn Sink>, Error> {
+        let layout = Layout { table: self.table.clone(), streams, id };
+        let mut sink = SqliteSink { database: self.clone(), open: None, layout, batch_size: usize::MAX };
+        match sink.connect().map(drop) {
             // Another program has it locked. The first rows will try again.
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(writer),
-            Err(error) => Err(Error::failed(format!("cannot write {database}: {error}"))),
-            Ok(()) => Ok(writer),
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(Box::new(sink)),
+            Err(error) => Err(Error::failed(format!("cannot write {self}: {error}"))),
+            Ok(()) => Ok(Box::new(sink)),
         }
     }
+}
 
-    fn connect(&mut self) -> rusqlite::Result<(&mut Connection, &Plan)> {
+impl SqliteSink {
+    fn connect(&mut self) -> rusqlite::Result<(&mut Connection, &Layout)> {
         let path = &self.database.path;
         let open = match self.open.take().filter(|(_, held)| held.is_at(path)) {
             Some(open) => open,
@@ -88,76 +81,78 @@ impl Writer {
                 let mut connection =
                     self.database.connect(OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
                 let held = Held::of(path);
-                self.plan.prepare(&mut connection)?;
+                self.layout.prepare(&mut connection)?;
                 (connection, held)
             }
         };
-        Ok((&mut self.open.insert(open).0, &self.plan))
+        Ok((&mut self.open.insert(open).0, &self.layout))
     }
 
-    fn write(&mut self, rows: &[Row]) -> Result<Vec<Fate>, Setback> {
-        let (connection, plan) = self.connect()?;
+    fn write(&mut self, rows: &[Row]) -> Result<Vec<Outcome>, TransactionError> {
+        let (connection, layout) = self.connect()?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // A newer release may have written to it since.
-        version::claim(&transaction)?;
-        let (mut tables, mut progress, mut fates) = (HashMap::new(), HashMap::new(), Vec::new());
-        for (place, row) in rows.iter().enumerate() {
+        version::check_and_upgrade(&transaction)?;
+        let (mut tables, mut progress, mut outcomes) = (HashMap::new(), HashMap::new(), Vec::new());
+        for (index, row) in rows.iter().enumerate() {
             let is_new =
-                plan.insert(&transaction, row, &mut tables, &mut progress).map_err(|slip| blame(place, slip))?;
-            fates.push(if is_new { Fate::Taken } else { Fate::Known });
+                layout.insert(&transaction, row, &mut tables, &mut progress).map_err(|error| classify(index, error))?;
+            outcomes.push(if is_new { Outcome::Accepted } else { Outcome::Duplicate });
         }
-        for (origin, last) in progress {
-            transaction.execute(&format!("INSERT OR REPLACE INTO {PROGRESS} VALUES (?, ?)"), params![origin, last])?;
+        for (key, last) in progress {
+            transaction.execute(&format!("INSERT OR REPLACE INTO {PROGRESS} VALUES (?, ?)"), params![key, last])?;
         }
-        transaction.commit().map(|()| fates).map_err(|error| match error.sqlite_error_code() {
-            Some(ErrorCode::ConstraintViolation) => Setback::Deferred(error),
-            _ => Setback::Database(error),
+        transaction.commit().map(|()| outcomes).map_err(|error| match error.sqlite_error_code() {
+            Some(ErrorCode::ConstraintViolation) => TransactionError::Deferred(error),
+            _ => TransactionError::Database(error),
         })
     }
 }
 
-fn blame(place: usize, slip: Slip) -> Setback {
+fn classify(index: usize, error: InsertError) -> TransactionError {
     use ErrorCode::{ConstraintViolation, TooBig, TypeMismatch, Unknown};
-    match slip {
+    match error {
         // The general error is that of an expression in a trigger, a check or an index, such as malformed JSON.
-        Slip::Values(error)
+        InsertError::Values(error)
             if matches!(error.sqlite_error_code(), Some(ConstraintViolation | TooBig | TypeMismatch | Unknown)) =>
         {
-            Setback::Row(place, error)
+            TransactionError::Row(index, error)
         }
-        Slip::Table(error)
+        InsertError::Table(error)
             if matches!(error, rusqlite::Error::ToSqlConversionFailure(_))
                 || error.to_string().contains("too many columns") =>
         {
-            Setback::Row(place, error)
+            TransactionError::Row(index, error)
         }
-        Slip::Values(error) | Slip::Table(error) => Setback::Database(error),
+        InsertError::Values(error) | InsertError::Table(error) => TransactionError::Database(error),
     }
 }
 
-impl Outlet for Writer {
-    fn send(&mut self, rows: &[Row], fates: &mut Vec<Fate>) -> Result<(), Trouble> {
+impl Sink for SqliteSink {
+    fn send(&mut self, rows: &[Row], outcomes: &mut Vec<Outcome>) -> Result<(), SendError> {
         loop {
-            let rows = &rows[..rows.len().min(self.at_once)];
+            let rows = &rows[..rows.len().min(self.batch_size)];
             match self.write(rows) {
                 Ok(written) => {
-                    self.at_once = self.at_once.saturating_mul(2);
-                    fates.extend(written);
+                    self.batch_size = self.batch_size.saturating_mul(2);
+                    outcomes.extend(written);
                 }
-                Err(Setback::Database(error)) => return Err(Trouble::down(error)),
-                Err(Setback::Row(0, error)) => fates.push(Fate::Refused(error.to_string())),
-                Err(Setback::Deferred(error)) if rows.len() == 1 => fates.push(Fate::Refused(error.to_string())),
-                Err(Setback::Row(sound, _)) => self.at_once = sound,
-                Err(Setback::Deferred(_)) => self.at_once = rows.len() / 2,
+                Err(TransactionError::Database(error)) => return Err(SendError::down(error)),
+                Err(TransactionError::Row(0, error)) => outcomes.push(Outcome::Refused(error.to_string())),
+                Err(TransactionError::Deferred(error)) if rows.len() == 1 => {
+                    outcomes.push(Outcome::Refused(error.to_string()))
+                }
+                Err(TransactionError::Row(index, _)) => self.batch_size = index,
+                Err(TransactionError::Deferred(_)) => self.batch_size = rows.len() / 2,
             }
-            if !fates.is_empty() {
+            if !outcomes.is_empty() {
                 return Ok(());
             }
         }
     }
 }
 
-impl Plan {
+impl Layout {
     fn prepare(&self, connection: &mut Connection) -> rusqlite::Result<()> {
         // In this mode others can read while rows are written. A database that is in use keeps its owner's choice.
         if connection.query_row("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))? {
@@ -165,9 +160,9 @@ impl Plan {
         }
         connection.pragma_update(None, "synchronous", "FULL")?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        version::claim(&transaction)?;
+        version::check_and_upgrade(&transaction)?;
         for stream in &self.streams {
-            self.table(&transaction, &stream.name)?.expect(&transaction, &stream.fields)?;
+            self.table(&transaction, &stream.name)?.prepare_columns(&transaction, &stream.fields)?;
         }
         transaction.commit()
     }
@@ -178,14 +173,14 @@ impl Plan {
         Table::open(connection, self.table.as_deref().unwrap_or(stream), self.table.is_some(), fields)
     }
 
-    /// False if the row was there already. `progress` has the number of the last row, by its origin.
+    /// False if the row was there already. `progress` has the number of the last row, by [`progress_key`].
     fn insert(
         &self,
         connection: &Connection,
         row: &Row,
         tables: &mut HashMap<String, Table>,
         progress: &mut HashMap<String, i64>,
-    ) -> Result<bool, Slip> {
+    ) -> Result<bool, InsertError> {
         let members: Map<String, Json> =
             serde_json::from_str(row.json()).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
         let stream = members.get("_stream").and_then(Json::as_str).unwrap_or_default();
@@ -194,8 +189,8 @@ impl Plan {
             Some(table) => table,
             None => tables.entry(name.into()).or_insert(self.table(connection, stream)?),
         };
-        if let Some(origin) = self.origin.as_ref().filter(|_| !table.has_unique_id) {
-            let last = match progress.entry(origin.of(row)) {
+        if let Some(id) = self.id.as_ref().filter(|_| !table.has_unique_id) {
+            let last = match progress.entry(progress_key(id, row)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(unknown) => {
                     let last = last_written(connection, unknown.key())?;
@@ -212,8 +207,8 @@ impl Plan {
     }
 }
 
-fn last_written(connection: &Connection, origin: &str) -> rusqlite::Result<i64> {
+fn last_written(connection: &Connection, key: &str) -> rusqlite::Result<i64> {
     connection.execute(&format!("CREATE TABLE IF NOT EXISTS {PROGRESS} (sink TEXT PRIMARY KEY, last INTEGER)"), [])?;
-    let last = connection.query_row(&format!("SELECT last FROM {PROGRESS} WHERE sink = ?"), [origin], |row| row.get(0));
+    let last = connection.query_row(&format!("SELECT last FROM {PROGRESS} WHERE sink = ?"), [key], |row| row.get(0));
     Ok(last.optional()?.unwrap_or(0))
 }

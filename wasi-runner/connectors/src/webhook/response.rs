@@ -4,22 +4,22 @@ use std::time::{Duration, SystemTime};
 
 use ureq::http::{Response, Uri, header};
 
-use crate::sink::{Fate, Trouble};
+use crate::sink::{Outcome, SendError};
 
 /// How long a row may get 500, or any other response that it may itself be the cause of, before later rows are tried.
 const SUSPECT_500_AFTER: Duration = Duration::from_secs(5);
 pub const SUSPECT_AFTER: Duration = Duration::from_secs(300);
 
-/// A slip in a server's clock or its sums must not silence a pager for days.
+/// A mistake in a server's `Retry-After` must not delay alerts for days.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 const SHOWN_CHARACTERS: usize = 300;
 
 /// `secrets` are left out of what is quoted, since error pages often repeat the request.
-pub fn outcome(response: &Response<String>, secrets: &[&str]) -> Result<Fate, Trouble> {
+pub fn outcome(response: &Response<String>, secrets: &[&str]) -> Result<Outcome, SendError> {
     let status = response.status();
     if status.is_success() {
-        return Ok(Fate::Taken);
+        return Ok(Outcome::Accepted);
     }
     let header = |name| response.headers().get(name)?.to_str().ok();
     // Following one would hand the row to another host, or turn the POST into a GET. The row may have been taken.
@@ -27,7 +27,7 @@ pub fn outcome(response: &Response<String>, secrets: &[&str]) -> Result<Fate, Tr
         let target = header(header::LOCATION).and_then(|target| target.parse::<Uri>().ok());
         let place = target.and_then(|target| Some(format!(", to {}://{}/…", target.scheme_str()?, target.host()?)));
         let place = place.unwrap_or_default();
-        return Ok(Fate::Refused(format!(
+        return Ok(Outcome::Refused(format!(
             "it answered {status}{place}; redirects are not followed, so name the last URL"
         )));
     }
@@ -36,12 +36,12 @@ pub fn outcome(response: &Response<String>, secrets: &[&str]) -> Result<Fate, Tr
     let reason = format!("it answered {status}{}{body}", if body.is_empty() { "" } else { ": " });
     let retry_after = header(header::RETRY_AFTER).and_then(|text| retry_after(text, header(header::DATE)));
     let suspect_after = match status.as_u16() {
-        400 | 413 | 422 if retry_after.is_none() => return Ok(Fate::Refused(reason)),
+        400 | 413 | 422 if retry_after.is_none() => return Ok(Outcome::Refused(reason)),
         429 | 503 => None,
         500 => Some(SUSPECT_500_AFTER),
         _ => Some(SUSPECT_AFTER),
     };
-    Err(Trouble { reason, retry_after, suspect_after })
+    Err(SendError { reason, retry_after, suspect_after })
 }
 
 /// Seconds, or a date, which is reckoned from the server's own clock if it gives that.

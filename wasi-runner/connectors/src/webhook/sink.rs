@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use eddyline_lang::StreamInfo;
 use ureq::http::{Response, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Timeout};
@@ -13,13 +14,13 @@ use ureq::{Agent, Timeout};
 use super::response;
 use crate::Error;
 use crate::secret::Secret;
-use crate::sink::{Fate, Outlet, Row, Trouble};
+use crate::sink::{Destination, Outcome, Row, SendError, Sink, SinkId};
 use crate::tls::{self, Tls};
 
 const TOKEN_VARIABLE: &str = "EDDYLINE_WEBHOOK_TOKEN";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const TIMEOUT: Duration = Duration::from_secs(15);
-const PAUSES: RangeInclusive<Duration> = Duration::from_millis(500)..=Duration::from_secs(30);
+const BACKOFF: RangeInclusive<Duration> = Duration::from_millis(500)..=Duration::from_secs(30);
 const MAX_RESPONSE_BYTES: u64 = 64 << 10;
 
 /// A part of a path or a query that is this long may be a secret by itself.
@@ -33,11 +34,7 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    /// `None` if `text` is no web address.
-    pub fn parse(text: &str) -> Result<Option<Webhook>, Error> {
-        if !text.starts_with("http://") && !text.starts_with("https://") {
-            return Ok(None);
-        }
+    pub fn parse(text: &str) -> Result<Webhook, Error> {
         let (url, options) = text.split_once('#').unwrap_or((text, ""));
         let url = url.parse::<Uri>().ok().filter(|url| url.host().is_some_and(|host| !host.is_empty()));
         let url = url.ok_or_else(|| Error::invalid("the webhook's URL is malformed"))?;
@@ -62,11 +59,11 @@ impl Webhook {
             }
         }
         webhook.token.as_ref().map(Secret::read).transpose().map_err(|failure| failure.context(&webhook))?;
-        Ok(Some(webhook))
+        Ok(webhook)
     }
 
-    /// Gives [`TOKEN_VARIABLE`] to a run's webhooks, if it is plain which host it is for and it can go there unseen. Gives
-    /// warnings.
+    /// Gives [`TOKEN_VARIABLE`] to a run's webhooks, if they all have one host and the connection to it is private.
+    /// Returns warnings.
     pub fn share_token(mut webhooks: Vec<&mut Webhook>) -> Result<Vec<String>, Error> {
         let exposed = webhooks.iter().filter(|webhook| webhook.token.is_some() && !webhook.is_private());
         let mut warnings: Vec<_> =
@@ -109,12 +106,14 @@ impl Webhook {
     fn is_private(&self) -> bool {
         self.is_secure() || self.is_loopback()
     }
+}
 
-    pub fn url(&self) -> String {
+impl Destination for Webhook {
+    fn identity(&self) -> String {
         self.url.to_string()
     }
 
-    pub fn open(&self) -> Result<WebhookSink, Error> {
+    fn open(&self, _: Vec<StreamInfo>, _: Option<SinkId>) -> Result<Box<dyn Sink>, Error> {
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
@@ -129,7 +128,7 @@ impl Webhook {
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::new_with_certs(&roots))
             .unversioned_rustls_crypto_provider(tls::provider());
-        Ok(WebhookSink { agent: config.tls_config(tls.build()).build().new_agent(), webhook: self.clone() })
+        Ok(Box::new(WebhookSink { agent: config.tls_config(tls.build()).build().new_agent(), webhook: self.clone() }))
     }
 }
 
@@ -141,16 +140,16 @@ impl fmt::Display for Webhook {
     }
 }
 
-pub struct WebhookSink {
+struct WebhookSink {
     agent: Agent,
     webhook: Webhook,
 }
 
-impl Outlet for WebhookSink {
-    fn send(&mut self, rows: &[Row], fates: &mut Vec<Fate>) -> Result<(), Trouble> {
+impl Sink for WebhookSink {
+    fn send(&mut self, rows: &[Row], outcomes: &mut Vec<Outcome>) -> Result<(), SendError> {
         let (row, url) = (&rows[0], &self.webhook.url);
         let mut request = self.agent.post(url).header("Idempotency-Key", row.id());
-        let token = self.webhook.token.as_ref().map(Secret::read).transpose().map_err(Trouble::down)?;
+        let token = self.webhook.token.as_ref().map(Secret::read).transpose().map_err(SendError::down)?;
         if let Some(token) = &token {
             request = request.header("Authorization", format!("Bearer {token}"));
         }
@@ -162,28 +161,30 @@ impl Outlet for WebhookSink {
         let parts =
             [path].into_iter().chain(path.split(['/', '?', '&', '='])).filter(|part| part.len() >= SECRET_BYTES);
         let secrets: Vec<_> = token.as_deref().into_iter().chain(parts).collect();
-        fates.push(response::outcome(&Response::from_parts(head, String::from_utf8_lossy(&bytes).into()), &secrets)?);
+        outcomes
+            .push(response::outcome(&Response::from_parts(head, String::from_utf8_lossy(&bytes).into()), &secrets)?);
         Ok(())
     }
 
-    fn pauses(&self) -> RangeInclusive<Duration> {
-        PAUSES
+    fn backoff(&self) -> RangeInclusive<Duration> {
+        BACKOFF
     }
 }
 
-fn unanswered(error: ureq::Error) -> Trouble {
+fn unanswered(error: ureq::Error) -> SendError {
     use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
     // A handler may crash or hang on one row.
-    let suspect = |reason: String| Trouble { suspect_after: Some(response::SUSPECT_AFTER), ..Trouble::down(reason) };
+    let suspect =
+        |reason: String| SendError { suspect_after: Some(response::SUSPECT_AFTER), ..SendError::down(reason) };
     match error {
-        ureq::Error::Rustls(error) => Trouble::down(tls::explain(&error)),
+        ureq::Error::Rustls(error) => SendError::down(tls::explain(&error)),
         ureq::Error::Io(error) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            Some(error) => Trouble::down(tls::explain(error)),
+            Some(error) => SendError::down(tls::explain(error)),
             None if matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof) => suspect(error.to_string()),
-            None => Trouble::down(error),
+            None => SendError::down(error),
         },
         ureq::Error::Timeout(Timeout::Global) => suspect(format!("it did not answer in {} s", TIMEOUT.as_secs())),
-        ureq::Error::BadUri(_) => Trouble::down("its URL is malformed"),
-        other => Trouble::down(other),
+        ureq::Error::BadUri(_) => SendError::down("its URL is malformed"),
+        other => SendError::down(other),
     }
 }

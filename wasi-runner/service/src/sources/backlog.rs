@@ -12,11 +12,11 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use eddyline_connectors::brokers::{Control, Deliver, Delivery};
+use eddyline_connectors::brokers::{Control, Delivery, Handler};
 
 use super::spool::{Arrival, Spool};
+use crate::disk::{Item, Waiting};
 use crate::error::Error;
-use crate::queue::{Item, Waiting};
 use crate::system::wall_clock_us;
 
 /// What may wait in memory, and about the most that one commit covers.
@@ -141,7 +141,7 @@ impl Backlog {
     }
 
     /// Where the source of this number leaves its deliveries.
-    pub fn inlet(&self, source: u32) -> Deliver {
+    pub fn handler(&self, source: u32) -> Handler {
         let shared = Arc::clone(&self.shared);
         Box::new(move |deliveries, control| shared.put(source, deliveries, control))
     }

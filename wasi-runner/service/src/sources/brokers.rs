@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use eddyline_connectors::brokers::{self, Address, Bookmark, Delivery, Flaw, Session, Subscription};
+use eddyline_connectors::brokers::{self, Address, Bookmark, Delivery, Session, SkipReason, Subscription};
 use eddyline_connectors::files::Tally;
 use eddyline_driver::{Command, Event, Moment, RunningClock};
 use eddyline_lang::Rules;
@@ -201,7 +201,7 @@ impl Brokers {
                 (record.session.bookmark, self.have_records_changed) = (arrival.message.bookmark, true);
             }
             if let Some(source) = self.sources.iter_mut().find(|source| source.place == place) {
-                source.status.messages += u64::from(arrival.message.flaw != Some(Flaw::Ours));
+                source.status.messages += u64::from(arrival.message.skip != Some(SkipReason::Internal));
             }
             self.taken = arrival.number;
         }
@@ -250,7 +250,7 @@ impl Brokers {
         }
         let path = store::rescue("unread", |file| {
             spool.export(|Arrival { number, source, message, .. }| {
-                if *number <= self.committed || message.flaw == Some(Flaw::Ours) {
+                if *number <= self.committed || message.skip == Some(SkipReason::Internal) {
                     return Ok(());
                 }
                 count += 1;
@@ -273,7 +273,7 @@ impl Source for Brokers {
         self.backlog.spool().tidy()?;
         let sessions: Vec<_> = self.sources.iter().map(|source| source.session.clone()).collect();
         for Named { place, address, session, .. } in &self.sources {
-            let subscription = brokers::subscribe(address, session, &sessions, self.backlog.inlet(*place as u32))?;
+            let subscription = brokers::subscribe(address, session, &sessions, self.backlog.handler(*place as u32))?;
             self.backlog.govern(subscription.control());
             self.subscriptions.push(subscription);
         }

@@ -1,6 +1,6 @@
 //! A broker's message as events, unless it is to be skipped or rejected.
 
-use eddyline_connectors::brokers::Flaw;
+use eddyline_connectors::brokers::SkipReason;
 use eddyline_connectors::files::{listed, names};
 use eddyline_driver::Event;
 use eddyline_formats::{FieldConvention, Messages, Settings, Timing};
@@ -71,16 +71,16 @@ impl Decoder {
     /// It fails if the run is to stop at this message.
     pub fn decode(&mut self, arrival: &Arrival, source: &SourceRecord, rules: &Rules) -> Result<Vec<Event>, Error> {
         let (message, place) = (&arrival.message, &source.name);
-        let reason = match message.flaw {
+        let reason = match message.skip {
             None => match self.read(arrival, source, rules) {
                 Ok(events) => return Ok(events),
                 Err(reason) => reason,
             },
-            Some(Flaw::Ours) => return Ok(Vec::new()),
-            Some(Flaw::TooLarge(bytes)) => format!("it has {bytes} bytes, and the most is 1 MiB"),
-            Some(Flaw::Foreign) => "it came by another subscription or binding than this URL's".into(),
+            Some(SkipReason::Internal) => return Ok(Vec::new()),
+            Some(SkipReason::TooLarge(bytes)) => format!("it has {bytes} bytes, and the most is 1 MiB"),
+            Some(SkipReason::Foreign) => "it came by another subscription or binding than this URL's".into(),
         };
-        if self.is_strict && message.flaw != Some(Flaw::Foreign) {
+        if self.is_strict && message.skip != Some(SkipReason::Foreign) {
             return Err(Error::failed(printable(&format!("{place}: message on `{}`: {reason}", message.topic))));
         }
         self.skipped.rejected += 1;

@@ -29,9 +29,9 @@ pub fn adopt(records: &mut Vec<SourceRecord>, topics: &[Topic], state: Option<u6
     let mut pairs = Vec::new();
     for (index, topic) in topics.iter().enumerate() {
         for (place, record) in records.iter().enumerate() {
-            let likeness = session(topic, 0).likeness(&record.session);
+            let similarity = session(topic, 0).similarity(&record.session);
             let rest = (lower(&topic.stream) == lower(&record.stream), record.active);
-            pairs.extend(likeness.map(|likeness| (std::cmp::Reverse((likeness, rest)), index, place)));
+            pairs.extend(similarity.map(|similarity| (std::cmp::Reverse((similarity, rest)), index, place)));
         }
     }
     pairs.sort_unstable();
@@ -45,7 +45,7 @@ pub fn adopt(records: &mut Vec<SourceRecord>, topics: &[Topic], state: Option<u6
     let mut warnings = Vec::new();
     for (place, record) in records.iter_mut().enumerate() {
         let was_active = std::mem::replace(&mut record.active, places.contains(&Some(place)));
-        if let Some(remains) = record.session.remains().filter(|_| was_active && !record.active) {
+        if let Some(remains) = record.session.leftover().filter(|_| was_active && !record.active) {
             warnings.push(format!(
                 "{} is no longer a source, and {remains}, goes on filling at the broker; name it again, or remove it there",
                 record.name
@@ -66,7 +66,7 @@ pub fn adopt(records: &mut Vec<SourceRecord>, topics: &[Topic], state: Option<u6
         if session(topic, 0).clears(&record.session) {
             warnings.push(format!("{name}: QoS 0 ends the session of that `client-id`, and what it had kept is lost"));
         }
-        (record.stream, record.name, record.session) = (stream, name, session(topic, 0).take_up(&record.session));
+        (record.stream, record.name, record.session) = (stream, name, session(topic, 0).resume(&record.session));
         place
     };
     let places = topics.iter().zip(places).map(adopt).collect();

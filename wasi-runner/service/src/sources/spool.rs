@@ -5,9 +5,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use eddyline_connectors::brokers::Message;
 use serde::{Deserialize, Serialize};
 
+use crate::disk::{Item, Mark, Queue, Waiting};
 use crate::error::Error;
-use crate::mark::Mark;
-use crate::queue::{Item, Queue, Waiting};
 use crate::state::SPOOLED;
 use crate::store::{Disk, Store};
 

@@ -15,8 +15,8 @@ use eddyline_types::version::Format;
 use serde::de::DeserializeOwned;
 
 pub use self::stored::{Commit, Identity, Snapshot, SourceKind};
-use super::frames::{self, Damage};
-use super::mark::Mark;
+use crate::disk::frames::{self, Damage};
+use crate::disk::{Journal, Mark, QUEUE_PREFIX, sync_folder};
 use crate::error::Error;
 
 const MAGIC: &[u8] = b"Eddyline state\n";
@@ -34,8 +34,6 @@ const SYNCED: &str = "synced";
 pub const SPOOLED: &str = "spooled";
 /// Where rejects go, unless `--rejects` names a file.
 pub const REJECTS: &str = "rejects.jsonl";
-/// What the names of the queues' files start with.
-pub const QUEUE: &str = "queue-";
 
 /// The journal grows to this, or to the size of the snapshot, so that snapshots at most double what is written.
 const JOURNAL_BYTES: u64 = 4 << 20;
@@ -50,18 +48,17 @@ pub struct State {
     folder: PathBuf,
     /// The system releases it however the process ends.
     _lock: File,
-    journal: Option<(File, Mark)>,
-    seed: u64,
+    /// `None` until the first snapshot.
+    journal: Option<Journal>,
     /// How many rounds there have been. A crash may leave some in the journal that are in the snapshot too.
     rounds: u64,
-    journal_bytes: u64,
     snapshot_bytes: u64,
 }
 
 impl State {
     /// Whether a file of this name in the folder is, or may become, one of the state's own.
     pub fn owns(name: &str) -> bool {
-        [LOCK, SNAPSHOT, DRAFT, JOURNAL, SYNCED, SPOOLED].contains(&name) || name.starts_with(QUEUE)
+        [LOCK, SNAPSHOT, DRAFT, JOURNAL, SYNCED, SPOOLED].contains(&name) || name.starts_with(QUEUE_PREFIX)
     }
 
     pub fn open(folder: &Path) -> Result<(State, Option<Earlier>), Error> {
@@ -81,15 +78,7 @@ impl State {
         })?;
         let (rounds, earlier) = read(folder)?.unzip();
         let rounds = rounds.unwrap_or(0);
-        let state = State {
-            folder: folder.into(),
-            _lock: lock,
-            journal: None,
-            seed: 0,
-            rounds,
-            journal_bytes: 0,
-            snapshot_bytes: 0,
-        };
+        let state = State { folder: folder.into(), _lock: lock, journal: None, rounds, snapshot_bytes: 0 };
         Ok((state, earlier))
     }
 
@@ -99,18 +88,14 @@ impl State {
 
     /// Adds a round to the journal. If `sync`, it is on the disk when this returns, with all before it.
     pub fn commit(&mut self, commit: &Commit, sync: bool) -> Result<(), Error> {
-        let mut write = || {
-            let frame = frames::encode(&(self.rounds, commit), self.seed)?;
-            let (journal, synced) = self.journal.as_mut().expect("a run starts with a snapshot");
-            journal.write_all(&frame)?;
-            (self.rounds, self.journal_bytes) = (self.rounds + 1, self.journal_bytes + frame.len() as u64);
-            if sync { journal.sync_data().and_then(|()| synced.write(self.rounds)) } else { Ok(()) }
-        };
-        write().map_err(|error| self.failure(error))
+        let journal = self.journal.as_mut().expect("a run starts with a snapshot");
+        journal.append(self.rounds, commit, sync).map_err(|error| self.failure(error))?;
+        self.rounds += 1;
+        Ok(())
     }
 
     pub fn wants_snapshot(&self) -> bool {
-        self.journal_bytes > JOURNAL_BYTES.max(self.snapshot_bytes)
+        self.journal.as_ref().is_some_and(|journal| journal.bytes() > JOURNAL_BYTES.max(self.snapshot_bytes))
     }
 
     /// Puts a snapshot in place of the last one, and empties the journal.
@@ -119,7 +104,8 @@ impl State {
             if self.journal.is_none() {
                 self.close_off()?;
             }
-            let journal = private::open(&self.folder.join(JOURNAL), File::options().append(true).create(true))?;
+            let mut journal =
+                Journal::open(&self.folder.join(JOURNAL), self.folder.join(SYNCED), snapshot.identity.session)?;
             let frame = frames::encode(&(self.rounds, snapshot), 0)?;
             let mut draft =
                 private::open(&self.folder.join(DRAFT), File::options().write(true).create(true).truncate(true))?;
@@ -127,11 +113,8 @@ impl State {
             draft.sync_all()?;
             fs::rename(self.folder.join(DRAFT), self.folder.join(SNAPSHOT))?;
             sync_folder(&self.folder)?;
-            journal.set_len(0).and_then(|()| journal.sync_all())?;
-            self.seed = snapshot.identity.session;
-            let synced = self.journal.take().map_or_else(|| Mark::new(self.folder.join(SYNCED), self.seed), |it| it.1);
-            self.journal = Some((journal, synced));
-            (self.journal_bytes, self.snapshot_bytes) = (0, frame.len() as u64);
+            journal.clear()?;
+            (self.journal, self.snapshot_bytes) = (Some(journal), frame.len() as u64);
             Ok(())
         };
         save().map_err(|error| self.failure(error))
@@ -163,11 +146,6 @@ pub fn refusal(folder: &Path, reason: impl std::fmt::Display) -> Error {
 /// How much more of the disk a folder may need: a journal as large as the snapshot, and the next snapshot beside it.
 pub fn growth(folder: &Path) -> u64 {
     fs::metadata(folder.join(SNAPSHOT)).map_or(0, |snapshot| 2 * snapshot.len())
-}
-
-/// Makes new and renamed files last. Only Unix can, and needs to.
-pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
 fn damaged(folder: &Path, file: &str) -> Error {

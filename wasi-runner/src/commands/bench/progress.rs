@@ -47,7 +47,8 @@ fn progress_bar(steps: u64) -> ProgressBar {
     ))
 }
 
-/// Extrapolates from the mean pace. Steps differ a thousandfold, so the recent pace that indicatif would use swings wildly.
+/// Extrapolates from the mean pace. Steps differ a thousandfold, so the recent pace that indicatif would use swings
+/// wildly.
 fn time_left(elapsed: Duration, steps: u64, all: Option<u64>) -> String {
     if steps == 0 {
         return "warming up".into();

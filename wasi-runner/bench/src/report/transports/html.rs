@@ -20,7 +20,9 @@ pub fn html(report: &Report) -> String {
             "compressed. Then the sensor network's events go the same way to its rules."
         }
         @for note in tables::notes(report) { p.note { (note) } }
-        @if let Some(trials) = report.about.get("unfinished") { p.bad { "The run stopped with " (trials) " unfinished." } }
+        @if let Some(trials) = report.about.get("unfinished") {
+            p.bad { "The run stopped with " (trials) " unfinished." }
+        }
         @for fault in report.faults() { p.bad { (fault) } }
         (tables::beside_the_paper(report))
         div.charts { @for chart in charts(report) { (chart) } }

@@ -22,14 +22,14 @@ pub struct Bindings {
 }
 
 impl Bindings {
-    pub fn new(session: &Session, fellows: &[Session]) -> Bindings {
-        let sharers = fellows.iter().filter(|fellow| fellow.is_same(session));
+    pub fn new(session: &Session, other_sessions: &[Session]) -> Bindings {
+        let sharers = other_sessions.iter().filter(|other| other.is_same(session));
         let wanted: Vec<_> = [session].into_iter().chain(sharers).map(|one| one.subject.clone()).collect();
         let is_wanted = |old: &Subject| wanted.iter().any(|new| new.exchange == old.exchange && key(new) == key(old));
         // A URL that names only the queue takes it as it is.
         let takes_all = wanted.iter().any(|subject| subject.exchange.is_none());
         let former: Vec<_> = session.former.iter().filter(|old| !takes_all && !is_wanted(old)).cloned().collect();
-        let is_untouched = session.is_made_up && former.is_empty();
+        let is_untouched = session.is_generated && former.is_empty();
         let may_have_others = !takes_all && !is_untouched;
         Bindings { queue: session.name.clone(), wanted, former, may_have_others, routes_by_key: false }
     }

@@ -1,5 +1,4 @@
-//! One connection to an AMQP broker, with one channel: logging in, asking, and making sure that a queue or an exchange is
-//! there.
+//! One connection to an AMQP broker, with one channel: logging in, requests, and declaring queues and exchanges.
 
 use amq_protocol::protocol::{AMQPClass as Class, basic, channel, connection, exchange, queue};
 use amq_protocol::types::{AMQPValue, FieldTable};
@@ -9,15 +8,15 @@ use crate::brokers::address::Address;
 use crate::brokers::fault::Fault;
 use crate::brokers::options::AmqpOptions;
 use crate::brokers::socket::Socket;
-use crate::brokers::timeouts::{BRIEF_SESSION, GOODBYE_TIMEOUT, HANDSHAKE_TIMEOUT, within};
+use crate::brokers::timeouts::{DISCONNECT_TIMEOUT, HANDSHAKE_TIMEOUT, TEMPORARY_SESSION, within};
 
 const ACCESS_REFUSED: u16 = 403;
 const NOT_FOUND: u16 = 404;
 pub const PRECONDITION_FAILED: u16 = 406;
 const NOT_ALLOWED: u16 = 530;
 
-/// What the protocol lets any peer assume.
-const LEAST_FRAME_BYTES: u32 = 4096;
+/// The frame size that every peer must accept.
+const MIN_FRAME_BYTES: u32 = 4096;
 
 pub struct Connection {
     pub socket: Socket,
@@ -27,7 +26,7 @@ pub struct Connection {
     pub is_blocked: bool,
 }
 
-/// The broker says no by closing the channel, or the connection.
+/// A refused request. The broker refuses by closing the channel, or the connection.
 #[derive(Debug)]
 pub struct Denial {
     pub code: u16,
@@ -99,7 +98,7 @@ impl Connection {
             Err(fault) => return Err(fault),
         };
         let frame_max = Some(offer.frame_max).filter(|&most| most > 0).unwrap_or(u32::MAX);
-        let frame_max = frame_max.clamp(LEAST_FRAME_BYTES, wire::FRAME_BYTES);
+        let frame_max = frame_max.clamp(MIN_FRAME_BYTES, wire::FRAME_BYTES);
         // The broker gives up after two heartbeats' silence.
         let heartbeat = address.keepalive.as_secs() as u16 / 2;
         self.send(Class::Connection(Method::TuneOk(connection::TuneOk { channel_max: 1, frame_max, heartbeat })));
@@ -174,20 +173,21 @@ impl Connection {
         }
     }
 
-    /// Takes a queue as it is, whatever its kind, or else makes it, and says whether it did. A `brief` one goes when it
-    /// has long been unused. Even that one is durable, since RabbitMQ 4.3 denies any other that is not exclusive.
-    pub async fn ensure_queue(&mut self, name: &str, brief: bool) -> Result<bool, Fault> {
+    /// Uses an existing queue of any kind, or else declares one, and returns whether it did. A temporary one expires
+    /// when it has long been unused. Even that one is durable, since RabbitMQ 4.3 denies any other that is not
+    /// exclusive.
+    pub async fn ensure_queue(&mut self, name: &str, is_temporary: bool) -> Result<bool, Fault> {
         if !self.is_missing(look_for_queue(name)).await? {
             return Ok(false);
         }
         let mut declare = queue::Declare { queue: name.into(), durable: true, ..Default::default() };
-        if brief {
-            declare.arguments.insert("x-expires".into(), AMQPValue::LongInt(BRIEF_SESSION.as_millis() as i32));
+        if is_temporary {
+            declare.arguments.insert("x-expires".into(), AMQPValue::LongInt(TEMPORARY_SESSION.as_millis() as i32));
         }
         self.call(Class::Queue(queue::AMQPMethod::Declare(declare))).await.map(|_| true)
     }
 
-    /// Takes an exchange as it is, or else makes a topic exchange.
+    /// Uses an existing exchange of any type, or else declares a topic exchange.
     pub async fn ensure_exchange(&mut self, name: &str) -> Result<(), Fault> {
         if self.is_missing(declare_exchange(name, true)).await? {
             self.call(declare_exchange(name, false)).await?;
@@ -201,7 +201,7 @@ impl Connection {
         self.call(Class::Queue(queue::AMQPMethod::Bind(bind))).await.map(drop)
     }
 
-    /// The channel goes first: once that is answered, the broker has seen every acknowledgement.
+    /// Closes the channel first: once that is answered, the broker has seen every acknowledgement.
     pub async fn close(mut self, queue_to_delete: Option<&str>) {
         if let Some(name) = queue_to_delete {
             let delete = queue::Delete { queue: name.into(), ..Default::default() };
@@ -213,7 +213,7 @@ impl Connection {
             let close = connection::Close { reply_code: 200, ..Default::default() };
             self.call(Class::Connection(connection::AMQPMethod::Close(close))).await
         };
-        let _ = tokio::time::timeout(GOODBYE_TIMEOUT, goodbye).await;
+        let _ = tokio::time::timeout(DISCONNECT_TIMEOUT, goodbye).await;
     }
 }
 

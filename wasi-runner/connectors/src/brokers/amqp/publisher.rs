@@ -13,11 +13,11 @@ use super::connection::{Connection, Error, PRECONDITION_FAILED};
 use super::wire::{self, Incoming};
 use crate::brokers::address::Address;
 use crate::brokers::fault::Fault;
-use crate::brokers::idle::{Idle, Tended};
+use crate::brokers::idle::{Idle, Poll};
 use crate::brokers::options::AmqpOptions;
 use crate::brokers::publisher::{Outgoing, Publisher, runtime};
 use crate::brokers::timeouts::{HANDSHAKE_TIMEOUT, within};
-use crate::sink::{Fate, Trouble};
+use crate::sink::{Outcome, SendError};
 
 const CONFIRM_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -55,8 +55,8 @@ struct Channel {
 #[derive(Clone, Copy, PartialEq)]
 enum Answer {
     Awaited,
-    Taken,
-    TurnedDown,
+    Accepted,
+    Nacked,
     /// No queue took it. The broker confirms it all the same.
     Returned,
 }
@@ -85,42 +85,42 @@ impl AmqpPublisher {
         Ok(())
     }
 
-    async fn send(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
+    async fn send(&mut self, messages: &[Outgoing<'_>], outcomes: &mut [Outcome]) -> Result<(), SendError> {
         let mut channel = match self.idle.wake().await {
             Some(channel) => channel,
             None => self.connect().await?,
         };
-        let (sent, mut worst) = (self.send_on(&mut channel, messages).await, Answer::Taken);
-        for (message, fate) in messages.iter().zip(fates.iter_mut()) {
+        let (sent, mut worst) = (self.send_on(&mut channel, messages).await, Answer::Accepted);
+        for (message, outcome) in messages.iter().zip(outcomes.iter_mut()) {
             let answer = match channel.answers.get(message.id) {
-                _ if self.options.transient && sent.is_ok() && !channel.connection.is_blocked => Answer::Taken,
+                _ if self.options.transient && sent.is_ok() && !channel.connection.is_blocked => Answer::Accepted,
                 None | Some(Answer::Awaited) => Answer::Awaited,
                 Some(_) => channel.answers.remove(message.id).unwrap_or(Answer::Awaited),
             };
             match answer {
-                Answer::Taken => *fate = Fate::Taken,
+                Answer::Accepted => *outcome = Outcome::Accepted,
                 other if worst != Answer::Returned => worst = other,
                 _ => {}
             }
         }
-        let reason = match (sent, worst, fates) {
+        let reason = match (sent, worst, outcomes) {
             // The broker does not say which message it means. One that is larger than those before it is sent alone.
-            (Err(Error::Denied(denial)), _, [fate])
+            (Err(Error::Denied(denial)), _, [outcome])
                 if denial.code == PRECONDITION_FAILED && denial.text.contains("message size") =>
             {
-                *fate = Fate::Refused(Fault::from(denial).into_reason());
+                *outcome = Outcome::Refused(Fault::from(denial).into_reason());
                 return Ok(());
             }
             (Err(Error::Denied(denial)), ..) => return Err(Fault::from(denial).into()),
-            (Err(Error::Broken(fault)), ..) => return Err(fault.into_suspicion()),
+            (Err(Error::Broken(fault)), ..) => return Err(fault.into_suspect_error()),
             // The next connection makes it again.
-            (_, Answer::Returned, _) => return Err(Trouble::down("the queue has gone")),
-            (_, Answer::Taken, _) => None,
-            (_, Answer::TurnedDown, _) => Some("the broker turned a message down; is the queue full?"),
+            (_, Answer::Returned, _) => return Err(SendError::down("the queue has gone")),
+            (_, Answer::Accepted, _) => None,
+            (_, Answer::Nacked, _) => Some("the broker turned a message down; is the queue full?"),
             (_, Answer::Awaited, _) => Some("the broker takes no messages, for want of memory or disk"),
         };
-        self.idle = Idle::of(channel);
-        reason.map_or(Ok(()), |reason| Err(Trouble::down(reason)))
+        self.idle = Idle::park(channel);
+        reason.map_or(Ok(()), |reason| Err(SendError::down(reason)))
     }
 
     /// Returns once every message has its answer, or the broker is blocked.
@@ -173,10 +173,10 @@ impl Channel {
         while let Some(incoming) = self.connection.next()? {
             match incoming {
                 Incoming::Method(Class::Basic(Method::Ack(ack))) => {
-                    self.settle(ack.delivery_tag, ack.multiple, Answer::Taken);
+                    self.settle(ack.delivery_tag, ack.multiple, Answer::Accepted);
                 }
                 Incoming::Method(Class::Basic(Method::Nack(nack))) => {
-                    self.settle(nack.delivery_tag, nack.multiple, Answer::TurnedDown);
+                    self.settle(nack.delivery_tag, nack.multiple, Answer::Nacked);
                 }
                 Incoming::Returned(envelope) => {
                     let id = String::from_utf8_lossy(envelope.message.id.as_deref().unwrap_or_default());
@@ -200,16 +200,16 @@ impl Channel {
     }
 }
 
-impl Tended for Channel {
-    async fn tend(&mut self) -> Result<(), Fault> {
+impl Poll for Channel {
+    async fn poll(&mut self) -> Result<(), Fault> {
         self.connection.socket.turn(true).await?;
         Ok(self.read_answers()?)
     }
 }
 
 impl Publisher for AmqpPublisher {
-    fn publish(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
-        self.runtime.block_on(self.send(messages, fates))
+    fn publish(&mut self, messages: &[Outgoing<'_>], outcomes: &mut [Outcome]) -> Result<(), SendError> {
+        self.runtime.block_on(self.send(messages, outcomes))
     }
 }
 

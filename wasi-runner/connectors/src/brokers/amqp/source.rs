@@ -1,11 +1,11 @@
 //! Consumes from an AMQP queue of any of RabbitMQ's three kinds.
 //!
 //! - Any queue closes the channel if a message goes unacknowledged for too long, and sends them all again. So a pause
-//!   cancels the consumer, and the taker acknowledges what it has.
+//!   cancels the consumer, and the handler acknowledges what it has.
 //! - A **quorum queue** counts how often each message has come back, and drops it at a limit, 20 by default. A message
 //!   that ends every run would take all those prefetched behind it along. So a connection starts with a prefetch of
 //!   one, and widens it once a message is acknowledged that had not come back several times.
-//! - A **stream** keeps no place for a consumer, so each one says where to start: at the last message that it
+//! - A **stream** keeps no offset for a consumer, so each one says where to start: at the last message that it
 //!   has had, which shows whether the stream is still the same.
 
 use std::collections::BTreeMap;
@@ -23,10 +23,10 @@ use super::connection::{Connection, PRECONDITION_FAILED, look_for_queue};
 use super::wire::{Envelope, Incoming};
 use crate::brokers::address::Address;
 use crate::brokers::fault::Fault;
-use crate::brokers::message::{Bookmark, Delivery, Flaw, Message};
+use crate::brokers::message::{Bookmark, Delivery, Message, SkipReason};
 use crate::brokers::options::AmqpOptions;
 use crate::brokers::session::Session;
-use crate::brokers::subscription::{Link, Order, Source};
+use crate::brokers::subscription::{Instruction, Link, Source};
 use crate::brokers::timeouts::{HANDSHAKE_TIMEOUT, within};
 
 /// A message that has come back this often may be what ends the run.
@@ -35,12 +35,13 @@ const SUSPECT_RETURNS: u64 = 3;
 /// One that has come back this often is warned of.
 const ALARMING_RETURNS: u64 = 10;
 
-/// How often the queue is looked for. That keeps it from expiring during a pause, and shows if it has gone without a word.
+/// How often the queue is looked for. That keeps it from expiring during a pause, and shows if it was deleted without
+/// notice.
 const RENEWAL: Duration = Duration::from_secs(10);
 
 /// A stream that is shorter than the offset that a consumer asks for sends it nothing. So until that consumer has had a
-/// message, this one watches the stream's end.
-const LOOKOUT: u32 = 0;
+/// message, a second consumer with this tag watches the stream's end.
+const TAIL_CONSUMER: u32 = 0;
 
 pub struct Consumer {
     address: Address,
@@ -49,7 +50,7 @@ pub struct Consumer {
     bindings: Bindings,
     /// `None` until the broker has shown it.
     kind: Option<Kind>,
-    /// Whether the last attempt to connect found the queue gone, and that is still to be told.
+    /// Whether the last attempt to connect found the queue gone, and that is still to be reported.
     has_lost_queue: bool,
 }
 
@@ -60,10 +61,10 @@ enum Kind {
     Stream,
 }
 
-/// A connection, and how its consumer stands.
+/// A connection, and the state of its consumer.
 pub struct Channel {
     connection: Connection,
-    /// Names the latest consumer.
+    /// Consumers are numbered, and this is the latest one's tag.
     consumers: u32,
     is_consuming: bool,
     /// Consumers that the broker has yet to confirm, and whether each is then to be cancelled.
@@ -78,34 +79,35 @@ pub struct Channel {
     settled: u64,
     /// Where the latest consumer of a stream asked to start, until its first message.
     asked: Option<Bookmark>,
-    has_lookout: bool,
+    has_tail_consumer: bool,
 }
 
 impl Consumer {
-    pub fn new(address: &Address, options: &AmqpOptions, session: &Session, fellows: &[Session]) -> Consumer {
+    pub fn new(address: &Address, options: &AmqpOptions, session: &Session, other_sessions: &[Session]) -> Consumer {
         Consumer {
             address: address.clone(),
             options: options.clone(),
             session: session.clone(),
-            bindings: Bindings::new(session, fellows),
+            bindings: Bindings::new(session, other_sessions),
             kind: options.transient.then_some(Kind::Classic),
             has_lost_queue: false,
         }
     }
 
     /// Whether the queue is ours alone, and ends with the subscription.
-    fn is_brief(&self) -> bool {
-        self.options.transient || (self.session.is_made_up && !self.session.is_lasting)
+    fn is_temporary(&self) -> bool {
+        self.options.transient || (self.session.is_generated && !self.session.is_persistent)
     }
 
     async fn start(&mut self, channel: &mut Channel) -> Result<(), Fault> {
-        if channel.connection.ensure_queue(&self.session.name, self.is_brief()).await? {
+        if channel.connection.ensure_queue(&self.session.name, self.is_temporary()).await? {
             self.has_lost_queue |= self.session.is_established;
             // The broker's settings decide a new queue's kind.
             self.kind.take_if(|_| !self.options.transient);
         }
         self.bindings.establish(&mut channel.connection).await?;
-        // Nothing tells a queue's kind but the denial of a consumer who names an offset, which only a stream takes.
+        // The only way to learn a queue's kind is to consume from an offset. A stream accepts that, and the refusal of
+        // any other queue names its kind.
         if matches!(self.kind, None | Some(Kind::Stream)) {
             channel.connection.call(prefetch(self.options.prefetch)).await?;
             let since_s = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
@@ -118,9 +120,9 @@ impl Consumer {
             });
             if self.is_stream() {
                 self.session.bookmark.get_or_insert(Bookmark::Since(since_s));
-                channel.has_lookout = matches!(channel.asked, Some(Bookmark::At { .. }));
-                if channel.has_lookout {
-                    channel.start(LOOKOUT, self.request(LOOKOUT, None));
+                channel.has_tail_consumer = matches!(channel.asked, Some(Bookmark::At { .. }));
+                if channel.has_tail_consumer {
+                    channel.start(TAIL_CONSUMER, self.request(TAIL_CONSUMER, None));
                 }
                 return Ok(());
             }
@@ -161,13 +163,13 @@ impl Consumer {
             message.receipt = link.receipt(tag);
         }
         if self.bindings.is_foreign(&exchange, &message.topic) {
-            message.flaw = Some(Flaw::Foreign);
+            message.skip = Some(SkipReason::Foreign);
         }
         // A message that was copied from a stream may still have its header.
         if let Some(offset) = offset.filter(|_| self.is_stream()) {
             let is_before = matches!(channel.asked, Some(Bookmark::At { offset: last, .. }) if offset < last);
-            if consumer == Some(LOOKOUT) && !is_before {
-                message.flaw = Some(Flaw::Ours);
+            if consumer == Some(TAIL_CONSUMER) && !is_before {
+                message.skip = Some(SkipReason::Internal);
             } else {
                 self.place(&mut message, offset, channel, link)?;
             }
@@ -192,7 +194,7 @@ impl Consumer {
     ) -> Result<(), Fault> {
         let here = Bookmark::At { offset, hash: xxh3_64(&message.payload) };
         match channel.asked.take_if(|asked| matches!(asked, Bookmark::At { .. })) {
-            Some(asked) if asked == here => message.flaw = Some(Flaw::Ours),
+            Some(asked) if asked == here => message.skip = Some(SkipReason::Internal),
             Some(Bookmark::At { offset: last, .. }) if offset <= last => {
                 self.session.bookmark = Some(Bookmark::Since(0));
                 link.push(Delivery::Loss(
@@ -209,8 +211,8 @@ impl Consumer {
             // A time finds only the nearest second, so a message may come twice.
             _ => message.redelivered |= matches!(channel.asked, Some(Bookmark::Since(1..))),
         }
-        if std::mem::take(&mut channel.has_lookout) {
-            channel.cancel(LOOKOUT);
+        if std::mem::take(&mut channel.has_tail_consumer) {
+            channel.cancel(TAIL_CONSUMER);
         }
         (self.session.bookmark, message.bookmark) = (Some(here), Some(here));
         Ok(())
@@ -289,7 +291,7 @@ impl Source for Consumer {
 
     async fn connect(&mut self) -> Result<Channel, Fault> {
         let connection = Connection::open(&self.address, &self.options).await?;
-        let (consumers, is_consuming, cancelling, is_cautious, returns, settled, asked, has_lookout) =
+        let (consumers, is_consuming, cancelling, is_cautious, returns, settled, asked, has_tail_consumer) =
             Default::default();
         let mut channel = Channel {
             connection,
@@ -301,7 +303,7 @@ impl Source for Consumer {
             returns,
             settled,
             asked,
-            has_lookout,
+            has_tail_consumer,
         };
         within(HANDSHAKE_TIMEOUT, "the queue was not ready", self.start(&mut channel)).await?;
         Ok(channel)
@@ -338,15 +340,15 @@ impl Source for Consumer {
             let listening = link.pass_on();
             tokio::select! {
                 turned = channel.connection.socket.turn(listening) => turned?,
-                order = link.next() => match order {
-                    Order::Acknowledge(tags) => {
+                instruction = link.next() => match instruction {
+                    Instruction::Acknowledge(tags) => {
                         if channel.is_cautious && channel.returns < SUSPECT_RETURNS && !tags.is_empty() {
                             self.widen(&mut channel);
                         }
                         channel.acknowledge(&tags);
                     }
-                    Order::Resume => {}
-                    Order::Close => break,
+                    Instruction::Resume => {}
+                    Instruction::Close => break,
                 },
                 () = time::sleep_until(renewal) => {
                     channel.connection.send(look_for_queue(&self.session.name));
@@ -354,7 +356,7 @@ impl Source for Consumer {
                 }
             }
         }
-        channel.connection.close(self.is_brief().then_some(&self.session.name)).await;
+        channel.connection.close(self.is_temporary().then_some(&self.session.name)).await;
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use amq_protocol::types::parsing::parse_value;
 use bytes::{Buf, BytesMut};
 
 use crate::brokers::fault::Fault;
-use crate::brokers::message::{Flaw, MOST_PAYLOAD_BYTES, Message};
+use crate::brokers::message::{MAX_PAYLOAD_BYTES, Message, SkipReason};
 
 pub const GREETING: &[u8] = b"AMQP\0\0\x09\x01";
 pub const HEARTBEAT: &[u8] = &[FRAME_HEARTBEAT, 0, 0, 0, 0, 0, 0, 0xce];
@@ -22,7 +22,7 @@ const CHANNEL: u16 = 1;
 pub const FRAME_BYTES: u32 = 128 << 10;
 
 /// A message's properties cannot be split, and RabbitMQ sends them in one frame whatever size was agreed.
-const MOST_FRAME_BYTES: u64 = 16 << 20;
+const MAX_FRAME_BYTES: u64 = 16 << 20;
 
 /// The class and the method that start a frame.
 const DELIVER: [u8; 4] = [0, 60, 0, 60];
@@ -60,7 +60,7 @@ impl Reader {
     /// Takes frames from `bytes` until they make something whole.
     pub fn next(&mut self, bytes: &mut BytesMut) -> Result<Option<Incoming>, Fault> {
         while let Ok(length) = frame_len(&bytes[..]) {
-            if length > MOST_FRAME_BYTES
+            if length > MAX_FRAME_BYTES
                 || ![FRAME_METHOD, FRAME_HEADER, FRAME_BODY, FRAME_HEARTBEAT].contains(&bytes[0])
             {
                 return Err(not_amqp());
@@ -96,7 +96,7 @@ impl Reader {
             _ => {
                 let message = &mut self.partial.as_mut()?.0.message;
                 self.left = self.left.checked_sub(payload.len() as u64)?;
-                if message.flaw.is_none() {
+                if message.skip.is_none() {
                     message.payload.extend_from_slice(payload);
                 }
             }
@@ -137,8 +137,8 @@ fn delivery(mut bytes: &[u8]) -> Option<Envelope> {
 fn read_header(mut bytes: &[u8], envelope: &mut Envelope) -> Option<u64> {
     let _class_and_weight = bytes.try_get_u32().ok()?;
     let (size, present) = (bytes.try_get_u64().ok()?, bytes.try_get_u16().ok()?);
-    if size > MOST_PAYLOAD_BYTES as u64 {
-        envelope.message.flaw = Some(Flaw::TooLarge(size));
+    if size > MAX_PAYLOAD_BYTES as u64 {
+        envelope.message.skip = Some(SkipReason::TooLarge(size));
     }
     // In order: content type and encoding, headers, delivery mode, priority, correlation id, reply-to, expiry, id.
     for property in (0..9).filter(|property| present & (0x8000 >> property) != 0) {
@@ -211,7 +211,7 @@ mod tests {
         headers.insert("a~".into(), AMQPValue::FieldTable(nested));
         headers.insert("x-stream-offset".into(), AMQPValue::LongLongInt(41));
         let properties = basic::AMQPProperties::default().with_headers(headers).with_correlation_id("~".into());
-        let sizes = [0, 10_000, MOST_PAYLOAD_BYTES + 1, 3];
+        let sizes = [0, 10_000, MAX_PAYLOAD_BYTES + 1, 3];
         for size in sizes {
             let deliver = basic::Deliver { delivery_tag: 7, routing_key: "k~".into(), ..Default::default() };
             put_method(AMQPClass::Basic(basic::AMQPMethod::Deliver(deliver)), &mut stream);
@@ -228,10 +228,10 @@ mod tests {
                 {
                     assert_eq!((tag, &*message.topic, offset), (7, "k\u{fffd}", Some(41)));
                     assert_eq!(message.id.as_deref(), Some(&b"i\xff"[..]));
-                    seen.push((message.payload.len(), message.flaw));
+                    seen.push((message.payload.len(), message.skip));
                 }
             }
-            assert_eq!(seen, [(0, None), (10_000, None), (0, Some(Flaw::TooLarge(sizes[2] as u64))), (3, None)]);
+            assert_eq!(seen, [(0, None), (10_000, None), (0, Some(SkipReason::TooLarge(sizes[2] as u64))), (3, None)]);
         }
     }
 }

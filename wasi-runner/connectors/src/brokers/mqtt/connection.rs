@@ -4,34 +4,39 @@ use std::time::Duration;
 
 use tokio::time;
 
-use super::wire::{self, Hello, Packet, Reader, Terms};
+use super::wire::{self, ConnAck, Connect, Packet, Reader};
 use crate::brokers::address::Address;
 use crate::brokers::fault::Fault;
-use crate::brokers::idle::Tended;
+use crate::brokers::idle::Poll;
 use crate::brokers::options::MqttVersion;
 use crate::brokers::socket::Socket;
 use crate::brokers::timeouts::HANDSHAKE_TIMEOUT;
 
 pub struct Connection {
     pub version: MqttVersion,
-    pub terms: Terms,
+    pub conn_ack: ConnAck,
     pub socket: Socket,
     reader: Reader,
 }
 
 impl Connection {
     /// Tries version 5 and then 3.1.1, unless `only` names one.
-    pub async fn open(address: &Address, only: Option<MqttVersion>, hello: &Hello<'_>) -> Result<Connection, Fault> {
+    pub async fn open(
+        address: &Address,
+        only: Option<MqttVersion>,
+        request: &Connect<'_>,
+    ) -> Result<Connection, Fault> {
         let mut fault = Fault::down("no version was tried");
         for version in
             [MqttVersion::Five, MqttVersion::Three].into_iter().filter(|&one| only.is_none_or(|only| only == one))
         {
             let mut socket = Socket::dial(address).await?;
-            version.connect(hello, address.keepalive.as_secs() as u16, address.login()?, &mut socket.outbox);
-            let mut connection = Connection { version, terms: Terms::default(), socket, reader: Reader::new(version) };
+            version.connect(request, address.keepalive.as_secs() as u16, address.login()?, &mut socket.outbox);
+            let mut connection =
+                Connection { version, conn_ack: ConnAck::default(), socket, reader: Reader::new(version) };
             let answer = time::timeout(HANDSHAKE_TIMEOUT, connection.first_packet()).await;
             fault = match answer.map_err(|_| Fault::down("the port is open, but no MQTT broker answers"))? {
-                Ok(Packet::Welcome(terms)) => return Ok(connection.under(terms, address.keepalive)),
+                Ok(Packet::Connected(conn_ack)) => return Ok(connection.with_conn_ack(conn_ack, address.keepalive)),
                 Ok(Packet::WrongLogin) => return Err(Fault::Refused(address.login_refused())),
                 Ok(Packet::WrongVersion) => Fault::Refused("the broker does not speak this version of MQTT".into()),
                 Ok(_) => wire::not_mqtt("a packet that nothing asked for"),
@@ -46,11 +51,11 @@ impl Connection {
         Err(fault)
     }
 
-    fn under(mut self, terms: Terms, keepalive: Duration) -> Connection {
+    fn with_conn_ack(mut self, conn_ack: ConnAck, keepalive: Duration) -> Connection {
         let its_own =
-            terms.keepalive_s.filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
+            conn_ack.keepalive_s.filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
         self.socket.keep_alive(wire::PING, keepalive.min(its_own.unwrap_or(keepalive)));
-        Connection { terms, ..self }
+        Connection { conn_ack, ..self }
     }
 
     async fn first_packet(&mut self) -> Result<Packet, Fault> {
@@ -67,15 +72,15 @@ impl Connection {
         self.reader.next(&mut self.socket.inbox)
     }
 
-    /// `forget` ends a brief session now.
+    /// `forget` ends a temporary session now.
     pub async fn close(mut self, forget: bool) {
         self.version.disconnect(forget, &mut self.socket.outbox);
         self.socket.close().await;
     }
 }
 
-impl Tended for Connection {
-    async fn tend(&mut self) -> Result<(), Fault> {
+impl Poll for Connection {
+    async fn poll(&mut self) -> Result<(), Fault> {
         self.socket.turn(true).await?;
         while self.packet()?.is_some() {}
         Ok(())

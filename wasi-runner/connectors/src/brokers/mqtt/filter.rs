@@ -5,7 +5,7 @@ const SHARED: &str = "$share/";
 use crate::Error;
 
 /// A topic of this many levels is matched by 191 filters.
-const MOST_LEVELS: usize = 6;
+const MAX_LEVELS: usize = 6;
 
 pub fn check(text: &str) -> Result<(), Error> {
     let advice =
@@ -53,16 +53,16 @@ pub fn matches(filter: &str, topic: &str) -> bool {
     levels.next().is_none()
 }
 
-/// The filters that match all that `topic` does, which may be a filter itself. Below [`MOST_LEVELS`] they have no `+`
+/// The filters that match all that `topic` does, which may be a filter itself. Below [`MAX_LEVELS`] they have no `+`
 /// that it lacks.
 pub fn covering(topic: &str) -> Vec<String> {
     let (mut all, mut prefixes) = (Vec::new(), vec![String::new()]);
-    for (depth, level) in topic.split('/').enumerate().take(4 * MOST_LEVELS) {
+    for (depth, level) in topic.split('/').enumerate().take(4 * MAX_LEVELS) {
         all.extend(prefixes.iter().map(|prefix| format!("{prefix}#")));
         if level == "#" {
             return all;
         }
-        let choices = [Some(level), (level != "+" && depth < MOST_LEVELS).then_some("+")];
+        let choices = [Some(level), (level != "+" && depth < MAX_LEVELS).then_some("+")];
         let longer = |prefix: &String| choices.map(|choice| choice.map(|level| format!("{prefix}{level}/")));
         prefixes = prefixes.iter().flat_map(longer).flatten().collect();
     }

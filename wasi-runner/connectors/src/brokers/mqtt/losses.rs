@@ -1,13 +1,14 @@
 //! Finds the messages that a broker has dropped, which MQTT has no way to report.
 //!
-//! Mosquitto gives a message the session's next packet id before it finds the queue full, so each dropped message leaves
-//! a gap in the ids. Brokers that count as they send leave none. Those that reuse ids are known by an early return to 1,
-//! and those that draw them by never giving a run in sequence.
+//! Mosquitto gives a message the session's next packet id before it finds the queue full, so each dropped message
+//! leaves a gap in the ids. Brokers that count as they send leave none. Those that reuse ids are known by an early
+//! return to 1, and those that draw them at random by never giving a run in sequence.
 //!
 //! - Messages dropped at the end of a burst leave no gap until another comes. So after a burst the client asks for a
 //!   **fence**: a message that the broker has retained, which comes with the next id.
-//! - Mosquitto 2.0.20 also discards packets when 1,000 wait for the socket, but keeps their messages and sends them on the
-//!   next connection. So where that many can be under way, a gap is believed only if it is still there on a new one.
+//! - Mosquitto 2.0.20 also discards packets when 1,000 wait for the socket, but keeps their messages and sends them on
+//!   the next connection. So where that many can be under way, a gap is believed only if it is still there on a new
+//!   one.
 
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ const CONVINCING: u32 = 8;
 const BURST: u32 = 100;
 const LULL: Duration = Duration::from_millis(500);
 
-/// Dropped messages are told of at most this often.
+/// Dropped messages are reported at most this often.
 const TALLY: Duration = Duration::from_secs(1);
 
 pub struct Losses {
@@ -37,7 +38,7 @@ pub struct Losses {
     pub heard: Instant,
     /// A broker that ignores a fence, or hangs up on it, gets no other.
     awaits_fence: bool,
-    /// Dropped messages that are still to be told of, and when they may be.
+    /// Dropped messages that are still to be reported, and when they may be.
     dropped: u64,
     may_tell: Instant,
 }
@@ -59,7 +60,8 @@ impl Losses {
         (self.last, self.is_fresh, self.heard) = (self.last.filter(|_| has_session), true, Instant::now());
     }
 
-    /// Notes a message's id. False if it is to be left, and a new connection made, which is only if `may_be_stuck`.
+    /// Notes a message's id. Returns false if the caller must leave the message and reconnect, to see whether the gap
+    /// before it is real. That happens only if `may_be_stuck`.
     pub fn note(&mut self, id: u16, may_be_stuck: bool) -> bool {
         let is_confirmed = self.doubted.take() == Some(id);
         // Ids run from 1 to 65,535 and round, so a gap may be that much wider.
@@ -93,7 +95,7 @@ impl Losses {
         (self.dropped > 0).then_some(self.may_tell)
     }
 
-    /// How many have been dropped, if it is time to tell.
+    /// How many have been dropped, if it is time to report them.
     pub fn tally(&mut self) -> Option<u64> {
         self.tally_due().filter(|due| *due <= Instant::now())?;
         self.may_tell = Instant::now() + TALLY;

@@ -3,8 +3,8 @@
 //! Version 5 lets a client say how many messages it may hold unacknowledged. In 3.1.1 the broker decides, Mosquitto
 //! allows 20, and a source that is slow to acknowledge soon overflows the broker's queue.
 //!
-//! The packets are rumqttc's, but not the event loop. That loop drops the connection at a packet over its limit, which a
-//! session then brings again for ever, and it cannot send a keep-alive without also reading.
+//! The packets are rumqttc's, but not the event loop. That loop drops the connection at a packet over its limit, which
+//! a session then brings again for ever, and it cannot send a keep-alive without also reading.
 
 mod connection;
 mod filter;

@@ -7,7 +7,7 @@ use tokio::runtime::Runtime;
 use tokio::time::{self, Instant};
 
 use super::connection::Connection;
-use super::wire::{Answer, Expiry, Hello, Packet};
+use super::wire::{Answer, Connect, Expiry, Packet};
 use crate::Error;
 use crate::brokers::address::Address;
 use crate::brokers::fault::Fault;
@@ -15,7 +15,7 @@ use crate::brokers::idle::Idle;
 use crate::brokers::ids::mqtt_client_id;
 use crate::brokers::options::MqttOptions;
 use crate::brokers::publisher::{Outgoing, Publisher, runtime};
-use crate::sink::{Fate, Trouble};
+use crate::sink::{Outcome, SendError};
 
 /// The most messages that await confirmation, unless the broker allows fewer.
 const UNCONFIRMED: u16 = 100;
@@ -41,60 +41,61 @@ struct MqttPublisher {
 }
 
 impl MqttPublisher {
-    async fn send(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
+    async fn send(&mut self, messages: &[Outgoing<'_>], outcomes: &mut [Outcome]) -> Result<(), SendError> {
         let mut connection = match self.idle.wake().await {
             Some(connection) => connection,
             None => {
-                let hello = Hello { client_id: &self.client_id, expiry: Expiry::AtOnce, prefetch: 1 };
-                Connection::open(&self.address, self.options.version, &hello).await?
+                let request = Connect { client_id: &self.client_id, expiry: Expiry::AtOnce, prefetch: 1 };
+                Connection::open(&self.address, self.options.version, &request).await?
             }
         };
-        let put_off = self.send_on(&mut connection, messages, fates).await.map_err(Fault::into_suspicion)?;
-        self.idle = Idle::of(connection);
-        put_off.map_or(Ok(()), |reason| Err(Trouble::down(reason)))
+        let retry_later = self.send_on(&mut connection, messages, outcomes).await.map_err(Fault::into_suspect_error)?;
+        self.idle = Idle::park(connection);
+        retry_later.map_or(Ok(()), |reason| Err(SendError::down(reason)))
     }
 
-    /// Gives the reason if the broker puts a message off. No more are then sent, so that they keep their order.
+    /// Returns the reason if the broker refuses a message for now. No more are then sent, so that they keep their
+    /// order.
     async fn send_on(
         &self,
         connection: &mut Connection,
         messages: &[Outgoing<'_>],
-        fates: &mut [Fate],
+        outcomes: &mut [Outcome],
     ) -> Result<Option<String>, Fault> {
-        let window = usize::from(connection.terms.unconfirmed.unwrap_or(UNCONFIRMED).clamp(1, UNCONFIRMED));
+        let window = usize::from(connection.conn_ack.unconfirmed.unwrap_or(UNCONFIRMED).clamp(1, UNCONFIRMED));
         let packet_ids = (1..=u16::MAX).cycle().map(|id| if self.options.acknowledged { id } else { 0 });
         let (mut waiting, mut unconfirmed) = ((0..messages.len()).zip(packet_ids).peekable(), HashMap::new());
-        let patience = self.address.keepalive.max(Duration::from_secs(10));
-        let (mut deadline, mut put_off) = (Instant::now() + patience, None);
+        let timeout = self.address.keepalive.max(Duration::from_secs(10));
+        let (mut deadline, mut retry_later) = (Instant::now() + timeout, None);
         loop {
             while let Some(packet) = connection.packet()? {
                 let Packet::Answer(packet_id, answer) = packet else { continue };
                 let Some(place) = unconfirmed.remove(&packet_id) else { continue };
-                deadline = Instant::now() + patience;
+                deadline = Instant::now() + timeout;
                 match answer {
-                    Answer::Taken => fates[place] = Fate::Taken,
-                    Answer::Never(reason) => fates[place] = Fate::Refused(reason),
-                    Answer::NotNow(reason) => put_off = Some(reason),
+                    Answer::Accepted => outcomes[place] = Outcome::Accepted,
+                    Answer::Refused(reason) => outcomes[place] = Outcome::Refused(reason),
+                    Answer::RetryLater(reason) => retry_later = Some(reason),
                 }
             }
-            while put_off.is_none()
+            while retry_later.is_none()
                 && unconfirmed.len() < window
                 && connection.socket.has_room()
                 && let Some((place, packet_id)) = waiting.next()
             {
                 match self.queue(connection, &messages[place], packet_id) {
-                    Err(reason) => fates[place] = Fate::Refused(reason),
+                    Err(reason) => outcomes[place] = Outcome::Refused(reason),
                     // At most once, so it is never sent again.
-                    Ok(()) if packet_id == 0 => fates[place] = Fate::Taken,
+                    Ok(()) if packet_id == 0 => outcomes[place] = Outcome::Accepted,
                     Ok(()) => _ = unconfirmed.insert(packet_id, place),
                 }
-                deadline = Instant::now() + patience;
+                deadline = Instant::now() + timeout;
             }
-            let has_queued_all = put_off.is_some() || waiting.peek().is_none();
+            let has_queued_all = retry_later.is_some() || waiting.peek().is_none();
             if has_queued_all && unconfirmed.is_empty() && connection.socket.has_sent_all() {
-                return Ok(put_off);
+                return Ok(retry_later);
             }
-            let stalled = |_| Fault::Down(format!("the broker took no message for {} s", patience.as_secs()));
+            let stalled = |_| Fault::Down(format!("the broker took no message for {} s", timeout.as_secs()));
             time::timeout_at(deadline, connection.socket.turn(true)).await.map_err(stalled)??;
         }
     }
@@ -107,7 +108,7 @@ impl MqttPublisher {
         let outbox = &mut connection.socket.outbox;
         let before = outbox.len();
         connection.version.publish(&self.address.topic, message, packet_id, outbox);
-        let most = connection.terms.packet_bytes.map_or(usize::MAX, |most| most as usize);
+        let most = connection.conn_ack.packet_bytes.map_or(usize::MAX, |most| most as usize);
         if outbox.len() - before > most {
             outbox.truncate(before);
             return too_large(most);
@@ -117,8 +118,8 @@ impl MqttPublisher {
 }
 
 impl Publisher for MqttPublisher {
-    fn publish(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
-        self.runtime.block_on(self.send(messages, fates))
+    fn publish(&mut self, messages: &[Outgoing<'_>], outcomes: &mut [Outcome]) -> Result<(), SendError> {
+        self.runtime.block_on(self.send(messages, outcomes))
     }
 }
 

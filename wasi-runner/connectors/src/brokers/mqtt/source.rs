@@ -1,4 +1,4 @@
-//! Subscribes to an MQTT topic filter, and to nothing else, and tells when the broker has lost messages.
+//! Subscribes to an MQTT topic filter, and to nothing else, and reports when the broker has lost messages.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -9,14 +9,14 @@ use tokio::time::{self, Instant};
 use super::connection::Connection;
 use super::filter;
 use super::losses::Losses;
-use super::wire::{self, Expiry, Hello, Packet};
+use super::wire::{self, Connect, Expiry, Packet};
 use crate::brokers::address::Address;
 use crate::brokers::fault::Fault;
-use crate::brokers::message::{Bookmark, Delivery, Flaw, Message};
+use crate::brokers::message::{Bookmark, Delivery, Message, SkipReason};
 use crate::brokers::options::{MqttOptions, MqttVersion};
 use crate::brokers::session::Session;
-use crate::brokers::subscription::{Link, Order, Source};
-use crate::brokers::timeouts::BRIEF_SESSION;
+use crate::brokers::subscription::{Instruction, Link, Source};
+use crate::brokers::timeouts::TEMPORARY_SESSION;
 
 /// What Mosquitto lets go unacknowledged under 3.1.1, where a client cannot choose.
 const WINDOW_OF_THREE: u16 = 20;
@@ -31,7 +31,7 @@ const DEEP_WINDOW: u16 = 500;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The most filters that one process guesses at, to be rid of a subscription that it does not know.
-const MOST_GUESSES: usize = 2000;
+const MAX_GUESSES: usize = 2000;
 
 pub struct Subscriber {
     address: Address,
@@ -46,24 +46,24 @@ pub struct Subscriber {
     losses: Losses,
 }
 
-/// A connection, and how far it has got.
-struct Visit {
+/// One connection, and the state of its subscription.
+struct ConnectionState {
     connection: Connection,
     is_subscribed: bool,
     unacknowledged: usize,
     /// Whether it has met a gap that a new connection may fill. It reads no further, and ends once all is acknowledged.
-    is_spent: bool,
+    must_reconnect: bool,
 }
 
 impl Subscriber {
     pub fn new(address: &Address, options: &MqttOptions, session: &Session) -> Subscriber {
         let expiry = match () {
             () if !options.acknowledged => Expiry::AtOnce,
-            () if session.is_lasting => Expiry::Never,
+            () if session.is_persistent => Expiry::Never,
             // A session that outlived a crash would go on getting its share, and no later process would know its id.
             () if filter::is_shared(&address.topic) => Expiry::AtOnce,
-            // A made-up id has nothing to resume, but Mosquitto saves only the sessions of clients that ask to.
-            () => Expiry::Brief { seconds: BRIEF_SESSION.as_secs() as u32, resume: session.is_made_up },
+            // A generated id has nothing to resume, but Mosquitto saves only the sessions of clients that ask to.
+            () => Expiry::Temporary { seconds: TEMPORARY_SESSION.as_secs() as u32, resume: session.is_generated },
         };
         Subscriber {
             address: address.clone(),
@@ -78,7 +78,7 @@ impl Subscriber {
     }
 
     fn subscribe(&mut self, connection: &mut Connection, link: &mut Link) {
-        let (version, has_session) = (connection.version, connection.terms.has_session);
+        let (version, has_session) = (connection.version, connection.conn_ack.has_session);
         if self.options.acknowledged {
             link.set_window(if version == MqttVersion::Five { self.options.prefetch } else { WINDOW_OF_THREE });
         }
@@ -89,13 +89,13 @@ impl Subscriber {
             connection.socket.let_packets_gather();
         }
         self.losses.connect(has_session);
-        // A session that the broker knows may still lack the subscription, if we were killed just before it. The new one
-        // comes before the old ones go, so that no message falls between them.
+        // A session that the broker knows may still lack the subscription, if we were killed just before it. The new
+        // one comes before the old ones go, so that no message falls between them.
         let (topic, outbox) = (self.address.topic.clone(), &mut connection.socket.outbox);
         version.subscribe(&topic, self.options.acknowledged, wire::SUBSCRIPTION, outbox);
         if has_session {
             self.session.former.clone().iter().for_each(|subject| self.unsubscribe(&subject.topic, connection));
-            if !self.session.is_made_up && !self.has_been_up {
+            if !self.session.is_generated && !self.has_been_up {
                 self.unsubscribe_around(filter::split_group(&topic).1, connection);
             }
         }
@@ -113,7 +113,7 @@ impl Subscriber {
                  keeps sessions through its own restart only with `persistence true`",
             ),
             _ if !self.has_been_up => None,
-            Expiry::Brief { .. } if version == MqttVersion::Five => {
+            Expiry::Temporary { .. } if version == MqttVersion::Five => {
                 Some("the broker has lost our session, and with it the messages that came while we were away")
             }
             _ if !self.options.acknowledged => Some("what was published meanwhile is lost, as it is at QoS 0"),
@@ -130,9 +130,10 @@ impl Subscriber {
         connection.version.unsubscribe(filter, self.next_request(), &mut connection.socket.outbox);
     }
 
-    /// A session with the user's own id may have subscriptions that no state knows of. This ends any that covers `topic`.
+    /// A session with the user's own id may have subscriptions that no state knows of. This ends any that covers
+    /// `topic`.
     fn unsubscribe_around(&mut self, topic: &str, connection: &mut Connection) {
-        if self.guesses.len() >= MOST_GUESSES {
+        if self.guesses.len() >= MAX_GUESSES {
             return;
         }
         let group = filter::split_group(&self.address.topic).0.to_owned();
@@ -143,44 +144,44 @@ impl Subscriber {
         }
     }
 
-    fn take(&mut self, packet: Packet, visit: &mut Visit, link: &mut Link) -> Result<(), Fault> {
+    fn take(&mut self, packet: Packet, state: &mut ConnectionState, link: &mut Link) -> Result<(), Fault> {
         match packet {
-            Packet::Message(message, packet_id) => self.take_message(message, packet_id, visit, link),
+            Packet::Message(message, packet_id) => self.take_message(message, packet_id, state, link),
             Packet::Subscribed(false) if self.options.acknowledged => {
                 return Err(Fault::Refused(
                     "the broker grants only QoS 0, which can lose messages; add `qos=0`".into(),
                 ));
             }
-            Packet::Subscribed(_) if !visit.is_subscribed => {
-                (self.has_been_up, visit.is_subscribed) = (true, true);
+            Packet::Subscribed(_) if !state.is_subscribed => {
+                (self.has_been_up, state.is_subscribed) = (true, true);
                 link.up();
             }
-            Packet::Subscribed(_) | Packet::Nod => {}
+            Packet::Subscribed(_) | Packet::Ignored => {}
             _ => return Err(wire::not_mqtt("a packet that nothing asked for")),
         }
         Ok(())
     }
 
-    fn take_message(&mut self, mut message: Message, packet_id: u16, visit: &mut Visit, link: &mut Link) {
-        let connection = &mut visit.connection;
+    fn take_message(&mut self, mut message: Message, packet_id: u16, state: &mut ConnectionState, link: &mut Link) {
+        let connection = &mut state.connection;
         if packet_id > 0 {
             if !self.losses.note(packet_id, self.is_deep(connection.version) && self.expiry != Expiry::AtOnce) {
-                visit.is_spent = true;
+                state.must_reconnect = true;
                 return;
             }
-            visit.unacknowledged += 1;
+            state.unacknowledged += 1;
             (message.receipt, message.bookmark) =
                 (link.receipt(packet_id.into()), self.losses.bookmark().map(Bookmark::Packet));
         }
         // Some brokers rewrite topics, so they are checked only where another subscription may exist.
         let may_have_others =
-            connection.terms.has_session && !(self.session.is_made_up && self.session.former.is_empty());
+            connection.conn_ack.has_session && !(self.session.is_generated && self.session.former.is_empty());
         let is_wanted = || filter::matches(&self.address.topic, &message.topic);
         if message.topic == FENCE && !is_wanted() {
-            message.flaw = Some(Flaw::Ours);
+            message.skip = Some(SkipReason::Internal);
             self.losses.await_fence(false);
         } else if may_have_others && !is_wanted() {
-            message.flaw = Some(Flaw::Foreign);
+            message.skip = Some(SkipReason::Foreign);
             self.unsubscribe_around(&message.topic, connection);
         }
         link.push(Delivery::Message(message));
@@ -188,16 +189,16 @@ impl Subscriber {
 
     /// When to ask for the subscription again, or else for a fence. The broker's queue may be full until all is
     /// acknowledged, and would drop the fence too.
-    fn request_due(&self, visit: &Visit) -> Option<Instant> {
-        match visit {
-            Visit { is_spent: true, .. } | Visit { unacknowledged: 1.., .. } => None,
-            Visit { is_subscribed: false, .. } => Some(self.losses.heard + ANSWER_TIMEOUT),
+    fn request_due(&self, state: &ConnectionState) -> Option<Instant> {
+        match state {
+            ConnectionState { must_reconnect: true, .. } | ConnectionState { unacknowledged: 1.., .. } => None,
+            ConnectionState { is_subscribed: false, .. } => Some(self.losses.heard + ANSWER_TIMEOUT),
             // A subscription under `$SYS` may be to that very topic, and would end with the fence's.
             _ => self.losses.fence_due().filter(|_| !self.address.topic.contains("$SYS")),
         }
     }
 
-    fn request(&mut self, Visit { connection, is_subscribed, .. }: &mut Visit) {
+    fn request(&mut self, ConnectionState { connection, is_subscribed, .. }: &mut ConnectionState) {
         let (version, outbox) = (connection.version, &mut connection.socket.outbox);
         self.losses.heard = Instant::now();
         if !*is_subscribed {
@@ -208,16 +209,16 @@ impl Subscriber {
         self.losses.await_fence(true);
     }
 
-    /// Passes messages on until the subscription is closed, which is `true`, or the connection is spent.
-    async fn listen(&mut self, visit: &mut Visit, link: &mut Link) -> Result<bool, Fault> {
+    /// Passes messages on until the subscription is closed, which is `true`, or it must reconnect.
+    async fn listen(&mut self, state: &mut ConnectionState, link: &mut Link) -> Result<bool, Fault> {
         loop {
-            let before = visit.unacknowledged;
-            while !visit.is_spent
-                && let Some(packet) = visit.connection.packet()?
+            let before = state.unacknowledged;
+            while !state.must_reconnect
+                && let Some(packet) = state.connection.packet()?
             {
-                self.take(packet, visit, link)?;
+                self.take(packet, state, link)?;
             }
-            if visit.unacknowledged > before {
+            if state.unacknowledged > before {
                 self.losses.heard = Instant::now();
             }
             if let Some(count) = self.losses.tally() {
@@ -226,24 +227,24 @@ impl Subscriber {
                     counted(count, "message")
                 )));
             }
-            let listening = link.pass_on() && !visit.is_spent;
-            if visit.is_spent && visit.unacknowledged == 0 {
+            let listening = link.pass_on() && !state.must_reconnect;
+            if state.must_reconnect && state.unacknowledged == 0 {
                 return Ok(false);
             }
-            let (request_due, tally_due) = (self.request_due(visit), self.losses.tally_due());
+            let (request_due, tally_due) = (self.request_due(state), self.losses.tally_due());
             let until = |due: Option<Instant>| time::sleep_until(due.unwrap_or(self.losses.heard));
             tokio::select! {
-                turned = visit.connection.socket.turn(listening) => turned?,
-                order = link.next() => match order {
-                    Order::Acknowledge(tags) => {
-                        visit.unacknowledged = visit.unacknowledged.saturating_sub(tags.len());
-                        let outbox = &mut visit.connection.socket.outbox;
+                turned = state.connection.socket.turn(listening) => turned?,
+                instruction = link.next() => match instruction {
+                    Instruction::Acknowledge(tags) => {
+                        state.unacknowledged = state.unacknowledged.saturating_sub(tags.len());
+                        let outbox = &mut state.connection.socket.outbox;
                         tags.into_iter().for_each(|tag| wire::acknowledge(tag as u16, outbox));
                     }
-                    Order::Resume => {}
-                    Order::Close => return Ok(true),
+                    Instruction::Resume => {}
+                    Instruction::Close => return Ok(true),
                 },
-                () = until(request_due), if request_due.is_some() => self.request(visit),
+                () = until(request_due), if request_due.is_some() => self.request(state),
                 () = until(tally_due), if tally_due.is_some() => {}
             }
         }
@@ -256,16 +257,16 @@ impl Source for Subscriber {
     const DROPS_WHEN_BEHIND: bool = true;
 
     async fn connect(&mut self) -> Result<Connection, Fault> {
-        let hello = Hello { client_id: &self.session.name, expiry: self.expiry, prefetch: self.options.prefetch };
-        let connection = Connection::open(&self.address, self.options.version, &hello).await?;
-        if let Expiry::Brief { resume, .. } = &mut self.expiry {
+        let request = Connect { client_id: &self.session.name, expiry: self.expiry, prefetch: self.options.prefetch };
+        let connection = Connection::open(&self.address, self.options.version, &request).await?;
+        if let Expiry::Temporary { resume, .. } = &mut self.expiry {
             *resume = true;
         }
         Ok(connection)
     }
 
     async fn serve(&mut self, mut connection: Connection, link: &mut Link) -> Result<(), Fault> {
-        if self.has_been_up && connection.terms.has_session && filter::is_shared(&self.address.topic) {
+        if self.has_been_up && connection.conn_ack.has_session && filter::is_shared(&self.address.topic) {
             link.push(Delivery::Loss(
                 "if Mosquitto has restarted, it forgot the shared subscription, and what was published meanwhile is lost".into(),
             ));
@@ -273,13 +274,13 @@ impl Source for Subscriber {
         let mut is_subscribed = false;
         loop {
             self.subscribe(&mut connection, link);
-            let mut visit = Visit { connection, is_subscribed, unacknowledged: 0, is_spent: false };
-            let is_closed = self.listen(&mut visit, link).await?;
-            visit.connection.close(is_closed && matches!(self.expiry, Expiry::Brief { .. })).await;
+            let mut state = ConnectionState { connection, is_subscribed, unacknowledged: 0, must_reconnect: false };
+            let is_closed = self.listen(&mut state, link).await?;
+            state.connection.close(is_closed && matches!(self.expiry, Expiry::Temporary { .. })).await;
             if is_closed {
                 return Ok(());
             }
-            (connection, is_subscribed) = (self.connect().await?, visit.is_subscribed);
+            (connection, is_subscribed) = (self.connect().await?, state.is_subscribed);
         }
     }
 }

@@ -1,16 +1,16 @@
-//! The packets that a client needs, the same in both versions, and a reader that passes over one that is too large.
+//! The packets that a client needs, the same in both versions, and a reader that skips one that is too large.
 
 use bytes::{Buf, Bytes, BytesMut};
 use rumqttc::mqttbytes::{self as three_bytes, v4 as three};
 use rumqttc::v5::mqttbytes::{self as five_bytes, v5 as five};
 
 use crate::brokers::fault::Fault;
-use crate::brokers::message::{Flaw, MOST_PAYLOAD_BYTES, Message};
+use crate::brokers::message::{MAX_PAYLOAD_BYTES, Message, SkipReason};
 use crate::brokers::options::MqttVersion;
 use crate::brokers::publisher::Outgoing;
 
 /// The largest payload, with room for its topic and properties.
-const MOST_PACKET_BYTES: usize = MOST_PAYLOAD_BYTES + (256 << 10);
+const MAX_PACKET_BYTES: usize = MAX_PAYLOAD_BYTES + (256 << 10);
 
 /// The user property that holds a message's id.
 const ID: &str = "id";
@@ -30,22 +30,22 @@ pub const SUBSCRIPTION: u16 = 1;
 pub enum Expiry {
     AtOnce,
     /// After some seconds, where the version can say so, and otherwise at once.
-    Brief {
+    Temporary {
         seconds: u32,
         resume: bool,
     },
     Never,
 }
 
-pub struct Hello<'a> {
+pub struct Connect<'a> {
     pub client_id: &'a str,
     pub expiry: Expiry,
     pub prefetch: u16,
 }
 
-/// What a broker says as it takes a connection.
+/// What the broker's CONNACK packet says.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Terms {
+pub struct ConnAck {
     pub has_session: bool,
     pub unconfirmed: Option<u16>,
     pub packet_bytes: Option<u32>,
@@ -54,7 +54,7 @@ pub struct Terms {
 
 #[derive(Debug)]
 pub enum Packet {
-    Welcome(Terms),
+    Connected(ConnAck),
     WrongVersion,
     WrongLogin,
     /// Whether at QoS 1.
@@ -63,17 +63,17 @@ pub enum Packet {
     Message(Message, u16),
     /// The answer to a message of ours, with its packet id.
     Answer(u16, Answer),
-    /// An answer that needs none: to a ping, or to a request that may fail without harm.
-    Nod,
+    /// An answer that needs no action: to a ping, or to a request that may fail without harm.
+    Ignored,
 }
 
 #[derive(Debug)]
 pub enum Answer {
-    Taken,
+    Accepted,
     /// The message is at fault.
-    Never(String),
+    Refused(String),
     /// The broker's settings or its load are at fault.
-    NotNow(String),
+    RetryLater(String),
 }
 
 impl Answer {
@@ -81,36 +81,36 @@ impl Answer {
     fn of(code: u8) -> Answer {
         let refusal = |name: &str| format!("the broker refused a message: {name}");
         match code {
-            ..0x80 => Answer::Taken,
-            0x95 => Answer::Never("it is larger than the broker takes".into()),
-            0x99 => Answer::Never(refusal("PayloadFormatInvalid")),
-            0x87 => Answer::NotNow(refusal("NotAuthorized")),
-            0x90 => Answer::NotNow(refusal("TopicNameInvalid")),
-            0x97 => Answer::NotNow(refusal("QuotaExceeded")),
-            _ => Answer::NotNow(refusal(&format!("reason {code:#x}"))),
+            ..0x80 => Answer::Accepted,
+            0x95 => Answer::Refused("it is larger than the broker takes".into()),
+            0x99 => Answer::Refused(refusal("PayloadFormatInvalid")),
+            0x87 => Answer::RetryLater(refusal("NotAuthorized")),
+            0x90 => Answer::RetryLater(refusal("TopicNameInvalid")),
+            0x97 => Answer::RetryLater(refusal("QuotaExceeded")),
+            _ => Answer::RetryLater(refusal(&format!("reason {code:#x}"))),
         }
     }
 }
 
 impl MqttVersion {
-    pub fn connect(self, hello: &Hello<'_>, keepalive_s: u16, login: Option<(String, String)>, out: &mut BytesMut) {
-        let client_id = hello.client_id.to_owned();
+    pub fn connect(self, request: &Connect<'_>, keepalive_s: u16, login: Option<(String, String)>, out: &mut BytesMut) {
+        let client_id = request.client_id.to_owned();
         match self {
             MqttVersion::Three => {
                 let mut connect = three::Connect::new(client_id);
-                (connect.keep_alive, connect.clean_session) = (keepalive_s, hello.expiry != Expiry::Never);
+                (connect.keep_alive, connect.clean_session) = (keepalive_s, request.expiry != Expiry::Never);
                 connect.login = login.map(|(user, password)| three::Login::new(user, password));
                 put_three(three::Packet::Connect(connect), out);
             }
             MqttVersion::Five => {
-                let (session_expiry_interval, clean_start) = match hello.expiry {
+                let (session_expiry_interval, clean_start) = match request.expiry {
                     Expiry::AtOnce => (None, true),
-                    Expiry::Brief { seconds, resume } => (Some(seconds), !resume),
+                    Expiry::Temporary { seconds, resume } => (Some(seconds), !resume),
                     Expiry::Never => (Some(u32::MAX), false),
                 };
                 let properties = Some(five::ConnectProperties {
                     session_expiry_interval,
-                    receive_maximum: Some(hello.prefetch),
+                    receive_maximum: Some(request.prefetch),
                     ..five::ConnectProperties::new()
                 });
                 let connect = five::Connect { keep_alive: keepalive_s, client_id, clean_start, properties };
@@ -166,7 +166,7 @@ impl MqttVersion {
         }
     }
 
-    /// `forget` ends a brief session now.
+    /// `forget` ends a temporary session now.
     pub fn disconnect(self, forget: bool, out: &mut BytesMut) {
         if self == MqttVersion::Three || !forget {
             return put_three(three::Packet::Disconnect, out);
@@ -209,7 +209,7 @@ fn qos_five(acknowledged: bool) -> five_bytes::QoS {
 
 pub struct Reader {
     version: MqttVersion,
-    /// The bytes still to pass over, and what to report after them.
+    /// The bytes still to skip, and what to report after them.
     skipping: Option<(usize, Packet)>,
 }
 
@@ -218,7 +218,7 @@ impl Reader {
         Reader { version, skipping: None }
     }
 
-    /// Takes the next packet from `bytes`, if it is whole. A refusal or a farewell from the broker is a fault.
+    /// Takes the next packet from `bytes`, if it is whole. A refusal or a DISCONNECT from the broker is a fault.
     pub fn next(&mut self, bytes: &mut BytesMut) -> Result<Option<Packet>, Fault> {
         if let Some((left, _)) = &mut self.skipping {
             let passed = bytes.len().min(*left);
@@ -228,10 +228,10 @@ impl Reader {
         }
         let Some((start, length)) = body_of(bytes)? else { return Ok(None) };
         let (kind, size) = (bytes[0] >> 4, start + length);
-        if bytes.len() < size.min(MOST_PACKET_BYTES) {
+        if bytes.len() < size.min(MAX_PACKET_BYTES) {
             return Ok(None);
         }
-        if size > MOST_PACKET_BYTES {
+        if size > MAX_PACKET_BYTES {
             if kind != PUBLISH {
                 return Err(not_mqtt("a packet of absurd size"));
             }
@@ -247,7 +247,7 @@ impl Reader {
             }
             (SUBACK | UNSUBACK, body) if !body.starts_with(&SUBSCRIPTION.to_be_bytes()) => {
                 bytes.advance(size);
-                Ok(Some(Packet::Nod))
+                Ok(Some(Packet::Ignored))
             }
             // A broker without version 5 answers in its own version.
             (CONNACK, [_, _]) => read_three(bytes).map(Some),
@@ -269,7 +269,7 @@ impl Reader {
             at += variable_integer(&bytes[at..])?.map_or(0, |(width, properties)| width + properties);
         }
         // It can be the properties that are too large.
-        let bytes = Some(size.saturating_sub(at)).filter(|&payload| payload > MOST_PAYLOAD_BYTES).unwrap_or(size);
+        let bytes = Some(size.saturating_sub(at)).filter(|&payload| payload > MAX_PAYLOAD_BYTES).unwrap_or(size);
         Ok(too_large(topic, bytes, packet_id))
     }
 }
@@ -289,9 +289,11 @@ fn variable_integer(bytes: &[u8]) -> Result<Option<(usize, usize)>, Fault> {
 
 fn read_three(bytes: &mut BytesMut) -> Result<Packet, Fault> {
     use three::ConnectReturnCode as Code;
-    match three::Packet::read(bytes, MOST_PACKET_BYTES).map_err(not_mqtt)? {
+    match three::Packet::read(bytes, MAX_PACKET_BYTES).map_err(not_mqtt)? {
         three::Packet::ConnAck(answer) => match answer.code {
-            Code::Success => Ok(Packet::Welcome(Terms { has_session: answer.session_present, ..Terms::default() })),
+            Code::Success => {
+                Ok(Packet::Connected(ConnAck { has_session: answer.session_present, ..ConnAck::default() }))
+            }
             Code::RefusedProtocolVersion => Ok(Packet::WrongVersion),
             Code::BadUserNamePassword | Code::NotAuthorized => Ok(Packet::WrongLogin),
             Code::ServiceUnavailable => Err(Fault::down("the broker is not ready")),
@@ -304,7 +306,7 @@ fn read_three(bytes: &mut BytesMut) -> Result<Packet, Fault> {
         three::Packet::Publish(three::Publish { topic, payload, pkid, retain, dup, .. }) => {
             Ok(message(topic, &payload, pkid, (retain, dup), None))
         }
-        three::Packet::PingResp => Ok(Packet::Nod),
+        three::Packet::PingResp => Ok(Packet::Ignored),
         _ => Err(not_mqtt("a packet that nothing asked for")),
     }
 }
@@ -314,12 +316,12 @@ fn read_five(bytes: &mut BytesMut) -> Result<Packet, Fault> {
     match five::Packet::read(bytes, None).map_err(not_mqtt)? {
         five::Packet::ConnAck(answer) => match answer.code {
             Code::Success => {
-                let terms = answer.properties.as_ref();
-                Ok(Packet::Welcome(Terms {
+                let conn_ack = answer.properties.as_ref();
+                Ok(Packet::Connected(ConnAck {
                     has_session: answer.session_present,
-                    unconfirmed: terms.and_then(|terms| terms.receive_max),
-                    packet_bytes: terms.and_then(|terms| terms.max_packet_size),
-                    keepalive_s: terms.and_then(|terms| terms.server_keep_alive),
+                    unconfirmed: conn_ack.and_then(|conn_ack| conn_ack.receive_max),
+                    packet_bytes: conn_ack.and_then(|conn_ack| conn_ack.max_packet_size),
+                    keepalive_s: conn_ack.and_then(|conn_ack| conn_ack.server_keep_alive),
                 }))
             }
             Code::UnsupportedProtocolVersion => Ok(Packet::WrongVersion),
@@ -338,13 +340,13 @@ fn read_five(bytes: &mut BytesMut) -> Result<Packet, Fault> {
             let topic = String::from_utf8_lossy(&topic).into_owned();
             Ok(message(topic, &payload, pkid, (retain, dup), id.map(|(_, id)| id.into())))
         }
-        five::Packet::PingResp(_) => Ok(Packet::Nod),
+        five::Packet::PingResp(_) => Ok(Packet::Ignored),
         _ => Err(not_mqtt("a packet that nothing asked for")),
     }
 }
 
 fn message(topic: String, payload: &[u8], packet_id: u16, marks: (bool, bool), id: Option<Vec<u8>>) -> Packet {
-    if payload.len() > MOST_PAYLOAD_BYTES {
+    if payload.len() > MAX_PAYLOAD_BYTES {
         return too_large(topic, payload.len(), packet_id);
     }
     let ((retained, redelivered), payload) = (marks, payload.to_vec());
@@ -352,7 +354,7 @@ fn message(topic: String, payload: &[u8], packet_id: u16, marks: (bool, bool), i
 }
 
 fn too_large(topic: String, bytes: usize, packet_id: u16) -> Packet {
-    Packet::Message(Message { topic, flaw: Some(Flaw::TooLarge(bytes as u64)), ..Message::default() }, packet_id)
+    Packet::Message(Message { topic, skip: Some(SkipReason::TooLarge(bytes as u64)), ..Message::default() }, packet_id)
 }
 
 fn farewell(code: u8) -> Fault {
@@ -379,7 +381,7 @@ mod tests {
 
     #[test]
     fn a_large_packet_is_passed_over_in_bounded_memory_however_the_bytes_are_cut() {
-        let sizes = [3, MOST_PAYLOAD_BYTES, MOST_PAYLOAD_BYTES + 1, 0, 5 * MOST_PAYLOAD_BYTES, 200];
+        let sizes = [3, MAX_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES + 1, 0, 5 * MAX_PAYLOAD_BYTES, 200];
         for version in [MqttVersion::Three, MqttVersion::Five] {
             let mut stream = BytesMut::new();
             for (packet_id, size) in (0..).zip(sizes) {
@@ -389,10 +391,10 @@ mod tests {
                 let (mut reader, mut held, mut seen) = (Reader::new(version), BytesMut::new(), Vec::new());
                 for piece in stream.chunks(cut) {
                     held.extend_from_slice(piece);
-                    assert!(held.len() <= MOST_PACKET_BYTES + cut);
+                    assert!(held.len() <= MAX_PACKET_BYTES + cut);
                     while let Some(packet) = reader.next(&mut held).unwrap() {
                         seen.push(match packet {
-                            Packet::Message(Message { topic, flaw: Some(Flaw::TooLarge(bytes)), .. }, id) => {
+                            Packet::Message(Message { topic, skip: Some(SkipReason::TooLarge(bytes)), .. }, id) => {
                                 (topic, id, bytes as usize, true)
                             }
                             Packet::Message(message, id) => (message.topic, id, message.payload.len(), false),
@@ -400,7 +402,7 @@ mod tests {
                         });
                     }
                 }
-                let want = (0..).zip(sizes).map(|(id, size)| ("a/b".to_owned(), id, size, size > MOST_PAYLOAD_BYTES));
+                let want = (0..).zip(sizes).map(|(id, size)| ("a/b".to_owned(), id, size, size > MAX_PAYLOAD_BYTES));
                 assert_eq!(seen, want.collect::<Vec<_>>(), "{version:?}, cut at {cut}");
             }
         }

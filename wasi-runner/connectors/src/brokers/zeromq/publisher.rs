@@ -1,7 +1,7 @@
 //! Sends on a PUB or a PUSH socket. Sinks with one endpoint share one socket, since only one can bind it.
 //!
-//! PUB is an XPUB, which is the same to its peers but tells who subscribes. While no one does, publishing fails, so that
-//! the caller keeps its messages where a plain PUB would drop them.
+//! PUB is an XPUB, which is the same to its peers but tells who subscribes. While no one does, publishing fails, so
+//! that the caller keeps its messages where a plain PUB would drop them.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -16,7 +16,7 @@ use crate::brokers::address::Address;
 use crate::brokers::fault::Fault;
 use crate::brokers::options::ZmqOptions;
 use crate::brokers::publisher::{Outgoing, Publisher};
-use crate::sink::{Fate, Trouble};
+use crate::sink::{Outcome, SendError};
 
 /// How long a message waits for a subscriber to join, or for a peer to have room.
 const SUBSCRIBER_TIMEOUT: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 
 const NO_PEER: &str = "no peer takes messages";
 
-static OUTLETS: Mutex<Vec<Weak<Mutex<Outlet>>>> = Mutex::new(Vec::new());
+static SOCKETS: Mutex<Vec<Weak<Mutex<SharedSocket>>>> = Mutex::new(Vec::new());
 
 pub fn publisher(address: &Address, options: &ZmqOptions) -> Result<Box<dyn Publisher>, Error> {
     let kind = match options.socket {
@@ -33,23 +33,24 @@ pub fn publisher(address: &Address, options: &ZmqOptions) -> Result<Box<dyn Publ
         Some(_) => return Err(Error::invalid("a sink's `socket` is pub or push")),
     };
     let binds = options.binds(&address.host, true)?;
-    let mut outlets = lock(&OUTLETS);
-    outlets.retain(|outlet| outlet.strong_count() > 0);
-    let shared = outlets.iter().filter_map(Weak::upgrade).find(|outlet| {
-        let other = lock(outlet);
+    let mut sockets = lock(&SOCKETS);
+    sockets.retain(|socket| socket.strong_count() > 0);
+    let shared = sockets.iter().filter_map(Weak::upgrade).find(|socket| {
+        let other = lock(socket);
         (other.address.place(), &other.address.user, other.kind, other.binds)
             == (address.place(), &address.user, kind, binds)
     });
-    let outlet = match shared {
-        Some(outlet) => outlet,
+    let socket = match shared {
+        Some(socket) => socket,
         None => {
-            let outlet = Outlet::open(address, kind, binds).map_err(|fault| Error::failed(fault.into_reason()))?;
-            let outlet = Arc::new(Mutex::new(outlet));
-            outlets.push(Arc::downgrade(&outlet));
-            outlet
+            let socket =
+                SharedSocket::open(address, kind, binds).map_err(|fault| Error::failed(fault.into_reason()))?;
+            let socket = Arc::new(Mutex::new(socket));
+            sockets.push(Arc::downgrade(&socket));
+            socket
         }
     };
-    Ok(Box::new(ZmqPublisher { topic: address.topic.clone(), outlet }))
+    Ok(Box::new(ZmqPublisher { topic: address.topic.clone(), socket }))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -58,36 +59,36 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 struct ZmqPublisher {
     topic: String,
-    outlet: Arc<Mutex<Outlet>>,
+    socket: Arc<Mutex<SharedSocket>>,
 }
 
 impl ZmqPublisher {
-    fn send(&self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Fault> {
-        let (start, pushes) = (Instant::now(), lock(&self.outlet).kind == zmq::PUSH);
-        let (patience, reason) =
+    fn send(&self, messages: &[Outgoing<'_>], outcomes: &mut [Outcome]) -> Result<(), Fault> {
+        let (start, pushes) = (Instant::now(), lock(&self.socket).kind == zmq::PUSH);
+        let (timeout, reason) =
             if pushes { (SEND_TIMEOUT, NO_PEER) } else { (SUBSCRIBER_TIMEOUT, "no one subscribes") };
-        while !lock(&self.outlet).is_heard(&self.topic)? {
-            if start.elapsed() > patience {
+        while !lock(&self.socket).has_receiver(&self.topic)? {
+            if start.elapsed() > timeout {
                 return Err(Fault::down(reason));
             }
             thread::sleep(Duration::from_millis(2));
         }
-        let outlet = lock(&self.outlet);
-        for (message, fate) in messages.iter().zip(fates) {
-            outlet.send(&self.topic, message.payload)?;
-            *fate = Fate::Taken;
+        let socket = lock(&self.socket);
+        for (message, outcome) in messages.iter().zip(outcomes) {
+            socket.send(&self.topic, message.payload)?;
+            *outcome = Outcome::Accepted;
         }
         Ok(())
     }
 }
 
 impl Publisher for ZmqPublisher {
-    fn publish(&mut self, messages: &[Outgoing<'_>], fates: &mut [Fate]) -> Result<(), Trouble> {
-        Ok(self.send(messages, fates)?)
+    fn publish(&mut self, messages: &[Outgoing<'_>], outcomes: &mut [Outcome]) -> Result<(), SendError> {
+        Ok(self.send(messages, outcomes)?)
     }
 }
 
-struct Outlet {
+struct SharedSocket {
     address: Address,
     kind: SocketType,
     binds: bool,
@@ -96,18 +97,18 @@ struct Outlet {
     prefixes: BTreeSet<Vec<u8>>,
 }
 
-impl Outlet {
-    fn open(address: &Address, kind: SocketType, binds: bool) -> Result<Outlet, Fault> {
+impl SharedSocket {
+    fn open(address: &Address, kind: SocketType, binds: bool) -> Result<SharedSocket, Fault> {
         let socket = Socket::open(address, kind, binds)?;
         socket.inner.set_sndtimeo(SEND_TIMEOUT.as_millis() as i32)?;
-        Ok(Outlet { address: address.clone(), kind, binds, socket, prefixes: BTreeSet::new() })
+        Ok(SharedSocket { address: address.clone(), kind, binds, socket, prefixes: BTreeSet::new() })
     }
 
     /// Catches up with the peers, and says whether a message on `topic` would go to one.
-    fn is_heard(&mut self, topic: &str) -> Result<bool, Fault> {
+    fn has_receiver(&mut self, topic: &str) -> Result<bool, Fault> {
         if let Some(fault) = self.lost_peer() {
             self.socket.inner.set_linger(0)?;
-            *self = Outlet::open(&self.address, self.kind, self.binds)?;
+            *self = SharedSocket::open(&self.address, self.kind, self.binds)?;
             if matches!(fault, Fault::Refused(_)) {
                 return Err(fault);
             }
@@ -127,8 +128,8 @@ impl Outlet {
 
     /// Why the peer has gone, unless it has joined again since. A refusal is followed by a plain disconnection.
     fn lost_peer(&self) -> Option<Fault> {
-        std::iter::from_fn(|| self.socket.news())
-            .fold(None, |earlier, news| news.err().map(|now| earlier.unwrap_or(now)))
+        std::iter::from_fn(|| self.socket.peer_event())
+            .fold(None, |earlier, event| event.err().map(|now| earlier.unwrap_or(now)))
     }
 
     /// Once a message's first frame is taken, so is the rest.

@@ -1,4 +1,4 @@
-//! A ZeroMQ socket that is bound or connected, with its password, and with word of its peer.
+//! A ZeroMQ socket that is bound or connected, with its password and a monitor of its peer.
 //!
 //! libzmq connects again by itself after most failures, but never after a refused login or a breach of the protocol. So
 //! whoever holds a connected socket opens a new one when its peer has gone.
@@ -15,7 +15,7 @@ use crate::brokers::fault::Fault;
 use crate::brokers::timeouts::{CONNECT_TIMEOUT, HANDSHAKE_TIMEOUT};
 
 /// libzmq holds a whole message before we see it. A peer that sends more than this is cut off.
-const MOST_FRAME_BYTES: i64 = 64 << 20;
+const MAX_FRAME_BYTES: i64 = 64 << 20;
 
 /// What a publisher holds for a slow subscriber, before it drops messages.
 const PUBLISHER_BACKLOG: i32 = 100_000;
@@ -27,7 +27,7 @@ pub struct Socket {
     pub inner: zmq::Socket,
     /// The events of a connected socket.
     pub monitor: Option<zmq::Socket>,
-    _gate: Option<Gate>,
+    _zap_handler: Option<ZapHandler>,
     login_refused: String,
 }
 
@@ -36,7 +36,7 @@ impl Socket {
         let (context, receives) = (Context::new(), matches!(kind, zmq::SUB | zmq::PULL));
         let inner = context.socket(kind)?;
         inner.set_linger(if receives { 0 } else { LINGER_MS })?;
-        inner.set_maxmsgsize(MOST_FRAME_BYTES)?;
+        inner.set_maxmsgsize(MAX_FRAME_BYTES)?;
         inner.set_connect_timeout(CONNECT_TIMEOUT.as_millis() as i32)?;
         inner.set_handshake_ivl(HANDSHAKE_TIMEOUT.as_millis() as i32)?;
         inner.set_reconnect_ivl(200)?;
@@ -60,7 +60,7 @@ impl Socket {
         {
             return Err(Fault::Refused("ZeroMQ takes a user and a password of up to 255 bytes each".into()));
         }
-        let mut socket = Socket { inner, monitor: None, _gate: None, login_refused: address.login_refused() };
+        let mut socket = Socket { inner, monitor: None, _zap_handler: None, login_refused: address.login_refused() };
         if binds { socket.bind(&context, address, login) } else { socket.connect(&context, address, login, receives) }?;
         Ok(socket)
     }
@@ -70,7 +70,7 @@ impl Socket {
             if login.1.is_empty() {
                 return Err(Fault::Refused("a user needs a password here; set EDDYLINE_ZMQ_PASSWORD".into()));
             }
-            self._gate = Some(Gate::open(context, login)?);
+            self._zap_handler = Some(ZapHandler::open(context, login)?);
             self.inner.set_zap_domain("eddyline")?;
             self.inner.set_plain_server(true)?;
         }
@@ -112,8 +112,8 @@ impl Socket {
         Ok(self.inner.connect(&format!("tcp://{}", address.place()))?)
     }
 
-    /// The next word of the peer, if there is any: `Ok` when it has joined.
-    pub fn news(&self) -> Option<Result<(), Fault>> {
+    /// The monitor's next event, if there is one: `Ok` when the peer has connected.
+    pub fn peer_event(&self) -> Option<Result<(), Fault>> {
         let frames = self.monitor.as_ref()?.recv_multipart(zmq::DONTWAIT).ok()?;
         Some(match Event::from_raw(u16::from_ne_bytes(*frames.first()?.first_chunk()?)) {
             Event::HANDSHAKE_SUCCEEDED => Ok(()),
@@ -137,13 +137,13 @@ impl Drop for Socket {
 }
 
 /// Checks the logins of a bound socket's peers, by the ZeroMQ Authentication Protocol.
-struct Gate {
+struct ZapHandler {
     closed: Arc<AtomicBool>,
-    keeper: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<()>>,
 }
 
-impl Gate {
-    fn open(context: &Context, (user, password): (String, String)) -> Result<Gate, Fault> {
+impl ZapHandler {
+    fn open(context: &Context, (user, password): (String, String)) -> Result<ZapHandler, Fault> {
         let requests = context.socket(zmq::REP)?;
         requests.set_linger(0)?;
         requests.set_rcvtimeo(100)?;
@@ -159,18 +159,18 @@ impl Gate {
                 let _ = requests.send_multipart([b"1.0", frame(1), status, b"", b"", b""], 0);
             }
         };
-        Ok(Gate { closed, keeper: Some(thread::Builder::new().spawn(keep).map_err(Fault::down)?) })
+        Ok(ZapHandler { closed, thread: Some(thread::Builder::new().spawn(keep).map_err(Fault::down)?) })
     }
 }
 
-impl Drop for Gate {
+impl Drop for ZapHandler {
     fn drop(&mut self) {
         self.closed.store(true, Ordering::Relaxed);
-        let _ = self.keeper.take().map(JoinHandle::join);
+        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-/// Takes as long wherever the two differ.
+/// Compares in constant time.
 fn same(given: &[u8], wanted: &str) -> bool {
     let differences = given.iter().zip(wanted.bytes()).fold(0, |all, (a, b)| all | (a ^ b));
     (given.len() == wanted.len()) & (differences == 0)

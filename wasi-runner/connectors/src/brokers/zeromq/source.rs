@@ -9,10 +9,10 @@ use super::socket::Socket;
 use crate::Error;
 use crate::brokers::address::Address;
 use crate::brokers::fault::Fault;
-use crate::brokers::message::{Delivery, Flaw, MOST_PAYLOAD_BYTES, Message};
+use crate::brokers::message::{Delivery, MAX_PAYLOAD_BYTES, Message, SkipReason};
 use crate::brokers::options::ZmqOptions;
 use crate::brokers::subscription::Retry;
-use crate::brokers::subscription::{Control, Deliver, Subscription};
+use crate::brokers::subscription::{Control, Handler, Subscription};
 
 /// How often a quiet source looks whether it has been closed.
 const POLL: Duration = Duration::from_millis(100);
@@ -20,10 +20,10 @@ const POLL: Duration = Duration::from_millis(100);
 /// The most messages that are handed on together.
 const BATCH: usize = 64;
 
-pub fn subscribe(address: &Address, options: &ZmqOptions, deliver: Deliver) -> Result<Subscription, Error> {
+pub fn subscribe(address: &Address, options: &ZmqOptions, handler: Handler) -> Result<Subscription, Error> {
     let (kind, binds) = options.of_source(&address.host)?;
     let mut source =
-        Source { address: address.clone(), kind, binds, deliver, retry: Retry::default(), has_been_up: false };
+        Source { address: address.clone(), kind, binds, handler, retry: Retry::default(), has_been_up: false };
     let first = Socket::open(address, kind, binds).map_err(|fault| Error::failed(fault.into_reason()))?;
     Subscription::unacknowledged(kind == zmq::SUB, move |control| source.run(first, control))
 }
@@ -32,7 +32,7 @@ struct Source {
     address: Address,
     kind: SocketType,
     binds: bool,
-    deliver: Deliver,
+    handler: Handler,
     retry: Retry,
     has_been_up: bool,
 }
@@ -41,8 +41,8 @@ impl Source {
     fn run(&mut self, first: Socket, control: &Control) {
         let mut socket = Ok(first);
         while let Err(fault) = socket.and_then(|socket| self.serve(&socket, control)) {
-            let (news, pause) = self.retry.after(fault);
-            if !self.pass_on(news.into_iter().collect(), control) {
+            let (event, pause) = self.retry.after(fault);
+            if !self.pass_on(event.into_iter().collect(), control) {
                 return;
             }
             thread::sleep(pause);
@@ -52,9 +52,9 @@ impl Source {
 
     /// `Ok` when no more is wanted.
     fn serve(&mut self, socket: &Socket, control: &Control) -> Result<(), Fault> {
-        let mut news = self.binds.then_some(Ok(()));
+        let mut event = self.binds.then_some(Ok(()));
         while !control.is_closed() {
-            if news == Some(Ok(())) {
+            if event == Some(Ok(())) {
                 self.retry = Retry::default();
                 let has_missed = std::mem::replace(&mut self.has_been_up, true) && self.kind == zmq::SUB;
                 let loss = has_missed.then(|| Delivery::Loss("what was published meanwhile is lost".into()));
@@ -62,7 +62,7 @@ impl Source {
                     break;
                 }
             }
-            // What a peer sent before it left is still to be had.
+            // What a peer sent before it left can still be read.
             while let batch = self.receive(socket, control)?
                 && !batch.is_empty()
             {
@@ -70,12 +70,12 @@ impl Source {
                     return Ok(());
                 }
             }
-            news.unwrap_or(Ok(()))?;
+            event.unwrap_or(Ok(()))?;
             let sockets = [Some(&socket.inner), socket.monitor.as_ref()].into_iter().flatten();
             let mut sockets: Vec<_> = sockets.map(|one| one.as_poll_item(zmq::POLLIN)).collect();
             // A signal cuts the wait short, which does no harm.
             let _ = zmq::poll(&mut sockets, POLL.as_millis() as i64);
-            news = socket.news();
+            event = socket.peer_event();
         }
         Ok(())
     }
@@ -91,7 +91,7 @@ impl Source {
     }
 
     fn pass_on(&mut self, deliveries: Vec<Delivery>, control: &Control) -> bool {
-        !control.is_closed() && (self.deliver)(deliveries, control)
+        !control.is_closed() && (self.handler)(deliveries, control)
     }
 }
 
@@ -118,8 +118,8 @@ fn message(mut frames: Vec<Vec<u8>>, prefix: &str) -> Message {
         None => prefix.to_owned(),
     };
     match payload.len() {
-        ..=MOST_PAYLOAD_BYTES => Message { topic, payload, ..Message::default() },
-        bytes => Message { topic, flaw: Some(Flaw::TooLarge(bytes as u64)), ..Message::default() },
+        ..=MAX_PAYLOAD_BYTES => Message { topic, payload, ..Message::default() },
+        bytes => Message { topic, skip: Some(SkipReason::TooLarge(bytes as u64)), ..Message::default() },
     }
 }
 

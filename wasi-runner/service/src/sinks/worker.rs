@@ -1,49 +1,37 @@
-//! The thread that takes one sink's rows from its queue to its [`Sender`], and tells how that goes.
+//! The thread that takes one sink's rows from its queue to its [`Sender`], and keeps its [`Health`] up to date.
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use eddyline_connectors::sink::{Fate, Outlet, Row};
+use eddyline_connectors::sink::{Outcome, Row, Sink};
 use eddyline_types::wording::printable;
 
-use super::sender::{Sender, Setback, Settled};
+use super::sender::{Retry, Sender, Settled};
+use super::status::Health;
+use crate::disk::{Queue, Waiting};
 use crate::error::Error;
-use crate::queue::{Queue, Waiting};
 use crate::rejects::{Reject, Rejects};
 
 /// More rows are read from the queue while fewer than this are in memory.
 const FEW_ROWS: usize = 64;
 
-/// How a sink has fared in this process.
-#[derive(Clone, Default)]
-pub struct Health {
-    pub sent: u64,
-    /// Those of the sent rows that it had already.
-    pub known: u64,
-    pub refused: u64,
-    /// Since when it has been failing, and why.
-    pub down: Option<(Instant, String)>,
-    /// What ends the run, such as a disk that fails.
-    pub failure: Option<Error>,
-}
-
 #[derive(Clone)]
-pub struct Courier {
+pub struct Worker {
     pub name: String,
     pub queue: Arc<Queue<Row>>,
     pub rejects: Rejects,
     pub health: Arc<Mutex<Health>>,
 }
 
-impl Courier {
+impl Worker {
     pub fn health(&self) -> MutexGuard<'_, Health> {
         self.health.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Returns once the queue is closed.
-    pub fn run(&self, outlet: Box<dyn Outlet>) {
-        if let Err(failure) = self.deliver_all(&mut Sender::new(outlet)) {
+    pub fn run(&self, sink: Box<dyn Sink>) {
+        if let Err(failure) = self.deliver_all(&mut Sender::new(sink)) {
             self.health().failure = Some(failure);
         }
     }
@@ -63,25 +51,25 @@ impl Courier {
                 let done = sender.pending().front().map_or(last_read, |row| row.number - 1);
                 self.queue.settle(self.count(&settled)?, done).map_err(failed)?;
             }
-            pause = attempt.as_ref().map_or_else(|setback| setback.pause, |()| Duration::ZERO);
+            pause = attempt.as_ref().map_or_else(|retry| retry.pause, |()| Duration::ZERO);
             match attempt {
                 Ok(()) if self.health().down.take().is_some() => {
                     log::info!("{}: sending again", self.name)
                 }
                 Ok(()) => {}
-                Err(Setback { reason, .. }) => self.note_down(printable(&reason).into_owned(), !settled.is_empty()),
+                Err(Retry { reason, .. }) => self.note_down(printable(&reason).into_owned(), !settled.is_empty()),
             }
         }
         Ok(())
     }
 
-    /// Keeps the rows that are refused, and gives how much waits no longer.
+    /// Counts the settled rows, adds the refused ones to the rejects, and returns what has left the queue.
     fn count(&self, settled: &Settled) -> Result<Waiting, Error> {
         let (mut gone, mut known, mut refused) = (Waiting::default(), 0, 0);
-        for (row, fate) in settled {
+        for (row, outcome) in settled {
             gone.add(row);
-            known += u64::from(*fate == Fate::Known);
-            if let Fate::Refused(reason) = fate {
+            known += u64::from(*outcome == Outcome::Duplicate);
+            if let Outcome::Refused(reason) = outcome {
                 self.rejects.add(&Reject { place: &self.name, topic: None, reason, text: row.json().as_bytes() })?;
                 refused += 1;
             }
@@ -95,7 +83,8 @@ impl Courier {
         Ok(gone)
     }
 
-    /// A sink that `has_moved` is slow, and has not been down all this while.
+    /// Records a failure, and warns if its reason is new. If the same try settled some rows, the sink `has_moved`: it
+    /// is only slow, so the time for which it has been down starts again.
     fn note_down(&self, reason: String, has_moved: bool) {
         let (since, earlier) = self.health().down.clone().unzip();
         self.health().down = Some((since.filter(|_| !has_moved).unwrap_or_else(Instant::now), reason.clone()));

@@ -1,7 +1,11 @@
-//! Numbered items on disk, from when they are added until they are done with: a sink's rows, or the spool's messages.
+//! A durable FIFO queue of numbered items: a sink's rows, or the spool's messages.
 //!
-//! Items lie in parcels, in files of about a megabyte that are deleted once they are done with. Each parcel names the
-//! item before it, so a gap shows. The files are synced only on demand, and never while the queue is locked.
+//! It is a segmented log. Items are appended in batches, one frame each, to segment files of about a megabyte. The
+//! consumer reads them, and later *settles* them, which moves a cursor on disk and deletes the segments behind it.
+//! Items that were read but not settled come again after a restart.
+//!
+//! Each batch records the number of the item before it, so a missing file is noticed. Files are synced only on demand,
+//! and never while the queue is locked.
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
@@ -16,12 +20,15 @@ use eddyline_connectors::sink::Row;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::folder::sync_folder;
 use super::frames;
 use super::mark::Mark;
-use super::state::{QUEUE, sync_folder};
+
+/// What the names of the queues' files start with.
+pub const QUEUE_PREFIX: &str = "queue-";
 
 const SEGMENT_BYTES: u64 = 1 << 20;
-const PARCEL_ITEMS: usize = 1024;
+const MAX_BATCH_ITEMS: usize = 1024;
 
 pub trait Item: Serialize + DeserializeOwned {
     /// Higher than that of any item before it.
@@ -40,8 +47,8 @@ impl Item for Row {
     }
 }
 
-/// The number of the item before the parcel, and its items.
-type Parcel<T> = (u64, Vec<T>);
+/// The number of the item before the batch, and its items.
+type Batch<T> = (u64, Vec<T>);
 
 /// One thread may add while another takes.
 pub struct Queue<T> {
@@ -51,7 +58,7 @@ pub struct Queue<T> {
     seed: u64,
     inner: Mutex<Inner>,
     changed: Condvar,
-    /// Holds `done`.
+    /// The number of the last settled item, on disk.
     cursor: Mutex<Mark>,
     items: PhantomData<fn() -> T>,
 }
@@ -59,13 +66,13 @@ pub struct Queue<T> {
 #[derive(Default)]
 struct Inner {
     segments: VecDeque<Segment>,
-    /// How many of the first segments have been handed out whole.
+    /// How many of the first segments have been read to their end.
     read: usize,
     /// The last segment, while it is being added to.
     writing: Option<File>,
     /// Files that an earlier run left, and that hold nothing of use.
-    spent: Vec<PathBuf>,
-    /// The number of the last item that was added, of the last that is on the disk, and of the last that is done with.
+    obsolete: Vec<PathBuf>,
+    /// The number of the last item that was added, of the last that is synced, and of the last that is settled.
     last: u64,
     synced: u64,
     done: u64,
@@ -79,7 +86,7 @@ struct Segment {
     after: u64,
     last: u64,
     bytes: u64,
-    /// How far it has been handed out.
+    /// How many of its bytes have been read.
     read: u64,
 }
 
@@ -92,6 +99,7 @@ impl Inner {
     }
 }
 
+/// A count of items, and their size.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Waiting {
     pub items: u64,
@@ -114,10 +122,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl<T: Item> Queue<T> {
-    /// Reads what an earlier run left, shows each item to `see`, and changes nothing. The items up to `promised` must be
-    /// there, or be done with.
+    /// Reads what an earlier run left, passes each waiting item to `see`, and changes nothing. The items up to
+    /// `promised` were synced, so it is an error if one of them is neither there nor settled.
     pub fn open(folder: &Path, number: u32, seed: u64, promised: u64, mut see: impl FnMut(&T)) -> io::Result<Queue<T>> {
-        let (name, mut inner) = (format!("{QUEUE}{number}-"), Inner::default());
+        let (name, mut inner) = (format!("{QUEUE_PREFIX}{number}-"), Inner::default());
         let cursor = Mark::new(folder.join(format!("{name}sent")), seed);
         inner.done = cursor.read()?;
         inner.last = inner.done;
@@ -128,8 +136,8 @@ impl<T: Item> Queue<T> {
         paths.sort();
         for path in paths {
             let (bytes, after) = (fs::read(&path)?, inner.last);
-            let (mut rest, mut sound) = (&bytes[..], 0);
-            while let Ok(Some((before, items))) = frames::take::<Parcel<T>>(&mut rest, seed)
+            let (mut rest, mut valid_bytes) = (&bytes[..], 0);
+            while let Ok(Some((before, items))) = frames::take::<Batch<T>>(&mut rest, seed)
                 && (before == inner.last || (before < inner.last && inner.last == inner.done))
             {
                 for item in items.iter().filter(|item| item.number() > inner.done) {
@@ -137,11 +145,13 @@ impl<T: Item> Queue<T> {
                     inner.last = item.number();
                     see(item);
                 }
-                sound = (bytes.len() - rest.len()) as u64;
+                valid_bytes = (bytes.len() - rest.len()) as u64;
             }
             match inner.last > after {
-                true => inner.segments.push_back(Segment { path, after, last: inner.last, bytes: sound, read: 0 }),
-                false => inner.spent.push(path),
+                true => {
+                    inner.segments.push_back(Segment { path, after, last: inner.last, bytes: valid_bytes, read: 0 })
+                }
+                false => inner.obsolete.push(path),
             }
         }
         if inner.last < promised {
@@ -151,20 +161,20 @@ impl<T: Item> Queue<T> {
         Ok(Queue { folder: folder.into(), name, seed, inner, changed, cursor, items })
     }
 
-    /// Syncs what an earlier run left and deletes what is spent. It comes before any item is added.
+    /// Syncs what an earlier run left and deletes its obsolete files. Call it before any item is added.
     pub fn tidy(&self) -> io::Result<()> {
         let (done, mut cursor) = (lock(&self.inner).done, lock(&self.cursor));
         if done > 0 {
             cursor.write(done).and_then(|()| cursor.sync())?;
         }
         self.sync()?;
-        lock(&self.inner).spent.drain(..).try_for_each(fs::remove_file)
+        lock(&self.inner).obsolete.drain(..).try_for_each(fs::remove_file)
     }
 
-    /// Adds items, but for those that it has had before.
+    /// Appends items, and skips those that it has had before, as a replay of the journal gives them again.
     pub fn add(&self, items: &[T]) -> io::Result<()> {
         let inner = &mut *lock(&self.inner);
-        for items in items[items.partition_point(|item| item.number() <= inner.last)..].chunks(PARCEL_ITEMS) {
+        for items in items[items.partition_point(|item| item.number() <= inner.last)..].chunks(MAX_BATCH_ITEMS) {
             inner.writing.take_if(|_| inner.segments.back().is_none_or(|last| last.bytes >= SEGMENT_BYTES));
             let file = match &mut inner.writing {
                 Some(file) => file,
@@ -186,7 +196,7 @@ impl<T: Item> Queue<T> {
         Ok(())
     }
 
-    /// Puts every item so far on the disk, and gives the number of the last.
+    /// Syncs every item so far, and returns the number of the last.
     pub fn sync(&self) -> io::Result<u64> {
         let inner = lock(&self.inner);
         let fresh = || inner.segments.iter().rev().take_while(|segment| segment.last > inner.synced);
@@ -195,7 +205,7 @@ impl<T: Item> Queue<T> {
         drop(inner);
         for path in paths {
             match File::options().append(true).open(path) {
-                // It has been done with meanwhile.
+                // It has been settled and deleted meanwhile.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 file => file?.sync_data()?,
             }
@@ -217,13 +227,13 @@ impl<T: Item> Queue<T> {
         lock(&self.inner).waiting
     }
 
-    /// Waits for items that have not been handed out. False once the queue is closed.
+    /// Waits for unread items. False once the queue is closed.
     pub fn wait(&self) -> bool {
         let waited = self.changed.wait_while(lock(&self.inner), |inner| !inner.closed && inner.unread().is_none());
         !waited.unwrap_or_else(PoisonError::into_inner).closed
     }
 
-    /// About a megabyte of the items that have not been handed out, if there are any.
+    /// Reads about a megabyte of the unread items, if there are any.
     pub fn next(&self) -> io::Result<Vec<T>> {
         let mut inner = lock(&self.inner);
         let done = inner.done;
@@ -239,33 +249,33 @@ impl<T: Item> Queue<T> {
         file.seek(SeekFrom::Start(span.start)).and_then(|_| file.read_exact(&mut bytes))?;
         let (mut rest, mut items) = (&bytes[..], Vec::new());
         while !rest.is_empty() {
-            let (_, parcel): Parcel<T> = frames::take(&mut rest, self.seed)?.ok_or_else(damaged)?;
-            items.extend(parcel.into_iter().filter(|item| item.number() > done));
+            let (_, batch): Batch<T> = frames::take(&mut rest, self.seed)?.ok_or_else(damaged)?;
+            items.extend(batch.into_iter().filter(|item| item.number() > done));
         }
         Ok(items)
     }
 
-    /// Says that some items wait no longer, and that none up to the number `done` does. Those after it come again after a
-    /// restart.
+    /// Takes `gone` off the count of waiting items, and moves the cursor to the item numbered `done`. Later items come
+    /// again after a restart, even those that `gone` counts.
     pub fn settle(&self, gone: Waiting, done: u64) -> io::Result<()> {
-        let (mut cursor, mut spent) = (lock(&self.cursor), Vec::new());
+        let (mut cursor, mut obsolete) = (lock(&self.cursor), Vec::new());
         cursor.write(done)?;
         let mut inner = lock(&self.inner);
         inner.waiting = Waiting { items: inner.waiting.items - gone.items, bytes: inner.waiting.bytes - gone.bytes };
         inner.done = done;
         while inner.segments.len() > usize::from(inner.writing.is_some()) && inner.segments[0].last <= done {
-            spent.extend(inner.segments.pop_front().map(|segment| segment.path));
+            obsolete.extend(inner.segments.pop_front().map(|segment| segment.path));
             inner.read = inner.read.saturating_sub(1);
         }
         drop(inner);
-        if !spent.is_empty() {
+        if !obsolete.is_empty() {
             // Otherwise a power cut could leave the cursor before items that are gone.
             cursor.sync()?;
         }
-        spent.into_iter().try_for_each(fs::remove_file)
+        obsolete.into_iter().try_for_each(fs::remove_file)
     }
 
-    /// Shows each item that waits.
+    /// Passes each item after the cursor to `see`.
     pub fn export(&self, mut see: impl FnMut(&T) -> io::Result<()>) -> io::Result<()> {
         let inner = lock(&self.inner);
         let mut export =
@@ -273,7 +283,7 @@ impl<T: Item> Queue<T> {
         inner.segments.iter().try_for_each(&mut export)
     }
 
-    /// Sleeps. False, at once, if the queue is closed.
+    /// Sleeps for `time`, or until the queue is closed. False if it is closed.
     pub fn pause(&self, time: Duration) -> bool {
         let waited = self.changed.wait_timeout_while(lock(&self.inner), time, |inner| !inner.closed);
         !waited.unwrap_or_else(PoisonError::into_inner).0.closed

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use eddyline_connectors::output::private;
 
+use super::folder::sync_folder;
 use super::frames;
-use super::state::sync_folder;
 
 pub struct Mark {
     pub path: PathBuf,

@@ -1,0 +1,46 @@
+//! The writing end of the journal: a write-ahead log of numbered entries, which each snapshot empties.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use eddyline_connectors::output::private;
+use serde::Serialize;
+
+use super::frames;
+use super::mark::Mark;
+
+pub struct Journal {
+    file: File,
+    /// How many entries have been synced, so that a journal that has lost its end is noticed.
+    synced: Mark,
+    seed: u64,
+    bytes: u64,
+}
+
+impl Journal {
+    /// Creates the file if it is missing. Entries that it holds stay until [`Journal::clear`].
+    pub fn open(path: &Path, synced_path: PathBuf, seed: u64) -> io::Result<Journal> {
+        let file = private::open(path, File::options().append(true).create(true))?;
+        Ok(Journal { bytes: file.metadata()?.len(), file, synced: Mark::new(synced_path, seed), seed })
+    }
+
+    /// Adds an entry. Entries are numbered from 0, without gaps. If `sync`, it is on the disk when this returns, with
+    /// all before it.
+    pub fn append(&mut self, number: u64, entry: &impl Serialize, sync: bool) -> io::Result<()> {
+        let frame = frames::encode(&(number, entry), self.seed)?;
+        self.file.write_all(&frame)?;
+        self.bytes += frame.len() as u64;
+        if sync { self.file.sync_data().and_then(|()| self.synced.write(number + 1)) } else { Ok(()) }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn clear(&mut self) -> io::Result<()> {
+        self.file.set_len(0)?;
+        self.bytes = 0;
+        self.file.sync_all()
+    }
+}
