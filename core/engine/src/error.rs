@@ -43,6 +43,17 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn damaged() -> Error {
+        Error::State("it is damaged".into())
+    }
+
+    /// The state of a query or named window was saved without something that today's plan needs.
+    pub(crate) fn laid_out_otherwise(name: &str) -> Error {
+        Error::State(format!(
+            "this Eddyline lays out the state of `{name}` in another way than the one that saved it; open it with that one"
+        ))
+    }
+
     pub(crate) fn check_time(time_us: i64) -> Result<(), Error> {
         if time::RANGE.contains(&time_us) {
             return Ok(());

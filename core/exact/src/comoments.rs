@@ -1,24 +1,23 @@
 //! The moments of a changing set of pairs, for covariance, correlation and regression.
 
 use eddyline_types::value::Number;
-use serde::{Deserialize, Serialize};
 
 use super::narrow::Narrow;
 use super::quad::Quad;
 use super::rounding::divide;
 use super::term::Term;
-use super::wide::Wide;
+use super::wide::{Dyadic, Wide};
 use super::{Moments, Unit};
 
 /// The moments of each side, and Σxy.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Comoments {
     y: Moments<true>,
     x: Moments<true>,
     products: Products,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 enum Products {
     /// Its scale is the sum of the scales of x and y. (Σxy)² ≤ Σx²·Σy², so it fits whenever both of those are narrow.
     Narrow(Quad),
@@ -86,6 +85,27 @@ impl Comoments {
     #[inline(always)]
     fn scale(&self) -> Option<i32> {
         self.sides().map(|(y, x)| i32::from(y.scale) + i32::from(x.scale))
+    }
+
+    /// Σxy.
+    pub fn products(&self) -> Dyadic {
+        match &self.products {
+            Products::Narrow(narrow) => {
+                Wide::new(narrow.is_negative(), &narrow.magnitude(), self.scale().unwrap_or(0)).to_dyadic()
+            }
+            Products::Wide(wide) => wide.to_dyadic(),
+        }
+    }
+
+    /// Puts together what [`Comoments::y`], [`Comoments::x`] and [`Comoments::products`] gave. `None` if they cannot
+    /// be of one set of pairs.
+    pub fn from_totals(y: Moments<true>, x: Moments<true>, products: &Dyadic) -> Option<Comoments> {
+        let products = Products::Wide(Wide::from_dyadic(products)?.into());
+        let mut sums = Comoments { y, x, products };
+        // Adding nothing makes the products narrow if they can be.
+        let zero = Term::of(Number::Int(0));
+        sums.update_products_slow(zero, zero, false, 0);
+        (sums.y.count() == sums.x.count()).then_some(sums)
     }
 
     /// How many pairs are held.

@@ -38,6 +38,7 @@ pub use moments::{Moments, Sum};
 pub use rounding::ratio;
 pub use snapshots::Snapshots;
 pub use weighted::Weighted;
+pub use wide::Dyadic;
 
 /// The unit of the values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

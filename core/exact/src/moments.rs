@@ -3,15 +3,14 @@
 use std::borrow::Cow;
 
 use eddyline_types::value::Number;
-use serde::{Deserialize, Serialize};
 
 use super::narrow::{Narrow, Scaled};
 use super::term::Term;
-use super::wide::Wide;
+use super::wide::{Dyadic, Wide};
 use super::{Frozen, Statistic, Unit};
 
 /// Exact totals. Without `SQUARES` they are quicker, and give only [`Statistic::Sum`] and [`Statistic::Mean`].
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Moments<const SQUARES: bool> {
     count: u64,
     integers: u64,
@@ -21,7 +20,7 @@ pub struct Moments<const SQUARES: bool> {
 /// An exact sum.
 pub type Sum = Moments<false>;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 enum Totals {
     Narrow(Narrow),
     Wide(Box<WideTotals>),
@@ -33,7 +32,7 @@ impl Default for Totals {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct WideTotals {
     sum: Wide,
     squares: Wide,
@@ -160,6 +159,33 @@ impl<const SQUARES: bool> Moments<SQUARES> {
                 }
             }
         }
+    }
+
+    /// How many of the values are integers, Σx, and with `SQUARES` Σx². With the count, that is all that it knows.
+    pub fn totals(&self) -> (u64, Dyadic, Option<Dyadic>) {
+        let squares = || match &self.totals {
+            Totals::Narrow(totals) => totals.wide_squares().to_dyadic(),
+            Totals::Wide(wide) => wide.squares.to_dyadic(),
+        };
+        (self.integers, self.wide_sum().to_dyadic(), SQUARES.then(squares))
+    }
+
+    /// The inverse of [`Moments::totals`]. `None` if no set of numbers has these totals.
+    pub fn from_totals(count: u64, integers: u64, sum: &Dyadic, squares: Option<&Dyadic>) -> Option<Self> {
+        let sum = Wide::from_dyadic(sum)?;
+        let squares = if SQUARES { Wide::from_dyadic(squares?)? } else { Wide::default() };
+        let is_below_zero = |total: &Wide| total.is_negative() && total.span().is_some();
+        let has_variance = !SQUARES || !(is_below_zero(&squares) || is_below_zero(&squares.centred(count, &sum, &sum)));
+        if integers > count || count > i64::MAX as u64 || !has_variance {
+            return None;
+        }
+        // The values to come are likely to resemble the mean, so the scale leaves room for that.
+        let mean = Some(sum.divide([count, 1, 1])).filter(|mean| mean.is_finite());
+        let totals = match Narrow::fit::<SQUARES>(&sum, &squares, mean.map(|mean| Term::of(Number::Float(mean))), 0) {
+            Some(narrow) => Totals::Narrow(narrow),
+            None => Totals::Wide(Box::new(WideTotals { sum, squares })),
+        };
+        Some(Moments { count, integers, totals })
     }
 
     /// How many values are held.

@@ -7,14 +7,13 @@
 //! as adding one can. The caller then finds a better scale, or switches to wide totals.
 
 use eddyline_types::value::Number;
-use serde::{Deserialize, Serialize};
 
 use super::quad::Quad;
 use super::term::{Term, join, product, split};
 use super::wide::Wide;
 
 /// Σx = `sum` · 2^`scale`, in two's complement, and Σx² = `squares` · 4^`scale`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Narrow {
     pub sum: [u64; 2],
     pub squares: [u64; 3],

@@ -1,10 +1,8 @@
 //! Four-limb integers in two's complement, which hold any product of two narrow totals. Arithmetic wraps.
 
-use serde::{Deserialize, Serialize};
-
 use super::term::{join, product, split};
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Quad(pub [u64; 4]);
 
 impl Quad {

@@ -151,8 +151,9 @@ fn check<const SQUARES: bool>(moments: &Moments<SQUARES>, values: &[Number], uni
     }
 }
 
-fn restored<T: serde::Serialize + serde::de::DeserializeOwned>(state: &T) -> T {
-    postcard::from_bytes(&postcard::to_stdvec(state).unwrap()).unwrap()
+fn restored<const SQUARES: bool>(moments: &Moments<SQUARES>) -> Moments<SQUARES> {
+    let (integers, sum, squares) = moments.totals();
+    Moments::from_totals(moments.count(), integers, &sum, squares.as_ref()).unwrap()
 }
 
 #[test]

@@ -1,14 +1,13 @@
 //! The weighted mean of a changing set of numbers.
 
 use eddyline_types::value::Number;
-use serde::{Deserialize, Serialize};
 
 use super::Unit;
 use super::term::{Term, product, split};
-use super::wide::Wide;
+use super::wide::{Dyadic, Wide};
 
 /// Σx·w and Σw. The weights held at one time must add up to less than 2⁶⁴, as durations in microseconds do.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Weighted {
     products: Wide,
     weight: u64,
@@ -34,6 +33,16 @@ impl Weighted {
     /// Σx·w / Σw, rounded once. NaN if there is no weight.
     pub fn mean(&self, unit: Unit) -> f64 {
         self.products.divide([self.weight, unit.divisor(), 1])
+    }
+
+    /// Σx·w and Σw.
+    pub fn totals(&self) -> (Dyadic, u64) {
+        (self.products.to_dyadic(), self.weight)
+    }
+
+    /// The inverse of [`Weighted::totals`]. `None` if no set of numbers has these totals.
+    pub fn from_totals(products: &Dyadic, weight: u64) -> Option<Weighted> {
+        Some(Weighted { products: Wide::from_dyadic(products)?, weight })
     }
 
     /// The memory held beyond the value itself.

@@ -3,7 +3,6 @@
 //! It holds only the limbs between its lowest and highest set bits, so it shrinks again when an outlier is taken back
 //! out. The range of a float bounds it to 67 limbs, and everyday totals stay off the heap.
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::estimate;
@@ -13,14 +12,44 @@ use super::term::{Term, join, product, split};
 const INLINE_LIMBS: usize = 8;
 
 /// ±`limbs` · 2^(64·`offset`).
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Wide {
     limbs: SmallVec<[u64; INLINE_LIMBS]>,
     offset: i16,
     negative: bool,
 }
 
+/// ±`limbs` · 2^`exponent`: an exact total in a form that does not depend on how it is held.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dyadic {
+    /// Whether it is below zero.
+    pub negative: bool,
+    /// 64-bit digits, the least significant first.
+    pub limbs: SmallVec<[u64; 4]>,
+    /// The power of two that the lowest bit is worth.
+    pub exponent: i32,
+}
+
 impl Wide {
+    pub fn to_dyadic(&self) -> Dyadic {
+        let (negative, offset) = if self.limbs.is_empty() { (false, 0) } else { (self.negative, self.offset) };
+        Dyadic { negative, limbs: SmallVec::from_slice(&self.limbs), exponent: 64 * i32::from(offset) }
+    }
+
+    /// `None` if it has bits far beyond those that a sum of products of floats can have.
+    pub fn from_dyadic(number: &Dyadic) -> Option<Wide> {
+        const MOST_BITS: i64 = 2560;
+        let low = i64::from(number.exponent);
+        if low < -MOST_BITS || low + 64 * number.limbs.len() as i64 > MOST_BITS {
+            return None;
+        }
+        let mut wide = Wide::default();
+        for (exponent, limbs) in (number.exponent..).step_by(256).zip(number.limbs.chunks(4)) {
+            wide.add(number.negative, limbs, exponent);
+        }
+        Some(wide)
+    }
+
     /// ±`limbs` · 2^`exponent`, for at most four limbs.
     pub fn new(negative: bool, limbs: &[u64], exponent: i32) -> Wide {
         let mut wide = Wide::default();

@@ -14,5 +14,6 @@ mod manual;
 mod patterns;
 mod recipes;
 mod results;
+mod saved_state;
 mod simulation;
 mod usage;

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
 use super::{Accumulator, Args, Arrival, Leaving, Reader, Stat};
+use crate::snapshot::AccumulatorWriter;
 use crate::state::bytes;
 
 /// Each value with what it sorts by.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Collect(Sequence<(Value, Value)>);
 
 fn item(args: &Args<'_>, row: usize) -> Option<(Value, Value)> {
@@ -43,6 +43,11 @@ impl Accumulator for Collect {
 
     fn read(&mut self, stat: Stat, _: Reader<'_>) -> Value {
         list(self.0.iter().cloned(), stat)
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        // A list without `ORDER BY` has no second argument, and restoring ignores that column.
+        self.0.entries().for_each(|(ordinal, (value, order))| out.row(ordinal, [value.clone(), order.clone()]));
     }
 
     fn bytes(&self) -> u64 {

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use eddyline_exact::{Comoments, Statistic};
 use eddyline_types::value::{Number, Value};
-use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
-use super::{Accumulator, Args, Arrival, Reader, Stat};
+use super::{Accumulator, Args, Arrival, Leaving, Reader, Stat};
+use crate::snapshot::{self, AccumulatorWriter, Totals};
 use crate::state::bytes;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Running {
     sums: Comoments,
     held: Sequence<(Number, Number)>,
@@ -62,6 +62,22 @@ impl Accumulator for Running {
 
     fn read(&mut self, stat: Stat, reader: Reader<'_>) -> Value {
         read(&self.sums, stat, reader)
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        self.held.entries().for_each(|(ordinal, &(y, x))| out.row(ordinal, [y.into(), x.into()]));
+        out.totals(|| {
+            let [y, x] = [self.sums.y(), self.sums.x()].map(|side| snapshot::Moments::of(side).into());
+            Totals::Comoments { y, x, products: self.sums.products().into() }
+        });
+    }
+
+    fn restore(&mut self, saved: &snapshot::Accumulator, _: u64, _: Leaving) -> Option<()> {
+        if let Some(totals) = saved.totals.as_deref() {
+            let Totals::Comoments { y, x, products } = totals else { return None };
+            self.sums = Comoments::from_totals(y.restore()?, x.restore()?, &products.into())?;
+        }
+        Some(())
     }
 
     fn bytes(&self) -> u64 {

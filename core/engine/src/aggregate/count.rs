@@ -5,14 +5,14 @@ use std::ops::Range;
 use eddyline_exact::ratio;
 use eddyline_types::data::Cells;
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
-use super::{Accumulator, Args, Arrival, Reader, Stat};
+use super::{Accumulator, Args, Arrival, Leaving, Reader, Stat};
+use crate::snapshot::{self, AccumulatorWriter, Totals};
 use crate::state::bytes;
 
 /// `count(*)`.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Rows(u64);
 
 impl Accumulator for Rows {
@@ -35,19 +35,26 @@ impl Accumulator for Rows {
         Value::Int(self.0 as i64)
     }
 
+    fn save(&self, _: &mut AccumulatorWriter<'_>) {}
+
+    fn restore(&mut self, _: &snapshot::Accumulator, rows: u64, _: Leaving) -> Option<()> {
+        self.0 = rows;
+        Some(())
+    }
+
     fn bytes(&self) -> u64 {
         bytes::WORD
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Count {
     tally: Tally,
     /// The truth of each value that is not null, if it has one.
     held: Sequence<Option<bool>>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct Tally {
     values: u64,
     truths: u64,
@@ -99,6 +106,26 @@ impl Accumulator for Count {
 
     fn read(&mut self, stat: Stat, _: Reader<'_>) -> Value {
         self.tally.read(stat)
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        // Any value that is not a boolean counts the same.
+        self.held
+            .entries()
+            .for_each(|(ordinal, truth)| out.row(ordinal, [truth.map_or(Value::Float(0.0), Value::Bool)]));
+        let Tally { values, truths, trues } = self.tally;
+        out.totals(|| Totals::Counts { values, booleans: truths, trues });
+    }
+
+    fn restore(&mut self, saved: &snapshot::Accumulator, rows: u64, _: Leaving) -> Option<()> {
+        match saved.totals.as_deref() {
+            Some(&Totals::Counts { values, booleans, trues }) if [trues, booleans, values, rows].is_sorted() => {
+                self.tally = Tally { values, truths: booleans, trues }
+            }
+            Some(_) => return None,
+            None => {}
+        }
+        Some(())
     }
 
     fn bytes(&self) -> u64 {

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
 use super::{Accumulator, Args, Arrival, Reader, Stat};
+use crate::snapshot::AccumulatorWriter;
 use crate::state::{Keyed, bytes};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Distinct {
     counts: Keyed<u64>,
     held: Sequence<u32>,
@@ -55,6 +55,15 @@ impl Accumulator for Distinct {
 
     fn preload(&self) -> u64 {
         self.counts.len() as u64
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        if out.rows_leave() {
+            self.held.entries().for_each(|(ordinal, &id)| out.row(ordinal, [self.counts.key(id)[0].clone()]));
+        } else {
+            // How often a value has come matters only for its removal.
+            self.counts.iter().for_each(|(id, _)| out.row(0, [self.counts.key(id)[0].clone()]));
+        }
     }
 
     fn bytes(&self) -> u64 {

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
 use super::{Accumulator, Args, Arrival, Reader, Stat};
+use crate::snapshot::AccumulatorWriter;
 use crate::state::bytes;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Ends(Sequence<Value>);
 
 impl Accumulator for Ends {
@@ -30,6 +30,10 @@ impl Accumulator for Ends {
 
     fn read(&mut self, stat: Stat, _: Reader<'_>) -> Value {
         if stat == Stat::First { self.0.first() } else { self.0.last() }.cloned().into()
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        self.0.entries().for_each(|(ordinal, value)| out.row(ordinal, [value.clone()]));
     }
 
     fn bytes(&self) -> u64 {

@@ -7,13 +7,13 @@ use std::ops::Range;
 use eddyline_lang::expr::{Ranked, extreme};
 use eddyline_types::data::Cells;
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
 use super::{Accumulator, Args, Arrival, Leaving, Reader, Stat};
+use crate::snapshot::AccumulatorWriter;
 use crate::state::bytes;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Extreme<const MAX: bool, const AS_TEXT: bool> {
     /// Each value that no newer one beats, so the best is first.
     contenders: VecDeque<(u64, Ranked<MAX, AS_TEXT>)>,
@@ -54,6 +54,12 @@ impl<const MAX: bool, const AS_TEXT: bool> Accumulator for Extreme<MAX, AS_TEXT>
     fn read(&mut self, _: Stat, _: Reader<'_>) -> Value {
         let best = self.contenders.front().map(|(_, best)| best).or(self.ranking.last().map(|(best, _)| best));
         best.map_or(Value::Null, |best| best.0.clone())
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        // Only one of the two is in use.
+        self.contenders.iter().for_each(|(ordinal, value)| out.row(*ordinal, [value.0.clone()]));
+        self.held.entries().for_each(|(ordinal, value)| out.row(ordinal, [value.0.clone()]));
     }
 
     fn bytes(&self) -> u64 {

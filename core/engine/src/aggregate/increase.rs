@@ -4,19 +4,19 @@ use std::ops::Range;
 
 use eddyline_exact::{Statistic, Sum};
 use eddyline_types::value::{Number, Value};
-use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
-use super::{Accumulator, Args, Arrival, Reader, Stat};
+use super::{Accumulator, Args, Arrival, Leaving, Reader, Stat};
+use crate::snapshot::{self, AccumulatorWriter, Totals};
 use crate::state::bytes;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Increase {
     steps: Steps,
     held: Sequence<Number>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct Steps(Sum);
 
 impl Steps {
@@ -68,6 +68,18 @@ impl Accumulator for Increase {
 
     fn read(&mut self, _: Stat, reader: Reader<'_>) -> Value {
         self.steps.total(self.held.last().is_some(), reader)
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        self.held.entries().for_each(|(ordinal, &x)| out.row(ordinal, [x.into()]));
+        out.totals(|| Totals::Moments(snapshot::Moments::of(&self.steps.0)));
+    }
+
+    fn restore(&mut self, saved: &snapshot::Accumulator, _: u64, _: Leaving) -> Option<()> {
+        if let Some(totals) = &saved.totals {
+            self.steps.0 = totals.moments()?;
+        }
+        Some(())
     }
 
     fn bytes(&self) -> u64 {

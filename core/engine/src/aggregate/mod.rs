@@ -18,8 +18,6 @@ mod zscore;
 
 use std::ops::Range;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use smallvec::SmallVec;
 
 pub(crate) use eddyline_lang::aggregates::{Accumulation, Family, Stat};
@@ -30,6 +28,8 @@ use eddyline_exact::{Frozen, Unit};
 use eddyline_lang::expr::Env;
 use eddyline_types::data::Cells;
 use eddyline_types::value::{Number, Value};
+
+use crate::snapshot::{self, AccumulatorWriter};
 
 /// An accumulation with its arguments' columns.
 pub(crate) struct Args<'a> {
@@ -43,6 +43,17 @@ impl<'a> Args<'a> {
     pub fn new(plan: &'a Accumulation, column: impl Fn(usize) -> Cells<'a>) -> Args<'a> {
         let mut columns = SmallVec::new();
         plan.args.iter().for_each(|&arg| columns.push(column(arg)));
+        Args::with(plan, columns)
+    }
+
+    /// Takes a column for each argument in turn. `None` if there are too few.
+    pub fn from_columns(plan: &'a Accumulation, columns: impl Iterator<Item = Cells<'a>>) -> Option<Args<'a>> {
+        let columns: SmallVec<_> = columns.take(plan.args.len()).collect();
+        (columns.len() == plan.args.len()).then(|| Args::with(plan, columns))
+    }
+
+    #[inline(always)]
+    fn with(plan: &'a Accumulation, columns: SmallVec<[Cells<'a>; 2]>) -> Args<'a> {
         let floats = if let Some(Cells::Float(cells)) = columns.first().copied() { cells } else { &[] };
         Args { plan, columns, floats }
     }
@@ -105,7 +116,7 @@ impl Reader<'_> {
 }
 
 /// The state of one family of aggregates for one group.
-pub(crate) trait Accumulator: Default + Serialize + DeserializeOwned + Send + 'static {
+pub(crate) trait Accumulator: Default + Send + 'static {
     /// Whether [`Accumulator::freeze`] ever gives a snapshot.
     const FREEZES: bool = false;
 
@@ -133,6 +144,16 @@ pub(crate) trait Accumulator: Default + Serialize + DeserializeOwned + Send + 's
     }
 
     fn read(&mut self, stat: Stat, reader: Reader<'_>) -> Value;
+
+    /// Lists the arguments of the rows that it still needs. Restoring [adds](Accumulator::add) those rows again. If
+    /// that would not bring back all that it knows, as where rows never leave and are not kept, it also sets totals.
+    fn save(&self, out: &mut AccumulatorWriter<'_>);
+
+    /// Called after the saved rows have been added again, to take up the rest of what [`Accumulator::save`] wrote.
+    /// The group has `rows` rows. `None` if the state is damaged.
+    fn restore(&mut self, _saved: &snapshot::Accumulator, _rows: u64, _leaving: Leaving) -> Option<()> {
+        Some(())
+    }
 
     /// A snapshot from which every reading can be bounded now and rounded later, where that saves work.
     #[inline]

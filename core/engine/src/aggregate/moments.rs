@@ -5,14 +5,14 @@ use std::ops::Range;
 use eddyline_exact::{Frozen, Moments, Unit};
 use eddyline_types::data::Cells;
 use eddyline_types::value::{Number, Value};
-use serde::{Deserialize, Serialize};
 
 use super::ring::Ring;
 use super::sequence::Sequence;
 use super::{Accumulation, Accumulator, Args, Arrival, Leaving, Reader, Stat};
+use crate::snapshot::{self, AccumulatorWriter, Totals};
 use crate::state::bytes;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Running<const SQUARES: bool> {
     moments: Moments<SQUARES>,
     /// One entry for each row, if they leave oldest first. NaN stands for a null, or for a number in `others`.
@@ -121,6 +121,23 @@ impl<const SQUARES: bool> Accumulator for Running<SQUARES> {
     #[inline]
     fn preload_rows(&self, rows: usize) -> u64 {
         self.floats.preload(rows)
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        let others = self.others.iter().flat_map(|others| others.entries()).map(|(ordinal, &x)| (ordinal, x.into()));
+        if self.floats.len() > 0 {
+            out.all_rows(self.floats.to_vec(), others);
+        } else {
+            others.for_each(|(ordinal, x)| out.row(ordinal, [x]));
+        }
+        out.totals(|| Totals::Moments(snapshot::Moments::of(&self.moments)));
+    }
+
+    fn restore(&mut self, saved: &snapshot::Accumulator, rows: u64, leaving: Leaving) -> Option<()> {
+        if let Some(totals) = &saved.totals {
+            self.moments = totals.moments()?;
+        }
+        (leaving != Leaving::OldestFirst || self.floats.len() as u64 == rows).then_some(())
     }
 
     fn bytes(&self) -> u64 {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
 use super::{Accumulator, Args, Arrival, Reader, Stat};
+use crate::snapshot::AccumulatorWriter;
 use crate::state::bytes;
 
 /// A float as an integer of the same order, or back: the map is its own inverse.
@@ -20,6 +20,10 @@ fn ordered(args: &Args<'_>, row: usize) -> Option<i64> {
     args.columns[0].get(row).as_f64().map(|x| flip(x.to_bits() as i64))
 }
 
+fn float(ordered: i64) -> f64 {
+    f64::from_bits(flip(ordered) as u64)
+}
+
 /// The rank p · (n − 1), as its whole part and its fraction.
 fn rank(count: u64, reader: Reader<'_>) -> Option<(u64, f64)> {
     let share = reader.plan.setting.as_ref()?.constant()?.as_f64()?;
@@ -28,11 +32,10 @@ fn rank(count: u64, reader: Reader<'_>) -> Option<(u64, f64)> {
 }
 
 fn interpolate(low: i64, high: Option<i64>, fraction: f64) -> f64 {
-    let float = |ordered: i64| f64::from_bits(flip(ordered) as u64);
     high.filter(|_| fraction > 0.0).map_or(float(low), |high| float(low) + (float(high) - float(low)) * fraction)
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct Multiset {
     counts: BTreeMap<i64, u64>,
     len: u64,
@@ -64,7 +67,7 @@ impl Multiset {
 }
 
 /// Nothing in `lower` is above anything in `upper`.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Halves {
     lower: Multiset,
     upper: Multiset,
@@ -114,6 +117,15 @@ impl Accumulator for Halves {
 
     fn read(&mut self, _: Stat, reader: Reader<'_>) -> Value {
         self.percentile(reader).into()
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        if out.rows_leave() {
+            return self.held.entries().for_each(|(ordinal, &x)| out.row(ordinal, [float(x).into()]));
+        }
+        for (&x, &count) in self.lower.counts.iter().chain(&self.upper.counts) {
+            (0..count).for_each(|_| out.row(0, [float(x).into()]));
+        }
     }
 
     fn bytes(&self) -> u64 {

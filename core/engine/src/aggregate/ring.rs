@@ -1,8 +1,6 @@
 //! A queue of floats. It is a word smaller than a `VecDeque`, which counts with a million keys, and replaces its oldest
 //! float in one step.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
 #[derive(Default)]
 pub(super) struct Ring {
     /// None, or a power of two.
@@ -57,6 +55,11 @@ impl Ring {
         self.head = self.head.wrapping_add(1);
     }
 
+    /// Oldest first.
+    pub fn to_vec(&self) -> Vec<f64> {
+        (0..self.len).map(|at| self.cells[self.place(at)]).collect()
+    }
+
     #[cold]
     fn grow(&mut self) {
         let mut cells = vec![0.0; (2 * self.len()).max(4)];
@@ -64,20 +67,6 @@ impl Ring {
         cells[..older.len()].copy_from_slice(older);
         cells[older.len()..self.len()].copy_from_slice(newer);
         (self.cells, self.head) = (cells.into(), 0);
-    }
-}
-
-impl Serialize for Ring {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq((0..self.len).map(|at| self.cells[self.place(at)]))
-    }
-}
-
-impl<'de> Deserialize<'de> for Ring {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Ring, D::Error> {
-        let mut ring = Ring::default();
-        Vec::<f64>::deserialize(deserializer)?.into_iter().for_each(|x| ring.push(x));
-        Ok(ring)
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::{Deserialize, Serialize};
-
 use super::Arrival;
 use crate::state::bytes;
 
@@ -16,7 +14,6 @@ pub(crate) enum Leaving {
     AnyOrder,
 }
 
-#[derive(Serialize, Deserialize)]
 pub(super) enum Sequence<T> {
     Queue(VecDeque<(u64, T)>),
     Tree(BTreeMap<u64, T>),
@@ -77,9 +74,14 @@ impl<T> Sequence<T> {
 
     /// Oldest first.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.entries().map(|(_, item)| item)
+    }
+
+    /// Each item with its ordinal, oldest first.
+    pub fn entries(&self) -> impl Iterator<Item = (u64, &T)> {
         let (queue, tree) = match self {
-            Sequence::Queue(queue) => (Some(queue.iter().map(|(_, item)| item)), None),
-            Sequence::Tree(tree) => (None, Some(tree.values())),
+            Sequence::Queue(queue) => (Some(queue.iter().map(|(ordinal, item)| (*ordinal, item))), None),
+            Sequence::Tree(tree) => (None, Some(tree.iter().map(|(ordinal, item)| (*ordinal, item)))),
         };
         queue.into_iter().flatten().chain(tree.into_iter().flatten())
     }

@@ -10,16 +10,16 @@ use std::ops::Range;
 
 use eddyline_exact::Weighted;
 use eddyline_types::value::{Number, Value};
-use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
-use super::{Accumulator, Args, Arrival, Reader, Stat};
+use super::{Accumulator, Args, Arrival, Leaving, Reader, Stat};
+use crate::snapshot::{self, AccumulatorWriter, Totals};
 use crate::state::bytes;
 
 /// A value, and when it began to hold.
 pub(crate) type Sample = (Number, i64);
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct TimeAvg {
     /// Every sample but the last, whose weight depends on when it is read.
     closed: Weighted,
@@ -31,6 +31,22 @@ pub(super) struct TimeAvg {
 fn sample(args: &Args<'_>, row: usize) -> Option<Sample> {
     let Value::Time(since) = args.value(1, row)? else { return None };
     Some((args.number(0, row)?, since))
+}
+
+fn arguments((x, since): Sample) -> [Value; 2] {
+    [x.into(), Value::Time(since)]
+}
+
+/// The last sample that has left, as a snapshot holds it.
+pub(crate) fn save_departed(sample: Sample) -> Box<snapshot::Values> {
+    Box::new(arguments(sample).into_iter().collect())
+}
+
+/// The inverse of [`save_departed`]. `None` if the state is damaged.
+pub(crate) fn restore_departed(saved: &snapshot::Accumulator) -> Option<Option<Sample>> {
+    let Some(departed) = &saved.departed else { return Some(None) };
+    let [x, Value::Time(since)] = &departed[..] else { return None };
+    Some(Some((x.number()?, *since)))
 }
 
 /// The newest of the samples that leave these rows from their oldest end.
@@ -98,6 +114,24 @@ impl Accumulator for TimeAvg {
         let mean = self.closed.mean(reader.plan.units[0]);
         head.into_iter().chain(tail).for_each(|(x, weight)| self.closed.remove(x, weight));
         mean.into()
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        self.held.entries().for_each(|(ordinal, &sample)| out.row(ordinal, arguments(sample)));
+        out.totals(|| {
+            let (products, weight) = self.closed.totals();
+            Totals::Weighted { products: products.into(), weight }
+        });
+        out.saved.departed = self.left.map(save_departed);
+    }
+
+    fn restore(&mut self, saved: &snapshot::Accumulator, _: u64, _: Leaving) -> Option<()> {
+        if let Some(totals) = saved.totals.as_deref() {
+            let Totals::Weighted { products, weight } = totals else { return None };
+            self.closed = Weighted::from_totals(&products.into(), *weight)?;
+        }
+        self.left = restore_departed(saved)?;
+        Some(())
     }
 
     fn bytes(&self) -> u64 {

@@ -5,13 +5,13 @@ use std::ops::Range;
 use eddyline_exact::{Moments, Statistic, Unit};
 use eddyline_types::time;
 use eddyline_types::value::{Number, Value};
-use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
-use super::{Accumulator, Args, Arrival, Reader, Stat};
+use super::{Accumulator, Args, Arrival, Leaving, Reader, Stat};
+use crate::snapshot::{self, AccumulatorWriter, Totals};
 use crate::state::bytes;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Zscore {
     /// All that are held but the last.
     others: Moments<true>,
@@ -51,6 +51,18 @@ impl Accumulator for Zscore {
 
     fn read(&mut self, _: Stat, reader: Reader<'_>) -> Value {
         score(self.held.last().copied(), &self.others, reader)
+    }
+
+    fn save(&self, out: &mut AccumulatorWriter<'_>) {
+        self.held.entries().for_each(|(ordinal, &x)| out.row(ordinal, [x.into()]));
+        out.totals(|| Totals::Moments(snapshot::Moments::of(&self.others)));
+    }
+
+    fn restore(&mut self, saved: &snapshot::Accumulator, _: u64, _: Leaving) -> Option<()> {
+        if let Some(totals) = &saved.totals {
+            self.others = totals.moments()?;
+        }
+        Some(())
     }
 
     fn bytes(&self) -> u64 {

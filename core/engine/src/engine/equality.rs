@@ -66,6 +66,10 @@ impl Wanted {
         Wanted { numeric, values: Keyed::default(), ids: Vec::new() }
     }
 
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
     /// Gives a value this number, unless it has one. Gives the one that it has then.
     pub fn add(&mut self, value: &Value, number: u32) -> u32 {
         let key = std::slice::from_ref(value);

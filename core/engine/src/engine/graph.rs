@@ -1,7 +1,5 @@
 //! The running plan: each query's operators, and one pass over them all.
 
-use std::collections::BTreeMap;
-
 use eddyline_lang::Rules;
 use eddyline_lang::plan::{Feed, Plan, Producer};
 use eddyline_types::data::{Column, Rows, Stamp};
@@ -37,8 +35,9 @@ pub(super) struct Graph {
     pub rules: Rules,
     pub strategy: Strategy,
     pub router: Router,
-    /// By query, and then each named window's memory.
+    /// By query.
     pub nodes: Vec<Node>,
+    /// The rows of each named window, for queries that are added later.
     pub named_windows: Vec<LookupRows>,
     /// By query, its place in one of the `shared` windows.
     pub slots: Vec<Option<SharedWindowSlot>>,
@@ -59,34 +58,28 @@ pub(super) struct Graph {
 }
 
 impl Graph {
-    pub fn new(rules: &Rules, strategy: Strategy) -> Graph {
-        Graph::with_slots(rules, strategy, sharing::arrange(rules.plan(), |_| true, 0))
-            .expect("the slots fit the queries")
-    }
-
-    /// `None` if the slots do not fit. The windows are numbered afresh, in the same order.
-    pub fn with_slots(rules: &Rules, strategy: Strategy, mut slots: Vec<Option<SharedWindowSlot>>) -> Option<Graph> {
-        let plan = Some(rules.plan()).filter(|plan| plan.queries.len() == slots.len())?;
-        let mut members = BTreeMap::<u32, Vec<(usize, SharedWindowSlot)>>::new();
-        for (position, slot) in slots.iter().enumerate() {
-            slot.iter().for_each(|&slot| members.entry(slot.window).or_default().push((position, slot)));
-        }
-        let mut shared = Vec::new();
-        for (window, members) in (0..).zip(members.values()) {
-            members.iter().for_each(|&(position, slot)| slots[position] = Some(SharedWindowSlot { window, ..slot }));
-            shared.push(Shared::new(&plan.queries, members, strategy)?);
+    /// A graph without state. `origin` says which queries may share a window, as in [`sharing::arrange`].
+    pub fn new(rules: &Rules, strategy: Strategy, origin: impl Fn(usize) -> Option<usize>) -> Graph {
+        let (plan, mut shared) = (rules.plan(), Vec::new());
+        let mut slots = vec![None; plan.queries.len()];
+        for (window, members) in sharing::arrange(plan, origin).iter().enumerate() {
+            members.iter().for_each(|member| slots[member.query] = Some(SharedWindowSlot { window, tag: member.tag }));
+            shared.push(Shared::new(&plan.queries, members, strategy));
         }
         let dispatch = Dispatch::new(&plan.queries, |query| slots[query].is_none());
-        let sharers = dispatch.queries() + slots.iter().flatten().filter(|slot| slot.tag.is_some()).count();
-        let memory =
-            |(stream, watch): &(usize, _)| LookupRows::memory(watch, plan.streams[*stream].fields.len(), strategy);
+        let tagged = shared.iter().filter(|shared| shared.is_tagged()).map(|shared| shared.members.len());
+        let sharers = dispatch.queries() + tagged.sum::<usize>();
         let nodes = plan.queries.iter().zip(&slots).map(|(query, slot)| Node::new(query, slot.is_some(), strategy));
-        Some(Graph {
+        Graph {
             rules: rules.clone(),
             strategy,
             router: Router::new(rules),
             nodes: nodes.collect(),
-            named_windows: plan.named_windows.iter().map(memory).collect(),
+            named_windows: plan
+                .named_windows
+                .iter()
+                .map(|(_, store)| LookupRows::named_window(store, strategy))
+                .collect(),
             slots,
             shared,
             dispatch,
@@ -97,7 +90,7 @@ impl Graph {
             writers: (0..plan.queries.len()).filter(|&query| plan.queries[query].layout.is_some()).collect(),
             open: plan.read_queries(),
             most_rows: 0,
-        })
+        }
     }
 
     /// Starts the output of a call that brings this many events.
@@ -164,7 +157,7 @@ impl Graph {
             let (producers, result) = (Producers { entered, batch, results: upstream }, &mut rest[0]);
             match *slot {
                 Some(slot) => {
-                    let shared = &mut shared[slot.window as usize];
+                    let shared = &mut shared[slot.window];
                     let is_leader = shared.leader == position;
                     node.run_shared(query, &producers, (shared, slot, is_leader), &pass, result)
                 }
@@ -172,8 +165,7 @@ impl Graph {
             }
             .map_err(|exceeded| exceeded.in_query(&query.name, limits))?;
             if pass.flush && open[position] {
-                let is_slot_open = slot.is_some_and(|slot| shared[slot.window as usize].is_open_for(slot));
-                open[position] = is_slot_open || node.next_due(true).is_some();
+                open[position] = node.next_due(true).is_some();
             }
         }
 

@@ -33,11 +33,15 @@ impl LookupRows {
     }
 
     pub fn subquery(watch: &LookupStore, strategy: Strategy) -> LookupRows {
-        LookupRows::new(watch, strategy, || reactive::IndexedRows::for_subquery(&watch.retention))
+        LookupRows::new(watch, strategy, || {
+            reactive::IndexedRows::for_subquery(&watch.retention, watch.select.columns.len())
+        })
     }
 
-    pub fn memory(watch: &LookupStore, fields: usize, strategy: Strategy) -> LookupRows {
-        LookupRows::new(watch, strategy, || reactive::IndexedRows::for_memory(&watch.retention, fields))
+    pub fn named_window(watch: &LookupStore, strategy: Strategy) -> LookupRows {
+        LookupRows::new(watch, strategy, || {
+            reactive::IndexedRows::for_named_window(&watch.retention, watch.select.columns.len())
+        })
     }
 
     pub fn hold(&mut self, feeds: &[Feed], producers: &Producers<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {

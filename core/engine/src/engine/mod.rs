@@ -4,28 +4,32 @@
 //! fires its own deadlines between its rows, so the result is that of running each event through the graph alone.
 
 mod binding;
+mod checkpoint;
 mod dispatch;
 mod equality;
 mod event;
 mod graph;
+mod graph_state;
 mod input;
+mod key_state;
 mod lookup;
-mod migration;
 mod nested;
 mod node;
 mod observe;
+mod part;
 mod router;
-mod saved;
 mod shared;
 mod sharing;
 mod split;
 mod stats;
 mod update;
+mod version_1;
 
 use serde::Serialize;
 
 use self::event::Single;
 use self::graph::{Graph, Phase};
+pub use self::key_state::KeyState;
 pub(crate) use self::observe::{Chain, Observer};
 pub use self::split::Split;
 pub use self::stats::{QueryStats, Stats};
@@ -63,7 +67,7 @@ pub struct Engine {
     counts: Vec<u32>,
 }
 
-#[derive(Clone, Default, Serialize, serde::Deserialize)]
+#[derive(Clone, Default, PartialEq)]
 struct Progress {
     /// The last step that has run.
     position: Option<Stamp>,
@@ -71,14 +75,20 @@ struct Progress {
     unrouted: u64,
     finished: bool,
     /// The limit that was passed. Some queries have then run further than others, so nothing more can run.
-    #[serde(skip)]
     failure: Option<Error>,
+}
+
+impl Progress {
+    #[inline]
+    fn now(&self) -> Stamp {
+        self.position.unwrap_or(Stamp::deadline(*eddyline_types::time::RANGE.start()))
+    }
 }
 
 impl Engine {
     /// An engine that has seen no events.
     pub fn new(rules: &Rules, strategy: Strategy) -> Engine {
-        Engine::with(Graph::new(rules, strategy))
+        Engine::with(Graph::new(rules, strategy, |_| None))
     }
 
     fn with(graph: Graph) -> Engine {
@@ -204,7 +214,7 @@ impl Engine {
 
     #[inline]
     fn now(&self) -> Stamp {
-        self.progress.position.unwrap_or(Stamp::deadline(*eddyline_types::time::RANGE.start()))
+        self.progress.now()
     }
 
     #[inline]

@@ -7,14 +7,13 @@ use eddyline_lang::expr::{Env, Lookups};
 use eddyline_lang::plan::{Feed, Operation, Producer, Query};
 use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::time::Zone;
-use serde::{Deserialize, Serialize};
 
 use super::input::{Produced, Producers, QueryInput};
 use super::lookup::LookupRows;
 use super::observe::{Chain, Observer};
 use super::shared::Shared;
 use super::sharing::{SharedWindowSlot, front_window};
-use crate::operator::{self, Context, LimitExceeded, Operator, Stateful};
+use crate::operator::{self, Context, LimitExceeded, Operator, Persistent, Stateful};
 use crate::{Strategy, iterative, reactive};
 
 /// What all the queries share in one pass.
@@ -34,12 +33,21 @@ impl<'a> Pass<'a> {
     }
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Counts {
     pub rows_in: u64,
     pub rows_out: u64,
     pub touched: u64,
     pub overflows: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, more: Counts) {
+        self.rows_in += more.rows_in;
+        self.rows_out += more.rows_out;
+        self.touched += more.touched;
+        self.overflows += more.overflows;
+    }
 }
 
 impl Counts {
@@ -266,10 +274,23 @@ impl Node {
         stores.chain(self.chain.iter().map(|(operator, _)| &**operator as &dyn Stateful))
     }
 
-    pub fn states_mut(&mut self) -> impl Iterator<Item = &mut dyn Stateful> {
-        let stores = self.subqueries.iter_mut().map(|subquery| &mut *subquery.store as &mut dyn Stateful);
-        stores.chain(self.chain.iter_mut().map(|(operator, _)| &mut **operator as &mut dyn Stateful))
+    /// Its subqueries and those of its operators that have state, as a snapshot lists them.
+    pub fn persistent<'a>(&'a self, query: &'a Query) -> impl Iterator<Item = &'a dyn Persistent> {
+        let stores = self.subqueries.iter().map(|subquery| &*subquery.store as &dyn Persistent);
+        let operators = self.chain.iter().zip(have_state(query, self.chain.len())).filter(|(_, has_state)| *has_state);
+        stores.chain(operators.map(|((operator, _), _)| &**operator as &dyn Persistent))
     }
+
+    pub fn persistent_mut<'a>(&'a mut self, query: &'a Query) -> impl Iterator<Item = &'a mut dyn Persistent> {
+        let stores = self.subqueries.iter_mut().map(|subquery| &mut *subquery.store as &mut dyn Persistent);
+        let operators = have_state(query, self.chain.len()).zip(&mut self.chain).filter(|(has_state, _)| *has_state);
+        stores.chain(operators.map(|(_, (operator, _))| &mut **operator as &mut dyn Persistent))
+    }
+}
+
+/// For each of a query's last so many stages, whether it has state.
+fn have_state(query: &Query, stages: usize) -> impl Iterator<Item = bool> {
+    query.stages[query.stages.len() - stages..].iter().map(|stage| !matches!(stage.operation, Operation::Select(_)))
 }
 
 /// How many steps there are up to the first that holds its sources' rows, or none.

@@ -10,7 +10,7 @@ use eddyline_types::data::Stamp;
 use eddyline_types::value::Text;
 
 use super::binding::{Entered, InputBinding, same_texts};
-use super::split::Part;
+use super::part::Part;
 use crate::Error;
 
 pub(super) struct Router {

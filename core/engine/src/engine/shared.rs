@@ -1,5 +1,5 @@
-//! One window run for many queries. Each row is tagged with the tag that wants it, the tag is made part of every key,
-//! and each query is then dealt the reports of its own tag.
+//! One window run for many queries. Each row is tagged by the literal that it equals, the tag is made the last part of
+//! every key, and each query is then given the reports with its own tag.
 
 use eddyline_lang::expr::{Env, Expr};
 use eddyline_lang::plan::{self, Feed, Keep, Operation, Query};
@@ -9,7 +9,7 @@ use eddyline_types::sets::distinct;
 use super::equality::{Equality, Wanted};
 use super::input::{Producers, QueryInput};
 use super::node::operator;
-use super::sharing::{Shape, SharedWindowSlot, front_window};
+use super::sharing::{Member, Shape, SharedWindowSlot, front_window};
 use crate::Strategy;
 use crate::operator::{Context, LimitExceeded, Operator, Select};
 
@@ -19,6 +19,8 @@ const MOST_SCREENS: usize = 4;
 pub(super) struct Shared {
     /// The first of its queries to run. It runs the window, and its counts include the window's.
     pub leader: usize,
+    /// Each of its queries, with its tag.
+    pub members: Vec<(usize, u32)>,
     /// How many rows the last run was given.
     pub brought: u64,
     input: QueryInput,
@@ -37,11 +39,11 @@ enum Front {
 struct Tagger {
     column: usize,
     wanted: Wanted,
-    /// Each row that a tag wants, and that tag.
+    /// Each row that equals a literal, and that literal's tag.
     rows: Vec<u32>,
     tags: Vec<f64>,
     picked: Rows,
-    /// The column of the reports that has their tagger.
+    /// The column of the reports that has their tags.
     carried: usize,
     /// The reports, tag after tag, and where each tag's begin. The last of these is the end.
     dealt: Vec<u32>,
@@ -49,25 +51,13 @@ struct Tagger {
 }
 
 impl Shared {
-    /// `members` are in the order that they run. `None` if they cannot share, which only damaged state asks of them.
-    pub fn new(queries: &[Query], members: &[(usize, SharedWindowSlot)], strategy: Strategy) -> Option<Shared> {
-        let (mut common, mut tagger) = (None, None);
-        for &(position, slot) in members {
-            let query = &queries[position];
-            let equality = slot.tag.and_then(|(condition, _)| Equality::at(query, condition.into()));
-            let shape = Shape::of(query, equality).filter(|_| equality.is_some() == slot.tag.is_some())?;
-            if let Some((equality, (_, tag))) = equality.zip(slot.tag) {
-                let Tagger { wanted, starts, .. } = tagger.get_or_insert_with(|| Tagger::new(&shape, equality));
-                wanted.add(equality.value, tag.into());
-                starts.resize(starts.len().max(usize::from(tag) + 2), 0);
-            }
-            if common.as_ref().is_some_and(|common| *common != shape) {
-                return None;
-            }
-            common = Some(shape);
-        }
-        let (leader, Shape { input, mut select, mut window, .. }) = (members.first()?.0, common?);
-        window.screen = any_screen(members.iter().map(|&(position, _)| &queries[position]));
+    /// `members` are in the order that they run, and have one [`Shape`].
+    pub fn new(queries: &[Query], members: &[Member<'_>], strategy: Strategy) -> Shared {
+        let Member { query: leader, equality, .. } = members[0];
+        let shape = Shape::of(&queries[leader], equality).expect("a member has a shape");
+        let tagger = equality.map(|equality| Tagger::new(&shape, equality, members));
+        let Shape { input, mut select, mut window, .. } = shape;
+        window.screen = any_screen(members.iter().map(|member| &queries[member.query]));
         if tagger.is_some() {
             group_by(&mut window, select.columns.len());
             select.columns.push(Expr::Column(input.columns.len()));
@@ -78,16 +68,22 @@ impl Shared {
             Some(columns) if select.filter.is_empty() => Front::Columns(columns),
             _ => Front::Select(Select::new(&select).into(), Rows::new(select.columns.len())),
         };
-        let width = queries[leader].stages[front_window(&queries[leader])?.1 - 1].width;
-        Some(Shared {
+        let (_, stages) = front_window(&queries[leader]).expect("a member has a window");
+        Shared {
             leader,
+            members: members.iter().map(|member| (member.query, member.tag)).collect(),
             brought: 0,
             input: QueryInput::new(&input),
             front,
             window: operator(&Operation::Window(window), strategy),
-            reports: Rows::new(width + usize::from(tagger.is_some())),
+            reports: Rows::new(queries[leader].stages[stages - 1].width + usize::from(tagger.is_some())),
             tagger,
-        })
+        }
+    }
+
+    /// Whether the window's keys end in a tag.
+    pub fn is_tagged(&self) -> bool {
+        self.tagger.is_some()
     }
 
     /// Runs the window over the rows of its queries' source.
@@ -128,11 +124,10 @@ impl Shared {
     fn deal(&mut self) {
         let Some(Tagger { carried, dealt, starts, .. }) = &mut self.tagger else { return };
         starts.fill(0);
-        // The tagger of queries that have been removed may still report.
-        let (tags, count) = (self.reports.columns[*carried].cells(), starts.len() - 1);
+        let tags = self.reports.columns[*carried].cells();
         let tag = |row: usize| match tags {
-            Cells::Float(tags) => (tags[row] as u32 as usize).min(count),
-            other => other.get(row).as_f64().map_or(count, |tag| (tag as usize).min(count)),
+            Cells::Float(tags) => tags[row] as u32 as usize,
+            other => other.get(row).as_f64().map_or(0, |tag| tag as usize),
         };
         (0..tags.len()).for_each(|row| starts[tag(row)] += 1);
         starts.iter_mut().fold(0, |before, count| {
@@ -144,14 +139,6 @@ impl Shared {
             let start = &mut starts[tag(row)];
             *start -= 1;
             dealt[*start as usize] = row as u32;
-        }
-    }
-
-    /// Once the input has ended: whether a slot's own tag still has a batch to close.
-    pub fn is_open_for(&self, slot: SharedWindowSlot) -> bool {
-        match slot.tag {
-            Some((_, tag)) => self.window.is_open_for(&f64::from(tag).into()),
-            None => self.window.next_due(true).is_some(),
         }
     }
 
@@ -188,26 +175,28 @@ impl Shared {
 }
 
 impl Tagger {
-    fn new(shape: &Shape, equality: Equality<'_>) -> Tagger {
+    fn new(shape: &Shape, equality: Equality<'_>, members: &[Member<'_>]) -> Tagger {
+        let mut wanted = Wanted::new(equality.numeric);
+        members.iter().for_each(|member| _ = member.equality.map(|it| wanted.add(it.value, member.tag)));
         Tagger {
             column: equality.column,
-            wanted: Wanted::new(equality.numeric),
+            starts: vec![0; wanted.len() + 1],
+            wanted,
             rows: Vec::new(),
             tags: Vec::new(),
             picked: Rows::new(shape.input.columns.len()),
             carried: shape.window.carried.len(),
             dealt: Vec::new(),
-            starts: Vec::new(),
         }
     }
 
     #[inline]
     fn reports(&self, slot: SharedWindowSlot) -> &[u32] {
-        let tag = slot.tag.map_or(0, |(_, tag)| usize::from(tag));
+        let tag = slot.tag as usize;
         &self.dealt[self.starts[tag] as usize..self.starts[tag + 1] as usize]
     }
 
-    /// The rows that some tag wants, with that tag in a further column.
+    /// The rows that equal some literal, with its tag in a further column.
     fn tag<'a>(&'a mut self, input: &Frame<'a>, cx: &Context<'_>) -> Frame<'a> {
         let Tagger { column, wanted, rows, tags, picked, .. } = self;
         rows.clear();
@@ -256,7 +245,7 @@ mod tests {
     use eddyline_types::time::SECOND;
 
     #[test]
-    fn a_reader_that_comes_later_waits_only_for_its_own_lane_at_the_end() {
+    fn a_reader_that_comes_later_waits_only_for_its_own_source_at_the_end() {
         let keeps = [("SESSION 20 SECONDS", 21), ("EVERY 10 SECONDS", 15), ("EVERY 20 SECONDS", 20)];
         let hops = [
             ("20 SECONDS EVERY 10 SECONDS", 20),
@@ -270,7 +259,7 @@ mod tests {
             for (strategy, first) in Strategy::ALL.into_iter().flat_map(|it| [(it, &before), (it, &after)]) {
                 let mut engine = Engine::new(&Rules::compile(first).unwrap(), strategy);
                 engine.update(&Rules::compile(&after).unwrap()).unwrap();
-                assert_eq!(engine.graph.slots[0].is_some(), *first == before);
+                assert!(engine.graph.slots[0].is_none());
                 engine.push(Batch::new().event(SECOND).set("k", "a").event(15 * SECOND).set("k", "b")).unwrap();
                 let read = engine.finish().unwrap().rows().filter(|row| row.stream() == "result");
                 assert_eq!(read.map(|row| row.time()).collect::<Vec<_>>(), [second * SECOND], "{keep}, {strategy}");

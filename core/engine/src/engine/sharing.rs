@@ -1,25 +1,36 @@
 //! Which queries share a window: those that read one stream and differ, up to and with the window, only in the literal
-//! of one equality. Each different literal is a tag of the shared window.
+//! of one equality. Each different literal has a *tag*, a number that keeps its rows apart in the shared window.
 //!
-//! A slot is part of a query's state. It is saved, and a query keeps it when the rules around it change.
+//! Sharing is no part of saved state. It is arranged afresh whenever an engine is built, restored or given new rules.
+
+use std::collections::BTreeMap;
 
 use eddyline_lang::expr::Expr;
 use eddyline_lang::plan::{self, Condition, Operation, Plan, Query, QueryInput};
-use serde::{Deserialize, Serialize};
+use eddyline_types::sets::intern;
 
 use super::equality::{Equality, Wanted};
 
 /// Fewer queries gain little, and are better served by counts of their own.
 const LEAST_QUERIES: usize = 4;
 
-/// How many of the latest shapes a query is compared with, so that sharing is linear in the number of queries.
+/// How many of the latest shapes a query is compared with, so that arranging is linear in the number of queries.
 const SHAPES_COMPARED: usize = 256;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// A query's place in a shared window.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct SharedWindowSlot {
-    pub window: u32,
-    /// The place of the equality among the query's conditions, and the tag of its literal.
-    pub tag: Option<(u16, u16)>,
+    pub window: usize,
+    /// It is 0 for all the queries of a window that has no equality.
+    pub tag: u32,
+}
+
+/// A query that shares a window.
+#[derive(Clone, Copy)]
+pub(super) struct Member<'a> {
+    pub query: usize,
+    pub equality: Option<Equality<'a>>,
+    pub tag: u32,
 }
 
 /// All that the queries of one window have in common.
@@ -63,31 +74,45 @@ impl Shape {
     }
 }
 
-/// Seats those of the queries that `is_free` picks, at windows numbered from `first`.
-pub(super) fn arrange(plan: &Plan, is_free: impl Fn(usize) -> bool, first: u32) -> Vec<Option<SharedWindowSlot>> {
+/// The members of each window that is worth sharing, in the order that they run.
+///
+/// Queries with one tag hold the same rows, so they must also start with the same. `origin` says where a query's window
+/// gets its state from, or `None` if it starts empty.
+pub(super) fn arrange(plan: &Plan, origin: impl Fn(usize) -> Option<usize>) -> Vec<Vec<Member<'_>>> {
     let is_read = plan.read_queries();
     let mut shapes: Vec<(Shape, Vec<_>)> = Vec::new();
     for (position, (query, equality)) in plan.queries.iter().zip(Equality::choose(&plan.queries)).enumerate() {
-        let equality = equality.filter(|it| it.is_fixed && u16::try_from(it.condition).is_ok());
+        let equality = equality.filter(|it| it.is_fixed);
         let Some(shape) = Shape::of(query, equality) else { continue };
-        // At the end of the input, each reader would search the window for its source's open batches at every step.
+        // At the end of the input, a reader waits for the open batches of its own source, and not for those of others.
         let holds_readers_up = is_read[position] && shape.window.keep.closes_by_time();
-        if !is_free(position) || holds_readers_up || !query.input.feeds.initial.is_empty() {
+        if holds_readers_up || !query.input.feeds.initial.is_empty() {
             continue;
         }
         match shapes.iter_mut().rev().take(SHAPES_COMPARED).find(|(known, _)| *known == shape) {
-            Some((_, members)) => members.push((position, equality)),
+            Some((_, queries)) => queries.push((position, equality)),
             None => shapes.push((shape, vec![(position, equality)])),
         }
     }
-    let mut slots = vec![None; plan.queries.len()];
-    for (window, (_, members)) in (first..).zip(shapes.iter().filter(|(_, members)| members.len() >= LEAST_QUERIES)) {
-        let (mut wanted, mut tags) = (Wanted::new(false), 0);
-        for &(position, equality) in members {
-            let tag = equality.map(|it| (it.condition as u16, wanted.add(it.value, tags) as u16));
-            tags = tags.max(tag.map_or(0, |(_, tag)| u32::from(tag) + 1));
-            slots[position] = Some(SharedWindowSlot { window, tag });
+    let windows = shapes.iter().flat_map(|(_, queries)| windows_of_one_shape(queries, &origin));
+    windows.filter(|members| members.len() >= LEAST_QUERIES).collect()
+}
+
+/// Of the queries with one literal, those with the first origin go to the first window, and so on.
+fn windows_of_one_shape<'a>(
+    queries: &[(usize, Option<Equality<'a>>)],
+    origin: &impl Fn(usize) -> Option<usize>,
+) -> Vec<Vec<Member<'a>>> {
+    let mut windows: Vec<(Wanted, Vec<Member<'a>>)> = Vec::new();
+    let mut origins = BTreeMap::<_, Vec<Option<usize>>>::new();
+    for &(query, equality) in queries {
+        let window = intern(origins.entry(equality.map(|it| it.value)).or_default(), origin(query));
+        if window == windows.len() {
+            windows.push((Wanted::new(false), Vec::new()));
         }
+        let (literals, members) = &mut windows[window];
+        let tag = equality.map_or(0, |it| literals.add(it.value, literals.len() as u32));
+        members.push(Member { query, equality, tag });
     }
-    slots
+    windows.into_iter().map(|(_, members)| members).collect()
 }

@@ -1,37 +1,43 @@
 //! Several engines that share out the keys of one run. Each is given every event, so all agree on the clock and on the
 //! events' numbers.
 
+use std::sync::Arc;
+
 use eddyline_lang::Rules;
 use eddyline_lang::plan::split::Splitting;
-use eddyline_types::data::Rows;
-use eddyline_types::{Batch, Output};
+use eddyline_lang::plan::{Operation, Query};
+use eddyline_types::Output;
 
 use super::Engine;
-use super::binding::Entered;
-use crate::state::KeyColumns;
-use crate::{Stats, Strategy};
+use super::graph::Graph;
+use super::graph_state::{self, KeyParts, QueryStates};
+use super::node::Counts;
+use super::part::{self, Part};
+use crate::state::Keys;
+use crate::{Error, Stats, Strategy};
 
-/// How to spread rules over several engines, and put their rows together again.
+/// How to spread rules over several engines, put their rows together again, and move keys between them.
 pub struct Split {
-    rules: Rules,
+    pub(super) rules: Rules,
     splitting: Splitting,
+    pub(super) key_parts: Arc<KeyParts>,
 }
 
-/// One engine's share of the keys.
-pub(super) struct Part {
-    index: u32,
-    count: u32,
-    /// By stream, the field that decides.
-    fields: Vec<Option<usize>>,
-    hashes: Vec<u32>,
-    picked: Vec<u32>,
-    spare: Rows,
+/// Whether two sets of rules have the same plan.
+pub(super) fn same_rules(a: &Rules, b: &Rules) -> bool {
+    std::ptr::eq(a.plan(), b.plan()) || (a.text(), a.options()) == (b.text(), b.options())
 }
 
 impl Split {
     /// `None` unless the rules split by key.
     pub fn of(rules: &Rules) -> Option<Split> {
-        rules.plan().splitting().map(|splitting| Split { rules: rules.clone(), splitting })
+        let splitting = rules.plan().splitting()?;
+        let of_query = |(query, parts): (&Query, &Vec<Option<usize>>)| {
+            let stages = query.stages.iter().zip(parts).filter(|(it, _)| !matches!(it.operation, Operation::Select(_)));
+            query.subqueries.iter().map(|_| None).chain(stages.map(|(_, &part)| part)).collect()
+        };
+        let key_parts = rules.plan().queries.iter().zip(&splitting.key_parts).map(of_query).collect();
+        Some(Split { rules: rules.clone(), splitting, key_parts })
     }
 
     /// The field that the rules split by, unless they keep no state.
@@ -39,16 +45,51 @@ impl Split {
         self.splitting.name.as_ref().map(|name| name.text.as_str())
     }
 
-    /// Engines that must all be given the same tables, events and calls. They cannot be saved or updated.
+    /// Engines that must all be given the same tables, events and calls. Each keeps its share of the keys when it is
+    /// saved, restored or updated, and refuses rules that do not split by the same field.
     pub fn engines(&self, count: u32, strategy: Strategy) -> Vec<Engine> {
         let engine = |index| {
             let mut engine = Engine::new(&self.rules, strategy);
-            let (fields, spare) = (self.splitting.fields.clone(), Rows::default());
-            engine.graph.router.part =
-                Some(Part { index, count, fields, hashes: Vec::new(), picked: Vec::new(), spare });
+            engine.graph.router.part = Some(Part::new(&self.splitting, index, count));
             engine
         };
         (0..count).map(engine).collect()
+    }
+
+    /// [`Split::engines`] that go on from a whole engine. The first has all the counts of the work done so far.
+    pub fn divide(&self, engine: &Engine, count: u32) -> Result<Vec<Engine>, Error> {
+        self.check_rules(engine)?;
+        engine.progress.failure.clone().map_or(Ok(()), Err)?;
+        if engine.graph.router.part.is_some() || count == 0 {
+            return Err(Error::Input("only a whole engine can be divided, and into at least one part".into()));
+        }
+        let owner = |value: &_| part::owner(value, count) as usize;
+        let shares = graph_state::divide(engine.graph.save(Keys::All), &self.key_parts, count as usize, owner);
+        let part = |(index, states): (u32, QueryStates)| {
+            let mut part = engine.with_state(&states, if index == 0 { engine.counts() } else { Vec::new() })?;
+            part.graph.router.part = Some(Part::new(&self.splitting, index, count));
+            Ok(part)
+        };
+        (0..).zip(shares).map(part).collect()
+    }
+
+    /// A whole engine that goes on from all the parts of one run, in any order. One whole engine gives a copy.
+    pub fn join(engines: &[&Engine]) -> Result<Engine, Error> {
+        let (first, states, counts) = gather(engines)?;
+        first.with_state(&states, counts)
+    }
+
+    /// The checkpoint of the engine that [`Split::join`] would give. It can be restored and divided into any number.
+    pub fn save(engines: &[&Engine]) -> Result<Vec<u8>, Error> {
+        let (first, states, counts) = gather(engines)?;
+        Ok(first.checkpoint(states, &counts, None))
+    }
+
+    pub(super) fn check_rules(&self, engine: &Engine) -> Result<(), Error> {
+        match same_rules(&self.rules, engine.rules()) {
+            true => Ok(()),
+            false => Err(Error::Input("the engine runs other rules than those that were split".into())),
+        }
     }
 
     /// The rows of one engine, from what each of these gave for the same call.
@@ -81,31 +122,53 @@ impl Split {
     }
 }
 
+/// One of the engines, for what they have in common, and the state and counts of them all.
+fn gather<'a>(engines: &[&'a Engine]) -> Result<(&'a Engine, QueryStates, Vec<Counts>), Error> {
+    let mismatch = || Error::Input("the engines are not all the parts of one run, at one point in it".into());
+    engines.iter().try_for_each(|engine| engine.progress.failure.clone().map_or(Ok(()), Err))?;
+    let (&first, rest) = engines.split_first().ok_or_else(mismatch)?;
+    let share = |engine: &&Engine| engine.graph.router.part.as_ref().map_or((0, 1), |part| (part.index, part.count));
+    let mut shares: Vec<(u32, u32)> = engines.iter().map(share).collect();
+    shares.sort_unstable();
+    let is_alike = |other: &&Engine| {
+        same_rules(first.rules(), other.rules())
+            && (first.strategy(), &first.progress) == (other.strategy(), &other.progress)
+    };
+    let count = engines.len() as u32;
+    if !shares.into_iter().eq((0..count).map(|index| (index, count))) || !rest.iter().all(is_alike) {
+        return Err(mismatch());
+    }
+    // Where a query reads several streams, a row has null for the keys of the others. `prev` then has a group for null in
+    // every engine, on which no result depends. So only what an engine knows of its own keys counts.
+    let split = Split::of(first.rules()).filter(|_| count > 1);
+    let own_state = |engine: &Engine| {
+        let (states, (index, _)) = (engine.graph.save(Keys::All), share(&engine));
+        let Some(split) = &split else { return states };
+        graph_state::divide(states, &split.key_parts, 2, |key| (part::owner(key, count) != index).into()).swap_remove(0)
+    };
+    let (mut states, mut counts) = (own_state(first), first.counts());
+    for engine in rest {
+        graph_state::merge(&mut states, own_state(engine)).ok_or_else(mismatch)?;
+        counts.iter_mut().zip(engine.counts()).for_each(|(total, more)| *total += more);
+    }
+    Ok((first, states, counts))
+}
+
 impl Engine {
+    /// A whole engine with this one's rules, tables and clock, and other state. Queries without `counts` start at zero.
+    fn with_state(&self, states: &QueryStates, counts: Vec<Counts>) -> Result<Engine, Error> {
+        let graph = Graph::restored(self.rules(), self.strategy(), states, &Some, self.now().time);
+        let mut graph = graph.ok_or_else(Error::damaged)?;
+        graph.router.overflows = self.graph.router.overflows;
+        graph.nodes.iter_mut().zip(counts).for_each(|(node, counts)| node.counts = counts);
+        Ok(Engine { progress: self.progress.clone(), tables: self.tables.clone(), ..Engine::with(graph) })
+    }
+
     /// Takes the rows of the last call, which then need not be copied to outlive the next.
     #[doc(hidden)]
     pub fn take_output(&mut self) -> Output {
         let layouts = self.graph.output.tables().iter().map(|(layout, _)| layout.clone());
         let empty = Output::new(layouts);
         std::mem::replace(&mut self.graph.output, empty)
-    }
-}
-
-impl Part {
-    /// Drops the rows that belong to other engines.
-    pub fn sift(&mut self, stream: usize, entered: &mut Entered, batch: &Batch) {
-        let Part { index, count, fields, hashes, picked, spare } = self;
-        let stamps = &entered.rows.stamps;
-        match fields[stream] {
-            Some(field) => KeyColumns::one(entered.cells(field, &batch.columns)).hash_all(stamps.len(), hashes),
-            None => {
-                hashes.clear();
-                hashes.extend(stamps.iter().map(|stamp| stamp.event_number().unwrap_or(0) as u32));
-            }
-        }
-        // A table of keys takes most of a hash's bits as they are, so they are mixed again.
-        let owner = |hash: u32| (u64::from(hash.wrapping_mul(0x9e37_79b9)) * u64::from(*count)) >> 32;
-        eddyline_lang::expr::select(hashes, |hash| owner(hash) == u64::from(*index), picked);
-        entered.retain(picked, &batch.columns, spare);
     }
 }

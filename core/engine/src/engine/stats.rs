@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Engine;
+use super::node::Counts;
 use crate::operator::{Stateful, Usage};
 
 /// Totals for a run so far.
@@ -68,8 +69,13 @@ impl Engine {
         (all.rows, all.bytes)
     }
 
+    /// By query.
+    pub(super) fn counts(&self) -> Vec<Counts> {
+        self.graph.nodes.iter().map(|node| node.counts).collect()
+    }
+
     fn usage(&self, query: usize) -> Usage {
-        let shared = self.graph.slots[query].map(|slot| &self.graph.shared[slot.window as usize]);
+        let shared = self.graph.slots[query].map(|slot| &self.graph.shared[slot.window]);
         let led = shared.filter(|shared| shared.leader == query).map(|shared| shared.window.usage());
         self.graph.nodes[query].states().map(Stateful::usage).chain(led).sum()
     }

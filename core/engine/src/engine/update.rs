@@ -9,10 +9,10 @@ use eddyline_types::value::Value;
 use super::Engine;
 use super::graph::Graph;
 use super::input::Produced;
-use super::saved::{damaged, restore_all};
-use super::sharing;
+use super::part::Part;
 use crate::Error;
-use crate::operator::Stateful;
+use crate::operator::Restoring;
+use crate::state::Keys;
 
 impl Engine {
     /// Puts other rules in place of the running ones, which is how a query is added, replaced or removed.
@@ -39,21 +39,15 @@ impl Engine {
         let (old, before, after) = (&self.graph, self.graph.rules.plan(), rules.plan());
         let earlier = continued(before, after);
         let is_new = |query: usize| earlier[query].is_none();
-        let kept_slot = |query: usize| old.slots[earlier[query]?];
-        let new_slots = sharing::arrange(after, is_new, old.shared.len() as u32).into_iter().enumerate();
-        let slots = new_slots.map(|(query, slot)| slot.or(kept_slot(query))).collect();
-        let mut new = Graph::with_slots(rules, old.strategy, slots).ok_or_else(damaged)?;
+        let (now, states) = (self.now().time, old.save(Keys::All));
+        let restored = Graph::restored(rules, old.strategy, &states, &|query| earlier[query], now);
+        let mut new = restored.ok_or_else(Error::damaged)?;
         new.router.overflows = old.router.overflows;
+        new.router.part = old.router.part.as_ref().map(|part| continued_part(part, rules)).transpose()?;
         for (node, earlier) in new.nodes.iter_mut().zip(&earlier) {
-            if let Some(earlier) = earlier.map(|query| &old.nodes[query]) {
-                node.counts = earlier.counts;
-                restore_all(node.states_mut(), &earlier.states().map(Stateful::save).collect::<Vec<_>>())?;
-                node.chain.iter_mut().for_each(|(operator, _)| operator.resume(self.now().time));
-            }
-        }
-        for shared in &mut new.shared {
-            if let Some(slot) = kept_slot(shared.leader) {
-                shared.window.restore(&old.shared[slot.window as usize].window.save()).map_err(|_| damaged())?;
+            if let Some(earlier) = *earlier {
+                node.counts = old.nodes[earlier].counts;
+                node.chain.iter_mut().for_each(|(operator, _)| operator.resume(now));
             }
         }
 
@@ -68,7 +62,8 @@ impl Engine {
             };
             let Some(earlier) = before.named_windows.iter().position(is_same) else { continue };
             let store = &old.named_windows[earlier].store;
-            restore_all([&mut *new.named_windows[position].store as &mut dyn Stateful].into_iter(), &[store.save()])?;
+            let at = Restoring { now, zone: &after.zone };
+            new.named_windows[position].store.restore(&store.save(Keys::All), at).ok_or_else(Error::damaged)?;
             let mut rows = Rows::new(after.streams[*stream].fields.len());
             store.copy_to(&mut rows);
             new.supply(*stream, Produced::Rows(&rows), &is_new, self.now())?;
@@ -85,6 +80,14 @@ impl Engine {
         options.parameters.push((name.into(), value.into()));
         self.update(&Rules::compile_with(self.rules().text(), &options)?)
     }
+}
+
+/// An engine that has only some of the keys can take only rules that split as the old ones did.
+fn continued_part(part: &Part, rules: &Rules) -> Result<Part, Error> {
+    Part::under(rules, part.field.as_deref(), part.index, part.count).ok_or_else(|| {
+        let by = part.field.as_ref().map_or("key".into(), |field| format!("`{field}`"));
+        Error::Input(format!("the new rules do not split by {by}, so the engine's parts must be joined to take them"))
+    })
 }
 
 /// For each query of a new plan, the one of the old that it continues.

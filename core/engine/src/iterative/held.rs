@@ -7,11 +7,11 @@ use std::ops::Range;
 use eddyline_lang::expr::Env;
 use eddyline_lang::plan::{Cap, Retention};
 use eddyline_types::data::{Column, Frame};
-use serde::{Deserialize, Serialize};
 
+use crate::snapshot;
 use crate::state::{KeyColumns, bytes};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct HeldRows {
     /// Rows before this one have left. They are cut off once they are half of all, so that leaving is amortised O(1).
     start: usize,
@@ -109,6 +109,48 @@ impl HeldRows {
     pub fn admit(&mut self, caps: &[Cap], input: &Frame<'_>, row: usize, kept: &[usize], env: &Env<'_>) {
         caps.iter().enumerate().for_each(|(position, cap)| self.count_newer(position, cap, input, row, env));
         self.push(input, row, input.stamps[row].time, kept);
+    }
+
+    pub fn times(&self) -> Vec<i64> {
+        self.times[self.rows()].to_vec()
+    }
+
+    /// The held rows of some of the kept columns.
+    pub fn save_columns<C: FromIterator<snapshot::Column>>(&self, columns: &[usize]) -> C {
+        let save = |column: &Column| column.cells().slice(self.rows()).into();
+        columns.iter().map(|&column| self.columns.get(column).map(save).unwrap_or_default()).collect()
+    }
+
+    /// For each held row, how many newer rows have had its key under the cap at this position.
+    pub fn save_newer(&self, position: usize) -> Vec<u64> {
+        self.rows().map(|row| self.newer.get(position).map_or(0, |newer| newer[row])).collect()
+    }
+
+    pub fn save(&self, kept: &[usize], caps: &[Cap]) -> snapshot::HeldRows {
+        let newer = (0..caps.len()).map(|position| self.save_newer(position)).collect();
+        snapshot::HeldRows { times: self.times(), columns: self.save_columns(kept), newer }
+    }
+
+    /// Rows with these times, input columns and counts. `None` unless each column has every row, and no cap is passed.
+    pub fn from_saved<'a>(
+        times: &[i64],
+        columns: impl Iterator<Item = (&'a usize, &'a snapshot::Column)>,
+        newer: Vec<Vec<u64>>,
+        caps: &[Cap],
+    ) -> Option<HeldRows> {
+        let mut held = HeldRows { start: 0, times: times.to_vec(), columns: Vec::new(), newer };
+        for (&position, saved) in columns {
+            let cells = Some(saved.cells()).filter(|cells| cells.len() == times.len())?;
+            held.columns.resize_with(held.columns.len().max(position + 1), Column::default);
+            held.columns[position].clear();
+            held.rows().for_each(|row| held.columns[position].push(cells.get(row)));
+        }
+        (held.newer.len() == caps.len() && !held.rows().any(|row| held.is_capped(caps, row))).then_some(held)
+    }
+
+    /// The inverse of [`HeldRows::save`].
+    pub fn restore(saved: &snapshot::HeldRows, kept: &[usize], caps: &[Cap]) -> Option<HeldRows> {
+        HeldRows::from_saved(&saved.times, kept.iter().zip(&saved.columns), saved.newer.clone(), caps)
     }
 
     pub fn bytes(&self) -> u64 {

@@ -11,8 +11,9 @@ use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 
 use super::held::HeldRows;
-use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
-use crate::state::{decode, encode};
+use crate::operator::{Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Usage};
+use crate::snapshot::State;
+use crate::state::Keys;
 
 pub(crate) struct Join {
     plan: plan::Join,
@@ -146,15 +147,22 @@ impl Operator for Join {
 }
 
 impl Stateful for Join {
-    fn save(&self) -> Vec<u8> {
-        encode(&self.sides)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        decode(&mut self.sides, saved)
-    }
-
     fn usage(&self) -> Usage {
         self.sides.iter().map(|held| Usage { rows: held.len() as u64, bytes: held.bytes(), ..Usage::default() }).sum()
+    }
+}
+
+impl Persistent for Join {
+    fn save(&self, keys: Keys<'_>) -> State {
+        let sides = self.plan.sides.iter().zip(&self.sides);
+        State::rows(keys, || sides.map(|(side, held)| held.save(&side.columns, caps(side))).collect())
+    }
+
+    fn restore(&mut self, state: &State, _: Restoring<'_>) -> Option<()> {
+        let State::Rows(saved) = state else { return None };
+        for ((side, held), saved) in self.plan.sides.iter().zip(&mut self.sides).zip(saved) {
+            *held = HeldRows::restore(saved, &side.columns, caps(side))?;
+        }
+        Some(())
     }
 }

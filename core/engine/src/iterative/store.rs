@@ -9,8 +9,9 @@ use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 
 use super::held::HeldRows;
-use crate::operator::{Context, LimitExceeded, Stateful, Store, Usage};
-use crate::state::{decode, encode};
+use crate::operator::{Context, LimitExceeded, Persistent, Restoring, Stateful, Store, Usage};
+use crate::snapshot::State;
+use crate::state::Keys;
 
 pub(crate) struct Scanned {
     retention: Retention,
@@ -60,15 +61,21 @@ impl Store for Scanned {
 }
 
 impl Stateful for Scanned {
-    fn save(&self) -> Vec<u8> {
-        encode(&self.held)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        decode(&mut self.held, saved)
-    }
-
     fn usage(&self) -> Usage {
         Usage { rows: self.held.len() as u64, bytes: self.held.bytes(), ..Usage::default() }
+    }
+}
+
+impl Persistent for Scanned {
+    fn save(&self, keys: Keys<'_>) -> State {
+        State::rows(keys, || vec![self.held.save(&self.columns, &self.retention.caps)])
+    }
+
+    fn restore(&mut self, state: &State, _: Restoring<'_>) -> Option<()> {
+        let State::Rows(saved) = state else { return None };
+        if let Some(saved) = saved.first() {
+            self.held = HeldRows::restore(saved, &self.columns, &self.retention.caps)?;
+        }
+        Some(())
     }
 }

@@ -9,10 +9,11 @@ use eddyline_lang::plan::{self, Clock, Hold};
 use eddyline_types::data::{self, Frame, Rows, Stamp};
 use eddyline_types::time;
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
-use super::{Context, LimitExceeded, Operator, Stateful, Usage};
-use crate::state::{Key, KeyColumns, Keyed, Timers, bytes, decode, encode};
+use super::{Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Usage};
+use crate::snapshot;
+use crate::state::Keys;
+use crate::state::{Key, KeyColumns, Keyed, Timers, bytes};
 
 /// No clock gets this far.
 const NEVER: i64 = *time::RANGE.end() + 1;
@@ -22,13 +23,12 @@ pub(crate) struct Alert {
     state: State,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct State {
     groups: Keyed<Group>,
     /// Holds, at deadlines, and wakes, at the ends of instants.
     timers: Timers,
     /// Kept only for an observer.
-    #[serde(skip)]
     log: Option<Box<AlertLog>>,
 }
 
@@ -49,7 +49,7 @@ pub(crate) enum Transition {
     Changed,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct Group {
     firing: bool,
     /// When the hold that is waiting completes.
@@ -285,14 +285,6 @@ impl Operator for Alert {
 }
 
 impl Stateful for Alert {
-    fn save(&self) -> Vec<u8> {
-        encode(&self.state)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        decode(&mut self.state, saved)
-    }
-
     fn usage(&self) -> Usage {
         let groups = &self.state.groups;
         let values: usize = groups.iter().map(|(_, group)| group.row.len()).sum();
@@ -302,5 +294,49 @@ impl Stateful for Alert {
 
     fn pending(&self) -> u64 {
         self.state.timers.iter().filter(|(due, _)| due.is_deadline()).count() as u64
+    }
+}
+
+impl Group {
+    fn timers(&self) -> impl Iterator<Item = Stamp> + use<> {
+        self.due.into_iter().chain(self.wake.map(Stamp::judging))
+    }
+}
+
+impl Persistent for Alert {
+    fn save(&self, keys: Keys<'_>) -> snapshot::State {
+        snapshot::State::Alert(self.state.groups.save(keys, |group| snapshot::AlertGroup {
+            firing: group.firing,
+            due: group.due.map(|due| due.time),
+            wake: group.wake,
+            row: group.row[..].into(),
+        }))
+    }
+
+    fn restore(&mut self, state: &snapshot::State, _: Restoring<'_>) -> Option<()> {
+        let (snapshot::State::Alert(saved), State { groups, timers, .. }) = (state, &mut self.state) else {
+            return None;
+        };
+        for (key, snapshot::AlertGroup { firing, due, wake, row }) in saved {
+            if row.is_empty() == (due.is_some() || wake.is_some()) || (wake.is_some() && self.plan.clock.is_none()) {
+                return None;
+            }
+            let group = Group { firing: *firing, due: due.map(Stamp::deadline), row: row.to_vec(), wake: *wake };
+            let id = groups.insert_new(key, group)?;
+            groups[id].timers().for_each(|due| timers.set(due, groups.key(id), id));
+        }
+        Some(())
+    }
+
+    fn index(&mut self, part: usize) {
+        self.state.groups.index_by(part, self.plan.group.len());
+    }
+
+    fn remove(&mut self, keys: Keys<'_>) {
+        let State { groups, timers, .. } = &mut self.state;
+        for id in groups.select(keys) {
+            groups[id].timers().for_each(|due| timers.cancel(due, groups.key(id), id));
+            groups.remove(id);
+        }
     }
 }

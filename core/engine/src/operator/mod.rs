@@ -16,7 +16,11 @@ pub(crate) use select::Select;
 use eddyline_lang::Limits;
 use eddyline_lang::expr::Env;
 use eddyline_types::data::{Frame, Rows, Stamp};
+use eddyline_types::time::Zone;
 use eddyline_types::value::Value;
+
+use crate::snapshot::State;
+use crate::state::Keys;
 
 /// One step of a query.
 pub(crate) trait Operator: Stateful {
@@ -52,11 +56,6 @@ pub(crate) trait Operator: Stateful {
     fn next_due(&self, _ended: bool) -> Option<Stamp> {
         None
     }
-
-    /// Once the input has ended: whether a group whose key ends in this value still has a batch to close by time.
-    fn is_open_for(&self, _lane: &Value) -> bool {
-        false
-    }
 }
 
 /// The rows behind a subquery or a named window.
@@ -74,10 +73,35 @@ pub(crate) trait Store: Stateful {
     fn copy_to(&self, out: &mut Rows);
 }
 
-/// State that can be saved, and restored into a new operator with an equal plan.
-pub(crate) trait Stateful: Send {
-    fn save(&self) -> Vec<u8>;
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()>;
+/// How an operator's state becomes a snapshot, and comes back from one.
+///
+/// With [`Keys::Only`], each method costs in proportion to those keys' state. Rows that are not held by key belong to
+/// [`Keys::All`] alone.
+pub(crate) trait Persistent {
+    fn save(&self, keys: Keys<'_>) -> State;
+
+    /// Adds the state of keys that it has none for. The state has the shape of the operator's layout. `None` if it is
+    /// damaged in another way, and the operator must then be dropped.
+    fn restore(&mut self, state: &State, at: Restoring<'_>) -> Option<()>;
+
+    /// Gets ready for [`Keys::Only`], whose values are those of this part of its key. The first call builds indexes
+    /// over all the state, which the operator maintains from then on.
+    fn index(&mut self, _part: usize) {}
+
+    /// Forgets keys.
+    fn remove(&mut self, _keys: Keys<'_>) {}
+}
+
+/// The circumstances in which state is restored.
+#[derive(Clone, Copy)]
+pub(crate) struct Restoring<'a> {
+    /// The time of the clock, up to which every deadline has run.
+    pub now: i64,
+    pub zone: &'a Zone,
+}
+
+/// What has state, and can say how much.
+pub(crate) trait Stateful: Persistent + Send {
     fn usage(&self) -> Usage;
 
     /// The holds, absences and debounces that are waiting. A pattern plays its deadlines out to count them.

@@ -7,28 +7,36 @@
 use eddyline_lang::plan::{self, OutputRule};
 use eddyline_types::data::{Alert, Frame, Rows, Stamp};
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
-use super::{Context, LimitExceeded, Operator, Stateful, Usage};
-use crate::state::{Key, KeyColumns, Keyed, Timers, bytes, decode, encode};
+use super::{Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Usage};
+use crate::snapshot;
+use crate::state::Keys;
+use crate::state::{Key, KeyColumns, Keyed, Timers, bytes};
 
 pub(crate) struct OutputControl {
     plan: plan::OutputControl,
     state: State,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct State {
     groups: Keyed<Group>,
     timers: Timers,
 }
 
-#[derive(Serialize, Deserialize)]
 struct Group {
     /// When the cool-down or the debounce ends.
     due: Stamp,
+    /// When its timer goes off. That is before `due` if a debounce has been put off.
+    timer: Stamp,
     /// What was last emitted, for `ON CHANGE`; what will be, for a debounce and for an alert that is held back.
     values: Vec<Value>,
+}
+
+impl Group {
+    fn new(due: Stamp) -> Group {
+        Group { due, timer: due, values: Vec::new() }
+    }
 }
 
 impl OutputControl {
@@ -38,6 +46,10 @@ impl OutputControl {
 
     fn debounces(&self) -> bool {
         matches!(self.plan.rule, OutputRule::Debounce(_))
+    }
+
+    fn has_timers(&self) -> bool {
+        !matches!(self.plan.rule, OutputRule::OnChange(_))
     }
 
     fn gives_rows_later(&self) -> bool {
@@ -57,6 +69,7 @@ impl OutputControl {
         while let Some((due, id)) = timers.pop_if(|due, _| due <= until && !(ended && debounces)) {
             // A debounce that is put off leaves its timer alone, so that a burst costs one timer and not one a row.
             if groups[id].due > due {
+                groups[id].timer = groups[id].due;
                 timers.set(groups[id].due, groups.key(id), id);
                 continue;
             }
@@ -78,7 +91,7 @@ impl OutputControl {
                 if known.is_some_and(|id| groups[id].values.iter().cloned().eq(values())) {
                     return false;
                 }
-                let id = known.unwrap_or_else(|| groups.insert(key, Group { due: stamp, values: Vec::new() }));
+                let id = known.unwrap_or_else(|| groups.insert(key, Group::new(stamp)));
                 groups[id].values.clear();
                 groups[id].values.extend(values());
                 true
@@ -86,7 +99,7 @@ impl OutputControl {
             OutputRule::CoolDown(us) | OutputRule::Debounce(us) => {
                 let due = Stamp::deadline(stamp.time + us);
                 let id = known.unwrap_or_else(|| {
-                    let id = groups.insert(key, Group { due, values: Vec::new() });
+                    let id = groups.insert(key, Group::new(due));
                     timers.set(due, groups.key(id), id);
                     id
                 });
@@ -105,7 +118,7 @@ impl OutputControl {
 
 impl State {
     fn start_cool_down(&mut self, id: u32, due: Stamp) {
-        self.groups[id].due = due;
+        (self.groups[id].due, self.groups[id].timer) = (due, due);
         self.timers.set(due, self.groups.key(id), id);
     }
 
@@ -124,7 +137,7 @@ impl State {
                 self.timers.cancel(self.groups[id].due, self.groups.key(id), id);
                 id
             }
-            None => self.groups.insert(key, Group { due: stamp, values: Vec::new() }),
+            None => self.groups.insert(key, Group::new(stamp)),
         };
         self.start_cool_down(id, Stamp::deadline(stamp.time + us));
         true
@@ -163,14 +176,6 @@ impl Operator for OutputControl {
 }
 
 impl Stateful for OutputControl {
-    fn save(&self) -> Vec<u8> {
-        encode(&self.state)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        decode(&mut self.state, saved)
-    }
-
     fn usage(&self) -> Usage {
         let groups = &self.state.groups;
         let values: usize = groups.iter().map(|(_, group)| group.values.len()).sum();
@@ -185,6 +190,41 @@ impl Stateful for OutputControl {
                 self.state.groups.iter().filter(|(_, it)| !it.values.is_empty()).count() as u64
             }
             OutputRule::OnChange(_) | OutputRule::CoolDown(_) => 0,
+        }
+    }
+}
+
+impl Persistent for OutputControl {
+    fn save(&self, keys: Keys<'_>) -> snapshot::State {
+        snapshot::State::Output(self.state.groups.save(keys, |group| snapshot::OutputGroup {
+            due: self.has_timers().then_some(group.due.time),
+            row: group.values[..].into(),
+        }))
+    }
+
+    fn restore(&mut self, state: &snapshot::State, at: Restoring<'_>) -> Option<()> {
+        let snapshot::State::Output(saved) = state else { return None };
+        for (key, snapshot::OutputGroup { due, row }) in saved {
+            if due.is_some() != self.has_timers() || (row.is_empty() && self.debounces()) {
+                return None;
+            }
+            let State { groups, timers } = &mut self.state;
+            let group = Group { values: row.to_vec(), ..Group::new(Stamp::deadline(due.unwrap_or(at.now))) };
+            let id = groups.insert_new(key, group)?;
+            due.iter().for_each(|_| timers.set(groups[id].timer, groups.key(id), id));
+        }
+        Some(())
+    }
+
+    fn index(&mut self, part: usize) {
+        self.state.groups.index_by(part, self.plan.group.len());
+    }
+
+    fn remove(&mut self, keys: Keys<'_>) {
+        let State { groups, timers } = &mut self.state;
+        for id in groups.select(keys) {
+            timers.cancel(groups[id].timer, groups.key(id), id);
+            groups.remove(id);
         }
     }
 }

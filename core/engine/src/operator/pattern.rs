@@ -140,6 +140,15 @@ impl<'a> Binding<'a> {
     }
 }
 
+/// The deadlines that an event with these roles starts: the ends of the scopes that a match may wait for.
+pub(crate) fn deadlines(plan: &Pattern, time: i64, roles: u64) -> impl Iterator<Item = i64> {
+    plan.paths.iter().flat_map(move |path| {
+        // No candidate outlasts the outermost scope.
+        let scopes = path.waits.iter().flatten().filter(|scope| scope.us <= plan.scope_us);
+        scopes.filter(move |scope| roles & 1 << path.steps[scope.first] != 0).map(move |scope| time + scope.us)
+    })
+}
+
 /// How many rows would come if the clock ran on without an event. `complete` is given a copy of a key's state at each of
 /// the `deadlines` that the key waits for, in turn, as the end of a run.
 pub(crate) fn count_pending<T: Clone>(

@@ -6,8 +6,10 @@ use eddyline_lang::plan;
 use eddyline_types::data::{Frame, Rows};
 use eddyline_types::value::Value;
 
-use super::{Context, LimitExceeded, Operator, Stateful, Usage};
-use crate::state::{KeyColumns, Keyed, bytes, decode, encode};
+use super::{Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Usage};
+use crate::snapshot;
+use crate::state::Keys;
+use crate::state::{KeyColumns, Keyed, bytes};
 
 pub(crate) struct Prev {
     plan: plan::Prev,
@@ -45,17 +47,34 @@ impl Operator for Prev {
 }
 
 impl Stateful for Prev {
-    fn save(&self) -> Vec<u8> {
-        encode(&self.groups)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        decode(&mut self.groups, saved)
-    }
-
     fn usage(&self) -> Usage {
         let values: usize = self.groups.iter().flat_map(|(_, queues)| queues).map(VecDeque::len).sum();
         let bytes = self.groups.bytes(0) + values as u64 * bytes::VALUE;
         Usage { bytes, keys: self.groups.len() as u64, ..Usage::default() }
+    }
+}
+
+impl Persistent for Prev {
+    fn save(&self, keys: Keys<'_>) -> snapshot::State {
+        let lag = |queue: &VecDeque<Value>| queue.iter().cloned().collect();
+        snapshot::State::Prev(self.groups.save(keys, |queues| queues.iter().map(lag).collect()))
+    }
+
+    fn restore(&mut self, state: &snapshot::State, _: Restoring<'_>) -> Option<()> {
+        let snapshot::State::Prev(groups) = state else { return None };
+        for (key, lags) in groups {
+            let queues = lags.iter().zip(&self.plan.lags);
+            let queues = queues.map(|(values, &(_, lag))| (values.len() as u64 <= lag).then(|| values.to_vec().into()));
+            self.groups.insert_new(key, queues.collect::<Option<_>>()?)?;
+        }
+        Some(())
+    }
+
+    fn index(&mut self, part: usize) {
+        self.groups.index_by(part, self.plan.group.len());
+    }
+
+    fn remove(&mut self, keys: Keys<'_>) {
+        self.groups.select(keys).into_iter().for_each(|id| _ = self.groups.remove(id));
     }
 }

@@ -4,7 +4,9 @@ use eddyline_lang::expr::{Expr, Vector};
 use eddyline_lang::plan::{self, Condition};
 use eddyline_types::data::{Column, Frame, Rows};
 
-use super::{Context, LimitExceeded, Operator, Stateful, Usage};
+use super::{Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Usage};
+use crate::snapshot;
+use crate::state::Keys;
 
 pub(crate) struct Select {
     filter: Option<Vector>,
@@ -84,15 +86,18 @@ impl Operator for Select {
 }
 
 impl Stateful for Select {
-    fn save(&self) -> Vec<u8> {
-        Vec::new()
-    }
-
-    fn restore(&mut self, _: &[u8]) -> postcard::Result<()> {
-        Ok(())
-    }
-
     fn usage(&self) -> Usage {
         Usage::default()
+    }
+}
+
+/// It holds no rows.
+impl Persistent for Select {
+    fn save(&self, _: Keys<'_>) -> snapshot::State {
+        snapshot::State::Rows(Vec::new())
+    }
+
+    fn restore(&mut self, _: &snapshot::State, _: Restoring<'_>) -> Option<()> {
+        Some(())
     }
 }

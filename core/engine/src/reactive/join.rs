@@ -10,8 +10,9 @@ use smallvec::SmallVec;
 
 use super::indexed_rows::{IndexedRows, index_key};
 use super::route::{Visit, routes};
-use crate::operator::{Context, LimitExceeded, Operator, Stateful, Store, Usage};
-use crate::state::{decoded, encode};
+use crate::operator::{Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Store, Usage};
+use crate::snapshot::State;
+use crate::state::Keys;
 
 pub(crate) struct Join {
     plan: plan::Join,
@@ -174,17 +175,20 @@ impl Operator for Join {
 }
 
 impl Stateful for Join {
-    fn save(&self) -> Vec<u8> {
-        encode(&(self.arrivals, self.sides.iter().map(IndexedRows::save).collect::<Vec<_>>()))
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        let sides: Vec<&[u8]>;
-        (self.arrivals, sides) = decoded(saved)?;
-        self.sides.iter_mut().zip(sides).try_for_each(|(held, saved)| held.restore(saved))
-    }
-
     fn usage(&self) -> Usage {
         self.sides.iter().map(IndexedRows::usage).sum()
+    }
+}
+
+impl Persistent for Join {
+    fn save(&self, keys: Keys<'_>) -> State {
+        State::rows(keys, || self.sides.iter().map(IndexedRows::save_rows).collect())
+    }
+
+    fn restore(&mut self, state: &State, at: Restoring<'_>) -> Option<()> {
+        let State::Rows(saved) = state else { return None };
+        // Only the order of arrivals within a side matters, and that new rows come after them all.
+        self.arrivals += saved.iter().map(|side| side.times.len() as u64).sum::<u64>();
+        self.sides.iter_mut().zip(saved).try_for_each(|(side, saved)| side.restore_rows(saved, at))
     }
 }

@@ -1,25 +1,24 @@
 //! Slots in arrival order, in one list for each key. Adding a slot and removing any are O(1); an empty list is freed.
 
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
-use crate::state::{Keyed, bytes};
+use crate::state::{Keyed, Keys, bytes};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Lists {
     lists: Keyed<List>,
     /// By slot.
     links: Vec<Link>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct List {
     first: Option<u32>,
     last: Option<u32>,
     pushed: u64,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 struct Link {
     list: u32,
     older: Option<u32>,
@@ -41,6 +40,31 @@ impl Lists {
             self.links[last as usize].newer = Some(slot);
         }
         *list.first.get_or_insert(slot)
+    }
+
+    /// [`Lists::push`] for a saved slot after which `newer` others have been pushed. A list is restored oldest first.
+    /// `None` if the slot is not newer than the list's last.
+    pub fn restore(&mut self, key: &[Value], slot: u32, newer: u64) -> Option<()> {
+        self.push(key, slot);
+        let Link { list: id, older, .. } = self.links[slot as usize];
+        let pushed = older.map_or(newer + 1, |_| self.lists[id].pushed - 1);
+        self.lists[id].pushed = pushed;
+        self.links[slot as usize].ordinal = pushed.checked_sub(newer)?;
+        older.is_none_or(|older| self.pushed_since(older) > newer).then_some(())
+    }
+
+    pub fn key(&self, slot: u32) -> &[Value] {
+        self.lists.key(self.links[slot as usize].list)
+    }
+
+    pub fn index_by(&mut self, part: usize, parts: usize) {
+        self.lists.index_by(part, parts);
+    }
+
+    /// The slots of these keys.
+    pub fn select(&self, keys: Keys<'_>) -> impl Iterator<Item = u32> + use<'_> {
+        let slots = |id| std::iter::successors(self.lists[id].first, |&slot| self.links[slot as usize].newer);
+        self.lists.select(keys).into_iter().flat_map(slots)
     }
 
     pub fn remove(&mut self, slot: u32) {

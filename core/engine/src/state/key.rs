@@ -6,11 +6,10 @@ use std::ops::Deref;
 use eddyline_types::data::{Cells, Frame};
 use eddyline_types::value::Value;
 use foldhash::fast::FixedState;
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 /// No larger than a value. The keys of one table have one length, so they order part by part.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Key {
     One(Value),
     Other(Box<[Value]>),
@@ -32,6 +31,14 @@ impl Deref for Key {
             Key::Other(parts) => parts,
         }
     }
+}
+
+/// The keys that an operation on saved state is about.
+#[derive(Clone, Copy)]
+pub(crate) enum Keys<'a> {
+    All,
+    /// Those that have one of these distinct values in the field that the rules split by.
+    Only(&'a [Value]),
 }
 
 /// The columns of a frame that make up a key.

@@ -2,17 +2,17 @@
 //!
 //! Ids and hash order depend on history and platform, so neither may reach the output: use [`Keyed::sort`].
 
+use std::collections::BTreeSet;
 use std::hint::black_box;
 use std::ops::{Index, IndexMut};
 
 use eddyline_types::data::Cells;
 use eddyline_types::value::{Text, Value};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::ids::Ids;
 use super::key::{hash, same, same_text};
 use super::recent::{self, Packed, Recent};
-use super::{Key, KeyColumns, Paged, bytes};
+use super::{Key, KeyColumns, Keys, Paged, bytes};
 
 /// In place of an id: the key is not there.
 pub(crate) const ABSENT: u32 = u32::MAX;
@@ -27,11 +27,25 @@ pub(crate) struct Keyed<T> {
     ids: Ids,
     /// Only for keys that are one text.
     recent: Recent,
+    by_part: Option<Box<PartIndex>>,
+}
+
+/// The ids of keys with several parts, by the value of one part.
+#[derive(Clone, Debug)]
+struct PartIndex {
+    part: usize,
+    ids: BTreeSet<(Value, u32)>,
 }
 
 impl<T> Default for Keyed<T> {
     fn default() -> Keyed<T> {
-        Keyed { entries: Paged::default(), free: Vec::new(), ids: Ids::default(), recent: Recent::default() }
+        Keyed {
+            entries: Paged::default(),
+            free: Vec::new(),
+            ids: Ids::default(),
+            recent: Recent::default(),
+            by_part: None,
+        }
     }
 }
 
@@ -140,13 +154,24 @@ impl<T> Keyed<T> {
         });
         self.entries[id as usize] = Some((key.into(), state));
         self.ids.insert(hash(key), id);
+        if let Some(index) = &mut self.by_part {
+            index.ids.insert((key[index.part].clone(), id));
+        }
         id
+    }
+
+    /// [`Keyed::insert`] for a key from saved state. `None` if the key is there already.
+    pub fn insert_new(&mut self, key: &[Value], state: T) -> Option<u32> {
+        self.find(key).is_none().then(|| self.insert(key, state))
     }
 
     pub fn remove(&mut self, id: u32) -> T {
         let (key, state) = self.entries[id as usize].take().expect("the id is in use");
         self.ids.remove(hash(&key), id);
         self.free.push(id);
+        if let Some(index) = &mut self.by_part {
+            index.ids.remove(&(key[index.part].clone(), id));
+        }
         if let Key::One(Value::Text(text)) = &key {
             self.recent.forget(text);
         }
@@ -170,6 +195,33 @@ impl<T> Keyed<T> {
     /// In no order.
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         (0..).zip(self.entries.iter()).filter_map(|(id, entry)| Some((id, &entry.as_ref()?.1)))
+    }
+
+    /// Makes [`Keys::Only`] refer to one part of keys that have so many `parts`. The first call visits every key.
+    pub fn index_by(&mut self, part: usize, parts: usize) {
+        if parts > 1 && self.by_part.is_none() {
+            let ids = self.iter().map(|(id, _)| (self.key(id)[part].clone(), id)).collect();
+            self.by_part = Some(PartIndex { part, ids }.into());
+        }
+    }
+
+    /// The ids of these keys, ascending. [`Keys::Only`] needs [`Keyed::index_by`].
+    pub fn select(&self, keys: Keys<'_>) -> Vec<u32> {
+        let Keys::Only(values) = keys else { return self.iter().map(|(id, _)| id).collect() };
+        let mut ids = Vec::new();
+        for value in values {
+            match &self.by_part {
+                Some(index) => ids.extend(index.ids.range((value.clone(), 0)..(value.clone(), ABSENT)).map(|it| it.1)),
+                None => ids.extend(self.find(std::slice::from_ref(value))),
+            }
+        }
+        ids.sort_unstable();
+        ids
+    }
+
+    /// Each of these keys, with what `save` makes of its state.
+    pub fn save<K: for<'k> From<&'k [Value]>, S>(&self, keys: Keys<'_>, save: impl Fn(&T) -> S) -> Vec<(K, S)> {
+        self.select(keys).into_iter().map(|id| (self.key(id)[..].into(), save(&self[id]))).collect()
     }
 
     /// Puts ids in ascending order of their keys.
@@ -220,26 +272,6 @@ impl<T> IndexMut<u32> for Keyed<T> {
     }
 }
 
-/// Saved as one optional entry for each id, so that a restored table is never larger than its bytes.
-impl<T: Serialize> Serialize for Keyed<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.entries.serialize(serializer)
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Keyed<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Keyed<T>, D::Error> {
-        let mut keyed = Keyed { entries: Paged::deserialize(deserializer)?, ..Keyed::default() };
-        for (id, entry) in (0..).zip(keyed.entries.iter()) {
-            match entry {
-                Some((key, _)) => keyed.ids.insert(hash(key), id),
-                None => keyed.free.push(id),
-            }
-        }
-        Ok(keyed)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -255,7 +287,6 @@ mod tests {
         }
         (0..texts.len() as u32).step_by(2).for_each(|id| keyed.remove(id));
         assert!((0..).zip(&texts[..1000]).all(|(id, text)| keyed.find_text(text) == (id % 2 == 1).then_some(id)));
-        let keyed: Keyed<()> = postcard::from_bytes(&crate::state::encode(&keyed)).unwrap();
         assert_eq!(keyed.len(), texts.len() / 2);
         for (id, text) in (0..).zip(texts) {
             assert_eq!(keyed.find(&[Value::Text(text)]), (id % 2 == 1).then_some(id));

@@ -2,8 +2,6 @@
 
 use std::ops::{Index, IndexMut};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
 const PAGE: usize = 4096;
 
 #[derive(Clone, Debug)]
@@ -64,19 +62,5 @@ impl<T> IndexMut<usize> for Paged<T> {
     #[inline(always)]
     fn index_mut(&mut self, at: usize) -> &mut T {
         self.first.get_mut(at).unwrap_or_else(|| &mut self.rest[at / PAGE - 1][at % PAGE])
-    }
-}
-
-impl<T: Serialize> Serialize for Paged<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq((0..self.len()).map(|at| &self[at]))
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Paged<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Paged<T>, D::Error> {
-        let mut paged = Paged::default();
-        Vec::deserialize(deserializer)?.into_iter().for_each(|item| paged.push(item));
-        Ok(paged)
     }
 }

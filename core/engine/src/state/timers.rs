@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use eddyline_types::data::Stamp;
-use serde::{Deserialize, Serialize};
 
 use super::Key;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Timers(BTreeSet<(Stamp, Key, u32)>);
 
 impl Timers {

@@ -17,7 +17,6 @@
 
 mod calendar;
 mod debug_info;
-mod layout_hash;
 pub mod pattern;
 mod retention;
 pub mod split;
@@ -303,6 +302,15 @@ impl Empties {
 }
 
 impl Window {
+    /// The caps for which each row needs a count of the newer rows with its key. That is all of them, unless the only
+    /// one is on the group itself, where the oldest row simply leaves.
+    pub fn counted_caps(&self) -> &[Cap] {
+        match &self.keep {
+            Keep::Sliding(Retention { caps, .. }) if !matches!(&caps[..], [only] if only.key == self.group) => caps,
+            _ => &[],
+        }
+    }
+
     /// Whether a value still counts after its row has left. That is so for `time_avg` over a window whose start is set
     /// by the clock, which needs the value in force at that start. Such a window never frees a group.
     pub fn carries_over(&self) -> bool {

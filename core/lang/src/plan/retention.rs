@@ -46,6 +46,14 @@ impl Retention {
 }
 
 impl Expiry {
+    /// The earliest time of a row that leaves at this one.
+    pub fn earliest_leaving_at(&self, leaves: i64) -> i64 {
+        match self {
+            Expiry::After(us) => leaves - us,
+            Expiry::Clock(calendar) => calendar.bounds(leaves - 1).0.max(*eddyline_types::time::RANGE.start()),
+        }
+    }
+
     /// When a row of this time leaves. Later rows never leave earlier.
     #[inline]
     pub fn of(&self, time: i64) -> i64 {

@@ -22,6 +22,8 @@ pub struct Splitting {
     pub fields: Vec<Option<usize>>,
     /// For each query that writes an output, the column by which its clock-driven rows merge, if it gives any.
     pub orders: Vec<Option<usize>>,
+    /// For each stage of each query, which part of its key is the field, if it has a key.
+    pub key_parts: Vec<Vec<Option<usize>>>,
 }
 
 /// What is known of the rows between two stages.
@@ -40,17 +42,21 @@ impl Plan {
         let inputs = self.streams.iter().filter(|stream| stream.kind == StreamKind::Input);
         let names = inputs.flat_map(|stream| &stream.fields).map(|field| &field.name);
         let names = names.filter(|name| !hidden::ALL.contains(&name.text.as_str())).map(Some);
-        [None].into_iter().chain(names).filter(|_| !self.lockstep).find_map(|name| self.split_by(name))
+        // A named window remembers its rows in one order across all keys, for queries that are added later.
+        let may_split = !self.lockstep && self.named_windows.is_empty();
+        [None].into_iter().chain(names).filter(|_| may_split).find_map(|name| self.split_by(name))
     }
 
     fn split_by(&self, name: Option<&Name>) -> Option<Splitting> {
         let position = |fields: &[super::Field]| fields.iter().position(|it| name.is_some_and(|name| it.name == *name));
         let fields: Vec<_> =
             self.streams.iter().map(|it| position(&it.fields).filter(|_| it.kind == StreamKind::Input)).collect();
-        let (mut flows, mut orders) = (Vec::new(), Vec::new());
+        let (mut flows, mut orders, mut key_parts) = (Vec::new(), Vec::new(), Vec::new());
         for query in &self.queries {
             let start = self.input(query, &fields, &flows)?;
+            let mut parts = Vec::new();
             let flow = query.stages.iter().try_fold(start, |flow, stage| {
+                parts.push(flow.key_part(&stage.operation));
                 let mut flow = self.stage(query, &stage.operation, flow)?;
                 flow.is_key.resize(stage.width, false);
                 Some(flow)
@@ -63,8 +69,9 @@ impl Plan {
                 });
             }
             flows.push(flow);
+            key_parts.push(parts);
         }
-        Some(Splitting { name: name.cloned(), fields, orders })
+        Some(Splitting { name: name.cloned(), fields, orders, key_parts })
     }
 
     fn input(&self, query: &Query, fields: &[Option<usize>], flows: &[KeyFlow]) -> Option<KeyFlow> {
@@ -121,7 +128,8 @@ impl Plan {
                 let sorts_by_key = starts_with_key(&window.group);
                 match &window.keep {
                     Keep::Sliding(retention) => {
-                        let splits = has_key(&window.group) && retention.caps.iter().all(|cap| has_key(&cap.key));
+                        let column = window.group[flow.key_part(operation)?];
+                        let splits = retention.caps.iter().all(|cap| cap.key.contains(&column));
                         let is_ordered = !window.reports_losses || (sorts_by_key && !at_instant_ends);
                         let at_instant_ends = at_instant_ends || window.reports_losses;
                         (splits && is_ordered).then_some(KeyFlow { is_key, at_deadlines, at_instant_ends })
@@ -141,7 +149,7 @@ impl Plan {
                 matches!((streams.next(), streams.next()), (Some((_, side)), None) if side.retention.is_none())
                     .then_some(flow)
             }
-            Operation::Pattern(pattern) => flow.through(pattern),
+            Operation::Pattern(pattern) => flow.key_part(operation).and_then(|part| flow.through(pattern, part)),
             Operation::Alert(alert) => {
                 let holds = alert.raise.duration_us != 0 || alert.clear.duration_us != 0;
                 let splits =
@@ -172,9 +180,25 @@ impl KeyFlow {
         self.at_deadlines || self.at_instant_ends
     }
 
-    fn through(self, pattern: &Pattern) -> Option<KeyFlow> {
-        let parts = pattern.keyed_streams.first()?.key.len();
-        let part = (0..parts).find(|&part| pattern.keyed_streams.iter().all(|stream| self.is_key[stream.key[part]]))?;
+    /// The first part of an operation's key that holds the value of the field.
+    fn key_part(&self, operation: &Operation) -> Option<usize> {
+        let group = match operation {
+            Operation::Select(_) | Operation::Join(_) => return None,
+            Operation::Pattern(pattern) => {
+                let streams = &pattern.keyed_streams;
+                let is_key = |&part: &usize| streams.iter().all(|stream| self.is_key[stream.key[part]]);
+                return (0..streams.first()?.key.len()).find(is_key);
+            }
+            Operation::Prev(prev) => &prev.group,
+            Operation::Window(window) => &window.group,
+            Operation::Alert(alert) => &alert.group,
+            Operation::Output(output) => &output.group,
+        };
+        group.iter().position(|&column| self.is_key[column])
+    }
+
+    /// `part` is the part of the pattern's key that holds the field.
+    fn through(self, pattern: &Pattern, part: usize) -> Option<KeyFlow> {
         let waits = pattern.paths.iter().any(|path| !path.waits.is_empty());
         let is_key = |&(source, slot): &(usize, usize)| {
             let has_source = |steps: &[usize]| steps.iter().any(|&role| pattern.roles[role].source == source);

@@ -3,9 +3,8 @@
 use eddyline_lang::plan::pattern::Consumption;
 use eddyline_types::data::Stamp;
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Event {
     pub stamp: Stamp,
     /// The set of roles whose filters it passes.

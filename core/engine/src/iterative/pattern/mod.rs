@@ -8,19 +8,19 @@ pub(crate) mod attempt;
 mod candidate;
 mod event;
 mod search;
+mod snapshot;
 
 use std::collections::VecDeque;
 
 use eddyline_lang::plan::pattern::{self as plan, Consumption, Selection};
 use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use self::candidate::Matcher;
 pub(crate) use self::event::{Event, used_up};
-use crate::operator::pattern::{RoleFilter, count_pending};
+use crate::operator::pattern::{self, RoleFilter, count_pending};
 use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
-use crate::state::{Keyed, Timers, bytes, decode, encode};
+use crate::state::{ExpiryQueue, Keyed, Timers, bytes};
 
 pub(crate) struct Pattern {
     plan: plan::Pattern,
@@ -28,16 +28,16 @@ pub(crate) struct Pattern {
     state: State,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct State {
     keys: Keyed<KeyEvents>,
     /// Each moment at which a scope that is waited for may end.
     deadlines: Timers,
     /// The time and key of every event within the horizon, oldest first.
-    arrivals: VecDeque<(i64, u32)>,
+    arrivals: ExpiryQueue,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 struct KeyEvents {
     events: VecDeque<Event>,
     /// How many earlier events `RESET` has dropped that still have an entry in [`State::arrivals`].
@@ -92,7 +92,9 @@ impl Pattern {
         while let Some((due, id)) = deadlines.pop_if(|due, _| due <= to) {
             keys[id].complete(&self.plan, due, true, cx, out)?;
         }
-        while let Some((_, id)) = arrivals.pop_front_if(|(time, _)| *time + self.plan.horizon_us <= to.time) {
+        let too_old = to.time - self.plan.horizon_us;
+        arrivals.prepare(too_old);
+        while let Some(id) = arrivals.pop_until(too_old) {
             let held = &mut keys[id];
             match held.forgotten {
                 0 => drop(held.events.pop_front()),
@@ -108,17 +110,12 @@ impl Pattern {
     fn admit(&mut self, key: &[Value], event: Event, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         let (plan, State { keys, deadlines, arrivals }) = (&self.plan, &mut self.state);
         let (id, stamp) = (keys.intern(key), event.stamp);
-        for path in &plan.paths {
-            // No candidate outlasts the outermost scope.
-            for scope in path.waits.iter().flatten().filter(|scope| scope.us <= plan.scope_us) {
-                if event.fits(path.steps[scope.first]) {
-                    deadlines.set(Stamp::deadline(stamp.time + scope.us), keys.key(id), id);
-                }
-            }
+        for due in pattern::deadlines(plan, stamp.time, event.roles) {
+            deadlines.set(Stamp::deadline(due), keys.key(id), id);
         }
         cx.env.touch(1);
         keys[id].events.push_back(event);
-        arrivals.push_back((stamp.time, id));
+        arrivals.push(stamp.time, id);
         cx.check(LimitExceeded::Keys, keys.len())?;
         cx.check(LimitExceeded::PartialMatches, arrivals.len())?;
         keys[id].complete(plan, stamp, false, cx, out)
@@ -148,14 +145,6 @@ impl Operator for Pattern {
 }
 
 impl Stateful for Pattern {
-    fn save(&self) -> Vec<u8> {
-        encode(&self.state)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        decode(&mut self.state, saved)
-    }
-
     fn usage(&self) -> Usage {
         let State { keys, deadlines, arrivals } = &self.state;
         let rows: u64 = keys.iter().map(|(_, held)| held.events.len() as u64).sum();

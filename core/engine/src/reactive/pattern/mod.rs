@@ -11,17 +11,17 @@ mod matcher;
 mod net;
 mod positions;
 mod search;
+mod snapshot;
 mod trail;
 
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
 use eddyline_lang::expr::select;
 use eddyline_lang::plan::pattern::{self as plan, KeyedStream, Path};
 use eddyline_types::data::{Cells, Frame, Rows, Stamp};
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use self::candidate::Candidate;
 use self::matcher::Matcher;
@@ -30,7 +30,7 @@ use self::positions::Positions;
 use self::trail::Trail;
 use crate::operator::pattern::{Arrival, EventKey, RoleFilter, count_pending};
 use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
-use crate::state::{Keyed, bytes, decode, encode};
+use crate::state::{Keyed, bytes};
 
 /// One path's part of a key's trail, at one moment.
 #[derive(Clone, Copy)]
@@ -68,12 +68,18 @@ pub(crate) struct Pattern {
     rows: Vec<u32>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct State {
     trails: Keyed<Trail>,
     /// For each length of wait, the deadlines with their keys. They are set in the order that they fall.
     deadlines: Vec<VecDeque<(i64, u32)>>,
-    /// For each key, a time at which it may have gone idle. A busy key drops its old events as new ones come.
+    /// The deadlines of keys that were restored, which would belong in the middle of those queues.
+    ///
+    /// The deadlines of a key that has been taken out stay until they fall. Its id is then free, or another key's, for
+    /// which a deadline too many finds nothing to do.
+    restored_deadlines: BTreeSet<(i64, u32)>,
+    /// For each key, a time at which it may have gone idle. A busy key drops its old events as new ones come. An entry
+    /// is stale unless it is its trail's [`Trail::review`].
     reviews: BinaryHeap<Reverse<(i64, u32)>>,
     held: usize,
 }
@@ -81,7 +87,11 @@ struct State {
 impl State {
     #[inline]
     fn next_deadline(&self) -> Option<i64> {
-        self.deadlines.iter().filter_map(|queue| Some(queue.front()?.0)).min()
+        let queued = self.deadlines.iter().filter_map(|queue| Some(queue.front()?.0)).min();
+        if self.restored_deadlines.is_empty() {
+            return queued;
+        }
+        self.restored_deadlines.first().map(|&(time, _)| time).into_iter().chain(queued).min()
     }
 }
 
@@ -112,6 +122,10 @@ impl Pattern {
         let (State { trails, reviews, held, .. }, horizon_us) = (&mut self.state, self.net.plan.horizon_us);
         while let Some(mut next) = reviews.peek_mut().filter(|next| next.0.0 <= now) {
             let Reverse((time, id)) = *next;
+            if trails.get(id).is_none_or(|trail| trail.review != time) {
+                PeekMut::pop(next);
+                continue;
+            }
             let trail = &mut trails[id];
             *held -= trail.len();
             if trail.newest + horizon_us <= time {
@@ -120,17 +134,22 @@ impl Pattern {
             } else {
                 trail.forget(trail.at(time - horizon_us + 1));
                 *held += trail.len();
-                *next = Reverse((trail.newest + horizon_us, id));
+                trail.review = trail.newest + horizon_us;
+                *next = Reverse((trail.review, id));
             }
         }
         Ok(())
     }
 
     fn reach_deadline(&mut self, time: i64, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
-        let Pattern { net, state: State { trails, deadlines, held, .. }, found, due, .. } = self;
+        let Pattern { net, state: State { trails, deadlines, restored_deadlines, held, .. }, found, due, .. } = self;
         for queue in deadlines {
             due.extend(std::iter::from_fn(|| queue.pop_front_if(|(other, _)| *other == time)).map(|(_, id)| id));
         }
+        while restored_deadlines.first().is_some_and(|&(other, _)| other == time) {
+            due.extend(restored_deadlines.pop_first().map(|(_, id)| id));
+        }
+        due.retain(|&id| trails.get(id).is_some());
         trails.sort(due);
         due.dedup();
         for id in due.drain(..) {
@@ -162,8 +181,8 @@ impl Pattern {
             Some(id) => (roles != 0 || net.is_strict()).then_some(id),
             None if roles & net.openers == 0 => None,
             None => {
-                let id = trails.insert(&key(), Trail::new(net.sets(), net.plan.kept.len(), stamp.time));
-                reviews.push(Reverse((stamp.time + net.plan.horizon_us, id)));
+                let id = trails.insert(&key(), Trail::new(net, stamp.time));
+                reviews.push(Reverse((trails[id].review, id)));
                 Some(id)
             }
         }
@@ -230,25 +249,18 @@ impl Operator for Pattern {
 }
 
 impl Stateful for Pattern {
-    fn save(&self) -> Vec<u8> {
-        encode(&self.state)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        decode(&mut self.state, saved)
-    }
-
     fn usage(&self) -> Usage {
-        let State { trails, deadlines, held, .. } = &self.state;
+        let State { trails, deadlines, restored_deadlines, held, .. } = &self.state;
         let state_bytes = trails.iter().map(|(_, trail)| trail.bytes()).sum::<u64>();
-        let waiting: usize = deadlines.iter().map(VecDeque::len).sum();
+        let waiting = restored_deadlines.len() + deadlines.iter().map(VecDeque::len).sum::<usize>();
         let bytes = trails.bytes(2 * bytes::WORD) + state_bytes + waiting as u64 * 2 * bytes::WORD;
         Usage { rows: *held as u64, bytes, keys: trails.len() as u64 }
     }
 
     fn pending(&self) -> u64 {
-        let (net, State { trails, deadlines, .. }) = (&self.net, &self.state);
-        let waiting = deadlines.iter().flatten().map(|&(time, id)| (id, Stamp::deadline(time))).collect();
+        let (net, State { trails, deadlines, restored_deadlines, .. }) = (&self.net, &self.state);
+        let waiting = deadlines.iter().flatten().chain(restored_deadlines).filter(|(_, id)| trails.get(*id).is_some());
+        let waiting = waiting.map(|&(time, id)| (id, Stamp::deadline(time))).collect();
         count_pending(&net.plan, trails, waiting, |trail, cx, out| {
             Matcher { net, trail, stamp: cx.until, cx, found: &mut Vec::new() }.reach_deadline(out)
         })

@@ -5,10 +5,8 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
 /// Each word's number, and its bits.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(super) struct Positions(VecDeque<(u64, u64)>);
 
 #[inline]
@@ -71,6 +69,14 @@ impl Positions {
             0 => self.0.get(place + 1).copied().map(lowest),
             bits => Some(lowest((word, bits))),
         }
+    }
+
+    /// Ascending.
+    pub fn iter(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().flat_map(|&(word, bits)| {
+            let without_lowest = |bits: &u64| Some(bits & (bits - 1)).filter(|&rest| rest != 0);
+            std::iter::successors(Some(bits), without_lowest).map(move |bits| lowest((word, bits)))
+        })
     }
 
     /// The greatest position that is less than `end`.

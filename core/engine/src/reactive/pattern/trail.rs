@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
+use super::net::Net;
 use super::positions::Positions;
 use crate::state::bytes;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Trail {
     /// The position of the oldest event held.
     first: u64,
@@ -20,13 +20,16 @@ pub(super) struct Trail {
     spent: usize,
     /// The time of the newest event, even if it has been forgotten.
     pub newest: i64,
+    /// When to look next at whether the key has gone idle.
+    pub review: i64,
     pub sets: Box<[Positions]>,
 }
 
 impl Trail {
-    pub fn new(sets: usize, width: usize, now: i64) -> Trail {
-        let sets = vec![Positions::default(); sets].into();
-        Trail { first: 0, events: VecDeque::new(), values: Vec::new(), width, spent: 0, newest: now, sets }
+    pub fn new(net: &Net, now: i64) -> Trail {
+        let sets = vec![Positions::default(); net.sets()].into();
+        let (width, review) = (net.plan.kept.len(), now + net.plan.horizon_us);
+        Trail { first: 0, events: VecDeque::new(), values: Vec::new(), width, spent: 0, newest: now, review, sets }
     }
 
     #[inline]

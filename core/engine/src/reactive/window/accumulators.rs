@@ -13,7 +13,8 @@ use eddyline_types::data::{Column, Frame};
 
 use super::journal::{Change, Journal};
 use crate::aggregate::{Accumulation, Accumulator, Args, Arrival, Leaving, Reader, Visitor};
-use crate::state::{Paged, decode, encode};
+use crate::snapshot::{self, AccumulatorWriter, Ordinals};
+use crate::state::Paged;
 
 /// With more groups than this, most changes would wait for memory.
 const GROUPS_IN_CACHE: usize = 1 << 14;
@@ -50,8 +51,14 @@ pub(super) trait GroupAccumulators: Send {
     /// Writes each reading to its empty column: for the listed reports under a screen, and otherwise for all.
     fn write(&mut self, reports: Option<&[u32]>, out: &mut [Column]);
 
-    fn save(&self) -> Vec<u8>;
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()>;
+    fn save(&self, group: u32, ordinals: Ordinals<'_>) -> snapshot::Accumulator;
+
+    /// Fills an empty group that has `rows` rows, whose ordinals are their positions. `None` if the state is damaged.
+    fn restore(&mut self, group: u32, saved: &snapshot::Accumulator, rows: u64) -> Option<()>;
+
+    /// Forgets all of a group, even a value that would outlast its rows.
+    fn forget(&mut self, group: u32);
+
     fn bytes(&self, group: u32) -> u64;
 }
 
@@ -202,12 +209,24 @@ impl<A: Accumulator> GroupAccumulators for Typed<A> {
         }
     }
 
-    fn save(&self) -> Vec<u8> {
-        encode(&self.groups)
+    fn save(&self, group: u32, ordinals: Ordinals<'_>) -> snapshot::Accumulator {
+        let mut out = AccumulatorWriter::new(ordinals);
+        self.groups[group as usize].save(&mut out);
+        out.saved
     }
 
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        decode(&mut self.groups, saved)
+    fn restore(&mut self, group: u32, saved: &snapshot::Accumulator, rows: u64) -> Option<()> {
+        self.groups.pad(group as usize + 1);
+        let (state, leaving) = (&mut self.groups[group as usize], self.leaving);
+        if !saved.arguments.is_empty() {
+            let args = Args::from_columns(&self.plan, saved.arguments.iter().map(snapshot::Column::cells))?;
+            saved.rows().for_each(|(row, ordinal)| state.add(&args, Arrival { row, ordinal, leaving }));
+        }
+        state.restore(saved, rows, leaving).filter(|()| saved.totals.is_none() || leaving == Leaving::Never)
+    }
+
+    fn forget(&mut self, group: u32) {
+        self.groups[group as usize] = A::default();
     }
 
     fn bytes(&self, group: u32) -> u64 {

@@ -2,21 +2,30 @@
 
 use eddyline_lang::plan::{Calendar, Keep};
 use eddyline_types::data::{Frame, Stamp};
-use serde::{Deserialize, Serialize};
 
 use super::journal::ChangeWriter;
+use super::journal::Group;
+use super::waiting::Waiting;
 use crate::operator::LimitExceeded;
-use crate::state::{Paged, Timers};
+use crate::state::{Keyed, Paged, Timers};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Batches {
     /// The [start, end) of the clock batch that will report, and the groups that it will report.
-    open: Option<(i64, i64)>,
-    filling: Vec<u32>,
+    pub open: Option<(i64, i64)>,
+    pub filling: Waiting,
     /// For each session, a time no later than its end.
-    sessions: Timers,
-    /// By group, the time of its session's newest row.
-    newest: Paged<i64>,
+    pub sessions: Timers,
+    /// By group.
+    pub ends: Paged<SessionEnd>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct SessionEnd {
+    /// When the session ends, unless another row comes.
+    pub due: i64,
+    /// The time of its entry in [`Batches::sessions`].
+    pub timer: i64,
 }
 
 impl Batches {
@@ -49,9 +58,9 @@ impl Batches {
             }
         }
         if writer.cx.flush {
-            self.filling.extend(writer.groups.iter().filter(|(_, group)| group.held > 0).map(|(id, _)| id));
-            writer.groups.sort(&mut self.filling);
-            self.filling.drain(..).for_each(|id| close(id, writer.cx.until, writer));
+            let mut partial: Vec<u32> = writer.groups.iter().filter(|(_, it)| it.held > 0).map(|(id, _)| id).collect();
+            writer.groups.sort(&mut partial);
+            partial.into_iter().for_each(|id| close(id, writer.cx.until, writer));
         }
     }
 
@@ -91,8 +100,9 @@ impl Batches {
         end: i64,
         writer: &mut ChangeWriter<'_, '_>,
     ) -> Result<(), LimitExceeded> {
-        writer.groups.sort(&mut self.filling);
-        self.filling.retain(|&id| writer.close_batch(id, end, start));
+        let filling = self.filling.ids(writer.groups, Group::is_in_batch);
+        writer.groups.sort(filling);
+        filling.retain(|&id| writer.close_batch(id, end, start));
         self.open = (!self.filling.is_empty()).then(|| calendar.bounds(end));
         // Only empty batches can give more reports than there were rows.
         writer.cx.check(LimitExceeded::EmittedRows, if self.open.is_some() { writer.journal.reports.len() } else { 0 })
@@ -104,29 +114,31 @@ impl Batches {
         rows: impl Iterator<Item = (usize, Stamp, u32)>,
         writer: &mut ChangeWriter<'_, '_>,
     ) {
-        self.newest.pad(writer.groups.capacity());
+        self.ends.pad(writer.groups.capacity());
         for (row, stamp, id) in rows {
-            self.close_sessions(gap, stamp, writer);
-            self.newest[id as usize] = stamp.time;
+            self.close_sessions(stamp, writer);
+            self.ends[id as usize].due = stamp.time + gap;
             if writer.add(id, row, stamp.time) == 0 {
-                self.sessions.set(Stamp::deadline(stamp.time + gap), writer.groups.key(id), id);
+                self.set_session_timer(id, writer.groups);
             }
         }
-        self.close_sessions(gap, writer.cx.until, writer);
+        self.close_sessions(writer.cx.until, writer);
     }
 
-    fn close_sessions(&mut self, gap: i64, until: Stamp, writer: &mut ChangeWriter<'_, '_>) {
+    fn close_sessions(&mut self, until: Stamp, writer: &mut ChangeWriter<'_, '_>) {
         while let Some((due, id)) = self.sessions.pop_if(|due, _| due <= until) {
-            match Stamp::deadline(self.newest[id as usize] + gap) {
-                end if end > due => self.sessions.set(end, writer.groups.key(id), id),
-                _ => close(id, due, writer),
+            if self.ends[id as usize].due > due.time {
+                self.set_session_timer(id, writer.groups);
+            } else {
+                close(id, due, writer);
             }
         }
     }
 
-    /// The groups that will report at a deadline.
-    pub fn closing(&self) -> impl Iterator<Item = u32> {
-        self.filling.iter().copied().chain(self.sessions.iter().map(|(_, id)| id))
+    pub fn set_session_timer(&mut self, id: u32, groups: &Keyed<Group>) {
+        let end = &mut self.ends[id as usize];
+        end.timer = end.due;
+        self.sessions.set(Stamp::deadline(end.due), groups.key(id), id);
     }
 
     pub fn next_due(&self) -> Option<Stamp> {

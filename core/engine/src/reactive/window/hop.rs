@@ -1,22 +1,21 @@
 //! The schedule of a hopping window: [T − length, T) at each multiple T of the period.
 
-use std::collections::VecDeque;
-
 use eddyline_lang::plan::{Calendar, Keep};
 use eddyline_types::data::{Frame, Stamp};
-use serde::{Deserialize, Serialize};
 
-use super::journal::ChangeWriter;
+use super::journal::{ChangeWriter, Group};
+use super::waiting::Waiting;
 use crate::operator::LimitExceeded;
+use crate::state::ExpiryQueue;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Hop {
     /// The time and group of every row.
-    rows: VecDeque<(i64, u32)>,
+    pub rows: ExpiryQueue,
     /// The groups that have rows, or report the next hop without any.
-    groups: Vec<u32>,
+    pub groups: Waiting,
     /// The next multiple of the period, while there are such groups.
-    tick: Option<i64>,
+    pub tick: Option<i64>,
 }
 
 impl Hop {
@@ -27,11 +26,12 @@ impl Hop {
         writer: &mut ChangeWriter<'_, '_>,
     ) -> Result<(), LimitExceeded> {
         let Keep::Hop { length, ref period } = writer.plan.keep else { return Ok(()) };
+        self.rows.prepare(i64::MIN);
         for (row, (stamp, &id)) in input.stamps.iter().zip(ids).enumerate() {
             let time = stamp.batch_time();
             self.pass(time, length, period, writer)?;
             self.tick.get_or_insert_with(|| period.bounds(time).1);
-            self.rows.push_back((time, id));
+            self.rows.push(time, id);
             if writer.join_batch(id, row, stamp.time) {
                 self.groups.push(id);
             }
@@ -48,11 +48,13 @@ impl Hop {
     ) -> Result<(), LimitExceeded> {
         while let Some(tick) = self.tick.filter(|&tick| tick <= now) {
             let start = period.before(tick, length);
-            while let Some((_, id)) = self.rows.pop_front_if(|(time, _)| *time < start) {
+            self.rows.prepare(start - 1);
+            while let Some(id) = self.rows.pop_until(start - 1) {
                 writer.remove(id, None);
             }
-            writer.groups.sort(&mut self.groups);
-            self.groups.retain(|&id| {
+            let groups = self.groups.ids(writer.groups, Group::is_in_batch);
+            writer.groups.sort(groups);
+            groups.retain(|&id| {
                 if writer.groups[id].held == 0 {
                     return writer.close_batch(id, tick, start);
                 }
@@ -65,13 +67,8 @@ impl Hop {
         Ok(())
     }
 
-    /// The group of each row that a later hop will hold.
-    pub fn closing(&self, keep: &Keep) -> impl Iterator<Item = u32> {
-        let start = self.tick.and_then(|tick| keep.start(tick)).unwrap_or(i64::MAX);
-        self.rows.iter().rev().take_while(move |&&(time, _)| time >= start).map(|&(_, id)| id)
-    }
-
     pub fn next_due(&self, keep: &Keep, ended: bool) -> Option<Stamp> {
-        self.tick.filter(|_| !ended || self.closing(keep).next().is_some()).map(Stamp::deadline)
+        // Once the input has ended, a hop reports only if it will hold a row.
+        self.tick.filter(|&tick| !ended || self.rows.latest() >= keep.start(tick)).map(Stamp::deadline)
     }
 }

@@ -3,13 +3,12 @@
 use eddyline_lang::plan::{self, Empties, Keep, WindowProperty};
 use eddyline_types::data::{Column, Stamp};
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use crate::aggregate::{Family, Leaving};
 use crate::operator::{Context, LimitExceeded};
 use crate::state::Keyed;
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Group {
     /// The ordinal of its next row.
     pub added: u64,
@@ -23,6 +22,11 @@ pub(super) struct Group {
 }
 
 impl Group {
+    /// Whether it reports when the open batch closes.
+    pub fn is_in_batch(&self) -> bool {
+        self.added > 0 || self.unsettled
+    }
+
     /// Counts a row and gives its ordinal.
     #[inline(always)]
     fn add(&mut self, time: i64) -> u64 {

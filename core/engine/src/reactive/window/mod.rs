@@ -6,18 +6,19 @@ mod batches;
 mod hop;
 mod journal;
 mod sliding;
+mod snapshot;
+mod waiting;
 
 use eddyline_lang::expr::{Bounds, Screen};
 use eddyline_lang::plan::{self, Keep};
 use eddyline_types::data::{Cells, Column, Frame, Rows, Stamp};
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use self::accumulators::GroupAccumulators;
 use self::journal::{Change, ChangeWriter, Group, Journal};
 use crate::aggregate::Leaving;
 use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
-use crate::state::{KeyColumns, Keyed, Paged, bytes, decoded, encode};
+use crate::state::{KeyColumns, Keyed, Paged, bytes};
 
 pub(crate) struct Window {
     plan: plan::Window,
@@ -31,7 +32,6 @@ pub(crate) struct Window {
     carried: Option<Vec<Column>>,
 }
 
-#[derive(Serialize, Deserialize)]
 struct State {
     groups: Keyed<Group>,
     schedule: Schedule,
@@ -41,11 +41,28 @@ struct State {
     held: u64,
 }
 
-#[derive(Serialize, Deserialize)]
 enum Schedule {
     Sliding(sliding::Sliding),
     Batches(batches::Batches),
     Hop(hop::Hop),
+}
+
+impl Schedule {
+    fn new(plan: &plan::Window) -> Schedule {
+        match &plan.keep {
+            Keep::Sliding(retention) => Schedule::Sliding(sliding::Sliding::new(retention, &plan.group)),
+            Keep::Hop { .. } => Schedule::Hop(hop::Hop::default()),
+            _ => Schedule::Batches(batches::Batches::default()),
+        }
+    }
+
+    fn leaving(&self) -> Leaving {
+        match self {
+            Schedule::Sliding(sliding) => sliding.leaving(),
+            Schedule::Hop(_) => Leaving::OldestFirst,
+            Schedule::Batches(_) => Leaving::Never,
+        }
+    }
 }
 
 /// With fewer reports than this, they are screened one by one.
@@ -76,15 +93,8 @@ impl Origin<'_> {
 
 impl Window {
     pub fn new(plan: &plan::Window) -> Window {
-        let (schedule, leaving) = match &plan.keep {
-            Keep::Sliding(retention) => {
-                let sliding = sliding::Sliding::new(retention, &plan.group);
-                let leaving = sliding.leaving();
-                (Schedule::Sliding(sliding), leaving)
-            }
-            Keep::Hop { .. } => (Schedule::Hop(hop::Hop::default()), Leaving::OldestFirst),
-            _ => (Schedule::Batches(batches::Batches::default()), Leaving::Never),
-        };
+        let schedule = Schedule::new(plan);
+        let leaving = schedule.leaving();
         let screen = plan.screen.as_ref().and_then(Screen::new);
         let reports_are_rows = matches!(plan.keep, Keep::Sliding(_)) && !plan.reports_losses;
         Window {
@@ -203,28 +213,9 @@ impl Operator for Window {
             Schedule::Hop(hop) => hop.next_due(&self.plan.keep, ended),
         }
     }
-
-    fn is_open_for(&self, tag: &Value) -> bool {
-        let is_its = |id: u32| self.state.groups.key(id).last() == Some(tag) && self.state.groups[id].held > 0;
-        match &self.state.schedule {
-            Schedule::Batches(batches) => batches.closing().any(is_its),
-            Schedule::Hop(hop) => hop.closing(&self.plan.keep).any(is_its),
-            Schedule::Sliding(_) => false,
-        }
-    }
 }
 
 impl Stateful for Window {
-    fn save(&self) -> Vec<u8> {
-        encode(&(&self.state, self.accumulators.iter().map(|accumulator| accumulator.save()).collect::<Vec<_>>()))
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        let accumulators: Vec<&[u8]>;
-        (self.state, accumulators) = decoded(saved)?;
-        self.accumulators.iter_mut().zip(accumulators).try_for_each(|(accumulator, saved)| accumulator.restore(saved))
-    }
-
     fn usage(&self) -> Usage {
         let State { groups, schedule, held, .. } = &self.state;
         let carried = self.carried.as_ref().map_or(0, Vec::len) as u64 * bytes::VALUE;

@@ -1,57 +1,66 @@
 //! The schedule of a sliding window: the newest n rows, (T − d, T], or any mix with `PER`.
 
-use std::collections::VecDeque;
-
 use eddyline_lang::plan::{Keep, Retention};
 use eddyline_types::data::{Frame, Stamp};
-use serde::{Deserialize, Serialize};
 
 use super::journal::ChangeWriter;
+use super::waiting::Waiting;
 use crate::aggregate::Leaving;
 use crate::reactive::retainer::Retainer;
-use crate::state::bytes;
+use crate::state::{ExpiryQueue, bytes};
 
-#[derive(Serialize, Deserialize)]
 pub(super) struct Sliding {
-    order: Order,
+    pub order: Order,
     /// Groups that have lost rows at one instant. Once it is over they report, if asked to, and the empty ones are freed.
-    unsettled: Vec<u32>,
-    instant: i64,
+    pub unsettled: Waiting,
+    pub instant: i64,
 }
 
 /// How the next row to leave is known.
-#[derive(Serialize, Deserialize)]
-enum Order {
+pub(super) enum Order {
     Never,
     /// A group's oldest leaves when it has more than this many.
     Count(u64),
     /// The expiry and group of every row.
-    Age(VecDeque<(i64, u32)>),
+    Age(ExpiryQueue),
     Mixed(Box<Mixed>),
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Mixed {
-    retainer: Retainer,
+pub(super) struct Mixed {
+    pub retainer: Retainer,
     /// By slot, the row's group and ordinal.
-    rows: Vec<(u32, u64)>,
-    free: Vec<u32>,
+    pub rows: Vec<(u32, u64)>,
+    pub free: Vec<u32>,
     oldest_first: bool,
+}
+
+impl Mixed {
+    /// Gives a slot to the row with this ordinal in this group.
+    #[inline]
+    pub fn allocate(&mut self, id: u32, ordinal: u64) -> u32 {
+        let slot = self.free.pop().unwrap_or(self.rows.len() as u32);
+        self.rows.resize(self.rows.len().max(slot as usize + 1), (0, 0));
+        self.rows[slot as usize] = (id, ordinal);
+        slot
+    }
 }
 
 impl Sliding {
     pub fn new(retention: &Retention, group: &[usize]) -> Sliding {
         let order = match (&retention.caps[..], &retention.expiry) {
             ([], None) => Order::Never,
-            ([], Some(_)) => Order::Age(VecDeque::new()),
+            ([], Some(_)) => Order::Age(ExpiryQueue::default()),
             ([cap], None) if cap.key == group => Order::Count(cap.rows),
             // A cap that does not split a group takes its oldest row.
             (caps, _) => {
                 let oldest_first = caps.iter().all(|cap| cap.key.iter().all(|column| group.contains(column)));
-                Order::Mixed(Mixed { oldest_first, ..Mixed::default() }.into())
+                Order::Mixed(
+                    Mixed { retainer: Retainer::new(retention), rows: Vec::new(), free: Vec::new(), oldest_first }
+                        .into(),
+                )
             }
         };
-        Sliding { order, unsettled: Vec::new(), instant: 0 }
+        Sliding { order, unsettled: Waiting::default(), instant: 0 }
     }
 
     pub fn leaving(&self) -> Leaving {
@@ -69,6 +78,9 @@ impl Sliding {
             Order::Count(most) => most,
             _ => {
                 let Keep::Sliding(retention) = &writer.plan.keep else { return };
+                if let Order::Age(queue) = &mut self.order {
+                    queue.prepare(writer.cx.until.time);
+                }
                 for (row, (&stamp, &id)) in rows {
                     self.pass(stamp, false, writer);
                     self.admit(retention, input, row, id, writer);
@@ -99,7 +111,7 @@ impl Sliding {
     ) {
         let time = input.stamps[row].time;
         match (&mut self.order, &retention.expiry) {
-            (Order::Age(queue), Some(expiry)) => queue.push_back((expiry.of(time), id)),
+            (Order::Age(queue), Some(expiry)) => queue.push(expiry.of(time), id),
             (Order::Mixed(_), _) => self.admit_mixed(retention, input, row, id, writer),
             _ => {}
         }
@@ -115,9 +127,7 @@ impl Sliding {
         writer: &mut ChangeWriter<'_, '_>,
     ) {
         let Order::Mixed(mixed) = &mut self.order else { return };
-        let slot = mixed.free.pop().unwrap_or(mixed.rows.len() as u32);
-        mixed.rows.resize(mixed.rows.len().max(slot as usize + 1), (0, 0));
-        mixed.rows[slot as usize] = (id, writer.groups[id].added);
+        let slot = mixed.allocate(id, writer.groups[id].added);
         let mut pushed_out = mixed.retainer.admit(retention, input, row, slot);
         pushed_out.sort_unstable_by_key(|&slot| mixed.rows[slot as usize].1);
         pushed_out.into_iter().for_each(|slot| self.remove_slot(slot, input.stamps[row].time, writer));
@@ -145,13 +155,14 @@ impl Sliding {
     #[inline(always)]
     fn next_expiry(&self) -> Option<i64> {
         match &self.order {
-            Order::Age(queue) => queue.front().map(|&(expiry, _)| expiry),
+            Order::Age(queue) => queue.front(),
             Order::Mixed(mixed) => mixed.retainer.next_expiry(),
             _ => None,
         }
     }
 
-    /// Runs the clock to a step. Its own judging runs only if the step is `over`, since rows of that step come first.
+    /// Runs the clock to a step. Groups report their losses at the end of an instant, after the rows of that step, so
+    /// if `until` is such an end they report only once it is `over`.
     #[inline(always)]
     fn pass(&mut self, until: Stamp, over: bool, writer: &mut ChangeWriter<'_, '_>) {
         while let Some(now) = self.next_expiry().filter(|&expiry| expiry <= until.time) {
@@ -160,7 +171,7 @@ impl Sliding {
             }
             match &mut self.order {
                 Order::Age(queue) => {
-                    let Some((_, id)) = queue.pop_front() else { break };
+                    let Some(id) = queue.pop_until(now) else { break };
                     self.lose(id, None, now, writer);
                 }
                 Order::Mixed(mixed) => {
@@ -178,10 +189,11 @@ impl Sliding {
     #[inline(never)]
     fn settle(&mut self, writer: &mut ChangeWriter<'_, '_>) {
         let reports = writer.plan.reports_losses && !writer.cx.ended;
+        let unsettled = self.unsettled.ids(writer.groups, |group| group.unsettled);
         if reports {
-            writer.groups.sort(&mut self.unsettled);
+            writer.groups.sort(unsettled);
         }
-        for id in self.unsettled.drain(..) {
+        for id in unsettled.drain(..) {
             writer.groups[id].unsettled = false;
             if reports && writer.groups[id].unreported {
                 writer.report(id, Stamp::judging(self.instant), 0);
@@ -193,7 +205,12 @@ impl Sliding {
     }
 
     pub fn next_due(&self) -> Option<Stamp> {
-        if self.unsettled.is_empty() { self.next_expiry() } else { Some(self.instant) }.map(Stamp::judging)
+        let due = match &self.order {
+            _ if !self.unsettled.is_empty() => Some(self.instant),
+            Order::Age(queue) => queue.earliest(),
+            _ => self.next_expiry(),
+        };
+        due.map(Stamp::judging)
     }
 
     pub fn bytes(&self) -> u64 {

@@ -8,16 +8,17 @@
 //! | `d EVERY p`, a hop | at each edge T | the rows in [T − d, T) |
 //! | `SESSION d` | once no row has come for d | the rows since the last report |
 
+mod snapshot;
+
 use eddyline_lang::plan::{self, Calendar, Cap, Empties, Keep, Retention, WindowProperty};
 use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
-use serde::{Deserialize, Serialize};
 
 use super::held::HeldRows;
 use crate::aggregate::time_avg::{self, Sample};
 use crate::aggregate::{Args, Family, Reader};
 use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
-use crate::state::{KeyColumns, Keyed, Timers, bytes, decode, encode};
+use crate::state::{KeyColumns, Keyed, Timers, bytes};
 
 /// Takes a window's reports, and is told when rows leave. A run passes plain [`Rows`], for which `leaving` compiles to
 /// nothing. Rows that leave by a cap other than a [`plain_cap`] are not reported.
@@ -54,7 +55,7 @@ pub(crate) struct Window {
     state: State,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct State {
     groups: Keyed<Group>,
     timers: Timers,
@@ -62,7 +63,7 @@ struct State {
     held: usize,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct Group {
     rows: HeldRows,
     /// The carried values of the newest row.
@@ -366,21 +367,9 @@ impl Operator for Window {
     fn next_due(&self, ended: bool) -> Option<Stamp> {
         self.reporting(ended).next().map(|(due, _)| due)
     }
-
-    fn is_open_for(&self, lane: &Value) -> bool {
-        self.reporting(true).any(|(_, id)| self.state.groups.key(id).last() == Some(lane))
-    }
 }
 
 impl Stateful for Window {
-    fn save(&self) -> Vec<u8> {
-        encode(&self.state)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> postcard::Result<()> {
-        decode(&mut self.state, saved)
-    }
-
     fn usage(&self) -> Usage {
         let groups = &self.state.groups;
         let each = 4 * bytes::WORD + self.plan.carried.len() as u64 * bytes::VALUE;

@@ -1,37 +1,29 @@
-//! A hash of the parts of a plan that saved state relies on.
+//! The hash by which a checkpoint of version 1 vouches for the positions in its plan.
 //!
-//! Saved state refers to stages, columns and accumulators by position, and restoring compiles the rules again. If the
-//! compiler had changed those positions, one column's state would be read as another's. So this hash is saved too, and
-//! must match. It leaves out conditions, and what an expression does with the columns that it reads, so that those are
-//! free to be optimised.
-//!
-//! Every word and number that is hashed here is part of the checkpoint's format.
+//! Its state refers to stages, columns and accumulators by position, and is read with today's plan. If the compiler has
+//! moved one of them since, the hash differs and the checkpoint is refused, where it would otherwise be misread.
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::pattern::Pattern;
-use super::{Keep, LookupStore, Operation, Origin, OutputRule, Query, QueryInput, Retention, Select};
-use crate::aggregates::Accumulation;
+use eddyline_lang::aggregates::Accumulation;
+use eddyline_lang::plan::pattern::Pattern;
+use eddyline_lang::plan::{Keep, LookupStore, Operation, Origin, OutputRule, Query, QueryInput, Retention, Select};
 
 #[derive(Default)]
 struct LayoutHasher(Xxh3Default);
 
-impl Query {
-    pub fn layout_hash(&self) -> u64 {
-        let mut hasher = LayoutHasher::default();
-        hasher.input(&self.input);
-        self.subqueries.iter().for_each(|store| hasher.store(store));
-        self.stages.iter().for_each(|stage| hasher.operation(&stage.operation));
-        hasher.0.digest()
-    }
+pub(super) fn of_query(query: &Query) -> u64 {
+    let mut hasher = LayoutHasher::default();
+    hasher.input(&query.input);
+    query.subqueries.iter().for_each(|store| hasher.store(store));
+    query.stages.iter().for_each(|stage| hasher.operation(&stage.operation));
+    hasher.0.digest()
 }
 
-impl LookupStore {
-    pub fn layout_hash(&self) -> u64 {
-        let mut hasher = LayoutHasher::default();
-        hasher.store(self);
-        hasher.0.digest()
-    }
+pub(super) fn of_store(store: &LookupStore) -> u64 {
+    let mut hasher = LayoutHasher::default();
+    hasher.store(store);
+    hasher.0.digest()
 }
 
 impl LayoutHasher {
