@@ -1,7 +1,7 @@
 //! Expressions with their names resolved, and what they mean.
 //!
 //! [`Expr::eval`] is the definition. [`Vector`] gives the same values a column at a time, and [`Screen`] rules rows out
-//! from bounds on their values. [`Forecast`] tells when the clock alone can change one.
+//! from bounds on their values. [`Forecast`] predicts when the passing of time can change a value.
 
 mod arithmetic;
 mod binary;

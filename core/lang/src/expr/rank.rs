@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
 
-/// A value in the order of merit: numbers and times beat text, and then the larger or the smaller wins. Text that reads
+/// A value ordered so that the one to pick is greatest: numbers and times beat text, and then the larger or the smaller wins. Text that reads
 /// as a number ranks as that number, unless it is ranked `AS_TEXT`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ranked<const MAX: bool, const AS_TEXT: bool>(pub Value);

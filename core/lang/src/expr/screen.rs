@@ -1,6 +1,6 @@
 //! Rules rows out from bounds on their values, so that an exact statistic is rounded only where a condition may hold.
 //!
-//! A screen only ever errs towards letting a row through, and the real condition runs after it. Float arithmetic is
+//! A screen has false positives but no false negatives, and the real condition runs after it. Float arithmetic is
 //! monotonic, so the same arithmetic on the ends of intervals bounds its results.
 
 use eddyline_types::data::Cells;

@@ -48,7 +48,7 @@ fn part(args: &[Value], env: &Env<'_>, of: fn(DateTime) -> i16) -> Value {
 fn truncate(args: &[Value], env: &Env<'_>) -> Option<i64> {
     let us = instant(&args[1], env)?;
     let civil = env.zone.civil(us);
-    // Within a day, step back from the instant, so that a repeated hour stays apart from its twin.
+    // Within a day, step back from the instant, so that the two occurrences of a repeated hour stay distinct.
     let second = us - us.rem_euclid(time::SECOND);
     let minute = second - i64::from(civil.second()) * time::SECOND;
     let date = match args[0].as_str()?.to_ascii_lowercase().as_str() {

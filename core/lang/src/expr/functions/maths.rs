@@ -68,7 +68,7 @@ fn to_whole(args: &[Value], f: fn(f64) -> f64) -> Value {
     }
 }
 
-/// `whole` rounds a float. For an integer, `away` says from the rest and the step whether to move away from zero.
+/// `whole` rounds a float. For an integer, `away` says from the remainder and the step whether to move away from zero.
 fn to_digits(args: &[Value], env: &Env<'_>, whole: fn(f64) -> f64, away: fn(i128, i128) -> bool) -> Value {
     let (Some(x), Some(digits)) = (args[0].number(), args.get(1).map_or(Some(0.0), Value::as_f64)) else {
         return Value::Null;
@@ -83,7 +83,7 @@ fn to_digits(args: &[Value], env: &Env<'_>, whole: fn(f64) -> f64, away: fn(i128
             env.fit(i64::try_from(rounded).ok().map(Value::Int))
         }
         Number::Float(x) if digits < 0.0 => (whole(x / scale) * scale).into(),
-        // The float has no digits that far out, or it already is the nearest to a number with so many.
+        // The float has no precision at that digit, or is already rounded to it.
         Number::Float(x) if (x * scale).abs() >= EXACT_INTEGERS as f64 || libm::round(x * scale) / scale == x => {
             x.into()
         }

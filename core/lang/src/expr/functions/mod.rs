@@ -42,7 +42,7 @@ const fn function(
 /// The upper end of an arity that has no limit.
 const MANY: usize = usize::MAX;
 
-/// Other engines' names for ours.
+/// The names that other engines use for these functions.
 const SYNONYMS: [(&str, &str); 9] = [
     ("ceiling", "ceil"),
     ("pow", "power"),
