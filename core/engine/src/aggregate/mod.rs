@@ -40,6 +40,7 @@ pub(crate) struct Args<'a> {
 }
 
 impl<'a> Args<'a> {
+    #[inline(always)]
     pub fn new(plan: &'a Accumulation, column: impl Fn(usize) -> Cells<'a>) -> Args<'a> {
         let mut columns = SmallVec::new();
         plan.args.iter().for_each(|&arg| columns.push(column(arg)));

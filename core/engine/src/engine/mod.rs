@@ -270,7 +270,7 @@ impl Engine {
     }
 
     /// In lockstep, runs each deadline before a step as a step of its own.
-    #[inline]
+    #[inline(always)]
     fn catch_up(&mut self, before: Stamp) -> Result<(), Error> {
         while self.rules().plan().lockstep
             && let Some(due) = self.graph.next_due(false).filter(|&due| due < before)

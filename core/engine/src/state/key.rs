@@ -72,6 +72,12 @@ impl<'a> KeyColumns<'a> {
         for &column in &self.0 {
             match column {
                 Cells::Text(cells) => hashes.iter_mut().zip(cells).for_each(|(it, text)| *it = with_text(*it, text)),
+                Cells::NullableText(cells) => hashes.iter_mut().zip(cells.iter()).for_each(|(it, text)| {
+                    *it = text.map_or_else(|| with_part(*it, &Value::Null), |text| with_text(*it, text));
+                }),
+                Cells::Int(cells) => {
+                    hashes.iter_mut().zip(cells.iter()).for_each(|(it, n)| *it = with_part(*it, &n.copied().into()));
+                }
                 other => hashes.iter_mut().zip(0..).for_each(|(it, row)| *it = with_part(*it, &other.get(row))),
             }
         }

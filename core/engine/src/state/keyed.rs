@@ -123,6 +123,14 @@ impl<T> Keyed<T> {
                     cells.iter(),
                     |known, text| matches!(known, Value::Text(known) if same_text(known, text)),
                 ),
+                Cells::NullableText(cells) => self.check(part, ids, cells.iter(), |known, text| match (known, text) {
+                    (Value::Text(known), Some(text)) => same_text(known, text),
+                    (known, text) => known.is_null() && text.is_none(),
+                }),
+                Cells::Int(cells) => self.check(part, ids, cells.iter(), |known, n| match (known, n) {
+                    (Value::Int(known), Some(n)) => known == n,
+                    (known, n) => *known == n.copied().into(),
+                }),
                 other => self.check(part, ids, 0..len, |known, row| same(known, &other.get(row))),
             }
         }
@@ -275,6 +283,26 @@ impl<T> IndexMut<u32> for Keyed<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_key_has_one_id_whatever_type_of_column_it_comes_from() {
+        let (mut keyed, mut ids) = (Keyed::<()>::default(), Vec::new());
+        // The two large integers round to one float, so they share a hash.
+        let (large, null) = (1 << 53, Value::Null);
+        let cases: [(&[Value], &[u32]); 5] = [
+            (&[1.0.into(), null.clone(), "".into(), large.into()], &[0, 1, 2, 3]),
+            (&[null.clone(), 1.into(), 0.into(), (large + 1).into(), large.into()], &[1, 0, 4, 5, 3]),
+            (&["".into(), null.clone(), "a".into()], &[2, 1, 6]),
+            (&["a".into(), "".into()], &[6, 2]),
+            (&[0.0.into(), null], &[4, 1]),
+        ];
+        for (keys, expected) in cases {
+            let mut column = eddyline_types::data::Column::default();
+            keys.iter().for_each(|key| column.push(key.clone()));
+            keyed.intern_all(&KeyColumns::one(column.cells()), keys.len(), &mut ids);
+            assert_eq!(ids, expected, "{keys:?}");
+        }
+    }
 
     #[test]
     fn texts_keep_their_ids_through_growth_collisions_and_removal() {
