@@ -68,7 +68,7 @@ pub fn rest(engine: Engine, events: &[Event]) -> (BTreeMap<String, Vec<String>>,
 }
 
 /// Each checkpoint of a set, with the name of its rules.
-fn restored(set: &Set) -> Vec<(String, Engine)> {
+pub fn restored(set: &Set) -> Vec<(String, Engine)> {
     let restore = |name: &str, strategy: Strategy| {
         let file = format!("{name}.{strategy}.checkpoint");
         let engine = Engine::restore(&set.bytes(&file)).unwrap_or_else(|error| panic!("{file}: {error}"));

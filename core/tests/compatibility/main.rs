@@ -4,5 +4,6 @@ mod checkpoints;
 mod corrected;
 mod experiments;
 mod make;
+mod schema;
 mod set;
 mod syntax;
