@@ -47,12 +47,14 @@ impl RowLog {
             let came = Moment { time_us: row.stamp.time, row: first + u64::from(position) };
             self.rows.push(LoggedRow { row, key, came, left: NEVER });
         }
-        for (number, at) in self.shadow.run(input, rows, first, cx) {
-            let Some(logged) = self.position(number).map(|position| &mut self.rows[position]) else { continue };
-            // A row that sets a join off has a view, and is in it whatever its side keeps.
-            let earliest = logged.row.view.map_or(at, |View { moment, .. }| Moment { row: moment.row + 1, ..moment });
-            logged.left = logged.left.min(at.max(earliest));
-        }
+        self.shadow.run(input, rows, first, cx).into_iter().for_each(|(number, at)| self.leave(number, at));
+    }
+
+    /// Notes that a row is not held from a moment on. A row that sets a join off has a view, and stays in that in any case.
+    pub fn leave(&mut self, number: u64, at: Moment) {
+        let Some(logged) = self.position(number).map(|position| &mut self.rows[position]) else { return };
+        let earliest = logged.row.view.map_or(at, |View { moment, .. }| Moment { row: moment.row + 1, ..moment });
+        logged.left = logged.left.min(at.max(earliest));
     }
 
     fn position(&self, number: u64) -> Option<usize> {

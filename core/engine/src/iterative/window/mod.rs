@@ -130,7 +130,8 @@ impl Window {
         Window { plan: plan.clone(), kept, carries_over: plan.carries_over(), state: State::default() }
     }
 
-    /// [`Operator::run`], with a listener.
+    /// [`Operator::run`], with a listener. This and the generic methods below it are `inline`, so that a shadow's copy is
+    /// compiled apart and does not change what is inlined into a run.
     #[inline]
     pub(super) fn run_with(
         &mut self,
@@ -159,6 +160,7 @@ impl Window {
         cx.check(LimitExceeded::HeldRows, self.state.held)
     }
 
+    #[inline]
     fn arrive(&mut self, input: &Frame<'_>, row: usize, key: &[Value], cx: &Context<'_>, out: &mut impl Listener) {
         let Window { plan, kept, carries_over, state } = self;
         let stamp = input.stamps[row];
@@ -212,6 +214,7 @@ impl Window {
     }
 
     /// Runs the timers for which `is_due` is true.
+    #[inline]
     fn run_timers(
         &mut self,
         is_due: impl Fn(Stamp) -> bool,
@@ -302,6 +305,7 @@ fn report(plan: &plan::Window, group: &Group, stamp: Stamp, cx: &Context<'_>, ou
 
 impl State {
     /// Drops the rows that have expired from a group, and those that an input row pushes out of any group.
+    #[inline]
     fn make_room(
         &mut self,
         id: u32,
