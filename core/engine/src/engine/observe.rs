@@ -1,4 +1,4 @@
-//! Watching the rows between a query's steps. A query without an observer pays one test for each run of events.
+//! Watching the rows between a query's stages. A query without an observer pays one test for each run of events.
 
 use std::any::Any;
 
@@ -31,7 +31,7 @@ impl Engine {
         (self.graph.nodes[query].observer.as_deref()? as &dyn Any).downcast_ref()
     }
 
-    /// Runs the clock to the end of an instant, so that alerts whose windows lost rows in it are judged.
+    /// Runs the clock to the end of an instant, which is when an alert whose window lost rows in it is evaluated.
     pub(crate) fn complete(&mut self, time_us: i64) -> Result<(), Error> {
         let until = Stamp::judging(time_us);
         self.emit(0, |engine| engine.run_clock(until)).map(drop)
