@@ -15,7 +15,7 @@ use crate::state::same_text;
 
 pub(super) struct InputBinding {
     stream: Text,
-    fields: Vec<Wanted>,
+    fields: Vec<BoundField>,
     /// The nested fields that the rules read, and that no event has had yet.
     awaited: Vec<Path>,
     /// The batch's column names that `fields` were matched with.
@@ -29,7 +29,7 @@ pub(super) struct InputBinding {
 /// A stream's rows of the current pass.
 pub(super) struct Entered {
     pub rows: Rows,
-    /// For each field, the batch's column whose `span` serves as it is, in place of one in `rows`.
+    /// For each field that needs no cast or copy, the batch's column whose `span` is read in place of one in `rows`.
     lent: Vec<Option<usize>>,
     span: Range<usize>,
 }
@@ -67,7 +67,7 @@ impl Entered {
     }
 }
 
-struct Wanted {
+struct BoundField {
     field: Field,
     source: Source,
     /// Where else it may be, if its name has dots, as that of a nested field in a schema does.
@@ -86,16 +86,16 @@ enum Source {
 impl InputBinding {
     pub fn new(stream: &Stream, rules: &Rules) -> InputBinding {
         let members = rules.options().members;
-        let wanted = |field: &Field| {
+        let bound = |field: &Field| {
             let source = match field.name.text.as_str() {
                 hidden::REST => Source::Rest,
                 hidden::MEMBERS if members => Source::Members,
                 _ => Source::Columns(SmallVec::new()),
             };
             let nested = field.name.text.contains('.').then(|| Path::new(&field.name));
-            Wanted { field: field.clone(), nested, seen: !matches!(source, Source::Columns(_)), source }
+            BoundField { field: field.clone(), nested, seen: !matches!(source, Source::Columns(_)), source }
         };
-        let fields = stream.fields.iter().filter(|_| stream.kind != StreamKind::Derived).map(wanted).collect();
+        let fields = stream.fields.iter().filter(|_| stream.kind != StreamKind::Derived).map(bound).collect();
         let described = rules.inputs().iter().chain(rules.tables()).find(|info| stream.name == *info.name);
         InputBinding {
             stream: stream.name.clone(),
@@ -139,7 +139,7 @@ impl InputBinding {
         } else {
             rows.stamps.extend(picked.iter().map(|&row| stamp(row as usize, batch.times[row as usize])));
         }
-        for ((Wanted { field, source, nested, .. }, column), lent) in
+        for ((BoundField { field, source, nested, .. }, column), lent) in
             self.fields.iter().zip(&mut rows.columns).zip(lent)
         {
             let mut fill = |value: &dyn Fn(usize) -> Value| match picked.is_empty() {
@@ -173,7 +173,7 @@ impl InputBinding {
     fn match_names(&mut self, names: &[Text]) {
         self.names = names.to_vec();
         self.awaited.iter_mut().for_each(|path| path.match_names(names));
-        for Wanted { field, source, nested, seen } in &mut self.fields {
+        for BoundField { field, source, nested, seen } in &mut self.fields {
             if let Source::Columns(columns) = source {
                 *columns = (0..names.len()).filter(|&column| field.name.matches(&names[column])).collect();
                 columns.sort_by_key(|&column| (names[column] != field.name.text, &names[column]));
@@ -198,7 +198,7 @@ impl InputBinding {
 
     /// The fields that the rules read and that none of this stream's events has had.
     pub fn unseen(&self) -> impl Iterator<Item = &str> {
-        let own = self.fields.iter().filter(|wanted| !wanted.seen).map(|wanted| &wanted.field.name);
+        let own = self.fields.iter().filter(|bound| !bound.seen).map(|bound| &bound.field.name);
         let nested = self.awaited.iter().filter(|path| path.has_start()).map(|path| &path.name);
         own.chain(nested).filter(|_| self.has_rows).map(|name| name.text.as_str())
     }

@@ -179,7 +179,7 @@ fn restore_position((time, step): (i64, Step), events: u64) -> Stamp {
     match step {
         Step::Deadlines => Stamp::deadline(time),
         Step::Event => Stamp::event(time, events),
-        Step::EndOfInstant => Stamp::judging(time),
+        Step::EndOfInstant => Stamp::end_of_instant(time),
     }
 }
 

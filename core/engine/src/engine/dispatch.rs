@@ -6,7 +6,7 @@
 use eddyline_lang::plan::{ColumnFill, Producer, Query};
 use eddyline_types::time::Zone;
 
-use super::equality::{Equality, Wanted};
+use super::equality::{Equality, Literals};
 use super::input::Producers;
 
 /// With fewer queries than this, their own vectorised tests are as quick.
@@ -26,7 +26,7 @@ struct Index {
     /// The first of its queries to run.
     leader: usize,
     queries: usize,
-    wanted: Wanted,
+    wanted: Literals,
     /// For each value, the rows of the current pass that equal it.
     rows: Vec<Vec<u32>>,
 }
@@ -42,7 +42,7 @@ impl Dispatch {
             let subject = (feed.producer, column, equality.numeric);
             let at = indexes.iter().position(|index| index.subject == subject).unwrap_or(indexes.len());
             if at == indexes.len() {
-                let wanted = Wanted::new(equality.numeric);
+                let wanted = Literals::new(equality.numeric);
                 indexes.push(Index { subject, leader, queries: 0, wanted, rows: Vec::new() });
             }
             let Index { queries, wanted, rows, .. } = &mut indexes[at];

@@ -1,4 +1,4 @@
-//! Conditions such as `sensor = 'cellar'`, of which one look-up for each row can test any number.
+//! Conditions such as `sensor = 'cellar'`. One hash look-up for each row tests any number of them on one column.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,7 @@ use crate::state::{ABSENT, KeyColumns, Keyed};
 /// An equality that a query tests before it does anything else with a row.
 #[derive(Clone, Copy)]
 pub(super) struct Equality<'a> {
-    /// Its place in the first step's filter.
+    /// Its place in the first stage's filter.
     pub condition: usize,
     /// Of the query's input.
     pub column: usize,
@@ -54,16 +54,16 @@ impl<'a> Equality<'a> {
     }
 }
 
-/// The values that equalities on one column want, each with a number.
-pub(super) struct Wanted {
+/// The values that equalities compare one column with, each with a number.
+pub(super) struct Literals {
     numeric: bool,
     values: Keyed<u32>,
     ids: Vec<u32>,
 }
 
-impl Wanted {
-    pub fn new(numeric: bool) -> Wanted {
-        Wanted { numeric, values: Keyed::default(), ids: Vec::new() }
+impl Literals {
+    pub fn new(numeric: bool) -> Literals {
+        Literals { numeric, values: Keyed::default(), ids: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -80,7 +80,7 @@ impl Wanted {
     /// Calls `found` with each row, in order, and the number of each value that it equals.
     #[inline]
     pub fn find(&mut self, cells: Cells<'_>, zone: &Zone, mut found: impl FnMut(u32, u32)) {
-        let Wanted { numeric, values, ids } = self;
+        let Literals { numeric, values, ids } = self;
         if let (Cells::Float(_), true) | (Cells::Text(_), false) = (cells, *numeric) {
             values.find_all(&KeyColumns::one(cells), cells.len(), ids);
             return (0..).zip(&*ids).filter(|(_, id)| **id != ABSENT).for_each(|(row, &id)| found(row, values[id]));

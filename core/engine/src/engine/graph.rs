@@ -18,10 +18,10 @@ use crate::{Error, Strategy};
 /// How many events run through the graph together: enough to spread the cost of a call, and few enough to stay in cache.
 const RUN_EVENTS: usize = 1024;
 
-/// Queries behind an index or in tags share out the events of a run, so with many of them it has to be longer.
+/// A query that filters on one value gets only a share of a pass's events, so with many such queries a pass is longer.
 const RUN_EVENTS_PER_QUERY: usize = 32;
 
-/// How many batches of a window that reports every empty one make a [stride](Graph::stride_us).
+/// The length of a [stride](Graph::stride_us), in batches of the quickest window that reports empty batches.
 const STRIDE_TICKS: i64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +46,8 @@ pub(super) struct Graph {
     pub output: Output,
     /// How many events to take in one pass.
     pub run_events: usize,
-    /// How much time to take in one pass, if silence gives reports. Those of a long one would not fit in memory at once.
+    /// The most time that one pass covers, if a window reports empty batches. The reports of a long silence would not
+    /// fit in memory at once.
     pub stride_us: Option<i64>,
     /// The rows of the current pass, by query.
     results: Vec<Rows>,
@@ -113,12 +114,12 @@ impl Graph {
     }
 
     /// Takes a table's rows away from every query.
-    pub fn vacate(&mut self, table: usize, now: Stamp) {
+    pub fn drop_rows(&mut self, table: usize, now: Stamp) {
         let plan = self.rules.plan();
         self.nodes
             .iter_mut()
             .zip(&plan.queries)
-            .for_each(|(node, query)| node.vacate(query, &plan.streams[table].name, now));
+            .for_each(|(node, query)| node.drop_rows(query, &plan.streams[table].name, now));
     }
 
     /// Gives rows that a stream already holds to the queries that `is_wanted` picks.
@@ -175,8 +176,8 @@ impl Graph {
                 node.feed_back(query, &producers, &pass).map_err(|exceeded| exceeded.in_query(&query.name, limits))?;
             }
         }
-        for (memory, (stream, watch)) in named_windows.iter_mut().zip(&plan.named_windows) {
-            let held = memory.hold(&watch.input.feeds.triggering, &producers, &pass.context(None));
+        for (rows, (stream, lookup)) in named_windows.iter_mut().zip(&plan.named_windows) {
+            let held = rows.hold(&lookup.input.feeds.triggering, &producers, &pass.context(None));
             held.map_err(|exceeded| exceeded.in_query(&plan.streams[*stream].name, limits))?;
         }
 

@@ -18,29 +18,29 @@ pub(super) struct LookupRows {
 }
 
 impl LookupRows {
-    fn new(watch: &LookupStore, strategy: Strategy, held: impl FnOnce() -> reactive::IndexedRows) -> LookupRows {
-        let width = watch.select.columns.len();
+    fn new(lookup: &LookupStore, strategy: Strategy, held: impl FnOnce() -> reactive::IndexedRows) -> LookupRows {
+        let width = lookup.select.columns.len();
         let store: Box<dyn Store> = match strategy {
             Strategy::Reactive => Box::new(held()),
-            Strategy::Iterative => Box::new(iterative::Scanned::new(&watch.retention, width)),
+            Strategy::Iterative => Box::new(iterative::Scanned::new(&lookup.retention, width)),
         };
         LookupRows {
-            input: QueryInput::new(&watch.input),
-            select: operator::Select::new(&watch.select),
+            input: QueryInput::new(&lookup.input),
+            select: operator::Select::new(&lookup.select),
             selected: Rows::new(width),
             store,
         }
     }
 
-    pub fn subquery(watch: &LookupStore, strategy: Strategy) -> LookupRows {
-        LookupRows::new(watch, strategy, || {
-            reactive::IndexedRows::for_subquery(&watch.retention, watch.select.columns.len())
+    pub fn subquery(lookup: &LookupStore, strategy: Strategy) -> LookupRows {
+        LookupRows::new(lookup, strategy, || {
+            reactive::IndexedRows::for_subquery(&lookup.retention, lookup.select.columns.len())
         })
     }
 
-    pub fn named_window(watch: &LookupStore, strategy: Strategy) -> LookupRows {
-        LookupRows::new(watch, strategy, || {
-            reactive::IndexedRows::for_named_window(&watch.retention, watch.select.columns.len())
+    pub fn named_window(lookup: &LookupStore, strategy: Strategy) -> LookupRows {
+        LookupRows::new(lookup, strategy, || {
+            reactive::IndexedRows::for_named_window(&lookup.retention, lookup.select.columns.len())
         })
     }
 

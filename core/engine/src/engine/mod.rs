@@ -2,6 +2,9 @@
 //!
 //! Queries run one after another over a whole run of events. Every row carries the stamp of its step, and each operator
 //! fires its own deadlines between its rows, so the result is that of running each event through the graph alone.
+//!
+//! A *step* is one thing that happens at an instant: its deadlines, one event, or its end. A *pass* takes every query
+//! through many steps at once. A *stage* is one operator of a query.
 
 mod binding;
 mod checkpoint;
@@ -118,11 +121,11 @@ impl Engine {
 
     /// The earliest time at which [`Engine::advance`] could give a row.
     pub fn next_deadline(&self) -> Option<i64> {
-        // An alert whose window lost rows, or whose condition the clock changes, is judged only once that instant is over.
+        // An alert whose window lost rows, or whose condition the clock changes, is evaluated only once that instant is over.
         self.graph.next_due(false).map(|due| due.time + i64::from(!due.is_deadline()))
     }
 
-    /// Adds rows to a table. Their times are ignored, and they set no query off.
+    /// Adds rows to a table. Their times are ignored, and they trigger no query.
     pub fn load_table(&mut self, name: &str, rows: &Batch) -> Result<(), Error> {
         let table = self.table(name)?;
         self.tables.push((name.into(), rows.clone()));
@@ -131,7 +134,7 @@ impl Engine {
 
     /// Puts rows in the place of all that a table holds. Every other state stays.
     pub fn replace_table(&mut self, name: &str, rows: &Batch) -> Result<(), Error> {
-        self.graph.vacate(self.table(name)?, self.now());
+        self.graph.drop_rows(self.table(name)?, self.now());
         self.tables.retain(|(other, _)| !eddyline_types::names::same(other, name));
         self.load_table(name, rows)
     }
@@ -202,7 +205,7 @@ impl Engine {
         self.progress.finished = true;
         self.emit(0, |engine| {
             let Some(clock) = engine.clock() else { return Ok(()) };
-            engine.run_clock(Stamp::judging(clock))?;
+            engine.run_clock(Stamp::end_of_instant(clock))?;
             let mut next = Some(Stamp::ending(clock));
             while let Some(until) = next {
                 engine.graph.step(until, Phase::Ended, &[])?;
@@ -244,7 +247,7 @@ impl Engine {
         work(self).inspect_err(|failure| self.progress.failure = Some(failure.clone()))
     }
 
-    /// Gives the rows of some work on this many events.
+    /// Does the work of a call that brings this many events, and gives its rows in order.
     fn emit(&mut self, events: usize, work: impl FnOnce(&mut Engine) -> Result<(), Error>) -> Result<&Output, Error> {
         self.graph.begin(events);
         let first = self.progress.events + 1;
@@ -259,7 +262,7 @@ impl Engine {
         self.catch_up(until).and_then(|()| self.run(until))
     }
 
-    /// Runs the clock a stride at a time, until no deadline is more than one before a time.
+    /// Runs the clock in passes of one stride each, until the next deadline is within a stride of `time_us`.
     #[inline(never)]
     fn stride_to(&mut self, time_us: i64, stride_us: i64) -> Result<(), Error> {
         while let Some(due) = self.graph.next_due(false).filter(|due| due.time + stride_us < time_us) {
@@ -269,7 +272,7 @@ impl Engine {
         Ok(())
     }
 
-    /// In lockstep, runs each deadline before a step as a step of its own.
+    /// Where queries must see each other's state as of each step, runs each earlier deadline in a pass of its own.
     #[inline(always)]
     fn catch_up(&mut self, before: Stamp) -> Result<(), Error> {
         while self.rules().plan().lockstep

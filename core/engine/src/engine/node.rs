@@ -61,12 +61,12 @@ impl Counts {
 pub(super) struct Node {
     input: QueryInput,
     subqueries: Vec<LookupRows>,
-    /// Each operator with the rows that it last gave. A query with a slot has only those after the shared window.
+    /// Each operator with the rows that it last gave. A query that shares a window has only those after it.
     pub chain: Vec<(Box<dyn Operator>, Rows)>,
-    /// The reports of its tag.
-    dealt: Rows,
+    /// The shared window's reports that have this query's tag.
+    own_reports: Rows,
     /// Whether an operator frees state as time passes, though it gives no row then.
-    ages: bool,
+    expires_state: bool,
     pub observer: Option<Box<dyn Observer>>,
     pub counts: Counts,
 }
@@ -86,14 +86,14 @@ pub(super) fn operator(step: &Operation, strategy: Strategy) -> Box<dyn Operator
     }
 }
 
-/// Runs the operators, each on what the one before gave. With `quietly`, the last only holds its rows.
+/// Runs the operators, each on what the one before gave. With `hold_only`, the last only holds its rows.
 #[inline]
 fn run_chain(
     chain: &mut Chain,
     observer: &mut Option<Box<dyn Observer>>,
     input: &Frame<'_>,
     cx: &Context<'_>,
-    quietly: bool,
+    hold_only: bool,
 ) -> Result<(), LimitExceeded> {
     let mut given: Option<&Rows> = None;
     let len = chain.len();
@@ -104,7 +104,7 @@ fn run_chain(
             continue;
         }
         let mut take = |input: &Frame<'_>| {
-            if quietly && position + 1 == len { operator.hold(input, cx, out) } else { operator.run(input, cx, out) }
+            if hold_only && position + 1 == len { operator.hold(input, cx, out) } else { operator.run(input, cx, out) }
         };
         match given {
             Some(rows) => take(&rows.frame())?,
@@ -113,31 +113,34 @@ fn run_chain(
         given = Some(out);
     }
     if let Some(observer) = observer {
-        observer.see(input, chain, cx, quietly);
+        observer.see(input, chain, cx, hold_only);
     }
     Ok(())
 }
 
 impl Node {
     pub fn new(query: &Query, shares_window: bool, strategy: Strategy) -> Node {
-        let steps = &query.stages[front_window(query).filter(|_| shares_window).map_or(0, |(_, steps)| steps)..];
+        let stages = &query.stages[front_window(query).filter(|_| shares_window).map_or(0, |(_, stages)| stages)..];
         Node {
             input: QueryInput::new(&query.input),
-            subqueries: query.subqueries.iter().map(|watch| LookupRows::subquery(watch, strategy)).collect(),
-            chain: steps.iter().map(|stage| (operator(&stage.operation, strategy), Rows::new(stage.width))).collect(),
-            dealt: Rows::default(),
-            ages: steps.iter().any(|stage| stage.operation.expires_state()),
+            subqueries: query.subqueries.iter().map(|lookup| LookupRows::subquery(lookup, strategy)).collect(),
+            chain: stages.iter().map(|stage| (operator(&stage.operation, strategy), Rows::new(stage.width))).collect(),
+            own_reports: Rows::default(),
+            expires_state: stages.iter().any(|stage| stage.operation.expires_state()),
             observer: None,
             counts: Counts::default(),
         }
     }
 
-    /// Whether a pass that brings it no row can leave it alone.
-    fn rests(&self, pass: &Pass<'_>) -> bool {
-        !self.ages && !pass.ended && self.observer.is_none() && self.next_due(false).is_none_or(|due| due > pass.until)
+    /// Whether a pass that has no rows for this query would change nothing in it.
+    fn can_skip(&self, pass: &Pass<'_>) -> bool {
+        !self.expires_state
+            && !pass.ended
+            && self.observer.is_none()
+            && self.next_due(false).is_none_or(|due| due > pass.until)
     }
 
-    /// With `picked`, no other row of the query's one producer can pass its first step.
+    /// Runs one pass. `picked`, if given, lists the only rows of the query's one producer that can pass its filter.
     #[inline]
     pub fn run(
         &mut self,
@@ -147,15 +150,15 @@ impl Node {
         pass: &Pass<'_>,
         result: &mut Rows,
     ) -> Result<(), LimitExceeded> {
-        for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
+        for (subquery, lookup) in self.subqueries.iter_mut().zip(&query.subqueries) {
             let cx = pass.context(None);
-            subquery.hold(&watch.input.feeds.triggering, producers, &cx)?;
+            subquery.hold(&lookup.input.feeds.triggering, producers, &cx)?;
             self.counts.add(&cx);
         }
         let (feeds, picked) = (&query.input.feeds.triggering, picked.filter(|_| self.observer.is_none()));
-        let brought = producers.count(feeds);
-        self.counts.rows_in += brought as u64;
-        if picked.map_or(brought, <[u32]>::len) == 0 && self.rests(pass) {
+        let rows_in = producers.count(feeds);
+        self.counts.rows_in += rows_in as u64;
+        if picked.map_or(rows_in, <[u32]>::len) == 0 && self.can_skip(pass) {
             result.clear();
             return Ok(());
         }
@@ -170,7 +173,7 @@ impl Node {
         Ok(())
     }
 
-    /// [`Node::run`] for a query with a slot at a shared window, which the first of them runs.
+    /// [`Node::run`] for a query that shares a window. The first of the window's queries runs it for them all.
     #[inline]
     pub fn run_shared(
         &mut self,
@@ -184,14 +187,14 @@ impl Node {
         if is_leader {
             shared.run(feeds, producers, &cx)?;
         }
-        self.counts.rows_in += shared.brought;
+        self.counts.rows_in += shared.rows_in;
         if self.chain.is_empty() {
             shared.copy_reports(slot, result);
             self.counts.rows_out += result.len() as u64;
-        } else if shared.count_reports(slot) == 0 && self.rests(pass) {
+        } else if shared.count_reports(slot) == 0 && self.can_skip(pass) {
             result.clear();
         } else {
-            run_chain(&mut self.chain, &mut None, &shared.reports(slot, &mut self.dealt).frame(), &cx, false)?;
+            run_chain(&mut self.chain, &mut None, &shared.reports(slot, &mut self.own_reports).frame(), &cx, false)?;
             self.give(result);
         }
         self.counts.add(&cx);
@@ -207,7 +210,7 @@ impl Node {
         self.counts.rows_out += result.len() as u64;
     }
 
-    /// Gives the query this step's rows of the window that it writes.
+    /// For a query that reads a named window which it also writes: stores this step's new rows of that window.
     pub fn feed_back(
         &mut self,
         query: &Query,
@@ -215,12 +218,12 @@ impl Node {
         pass: &Pass<'_>,
     ) -> Result<(), LimitExceeded> {
         let cx = pass.context(None);
-        for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
-            subquery.hold(&watch.input.feeds.feedback, producers, &cx)?;
+        for (subquery, lookup) in self.subqueries.iter_mut().zip(&query.subqueries) {
+            subquery.hold(&lookup.input.feeds.feedback, producers, &cx)?;
         }
         let input = self.input.gather(&query.input.feeds.feedback, producers);
         if input.len() > 0 {
-            run_chain(&mut self.chain[..holding_steps(query)], &mut self.observer, &input, &cx, true)?;
+            run_chain(&mut self.chain[..holding_stages(query)], &mut self.observer, &input, &cx, true)?;
         }
         self.counts.add(&cx);
         Ok(())
@@ -235,14 +238,14 @@ impl Node {
         pass: &Pass<'_>,
     ) -> Result<(), LimitExceeded> {
         let is_it = |feed: &&Feed| feed.producer == Producer::Stream(stream);
-        for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
-            if let Some(feed) = watch.input.feeds.initial.iter().find(is_it) {
+        for (subquery, lookup) in self.subqueries.iter_mut().zip(&query.subqueries) {
+            if let Some(feed) = lookup.input.feeds.initial.iter().find(is_it) {
                 subquery.supply(feed, rows, &pass.context(None))?;
             }
         }
-        match (query.input.feeds.initial.iter().find(is_it), holding_steps(query)) {
-            (Some(feed), steps @ 1..) => run_chain(
-                &mut self.chain[..steps],
+        match (query.input.feeds.initial.iter().find(is_it), holding_stages(query)) {
+            (Some(feed), stages @ 1..) => run_chain(
+                &mut self.chain[..stages],
                 &mut self.observer,
                 &self.input.view(feed, rows),
                 &pass.context(Some(&self.subqueries)),
@@ -253,15 +256,15 @@ impl Node {
     }
 
     /// Drops the rows that it has of a table.
-    pub fn vacate(&mut self, query: &Query, table: &str, now: Stamp) {
-        for (subquery, watch) in self.subqueries.iter_mut().zip(&query.subqueries) {
-            if watch.input.sources.iter().any(|source| source == table) {
-                subquery.store.vacate();
+    pub fn drop_rows(&mut self, query: &Query, table: &str, now: Stamp) {
+        for (subquery, lookup) in self.subqueries.iter_mut().zip(&query.subqueries) {
+            if lookup.input.sources.iter().any(|source| source == table) {
+                subquery.store.drop_rows();
             }
         }
         for (source, _) in query.input.sources.iter().enumerate().filter(|(_, source)| *source == table) {
-            self.chain.iter_mut().for_each(|(operator, _)| operator.vacate(source));
-            self.observer.iter_mut().for_each(|observer| observer.vacate(source, now));
+            self.chain.iter_mut().for_each(|(operator, _)| operator.drop_rows(source));
+            self.observer.iter_mut().for_each(|observer| observer.drop_rows(source, now));
         }
     }
 
@@ -293,8 +296,8 @@ fn have_state(query: &Query, stages: usize) -> impl Iterator<Item = bool> {
     query.stages[query.stages.len() - stages..].iter().map(|stage| !matches!(stage.operation, Operation::Select(_)))
 }
 
-/// How many steps there are up to the first that holds its sources' rows, or none.
-fn holding_steps(query: &Query) -> usize {
+/// How many stages there are up to and with the first that holds its sources' rows, or 0 if none does.
+fn holding_stages(query: &Query) -> usize {
     let holds =
         |stage: &eddyline_lang::plan::Stage| matches!(stage.operation, Operation::Window(_) | Operation::Join(_));
     query.stages.iter().position(holds).map_or(0, |position| position + 1)

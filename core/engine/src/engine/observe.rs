@@ -12,11 +12,11 @@ use crate::operator::{Context, Operator};
 pub(crate) type Chain = [(Box<dyn Operator>, Rows)];
 
 pub(crate) trait Observer: Any + Send {
-    /// Called once the operators have run on `input`. With `quietly`, the chain ends at one that has only held its rows.
-    fn see(&mut self, input: &Frame<'_>, chain: &Chain, cx: &Context<'_>, quietly: bool);
+    /// Called once the operators have run on `input`. With `hold_only`, the chain ends at one that has only held its rows.
+    fn see(&mut self, input: &Frame<'_>, chain: &Chain, cx: &Context<'_>, hold_only: bool);
 
     /// Called when one of the query's sources, a table, has lost its rows just after this step.
-    fn vacate(&mut self, source: usize, now: Stamp);
+    fn drop_rows(&mut self, source: usize, now: Stamp);
 }
 
 impl Engine {
@@ -33,7 +33,7 @@ impl Engine {
 
     /// Runs the clock to the end of an instant, which is when an alert whose window lost rows in it is evaluated.
     pub(crate) fn complete(&mut self, time_us: i64) -> Result<(), Error> {
-        let until = Stamp::judging(time_us);
+        let until = Stamp::end_of_instant(time_us);
         self.emit(0, |engine| engine.run_clock(until)).map(drop)
     }
 }

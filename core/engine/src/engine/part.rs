@@ -64,7 +64,7 @@ impl Part {
     }
 
     /// Drops the rows that belong to other engines.
-    pub fn sift(&mut self, stream: usize, entered: &mut Entered, batch: &Batch) {
+    pub fn keep_own_rows(&mut self, stream: usize, entered: &mut Entered, batch: &Batch) {
         let Part { index, count, positions, hashes, picked, spare, .. } = self;
         let stamps = &entered.rows.stamps;
         hashes.clear();

@@ -81,7 +81,7 @@ impl Router {
         for &stream in &self.filled {
             self.bindings[stream].read(batch, stamp, &env, &mut self.entered[stream]);
             if let Some(part) = &mut self.part {
-                part.sift(stream, &mut self.entered[stream], batch);
+                part.keep_own_rows(stream, &mut self.entered[stream], batch);
             }
         }
         self.overflows += env.overflows.get();

@@ -6,7 +6,7 @@ use eddyline_lang::plan::{self, Feed, Keep, Operation, Query};
 use eddyline_types::data::{Cells, Column, Frame, Rows};
 use eddyline_types::sets::distinct;
 
-use super::equality::{Equality, Wanted};
+use super::equality::{Equality, Literals};
 use super::input::{Producers, QueryInput};
 use super::node::operator;
 use super::sharing::{Member, Shape, SharedWindowSlot, front_window};
@@ -22,7 +22,7 @@ pub(super) struct Shared {
     /// Each of its queries, with its tag.
     pub members: Vec<(usize, u32)>,
     /// How many rows the last run was given.
-    pub brought: u64,
+    pub rows_in: u64,
     input: QueryInput,
     tagger: Option<Tagger>,
     front: Front,
@@ -38,7 +38,7 @@ enum Front {
 
 struct Tagger {
     column: usize,
-    wanted: Wanted,
+    literals: Literals,
     /// Each row that equals a literal, and that literal's tag.
     rows: Vec<u32>,
     tags: Vec<f64>,
@@ -46,7 +46,7 @@ struct Tagger {
     /// The column of the reports that has their tags.
     carried: usize,
     /// The reports, tag after tag, and where each tag's begin. The last of these is the end.
-    dealt: Vec<u32>,
+    sorted: Vec<u32>,
     starts: Vec<u32>,
 }
 
@@ -72,7 +72,7 @@ impl Shared {
         Shared {
             leader,
             members: members.iter().map(|member| (member.query, member.tag)).collect(),
-            brought: 0,
+            rows_in: 0,
             input: QueryInput::new(&input),
             front,
             window: operator(&Operation::Window(window), strategy),
@@ -88,16 +88,16 @@ impl Shared {
 
     /// Runs the window over the rows of its queries' source.
     pub fn run(&mut self, feeds: &[Feed], producers: &Producers<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
-        // A limit is on what one query holds.
+        // A limit is on what one query holds, and this window holds the rows of one query for each tag.
         let (tags, most) = (self.tagger.as_ref().map_or(1, |tagger| tagger.starts.len() as u64 - 1), cx.limits);
         let mut limits = *most;
         (limits.keys, limits.rows) = (most.keys.saturating_mul(tags), most.rows.saturating_mul(tags));
         let wider = Context { limits: &limits, env: Env::new(cx.env.zone), ..*cx };
-        self.brought = producers.count(feeds) as u64;
+        self.rows_in = producers.count(feeds) as u64;
         self.report(feeds, producers, &wider)?;
         cx.env.touched.set(wider.env.touched.get());
         cx.env.overflows.set(wider.env.overflows.get());
-        self.deal();
+        self.sort_reports();
         Ok(())
     }
 
@@ -121,8 +121,8 @@ impl Shared {
     }
 
     /// Sorts the reports of the last run by tag.
-    fn deal(&mut self) {
-        let Some(Tagger { carried, dealt, starts, .. }) = &mut self.tagger else { return };
+    fn sort_reports(&mut self) {
+        let Some(Tagger { carried, sorted, starts, .. }) = &mut self.tagger else { return };
         starts.fill(0);
         let tags = self.reports.columns[*carried].cells();
         let tag = |row: usize| match tags {
@@ -134,11 +134,11 @@ impl Shared {
             *count += before;
             *count
         });
-        dealt.resize(tags.len(), 0);
+        sorted.resize(tags.len(), 0);
         for row in (0..tags.len()).rev() {
             let start = &mut starts[tag(row)];
             *start -= 1;
-            dealt[*start as usize] = row as u32;
+            sorted[*start as usize] = row as u32;
         }
     }
 
@@ -147,7 +147,7 @@ impl Shared {
         self.tagger.as_ref().map_or(self.reports.len(), |tagger| tagger.reports(slot).len())
     }
 
-    /// A slot's reports of the last run. `own` is filled with them unless they are all.
+    /// One query's reports of the last run. They are copied to `own`, unless every report is that query's.
     #[inline]
     pub fn reports<'a>(&'a self, slot: SharedWindowSlot, own: &'a mut Rows) -> &'a Rows {
         if self.tagger.is_none() {
@@ -157,7 +157,7 @@ impl Shared {
         own
     }
 
-    /// Sets `out` to a slot's reports of the last run.
+    /// Sets `out` to one query's reports of the last run.
     #[inline]
     pub fn copy_reports(&self, slot: SharedWindowSlot, out: &mut Rows) {
         let Rows { stamps, columns } = &self.reports;
@@ -176,32 +176,32 @@ impl Shared {
 
 impl Tagger {
     fn new(shape: &Shape, equality: Equality<'_>, members: &[Member<'_>]) -> Tagger {
-        let mut wanted = Wanted::new(equality.numeric);
-        members.iter().for_each(|member| _ = member.equality.map(|it| wanted.add(it.value, member.tag)));
+        let mut literals = Literals::new(equality.numeric);
+        members.iter().for_each(|member| _ = member.equality.map(|it| literals.add(it.value, member.tag)));
         Tagger {
             column: equality.column,
-            starts: vec![0; wanted.len() + 1],
-            wanted,
+            starts: vec![0; literals.len() + 1],
+            literals,
             rows: Vec::new(),
             tags: Vec::new(),
             picked: Rows::new(shape.input.columns.len()),
             carried: shape.window.carried.len(),
-            dealt: Vec::new(),
+            sorted: Vec::new(),
         }
     }
 
     #[inline]
     fn reports(&self, slot: SharedWindowSlot) -> &[u32] {
         let tag = slot.tag as usize;
-        &self.dealt[self.starts[tag] as usize..self.starts[tag + 1] as usize]
+        &self.sorted[self.starts[tag] as usize..self.starts[tag + 1] as usize]
     }
 
     /// The rows that equal some literal, with its tag in a further column.
     fn tag<'a>(&'a mut self, input: &Frame<'a>, cx: &Context<'_>) -> Frame<'a> {
-        let Tagger { column, wanted, rows, tags, picked, .. } = self;
+        let Tagger { column, literals, rows, tags, picked, .. } = self;
         rows.clear();
         tags.clear();
-        wanted.find(input.columns[*column], cx.env.zone, |row, tag| {
+        literals.find(input.columns[*column], cx.env.zone, |row, tag| {
             rows.push(row);
             tags.push(tag.into());
         });

@@ -9,7 +9,7 @@ use eddyline_lang::expr::Expr;
 use eddyline_lang::plan::{self, Condition, Operation, Plan, Query, QueryInput};
 use eddyline_types::sets::intern;
 
-use super::equality::{Equality, Wanted};
+use super::equality::{Equality, Literals};
 
 /// Fewer queries gain little, and are better served by counts of their own.
 const LEAST_QUERIES: usize = 4;
@@ -45,7 +45,7 @@ pub(super) struct Shape {
     pub window: plan::Window,
 }
 
-/// The query's window, if at most a `Select` comes before it, and how many steps there are up to and with it.
+/// The query's window, if at most a `Select` comes before it, and how many stages there are up to and with it.
 pub(super) fn front_window(query: &Query) -> Option<(&plan::Window, usize)> {
     let position = usize::from(matches!(query.stages[0].operation, Operation::Select(_)));
     let Operation::Window(window) = &query.stages.get(position)?.operation else { return None };
@@ -103,12 +103,12 @@ fn windows_of_one_shape<'a>(
     queries: &[(usize, Option<Equality<'a>>)],
     origin: &impl Fn(usize) -> Option<usize>,
 ) -> Vec<Vec<Member<'a>>> {
-    let mut windows: Vec<(Wanted, Vec<Member<'a>>)> = Vec::new();
+    let mut windows: Vec<(Literals, Vec<Member<'a>>)> = Vec::new();
     let mut origins = BTreeMap::<_, Vec<Option<usize>>>::new();
     for &(query, equality) in queries {
         let window = intern(origins.entry(equality.map(|it| it.value)).or_default(), origin(query));
         if window == windows.len() {
-            windows.push((Wanted::new(false), Vec::new()));
+            windows.push((Literals::new(false), Vec::new()));
         }
         let (literals, members) = &mut windows[window];
         let tag = equality.map_or(0, |it| literals.add(it.value, literals.len() as u32));

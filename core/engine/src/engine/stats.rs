@@ -65,7 +65,7 @@ impl Engine {
     #[doc(hidden)]
     pub fn held(&self) -> (u64, u64) {
         let queries = (0..self.graph.nodes.len()).map(|query| self.usage(query));
-        let all: Usage = queries.chain([self.remembered()]).sum();
+        let all: Usage = queries.chain([self.named_window_usage()]).sum();
         (all.rows, all.bytes)
     }
 
@@ -80,8 +80,8 @@ impl Engine {
         self.graph.nodes[query].states().map(Stateful::usage).chain(led).sum()
     }
 
-    fn remembered(&self) -> Usage {
-        self.graph.named_windows.iter().map(|memory| memory.store.usage()).sum()
+    fn named_window_usage(&self) -> Usage {
+        self.graph.named_windows.iter().map(|rows| rows.store.usage()).sum()
     }
 
     /// What the engine has done and holds. This walks every key's state, and to count a pattern's pending absences it
@@ -97,7 +97,7 @@ impl Engine {
                 QueryStats { name, rows_in, rows_out, rows_touched, rows_held: rows, bytes_held: bytes, keys, pending }
             })
             .collect();
-        let named_windows = self.remembered();
+        let named_windows = self.named_window_usage();
         let mut unseen_fields: Vec<String> =
             graph.router.bindings.iter().flat_map(|binding| binding.unseen()).map(String::from).collect();
         unseen_fields.sort();

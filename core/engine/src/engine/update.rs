@@ -55,8 +55,8 @@ impl Engine {
             let table = after.stream(name, StreamKind::Table);
             table.map_or(Ok(()), |table| new.load_table(table, batch, &is_new, self.now()))?;
         }
-        for (position, (stream, watch)) in after.named_windows.iter().enumerate() {
-            let structure = watch.structure();
+        for (position, (stream, lookup)) in after.named_windows.iter().enumerate() {
+            let structure = lookup.structure();
             let is_same = |(_, other): &(usize, LookupStore)| {
                 other.input.sources == structure.input.sources && other.structure() == structure
             };

@@ -136,7 +136,7 @@ impl Operator for Join {
         Ok(())
     }
 
-    fn vacate(&mut self, source: usize) {
+    fn drop_rows(&mut self, source: usize) {
         self.sides[source] = HeldRows::default();
     }
 

@@ -64,7 +64,7 @@ impl ShadowWindow {
         let mut limits = Limits::default();
         (limits.keys, limits.rows) = (u64::MAX, u64::MAX);
         // A row that expires at some instant is gone for every step of that instant.
-        let until = if self.is_sliding { Stamp::judging(cx.until.time) } else { cx.until };
+        let until = if self.is_sliding { Stamp::end_of_instant(cx.until.time) } else { cx.until };
         let cx = Context { until, limits: &limits, env: Env::new(cx.env.zone), ..*cx };
         let mut left = Vec::new();
         for (window, key) in &mut self.windows {

@@ -35,7 +35,7 @@ impl Store for Scanned {
         cx.check(LimitExceeded::HeldRows, self.held.len())
     }
 
-    fn vacate(&mut self) {
+    fn drop_rows(&mut self) {
         self.held = HeldRows::default();
     }
 

@@ -1,8 +1,8 @@
 //! `ALERT WHEN`: a state machine for each group. A group that is resolved and not waiting has no state.
 //!
 //! A condition that reads the clock can change without a row. Such a group keeps its newest row and a *wake*: the first
-//! instant at which the condition that it waits for may have another truth. It is judged again at the end of that
-//! instant, unless a row has come by then. A wake that finds the same truth does nothing, so it may come early.
+//! instant at which the condition that it waits for may change. It is evaluated again at the end of that
+//! instant, unless a row has come by then. A wake that finds no change does nothing, so it may come early.
 
 use eddyline_lang::expr::{Env, Forecast};
 use eddyline_lang::plan::{self, Clock, Hold};
@@ -37,8 +37,8 @@ struct State {
 pub(crate) struct AlertLog {
     /// In order, each with its group and time.
     pub transitions: Vec<(Key, i64, Transition)>,
-    /// If a condition reads the clock: each row as it was judged, with the clock set.
-    pub judged: Rows,
+    /// If a condition reads the clock: each row as it was evaluated, with the clock set.
+    pub evaluated: Rows,
 }
 
 #[derive(Clone, Copy)]
@@ -54,12 +54,12 @@ struct Group {
     firing: bool,
     /// When the hold that is waiting completes.
     due: Option<Stamp>,
-    /// The row as last judged, while a hold or a wake waits.
+    /// The row as last evaluated, while a hold or a wake waits.
     row: Vec<Value>,
     wake: Option<i64>,
 }
 
-/// Why a group is judged by the clock.
+/// Why a group is evaluated by the clock.
 #[derive(Clone, Copy)]
 enum Occasion {
     Row,
@@ -78,7 +78,7 @@ impl Alert {
         if let Some(clock) = &plan.clock {
             let id = state.groups.intern(key);
             state.keep_row(id, input, row);
-            return state.judge_by_clock((plan, clock), id, input.stamps[row], Occasion::Row, env, out);
+            return state.evaluate_by_clock((plan, clock), id, input.stamps[row], Occasion::Row, env, out);
         }
         let known = state.groups.find(key);
         let (firing, due) = known.map(|id| &state.groups[id]).map_or((false, None), |group| (group.firing, group.due));
@@ -89,10 +89,10 @@ impl Alert {
             (Some(id), Some(_)) if truth != Some(false) => state.keep_row(id, input, row),
             _ => {
                 let id = known.unwrap_or_else(|| state.groups.insert(key, Group::default()));
-                if state.judge(id, hold, truth, stamp.time) {
+                if state.update_hold(id, hold, truth, stamp.time) {
                     state.change(id, stamp, input.row(row), out);
                 }
-                if state.groups[id].due.is_some() { state.keep_row(id, input, row) } else { state.settle(id) }
+                if state.groups[id].due.is_some() { state.keep_row(id, input, row) } else { state.free_if_idle(id) }
             }
         }
     }
@@ -116,11 +116,11 @@ impl Alert {
         let Some(clock) = &plan.clock else {
             let row = std::mem::take(&mut state.groups[id].row);
             state.change(id, due, row.into_iter(), out);
-            state.settle(id);
+            state.free_if_idle(id);
             return Ok(());
         };
         let occasion = if due.is_deadline() { Occasion::EndOfHold } else { Occasion::Wake };
-        state.judge_by_clock((plan, clock), id, due, occasion, &cx.env, out);
+        state.evaluate_by_clock((plan, clock), id, due, occasion, &cx.env, out);
         cx.check(LimitExceeded::EmittedRows, out.len())
     }
 }
@@ -135,7 +135,7 @@ impl State {
 
     /// Starts or cancels the hold of the awaited condition. Gives whether the state changes at once.
     #[inline(always)]
-    fn judge(&mut self, id: u32, hold: &Hold, truth: Option<bool>, now: i64) -> bool {
+    fn update_hold(&mut self, id: u32, hold: &Hold, truth: Option<bool>, now: i64) -> bool {
         let State { groups, timers, .. } = self;
         match (truth, groups[id].due) {
             (Some(true), None) if hold.duration_us == 0 => return true,
@@ -155,9 +155,9 @@ impl State {
         false
     }
 
-    /// Judges a group's row as of this step, and sets its next wake.
+    /// Evaluates a group's row as of this step, and sets its next wake.
     #[inline(never)]
-    fn judge_by_clock(
+    fn evaluate_by_clock(
         &mut self,
         (plan, clock): (&plan::Alert, &Clock),
         id: u32,
@@ -166,7 +166,7 @@ impl State {
         env: &Env<'_>,
         out: &mut Rows,
     ) {
-        // The step before has counted the row's overflows. How often the clock looks at it must not show.
+        // The stage before has counted the row's overflows, and the count must not depend on how often a wake comes.
         let env = &Env { lookups: env.lookups, ..Env::new(env.zone) };
         let (hold, mut row) = (plan.awaited(self.groups[id].firing), std::mem::take(&mut self.groups[id].row));
         let before = row[hold.column].as_bool();
@@ -177,7 +177,7 @@ impl State {
         let truth = row[hold.column].as_bool();
         let changes = match occasion {
             Occasion::Wake if truth == before => false,
-            Occasion::Row | Occasion::Wake => self.judge(id, hold, truth, stamp.time),
+            Occasion::Row | Occasion::Wake => self.update_hold(id, hold, truth, stamp.time),
             // A condition that turns false at this very instant breaks the hold, as a batch that closes now would.
             Occasion::EndOfHold => self.groups[id].due.take().is_some() && truth != Some(false),
         };
@@ -187,8 +187,8 @@ impl State {
         if let Some(log) = &mut self.log
             && (truth != before || !matches!(occasion, Occasion::Wake))
         {
-            log.judged.set_width(row.len());
-            log.judged.push(stamp, row.iter().cloned());
+            log.evaluated.set_width(row.len());
+            log.evaluated.push(stamp, row.iter().cloned());
         }
         if changes {
             self.change(id, stamp, row[..clock.width].iter().cloned(), out);
@@ -203,7 +203,7 @@ impl State {
         self.set_wake(id, Some(wake).filter(|&wake| wake < NEVER));
         self.groups[id].row = row;
         if self.groups[id].due.is_none() && self.groups[id].wake.is_none() {
-            self.settle(id);
+            self.free_if_idle(id);
         }
     }
 
@@ -211,8 +211,8 @@ impl State {
         let State { groups, timers, .. } = self;
         let before = std::mem::replace(&mut groups[id].wake, wake);
         if before != wake {
-            before.into_iter().for_each(|before| timers.cancel(Stamp::judging(before), groups.key(id), id));
-            wake.into_iter().for_each(|wake| timers.set(Stamp::judging(wake), groups.key(id), id));
+            before.into_iter().for_each(|before| timers.cancel(Stamp::end_of_instant(before), groups.key(id), id));
+            wake.into_iter().for_each(|wake| timers.set(Stamp::end_of_instant(wake), groups.key(id), id));
         }
     }
 
@@ -231,9 +231,9 @@ impl State {
         out.push(stamp, row.chain([alert.as_str().into()]));
     }
 
-    /// Frees what a group that waits for nothing does not need.
+    /// For a group that waits for nothing: drops its row, and the group itself unless it is firing.
     #[inline]
-    fn settle(&mut self, id: u32) {
+    fn free_if_idle(&mut self, id: u32) {
         let group = &mut self.groups[id];
         group.row.clear();
         if !group.firing {
@@ -247,7 +247,7 @@ impl Operator for Alert {
         let keys = KeyColumns::new(input, &self.plan.group);
         if let Some(log) = &mut self.state.log {
             log.transitions.clear();
-            log.judged.clear();
+            log.evaluated.clear();
         }
         for (row, &stamp) in input.stamps.iter().enumerate() {
             let key = keys.at(row);
@@ -299,7 +299,7 @@ impl Stateful for Alert {
 
 impl Group {
     fn timers(&self) -> impl Iterator<Item = Stamp> + use<> {
-        self.due.into_iter().chain(self.wake.map(Stamp::judging))
+        self.due.into_iter().chain(self.wake.map(Stamp::end_of_instant))
     }
 }
 

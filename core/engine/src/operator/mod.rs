@@ -22,7 +22,7 @@ use eddyline_types::value::Value;
 use crate::snapshot::State;
 use crate::state::Keys;
 
-/// One step of a query.
+/// One stage of a query.
 pub(crate) trait Operator: Stateful {
     /// Takes the rows in order, and between them and after them does all that falls due up to `cx.until`. The rows given
     /// must not depend on where the input is cut into calls.
@@ -47,7 +47,7 @@ pub(crate) trait Operator: Stateful {
     }
 
     /// Drops the rows of one of its sources, which is a table.
-    fn vacate(&mut self, _source: usize) {}
+    fn drop_rows(&mut self, _source: usize) {}
 
     /// Called when it goes on from this time under other rules, whose parameters or zone may have changed.
     fn resume(&mut self, _now: i64) {}
@@ -64,7 +64,7 @@ pub(crate) trait Store: Stateful {
     fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded>;
 
     /// Drops all the rows.
-    fn vacate(&mut self);
+    fn drop_rows(&mut self);
 
     /// `value IN (SELECT …)`.
     fn includes(&self, value: &Value, env: &Env<'_>) -> Option<bool>;
@@ -122,7 +122,7 @@ impl Sum for Usage {
         parts.fold(Usage::default(), |a, b| Usage {
             rows: a.rows + b.rows,
             bytes: a.bytes + b.bytes,
-            // The steps of one query mostly have the same keys.
+            // The stages of one query mostly have the same keys.
             keys: a.keys.max(b.keys),
         })
     }

@@ -40,7 +40,7 @@ pub(super) fn index_key(key: &[Expr], row: &dyn Scope, env: &Env<'_>) -> SmallVe
 impl IndexedRows {
     pub(super) fn new(retention: Option<Retention>, columns: Vec<usize>, keys: Vec<Vec<Expr>>) -> IndexedRows {
         let mut rows = IndexedRows { retention, columns, keys, state: State::default() };
-        rows.vacate();
+        rows.drop_rows();
         rows
     }
 
@@ -136,7 +136,7 @@ impl Store for IndexedRows {
         cx.check(LimitExceeded::HeldRows, self.len())
     }
 
-    fn vacate(&mut self) {
+    fn drop_rows(&mut self) {
         let indexes = self.keys.iter().map(|_| Lists::default()).collect();
         let retainer = self.retention.as_ref().map(Retainer::new).unwrap_or_default();
         self.state = State { indexes, retainer, ..State::default() };

@@ -164,8 +164,8 @@ impl Operator for Join {
         Ok(())
     }
 
-    fn vacate(&mut self, source: usize) {
-        self.sides[source].vacate();
+    fn drop_rows(&mut self, source: usize) {
+        self.sides[source].drop_rows();
     }
 
     fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {

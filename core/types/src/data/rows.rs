@@ -18,7 +18,7 @@ pub struct Stamp {
 
 impl Stamp {
     const DEADLINE: u64 = 0;
-    const JUDGING: u64 = u64::MAX - 1;
+    const END_OF_INSTANT: u64 = u64::MAX - 1;
     const ENDING: u64 = u64::MAX;
 
     #[inline]
@@ -33,8 +33,8 @@ impl Stamp {
     }
 
     #[inline]
-    pub fn judging(time: i64) -> Stamp {
-        Stamp { time, step: Stamp::JUDGING }
+    pub fn end_of_instant(time: i64) -> Stamp {
+        Stamp { time, step: Stamp::END_OF_INSTANT }
     }
 
     /// The step after all others at the last instant of the input.
@@ -74,7 +74,7 @@ impl Stamp {
 
     #[inline]
     pub fn event_number(self) -> Option<u64> {
-        (Stamp::DEADLINE < self.step && self.step < Stamp::JUDGING).then_some(self.step)
+        (Stamp::DEADLINE < self.step && self.step < Stamp::END_OF_INSTANT).then_some(self.step)
     }
 }
 

@@ -207,7 +207,7 @@ impl KeyHistory<'_> {
             Consumption::Reset => self.events[first..].iter().filter_map(|logged| logged.used).min(),
             _ => logged.used,
         };
-        let now = taken.unwrap_or(Stamp::judging(self.query.question.time_us));
+        let now = taken.unwrap_or(Stamp::end_of_instant(self.query.question.time_us));
         let progress = self.progress(first, now)?;
         let (fate, summary, mut last_us) = self.fate(&progress, taken);
         let member = |&(role, event): &(usize, usize)| (self.source(role), self.events[event].row.clone());

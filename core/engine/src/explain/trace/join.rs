@@ -82,7 +82,7 @@ impl JoinLog {
     }
 
     /// Drops the rows of a table, just after the step `now`.
-    pub(super) fn vacate(&mut self, side: usize, now: Stamp) {
+    pub(super) fn drop_rows(&mut self, side: usize, now: Stamp) {
         let at = Moment { time_us: now.time, row: self.rows + 1 };
         self.sides[side].log.rows.iter_mut().for_each(|logged| logged.left = at.min(logged.left));
     }

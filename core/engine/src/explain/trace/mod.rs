@@ -230,8 +230,8 @@ impl Observer for QueryTrace {
             return;
         }
         let alert = chain.iter().enumerate().find_map(|(stage, (operator, _))| Some((stage, operator.alert_log()?)));
-        if let Some((stage, alert)) = alert.filter(|(_, alert)| alert.judged.len() > 0) {
-            frames[stage] = alert.judged.frame();
+        if let Some((stage, alert)) = alert.filter(|(_, alert)| alert.evaluated.len() > 0) {
+            frames[stage] = alert.evaluated.frame();
         }
         // A joined row or a match is made from several rows, so it has no parent, and lineage starts there.
         let first = if let Some((stage, StageLog::Join(_) | StageLog::Pattern(_))) = self.log { stage + 1 } else { 0 };
@@ -251,9 +251,9 @@ impl Observer for QueryTrace {
         }
     }
 
-    fn vacate(&mut self, source: usize, now: Stamp) {
+    fn drop_rows(&mut self, source: usize, now: Stamp) {
         if let Some((_, StageLog::Join(join))) = &mut self.log {
-            join.vacate(source, now);
+            join.drop_rows(source, now);
         }
     }
 }

@@ -274,7 +274,7 @@ fn next_edge(calendar: &Calendar, after: Stamp) -> Stamp {
 }
 
 fn next_loss(retention: &Retention, group: &Group) -> Option<Stamp> {
-    Some(Stamp::judging(retention.expiry.as_ref()?.of(group.rows.oldest_time()?)))
+    Some(Stamp::end_of_instant(retention.expiry.as_ref()?.of(group.rows.oldest_time()?)))
 }
 
 fn report(plan: &plan::Window, group: &Group, stamp: Stamp, cx: &Context<'_>, out: &mut Rows) {
@@ -342,7 +342,7 @@ impl State {
                 .for_each(|(position, cap)| rows.count_newer(position, cap, input, row, &cx.env));
             group.note_leaving(plan, |rows, row| rows.is_capped(&retention.caps, row));
             if group.rows.drop_capped(&retention.caps, 0) && other != id {
-                self.schedule(other, Some(Stamp::judging(now)));
+                self.schedule(other, Some(Stamp::end_of_instant(now)));
             }
         }
     }

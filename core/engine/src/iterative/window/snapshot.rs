@@ -68,7 +68,7 @@ impl Persistent for Window {
         for (key, saved) in groups {
             let group = restore_group(&self.plan, saved)?;
             let due = match self.plan.keep {
-                Keep::Sliding(_) => saved.due.map(Stamp::judging).or(implied_due(&self.plan, &group)),
+                Keep::Sliding(_) => saved.due.map(Stamp::end_of_instant).or(implied_due(&self.plan, &group)),
                 _ => saved.due.map(Stamp::deadline),
             };
             let id = self.state.groups.insert_new(key, group)?;

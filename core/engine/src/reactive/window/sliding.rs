@@ -180,8 +180,8 @@ impl Sliding {
                 Order::Never | Order::Count(_) => {}
             }
         }
-        let judging = Stamp::judging(self.instant);
-        if !self.unsettled.is_empty() && (judging < until || (over && judging == until)) {
+        let end = Stamp::end_of_instant(self.instant);
+        if !self.unsettled.is_empty() && (end < until || (over && end == until)) {
             self.settle(writer);
         }
     }
@@ -196,7 +196,7 @@ impl Sliding {
         for id in unsettled.drain(..) {
             writer.groups[id].unsettled = false;
             if reports && writer.groups[id].unreported {
-                writer.report(id, Stamp::judging(self.instant), 0);
+                writer.report(id, Stamp::end_of_instant(self.instant), 0);
             }
             if writer.groups[id].held == 0 {
                 writer.reset(id);
@@ -210,7 +210,7 @@ impl Sliding {
             Order::Age(queue) => queue.earliest(),
             _ => self.next_expiry(),
         };
-        due.map(Stamp::judging)
+        due.map(Stamp::end_of_instant)
     }
 
     pub fn bytes(&self) -> u64 {
