@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use eddyline_connectors::files::{Feed, Inputs, Loaded, ReadAhead};
 use eddyline_connectors::output::RowWriter;
-use eddyline_driver::{Command, Emitted};
+use eddyline_driver::Command;
 use eddyline_engine::{Engine, Strategy};
 
 use crate::Driver;
@@ -16,13 +16,6 @@ use crate::threads::Threads;
 
 /// How much output may be held back.
 const HELD_BYTES: usize = 64 << 20;
-
-pub fn print(printed: &mut RowWriter, rows: Emitted<'_>) {
-    match rows.text {
-        Some(text) => printed.write_printed(text),
-        None => printed.write(rows.output),
-    }
-}
 
 /// Gives the rest of the events, and a driver that has had the tables and the events before those.
 pub fn start(
@@ -43,7 +36,7 @@ pub fn start(
     };
     let (mut driver, mut outcome) = (fresh(printed)?, Ok(()));
     let (feed, ahead) = inputs.start_ahead(|events| {
-        outcome = driver.execute(&Command::Events(Cow::Borrowed(events)), &mut |rows, _| print(printed, rows));
+        outcome = driver.execute(&Command::Events(Cow::Borrowed(events)), &mut |rows, _| printed.write_emitted(rows));
         outcome.is_ok() && printed.unsent_bytes() < HELD_BYTES
     })?;
     match (ahead, outcome) {

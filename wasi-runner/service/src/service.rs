@@ -22,7 +22,6 @@ use crate::Driver;
 use crate::control::Control;
 use crate::error::Error;
 use crate::metrics::{self, Metrics};
-use crate::read_ahead::print;
 use crate::record::Recorder;
 use crate::rejects::Rejects;
 use crate::reload::{Reload, Reloader};
@@ -322,7 +321,7 @@ impl Service {
 }
 
 fn emit(rows: Emitted<'_>, before: u64, printed: &mut RowWriter, sinks: &mut Sinks) {
-    print(printed, rows);
+    printed.write_emitted(rows);
     sinks.write(rows.output, before);
 }
 

@@ -45,7 +45,7 @@ impl Threads {
     pub fn start(whole: Engine, jobs: u16, mut printers: Vec<Printer>) -> Result<Threads, Error> {
         let split = Split::of(whole.rules()).map(Arc::new);
         let engines = match &split {
-            Some(split) => split.engines(jobs.into(), whole.strategy()),
+            Some(split) => split.divide(&whole, jobs.into())?,
             None => vec![whole],
         };
         let engines: Vec<_> = engines.into_iter().map(|engine| Arc::new(Mutex::new(engine))).collect();
@@ -93,7 +93,7 @@ impl Threads {
 
     /// Other rules may split by another field, or not at all, so the engines are joined and divided anew.
     fn reload(&mut self, command: &Command<'_>) -> Result<(), Error> {
-        let mut whole = Engine::restore(&self.save()?)?;
+        let mut whole = self.with_engines(Split::join)?;
         command.run_on(&mut whole)?;
         let reloaded = Threads::start(whole, self.from_mergers.len() as u16, Vec::new())?;
         self.split.iter().for_each(|_| reloaded.warn_unless_split());
@@ -128,7 +128,7 @@ impl Backend for Threads {
     }
 
     fn save(&mut self) -> Result<Vec<u8>, Error> {
-        Err(Error::Executor("the engines of `--jobs` cannot be saved or reloaded".into()))
+        Ok(self.with_engines(Split::save)?)
     }
 }
 

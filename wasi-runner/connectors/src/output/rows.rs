@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use eddyline_driver::Emitted;
 use eddyline_formats::{Format, Printer};
 use eddyline_lang::Rules;
 use eddyline_types::Output;
@@ -81,14 +82,18 @@ impl RowWriter {
         printer.write(&rest, &mut self.text);
     }
 
-    /// A printer for another thread, whose text goes to [`RowWriter::write_printed`]. `None` if the format needs to see
+    /// A printer for another thread, whose text goes to [`RowWriter::write_emitted`]. `None` if the format needs to see
     /// every row, or some streams are not printed.
     pub fn fork(&mut self) -> Option<Printer> {
         self.printer.as_mut().filter(|_| self.left_out.is_empty())?.fork(&mut self.text)
     }
 
-    pub fn write_printed(&mut self, text: &str) {
-        self.text.push_str(text);
+    /// [`RowWriter::write`], unless a fork has printed the rows already.
+    pub fn write_emitted(&mut self, rows: Emitted<'_>) {
+        match rows.text {
+            Some(text) => self.text.push_str(text),
+            None => self.write(rows.output),
+        }
     }
 
     pub fn unsent_bytes(&self) -> usize {
