@@ -107,7 +107,7 @@ impl QueryTrace {
     /// Copies the marked rows at a tap, and all that a window takes. `matches` has the members of a pattern's output.
     fn copy(&mut self, tap: usize, first: usize, frames: &[Frame<'_>], matches: &[Members], cx: &Context<'_>) {
         let QueryTrace { taps, groups, log, .. } = self;
-        for row in 0..frames[tap].len() {
+        for (row, &stamp) in frames[tap].stamps.iter().enumerate() {
             if !taps[tap].slots[row].is_needed {
                 continue;
             }
@@ -117,7 +117,7 @@ impl QueryTrace {
             }
             match log.as_ref().filter(|(stage, _)| stage + 1 == tap).map(|(stage, log)| (frames[*stage].stamps, log)) {
                 Some((input, StageLog::Window(window))) => window.describe(&mut copy, row, [input, frames[tap].stamps]),
-                Some((input, StageLog::Join(join))) => copy.view = Some(join.view(copy.stamp, input)),
+                Some((input, StageLog::Join(join))) => copy.view = Some(join.view(stamp, input)),
                 Some((_, StageLog::Pattern(_))) => copy.members = matches[row].clone(),
                 None => {}
             }
