@@ -13,8 +13,8 @@ use eddyline_formats::Timing;
 use eddyline_lang::Options;
 
 use crate::error::Error;
-use crate::sources::Topic;
-use crate::state::State;
+use crate::sources::{Policy, Topic};
+use crate::state::{REJECTS, State};
 
 /// `docs/run.md` and `docs/live.md` say what each field does, under the name of its flag.
 pub struct Config {
@@ -64,6 +64,16 @@ impl Config {
         let has_outputs =
             !self.to.is_empty() || self.state.is_some() || self.record.is_some() || self.metrics.is_some();
         !has_outputs && !self.has_brokers() && !Replay::is_named(&self.rules, &self.data)
+    }
+
+    pub(crate) fn policy(&self) -> Policy {
+        let (read, max_delay_us) = (self.data.read.clone(), self.data.max_delay_us.unwrap_or(0));
+        Policy { read, timing: self.timing, max_delay_us, retained: self.retained }
+    }
+
+    /// The state's own file of rejects.
+    pub(crate) fn state_rejects(&self) -> Option<PathBuf> {
+        self.state.as_ref().map(|folder| folder.join(REJECTS))
     }
 
     /// Refuses to write where something else is read or written.

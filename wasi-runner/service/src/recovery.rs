@@ -32,7 +32,7 @@ pub fn recover(
 ) -> Result<Recovered, Error> {
     let last_text = commits.iter().flat_map(|commit| &commit.round.commands).rev().find_map(Command::rules_text);
     let has_same_rules = last_text.unwrap_or(&snapshot.rules) == rules.text();
-    if let Some(other) = foreignness(&snapshot.identity, wanted, has_same_rules) {
+    if let Some(other) = other_owner(&snapshot.identity, wanted, has_same_rules) {
         return Err(refusal(folder, format!("belongs to {other}")));
     }
     let Snapshot { identity, rules, options, driver, mut position, mut recorded, sinks } = snapshot;
@@ -67,7 +67,7 @@ pub fn recover(
 
 /// Whose the state is, if it is not this run's. A service's rules may change while it is stopped, as they may while it
 /// runs, so it is known by the name of their file or else by their text.
-fn foreignness(saved: &Identity, wanted: &Identity, has_same_rules: bool) -> Option<String> {
+fn other_owner(saved: &Identity, wanted: &Identity, has_same_rules: bool) -> Option<String> {
     match saved.kind {
         SourceKind::Brokers if wanted.kind != saved.kind => Some("a run on brokers".into()),
         SourceKind::Pipe if wanted.kind != saved.kind => Some("a run on a pipe".into()),

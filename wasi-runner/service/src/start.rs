@@ -1,6 +1,7 @@
 //! Sets a run up: opens its input, takes up its state, and connects the parts that the loop needs.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 
 use eddyline_connectors::Target;
 use eddyline_connectors::brokers::Address;
@@ -21,8 +22,8 @@ use crate::rejects::Rejects;
 use crate::reload::Reloader;
 use crate::service::{Ending, Seen, Service};
 use crate::sinks::{Backpressure, Sinks};
-use crate::sources::{Brokers, Files, History, Policy, Position, Source};
-use crate::state::{Identity, REJECTS, SourceKind, State};
+use crate::sources::{Brokers, Files, History, Position, Source};
+use crate::state::{Identity, SourceKind, State};
 use crate::store::Store;
 use crate::system::fresh_id;
 use crate::threads::Threads;
@@ -63,12 +64,8 @@ impl Run {
         // Files have a reader that keeps their rejects.
         let named_rejects = config.data.rejects.as_deref().filter(|_| kind == SourceKind::Brokers);
         let rejects = Rejects::new(named_rejects, config.state.as_deref())?;
-        let state_rejects = config.state.as_ref().map(|folder| folder.join(REJECTS));
         let rules = loaded.rules.clone();
-        let journalled = |files: Files| match state {
-            Some(_) => Box::new(files.journalled(kind == SourceKind::Pipe, &position)),
-            None => Box::new(files),
-        };
+        let of_files = |files: Files| Box::new(files.for_run(kind, state.is_some().then_some(&position)));
         let is_under_way = kind == SourceKind::Files && position.has_begun();
         let (mut reloader, mut has_printer) = (None, false);
         let (source, first): (Box<dyn Source>, _) = match (input, &config.runtime) {
@@ -76,32 +73,24 @@ impl Run {
                 let feed;
                 (feed, driver) = read_ahead::start(*inputs, loaded, config.strategy, jobs, &mut printed)?;
                 has_printer = true;
-                (journalled(Files::of_feed(feed, config.until_us)), Vec::new())
+                (of_files(Files::of_feed(feed, config.until_us)), Vec::new())
             }
             (Input::Files { mut inputs, .. }, _) => {
-                if let Some(rejects) = state_rejects.filter(|_| kind == SourceKind::Pipe) {
+                if let Some(rejects) = config.state_rejects().filter(|_| kind == SourceKind::Pipe) {
                     inputs.go_on_from(driver.progress().clock_us, &rejects);
                 }
                 let files = Files::of_feed(inputs.start()?, config.until_us);
-                (journalled(files), first_commands(&driver, loaded, is_under_way))
+                (of_files(files), first_commands(&driver, loaded, is_under_way))
             }
             (Input::Recording(replay), _) => {
                 let files = Files::of_recording(replay.play(&rules, loaded.table_names())?, config.until_us);
-                (journalled(files), first_commands(&driver, loaded, is_under_way))
+                (of_files(files), first_commands(&driver, loaded, is_under_way))
             }
             (Input::Brokers { topics, program, history }, _) => {
-                let Data { read, max_delay_us, .. } = config.data.clone();
-                let data = Data {
-                    arguments: history,
-                    rejects: config.data.rejects.clone().or(state_rejects),
-                    ..config.data.clone()
-                };
-                let history =
-                    (!data.arguments.is_empty()).then(|| History::open(data, &rules, position.history)).transpose()?;
-                let (timing, max_delay_us) = (config.timing, max_delay_us.unwrap_or(0));
-                let policy = Policy { read, timing, max_delay_us, retained: config.retained };
+                let history = open_history(&config, history, &rules, &position)?;
                 let watch = Watch::new(&config.rules, &program, config.refresh)?;
-                let brokers = Brokers::new(&topics, &policy, (&store, identity.session), position, history, &rejects)?;
+                let brokers =
+                    Brokers::new(&topics, &config.policy(), (&store, identity.session), position, history, &rejects)?;
                 let first = reloader.insert(Reloader::new(*program, watch, topics)).commands(driver.rules(), loaded);
                 (Box::new(brokers), first)
             }
@@ -162,6 +151,18 @@ impl Run {
         log::info!("{}: {news}, after {events} and {rows}", folder.display());
         Ok((state, true, recovered))
     }
+}
+
+/// The files of events beside brokers, if there are any.
+fn open_history(
+    config: &Config,
+    arguments: Vec<PathBuf>,
+    rules: &Rules,
+    position: &Position,
+) -> Result<Option<History>, Error> {
+    let rejects = config.data.rejects.clone().or_else(|| config.state_rejects());
+    let data = Data { arguments, rejects, ..config.data.clone() };
+    (!data.arguments.is_empty()).then(|| History::open(data, rules, position.history)).transpose()
 }
 
 fn launch(runtime: &Runtime, start: Start<'_>) -> Result<Box<dyn Backend>, eddyline_driver::Error> {

@@ -14,33 +14,34 @@ use std::{mem, thread};
 
 use eddyline_connectors::brokers::{Control, Delivery, Handler};
 
+use super::source::ROUND_BYTES;
 use super::spool::{Arrival, Spool};
 use crate::disk::{Item, Waiting};
 use crate::error::Error;
 use crate::system::wall_clock_us;
 
-/// What may wait in memory, and about the most that one commit covers.
+/// What may wait in memory.
 const MEMORY_BYTES: usize = 4 << 20;
-const ROUND_BYTES: usize = 1 << 20;
 
-/// A message that has waited this long is spooled. That is looked for five times as often.
+/// A message that has waited this long is spooled. The check runs five times in that period.
 const STALL: Duration = Duration::from_millis(500);
 
 /// A spool of this size pauses the sources that can wait, until it has shrunk to half.
 const PAUSE_AT: Waiting = Waiting { items: 10_000, bytes: 16 << 20 };
 
-/// A broker with a smaller window than this overflows in the time that a sync takes. Its messages are acknowledged once
-/// the system has them, which outlasts a crash but not a power cut, and are synced a moment later.
+/// A broker's *window* is how many messages it sends before it waits for an acknowledgement. With a smaller one than
+/// this, its queue overflows in the time that a sync takes. Its messages are therefore acknowledged as soon as they are
+/// written, which survives a crash but not a power cut, and are synced a moment later.
 const NARROW_WINDOW: usize = 100;
 
 /// Once the run has caught up with a spool that is being written, it waits this long. A round for each few messages would
 /// take the processor from their acknowledgements.
-const BREATHER: Duration = Duration::from_millis(20);
+const CAUGHT_UP_PAUSE: Duration = Duration::from_millis(20);
 
 /// While messages come faster than rounds, rounds start at least this far apart, since each costs a sync.
 const GROUP_COMMIT: Duration = Duration::from_millis(1);
 
-/// The run's end. It takes messages, and says which it has committed.
+/// The run's side of the backlog. The run takes messages from it, and tells it which of them it has committed.
 pub struct Backlog {
     shared: Arc<Shared>,
     /// The number of the last message that has been handed out, and of the last that has been read from the spool.
@@ -49,12 +50,12 @@ pub struct Backlog {
     /// The number and the size of each that has been read from the spool, and is not committed.
     uncommitted: VecDeque<(u64, usize)>,
     /// The earliest that more is taken.
-    resting_until: Option<Instant>,
+    not_before: Option<Instant>,
 }
 
 #[derive(Default)]
 pub struct Taken {
-    /// What a source has to say, with its number.
+    /// News of a connection, such as that it is down, with the number of its source.
     pub notices: Vec<(u32, Delivery)>,
     batches: Vec<Arc<Vec<Arrival>>>,
     /// Messages up to this number have been handed out before.
@@ -69,7 +70,7 @@ impl Taken {
 }
 
 struct Shared {
-    /// Held from when messages are secured until they are acknowledged, which must be in order. It is locked first.
+    /// Keeps acknowledgements in order: it is held from when messages are stored until they are acknowledged. Lock it first.
     acknowledging: Mutex<()>,
     inner: Mutex<Inner>,
     changed: Condvar,
@@ -137,7 +138,7 @@ impl Backlog {
         let watched = Arc::clone(&shared);
         let watcher = thread::Builder::new().name("spool".into()).spawn(move || watched.watch());
         watcher.map_err(|error| Error::io("cannot start a thread", error))?;
-        Ok(Backlog { shared, given: committed, read: 0, uncommitted: VecDeque::new(), resting_until: None })
+        Ok(Backlog { shared, given: committed, read: 0, uncommitted: VecDeque::new(), not_before: None })
     }
 
     /// Where the source of this number leaves its deliveries.
@@ -147,7 +148,7 @@ impl Backlog {
     }
 
     /// Lets the backlog pause a source.
-    pub fn govern(&self, control: &Control) {
+    pub fn register(&self, control: &Control) {
         lock(&self.shared.inner).controls.push(control.clone());
     }
 
@@ -157,7 +158,7 @@ impl Backlog {
 
     /// Notices, and messages if they are `wanted`, as soon as there are any or `patience` is over.
     pub fn take(&mut self, wanted: bool, patience: Duration) -> Result<Taken, Error> {
-        self.resting_until.take().into_iter().for_each(|until| thread::sleep(until - Instant::now()));
+        self.not_before.take().into_iter().for_each(|until| thread::sleep(until - Instant::now()));
         let (given, read) = (self.given, self.read);
         let has_messages = |inner: &Inner| inner.spooled > read || (inner.count > 0 && inner.last > given);
         let is_quiet = |inner: &mut Inner| inner.notices.is_empty() && !(wanted && has_messages(inner));
@@ -172,7 +173,7 @@ impl Backlog {
             let arrivals = self.shared.spool.next()?;
             self.uncommitted.extend(arrivals.iter().map(|arrival| (arrival.number, arrival.bytes())));
             self.read = arrivals.last().map_or(read, |arrival| arrival.number);
-            self.resting_until = (self.read >= spooled).then(|| Instant::now() + BREATHER);
+            self.not_before = (self.read >= spooled).then(|| Instant::now() + CAUGHT_UP_PAUSE);
             taken.batches.push(Arc::new(arrivals));
         } else if wanted {
             let mut bytes = 0;
@@ -183,7 +184,7 @@ impl Backlog {
                     break;
                 }
             }
-            self.resting_until = (inner.count > 1 && bytes < ROUND_BYTES).then(|| Instant::now() + GROUP_COMMIT);
+            self.not_before = (inner.count > 1 && bytes < ROUND_BYTES).then(|| Instant::now() + GROUP_COMMIT);
         }
         self.given = taken.batches.last().and_then(|batch| batch.last()).map_or(given, |it| given.max(it.number));
         taken.has_more = last > self.given;
@@ -245,7 +246,7 @@ impl Shared {
             let (arrivals, control) = (Arc::new(arrivals), control.clone());
             inner.batches.push_back(Batch { arrivals, committed: 0, control, since: Instant::now() });
         }
-        // Once a burst has begun, a narrow window is kept wide open until the run has caught up.
+        // In a burst, a narrow window must not fill, so messages are spooled and acknowledged at once until the run catches up.
         let is_in_burst = control.window() < NARROW_WINDOW && self.spool.waiting().items > 0;
         let is_behind = is_in_burst || inner.bytes >= MEMORY_BYTES || inner.count > control.window() / 4;
         if inner.bytes >= MEMORY_BYTES {
@@ -255,7 +256,7 @@ impl Shared {
         let bytes = inner.bytes;
         drop(inner);
         if is_behind && control.drops_when_behind() && self.spool.has_room(bytes, false) {
-            self.note(self.spill(false));
+            self.keep_failure(self.spill(false));
         }
         self.changed.notify_all();
         true
@@ -285,7 +286,7 @@ impl Shared {
     }
 
     /// A failure ends the run, so nothing more is taken.
-    fn note(&self, outcome: Result<(), Error>) {
+    fn keep_failure(&self, outcome: Result<(), Error>) {
         if let Err(failure) = outcome {
             let mut inner = lock(&self.inner);
             inner.failure.get_or_insert(failure);
@@ -295,7 +296,7 @@ impl Shared {
 
     /// Spools what has waited too long, syncs the spool, and pauses and resumes the sources.
     fn watch(&self) {
-        let (mut is_paused, mut was_cramped) = (false, false);
+        let (mut is_paused, mut was_disk_full) = (false, false);
         loop {
             thread::sleep(STALL / 5);
             let inner = lock(&self.inner);
@@ -308,17 +309,18 @@ impl Shared {
                 inner.batches.iter().find(|batch| batch.control.drops_when_behind()).map(|it| it.rest()[0].source);
             let (controls, bytes, waiting) = (inner.controls.clone(), inner.bytes, self.spool.waiting());
             drop(inner);
-            let is_cramped = (is_stalled || (was_cramped && waiting.items > 0)) && !self.spool.has_room(bytes, false);
-            if let Some(source) = lossy.filter(|_| is_cramped && !was_cramped) {
+            let is_disk_full =
+                (is_stalled || (was_disk_full && waiting.items > 0)) && !self.spool.has_room(bytes, false);
+            if let Some(source) = lossy.filter(|_| is_disk_full && !was_disk_full) {
                 let loss = "the disk has no room for more messages, so they wait at the broker, which may drop some";
                 lock(&self.inner).notices.push((source, Delivery::Loss(loss.into())));
             }
             let scale = if is_paused { 2 } else { 1 };
             let is_long = waiting.items * scale >= PAUSE_AT.items || waiting.bytes * scale >= PAUSE_AT.bytes;
-            (is_paused, was_cramped) = (is_cramped || is_long, is_cramped);
+            (is_paused, was_disk_full) = (is_disk_full || is_long, is_disk_full);
             controls.iter().for_each(|control| control.pause(is_paused));
-            let is_due = is_stalled && (!is_cramped || (may_time_out && self.spool.has_room(bytes, true)));
-            self.note(if is_due { self.spill(true) } else { self.spool.sync() });
+            let is_due = is_stalled && (!is_disk_full || (may_time_out && self.spool.has_room(bytes, true)));
+            self.keep_failure(if is_due { self.spill(true) } else { self.spool.sync() });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Brokers as the source of a run: their subscriptions, what they have to say, and the clock between their messages.
+//! Brokers as the source of a run: their subscriptions, the state of their connections, and the clock between their messages.
 
 use std::time::{Duration, Instant};
 
@@ -35,7 +35,7 @@ const TICK: Duration = Duration::from_millis(5);
 const NOTABLE_SPOOL: u64 = 100_000;
 
 /// One of this run's sources.
-struct Named {
+struct Subscribed {
     /// The place of its record.
     place: usize,
     address: Address,
@@ -48,7 +48,7 @@ struct Named {
 }
 
 pub struct Brokers {
-    sources: Vec<Named>,
+    sources: Vec<Subscribed>,
     subscriptions: Vec<Subscription>,
     records: Vec<SourceRecord>,
     /// Whether the journal's are behind.
@@ -98,7 +98,7 @@ impl Brokers {
         warnings.iter().for_each(|warning| log::warn!("{warning}"));
         let now = Moment { wall_us: wall_clock_us(), steady_us: 0 };
         let since = |time_us: i64| Bookmark::Since((time_us / SECOND).unsigned_abs());
-        let named = |(topic, place): (&Topic, usize)| {
+        let subscribed = |(topic, place): (&Topic, usize)| {
             let saved = &mut records[place].session;
             if let Some(came_us) = unrecorded_us {
                 (saved.is_established, saved.bookmark) = (true, Some(since(came_us)));
@@ -107,7 +107,7 @@ impl Brokers {
             session.bookmark = spooled.get(place).copied().flatten().or(saved.bookmark);
             saved.bookmark.get_or_insert(since(now.wall_us));
             let status = SourceStatus { name: topic.address.to_string(), ..SourceStatus::default() };
-            Named {
+            Subscribed {
                 place,
                 address: topic.address.clone(),
                 session,
@@ -117,7 +117,7 @@ impl Brokers {
             }
         };
         Ok(Brokers {
-            sources: topics.iter().zip(places).map(named).collect(),
+            sources: topics.iter().zip(places).map(subscribed).collect(),
             subscriptions: Vec::new(),
             records,
             have_records_changed: false,
@@ -142,7 +142,7 @@ impl Brokers {
         Moment { wall_us: wall_clock_us(), steady_us: self.started.elapsed().as_micros() as i64 }
     }
 
-    fn hear(&mut self, place: usize, notice: Delivery) -> Result<(), Error> {
+    fn take_notice(&mut self, place: usize, notice: Delivery) -> Result<(), Error> {
         let Some(source) = self.sources.iter_mut().find(|source| source.place == place) else { return Ok(()) };
         let name = &source.status.name;
         match notice {
@@ -272,9 +272,9 @@ impl Source for Brokers {
     fn start(&mut self) -> Result<(), Error> {
         self.backlog.spool().tidy()?;
         let sessions: Vec<_> = self.sources.iter().map(|source| source.session.clone()).collect();
-        for Named { place, address, session, .. } in &self.sources {
+        for Subscribed { place, address, session, .. } in &self.sources {
             let subscription = brokers::subscribe(address, session, &sessions, self.backlog.handler(*place as u32))?;
-            self.backlog.govern(subscription.control());
+            self.backlog.register(subscription.control());
             self.subscriptions.push(subscription);
         }
         Ok(())
@@ -293,7 +293,7 @@ impl Source for Brokers {
             false => self.backlog.take(false, PATIENCE / 10)?,
         };
         for (place, notice) in std::mem::take(&mut taken.notices) {
-            self.hear(place as usize, notice)?;
+            self.take_notice(place as usize, notice)?;
         }
 
         let now = self.now();

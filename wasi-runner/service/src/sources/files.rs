@@ -3,7 +3,7 @@
 //! Files give the same commands each time, so a run that is taken up again passes over those that it has had.
 
 use std::borrow::Cow;
-use std::thread;
+use std::{mem, thread};
 
 use eddyline_connectors::files::{Feed, Next, Playback, Tally};
 use eddyline_driver::{Command, Round};
@@ -12,6 +12,7 @@ use eddyline_types::Value;
 use super::source::{PATIENCE, Position, ROUND_BYTES, Source, Turn, bytes_of};
 use crate::Driver;
 use crate::error::Error;
+use crate::state::SourceKind;
 
 /// What a command costs a round, beside its rows.
 const COMMAND_BYTES: usize = 128;
@@ -31,8 +32,8 @@ pub struct Files {
     newest_us: Option<i64>,
     /// Whether each round is synced to a journal, and so should be large.
     is_journalled: bool,
-    /// Whether the end of the input leaves the windows open, for a later run.
-    goes_on: bool,
+    /// Whether the events cannot be read again, so that a later run gets new ones.
+    is_pipe: bool,
     /// Events and other commands: how many have been read, and how many an earlier run had.
     read: u64,
     passed_over: u64,
@@ -48,12 +49,18 @@ impl Files {
     }
 
     fn new(reading: Reading, until_us: Option<i64>) -> Files {
-        Files { reading, until_us, newest_us: None, is_journalled: false, goes_on: false, read: 0, passed_over: 0 }
+        Files { reading, until_us, newest_us: None, is_journalled: false, is_pipe: false, read: 0, passed_over: 0 }
     }
 
-    /// For a run with a state. One that `goes_on` gets new events each time, as from a pipe.
-    pub fn journalled(self, goes_on: bool, position: &Position) -> Files {
-        Files { is_journalled: true, goes_on, passed_over: position.consumed, ..self }
+    /// `position` is that of the run's state, if it has one.
+    pub fn for_run(self, kind: SourceKind, position: Option<&Position>) -> Files {
+        let passed_over = position.map_or(0, |position| position.consumed);
+        Files { is_journalled: position.is_some(), is_pipe: kind == SourceKind::Pipe, passed_over, ..self }
+    }
+
+    /// Whether the end of the input leaves the windows open, for a later run.
+    fn goes_on(&self) -> bool {
+        self.is_pipe && self.is_journalled
     }
 
     /// Reads on. The feed's new events are left in it, and any other commands are added.
@@ -78,11 +85,11 @@ impl Files {
         }
         let next = if command.is_none() || matches!(self.reading, Reading::Feed(_)) { Next::End } else { Next::Events };
         if next == Next::End
-            && let Reading::Feed(feed) = std::mem::replace(&mut self.reading, Reading::Ended(Tally::default()))
+            && let Reading::Feed(feed) = mem::replace(&mut self.reading, Reading::Ended(Tally::default()))
         {
             self.reading = Reading::Ended(feed.finish()?);
         }
-        command.filter(|_| !self.goes_on).into_iter().for_each(|command| self.add(command, commands));
+        command.filter(|_| !self.goes_on()).into_iter().for_each(|command| self.add(command, commands));
         Ok(next)
     }
 
@@ -149,10 +156,15 @@ impl Source for Files {
     }
 
     fn position(&mut self, _: bool) -> Position {
-        Position { consumed: if self.goes_on { 0 } else { self.read.max(self.passed_over) }, ..Position::default() }
+        Position { consumed: if self.is_pipe { 0 } else { self.read.max(self.passed_over) }, ..Position::default() }
     }
 
     fn close(&mut self) -> Result<Option<Tally>, Error> {
-        Ok(if let Reading::Ended(tally) = &self.reading { Some(tally.clone()) } else { None })
+        match mem::replace(&mut self.reading, Reading::Ended(Tally::default())) {
+            Reading::Ended(tally) => Ok(Some(tally)),
+            // The rejects of a pipe that is stopped will not come again, so their file is completed.
+            Reading::Feed(feed) if self.is_pipe => Ok(Some(feed.finish()?)),
+            _ => Ok(None),
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::records::SourceRecord;
 use crate::Driver;
 use crate::error::Error;
 
-/// About the most of a file that one round holds, when each round costs a sync.
+/// About the most input that one round holds, when each round costs a sync.
 pub const ROUND_BYTES: usize = 1 << 20;
 
 pub fn bytes_of(rows: &Batch) -> usize {
@@ -46,7 +46,7 @@ pub trait Source {
     /// Takes nothing new. What it has taken can still be had.
     fn stop(&mut self) {}
 
-    /// If the input had come to its end, says what reading came to.
+    /// Gives the counts of the files that were read, unless the run has broken off in the middle of them.
     fn close(&mut self) -> Result<Option<Tally>, Error>;
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
+use std::process::Stdio;
 
 use super::running::{Running, cells, finish, json_lines, mosquitto, mqtt, publish};
 use crate::brokers::Mosquitto;
@@ -114,6 +116,18 @@ fn a_pipe_s_state_goes_on_under_changed_rules() {
         cells(&rejects, "text reason"),
         ["2,100 it is late, before the clock of the saved state, 1970-01-01T00:00:05Z"]
     );
+}
+
+#[test]
+fn a_pipe_that_is_stopped_keeps_its_rejects() {
+    let shell = Shell::new();
+    shell.write("r.ccl", "SELECT x FROM r;");
+    let mut run =
+        Running::of(&shell, shell.command("run r.ccl --state state --rejects bad.jsonl").stdin(Stdio::piped()));
+    run.child.stdin.as_mut().unwrap().write_all(b"time,x\n5,1\n2,2\n6,3\n").unwrap();
+    run.prints(2);
+    run.stop().exits(0, "2 events, 2 rows, 1 late");
+    assert_eq!(cells(&json_lines(&shell.read("bad.jsonl")), "text"), ["2,2"]);
 }
 
 #[test]
