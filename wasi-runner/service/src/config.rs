@@ -13,8 +13,9 @@ use eddyline_formats::Timing;
 use eddyline_lang::Options;
 
 use crate::error::Error;
+use crate::layout::REJECTS;
 use crate::sources::{Policy, Topic};
-use crate::state::{REJECTS, State};
+use crate::state::State;
 
 /// `docs/run.md` and `docs/live.md` say what each field does, under the name of its flag.
 pub struct Config {

@@ -14,8 +14,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::config::Config;
 use crate::error::Error;
+use crate::identity::SourceKind;
 use crate::sources::Topic;
-use crate::state::SourceKind;
 
 pub enum Input {
     /// `history` is the files of events beside them.

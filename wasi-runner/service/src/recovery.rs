@@ -7,10 +7,12 @@ use eddyline_lang::Rules;
 
 use crate::Driver;
 use crate::error::Error;
+use crate::identity::{Identity, SourceKind};
+use crate::layout::refusal;
 use crate::record::Recorded;
 use crate::sinks::Sinks;
 use crate::sources::Position;
-use crate::state::{Earlier, Identity, Snapshot, SourceKind, cut_short, refusal};
+use crate::state::{Earlier, Snapshot, cut_short};
 use crate::store::Store;
 
 /// A run as it stands before this process's first round.

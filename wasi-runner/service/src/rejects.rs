@@ -11,8 +11,8 @@ use eddyline_types::Value;
 use eddyline_types::value::Json;
 use eddyline_types::wording::printable;
 
-use super::state::REJECTS;
 use crate::error::Error;
+use crate::layout::REJECTS;
 use crate::system::wall_clock_us;
 
 /// Rejects that are named on stderr in one period, at most.

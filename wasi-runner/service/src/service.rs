@@ -21,13 +21,14 @@ use eddyline_types::wording::{counted, printable};
 use crate::Driver;
 use crate::control::Control;
 use crate::error::Error;
+use crate::identity::{Identity, SourceKind};
 use crate::metrics::{self, Metrics};
 use crate::record::Recorder;
 use crate::rejects::Rejects;
 use crate::reload::{Reload, Reloader};
 use crate::sinks::{Backpressure, Sinks};
 use crate::sources::{PATIENCE, Source, Turn};
-use crate::state::{Commit, Identity, Snapshot, SourceKind, State};
+use crate::state::{Commit, Snapshot, State};
 use crate::status::Status;
 
 /// How long the sinks get to take their last rows, once a run is told to stop.

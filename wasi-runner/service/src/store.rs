@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use eddyline_connectors::output::private;
 use tempfile::TempDir;
 
-use super::state;
+use super::layout;
 use crate::error::Error;
 
 /// Queues leave a tenth of a disk free, within these bounds, for the journal, the spool and other programs. Of a disk that
@@ -54,7 +54,7 @@ impl Store {
     /// What it means that a queue cannot be read or written.
     pub fn failure(&self, error: io::Error) -> Error {
         match (self.folder(), error.kind()) {
-            (Ok(folder), io::ErrorKind::InvalidData) => state::refusal(folder, format!("is damaged: {error}")),
+            (Ok(folder), io::ErrorKind::InvalidData) => layout::refusal(folder, format!("is damaged: {error}")),
             (Ok(folder), _) => Error::io(format!("cannot use the queues in {}", folder.display()), error),
             (Err(failure), _) => failure,
         }
@@ -67,7 +67,7 @@ impl Store {
         let found = rustix::fs::statvfs(folder).ok().filter(|found| found.f_blocks > 0)?;
         let [free_bytes, all] = [found.f_bavail, found.f_blocks].map(|blocks| blocks.saturating_mul(found.f_frsize));
         let reserve_bytes = (all / 10).clamp(*RESERVE_BYTES.start(), *RESERVE_BYTES.end()).min(all / 2);
-        Some(Disk { free_bytes: free_bytes.saturating_sub(state::growth(folder)), reserve_bytes })
+        Some(Disk { free_bytes: free_bytes.saturating_sub(layout::growth(folder)), reserve_bytes })
     }
 
     #[cfg(not(unix))]

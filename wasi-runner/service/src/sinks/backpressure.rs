@@ -9,7 +9,7 @@ use eddyline_lab::results::words;
 use eddyline_types::wording::counted;
 
 use super::status::SinkStatus;
-use crate::state::SourceKind;
+use crate::identity::SourceKind;
 use crate::store::{Disk, Store};
 
 /// How far files are read ahead of a sink that is up.

@@ -17,8 +17,8 @@ use super::status::SinkStatus;
 use super::worker::Worker;
 use crate::disk::Queue;
 use crate::error::Error;
+use crate::identity::Identity;
 use crate::rejects::Rejects;
-use crate::state::Identity;
 use crate::store::{self, Store};
 
 /// How long a send that is under way may take to finish, when the run ends.

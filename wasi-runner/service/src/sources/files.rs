@@ -12,7 +12,7 @@ use eddyline_types::Value;
 use super::source::{PATIENCE, Position, ROUND_BYTES, Source, Turn, bytes_of};
 use crate::Driver;
 use crate::error::Error;
-use crate::state::SourceKind;
+use crate::identity::SourceKind;
 
 /// What a command costs a round, beside its rows.
 const COMMAND_BYTES: usize = 128;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::{Item, Mark, Queue, Waiting};
 use crate::error::Error;
-use crate::state::SPOOLED;
+use crate::layout::SPOOLED;
 use crate::store::{Disk, Store};
 
 /// Sinks number their queues from 1.

@@ -14,26 +14,16 @@ use eddyline_connectors::output::private;
 use eddyline_types::version::Format;
 use serde::de::DeserializeOwned;
 
-pub use self::stored::{Commit, Identity, Snapshot, SourceKind};
+pub use self::stored::{Commit, Snapshot};
 use crate::disk::frames::{self, Damage};
 use crate::disk::{Journal, Mark, QUEUE_PREFIX, sync_folder};
 use crate::error::Error;
+use crate::layout::{DRAFT, JOURNAL, LOCK, SNAPSHOT, SPOOLED, SYNCED, refusal};
 
 const MAGIC: &[u8] = b"Eddyline state\n";
 
 /// Of all the files in the folder. The checkpoint inside the snapshot has a version of its own.
 const STATE: Format = Format { name: "state", version: 2 };
-
-const LOCK: &str = "lock";
-const SNAPSHOT: &str = "snapshot";
-const DRAFT: &str = "snapshot.new";
-const JOURNAL: &str = "journal";
-/// How many rounds are on the disk for certain, by which a journal that has lost its end shows.
-const SYNCED: &str = "synced";
-/// The same for the messages in the spool.
-pub const SPOOLED: &str = "spooled";
-/// Where rejects go, unless `--rejects` names a file.
-pub const REJECTS: &str = "rejects.jsonl";
 
 /// The journal grows to this, or to the size of the snapshot, so that snapshots at most double what is written.
 const JOURNAL_BYTES: u64 = 4 << 20;
@@ -135,17 +125,6 @@ impl State {
     fn failure(&self, error: io::Error) -> Error {
         Error::io(format!("cannot write the state in {}", self.folder.display()), error)
     }
-}
-
-/// Why the state in a folder is not used. `reason` is such as "is damaged".
-pub fn refusal(folder: &Path, reason: impl std::fmt::Display) -> Error {
-    let folder = folder.display();
-    Error::failed(format!("the state in {folder} {reason}. It is left as it is; to start afresh, name an empty folder"))
-}
-
-/// How much more of the disk a folder may need: a journal as large as the snapshot, and the next snapshot beside it.
-pub fn growth(folder: &Path) -> u64 {
-    fs::metadata(folder.join(SNAPSHOT)).map_or(0, |snapshot| 2 * snapshot.len())
 }
 
 fn damaged(folder: &Path, file: &str) -> Error {

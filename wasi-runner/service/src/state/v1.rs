@@ -8,7 +8,8 @@ use eddyline_lang::Options;
 use eddyline_types::Batch;
 use serde::Deserialize;
 
-use super::stored::{self, Identity};
+use super::stored;
+use crate::identity::Identity;
 use crate::record::Recorded;
 use crate::sinks::SinkRecord;
 use crate::sources;
