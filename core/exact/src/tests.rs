@@ -207,6 +207,9 @@ fn covariances_equal_rationals_rounded_once() {
         Source::new(seed as u64).walk(|[y, x], remove, held| {
             (if remove { Comoments::remove } else { Comoments::add })(&mut pairs, y, x);
             assert_same(pairs.covariance(sample, units), covariance(held, sample, units), held);
+            if seed % 3 == 0 {
+                pairs = Comoments::from_totals(restored(pairs.y()), restored(pairs.x()), &pairs.products()).unwrap();
+            }
         });
     }
 }
@@ -453,12 +456,22 @@ fn damaged_state_never_panics() {
     for _ in 0..3_000 {
         let mut pairs = Comoments::default();
         (0..3).for_each(|_| pairs.add(source.number(0), source.number(1)));
-        let mut bytes = postcard::to_stdvec(&pairs).unwrap();
-        for _ in 0..3 {
-            let at = source.below(bytes.len() as u64) as usize;
-            bytes[at] = source.any_size() as u8;
+        let ((y_integers, y_sum, y_squares), (x_integers, x_sum, x_squares)) = (pairs.y().totals(), pairs.x().totals());
+        let mut totals = [y_sum, y_squares.unwrap(), x_sum, x_squares.unwrap(), pairs.products()];
+        for _ in 0..2 {
+            let total = &mut totals[source.below(5) as usize];
+            match source.below(4) {
+                0 => total.negative ^= true,
+                1 => total.exponent = (source.any_size() as i32) >> source.below(32),
+                2 => total.limbs.push(source.any_size()),
+                _ => total.limbs.iter_mut().take(1).for_each(|limb| *limb = source.any_size()),
+            }
         }
-        let Ok(mut pairs) = postcard::from_bytes::<Comoments>(&bytes) else { continue };
+        let count = if source.below(4) == 0 { source.any_size() } else { 3 };
+        let [y_sum, y_squares, x_sum, x_squares, products] = &totals;
+        let y = Moments::from_totals(count, y_integers, y_sum, Some(y_squares));
+        let sides = y.zip(Moments::from_totals(count, x_integers, x_sum, Some(x_squares)));
+        let Some(mut pairs) = sides.and_then(|(y, x)| Comoments::from_totals(y, x, products)) else { continue };
         survivors += 1;
         for change in [Comoments::remove, Comoments::add] {
             pairs.covariance(true, (Unit::One, Unit::Micros));

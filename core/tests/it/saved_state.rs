@@ -94,11 +94,11 @@ impl Shuffled<'_> {
             }
             3 => self.move_all_keys(dice)?,
             4 | 5 => {
-                let state = split.take(self.owner(&key), &[key.clone()])?;
+                let state = split.take(self.owner(&key), std::slice::from_ref(&key))?;
                 split.put(self.owner(&key), &state)?;
             }
             _ => match self.past.take() {
-                None => self.past = Some((split.copy(self.owner(&key), &[key.clone()])?, Vec::new())),
+                None => self.past = Some((split.copy(self.owner(&key), std::slice::from_ref(&key))?, Vec::new())),
                 Some((state, batches)) => self.replay(&state, &batches)?,
             },
         }
