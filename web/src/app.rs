@@ -70,7 +70,7 @@ fn take_dropped_files() -> RwSignal<bool> {
     dropping
 }
 
-/// What keeps the view from showing the experiment as it is written.
+/// Notices of whatever stops the view from showing the experiment as it is written.
 #[component]
 fn Notices() -> impl IntoView {
     let session = State::get().session;

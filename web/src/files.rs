@@ -32,7 +32,7 @@ pub fn FileButton(label: &'static str, chosen: impl Fn(File) + 'static) -> impl 
         if let Some(file) = input.files().and_then(|files| files.get(0)) {
             chosen(file);
         }
-        // Or choosing the same file again would be no change.
+        // Without this reset, choosing the same file again would not fire a change event.
         input.set_value("");
     };
     view! { <label class="button">{label} <input class="unseen" type="file" on:change=change /></label> }

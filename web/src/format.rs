@@ -6,7 +6,7 @@ use wasm_bindgen::JsValue;
 
 const SECOND_US: f64 = 1e6;
 
-/// The number that a text is. JavaScript reads it, since Rust's own reader would add its tables to the download.
+/// Parses a number. It uses JavaScript's parser, since Rust's would add its tables to the download.
 pub fn number(text: &str) -> Option<f64> {
     let decimal = |letter: char| letter.is_ascii_digit() || "+-.eE".contains(letter);
     let plain = !text.is_empty() && text.chars().all(decimal);

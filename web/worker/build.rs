@@ -1,6 +1,6 @@
 //! Embeds every experiment under `examples/`, so that the gallery is that folder and not a copy of it.
 //!
-//! What the opener needs of them is read here, so that it does not carry a TOML parser.
+//! The small worker, `eddyline-opener`, has no TOML parser, so what it needs from the examples is parsed here.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -37,7 +37,7 @@ fn read(path: &Path) -> Result<Table, Box<dyn Error>> {
     Ok(keys.map_err(|error| format!("{}: {error}", path.display()))?)
 }
 
-/// A preset as a statement for each key, which sets it on `experiment`.
+/// Rust statements that set each key of a preset on a variable named `experiment`.
 fn assignments(preset: &Table) -> Result<String, String> {
     let number = |value: &Value| value.as_float().or(value.as_integer().map(|n| n as f64));
     let assignment = |(key, value): (&String, &Value)| match (key.as_str(), value) {

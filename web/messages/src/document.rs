@@ -16,8 +16,8 @@ pub enum Edit {
     },
     /// Takes in the file that came with the request: data, rules or a whole experiment.
     Load {
-        /// Whether the user was asked for [`Opened::missing_file`]. The worker cannot tell: it is sent one file at a
-        /// time, so large data is missing to it whenever another file comes.
+        /// Whether the user was asked for [`Opened::missing_file`]. The worker cannot tell this itself: it is sent one
+        /// file at a time, so large data always looks missing while another file is being loaded.
         awaited: bool,
     },
     /// Makes the data an empty recording, which [`Hear`](crate::Hear) then adds to.
@@ -95,9 +95,9 @@ crate::messages! {
         /// A link, an example's name or an [`Opened::document`].
         pub text: String,
         pub edits: Vec<Edit>,
-        /// The file that travels beside the request, if one does.
+        /// The file that is posted together with the request, if any.
         pub file: Option<FileTag>,
-        /// Whether the last run stays on show if these rules do not compile.
+        /// Whether the page keeps showing the last run if these rules do not compile.
         pub keep_run: bool,
         /// Whether the data is still growing, and so stays out of the document.
         pub live: bool,
@@ -112,13 +112,13 @@ crate::messages! {
     pub struct Opened {
         /// The experiment, without data that is too large for a link.
         pub document: String,
-        /// The example that this is, unedited.
+        /// The name of the example that this experiment is, if it has not been edited.
         pub example: Option<String>,
         pub title: String,
         pub look_for: String,
         pub rules: String,
         pub source: Source,
-        /// Where its link left off.
+        /// The view and playback position that its link holds.
         pub place: Place,
         pub problems: Vec<Problem>,
         /// Why an edit was not made.
@@ -185,7 +185,7 @@ crate::messages! {
         pub line: Option<u32>,
     }
 
-    /// The view and the moment.
+    /// The view and the playback position.
     pub struct Place {
         pub view: Option<String>,
         pub moment_us: Option<f64>,
@@ -226,7 +226,7 @@ crate::messages! {
         /// Empty if left to detection.
         pub value: String,
         pub detected: String,
-        /// Whether setting it settles the error.
+        /// Whether setting this flag would fix the error.
         pub wanted: bool,
     }
 }

@@ -23,12 +23,12 @@ crate::messages! {
     }
 
     pub enum Sweep {
-        /// Sets out a cell for each strategy and each of `values`, which is written as for `eddyline bench --sweep`.
+        /// Plans a cell for each strategy and each of `values`, which is written as for `eddyline bench --sweep`.
         Plan { open: Open, parameter: String, values: String },
         /// Measures the next cell.
         #[default]
         Measure,
-        /// Sets the results in the file that travels with the request beside `measured`, a [`Findings::json`].
+        /// Compares the result file that is posted with the request against `measured`, a [`Findings::json`].
         Compare { measured: String },
     }
 

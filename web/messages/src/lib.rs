@@ -1,4 +1,4 @@
-//! What the playground's page and its worker say to each other.
+//! The messages between the playground's page and its worker.
 //!
 //! The page asks and the worker answers, once for each question. An answer is ready to draw and of bounded size, so the
 //! page needs no engine and never holds a whole run. Times are microseconds since 1970, as JavaScript numbers.

@@ -17,7 +17,7 @@ crate::messages! {
         pub stamp_all: bool,
     }
 
-    /// Takes in the messages that travel beside the request, as `Subscription.take` packs them, and runs the clock on.
+    /// Processes the messages posted with the request, as `Subscription.take` packs them, and advances the clock.
     pub struct Hear {
         pub now_us: f64,
         /// Whether the subscription has ended.

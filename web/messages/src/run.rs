@@ -1,4 +1,5 @@
-//! The run of the open experiment. The worker records it ahead of the page, which asks how it stood at a moment.
+//! The run of the open experiment. The worker computes and records it ahead of playback. The page then asks for its
+//! state at a *moment*, which is the playback position.
 
 use crate::{Chart, Place};
 

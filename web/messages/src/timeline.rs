@@ -19,7 +19,7 @@ crate::messages! {
         pub marks: Vec<Mark>,
         /// Counts in equal parts of the range.
         pub density: Vec<u32>,
-        /// While an alert was firing.
+        /// The periods in which an alert was firing.
         pub firing_us: Vec<(f64, f64)>,
     }
 
@@ -54,7 +54,7 @@ crate::messages! {
     pub struct Why {
         /// The numbers of the events that took part, ascending.
         pub members: Vec<u32>,
-        /// And of those that blocked a match.
+        /// The numbers of the events that blocked a match.
         pub blockers: Vec<u32>,
         /// Windows and scopes.
         pub bands: Vec<Band>,

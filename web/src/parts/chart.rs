@@ -1,4 +1,4 @@
-//! A chart with its title and key.
+//! A chart with its title and legend.
 
 use eddyline_messages::{Chart, Ink, Stroke};
 use leptos::html::Div;
@@ -8,7 +8,7 @@ use wasm_bindgen::prelude::*;
 use crate::state::State;
 use crate::{format, glue};
 
-/// `picked` is given a stretch of x that the user dragged over, or twice the x that they clicked.
+/// `picked` is called with the range of x that the user dragged over. For a click, both ends are the same.
 #[component]
 pub fn ChartView(
     #[prop(into)] chart: Signal<Chart>,

@@ -1,4 +1,4 @@
-//! The name, the one sentence, and the choice of experiment.
+//! The page's header: the name, the tagline, and the choice of experiment.
 
 use leptos::prelude::*;
 

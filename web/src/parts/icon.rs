@@ -1,4 +1,4 @@
-//! Small pictures for buttons, which carry the words.
+//! Icons for buttons. The button, and not its icon, has the text label.
 
 use leptos::prelude::*;
 

@@ -17,7 +17,7 @@ pub fn Share() -> impl IntoView {
     let State { session, playback, address, .. } = State::get();
     let dialog = NodeRef::<Dialog>::new();
     let (said, fresh) = (RwSignal::new(""), RwSignal::new(false));
-    // Until the worker has answered once, the want of a link says nothing of the experiment's size.
+    // Until the worker has answered once, a missing link does not mean that the experiment is too large.
     let answered = RwSignal::new(false);
     Effect::watch(move || address.link.track(), move |_, _, _| [fresh, answered].map(|flag| flag.set(true)), false);
     let open = move |_| {

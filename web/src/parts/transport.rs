@@ -22,7 +22,7 @@ pub fn Transport() -> impl IntoView {
         let (start, end) = playback.span_us.get();
         playback.seek(start + (end - start) * format::number(&event_target_value(&event)).unwrap_or(0.0) / SCRUB_STEPS);
     };
-    // A moment in mid-play has more digits than mean anything.
+    // During playback the position has more digits than are useful, so it is rounded.
     let clock = move || {
         let (start, end) = playback.span_us.get();
         let unit = 10_f64.powf((end - start).max(1e3).log10().floor() - 3.0).min(1e6);

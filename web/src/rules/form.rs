@@ -107,7 +107,7 @@ pub fn RuleForm(editor: Editor) -> impl IntoView {
         stream.set(0);
     });
     Effect::new(move || {
-        // Readings tend to come after the names of what they are of.
+        // The last field is the default, since a measurement usually comes after the fields that identify it.
         field.set(fields.read().len().saturating_sub(1));
         key.set(0);
     });

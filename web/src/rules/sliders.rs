@@ -66,7 +66,7 @@ fn Row(name: String) -> impl IntoView {
         let Slider { range, whole, .. } = slider.get();
         range.map(|(low, high)| Track { low, high, whole }).unwrap_or_default()
     });
-    // Ahead of the worker while the slider is in hand, so that a late answer does not pull it back.
+    // While the slider is being dragged it keeps its own value, so that a late reply does not pull it back.
     let (text, held) = (RwSignal::new(String::new()), RwSignal::new(false));
     Effect::new(move || {
         let (settled, known) = (!session.working.get(), slider.get().text);
@@ -81,7 +81,7 @@ fn Row(name: String) -> impl IntoView {
         text.set(value.clone());
         session.edit(Edit::Parameter { name: key.get_value(), text: value });
     };
-    // A memo, so that a key that moves the slider by less than a whole value does not have it put back.
+    // A memo, so that the slider is not reset when a key press moves it too little to change the value.
     let shown = Memo::new(move |_| text.get());
     let slide = move |event| set(track.get().text(format::number(&event_target_value(&event)).unwrap_or(0.0)));
     let position = move || track.get().position(format::number(&shown.get()).unwrap_or(0.0));

@@ -61,13 +61,13 @@ impl Address {
         let arrival = session.arrivals.get_untracked();
         let opened = session.opened.get_untracked();
         session.ask(GetLink { place: untrack(|| playback.place()) }, move |link| {
-            // If more has been opened meanwhile, this link is of that, and its own turn is coming.
+            // If something else has been opened meanwhile, this link belongs to that, and a later refresh writes it.
             let current = std::sync::Arc::ptr_eq(&opened, &session.opened.get_untracked());
             let Some(link) = link.filter(|_| current && arrival > 0) else { return };
             let edited = *self.unedited.read_value() != opened.document;
             let entry = Entry { arrival, view: playback.view.get_untracked(), edited };
             let previous = self.entry.get_value();
-            // A link that was refused stays one step back, where it can be mended or sent on.
+            // A link that was refused stays in the browser's history, so that the user can fix it or pass it on.
             let refused = previous.is_none() && session.notice.read_untracked().is_some();
             if let (Ok(history), Some(fragment)) = (window().history(), link.fragment.as_deref()) {
                 self.entry.set_value(Some(entry));

@@ -22,7 +22,7 @@ pub enum Connection {
     Ending,
 }
 
-/// What a subscription asks of the session.
+/// What a subscription reports to the session.
 pub enum News {
     Began(Broker),
     Due,
@@ -55,7 +55,7 @@ impl Live {
         }
     }
 
-    /// `typed` is the broker as the user gave it, which may be with secrets.
+    /// `typed` is the broker as the user gave it, which may include secrets.
     pub fn start(self, typed: &Broker, user: &str, password: &str, tell: impl Fn(News) + Copy + 'static) {
         let broker: Broker = match glue::public_broker(to_js(typed)) {
             Ok(broker) => serde_wasm_bindgen::from_value(broker).unwrap_or_default(),

@@ -39,7 +39,7 @@ pub struct Playback {
     pub view: RwSignal<View>,
     pub playing: RwSignal<bool>,
     pub speed: RwSignal<f64>,
-    /// Infinite at the end, to stay there as an edit lengthens the run.
+    /// The requested playback position. It is infinite at the end, so that it stays there if an edit lengthens the run.
     wanted_us: RwSignal<f64>,
     pub moment_us: Memo<f64>,
     pub span_us: Memo<(f64, f64)>,
@@ -74,7 +74,7 @@ impl Playback {
         playback
     }
 
-    /// Goes to where a link left off, or to the best first sight of an experiment.
+    /// Goes to the view and position that a link holds, or else to the experiment's default ones.
     fn arrive(self) {
         let opened = self.session.opened.get_untracked();
         let (place, shown) = (&opened.place, self.view.get_untracked());
@@ -104,7 +104,8 @@ impl Playback {
             let seconds = (events / EVENTS_PER_SECOND).clamp(PLAYING_SECONDS.0, PLAYING_SECONDS.1);
             let mut pace = (end - start) / seconds;
             if self.view.get_untracked() == View::Race && events > LONG_RACE {
-                // The strategies part in the first few hundred events, so a long race starts slowly and gathers speed.
+                // The strategies' costs diverge in the first few hundred events, so a long race starts slowly and
+                // speeds up.
                 pace = ((end - start) * EVENTS_PER_SECOND / events).max((now - start) / GATHERING_SECONDS);
             }
             return self.go_to(now + (pace * self.speed.get_untracked() * f64::from(TICK_MS) / 1e3).ceil());

@@ -1,4 +1,4 @@
-//! The open experiment: its edits on their way to the worker, and what the worker last said of it.
+//! The open experiment: the edits that are queued for the worker, and the worker's last reply about it.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ struct Outbox {
     /// Whether `text` is another experiment than the one on show.
     arriving: bool,
     edits: Vec<Edit>,
-    /// Whether the worker's run is of something else.
+    /// Whether the worker's run is out of date.
     stale: bool,
     asking: bool,
     /// Counts what has been opened, so that a late answer about an earlier experiment is dropped.
@@ -40,16 +40,16 @@ impl Outbox {
 #[derive(Clone, Copy)]
 pub struct Session {
     worker: StoredValue<Worker>,
-    /// Takes over from the opener as soon as more is wanted than the first race.
+    /// The full build of the worker. It replaces the small one as soon as anything but the first race is needed.
     whole: Worker,
     outbox: StoredValue<Outbox, LocalStorage>,
     pub live: Live,
     pub catalogue: RwSignal<Catalogue>,
     pub opened: RwSignal<Arc<Opened>>,
-    /// The plan of the run on show, which outlasts an error in the rules.
+    /// The plan of the run that is shown. It is kept while the rules have an error.
     pub plan: RwSignal<Plan>,
     pub progress: RwSignal<Progress>,
-    /// Counts the experiments and files that have arrived, as against edits.
+    /// Counts the experiments and files that have been opened. Edits do not count.
     pub arrivals: RwSignal<u32>,
     /// Why a link, a file or an edit was not taken.
     pub notice: RwSignal<Option<String>>,
@@ -87,7 +87,7 @@ impl Session {
         self.worker().build()
     }
 
-    /// Moves the run to the whole worker, if it is not there yet.
+    /// Moves the run to the full build of the worker, if it is not there yet.
     pub fn need_whole(self) {
         if self.build() == Build::Opener && !self.stopped.get_untracked() {
             self.resume();
@@ -311,7 +311,7 @@ impl Session {
         });
     }
 
-    /// The answer to a question, kept up as the question and the run change. One request is out at a time, so a slow
+    /// The answer to a question, updated as the question and the run change. Only one request is in flight, so a slow
     /// worker skips frames and never builds a queue.
     pub fn watch<Q>(self, question: impl Fn() -> Q + 'static) -> ReadSignal<Q::Answer>
     where

@@ -124,7 +124,7 @@ impl Worker {
             return unsent.iter().for_each(|message| _ = running.worker.post_message(message));
         }
         let (reply, data) = (running.waiting.pop_front(), Array::from(&data));
-        // The reply may ask again.
+        // The callback may send another request, so the borrow must end first.
         drop(slot);
         if let Some(reply) = reply {
             reply(data.get(1).as_string().map_or_else(|| Ok(data.get(0)), |why| Err(Unanswered::Refused(why))));

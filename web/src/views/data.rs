@@ -90,7 +90,7 @@ fn HowRead(reading: Signal<Reading>) -> impl IntoView {
                 .collect_view(),
         )
     };
-    // It opens for trouble, and stays open once that is mended, to show the result.
+    // The panel opens when there is a problem, and stays open once that is fixed, to show the result.
     let troubled = Memo::new(move |earlier| {
         earlier == Some(&true) || reading.with(|reading| reading.error.is_some() || reading.rejects.total > 0.0)
     });

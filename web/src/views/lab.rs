@@ -9,7 +9,7 @@ use crate::format;
 use crate::parts::{ChartView, table};
 use crate::state::{Build, Session, State, Unanswered, Worker};
 
-/// Parameters that set how much history there is, which is what the strategies differ by; and values to try for each.
+/// Parameters that set how many rows are held, which is where the strategies differ, with values to try for each.
 const SUGGESTIONS: [(&str, &str); 4] =
     [("n", "4..4096:x4"), ("window", "4..4096:x4"), ("iterations", "10..640:x2"), ("events", "100..10000:log5")];
 

@@ -13,7 +13,8 @@ const SHELF_PX: f64 = 28.0;
 const MOST_SHELVES: usize = 8;
 const LETTER_PX: f64 = 7.5;
 
-/// The shelf of each mark, such that none covers another; `None` if that takes too many, and marks must be bare.
+/// Stacks the marks so that none overlap, and returns each one's level. Returns `None` if that needs too many levels,
+/// in which case the marks are drawn without labels.
 fn shelves(timeline: Timeline, marks: &[Mark]) -> Option<Vec<usize>> {
     let (width, mut ends) = (timeline.width_px.get(), Vec::<f64>::new());
     let most = if marks.len() > 14 { 2 } else { MOST_SHELVES };

@@ -94,7 +94,7 @@ fn Sensor(index: usize, network: ReadSignal<Network>) -> impl IntoView {
         sensor => format::counted(sensor.timeouts.into(), "timeout"),
     };
     let intervene = move |edit: fn(u32, f64) -> Edit| {
-        // At the end of the run nothing more would come of it.
+        // At the end of the run, an intervention would have no visible effect.
         let (start, end) = playback.span_us.get();
         if playback.moment_us.get() >= end {
             playback.seek((start + end) / 2.0);

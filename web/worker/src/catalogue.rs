@@ -1,4 +1,4 @@
-//! What never changes: the examples, and the words of the language.
+//! Static data for the page: the examples, and the language's keywords and functions.
 
 use std::sync::LazyLock;
 

@@ -11,7 +11,7 @@ pub fn decode(bytes: &[u8], encoding: Option<&str>) -> Result<(String, String), 
     Ok((text, detected(&report, "encoding")))
 }
 
-/// What the reader found for a flag, or nothing.
+/// The value that the reader detected for a flag, or an empty string.
 pub fn detected(report: &Report, flag: &str) -> String {
     report.findings.iter().find(|finding| finding.flag == flag).map(|finding| finding.value.clone()).unwrap_or_default()
 }

@@ -26,7 +26,7 @@ const SPIKE_DEGREES: f64 = 40.0;
 const SILENCE_SECONDS: f64 = 20.0;
 
 /// A file that has been read.
-struct Held {
+struct LoadedFile {
     tag: FileTag,
     encoding: Option<String>,
     /// The encoding that it turned out to have.
@@ -37,8 +37,8 @@ struct Held {
 #[derive(Default)]
 pub struct Document {
     pub experiment: Experiment,
-    held: Option<Held>,
-    /// The inputs as they read, with every column.
+    held: Option<LoadedFile>,
+    /// The parsed inputs, with every column.
     pub read: Option<Read>,
     /// Whether the data is left out of links.
     too_large: bool,
@@ -66,7 +66,7 @@ impl Document {
             example.map_or_else(|| Experiment::parse(&open.text), Ok).map_err(|error| error.to_string())?;
         self.live = open.live;
         let (tag, begins) = (open.file.as_ref(), open.edits.iter().any(|edit| matches!(edit, Edit::Subscribe { .. })));
-        let mut refused = self.put_back(tag, file).err();
+        let mut refused = self.restore_data(tag, file).err();
         for edit in open.edits {
             refused = self.edit(edit, tag, file).err().or(refused);
         }
@@ -80,7 +80,7 @@ impl Document {
         })
     }
 
-    /// The example that this is, unedited.
+    /// The name of the example that this experiment is, if it has not been edited.
     fn example(&self) -> Option<String> {
         let same = |(_, example): &&(&str, Experiment)| {
             example.rules == self.experiment.rules && {
@@ -125,7 +125,7 @@ impl Document {
     pub fn bare(&self) -> Experiment {
         let mut bare = self.experiment.clone();
         if self.too_large {
-            // Only an experiment's file can give the tables back.
+            // Tables can be left out only if they came in an experiment file, since only that file can restore them.
             let in_file =
                 if self.file_name().is_some_and(|name| is_experiment(&name)) { usize::MAX } else { bare.inputs.len() };
             data(&mut bare).take(in_file).for_each(|inline| inline.text = String::new());
@@ -142,7 +142,7 @@ impl Document {
         text_of(&self.experiment.view, FILE)
     }
 
-    /// The encoding that was asked for and the one that was found, while the file is at hand to decode again.
+    /// The encoding that was asked for and the one that was found, if the file is still available to decode again.
     pub fn encoding(&self) -> Option<(String, String)> {
         let held = self
             .held
@@ -181,14 +181,14 @@ impl Document {
             Some(held) => held,
             None => {
                 let (text, detected) = decode(&file()?, encoding.as_deref())?;
-                Held { tag: tag.clone(), encoding, detected, text }
+                LoadedFile { tag: tag.clone(), encoding, detected, text }
             }
         };
         Ok(&self.held.insert(held).text)
     }
 
     /// Fills in the data that was left out, if `tag` is the file that it came from.
-    fn put_back(&mut self, tag: Option<&FileTag>, file: ReadFile<'_>) -> Result<(), Refusal> {
+    fn restore_data(&mut self, tag: Option<&FileTag>, file: ReadFile<'_>) -> Result<(), Refusal> {
         let wanted = self.file_name().filter(|_| self.experiment.view.contains_key(LEFT_OUT));
         let Some(tag) = tag.filter(|tag| Some(&tag.name) == wanted.as_ref()) else { return Ok(()) };
         let text = self.hold(tag, text_of(&self.experiment.view, ENCODING), file)?;
@@ -204,7 +204,7 @@ impl Document {
     }
 
     fn edit(&mut self, edit: Edit, tag: Option<&FileTag>, file: ReadFile<'_>) -> Result<(), Refusal> {
-        // An intervention comes just after the moment, so that what the user has seen stands.
+        // An intervention is placed just after the playback position, so that it changes nothing already shown.
         let seconds = |us: f64| (us.max(0.0) / 1e3 + 1.0).floor() / 1e3;
         let experiment = &mut self.experiment;
         match edit {
@@ -258,7 +258,7 @@ impl Document {
         }
         let same_file = self.file_name().as_ref() == Some(&tag.name);
         if awaited && same_file {
-            // It has been put back, and brings nothing else: the link's rules are newer than any that it holds.
+            // The file's data has been restored. Any rules in it are ignored, because the link's are newer.
             return Ok(());
         }
         let encoding = text_of(&self.experiment.view, ENCODING).filter(|_| same_file);
@@ -266,7 +266,7 @@ impl Document {
         if is_experiment(&tag.name) {
             self.experiment = Experiment::from_toml(&text).map_err(|error| format!("{}: {error}", tag.name))?;
             self.experiment.view.remove(ENCODING);
-            // The name is what lets its data be left out of a link, and put back.
+            // Data can be left out of a link, and restored later, only if its file's name is recorded.
             if data(&mut self.experiment).next().is_some() && !self.experiment.view.contains_key(LEFT_OUT) {
                 self.experiment.view.insert(FILE.into(), tag.name.as_str().into());
             }
@@ -288,7 +288,7 @@ impl Document {
             earlier.view.get_key_value(ENCODING).filter(|_| same_file).map(|(key, value)| (key.clone(), value.clone())),
         );
 
-        // The rules stay if they were written for such a file.
+        // The current rules are kept if they fit the new file.
         let mut kept = self.experiment.clone();
         (kept.rules, kept.parameters, kept.tables, kept.zone) =
             (earlier.rules, earlier.parameters, earlier.tables, earlier.zone);
@@ -325,7 +325,7 @@ impl Document {
         Ok(())
     }
 
-    /// Whether the rules are still those that were written for the data as it reads now.
+    /// Whether the rules are still the starter rules that were generated for the current data.
     fn has_starter(&mut self) -> bool {
         self.reread();
         self.read.as_ref().is_some_and(|read| starter::rules(&read.events) == self.experiment.rules)
@@ -338,7 +338,7 @@ impl Document {
     }
 }
 
-/// Changes the rules. A value that was set for a parameter goes when its declaration does, or gets a new default.
+/// Changes the rules. A parameter's value is reset if its declaration is removed or gets a new default.
 fn rewrite(experiment: &mut Experiment, text: String) {
     let outline = |text: &str| Rules::outline(text, &Options::default());
     let before = outline(&mem::replace(&mut experiment.rules, text));

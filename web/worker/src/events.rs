@@ -54,8 +54,8 @@ impl Events {
         self.places.push((batch, row));
     }
 
-    /// Whether a run of these may stay on show for an experiment whose data reads as `read`.
-    pub fn stand_for(self: &Rc<Events>, read: Option<&Rc<Events>>) -> bool {
+    /// Whether the page may keep showing a run of these events, for an experiment whose parsed data is `read`.
+    pub fn is_valid_for(self: &Rc<Events>, read: Option<&Rc<Events>>) -> bool {
         read.map_or(!self.inline, |read| Rc::ptr_eq(self, read))
     }
 
@@ -88,21 +88,21 @@ impl Events {
     }
 
     /// The fields of some events, each with its values in an even sample of them.
-    pub fn survey(&self, positions: &[u32]) -> Vec<(Text, Vec<Value>)> {
+    pub fn sample_fields(&self, positions: &[u32]) -> Vec<(Text, Vec<Value>)> {
         const SAMPLE: usize = 2000;
         const MOST_FIELDS: usize = 200;
-        let mut survey: Vec<(Text, Vec<Value>)> = Vec::new();
-        // Runs of neighbours, since a fixed stride could keep meeting the same one of several sensors.
+        let mut sampled: Vec<(Text, Vec<Value>)> = Vec::new();
+        // It takes runs of consecutive events, since a fixed stride could keep meeting the same one of several sensors.
         let sample =
             positions.chunks(positions.len().div_ceil(SAMPLE / 20).max(20)).flat_map(|run| run.iter().take(20));
         for (name, value) in sample.flat_map(|position| self.fields(*position)) {
-            match survey.iter().position(|(known, _)| known == name) {
-                Some(known) => survey[known].1.push(value),
-                None if survey.len() < MOST_FIELDS => survey.push((name.clone(), vec![value])),
+            match sampled.iter().position(|(known, _)| known == name) {
+                Some(known) => sampled[known].1.push(value),
+                None if sampled.len() < MOST_FIELDS => sampled.push((name.clone(), vec![value])),
                 None => {}
             }
         }
-        survey
+        sampled
     }
 }
 

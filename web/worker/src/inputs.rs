@@ -1,4 +1,4 @@
-//! An experiment's inputs with all their columns, where the engine reads only those that the rules name.
+//! An experiment's inputs, parsed with all their columns for display. The engine parses only those that the rules name.
 
 use std::rc::Rc;
 
@@ -16,7 +16,7 @@ pub struct Read {
     /// Of the first input.
     pub report: Report,
     pub error: Option<ReadError>,
-    /// Whether there are more events than the report tells of.
+    /// Whether events have been added since the report was made.
     pub grown: bool,
 }
 
@@ -33,7 +33,7 @@ fn recorded(lines: &str) -> Result<(Batch, Report), ReadError> {
     if events.is_empty() {
         return Ok(Default::default());
     }
-    // The engine has had every one of these, so none may be left out or stop the reading.
+    // The engine has already accepted all these events, so reading must neither reject one nor fail.
     let settings = Settings {
         input_format: Some(eddyline_formats::InputFormat::Json),
         time: Some("_time".into()),

@@ -1,6 +1,6 @@
 //! The rows of streams that only other queries read.
 //!
-//! They come from an engine of their own, so that the racers run exactly the rules that the command line would.
+//! They come from a separate engine, so that the measured ones run exactly the rules that the command line would.
 
 use eddyline_core::{Engine, Output, Rules, Strategy};
 use eddyline_driver::recording::Change;
@@ -41,7 +41,7 @@ impl Intermediate {
         self.streams.iter().any(|name| name == stream)
     }
 
-    /// Takes the step that a racer of `setup` has just taken.
+    /// Replays the step that a player of `setup` has just taken.
     pub fn follow(&mut self, step: &StepResult, setup: &Setup) {
         let Some(mut engine) = self.engine.take() else { return };
         let reloaded = setup.changes()[step.changes.clone()].iter().any(Change::is_reload);

@@ -2,7 +2,6 @@
 
 mod catalogue;
 mod decode;
-mod desk;
 mod document;
 mod events;
 mod inputs;
@@ -23,14 +22,15 @@ mod starter;
 mod timeline;
 mod view;
 mod why;
+mod workspace;
 
-use desk::Desk;
 use eddyline_lab::sim::Setup;
 use eddyline_messages::{Question, Request};
 use js_sys::{Array, Uint8Array};
 use lab::Lab;
 use wasm_bindgen::prelude::*;
 use web_sys::{Blob, DedicatedWorkerGlobalScope, FileReaderSync, MessageEvent};
+use workspace::Workspace;
 
 /// What is wrong, in words for the user.
 type Refusal = String;
@@ -67,40 +67,46 @@ fn answer<Q: Question>(question: Q, work: impl FnOnce(Q) -> Result<Q::Answer, Re
 /// All that a worker holds.
 #[derive(Default)]
 pub struct State {
-    desk: Desk,
+    workspace: Workspace,
     lab: Lab,
 }
 
 /// Answers any request.
 pub fn serve(state: &mut State, request: Request, file: ReadFile<'_>) -> Result<JsValue, Refusal> {
-    let State { desk, lab } = state;
+    let State { workspace, lab } = state;
     match request {
-        Request::Open(it) => answer(it, |open| desk.open(open, file)),
-        Request::GetReading(it) => answer(it, |_| Ok(reading::describe(&desk.document, desk.run.as_ref()))),
-        Request::Hear(it) => answer(it, |hear| desk.hear(hear, file)),
-        Request::GetNetwork(it) => answer(it, |get| desk.look(|run| network::network(run, get.moment_us as i64))),
-        Request::GetPlot(it) => answer(it, |get| desk.look(|run| plot::plot(run, get))),
-        Request::GetTable(it) => answer(it, |get| desk.look(|run| listing::page(run, &get))),
-        Request::Export(it) => answer(it, |export| desk.export(&export)),
-        Request::GetTimeline(it) => answer(it, |get| desk.look(|run| timeline::lanes(run, &get))),
-        Request::GetWhy(it) => answer(it, |get| desk.look(|run| why::why(run, &get))),
+        Request::Open(it) => answer(it, |open| workspace.open(open, file)),
+        Request::GetReading(it) => answer(it, |_| Ok(reading::describe(&workspace.document, workspace.run.as_ref()))),
+        Request::Hear(it) => answer(it, |hear| workspace.hear(hear, file)),
+        Request::GetNetwork(it) => {
+            answer(it, |get| workspace.with_run(|run| network::network(run, get.moment_us as i64)))
+        }
+        Request::GetPlot(it) => answer(it, |get| workspace.with_run(|run| plot::plot(run, get))),
+        Request::GetTable(it) => answer(it, |get| workspace.with_run(|run| listing::page(run, &get))),
+        Request::Export(it) => answer(it, |export| workspace.export(&export)),
+        Request::GetTimeline(it) => answer(it, |get| workspace.with_run(|run| timeline::lanes(run, &get))),
+        Request::GetWhy(it) => answer(it, |get| workspace.with_run(|run| why::why(run, &get))),
         Request::Time(it) => answer(it, |time| lab.time(time.open, file)),
         Request::Sweep(it) => answer(it, |sweep| lab.sweep(sweep, file)),
         request => serve_opening(state, request, file),
     }
 }
 
-/// Answers what it takes to open the first preset, and to play and time its race.
-pub fn serve_opening(State { desk, .. }: &mut State, request: Request, _: ReadFile<'_>) -> Result<JsValue, Refusal> {
+/// Answers only the requests that open the first preset, and play and time its race.
+pub fn serve_opening(
+    State { workspace, .. }: &mut State,
+    request: Request,
+    _: ReadFile<'_>,
+) -> Result<JsValue, Refusal> {
     match request {
         Request::GetCatalogue(it) => answer(it, |_| Ok(catalogue::catalogue())),
-        Request::Open(it) => answer(it, |_| desk.open_first()),
+        Request::Open(it) => answer(it, |_| workspace.open_first()),
         Request::Time(it) => answer(it, |_| lab::race(Setup::simulated(&catalogue::first()))),
-        Request::GetLink(it) => answer(it, |get| Ok(desk.document.link(&get.place))),
-        Request::Advance(it) => answer(it, |_| Ok(desk.advance())),
-        Request::Step(it) => answer(it, |step| Ok(desk.run.as_ref().and_then(|run| run.neighbour(step)))),
-        Request::GetRace(it) => answer(it, |get| desk.look(|run| race::race(run, get.moment_us as i64))),
-        Request::GetCounts(it) => answer(it, |get| desk.look(|run| plan::counts(run, get.moment_us as i64))),
+        Request::GetLink(it) => answer(it, |get| Ok(workspace.document.link(&get.place))),
+        Request::Advance(it) => answer(it, |_| Ok(workspace.advance())),
+        Request::Step(it) => answer(it, |step| Ok(workspace.run.as_ref().and_then(|run| run.neighbour(step)))),
+        Request::GetRace(it) => answer(it, |get| workspace.with_run(|run| race::race(run, get.moment_us as i64))),
+        Request::GetCounts(it) => answer(it, |get| workspace.with_run(|run| plan::counts(run, get.moment_us as i64))),
         _ => Err("the whole engine has not loaded yet".into()),
     }
 }

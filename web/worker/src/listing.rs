@@ -8,7 +8,7 @@ use crate::events::{Fields, json};
 use crate::run::Run;
 use crate::timeline;
 
-/// The entries that the last filter let through, among those recorded by then.
+/// A cache of the entries that matched the last filter, among those that had been recorded then.
 #[derive(Default)]
 pub struct Matches {
     of: (Listing, String),
@@ -16,7 +16,7 @@ pub struct Matches {
     positions: Vec<u32>,
 }
 
-/// As the table shows it, and the filter reads it.
+/// An entry's fields as the table shows them, which is also what the filter searches.
 fn entry(run: &Run, listing: Listing, position: u32) -> Fields {
     if listing == Listing::Rows {
         return run.rows.printed(position as usize);
@@ -63,7 +63,7 @@ fn with_matches<T>(run: &Run, listing: Listing, filter: &str, work: impl FnOnce(
     work(&matches.positions)
 }
 
-/// The names in some entries, in the order that they first come, except that the engine's own lead.
+/// The field names in some entries: first the engine's own, and then the others in order of first appearance.
 fn names(entries: impl Iterator<Item = Fields>) -> Vec<Text> {
     let mut names: Vec<Text> = Vec::new();
     for (name, _) in entries.flatten() {
@@ -87,7 +87,7 @@ pub fn page(run: &Run, &GetTable { listing, ref filter, moment_us, page }: &GetT
         let past = &positions[..positions.partition_point(|position| time(*position as usize) <= moment_us as i64)];
         let shown = past.rchunks(PAGE_ROWS).take(page as usize + 1).next_back().unwrap_or_default();
         let entries: Vec<Fields> = shown.iter().rev().map(|position| entry(run, listing, *position)).collect();
-        // Each stream's first row sets the columns, so that they hold still as the run plays.
+        // Each stream's first row sets the columns, so that they do not shift during playback.
         let firsts = run
             .rows
             .streams

@@ -63,7 +63,7 @@ fn sensors(run: &Run, count: u32, moment_us: i64) -> Vec<Sensor> {
     for intervention in &run.experiment.interventions {
         let index = intervention.sensor as usize;
         let Some(sensor) = sensors.get_mut(index) else { continue };
-        // One made at this very moment begins a millisecond on.
+        // An intervention made at the playback position starts up to a millisecond later, but should show at once.
         let since = moment_us as f64 / 1e6 - intervention.at + 0.0011;
         sensor.silenced |= intervention.silence.is_some_and(|seconds| (0.0..seconds).contains(&since));
         sensor.spiked |=

@@ -57,8 +57,8 @@ pub fn plan(run: &Run, source: Source) -> Plan {
         let mut fields: Vec<String> = present.take(500).collect();
         if input && fields.is_empty() {
             // Messages from a broker have no header.
-            let survey = run.events.survey(run.events.of_stream(name, rules.inputs().len() == 1));
-            fields.extend(survey.into_iter().map(|(field, _)| field.to_string()));
+            let sampled = run.events.sample_fields(run.events.of_stream(name, rules.inputs().len() == 1));
+            fields.extend(sampled.into_iter().map(|(field, _)| field.to_string()));
         }
         for field in known.flat_map(|stream| &stream.fields) {
             if !fields.iter().any(|known| names::same(known, &field.name)) {

@@ -15,7 +15,7 @@ const LOOKS: [(Ink, Stroke); 4] = [
     (Ink::Iterative, Stroke::Dotted),
     (Ink::Faint, Stroke::Solid),
 ];
-/// A parameter with one of these in its name is drawn as a level, if a query has both it and the column.
+/// A parameter with one of these in its name is drawn as a horizontal line, if a query uses both it and the column.
 const LIMIT_WORDS: [&str; 6] = ["limit", "threshold", "low", "high", "max", "min"];
 
 struct Column {
@@ -27,7 +27,7 @@ struct Column {
     key: Option<(Text, usize)>,
 }
 
-/// The columns that can be plotted, likeliest first, and the last that was.
+/// The columns that can be plotted, likeliest first, and the one that was plotted last.
 #[derive(Default)]
 pub struct Columns {
     events: usize,
@@ -38,9 +38,9 @@ pub struct Columns {
 fn columns(events: &Events) -> Vec<Column> {
     let mut all = Vec::new();
     for (stream, (name, positions)) in events.streams.iter().enumerate() {
-        let survey = events.survey(positions);
-        let (best, key) = (starter::measurement(&survey).map(|(field, _)| field), starter::key(&survey));
-        let numeric = survey
+        let sampled = events.sample_fields(positions);
+        let (best, key) = (starter::measurement(&sampled).map(|(field, _)| field), starter::key(&sampled));
+        let numeric = sampled
             .iter()
             .filter(|(_, values)| values.iter().any(|value| number(value).is_some()))
             .map(|(field, _)| field);

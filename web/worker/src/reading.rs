@@ -1,4 +1,4 @@
-//! How an experiment's data reads, and a control for each thing that was detected.
+//! How an experiment's data was parsed, and a control for each thing that was detected.
 
 use eddyline_core::Value;
 use eddyline_driver::recording;
@@ -60,7 +60,7 @@ const FLAGS: [(&str, &str, Choices); 17] = [
     ("encoding", "Encoding", &[]),
 ];
 
-/// What there is to say of how a recording is replayed.
+/// Notes for the user on how a recording is replayed.
 fn replay_notes(run: &Run) -> Vec<String> {
     let reloads = run.setup.changes().iter().filter(|change| change.is_reload()).count() as u64;
     let reloaded = format!(

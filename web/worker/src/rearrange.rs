@@ -14,7 +14,7 @@ use crate::inputs::settings_of;
 
 /// An event taken out of its input to be edited.
 #[derive(Clone)]
-struct Loose {
+struct EditableEvent {
     input: usize,
     stream: Text,
     time_us: i64,
@@ -34,9 +34,9 @@ pub fn edit(experiment: &mut Experiment, edit: EventEdit) -> Result<(), Refusal>
     let events = Events::merged(batches);
     let loosen = |(position, &time_us): (u32, &i64)| {
         let (input, stream) = events.origin(position);
-        Loose { input, stream: stream.into(), time_us, fields: events.owned_fields(position) }
+        EditableEvent { input, stream: stream.into(), time_us, fields: events.owned_fields(position) }
     };
-    let mut loose: Vec<Loose> = (0..).zip(&events.times).map(loosen).collect();
+    let mut loose: Vec<EditableEvent> = (0..).zip(&events.times).map(loosen).collect();
     let position =
         |event: u32| (event as usize).checked_sub(1).filter(|at| *at < events.times.len()).ok_or("that event is gone");
     match edit {
@@ -50,7 +50,8 @@ pub fn edit(experiment: &mut Experiment, edit: EventEdit) -> Result<(), Refusal>
 
     for (index, (input, time_field)) in experiment.inputs.iter_mut().zip(time_fields).enumerate() {
         input.text.clear();
-        for Loose { stream, time_us, fields, .. } in loose.iter().filter(|event| event.input == index).cloned() {
+        for EditableEvent { stream, time_us, fields, .. } in loose.iter().filter(|event| event.input == index).cloned()
+        {
             let time = (time_field.as_deref().unwrap_or("_time").into(), Value::Time(time_us));
             let stream = (input.name.is_empty() && !stream.is_empty()).then(|| ("_stream".into(), Value::Text(stream)));
             _ = writeln!(input.text, "{}", json([time].into_iter().chain(stream).chain(fields).collect()));
@@ -62,13 +63,18 @@ pub fn edit(experiment: &mut Experiment, edit: EventEdit) -> Result<(), Refusal>
 }
 
 /// A new event, with the fields of the nearest in its stream.
-fn added(events: &[Loose], experiment: &Experiment, stream: &str, time_us: i64) -> Result<Loose, Refusal> {
+fn added(
+    events: &[EditableEvent],
+    experiment: &Experiment,
+    stream: &str,
+    time_us: i64,
+) -> Result<EditableEvent, Refusal> {
     let alike = events.iter().filter(|event| event.stream.is_empty() || names::same(&event.stream, stream));
     if let Some(nearest) = alike.min_by_key(|event| event.time_us.abs_diff(time_us)) {
-        return Ok(Loose { time_us, ..nearest.clone() });
+        return Ok(EditableEvent { time_us, ..nearest.clone() });
     }
     let input = experiment.inputs.iter().position(|input| input.name.is_empty() || names::same(&input.name, stream));
-    Ok(Loose {
+    Ok(EditableEvent {
         input: input.ok_or("none of the experiment's inputs feeds that stream")?,
         stream: stream.into(),
         time_us,

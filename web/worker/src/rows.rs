@@ -7,7 +7,7 @@ use eddyline_types::names;
 
 use crate::events::Fields;
 
-/// Of rows, and of simulated events.
+/// The limit on the rows that are kept, and separately on simulated events.
 pub const MOST_KEPT: usize = 3_000_000;
 
 pub struct Stored {
@@ -27,7 +27,7 @@ pub struct Stored {
 pub struct Stream {
     pub name: Text,
     pub positions: Vec<u32>,
-    /// While any key's alert was firing. The last ends at `i64::MAX` if one still is.
+    /// The periods in which any key's alert was firing. The last ends at `i64::MAX` if an alert is still firing.
     pub firing_us: Vec<(i64, i64)>,
     keys_firing: u64,
 }
@@ -95,7 +95,7 @@ impl Rows {
 }
 
 impl Stream {
-    /// The stretches of firing within a range, with those that lie too close to tell apart made one.
+    /// The periods of firing within a range. Periods that are too close to draw separately are merged.
     pub fn firing_within(&self, (from, to): (f64, f64)) -> Vec<(f64, f64)> {
         let mut stretches: Vec<(f64, f64)> = Vec::new();
         let first = self.firing_us.partition_point(|(_, end)| (*end as f64) < from);

@@ -1,6 +1,6 @@
-//! Values over time, thinned for drawing.
+//! Values over time, downsampled for drawing.
 
-/// More than a chart is wide, in pairs of points.
+/// Each bucket gives two points, so this is more points than a chart has pixels across.
 const BUCKETS: usize = 400;
 
 /// Ascending in time.
@@ -43,7 +43,7 @@ impl Series {
                 most = if self.values[index] > self.values[most] { index } else { most };
             }
             for index in [least.min(most)].into_iter().chain((least != most).then_some(least.max(most))) {
-                // A chart has one value for each x, so points of one instant stand a hair apart.
+                // A chart has one value for each x, so points with the same time are moved very slightly apart.
                 let x = self.times[index] as f64 / 1e6;
                 points.push((points.last().map_or(x, |last| x.max(last.0.next_up())), self.values[index]));
             }

@@ -22,8 +22,8 @@ fn distinct(values: &[Value]) -> usize {
 }
 
 /// The field that tells the sources of events apart: text, with few values for the number of events.
-pub fn key(survey: &[(Text, Vec<Value>)]) -> Option<(&Text, usize)> {
-    let texts = survey.iter().filter(|(_, values)| values.iter().all(|value| value.as_str().is_some()));
+pub fn key(sampled: &[(Text, Vec<Value>)]) -> Option<(&Text, usize)> {
+    let texts = sampled.iter().filter(|(_, values)| values.iter().all(|value| value.as_str().is_some()));
     texts
         .map(|(name, values)| (name, distinct(values), values.len()))
         .find(|(_, kinds, of)| (2..=of / 3).contains(kinds))
@@ -31,8 +31,8 @@ pub fn key(survey: &[(Text, Vec<Value>)]) -> Option<(&Text, usize)> {
 }
 
 /// The field that is most like a measurement: mostly numbers, and neither a counter nor one of a few codes.
-pub fn measurement(survey: &[(Text, Vec<Value>)]) -> Option<(&Text, Vec<f64>)> {
-    let numeric = survey.iter().filter_map(|(name, values)| {
+pub fn measurement(sampled: &[(Text, Vec<Value>)]) -> Option<(&Text, Vec<f64>)> {
+    let numeric = sampled.iter().filter_map(|(name, values)| {
         let numbers: Vec<f64> = values.iter().filter_map(number).collect();
         let counts_up = numbers.is_sorted_by(|a, b| a < b) && numbers.iter().all(|x| x.fract() == 0.0);
         let label = ["id", "sensor"].iter().any(|word| name.to_lowercase().rsplit('_').next() == Some(word));
@@ -46,8 +46,8 @@ pub fn measurement(survey: &[(Text, Vec<Value>)]) -> Option<(&Text, Vec<f64>)> {
 pub fn rules(events: &Events) -> String {
     let busiest = events.streams.iter().max_by_key(|(_, positions)| positions.len());
     let stream = busiest.map(|(name, _)| name).filter(|name| !name.is_empty()).map_or("log".into(), |name| spelt(name));
-    let survey = busiest.map(|(_, positions)| events.survey(positions)).unwrap_or_default();
-    let Some((field, mut values)) = measurement(&survey) else {
+    let sampled = busiest.map(|(_, positions)| events.sample_fields(positions)).unwrap_or_default();
+    let Some((field, mut values)) = measurement(&sampled) else {
         return format!("-- Every event. Add a WHERE, or write a rule from the form below.\nSELECT * FROM {stream};\n");
     };
     values.sort_by(f64::total_cmp);
@@ -57,7 +57,7 @@ pub fn rules(events: &Events) -> String {
     let digits = (1.5 - spread.log10()).ceil().clamp(0.0, 15.0) as usize;
     let [least, low, high, most] =
         [at(0.0) - spread / 4.0, at(0.02), at(0.998), at(1.0) + spread / 4.0].map(|x| format!("{x:.digits$}"));
-    let (field, key) = (spelt(field), key(&survey).map(|(name, _)| spelt(name)));
+    let (field, key) = (spelt(field), key(&sampled).map(|(name, _)| spelt(name)));
     let (selected, grouped) = key.map(|key| (format!("{key}, "), format!("GROUP BY {key}\n"))).unwrap_or_default();
     format!(
         "-- A first guess. Move the sliders, or edit it.\n\

@@ -13,7 +13,7 @@ use crate::why;
 const MOST_LANES: usize = 24;
 const LABEL_LETTERS: usize = 14;
 
-/// The values of some fields, with those of a nested event in its place.
+/// The values of some fields, with nested events flattened.
 fn leaves<'a>(fields: &'a [(Text, Value)], values: &mut Vec<&'a Value>) {
     for (_, value) in fields {
         if let Value::Record(nested) = value { leaves(nested, values) } else { values.push(value) }

@@ -15,7 +15,7 @@ pub const ENCODING: &str = "encoding";
 pub const LEFT_OUT: &str = "left-out";
 
 const URL: &str = "broker";
-/// Before a stream's name.
+/// The prefix of the key for a stream's topic filter. The stream's name follows it.
 const TOPIC: &str = "topic.";
 const RETAINED: &str = "retained";
 const STAMP_ALL: &str = "stamp-all";

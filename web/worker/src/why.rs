@@ -14,7 +14,7 @@ use crate::run::Run;
 /// As many as a lane can show apart.
 const MOST_MEMBERS: usize = 400;
 const MOST_ATTEMPTS: usize = 6;
-/// Every group that fires has an answer, and there is no limit to those.
+/// Every group that fires has an answer, and there can be any number of groups, so the list is cut.
 const MOST_ANSWERS: usize = 500;
 
 fn members(row: Row<'_>) -> Vec<u32> {
@@ -72,9 +72,10 @@ fn key_text<'a>(parts: impl Iterator<Item = &'a Value>) -> String {
     parts.map(Value::to_string).collect::<Vec<_>>().join(",")
 }
 
-/// `aside` says that the lanes show another group.
-fn reason(answer: &Answer, aside: bool) -> Reason {
-    // A verdict repeats the clause that decides it, and a clause its one attempt and its condition.
+/// `is_other_group` says that the lanes show another group.
+fn reason(answer: &Answer, is_other_group: bool) -> Reason {
+    // A verdict repeats the clause that decides it, and a clause can repeat its only attempt and its condition. `said`
+    // tracks the text so far, so that nothing is shown twice.
     let (mut said, mut details) = (answer.verdict.clone(), Vec::new());
     let mut add = |gist: &str, detail: String| {
         if !said.contains(gist) {
@@ -93,13 +94,13 @@ fn reason(answer: &Answer, aside: bool) -> Reason {
     let key = if answer.key.is_empty() { String::new() } else { format!(" ({})", listed(&answer.key)) };
     Reason {
         subject: format!("{}{key}", answer.query),
-        key: (aside && !answer.key.is_empty()).then(|| key_text(answer.key.iter().map(|part| &part.value.0))),
+        key: (is_other_group && !answer.key.is_empty()).then(|| key_text(answer.key.iter().map(|part| &part.value.0))),
         verdict: answer.verdict.clone(),
         details,
     }
 }
 
-/// What the queries on the way to a stream say, the last of them first; and the notes.
+/// The answers of the queries that feed a stream, the last query first, and the explanation's notes.
 fn answers(run: &Run, get: &GetWhy) -> (Vec<Answer>, Vec<String>) {
     let (focus, key) = match get.row.and_then(|row| run.rows_with(&get.stream).number_at_its_time(row)) {
         Some(number) => (Focus::Row { stream: get.stream.clone(), number }, ""),
@@ -130,8 +131,8 @@ pub fn why(run: &Run, get: &GetWhy) -> Why {
     let (row, (answers, notes)) = (get.row, answers(run, get));
 
     // Where nothing came, the lanes show each query's first group: the one that came nearest, or acted last.
-    let aside = |at: usize| row.is_none() && at > 0 && answers[at - 1].query == answers[at].query;
-    let steps = || (0..answers.len()).filter(|at| !aside(*at)).flat_map(|at| &answers[at].steps);
+    let is_other_group = |at: usize| row.is_none() && at > 0 && answers[at - 1].query == answers[at].query;
+    let steps = || (0..answers.len()).filter(|at| !is_other_group(*at)).flat_map(|at| &answers[at].steps);
     let attempts = || steps().flat_map(|step| step.attempts.iter().take(MOST_ATTEMPTS));
     let held = steps().flat_map(|step| &step.listings).flat_map(|listing| &listing.rows);
     let named = || numbers(held.chain(attempts().flat_map(|attempt| &attempt.members).map(|(_, entry)| entry)));
@@ -160,7 +161,12 @@ pub fn why(run: &Run, get: &GetWhy) -> Why {
     let notes = notes.into_iter().map(|verdict| Reason { verdict, ..Reason::default() });
     Why {
         blockers: numbers(attempts().filter_map(|attempt| Some(&attempt.culprit.as_ref()?.1))),
-        reasons: answers.iter().enumerate().map(|(at, answer)| reason(answer, aside(at))).chain(notes).collect(),
+        reasons: answers
+            .iter()
+            .enumerate()
+            .map(|(at, answer)| reason(answer, is_other_group(at)))
+            .chain(notes)
+            .collect(),
         members,
         bands,
     }

@@ -1,4 +1,4 @@
-//! The whole worker, built for speed.
+//! The full build of the worker, optimised for speed.
 
 fn main() {
     eddyline_worker::listen(eddyline_worker::serve);

@@ -119,7 +119,7 @@ fn row(pair: Pair<'_>) -> Vec<String> {
     ]
 }
 
-/// Curves along the same axis share a chart, which is what sets one runtime beside another.
+/// Curves along the same axis share a chart, so that runtimes can be compared.
 pub fn of(reports: &[&Report]) -> Findings {
     let curves: Vec<Curve<'_>> = reports.iter().flat_map(|report| curves(report)).collect();
     let mut charts = Vec::new();

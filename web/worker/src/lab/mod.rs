@@ -128,7 +128,7 @@ fn timing(setup: &Setup) -> Result<Timing, Error> {
     Ok(Timing { speeds: [speed(&timings[0])?, speed(&timings[1])?], rate })
 }
 
-/// Times a strategy, after a warm-up in which the browser compiles the hot code again, better.
+/// Times a strategy, after a warm-up in which the browser's optimising compiler recompiles the hot code.
 fn replay(trace: &Trace, strategy: Strategy, trials: usize) -> Result<(Profile, Vec<Trial>), Error> {
     const WARM_UP_NS: u64 = 100_000_000;
     let profile = trace.profile(strategy, BUDGET)?;

@@ -12,14 +12,14 @@ use crate::{ReadFile, Refusal, catalogue, listing, plan};
 const NO_RUN: Progress = Progress { start_us: 0.0, end_us: 0.0, events: 0.0, recorded: 1.0, done: true, failure: None };
 
 #[derive(Default)]
-pub struct Desk {
+pub struct Workspace {
     pub document: Document,
     /// The run of the last version of the document that could run.
     pub run: Option<Run>,
     listener: Option<Listener>,
 }
 
-impl Desk {
+impl Workspace {
     pub fn open(&mut self, open: Open, file: ReadFile<'_>) -> Result<Opened, Refusal> {
         let (keep_run, live) = (open.keep_run, open.live);
         let opened = self.document.open(open, file)?;
@@ -27,7 +27,7 @@ impl Desk {
         if let Some(broker) = opened.broker.as_ref().filter(|_| !opened.recording.is_empty()) {
             self.listener = Some(Listener::new(broker, self.document.experiment.zone.clone())?);
         }
-        let same_events = self.run.as_ref().is_some_and(|run| run.events.stand_for(self.document.events()));
+        let same_events = self.run.as_ref().is_some_and(|run| run.events.is_valid_for(self.document.events()));
         if !keep_run || !same_events {
             self.run = None;
         }
@@ -38,12 +38,12 @@ impl Desk {
         let setup = self.run.as_ref().map_or_else(|| Setup::new(experiment), |run| run.setup.retuned(experiment));
         let opened = self.start(setup, opened);
         self.run.iter_mut().for_each(|run| run.now_us = now_us);
-        // An edit's first slice comes with it, so that a small run never flickers. A link's does not: its rules must be
-        // on show, to be mended, even if the run never ends.
+        // After an edit, the start of the run is computed before replying, so that a small run never flickers. After
+        // opening a link it is not: the user must see the rules, and be able to fix them, even if the run hangs.
         Ok(if keep_run { Opened { progress: self.advance(), ..opened } } else { opened })
     }
 
-    /// [`Desk::open`] for the first preset, which needs no reader of files or links.
+    /// [`Workspace::open`] for the first preset, which needs no reader of files or links.
     pub fn open_first(&mut self) -> Result<Opened, Refusal> {
         self.document.experiment = catalogue::first();
         let opened = Opened { example: Some(FIRST_PRESET.into()), ..self.document.describe()? };
@@ -79,8 +79,8 @@ impl Desk {
         Ok(Heard { progress: self.advance(), ..heard })
     }
 
-    /// Something about the run, or nothing if there is none.
-    pub fn look<A: Default>(&self, at: impl FnOnce(&Run) -> A) -> Result<A, Refusal> {
+    /// Calls `at` on the run. Without a run, the answer is the default value.
+    pub fn with_run<A: Default>(&self, at: impl FnOnce(&Run) -> A) -> Result<A, Refusal> {
         Ok(self.run.as_ref().map(at).unwrap_or_default())
     }
 
