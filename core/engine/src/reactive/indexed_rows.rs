@@ -1,4 +1,12 @@
-//! Whole rows under a retention, with hash indexes: one side of a join, a subquery, or a named window.
+//! Whole rows under a `KEEP`, with hash indexes: one side of a join, the rows of a subquery, or a named window.
+//!
+//! Inserting or removing a row costs O(1) for each column, index and `KEEP` clause. A lookup costs one hash, and gives
+//! the key's rows oldest first. The values are in one vector, a slot after another. Slots are reused, so that vector is
+//! as long as the most rows that were held at once.
+//!
+//! Removal has two parts. The [`Evictor`] says that a row has left, and the caller then
+//! [releases](IndexedRows::release) its slot. In between the row can still be found, which a join needs for the rows of
+//! its current step.
 
 use eddyline_lang::expr::{Comparison, Env, Expr, Scope, equality_class};
 use eddyline_lang::plan::Retention;
@@ -6,13 +14,14 @@ use eddyline_types::data::{Cells, Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 use smallvec::SmallVec;
 
-use super::lists::Lists;
-use super::retainer::Retainer;
+use super::evictor::Evictor;
+use super::keyed_lists::KeyedLists;
 use crate::operator::{Context, LimitExceeded, Persistent, Restoring, Stateful, Store, Usage};
 use crate::snapshot::{self, HeldRows};
 use crate::state::{KeyColumns, Keys, bytes};
 
 pub(crate) struct IndexedRows {
+    /// With `None`, each row is evicted as it is inserted.
     retention: Option<Retention>,
     /// The input columns that a row keeps.
     columns: Vec<usize>,
@@ -25,14 +34,17 @@ pub(crate) struct IndexedRows {
 struct State {
     /// By slot: when the row came, and its number among all that have.
     arrivals: Vec<(i64, u64)>,
+    /// By slot, one value for each of the kept columns.
     cells: Vec<Value>,
+    /// The slots that have no row.
     free: Vec<u32>,
-    retainer: Retainer,
-    indexes: Vec<Lists>,
+    evictor: Evictor,
+    indexes: Vec<KeyedLists>,
     next_arrival: u64,
 }
 
-/// The key by which an index files a row or finds its partners.
+/// The key under which an index stores a row, or looks for its partners. Equal values have the same key, but so do some
+/// unequal ones, so the rows that are found must still be compared.
 pub(super) fn index_key(key: &[Expr], row: &dyn Scope, env: &Env<'_>) -> SmallVec<[Value; 2]> {
     key.iter().map(|part| equality_class(part.eval(row, env), env.zone)).collect()
 }
@@ -44,13 +56,14 @@ impl IndexedRows {
         rows
     }
 
-    /// The rows of a subquery, indexed by whether they pass and by that with their value.
+    /// The rows of a subquery. Column 0 says whether a row passes its `WHERE`, and column 1 is the selected value.
+    /// Index 0 is on the former, and index 1 on both.
     pub fn for_subquery(retention: &Retention, width: usize) -> IndexedRows {
         let keys = vec![vec![Expr::Column(0)], vec![Expr::Column(0), Expr::Column(1)]];
         IndexedRows::new(Some(retention.clone()), (0..width).collect(), keys)
     }
 
-    /// The rows of a named window.
+    /// The rows of a named window. Its one index has an empty key, and so lists all the rows in arrival order.
     pub fn for_named_window(retention: &Retention, width: usize) -> IndexedRows {
         IndexedRows::new(Some(retention.clone()), (0..width).collect(), vec![Vec::new()])
     }
@@ -59,20 +72,20 @@ impl IndexedRows {
         self.state.arrivals.len() - self.state.free.len()
     }
 
-    /// Files a row as the `arrival`th, and gives its slot. Slots that are no longer held, its own included, are passed
-    /// to `leaving`, and can be found until they are released.
+    /// Adds a row as the `arrival`th, and gives its slot. The slots that are evicted, which may include its own, are
+    /// appended to `evicted`. They can be found until they are released.
     pub(super) fn insert(
         &mut self,
         input: &Frame<'_>,
         row: usize,
         arrival: u64,
         env: &Env<'_>,
-        leaving: &mut Vec<u32>,
+        evicted: &mut Vec<u32>,
     ) -> u32 {
         let slot = self.store(input, row, arrival, env);
         match &self.retention {
-            Some(retention) => leaving.extend(self.state.retainer.admit(retention, input, row, slot)),
-            None => leaving.push(slot),
+            Some(retention) => evicted.extend(self.state.evictor.insert(retention, input, row, slot)),
+            None => evicted.push(slot),
         }
         env.touch(1);
         slot
@@ -96,21 +109,23 @@ impl IndexedRows {
         slot
     }
 
+    /// Frees the slot of a row that has been evicted.
     pub(super) fn release(&mut self, slot: u32, env: &Env<'_>) {
         let width = self.columns.len();
         self.state.indexes.iter_mut().for_each(|index| index.remove(slot));
+        // This frees the row's text, which would otherwise stay until the slot is reused.
         self.state.cells[slot as usize * width..][..width].fill(Value::Null);
         self.state.free.push(slot);
         env.touch(1);
     }
 
     pub(super) fn expire(&mut self, now: i64, env: &Env<'_>) {
-        while let Some(slot) = self.state.retainer.pop_expired(now) {
+        while let Some(slot) = self.state.evictor.pop_expired(now) {
             self.release(slot, env);
         }
     }
 
-    /// The slots that an index files under a key, oldest first.
+    /// The slots that an index has under a key, oldest first.
     pub(super) fn find(&self, index: usize, key: &[Value]) -> impl Iterator<Item = u32> + use<'_> {
         self.state.indexes[index].iter(key)
     }
@@ -126,25 +141,26 @@ impl IndexedRows {
 
 impl Store for IndexedRows {
     fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
-        let mut leaving = Vec::new();
+        let mut evicted = Vec::new();
         for row in 0..input.len() {
             self.state.next_arrival += 1;
-            self.insert(input, row, self.state.next_arrival, &cx.env, &mut leaving);
-            leaving.drain(..).for_each(|slot| self.release(slot, &cx.env));
+            self.insert(input, row, self.state.next_arrival, &cx.env, &mut evicted);
+            evicted.drain(..).for_each(|slot| self.release(slot, &cx.env));
         }
         self.expire(cx.until.time, &cx.env);
         cx.check(LimitExceeded::HeldRows, self.len())
     }
 
     fn drop_rows(&mut self) {
-        let indexes = self.keys.iter().map(|_| Lists::default()).collect();
-        let retainer = self.retention.as_ref().map(Retainer::new).unwrap_or_default();
-        self.state = State { indexes, retainer, ..State::default() };
+        let indexes = self.keys.iter().map(|_| KeyedLists::default()).collect();
+        let evictor = self.retention.as_ref().map(Evictor::new).unwrap_or_default();
+        self.state = State { indexes, evictor, ..State::default() };
     }
 
     fn includes(&self, value: &Value, env: &Env<'_>) -> Option<bool> {
         let passing = |value: Value| self.find(1, &[Value::Bool(true), equality_class(value, env.zone)]);
         env.touch(1);
+        // As in SQL, `NULL IN (…)` is false if there are no rows, and otherwise null.
         if value.is_null() {
             return self.find(0, &[Value::Bool(true)]).next().is_none().then_some(false);
         }
@@ -152,6 +168,7 @@ impl Store for IndexedRows {
         {
             return Some(true);
         }
+        // A value that is not found might be equal to a null, so with one of those the result is null.
         passing(Value::Null).next().is_none().then_some(false)
     }
 
@@ -166,7 +183,7 @@ impl Store for IndexedRows {
 impl Stateful for IndexedRows {
     fn usage(&self) -> Usage {
         let (state, rows) = (&self.state, self.len());
-        let lists = state.indexes.iter().map(|index| index.bytes(rows)).sum::<u64>() + state.retainer.bytes(rows);
+        let lists = state.indexes.iter().map(|index| index.bytes(rows)).sum::<u64>() + state.evictor.bytes(rows);
         let bytes = rows as u64 * (2 * bytes::WORD + self.columns.len() as u64 * bytes::VALUE) + lists;
         Usage { rows: rows as u64, bytes, ..Usage::default() }
     }
@@ -174,7 +191,7 @@ impl Stateful for IndexedRows {
 
 impl IndexedRows {
     pub(super) fn save_rows(&self) -> HeldRows {
-        let State { arrivals, free, retainer, .. } = &self.state;
+        let State { arrivals, free, evictor, .. } = &self.state;
         let mut is_free = vec![false; arrivals.len()];
         free.iter().for_each(|&slot| is_free[slot as usize] = true);
         let mut slots: Vec<u32> = (0..arrivals.len() as u32).filter(|&slot| !is_free[slot as usize]).collect();
@@ -183,7 +200,7 @@ impl IndexedRows {
         HeldRows {
             times: slots.iter().map(|&slot| arrivals[slot as usize].0).collect(),
             columns: (0..self.columns.len()).map(column).collect(),
-            newer: retainer.caps.iter().map(|cap| slots.iter().map(|&slot| cap.pushed_since(slot)).collect()).collect(),
+            newer: evictor.caps.iter().map(|cap| slots.iter().map(|&slot| cap.pushed_since(slot)).collect()).collect(),
         }
     }
 
@@ -201,15 +218,15 @@ impl IndexedRows {
 
         let env = Env::new(at.zone);
         let slots: Vec<u32> = (0..input.len()).map(|row| self.store(&input, row, row as u64 + 1, &env)).collect();
-        let State { retainer, next_arrival, .. } = &mut self.state;
+        let State { evictor, next_arrival, .. } = &mut self.state;
         *next_arrival = slots.len() as u64;
         if let Some(expiry) = &retention.expiry {
-            retainer.restore_expiries(saved.times.iter().map(|&time| expiry.of(time)).zip(slots.clone()).collect());
+            evictor.restore_expiries(saved.times.iter().map(|&time| expiry.of(time)).zip(slots.clone()).collect());
         }
         for (position, (cap, newer)) in retention.caps.iter().zip(&saved.newer).enumerate() {
             let key = KeyColumns::new(&input, &cap.key);
-            let places = slots.iter().zip(newer).enumerate().map(|(row, (&slot, &newer))| (slot, key.at(row), newer));
-            retainer.restore_cap(&retention, position, places.collect())?;
+            let cap_rows = slots.iter().zip(newer).enumerate().map(|(row, (&slot, &newer))| (slot, key.at(row), newer));
+            evictor.restore_cap(&retention, position, cap_rows.collect())?;
         }
         Some(())
     }

@@ -1,4 +1,56 @@
-//! A join that looks a new row's partners up by index. With equalities, a row costs O(1) beside the rows that it gives.
+//! The reactive join: a symmetric hash join over any number of sides.
+//!
+//! # Terms
+//!
+//! - A *side* is one source of the join, with the rows that its `KEEP` holds. The side of a `LEFT JOIN` is *optional*.
+//! - A *combination* is one row from each side. An optional side gives nulls if none of its rows meets its `ON`.
+//! - A row's *arrival* is its number among the rows of all sides. It orders the output.
+//! - To *probe* a side is to look up its rows by a key. A *join order* is the sequence of probes for a new row.
+//!
+//! # Algorithm
+//!
+//! Each side keeps its rows in hash indexes on its half of the equalities. Then, for each step of the input:
+//!
+//! 1. Remove the rows that have expired.
+//! 2. Insert all the step's rows, so that they can pair with each other.
+//! 3. For each new row, follow its side's [join order](super::join_order) depth first: probe the next side, test the
+//!    conditions that have become testable, and go on. Skip any combination that has an earlier new row of this step,
+//!    since that row has given it already.
+//! 4. Sort that row's combinations by arrival, side by side as they are written, and emit them.
+//! 5. Remove the new rows that their side does not keep.
+//!
+//! The obvious algorithm is nested loops, as in the iterative join, where a new row visits every row of the other
+//! sides. A tree of two-way joins avoids that too, but it must store and expire the intermediate results, which can be
+//! as many as the product of the sides. Here only input rows are stored, and partial combinations are found again when
+//! needed.
+//!
+//! # Cost
+//!
+//! A row costs O(1) for each index and `KEEP` clause of its side, O(1) for each row that its probes find, and O(m log
+//! m) to sort the m combinations that it gives. A side that no equality reaches is scanned. Space is proportional to
+//! the rows held, times their columns and indexes.
+//!
+//! # Interval ends
+//!
+//! At time T, `KEEP d` holds (T − d, T], so rows that are exactly d apart do not pair. `KEEP EVERY d` holds the rows so
+//! far of the current [start, end). A row that leaves gives no output.
+//!
+//! # Example
+//!
+//! ```sql
+//! SELECT t.room, t.temp, h.humidity FROM t KEEP 5 SECONDS JOIN h KEEP 5 SECONDS ON t.room = h.room;
+//! ```
+//!
+//! | Time | New row | Index of t afterwards | Index of h afterwards | Output |
+//! |---|---|---|---|---|
+//! | 1 | t: hall, 20 | hall → 20 | | |
+//! | 2 | t: den, 18 | hall → 20; den → 18 | | |
+//! | 3 | t: hall, 21 | hall → 20, 21; den → 18 | | |
+//! | 4 | h: hall, 40 | hall → 20, 21; den → 18 | hall → 40 | (hall, 20, 40), (hall, 21, 40) |
+//! | 6 | h: hall, 41 | hall → 21; den → 18 | hall → 40, 41 | (hall, 21, 41) |
+//!
+//! Neither row of h visits the den's row. At time 6 the row from time 1 is exactly 5 seconds old, so it leaves before
+//! the probe.
 
 use std::ops::Range;
 
@@ -9,60 +61,65 @@ use eddyline_types::value::Value;
 use smallvec::SmallVec;
 
 use super::indexed_rows::{IndexedRows, index_key};
-use super::route::{Visit, routes};
+use super::join_order::{Probe, join_orders};
 use crate::operator::{Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Store, Usage};
 use crate::snapshot::State;
 use crate::state::Keys;
 
 pub(crate) struct Join {
     plan: plan::Join,
-    routes: Vec<Vec<Visit>>,
+    /// By side, the probes for a new row of that side.
+    orders: Vec<Vec<Probe>>,
     sides: Vec<IndexedRows>,
     /// How many rows have arrived, on all sides together.
     arrivals: u64,
-    /// The side and slot of each row of the current step, and of those of them that are not held beyond it.
-    fresh: Vec<(usize, u32)>,
-    passing: Vec<(usize, u32)>,
-    leaving: Vec<u32>,
+    /// The side and slot of each row of the current step.
+    new_rows: Vec<(usize, u32)>,
+    /// Those of `new_rows` that are not held beyond the step.
+    transient: Vec<(usize, u32)>,
+    /// This and the fields below are buffers, kept so that a step does not allocate them.
+    evicted: Vec<u32>,
     row: Vec<Value>,
     found: Vec<Combination>,
 }
 
-/// For each side, its row's arrival and slot.
+/// For each side, its row's arrival and slot, or `None` for nulls. Arrivals come first so that these sort in the order
+/// of the output.
 type Combination = SmallVec<[Option<(u64, u32)>; 4]>;
 
 impl Join {
     pub fn new(plan: &plan::Join) -> Join {
-        let (routes, indexes) = routes(plan);
+        let (orders, indexes) = join_orders(plan);
         let held =
             |(side, keys): (&plan::Side, _)| IndexedRows::new(side.retention.clone(), side.columns.clone(), keys);
         Join {
             sides: plan.sides.iter().zip(indexes).map(held).collect(),
             plan: plan.clone(),
-            routes,
+            orders,
             arrivals: 0,
-            fresh: Vec::new(),
-            passing: Vec::new(),
-            leaving: Vec::new(),
+            new_rows: Vec::new(),
+            transient: Vec::new(),
+            evicted: Vec::new(),
             row: vec![Value::Null; plan.width],
             found: Vec::new(),
         }
     }
 
-    fn admit(&mut self, input: &Frame<'_>, rows: Range<usize>, cx: &Context<'_>) {
+    /// Adds the rows of one step to their sides. In a self-join, one row goes to several.
+    fn insert_rows(&mut self, input: &Frame<'_>, rows: Range<usize>, cx: &Context<'_>) {
         let before = self.arrivals;
-        self.fresh.clear();
+        self.new_rows.clear();
         for row in rows {
             for (side, held) in self.sides.iter_mut().enumerate() {
                 if input.columns[self.plan.sides[side].present].truth(row).is_none() {
                     continue;
                 }
                 self.arrivals += 1;
-                self.fresh.push((side, held.insert(input, row, self.arrivals, &cx.env, &mut self.leaving)));
-                // A new row takes part in its own step, even if a newer one has pushed it out already.
-                for slot in self.leaving.drain(..) {
+                self.new_rows.push((side, held.insert(input, row, self.arrivals, &cx.env, &mut self.evicted)));
+                // A new row takes part in its own step, even if its side keeps nothing or a newer row has evicted it.
+                for slot in self.evicted.drain(..) {
                     if held.arrival(slot) > before {
-                        self.passing.push((side, slot))
+                        self.transient.push((side, slot))
                     } else {
                         held.release(slot, &cx.env)
                     }
@@ -72,7 +129,7 @@ impl Join {
     }
 
     fn end_step(&mut self, cx: &Context<'_>) -> Result<(), LimitExceeded> {
-        self.passing.drain(..).for_each(|(side, slot)| self.sides[side].release(slot, &cx.env));
+        self.transient.drain(..).for_each(|(side, slot)| self.sides[side].release(slot, &cx.env));
         cx.check(LimitExceeded::HeldRows, self.sides.iter().map(IndexedRows::len).sum())
     }
 
@@ -81,19 +138,21 @@ impl Join {
     }
 }
 
-/// The search for the combinations of one new row.
+/// The depth-first search for the combinations of a step's new rows, one row at a time.
 struct Search<'a, 'c> {
     plan: &'a plan::Join,
     sides: &'a [IndexedRows],
     cx: &'a Context<'c>,
-    /// The arrivals of the step's earlier new rows, whose combinations are out already.
-    done: Range<u64>,
+    /// The arrivals of the step's earlier new rows, whose combinations have been emitted.
+    emitted: Range<u64>,
+    /// The combination so far. Its values are in `row`, on which the conditions are tested.
     bound: Combination,
     row: &'a mut Vec<Value>,
     found: &'a mut Vec<Combination>,
 }
 
 impl Search<'_, '_> {
+    /// Puts a side's row, or nulls, into the combination.
     fn bind(&mut self, side: usize, slot: Option<u32>) {
         let held = &self.sides[side];
         self.bound[side] = slot.map(|slot| (held.arrival(slot), slot));
@@ -106,9 +165,10 @@ impl Search<'_, '_> {
         tests.iter().all(|test| test.holds(self.row, &self.cx.env))
     }
 
-    /// Goes on from a visit whose side has just been bound.
-    fn go_on(&mut self, visit: &Visit, rest: &[Visit]) -> Result<(), LimitExceeded> {
-        if self.bound[visit.side].is_some_and(|(arrival, _)| self.done.contains(&arrival)) || !self.passes(&visit.tests)
+    /// Tests the row that `probe` has just bound, and then finds every way to bind the `rest` of the sides.
+    fn extend(&mut self, probe: &Probe, rest: &[Probe]) -> Result<(), LimitExceeded> {
+        if self.bound[probe.side].is_some_and(|(arrival, _)| self.emitted.contains(&arrival))
+            || !self.passes(&probe.tests)
         {
             return Ok(());
         }
@@ -118,18 +178,19 @@ impl Search<'_, '_> {
         };
         let key = index_key(&next.key, self.row, &self.cx.env);
         let sides = self.sides;
-        let mut met = false;
+        let mut has_partner = false;
+        // Null equals nothing, although the index has rows under it.
         for slot in sides[next.side].find(next.index, &key).take_while(|_| !key.iter().any(Value::is_null)) {
             self.cx.env.touch(1);
             self.bind(next.side, Some(slot));
             if self.passes(next.optional.as_deref().unwrap_or_default()) {
-                met = true;
-                self.go_on(next, rest)?;
+                has_partner = true;
+                self.extend(next, rest)?;
             }
         }
-        if !met && next.optional.is_some() {
+        if !has_partner && next.optional.is_some() {
             self.bind(next.side, None);
-            self.go_on(next, rest)?;
+            self.extend(next, rest)?;
         }
         Ok(())
     }
@@ -140,15 +201,16 @@ impl Operator for Join {
         for (stamp, rows) in input.steps() {
             self.expire(stamp.time, cx);
             let first = self.arrivals + 1;
-            self.admit(input, rows, cx);
-            let Join { plan, routes, sides, fresh, row, found, .. } = self;
+            self.insert_rows(input, rows, cx);
+            let Join { plan, orders, sides, new_rows, row, found, .. } = self;
             let bound = smallvec::smallvec![None; sides.len()];
-            let mut search = Search { plan, sides, cx, done: first..first, bound, row, found };
-            for &(side, slot) in &*fresh {
+            let mut search = Search { plan, sides, cx, emitted: first..first, bound, row, found };
+            for &(side, slot) in &*new_rows {
                 search.bind(side, Some(slot));
-                search.go_on(&routes[side][0], &routes[side][1..])?;
-                search.done.end += 1;
-                // The route may have visited the sides out of their order.
+                search.extend(&orders[side][0], &orders[side][1..])?;
+                search.emitted.end += 1;
+                // The output is in the order of nested loops over the sides as written, which the join order may not
+                // follow.
                 search.found.sort_unstable();
                 for position in 0..search.found.len() {
                     (0..sides.len())
@@ -169,7 +231,7 @@ impl Operator for Join {
     }
 
     fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {
-        self.admit(input, 0..input.len(), cx);
+        self.insert_rows(input, 0..input.len(), cx);
         self.end_step(cx)
     }
 }

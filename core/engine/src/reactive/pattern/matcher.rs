@@ -1,80 +1,97 @@
-//! What happens to one key's trail as an event comes or a deadline falls.
+//! Updates one key's buffer when an event arrives or a deadline is due: adds to the sets, searches, selects and
+//! consumes.
+//!
+//! An event that completes nothing costs one test for each step and class, and a run of the solver at each step where a
+//! spacing or a negation ends. Only an event at a path's last step, or a deadline, starts a search.
 
 use eddyline_lang::plan::pattern::{Consumption, Selection};
 use eddyline_types::data::{Rows, Stamp};
 use eddyline_types::value::Value;
 
-use super::View;
-use super::bounds::Goal;
+use super::PathView;
 use super::candidate::Candidate;
-use super::net::Net;
-use super::trail::Trail;
+use super::event_buffer::EventBuffer;
+use super::set_layout::SetLayout;
+use super::solver::Goal;
 use crate::operator::{Context, LimitExceeded};
 
+/// One key's buffer, borrowed for one event or deadline.
 pub(super) struct Matcher<'a> {
-    pub net: &'a Net,
-    pub trail: &'a mut Trail,
+    pub layout: &'a SetLayout,
+    pub buffer: &'a mut EventBuffer,
     pub stamp: Stamp,
     pub cx: &'a Context<'a>,
-    /// Empty between calls.
+    /// A list whose memory is reused. It is empty between calls.
     pub found: &'a mut Vec<Candidate>,
 }
 
 impl Matcher<'_> {
     #[inline]
-    fn view(&self, position: usize) -> View<'_> {
-        let (net, trail, now, cx) = (self.net, &*self.trail, self.stamp.time, self.cx);
-        View { net, trail, now, cx, position, path: &net.plan.paths[position], track: &net.tracks[position] }
+    fn view(&self, path_index: usize) -> PathView<'_> {
+        let (layout, buffer, now, cx) = (self.layout, &*self.buffer, self.stamp.time, self.cx);
+        PathView {
+            layout,
+            buffer,
+            now,
+            cx,
+            path_index,
+            path: &layout.plan.paths[path_index],
+            path_sets: &layout.paths[path_index],
+        }
     }
 
-    /// Adds an event at each step where it extends a partial match, calls `wait` with each wait that it starts, and
-    /// emits what it completes. An event that is of no use is not held.
+    /// Adds an event at each step where it extends a partial match, calls `start_wait` with the queue of each wait that
+    /// it starts, and emits what it completes. An event that is of no use is not held.
     pub fn arrive(
         &mut self,
         roles: u64,
         values: impl Iterator<Item = Value>,
-        mut wait: impl FnMut(usize),
+        mut start_wait: impl FnMut(usize),
         out: &mut Rows,
     ) -> Result<(), LimitExceeded> {
-        let net = self.net;
-        let event = self.trail.propose(self.stamp.time, roles);
-        let (mut is_used, mut may_complete) = (net.is_strict(), false);
-        for (position, (path, track)) in net.plan.paths.iter().zip(&net.tracks).enumerate() {
+        let layout = self.layout;
+        let event = self.buffer.push_tentative(self.stamp.time, roles);
+        // Under `STRICT` every event takes a position, since that is how an interruption shows.
+        let (mut is_used, mut may_complete) = (layout.is_strict(), false);
+        for (path_index, (path, path_sets)) in layout.plan.paths.iter().zip(&layout.paths).enumerate() {
             // Last step first, so that the event does not follow itself.
             for (step, role) in path.steps.iter().enumerate().rev() {
-                if roles & 1 << role != 0 && self.view(position).extends(step) {
-                    self.trail.sets[track.steps + step].push(event);
-                    track.starts[step].iter().copied().for_each(&mut wait);
+                if roles & 1 << role != 0 && self.view(path_index).extends(step) {
+                    self.buffer.sets[path_sets.first_step + step].push(event);
+                    path_sets.starts_waits[step].iter().copied().for_each(&mut start_wait);
                     is_used = true;
-                    may_complete |= step + 1 == path.steps.len() && !track.always_waits;
+                    may_complete |= step + 1 == path.steps.len() && !path_sets.always_waits;
                 }
             }
         }
-        for (class, set) in net.classes.iter().zip(&mut self.trail.sets[net.step_sets..]) {
+        for (class, set) in layout.classes.iter().zip(&mut self.buffer.sets[layout.step_sets..]) {
             if class.has(roles) {
                 set.push(event);
                 is_used = true;
             }
         }
         if is_used {
-            self.trail.keep(values)
+            self.buffer.commit(values)
         } else {
-            self.trail.withdraw()
+            self.buffer.roll_back()
         }
         self.cx.env.touch(1);
         if may_complete { self.complete(false, out).map(drop) } else { Ok(()) }
     }
 
+    /// Emits the matches that complete at this deadline.
     pub fn reach_deadline(&mut self, out: &mut Rows) -> Result<(), LimitExceeded> {
-        while self.complete(true, out)? && self.net.plan.consumption != Consumption::Reuse {}
+        // Selection runs again on the events that are left, so that every absence is reported. Under `REUSE` it would
+        // find the same match for ever.
+        while self.complete(true, out)? && self.layout.plan.consumption != Consumption::Reuse {}
         Ok(())
     }
 
     /// Selects, emits and consumes. Gives whether there was a match.
     fn complete(&mut self, at_deadline: bool, out: &mut Rows) -> Result<bool, LimitExceeded> {
         let mut found = std::mem::take(self.found);
-        for position in 0..self.net.tracks.len() {
-            self.search(position, at_deadline, &mut found)?;
+        for path_index in 0..self.layout.paths.len() {
+            self.search(path_index, at_deadline, &mut found)?;
         }
         if found.len() > 1 {
             self.select(&mut found);
@@ -87,20 +104,28 @@ impl Matcher<'_> {
         Ok(has_matched)
     }
 
-    fn search(&mut self, position: usize, at_deadline: bool, found: &mut Vec<Candidate>) -> Result<(), LimitExceeded> {
-        let (view, end) = (self.view(position), self.trail.end());
-        let View { path, track, .. } = view;
-        let is_completed = || !track.always_waits && view.step(path.steps.len() - 1).last() == Some(end - 1);
+    /// Moves one path's sets up to its frontier, and adds the candidates that the policy might pick to `found`.
+    fn search(
+        &mut self,
+        path_index: usize,
+        at_deadline: bool,
+        found: &mut Vec<Candidate>,
+    ) -> Result<(), LimitExceeded> {
+        let (view, end) = (self.view(path_index), self.buffer.end());
+        let PathView { path, path_sets, .. } = view;
+        let is_completed = || !path_sets.always_waits && view.step(path.steps.len() - 1).last() == Some(end - 1);
         if if at_deadline { path.waits.is_empty() } else { !is_completed() } {
             return Ok(());
         }
-        let (frontier, first_set) = (view.frontier(), track.steps);
-        // After the input's end deadlines stand still, so what waits for them stays to be counted as pending.
+        let (frontier, first_set) = (view.frontier(), path_sets.first_step);
+        // Deadlines do not run once the input has ended. The events that wait for them must stay, to be counted as
+        // pending.
         if !self.cx.ended {
-            self.trail.sets[first_set..].iter_mut().zip(&frontier).for_each(|(set, &first)| set.remove_before(first));
+            self.buffer.sets[first_set..].iter_mut().zip(&frontier).for_each(|(set, &first)| set.remove_before(first));
         }
-        let view = self.view(position);
+        let view = self.view(path_index);
         match at_deadline {
+            // Some step needs an event that has not come yet.
             _ if frontier.contains(&end) => Ok(()),
             true => {
                 view.path.waits.iter().flatten().try_for_each(|&it| view.search(Goal::Deadline(it), &frontier, found))
@@ -109,32 +134,41 @@ impl Matcher<'_> {
         }
     }
 
+    /// Leaves only the candidates that the selection policy picks, in the order of the output.
     fn select(&self, found: &mut Vec<Candidate>) {
         let view = self.view(0);
-        let order = |a: &Candidate, b: &Candidate| match view.net.plan.selection {
+        let order = |a: &Candidate, b: &Candidate| match view.layout.plan.selection {
             Selection::Recent => view.compare(a, b),
             _ => a.steps[0].cmp(&b.steps[0]).then_with(|| view.compare(a, b)),
         };
         found.sort_by(order);
-        match view.net.plan.selection {
+        // Two paths, or two scopes that end together, can give the same candidate.
+        match view.layout.plan.selection {
             Selection::Unrestricted => found.dedup_by(|a, b| order(a, b).is_eq()),
             Selection::Next => found.dedup_by_key(|candidate| candidate.steps[0]),
             _ => found.truncate(1),
         }
     }
 
+    /// Applies the consumption policy after a match.
     fn consume(&mut self, candidate: &Candidate) {
-        let net = self.net;
-        match net.plan.consumption {
-            Consumption::Reset => self.trail.forget(candidate.last() + 1),
-            Consumption::Reuse if net.plan.selection == Selection::Next => {
-                net.tracks.iter().for_each(|track| self.trail.sets[track.steps].remove(candidate.steps[0]));
+        let layout = self.layout;
+        match layout.plan.consumption {
+            Consumption::Reset => self.buffer.remove_before(candidate.last() + 1),
+            // An event starts at most one match, but can still be at a later step of another.
+            Consumption::Reuse if layout.plan.selection == Selection::Next => {
+                layout
+                    .paths
+                    .iter()
+                    .for_each(|path_sets| self.buffer.sets[path_sets.first_step].remove(candidate.steps[0]));
             }
             Consumption::Reuse => {}
             Consumption::Consume => {
                 let members: smallvec::SmallVec<[_; 8]> = self.view(candidate.path).members(candidate).collect();
-                let is_consumed = |set: usize| set < net.step_sets || net.classes[set - net.step_sets].is_consumed;
-                for (_, set) in self.trail.sets.iter_mut().enumerate().filter(|(set, _)| is_consumed(*set)) {
+                // The members stay in the negations' sets, since a consumed event can still block a match.
+                let is_consumed =
+                    |set: usize| set < layout.step_sets || layout.classes[set - layout.step_sets].is_consumed;
+                for (_, set) in self.buffer.sets.iter_mut().enumerate().filter(|(set, _)| is_consumed(*set)) {
                     members.iter().for_each(|&(event, _)| set.remove(event));
                 }
             }

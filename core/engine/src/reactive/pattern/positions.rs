@@ -1,11 +1,12 @@
-//! An ordered set of event positions that grows at its end: the words of a bitmap, without the empty ones.
+//! An ordered set of event positions that grows at its end: a sparse bitmap, which stores only its non-empty words.
 //!
-//! Finding a neighbour is O(1) at either end and wherever no word before is missing, and a binary search over the words
-//! otherwise.
+//! Adding a position is O(1), and so is removing the oldest. Finding the next or previous position is O(1) at either
+//! end and wherever no earlier word is missing, and otherwise a binary search over the words. Removing a position from
+//! the middle shifts words if it empties one. Space is 16 bytes for each word, which covers 64 positions.
 
 use std::collections::VecDeque;
 
-/// Each word's number, and its bits.
+/// Each word's number and its bits, ascending. Bit b of word w stands for the position 64w + b. No word is zero.
 #[derive(Clone, Default)]
 pub(super) struct Positions(VecDeque<(u64, u64)>);
 
@@ -52,6 +53,7 @@ impl Positions {
     #[inline]
     fn place(&self, word: u64) -> usize {
         let (Some(&(first, _)), Some(&(last, _))) = (self.0.front(), self.0.back()) else { return 0 };
+        // If no word before it is missing, its number gives its place.
         let if_dense = usize::try_from(word.saturating_sub(first)).unwrap_or(usize::MAX);
         match self.0.get(if_dense) {
             Some(&(found, _)) if found == word || if_dense == 0 => if_dense,
@@ -62,7 +64,7 @@ impl Positions {
 
     /// The least position that is `least` or more.
     #[inline]
-    pub fn from(&self, least: u64) -> Option<u64> {
+    pub fn first_from(&self, least: u64) -> Option<u64> {
         let place = self.place(least / 64);
         let &(word, bits) = self.0.get(place)?;
         match if word == least / 64 { bits & u64::MAX << (least % 64) } else { bits } {
@@ -81,7 +83,7 @@ impl Positions {
 
     /// The greatest position that is less than `end`.
     #[inline]
-    pub fn before(&self, end: u64) -> Option<u64> {
+    pub fn last_before(&self, end: u64) -> Option<u64> {
         let (place, below) = (self.place(end / 64), !(u64::MAX << (end % 64)));
         match self.0.get(place) {
             Some(&(word, bits)) if word == end / 64 && bits & below != 0 => Some(highest((word, bits & below))),
@@ -141,8 +143,8 @@ mod tests {
                         plain.insert(end);
                     }
                 }
-                prop_assert_eq!(set.from(probe), plain.range(probe..).next().copied());
-                prop_assert_eq!(set.before(probe), plain.range(..probe).next_back().copied());
+                prop_assert_eq!(set.first_from(probe), plain.range(probe..).next().copied());
+                prop_assert_eq!(set.last_before(probe), plain.range(..probe).next_back().copied());
                 prop_assert_eq!((set.first(), set.last()), (plain.first().copied(), plain.last().copied()));
             }
         }

@@ -1,138 +1,169 @@
-//! Reads a path's candidates off its sets, best first. With conditions on single events alone, the first solution of the
-//! bounds is a candidate. Other conditions reject solutions, and the search goes on to the next.
+//! Finds a path's candidates in its sets, best first, by backtracking.
+//!
+//! The [`Solver`] gives a *solution*: an event for each step that meets the constraints of order and time. If every
+//! condition reads one event, the first solution is usually the best candidate, and the search ends there. Other
+//! conditions can reject a solution. The search then takes the next event at the step that caused the failure, and
+//! solves for the steps after it. At worst it tries every choice of events, up to the limit `partial-matches`.
+//!
+//! Steps are chosen from first to last, earliest event first. Under `RECENT` they are chosen from last to first, latest
+//! event first. A step's *depth* is its place in that order, from 0.
 
 use std::cmp::Ordering;
 
 use eddyline_lang::plan::pattern::Selection;
 
-use super::View;
-use super::bounds::{Bounds, Goal};
+use super::PathView;
 use super::candidate::{Candidate, Steps};
+use super::solver::{Goal, Solver};
 use crate::operator::LimitExceeded;
 
-impl View<'_> {
+impl PathView<'_> {
     fn is_backward(&self) -> bool {
-        self.net.plan.selection == Selection::Recent
+        self.layout.plan.selection == Selection::Recent
     }
 
-    /// The step that is chosen at a depth, and the other way round.
-    fn turn(&self, step: usize) -> usize {
-        if self.is_backward() { self.path.steps.len() - 1 - step } else { step }
+    /// The step that is chosen at a depth.
+    fn step_at(&self, depth: usize) -> usize {
+        if self.is_backward() { self.path.steps.len() - 1 - depth } else { depth }
     }
 
-    /// Whether the newest event, at a step, extends any partial match.
+    /// The depth at which a step is chosen. Reversing the order is its own inverse.
+    #[inline(always)]
+    fn depth_of(&self, step: usize) -> usize {
+        self.step_at(step)
+    }
+
+    /// Whether to add the newest event to a step's set. False only if it extends no partial match there.
     pub fn extends(&self, step: usize) -> bool {
         if step > 0 && self.step(step - 1).is_empty() {
             return false;
         }
-        // Where the event completes the path, the search that follows finds out.
-        if !self.track.is_fenced[step] || (step + 1 == self.path.steps.len() && self.path.waits.is_empty()) {
+        // If the event completes the path, the search that follows tests the constraints anyway.
+        if !self.path_sets.is_constrained[step] || (step + 1 == self.path.steps.len() && self.path.waits.is_empty()) {
             return true;
         }
-        let latest = (0..step).map(|earlier| self.step(earlier).last()).chain([Some(self.trail.end() - 1)]);
+        // Hold the new event at its step, and solve backwards from the latest event of each step before it.
+        let latest = (0..step).map(|earlier| self.step(earlier).last()).chain([Some(self.buffer.end() - 1)]);
         latest.collect::<Option<Steps>>().is_some_and(|mut at| {
-            Bounds { view: self, goal: Goal::Ever, rising: false, fixed: step..step + 1, at: &mut at }.settle()
+            Solver { view: self, goal: Goal::Eventually, forward: false, fixed: step..step + 1, at: &mut at }.solve()
         })
     }
 
-    /// For each step, the earliest event that a candidate can have from now on.
+    /// For each step, the earliest event that a candidate can have from now on. That is the buffer's end if the event
+    /// has yet to come.
     pub fn frontier(&self) -> Steps {
-        let (View { net, path, trail, now, .. }, len) = (*self, self.path.steps.len());
-        let mut at: Steps = (0..len).map(|step| self.step(step).first().unwrap_or(trail.end())).collect();
-        let mut bounds = Bounds { view: self, goal: Goal::Ever, rising: true, fixed: 0..0, at: &mut at };
-        bounds.not_before(0, trail.at(now - net.plan.scope_us));
+        let (PathView { layout, path, buffer, now, .. }, len) = (*self, self.path.steps.len());
+        let mut at: Steps = (0..len).map(|step| self.step(step).first().unwrap_or(buffer.end())).collect();
+        let mut solver = Solver { view: self, goal: Goal::Eventually, forward: true, fixed: 0..0, at: &mut at };
+        // A first event that is exactly one scope old stays, because its deadline is now.
+        solver.not_before(0, buffer.position_at(now - layout.plan.scope_us));
+        // Without a wait, a candidate completes as its last event arrives, so earlier events there are of no use.
         if path.waits.is_empty() {
-            bounds.not_before(len - 1, trail.end() - 1);
+            solver.not_before(len - 1, buffer.end() - 1);
         }
-        path.closing_scopes().iter().for_each(|scope| _ = bounds.not_before(scope.first, trail.at(now - scope.us)));
-        bounds.settle();
+        path.closing_scopes()
+            .iter()
+            .for_each(|scope| _ = solver.not_before(scope.first, buffer.position_at(now - scope.us)));
+        solver.solve();
         at
     }
 
     /// Adds every candidate that the policy might pick. `frontier` has an event for each step.
     pub fn search(&self, goal: Goal, frontier: &Steps, found: &mut Vec<Candidate>) -> Result<(), LimitExceeded> {
-        let (selection, len) = (self.net.plan.selection, frontier.len());
+        let (selection, len) = (self.layout.plan.selection, frontier.len());
         let latest = |step: usize| self.step(step).last().unwrap_or(frontier[step]);
+        // `base` is the best solution that is left. When one step changes, the deeper ones start again from it.
         let mut base = if self.is_backward() { (0..len).map(latest).collect() } else { Steps::from_slice(frontier) };
-        if !(Bounds { view: self, goal, rising: !self.is_backward(), fixed: 0..0, at: &mut base }).settle() {
+        if !(Solver { view: self, goal, forward: !self.is_backward(), fixed: 0..0, at: &mut base }).solve() {
             return Ok(());
         }
-        // The choices at lesser depths lead to different picks, so each of them is followed.
-        let contested = match selection {
+        // At depths less than this, each choice gives a match of its own, so all are followed. At the others, the
+        // choices compete for one match.
+        let enumerated = match selection {
             Selection::Unrestricted => len,
             Selection::Next => 1,
             _ => 0,
         };
-        let (mut at, others) = (Steps::from_slice(&base), found.len());
-        // The least depth that has changed, and the depth above which the choices have led to a candidate.
-        let (mut changed, mut fruitful, mut tried) = (0, 0, 0);
+        let (mut at, found_before) = (Steps::from_slice(&base), found.len());
+        // `changed` is the least depth that differs from the last solution. The current choices at depths less than
+        // `succeeded` have led to a candidate.
+        let (mut changed, mut succeeded, mut tried) = (0, 0, 0);
         loop {
-            // The choices above this depth may be worth changing.
-            let open = match self.judge(goal, &at, changed) {
+            // Only the choices at depths less than this are worth changing.
+            let changeable = match self.test_solution(goal, &at, changed) {
                 Err(depth) => depth + 1,
                 Ok(candidate) => {
-                    let competes = contested == 0 || (contested < len && fruitful > 0);
+                    // Under `NEXT`, a candidate competes only with one that has the same first event.
+                    let competes = enumerated == 0 || (enumerated < len && succeeded > 0);
                     let mut lost = None;
-                    match found[others..].last_mut().filter(|_| competes) {
-                        Some(best) => match self.contest(&candidate, best) {
+                    match found[found_before..].last_mut().filter(|_| competes) {
+                        Some(best) => match self.compare_with_reason(&candidate, best) {
                             (Ordering::Less, _) => *best = candidate,
-                            (_, lacks) => lost = lacks.and_then(|event| self.lost_at(&at, fruitful, event)),
+                            (_, lacks) => lost = lacks.and_then(|event| self.losing_depth(&at, succeeded, event)),
                         },
                         None => {
                             tried = 0;
                             found.push(candidate);
                         }
                     }
-                    fruitful = len;
+                    succeeded = len;
                     lost.unwrap_or(len)
                 }
             };
             tried += 1;
             self.cx.check(LimitExceeded::PartialMatches, found.len().max(tried))?;
-            let moved = (0..open).rfind(|&depth| {
-                let is_won = || {
-                    self.path.pruning[self.turn(depth)]
-                        .is_some_and(|it| self.trail.roles(at[self.turn(depth)]) & it == 0)
+            // Backtrack to the deepest step that has another solution. Skip a step whose choice has given a candidate,
+            // if the plan says that no worse event there can beat it.
+            let moved = (0..changeable).rfind(|&depth| {
+                let is_pruned = || {
+                    self.path.pruning[self.step_at(depth)]
+                        .is_some_and(|it| self.buffer.roles(at[self.step_at(depth)]) & it == 0)
                 };
-                !((contested..fruitful).contains(&depth) && is_won()) && self.move_on(goal, &mut at, &base, depth)
+                !((enumerated..succeeded).contains(&depth) && is_pruned())
+                    && self.next_solution(goal, &mut at, &base, depth)
             });
             let Some(depth) = moved else { return Ok(()) };
-            (changed, fruitful) = (depth, fruitful.min(depth));
+            (changed, succeeded) = (depth, succeeded.min(depth));
             if depth == 0 {
                 base.copy_from_slice(&at);
             }
         }
     }
 
-    /// The least depth, of those that have just given their first candidate, at which this and every further choice
-    /// lacks an event that the best candidate has.
-    fn lost_at(&self, at: &[u64], fruitful: usize, event: u64) -> Option<usize> {
+    /// After a candidate has lost because it lacks `event`: the least depth at which the search has gone past that
+    /// event, so that every further choice there loses too. Only depths from `succeeded` on count, since at those this
+    /// candidate was the first and so the best.
+    fn losing_depth(&self, at: &[u64], succeeded: usize, event: u64) -> Option<usize> {
         let is_passed = |step: usize| if self.is_backward() { event > at[step] } else { event < at[step] };
-        (fruitful..at.len()).find(|&depth| self.path.pruning[self.turn(depth)].is_some() && is_passed(self.turn(depth)))
+        (succeeded..at.len())
+            .find(|&depth| self.path.pruning[self.step_at(depth)].is_some() && is_passed(self.step_at(depth)))
     }
 
-    /// Goes to the best solution that keeps the choices above a depth and changes the one there.
-    fn move_on(&self, goal: Goal, at: &mut [u64], base: &[u64], depth: usize) -> bool {
-        let (step, len) = (self.turn(depth), at.len());
+    /// Moves `at` to the best solution that keeps the choices at lesser depths and has a worse event at this one. Gives
+    /// whether there is one.
+    fn next_solution(&self, goal: Goal, at: &mut [u64], base: &[u64], depth: usize) -> bool {
+        let (step, len) = (self.step_at(depth), at.len());
         let (next, fixed, free) = match self.is_backward() {
-            true => (self.step(step).before(at[step]), step + 1..len, 0..step),
-            false => (self.step(step).from(at[step] + 1), 0..step, step + 1..len),
+            true => (self.step(step).last_before(at[step]), step + 1..len, 0..step),
+            false => (self.step(step).first_from(at[step] + 1), 0..step, step + 1..len),
         };
         let Some(next) = next else { return false };
         at[step] = next;
         at[free.clone()].copy_from_slice(&base[free]);
-        Bounds { view: self, goal, rising: !self.is_backward(), fixed, at }.settle()
+        Solver { view: self, goal, forward: !self.is_backward(), fixed, at }.solve()
     }
 
-    /// The candidate with these steps, or the least depth whose choice rules it out. Those above `changed` have passed.
-    fn judge(&self, goal: Goal, steps: &[u64], changed: usize) -> Result<Candidate, usize> {
+    /// Tests what the solver leaves out. Gives the candidate with these steps, or the least depth whose choice rules it
+    /// out. The tests at depths less than `changed` have passed already.
+    fn test_solution(&self, goal: Goal, steps: &[u64], changed: usize) -> Result<Candidate, usize> {
         let (path, deepest) = (self.path, steps.len() - 1);
-        let mut candidate = Candidate::new(self.position, steps);
-        let negations = || path.negations.iter().zip(&self.track.negations);
+        let mut candidate = Candidate::new(self.path_index, steps);
+        let negations = || path.negations.iter().zip(&self.path_sets.negations);
+        // First come the tests that read only some steps. A failure there rules out every choice at the greater depths.
         if !path.checks.is_empty() || !path.negations.is_empty() {
             let (mut row, mut failed) = (self.binding(&candidate, 0), steps.len());
             let depth = |ready: Option<usize>, failed| {
-                ready.map(|it| self.turn(it)).filter(|it| (changed..failed).contains(it))
+                ready.map(|it| self.depth_of(it)).filter(|it| (changed..failed).contains(it))
             };
             for check in &path.checks {
                 failed =
@@ -146,15 +177,18 @@ impl View<'_> {
                 return Err(failed);
             }
         }
+        // A wait ends at the earliest of its deadlines, and the candidate is due when all its waits have ended.
         let ends = |wait: &Vec<_>| wait.iter().map(|scope| self.deadline(&candidate, scope)).min();
         let due = path.waits.iter().filter_map(ends).max();
         let is_due = match goal {
-            Goal::Deadline(_) => due == Some(self.now) && self.trail.time(steps[deepest]) < self.now,
+            // A deadline runs before the events of its time, so none of those can be at a step.
+            Goal::Deadline(_) => due == Some(self.now) && self.buffer.time(steps[deepest]) < self.now,
             _ => due <= Some(self.now),
         };
         if !is_due || !self.run_loops(&mut candidate) {
             return Err(deepest);
         }
+        // Last come the tests that need the whole candidate. Aggregates are computed only if a test may read them.
         let mut checks = path.checks.iter().filter(|check| check.ready.is_none()).peekable();
         let mut negations = negations().filter(|(negation, _)| negation.ready.is_none()).peekable();
         let mut row = match (checks.peek().is_some(), negations.peek().is_some()) {

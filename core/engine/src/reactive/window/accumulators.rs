@@ -1,7 +1,10 @@
-//! One accumulation for all of a window's groups. Replaying a journal costs one dynamic call for each batch.
+//! A window's second pass: one accumulation's accumulators for all the groups, in a vector indexed by group id.
 //!
-//! Where it can, a report takes only a snapshot of the exact sums, and those are rounded later, a column at a time. A
-//! screen works from their bounds, so the reports that it rules out are never rounded.
+//! Applying a list of changes costs one dynamic call, and then one accumulator operation for each action.
+//!
+//! Rounding an exact sum costs more than updating it. So where it can, a report only *freezes* the sums, which is to
+//! copy them. The screen works from cheap bounds on the frozen sums, and those that pass are rounded later, a column at
+//! a time. An accumulator that cannot freeze is read at once. Either way the report's readings are the same.
 
 use std::hint::black_box;
 use std::mem;
@@ -11,12 +14,12 @@ use eddyline_exact::{Frozen, Snapshots};
 use eddyline_lang::expr::{Bounds, Env, Screen};
 use eddyline_types::data::{Column, Frame};
 
-use super::journal::{Change, Journal};
+use super::changes::{Change, ChangeList};
 use crate::aggregate::{Accumulation, Accumulator, Args, Arrival, Leaving, Reader, Visitor};
 use crate::snapshot::{self, AccumulatorWriter, Ordinals};
 use crate::state::Paged;
 
-/// With more groups than this, most changes would wait for memory.
+/// With more groups than this, most changes would miss the processor's cache.
 const GROUPS_IN_CACHE: usize = 1 << 14;
 
 /// With more rows than this, so would the removals.
@@ -25,6 +28,8 @@ const ROWS_IN_CACHE: u64 = 1 << 14;
 /// How many changes have their memory read ahead together.
 const PRELOADED: usize = 128;
 
+/// Prefetches the accumulators of the next changes, and then the rows that will leave them. These loads do not depend
+/// on each other, so their cache misses overlap. `black_box` keeps the compiler from dropping them.
 #[inline(never)]
 fn preload<A: Accumulator>(groups: &Paged<A>, changes: &[Change]) {
     let states = || changes.iter().take(PRELOADED).map(|change| &groups[change.group as usize]);
@@ -32,17 +37,19 @@ fn preload<A: Accumulator>(groups: &Paged<A>, changes: &[Change]) {
     black_box(states().fold(0, |all, state| all ^ state.preload_rows(1)));
 }
 
-/// For groups that each have several changes: reads ahead about twice as many rows as will leave one.
+/// Prefetches for a batch in which each group has several changes: about twice as many rows as will leave a group.
 #[inline(never)]
-fn preload_each<A: Accumulator>(groups: &Paged<A>, journal: &Journal) {
-    let rows = 2 * journal.changes.len().div_ceil(journal.groups);
+fn preload_each<A: Accumulator>(groups: &Paged<A>, change_list: &ChangeList) {
+    let rows = 2 * change_list.changes.len().div_ceil(change_list.group_capacity);
     black_box(groups.iter().fold(0, |all, state| all ^ state.preload_rows(rows)));
 }
 
+/// Hides the type of the accumulator, so that a window can have a list of different ones.
 pub(super) trait GroupAccumulators: Send {
-    fn replay(&mut self, journal: &Journal, input: &Frame<'_>, env: &Env<'_>);
+    /// Applies a batch's changes, and keeps the readings of its reports until the next call.
+    fn apply(&mut self, change_list: &ChangeList, input: &Frame<'_>, env: &Env<'_>);
 
-    /// Sets `out` to the bounds of one reading for every report of the last replay.
+    /// Sets `out` to the bounds of one reading for every report of the batch.
     fn bounds(&self, reading: usize, out: &mut Vec<Bounds>);
 
     /// The bounds of one reading for one report.
@@ -68,67 +75,72 @@ pub(super) fn new(plan: &Accumulation, leaving: Leaving) -> Box<dyn GroupAccumul
         fn visit<A: Accumulator>(self) -> Box<dyn GroupAccumulators> {
             let Make(plan, leaving) = self;
             let readings = vec![Column::default(); plan.readings.len()];
-            Box::new(Typed::<A> {
+            Box::new(Accumulators::<A> {
                 plan,
                 leaving,
                 groups: Paged::default(),
                 frozen: Snapshots::default(),
                 readings,
-                read: Vec::new(),
+                read_reports: Vec::new(),
             })
         }
     }
     crate::aggregate::accumulator(plan, Make(plan.clone(), leaving))
 }
 
-struct Typed<A> {
+struct Accumulators<A> {
     plan: Accumulation,
     leaving: Leaving,
     groups: Paged<A>,
-    /// Each report of the last replay is either a snapshot or a row of readings.
+    /// Each report of the batch is either an entry here or a row of `readings`. Both are in the order of the reports.
     frozen: Snapshots,
     readings: Vec<Column>,
-    /// Which reports are rows of readings, if the accumulator ever takes snapshots.
-    read: Vec<u32>,
+    /// Which reports are rows of `readings`, ascending. It stays empty if the accumulator never freezes, since all are.
+    read_reports: Vec<u32>,
 }
 
+/// Where one report's readings are: in frozen sums, or in a row of [`Accumulators::readings`].
 enum Report {
     Frozen(Frozen),
     Read(usize),
 }
 
-impl<A> Typed<A> {
+impl<A> Accumulators<A> {
     #[inline]
     fn report(&self, report: u32) -> Report {
-        match self.read.binary_search(&report) {
+        match self.read_reports.binary_search(&report) {
             Ok(row) => Report::Read(row),
             Err(read_before) => Report::Frozen(self.frozen.get(report as usize - read_before)),
         }
     }
 
     fn reports(&self) -> Range<u32> {
-        0..(self.frozen.len() + self.read.len()) as u32
+        0..(self.frozen.len() + self.read_reports.len()) as u32
     }
 }
 
-impl<A: Accumulator> GroupAccumulators for Typed<A> {
-    fn replay(&mut self, journal: &Journal, input: &Frame<'_>, env: &Env<'_>) {
-        let Typed { plan, leaving, groups, frozen, readings, read } = self;
+impl<A: Accumulator> GroupAccumulators for Accumulators<A> {
+    fn apply(&mut self, change_list: &ChangeList, input: &Frame<'_>, env: &Env<'_>) {
+        let Accumulators { plan, leaving, groups, frozen, readings, read_reports } = self;
         let (args, leaving) = (Args::new(plan, |column| input.columns[column]), *leaving);
         readings.iter_mut().for_each(Column::clear);
-        frozen.reset(if A::FREEZES { journal.reports.len() } else { 0 });
-        read.clear();
-        groups.pad(journal.groups);
-        let (mut reported, mut is_large) = (0, journal.groups > GROUPS_IN_CACHE);
-        if journal.held > ROWS_IN_CACHE && leaving == Leaving::OldestFirst && journal.changes.len() >= PRELOADED {
-            match journal.changes.len() >= 4 * journal.groups {
-                true => preload_each(groups, journal),
-                false => is_large = true,
+        frozen.reset(if A::FREEZES { change_list.reports.len() } else { 0 });
+        read_reports.clear();
+        groups.pad(change_list.group_capacity);
+        let (mut reported, mut preloads) = (0, change_list.group_capacity > GROUPS_IN_CACHE);
+        if change_list.held_before > ROWS_IN_CACHE
+            && leaving == Leaving::OldestFirst
+            && change_list.changes.len() >= PRELOADED
+        {
+            // With few groups, one visit to each is less work than one for each change.
+            match change_list.changes.len() >= 4 * change_list.group_capacity {
+                true => preload_each(groups, change_list),
+                false => preloads = true,
             }
         }
-        for (at, change) in journal.changes.iter().enumerate() {
-            if is_large && at % PRELOADED == 0 {
-                preload(groups, &journal.changes[at..]);
+        for (at, change) in change_list.changes.iter().enumerate() {
+            if preloads && at % PRELOADED == 0 {
+                preload(groups, &change_list.changes[at..]);
             }
             let state = &mut groups[change.group as usize];
             let arrival = Arrival { row: change.row as usize, ordinal: change.added, leaving };
@@ -142,15 +154,15 @@ impl<A: Accumulator> GroupAccumulators for Typed<A> {
                 }
             }
             if change.does(Change::REPORT) {
-                if let Some(snapshot) = state.freeze(plan) {
-                    frozen.push(snapshot);
+                if let Some(sums) = state.freeze(plan) {
+                    frozen.push(sums);
                 } else {
                     if A::FREEZES {
                         std::hint::cold_path();
-                        read.push(reported as u32);
+                        read_reports.push(reported as u32);
                     }
-                    let start = if A::READS_START { journal.starts.get(reported).copied() } else { None };
-                    let reader = Reader { plan, now: journal.reports[reported].time, start, env };
+                    let start = if A::READS_START { change_list.starts.get(reported).copied() } else { None };
+                    let reader = Reader { plan, now: change_list.reports[reported].time, start, env };
                     for (column, &stat) in readings.iter_mut().zip(&plan.readings) {
                         column.push(state.read(stat, reader));
                     }
@@ -167,7 +179,7 @@ impl<A: Accumulator> GroupAccumulators for Typed<A> {
         let (statistic, unit) = (self.plan.readings[reading].statistic(), self.plan.units[0]);
         if !A::FREEZES || self.frozen.is_empty() {
             Screen::bounds_of(self.readings[reading].cells(), out);
-        } else if self.read.is_empty() {
+        } else if self.read_reports.is_empty() {
             self.frozen.bounds(statistic, unit, out);
         } else {
             out.clear();
@@ -184,7 +196,8 @@ impl<A: Accumulator> GroupAccumulators for Typed<A> {
 
     fn write(&mut self, reports: Option<&[u32]>, out: &mut [Column]) {
         let none_frozen = !A::FREEZES || self.frozen.is_empty();
-        if let Some(reports) = reports.filter(|_| !none_frozen && self.read.is_empty()) {
+        // If all the reports are frozen, those that the screen has dropped go first, and the rest are rounded together.
+        if let Some(reports) = reports.filter(|_| !none_frozen && self.read_reports.is_empty()) {
             self.frozen.retain(reports);
         }
         for (reading, column) in out.iter_mut().enumerate() {
@@ -194,7 +207,7 @@ impl<A: Accumulator> GroupAccumulators for Typed<A> {
                     Some(reports) => column.gather(&self.readings[reading], reports),
                     None => mem::swap(column, &mut self.readings[reading]),
                 }
-            } else if self.read.is_empty() {
+            } else if self.read_reports.is_empty() {
                 self.frozen.round(statistic, unit, column.reset_floats());
             } else {
                 let value = |report| match self.report(report) {

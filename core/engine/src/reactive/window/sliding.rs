@@ -1,36 +1,47 @@
-//! The schedule of a sliding window: the newest n rows, (T − d, T], or any mix with `PER`.
+//! The schedule of a sliding window: the newest n rows, the rows of (T − d, T], or any mix of those with `PER`.
+//!
+//! Each input row evicts the rows that it must, enters its group and reports it. That costs O(1) for each row that
+//! enters or leaves. [`Eviction`] has the four ways to know which row leaves next, of which a window uses the cheapest
+//! that serves its `KEEP`.
+//!
+//! A group that loses rows is not reported or freed at once. It waits for the end of the instant, since a new row may
+//! still come at the same time. Otherwise a sensor that sends exactly every d would look silent for a moment.
 
 use eddyline_lang::plan::{Keep, Retention};
 use eddyline_types::data::{Frame, Stamp};
 
-use super::journal::ChangeWriter;
-use super::waiting::Waiting;
+use super::changes::ChangeWriter;
+use super::waiting::WaitingGroups;
 use crate::aggregate::Leaving;
-use crate::reactive::retainer::Retainer;
+use crate::reactive::evictor::Evictor;
 use crate::state::{ExpiryQueue, bytes};
 
 pub(super) struct Sliding {
-    pub order: Order,
-    /// Groups that have lost rows at one instant. Once it is over they report, if asked to, and the empty ones are freed.
-    pub unsettled: Waiting,
+    pub eviction: Eviction,
+    /// The groups that have lost rows at `instant`, and have something to do at its end: to report, if the plan asks
+    /// for that, or to be freed.
+    pub waiting: WaitingGroups,
     pub instant: i64,
 }
 
 /// How the next row to leave is known.
-pub(super) enum Order {
+pub(super) enum Eviction {
+    /// `KEEP ALL`.
     Never,
-    /// A group's oldest leaves when it has more than this many.
+    /// `KEEP n ROWS`: a group's oldest row leaves when it would have more than this many. Nothing is kept for each row.
     Count(u64),
-    /// The expiry and group of every row.
+    /// `KEEP d`: the expiry and group of every row. Rows expire in arrival order, so one queue serves all the groups.
     Age(ExpiryQueue),
+    /// Several clauses, or a cap whose key is not the group's.
     Mixed(Box<Mixed>),
 }
 
 pub(super) struct Mixed {
-    pub retainer: Retainer,
+    pub evictor: Evictor,
     /// By slot, the row's group and ordinal.
     pub rows: Vec<(u32, u64)>,
     pub free: Vec<u32>,
+    /// Whether each group's rows leave in the order that they came.
     oldest_first: bool,
 }
 
@@ -47,61 +58,64 @@ impl Mixed {
 
 impl Sliding {
     pub fn new(retention: &Retention, group: &[usize]) -> Sliding {
-        let order = match (&retention.caps[..], &retention.expiry) {
-            ([], None) => Order::Never,
-            ([], Some(_)) => Order::Age(ExpiryQueue::default()),
-            ([cap], None) if cap.key == group => Order::Count(cap.rows),
-            // A cap that does not split a group takes its oldest row.
+        let eviction = match (&retention.caps[..], &retention.expiry) {
+            ([], None) => Eviction::Never,
+            ([], Some(_)) => Eviction::Age(ExpiryQueue::default()),
+            ([cap], None) if cap.key == group => Eviction::Count(cap.rows),
             (caps, _) => {
+                // If a cap's key is part of the group's, all of a group's rows are in one of its lists, and leave that
+                // oldest first. Any other cap can evict a row from the middle of a group.
                 let oldest_first = caps.iter().all(|cap| cap.key.iter().all(|column| group.contains(column)));
-                Order::Mixed(
-                    Mixed { retainer: Retainer::new(retention), rows: Vec::new(), free: Vec::new(), oldest_first }
-                        .into(),
+                Eviction::Mixed(
+                    Mixed { evictor: Evictor::new(retention), rows: Vec::new(), free: Vec::new(), oldest_first }.into(),
                 )
             }
         };
-        Sliding { order, unsettled: Waiting::default(), instant: 0 }
+        Sliding { eviction, waiting: WaitingGroups::default(), instant: 0 }
     }
 
     pub fn leaving(&self) -> Leaving {
-        match &self.order {
-            Order::Never => Leaving::Never,
-            Order::Mixed(mixed) if !mixed.oldest_first => Leaving::AnyOrder,
+        match &self.eviction {
+            Eviction::Never => Leaving::Never,
+            Eviction::Mixed(mixed) if !mixed.oldest_first => Leaving::AnyOrder,
             _ => Leaving::OldestFirst,
         }
     }
 
     pub fn run(&mut self, input: &Frame<'_>, ids: &[u32], writer: &mut ChangeWriter<'_, '_>) {
         let rows = input.stamps.iter().zip(ids).enumerate();
-        let most = match self.order {
-            Order::Never => u64::MAX,
-            Order::Count(most) => most,
+        // Without an expiry or a `PER`, the clock does not matter, and a row can only evict the oldest of its own
+        // group.
+        let cap = match self.eviction {
+            Eviction::Never => u64::MAX,
+            Eviction::Count(cap) => cap,
             _ => {
                 let Keep::Sliding(retention) = &writer.plan.keep else { return };
-                if let Order::Age(queue) = &mut self.order {
+                if let Eviction::Age(queue) = &mut self.eviction {
                     queue.prepare(writer.cx.until.time);
                 }
                 for (row, (&stamp, &id)) in rows {
-                    self.pass(stamp, false, writer);
-                    self.admit(retention, input, row, id, writer);
-                    writer.enter(id, row, stamp);
+                    self.advance(stamp, false, writer);
+                    self.track(retention, input, row, id, writer);
+                    writer.add_and_report(id, row, stamp);
                 }
-                return self.pass(writer.cx.until, true, writer);
+                return self.advance(writer.cx.until, true, writer);
             }
         };
         if writer.plan.properties.is_empty() {
-            return writer.slide(input.stamps, ids, most);
+            return writer.slide(input.stamps, ids, cap);
         }
         for (row, (&stamp, &id)) in rows {
-            if writer.groups[id].held == most {
+            if writer.groups[id].held == cap {
                 writer.remove(id, None);
             }
-            writer.enter(id, row, stamp);
+            writer.add_and_report(id, row, stamp);
         }
     }
 
+    /// Notes a new row so that it can leave later, and evicts the rows that it pushes over a cap.
     #[inline(always)]
-    fn admit(
+    fn track(
         &mut self,
         retention: &Retention,
         input: &Frame<'_>,
@@ -110,15 +124,15 @@ impl Sliding {
         writer: &mut ChangeWriter<'_, '_>,
     ) {
         let time = input.stamps[row].time;
-        match (&mut self.order, &retention.expiry) {
-            (Order::Age(queue), Some(expiry)) => queue.push(expiry.of(time), id),
-            (Order::Mixed(_), _) => self.admit_mixed(retention, input, row, id, writer),
+        match (&mut self.eviction, &retention.expiry) {
+            (Eviction::Age(queue), Some(expiry)) => queue.push(expiry.of(time), id),
+            (Eviction::Mixed(_), _) => self.track_mixed(retention, input, row, id, writer),
             _ => {}
         }
     }
 
     #[inline(never)]
-    fn admit_mixed(
+    fn track_mixed(
         &mut self,
         retention: &Retention,
         input: &Frame<'_>,
@@ -126,76 +140,83 @@ impl Sliding {
         id: u32,
         writer: &mut ChangeWriter<'_, '_>,
     ) {
-        let Order::Mixed(mixed) = &mut self.order else { return };
+        let Eviction::Mixed(mixed) = &mut self.eviction else { return };
+        // The row enters its group after the evictions, and gets this ordinal then.
         let slot = mixed.allocate(id, writer.groups[id].added);
-        let mut pushed_out = mixed.retainer.admit(retention, input, row, slot);
-        pushed_out.sort_unstable_by_key(|&slot| mixed.rows[slot as usize].1);
-        pushed_out.into_iter().for_each(|slot| self.remove_slot(slot, input.stamps[row].time, writer));
+        let mut evicted = mixed.evictor.insert(retention, input, row, slot);
+        // The accumulators may rely on a group's rows leaving oldest first.
+        evicted.sort_unstable_by_key(|&slot| mixed.rows[slot as usize].1);
+        evicted.into_iter().for_each(|slot| self.evict_slot(slot, input.stamps[row].time, writer));
     }
 
     #[inline(never)]
-    fn remove_slot(&mut self, slot: u32, now: i64, writer: &mut ChangeWriter<'_, '_>) {
-        let Order::Mixed(mixed) = &mut self.order else { return };
+    fn evict_slot(&mut self, slot: u32, now: i64, writer: &mut ChangeWriter<'_, '_>) {
+        let Eviction::Mixed(mixed) = &mut self.eviction else { return };
         let (id, ordinal) = mixed.rows[slot as usize];
         mixed.free.push(slot);
-        self.lose(id, Some(ordinal), now, writer);
+        self.evict(id, Some(ordinal), now, writer);
     }
 
+    /// Removes the row with this ordinal, or else the group's oldest.
     #[inline(always)]
-    fn lose(&mut self, id: u32, ordinal: Option<u64>, now: i64, writer: &mut ChangeWriter<'_, '_>) {
+    fn evict(&mut self, id: u32, ordinal: Option<u64>, now: i64, writer: &mut ChangeWriter<'_, '_>) {
         let (reports_losses, group) = (writer.plan.reports_losses, writer.remove(id, ordinal));
-        group.unreported = true;
-        if !group.unsettled && (reports_losses || group.held == 0) {
-            group.unsettled = true;
-            self.unsettled.push(id);
+        group.has_unreported_loss = true;
+        if !group.is_waiting && (reports_losses || group.held == 0) {
+            group.is_waiting = true;
+            self.waiting.push(id);
             self.instant = now;
         }
     }
 
     #[inline(always)]
     fn next_expiry(&self) -> Option<i64> {
-        match &self.order {
-            Order::Age(queue) => queue.front(),
-            Order::Mixed(mixed) => mixed.retainer.next_expiry(),
+        match &self.eviction {
+            Eviction::Age(queue) => queue.front(),
+            Eviction::Mixed(mixed) => mixed.evictor.next_expiry(),
             _ => None,
         }
     }
 
-    /// Runs the clock to a step. Groups report their losses at the end of an instant, after the rows of that step, so
-    /// if `until` is such an end they report only once it is `over`.
+    /// Runs the clock to a step: evicts the rows that have expired, and ends the instants that have passed.
+    ///
+    /// `until` may itself be the end of an instant, and have input rows, such as an earlier query's alerts. Losses are
+    /// reported after those rows, so that instant ends only if `is_step_over`.
     #[inline(always)]
-    fn pass(&mut self, until: Stamp, over: bool, writer: &mut ChangeWriter<'_, '_>) {
+    fn advance(&mut self, until: Stamp, is_step_over: bool, writer: &mut ChangeWriter<'_, '_>) {
         while let Some(now) = self.next_expiry().filter(|&expiry| expiry <= until.time) {
-            if !self.unsettled.is_empty() && self.instant < now {
-                self.settle(writer);
+            // The reports of an earlier instant must not see this eviction.
+            if !self.waiting.is_empty() && self.instant < now {
+                self.end_instant(writer);
             }
-            match &mut self.order {
-                Order::Age(queue) => {
+            match &mut self.eviction {
+                Eviction::Age(queue) => {
                     let Some(id) = queue.pop_until(now) else { break };
-                    self.lose(id, None, now, writer);
+                    self.evict(id, None, now, writer);
                 }
-                Order::Mixed(mixed) => {
-                    mixed.retainer.pop_expired(now).into_iter().for_each(|slot| self.remove_slot(slot, now, writer))
+                Eviction::Mixed(mixed) => {
+                    mixed.evictor.pop_expired(now).into_iter().for_each(|slot| self.evict_slot(slot, now, writer))
                 }
-                Order::Never | Order::Count(_) => {}
+                Eviction::Never | Eviction::Count(_) => {}
             }
         }
         let end = Stamp::end_of_instant(self.instant);
-        if !self.unsettled.is_empty() && (end < until || (over && end == until)) {
-            self.settle(writer);
+        if !self.waiting.is_empty() && (end < until || (is_step_over && end == until)) {
+            self.end_instant(writer);
         }
     }
 
+    /// Reports the losses that no new row has reported already, in key order, and resets the groups that are empty.
     #[inline(never)]
-    fn settle(&mut self, writer: &mut ChangeWriter<'_, '_>) {
+    fn end_instant(&mut self, writer: &mut ChangeWriter<'_, '_>) {
         let reports = writer.plan.reports_losses && !writer.cx.ended;
-        let unsettled = self.unsettled.ids(writer.groups, |group| group.unsettled);
+        let waiting = self.waiting.ids(writer.groups, |group| group.is_waiting);
         if reports {
-            writer.groups.sort(unsettled);
+            writer.groups.sort(waiting);
         }
-        for id in unsettled.drain(..) {
-            writer.groups[id].unsettled = false;
-            if reports && writer.groups[id].unreported {
+        for id in waiting.drain(..) {
+            writer.groups[id].is_waiting = false;
+            if reports && writer.groups[id].has_unreported_loss {
                 writer.report(id, Stamp::end_of_instant(self.instant), 0);
             }
             if writer.groups[id].held == 0 {
@@ -205,20 +226,20 @@ impl Sliding {
     }
 
     pub fn next_due(&self) -> Option<Stamp> {
-        let due = match &self.order {
-            _ if !self.unsettled.is_empty() => Some(self.instant),
-            Order::Age(queue) => queue.earliest(),
+        let due = match &self.eviction {
+            _ if !self.waiting.is_empty() => Some(self.instant),
+            Eviction::Age(queue) => queue.earliest(),
             _ => self.next_expiry(),
         };
         due.map(Stamp::end_of_instant)
     }
 
     pub fn bytes(&self) -> u64 {
-        match &self.order {
-            Order::Age(queue) => queue.len() as u64 * 2 * bytes::WORD,
-            Order::Mixed(mixed) => {
+        match &self.eviction {
+            Eviction::Age(queue) => queue.len() as u64 * 2 * bytes::WORD,
+            Eviction::Mixed(mixed) => {
                 let rows = mixed.rows.len() - mixed.free.len();
-                rows as u64 * 2 * bytes::WORD + mixed.retainer.bytes(rows)
+                rows as u64 * 2 * bytes::WORD + mixed.evictor.bytes(rows)
             }
             _ => 0,
         }

@@ -1,16 +1,19 @@
 //! A reactive window to and from a snapshot.
 //!
 //! A snapshot lists each group's rows by position, so restoring numbers them from 0, adds them to the accumulators
-//! again, and rebuilds the schedule from their times and from when each group is due. Under a calendar, all groups are
-//! due together, unless they come from several engines that have finished, and then nothing more will run.
+//! again, and rebuilds the schedule from their times and from when each group is due. The cost follows the state of the
+//! keys that are saved, restored or removed, with a sort where rows must be put in order.
+//!
+//! In a tumbling or hopping window of time, the first restored group sets the deadline for all. Groups can disagree on
+//! it only if they come from several engines that have finished, and then nothing more will run.
 
 use eddyline_lang::plan::{self, Keep, Retention};
 use eddyline_types::data::Stamp;
 
 use super::batches::{Batches, SessionEnd};
+use super::changes::Group;
 use super::hop::Hop;
-use super::journal::Group;
-use super::sliding::{Mixed, Order, Sliding};
+use super::sliding::{Eviction, Mixed, Sliding};
 use super::{Schedule, State, Window};
 use crate::aggregate::Leaving;
 use crate::operator::{Persistent, Restoring};
@@ -26,26 +29,30 @@ impl Window {
         self.carried.as_ref().map_or(0, Vec::len)
     }
 
+    /// When a group next reports without a new row, if it is waiting to.
     fn due(&self, id: u32) -> Option<i64> {
         let group = &self.state.groups[id];
         match (&self.state.schedule, &self.plan.keep) {
-            (Schedule::Sliding(sliding), _) => (group.unsettled && group.unreported).then_some(sliding.instant),
+            (Schedule::Sliding(sliding), _) => {
+                (group.is_waiting && group.has_unreported_loss).then_some(sliding.instant)
+            }
             (Schedule::Batches(batches), Keep::Session(_)) => Some(batches.ends[id as usize].due),
             (Schedule::Batches(batches), _) => batches.open.filter(|_| group.is_in_batch()).map(|(_, end)| end),
-            (Schedule::Hop(hop), _) => hop.tick.filter(|_| group.is_in_batch()),
+            (Schedule::Hop(hop), _) => hop.next_end.filter(|_| group.is_in_batch()),
         }
     }
 
-    /// Adds a group, and all of it but its place in the schedule.
+    /// Restores all of a group but its place in the schedule, and gives its id.
     fn restore_group(&mut self, key: &Values, saved: &WindowGroup) -> Option<u32> {
         let &WindowGroup { rows, since, due, .. } = saved;
-        let mut group = Group { added: rows, held: rows, since, unreported: false, unsettled: false };
+        let mut group = Group { added: rows, held: rows, since, has_unreported_loss: false, is_waiting: false };
         if let Keep::Sliding(_) = self.plan.keep {
-            (group.unreported, group.unsettled) = (due.is_some(), due.is_some());
-            // If it lost its last row at this instant and gets another, it has had no break.
+            (group.has_unreported_loss, group.is_waiting) = (due.is_some(), due.is_some());
+            // A group that lost its last row at this instant has not been reset yet. A count above 0 keeps `since` as
+            // it is if another row comes at the same instant.
             group.added = rows.max(due.is_some().into());
         } else {
-            group.unsettled = due.is_some() && rows == 0;
+            group.is_waiting = due.is_some() && rows == 0;
         }
         let (id, width) = (self.state.groups.insert_new(key, group)?, self.carried_width());
         self.state.held = self.state.held.checked_add(rows).filter(|&held| held <= i64::MAX as u64)?;
@@ -76,13 +83,14 @@ impl Persistent for Window {
             (Schedule::Hop(hop), _) => {
                 saved.iter_mut().zip(hop.rows.times(&ids, keys)).for_each(|((_, group), times)| group.times = times);
             }
-            (Schedule::Sliding(Sliding { order: Order::Age(queue), .. }), Keep::Sliding(retention)) => {
+            (Schedule::Sliding(Sliding { eviction: Eviction::Age(queue), .. }), Keep::Sliding(retention)) => {
                 for ((_, group), expiries) in saved.iter_mut().zip(queue.times(&ids, keys)) {
                     group.times = row_times(retention, expiries);
                 }
             }
-            (Schedule::Sliding(Sliding { order: Order::Mixed(mixed), .. }), Keep::Sliding(retention)) => {
-                let mut slots: Vec<u32> = mixed.retainer.caps[0].select(keys).collect();
+            (Schedule::Sliding(Sliding { eviction: Eviction::Mixed(mixed), .. }), Keep::Sliding(retention)) => {
+                let mut slots: Vec<u32> = mixed.evictor.caps[0].select(keys).collect();
+                // By group id and then ordinal, so that each group's rows are one run, in the order of `saved`.
                 slots.sort_unstable_by_key(|&slot| mixed.rows[slot as usize]);
                 let mut rest = &slots[..];
                 for (_, group) in &mut saved {
@@ -126,14 +134,14 @@ impl Persistent for Window {
         let State { groups, schedule, .. } = &mut self.state;
         groups.index_by(part, self.plan.group.len());
         match (schedule, &self.plan.keep) {
-            (Schedule::Sliding(Sliding { order: Order::Age(rows), .. }) | Schedule::Hop(Hop { rows, .. }), _) => {
+            (Schedule::Sliding(Sliding { eviction: Eviction::Age(rows), .. }) | Schedule::Hop(Hop { rows, .. }), _) => {
                 rows.index();
             }
             // Every row is under every cap, so the first one finds all the rows of a key.
-            (Schedule::Sliding(Sliding { order: Order::Mixed(mixed), .. }), Keep::Sliding(retention)) => {
+            (Schedule::Sliding(Sliding { eviction: Eviction::Mixed(mixed), .. }), Keep::Sliding(retention)) => {
                 let key = &retention.caps[0].key;
                 let part = key.iter().position(|&column| column == self.plan.group[part]);
-                mixed.retainer.caps[0].index_by(part.expect("rules split by a part of each cap's key"), key.len());
+                mixed.evictor.caps[0].index_by(part.expect("rules split by a part of each cap's key"), key.len());
             }
             _ => {}
         }
@@ -144,7 +152,7 @@ impl Persistent for Window {
         let ids = groups.select(keys);
         for &id in &ids {
             match schedule {
-                Schedule::Sliding(Sliding { order: Order::Age(rows), .. }) | Schedule::Hop(Hop { rows, .. }) => {
+                Schedule::Sliding(Sliding { eviction: Eviction::Age(rows), .. }) | Schedule::Hop(Hop { rows, .. }) => {
                     rows.cancel(id);
                 }
                 Schedule::Batches(Batches { sessions, ends, .. }) if matches!(self.plan.keep, Keep::Session(_)) => {
@@ -159,14 +167,14 @@ impl Persistent for Window {
             // With nothing left, no batch is open, and what is restored next may be from any time.
             _ if groups.len() == 0 => *schedule = Schedule::new(&self.plan),
             Schedule::Sliding(sliding) => {
-                sliding.unsettled.note_removed(ids.len(), groups, |group| group.unsettled);
-                if let Order::Mixed(mixed) = &mut sliding.order {
-                    let slots: Vec<u32> = mixed.retainer.caps[0].select(keys).collect();
-                    slots.iter().for_each(|&slot| mixed.retainer.forget(slot));
+                sliding.waiting.note_removed(ids.len(), groups, |group| group.is_waiting);
+                if let Eviction::Mixed(mixed) = &mut sliding.eviction {
+                    let slots: Vec<u32> = mixed.evictor.caps[0].select(keys).collect();
+                    slots.iter().for_each(|&slot| mixed.evictor.remove(slot));
                     mixed.free.extend(slots);
                 }
             }
-            Schedule::Batches(Batches { filling: waiting, .. }) | Schedule::Hop(Hop { groups: waiting, .. }) => {
+            Schedule::Batches(Batches { waiting, .. }) | Schedule::Hop(Hop { waiting, .. }) => {
                 waiting.note_removed(ids.len(), groups, Group::is_in_batch);
             }
         }
@@ -194,17 +202,17 @@ impl Sliding {
     ) -> Option<()> {
         for &(id, group) in restored {
             if let Some(instant) = group.due {
-                self.unsettled.push(id);
+                self.waiting.push(id);
                 self.instant = instant;
             }
         }
-        match (&mut self.order, &retention.expiry) {
-            (Order::Count(most), _) => restored.iter().all(|(_, group)| group.rows <= *most).then_some(()),
-            (Order::Age(queue), Some(expiry)) => {
+        match (&mut self.eviction, &retention.expiry) {
+            (Eviction::Count(cap), _) => restored.iter().all(|(_, group)| group.rows <= *cap).then_some(()),
+            (Eviction::Age(queue), Some(expiry)) => {
                 let expiries = |&(id, group)| Some((id, all_times(group)?.map(|time| expiry.of(time)).collect()));
                 restored.iter().map(expiries).collect::<Option<_>>().map(|expiries| queue.insert(expiries))
             }
-            (Order::Mixed(mixed), _) => mixed.restore(restored, groups, plan, retention),
+            (Eviction::Mixed(mixed), _) => mixed.restore(restored, groups, plan, retention),
             _ => Some(()),
         }
     }
@@ -213,8 +221,8 @@ impl Sliding {
 impl Mixed {
     /// Writes down the times and caps of a group's rows, which are in these slots.
     fn save(&self, slots: &[u32], plan: &plan::Window, retention: &Retention, group: &mut WindowGroup) {
-        group.times = row_times(retention, slots.iter().map(|&slot| self.retainer.expiry(slot)));
-        for (cap, lists) in plan.counted_caps().iter().zip(&self.retainer.caps) {
+        group.times = row_times(retention, slots.iter().map(|&slot| self.evictor.expiry(slot)));
+        for (cap, lists) in plan.counted_caps().iter().zip(&self.evictor.caps) {
             let part = |part: usize| slots.iter().map(|&slot| lists.key(slot)[part].clone()).collect();
             let newer = slots.iter().map(|&slot| lists.pushed_since(slot)).collect();
             group.caps.push(CapRows { key: (0..cap.key.len()).map(part).collect(), newer });
@@ -237,16 +245,17 @@ impl Mixed {
             for row in 0..group.rows as usize {
                 let slot = self.allocate(id, row as u64);
                 expiries.extend(leaves.get(row).map(|&leaves| (leaves, slot)));
+                // A single cap on the group itself is not saved, since a row's position says how many are newer.
                 if plan.counted_caps().is_empty() {
                     caps[0].push((slot, groups.key(id).iter().cloned().collect(), group.rows - 1 - row as u64));
                 }
-                for (places, cap) in caps.iter_mut().zip(&group.caps) {
-                    places.push((slot, cap.key.iter().map(|part| part.cells().get(row)).collect(), cap.newer[row]));
+                for (cap_rows, cap) in caps.iter_mut().zip(&group.caps) {
+                    cap_rows.push((slot, cap.key.iter().map(|part| part.cells().get(row)).collect(), cap.newer[row]));
                 }
             }
         }
-        self.retainer.restore_expiries(expiries);
-        caps.into_iter().enumerate().try_for_each(|(cap, places)| self.retainer.restore_cap(retention, cap, places))
+        self.evictor.restore_expiries(expiries);
+        caps.into_iter().enumerate().try_for_each(|(cap, cap_rows)| self.evictor.restore_cap(retention, cap, cap_rows))
     }
 }
 
@@ -258,7 +267,7 @@ impl Batches {
                 (Keep::Clock(_), None) if group.rows == 0 => {}
                 (Keep::Clock(calendar), Some(end)) => {
                     self.open.get_or_insert_with(|| (calendar.bounds(now).0, end));
-                    self.filling.push(id);
+                    self.waiting.push(id);
                 }
                 (Keep::Session(_), Some(due)) if group.rows > 0 => {
                     self.ends.pad(id as usize + 1);
@@ -277,9 +286,9 @@ impl Hop {
         for &(id, group) in restored {
             match group.due {
                 None if group.rows == 0 => {}
-                Some(tick) => {
-                    self.tick.get_or_insert(tick);
-                    self.groups.push(id);
+                Some(end) => {
+                    self.next_end.get_or_insert(end);
+                    self.waiting.push(id);
                 }
                 None => return None,
             }

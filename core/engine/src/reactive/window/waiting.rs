@@ -1,19 +1,20 @@
-//! The groups that wait for one moment, such as the end of a batch.
+//! The groups that wait for one moment, such as the end of a batch, so that no others are visited then.
 //!
-//! Groups only join the list until that moment comes, so it is a plain vector. When a group's state is taken out of the
-//! engine, its id stays in the list, where finding it would take a scan. Such stale ids are dropped before it is read.
+//! Groups only join the list until that moment comes, so it is a plain vector, and joining is O(1). When a group's
+//! state is taken out of the engine, its id stays in the list, where finding it would take a scan. Such stale ids are
+//! dropped before the list is read, or once they may be half of it.
 
-use super::journal::Group;
+use super::changes::Group;
 use crate::state::Keyed;
 
 #[derive(Default)]
-pub(super) struct Waiting {
+pub(super) struct WaitingGroups {
     ids: Vec<u32>,
     /// At most this many of the ids are stale.
     stale: usize,
 }
 
-impl Waiting {
+impl WaitingGroups {
     #[inline(always)]
     pub fn push(&mut self, id: u32) {
         self.ids.push(id);

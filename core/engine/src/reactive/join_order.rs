@@ -1,26 +1,43 @@
-//! The order in which a join visits its sides for a new row of one of them, following equalities through indexes.
+//! Plans the order in which a join searches its sides, and the indexes that this needs.
+//!
+//! There is one order for each side that a new row can come from. The planner is greedy: it next takes a side that an
+//! equality links to the sides before it, so that an index can find its rows. If there is none, it takes the first side
+//! that is left, which must then be scanned. Each condition is tested as soon as all its sides have a row.
+//!
+//! For `FROM a, b, c WHERE a.x = b.x AND b.y = c.y`:
+//!
+//! | A new row of | Looks up | And then |
+//! |---|---|---|
+//! | a | b by x | c by y |
+//! | b | a by x | c by y |
+//! | c | b by y | a by x |
+//!
+//! So b has two indexes, and a and c have one each. Planning runs once, when the operator is made, and uses no
+//! statistics of the data.
 
 use eddyline_lang::expr::{Comparison, Expr};
 use eddyline_lang::plan::{Condition, Join};
 use eddyline_types::sets::intern;
 
-/// One side to visit. The first of a route is the new row's own.
-pub(super) struct Visit {
+/// The lookup of one side's rows. The first probe of a join order stands for the new row, and looks nothing up.
+pub(super) struct Probe {
     pub side: usize,
+    /// Which of the side's indexes to look in.
     pub index: usize,
-    /// The key to look up, from the sides visited before.
+    /// The key to look up, computed from the sides before this one. An empty key finds all the side's rows.
     pub key: Vec<Expr>,
     /// The `ON` of an optional side, which decides whether it is null.
     pub optional: Option<Vec<Expr>>,
-    /// The conditions that can be tested once this side is bound.
+    /// The conditions that can be tested once this side has a row. They include the equalities behind `key`, because an
+    /// index can also give rows that are not equal.
     pub tests: Vec<Expr>,
 }
 
-/// A route from each side, and for each side the keys of the indexes that the routes use.
-pub(super) fn routes(join: &Join) -> (Vec<Vec<Visit>>, Vec<Vec<Vec<Expr>>>) {
+/// For each side, the join order that starts from it. And for each side, the keys of the indexes that those orders use.
+pub(super) fn join_orders(join: &Join) -> (Vec<Vec<Probe>>, Vec<Vec<Vec<Expr>>>) {
     let mut planner =
         Planner { join, indexes: vec![Vec::new(); join.sides.len()], visited: Vec::new(), untested: Vec::new() };
-    ((0..join.sides.len()).map(|start| planner.route(start)).collect(), planner.indexes)
+    ((0..join.sides.len()).map(|start| planner.order_from(start)).collect(), planner.indexes)
 }
 
 struct Planner<'a> {
@@ -35,23 +52,25 @@ fn tests(conditions: &[Condition]) -> Vec<Expr> {
 }
 
 impl Planner<'_> {
-    fn route(&mut self, start: usize) -> Vec<Visit> {
+    fn order_from(&mut self, start: usize) -> Vec<Probe> {
         self.visited = vec![start];
         // A new row of an optional side is not null, so its `ON` is a condition like any other.
         self.untested = tests(&self.join.conditions);
         self.untested.extend(tests(self.join.sides[start].optional.as_deref().unwrap_or_default()));
-        let mut route = vec![Visit { side: start, index: 0, key: Vec::new(), optional: None, tests: self.testable() }];
+        let mut probes =
+            vec![Probe { side: start, index: 0, key: Vec::new(), optional: None, tests: self.take_testable() }];
         while let Some(side) = self.next_side() {
             let (own, key) = self.equalities(side).into_iter().unzip();
             let index = intern(&mut self.indexes[side], own);
             self.visited.push(side);
             let optional = self.join.sides[side].optional.as_deref().map(tests);
-            route.push(Visit { side, index, key, optional, tests: self.testable() });
+            probes.push(Probe { side, index, key, optional, tests: self.take_testable() });
         }
-        route
+        probes
     }
 
-    /// A side that an index reaches, or else the first. An optional side waits for all that its `ON` names.
+    /// The first side that an index can search, or else the first that is left. An optional side waits for all the
+    /// sides that its `ON` names, since the whole `ON` decides whether it is null.
     fn next_side(&self) -> Option<usize> {
         let is_ready = |&side: &usize| {
             let bound = [&self.visited[..], &[side]].concat();
@@ -63,8 +82,11 @@ impl Planner<'_> {
 
     /// Pairs of an expression over `side` and an equal one over the visited sides.
     fn equalities(&self, side: usize) -> Vec<(Expr, Expr)> {
+        // An optional side may be narrowed only by its `ON`. A row that met the `ON` and failed the `WHERE` would
+        // otherwise go unseen, and the side would wrongly be null.
         let on = self.join.sides[side].optional.as_deref().map(tests);
         let mut pairs = Vec::new();
+        // The result of a subquery can change while a row is held, so it cannot be part of an index's key.
         for test in on.as_ref().unwrap_or(&self.untested).iter().filter(|test| !test.has_lookup()) {
             if let Expr::Compare(Comparison::Equal, left, right) = test {
                 let fits = |&(own, other): &(&Expr, &Expr)| {
@@ -77,7 +99,8 @@ impl Planner<'_> {
         pairs
     }
 
-    fn testable(&mut self) -> Vec<Expr> {
+    /// Removes and gives the untested conditions that read only the visited sides.
+    fn take_testable(&mut self) -> Vec<Expr> {
         let untested = std::mem::take(&mut self.untested).into_iter();
         let (testable, untested) = untested.partition(|test| self.reads_only(test, &self.visited));
         self.untested = untested;

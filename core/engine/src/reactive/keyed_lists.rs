@@ -1,11 +1,15 @@
-//! Slots in arrival order, in one list for each key. Adding a slot and removing any are O(1); an empty list is freed.
+//! A doubly linked list of slots for each key, in arrival order.
+//!
+//! It serves as a hash index, where a list is the rows with one key, and as a queue from which any row can be taken
+//! out. Appending a slot costs one hash lookup. Removing any slot is O(1), and frees its list if that leaves it empty.
+//! The links are in one vector, indexed by slot, so a row needs no allocation of its own.
 
 use eddyline_types::value::Value;
 
 use crate::state::{Keyed, Keys, bytes};
 
 #[derive(Default)]
-pub(super) struct Lists {
+pub(super) struct KeyedLists {
     lists: Keyed<List>,
     /// By slot.
     links: Vec<Link>,
@@ -15,18 +19,21 @@ pub(super) struct Lists {
 struct List {
     first: Option<u32>,
     last: Option<u32>,
+    /// How many slots have been appended, including those that have been removed since.
     pushed: u64,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Link {
+    /// The id of its list.
     list: u32,
     older: Option<u32>,
     newer: Option<u32>,
+    /// The value of [`List::pushed`] just after it was appended.
     ordinal: u64,
 }
 
-impl Lists {
+impl KeyedLists {
     /// Appends a slot to the key's list, and gives that list's oldest slot.
     pub fn push(&mut self, key: &[Value], slot: u32) -> u32 {
         let id = self.lists.intern(key);
@@ -42,11 +49,13 @@ impl Lists {
         *list.first.get_or_insert(slot)
     }
 
-    /// [`Lists::push`] for a saved slot after which `newer` others have been pushed. A list is restored oldest first.
-    /// `None` if the slot is not newer than the list's last.
+    /// [`KeyedLists::push`] for a saved slot after which `newer` others have been pushed. A list is restored oldest
+    /// first. `None` if the slot is not newer than the list's last.
     pub fn restore(&mut self, key: &[Value], slot: u32, newer: u64) -> Option<()> {
         self.push(key, slot);
         let Link { list: id, older, .. } = self.links[slot as usize];
+        // The oldest slot sets the list's count, which includes all the newer ones. So for each of those, the
+        // increment in `push` is undone.
         let pushed = older.map_or(newer + 1, |_| self.lists[id].pushed - 1);
         self.lists[id].pushed = pushed;
         self.links[slot as usize].ordinal = pushed.checked_sub(newer)?;
@@ -57,6 +66,7 @@ impl Lists {
         self.lists.key(self.links[slot as usize].list)
     }
 
+    /// Gets ready for [`KeyedLists::select`] by one of the key's `parts`.
     pub fn index_by(&mut self, part: usize, parts: usize) {
         self.lists.index_by(part, parts);
     }
@@ -89,9 +99,10 @@ impl Lists {
         std::iter::successors(first, |&slot| self.links[slot as usize].newer)
     }
 
-    /// The oldest slot, if all have one key. That has the first id, since a list is freed before the next is made.
+    /// The oldest slot, for a caller that uses only one key. This needs no hash lookup: that key's list always has the
+    /// id 0, since it is freed before it is made again.
     #[inline]
-    pub fn first_of_all(&self) -> Option<u32> {
+    pub fn first_of_only_list(&self) -> Option<u32> {
         self.lists.get(0)?.first
     }
 
