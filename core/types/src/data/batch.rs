@@ -1,7 +1,5 @@
 //! Input events, built row by row and stored column by column.
 
-use serde::{Deserialize, Serialize};
-
 use super::Column;
 use crate::value::{Text, Value};
 
@@ -18,7 +16,7 @@ use crate::value::{Text, Value};
 /// A field that an event does not set is null. The rows that come out do not depend on how events are cut into
 /// batches; a few thousand at a time is fastest. Data that is already in columns goes in through
 /// [`Batch::append_columns`].
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Batch {
     #[doc(hidden)]
     pub times: Vec<i64>,

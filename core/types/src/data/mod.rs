@@ -15,6 +15,7 @@ mod order;
 mod output;
 mod row;
 mod rows;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod view;

@@ -47,6 +47,11 @@ impl<'a, T> From<&'a [T]> for NullableSlice<'a, T> {
 }
 
 impl<T: Clone + Default> Nullable<T> {
+    /// `None` unless `nulls` is empty or as long as `values`.
+    pub(super) fn with_mask(values: Vec<T>, nulls: Vec<bool>) -> Option<Nullable<T>> {
+        (nulls.is_empty() || nulls.len() == values.len()).then_some(Nullable { values, nulls })
+    }
+
     pub(super) fn of_nulls(len: usize) -> Nullable<T> {
         Nullable { values: vec![T::default(); len], nulls: vec![true; len] }
     }
