@@ -38,15 +38,15 @@ enum Job {
 
 /// A name, a job, the rows in a batch, and the number of batches.
 const CASES: [(&str, Job, usize, usize); 9] = [
-    ("journal", Job::Journal, 1, 2000),
-    ("journal", Job::Journal, 100, 1000),
+    ("journal", Job::Journal, 1, 1500),
+    ("journal", Job::Journal, 100, 700),
     ("journal", Job::Journal, 5000, 60),
     ("queue, sink up", Job::SinkUp, 1, 20_000),
     ("queue, sink up", Job::SinkUp, 100, 2000),
     ("queue, sink up", Job::SinkUp, 1000, 300),
     ("queue, sink down", Job::SinkDown, 1, 20_000),
     ("queue, sink down", Job::SinkDown, 1000, 300),
-    ("spool", Job::Spool, 100, 1000),
+    ("spool", Job::Spool, 100, 700),
 ];
 
 trait Log {
@@ -160,23 +160,25 @@ impl Log for Sqlite {
     }
 }
 
-/// Nanoseconds of wall time, nanoseconds of processor time with the kernel's, and bytes passed to the kernel to write.
-type Cost = [f64; 3];
+/// Nanoseconds of wall time; nanoseconds of processor time, the kernel's included; bytes passed to `write`; and bytes
+/// of the pages that go to the device, without the file system's own records.
+type Cost = [f64; 4];
 
 fn measure(work: impl FnOnce()) -> Cost {
-    let read = |file: &str, word: usize| -> f64 {
+    let read = |file: &str, label: &str| -> f64 {
         let text = fs::read_to_string(format!("/proc/thread-self/{file}")).expect("this benchmark needs Linux");
-        text.split_whitespace().nth(word).unwrap().parse().unwrap()
+        let rest = text.lines().find_map(|line| line.strip_prefix(label)).unwrap();
+        rest.split_whitespace().next().unwrap().parse().unwrap()
     };
     // The kernel brings a thread's processor time up to date when it yields.
     let counters = || {
         std::thread::yield_now();
-        [read("schedstat", 0), read("io", 3)]
+        [read("schedstat", ""), read("io", "wchar:"), read("io", "write_bytes:") - read("io", "cancelled_write_bytes:")]
     };
     let (before, start) = (counters(), Instant::now());
     work();
     let (wall, after) = (start.elapsed(), counters());
-    [wall.as_nanos() as f64, after[0] - before[0], after[1] - before[1]]
+    [wall.as_nanos() as f64, after[0] - before[0], after[1] - before[1], after[2] - before[2]]
 }
 
 fn run(log: &mut dyn Log, job: Job, rows: &[Row], batch_rows: usize) {
@@ -192,12 +194,18 @@ fn run(log: &mut dyn Log, job: Job, rows: &[Row], batch_rows: usize) {
             bytes = 0;
         }
     }
+    if job == Job::SinkDown {
+        // An outage lasts long enough for all its rows to reach the disk.
+        log.snapshot();
+    }
     if job != Job::Journal {
         while consumed < rows.len() {
             consumed += log.consume();
         }
         assert_eq!(consumed, rows.len());
     }
+    // So that neither side leaves writing for later.
+    log.snapshot();
 }
 
 /// A row of about 140 bytes.
@@ -219,7 +227,10 @@ fn median(runs: &[Cost], measure: usize) -> f64 {
 
 fn main() {
     println!("Ours for each row, and SQLite's cost as a multiple of ours.");
-    println!("{:<17} {:>10} {:>20} {:>20} {:>20}", "", "batch", "wall time", "processor time", "written");
+    println!(
+        "{:<17} {:>10} {:>20} {:>20} {:>20} {:>20}",
+        "", "batch", "wall time", "processor time", "written", "to the device"
+    );
     for (name, job, batch_rows, batches) in CASES {
         let rows: Vec<Row> = (1..=(batch_rows * batches) as u64).map(row).collect();
         let page_sizes = if batch_rows == 1 { [1 << 10, 4 << 10] } else { [4 << 10, 64 << 10] };
@@ -238,11 +249,11 @@ fn main() {
                 costs.push(measure(|| run(&mut *log, job, &rows, batch_rows)));
             }
         }
-        let [wall, processor, written] = array::from_fn(|measure| {
+        let [wall, processor, written, device] = array::from_fn(|measure| {
             let [ours, small_pages, large_pages] = sides.each_ref().map(|runs| median(runs, measure));
-            let unit = ["ns", "ns", "B"][measure];
+            let unit = ["ns", "ns", "B", "B"][measure];
             format!("{:.0} {unit} {:>6.2}×", ours / rows.len() as f64, small_pages.min(large_pages) / ours)
         });
-        println!("{name:<17} {batch_rows:>10} {wall:>20} {processor:>20} {written:>20}");
+        println!("{name:<17} {batch_rows:>10} {wall:>20} {processor:>20} {written:>20} {device:>20}");
     }
 }

@@ -1,4 +1,11 @@
 //! The writing end of the journal: a write-ahead log of numbered entries, which each snapshot empties.
+//!
+//! It is little better than SQLite. With a sync for each entry, a tuned SQLite takes 1.1 to 1.9 times the processor
+//! time and writes 1.3 to 2.4 times as much to the device. Its wall time is 0.6 to 1.4 times ours, since both mostly
+//! wait for the sync. That alone would not justify a format of our own. The journal uses `frames` because the snapshot
+//! and the queues need them anyway, so that it takes less code than a database would.
+//!
+//! The figures are from `cargo bench -p eddyline-service --bench disk`, on ext4 in a busy virtual machine (AMD EPYC).
 
 use std::fs::File;
 use std::io::{self, Write};

@@ -6,6 +6,22 @@
 //!
 //! Each batch records the number of the item before it, so a missing file is noticed. Files are synced only on demand,
 //! and never while the queue is locked.
+//!
+//! The reason not to use SQLite is wear on the disk, which may be a gateway's flash card: a segment that is settled
+//! before the next sync never reaches the device. This is the cost of a tuned SQLite as a multiple of ours, from
+//! `cargo bench -p eddyline-service --bench disk`, on ext4 in a busy virtual machine (AMD EPYC):
+//!
+//! | Use | Rows in a batch | Bytes to the device | Processor time | Wall time |
+//! |---|--:|--:|--:|--:|
+//! | a sink that is up | 1 | 310 | 1.6 | 1.6 |
+//! | | 100 | 20 | 1.5 | 0.7 |
+//! | | 1,000 | 7 | 1.2 | 0.5 |
+//! | a sink that is down | 1 | 12 | 3.9 | 2.8 |
+//! | | 1,000 | 2.1 | 1.2 | 0.4 |
+//! | the spool, which syncs each batch | 100 | 2.4 | 1.1 | 1.0 |
+//!
+//! Wall times vary twofold between runs there. On large batches SQLite finishes sooner, though this queue takes under
+//! 3 µs a row.
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
