@@ -1,6 +1,6 @@
 //! Starts a session with the core, in any of the three places.
 
-use eddyline_lab::protocol::{Client, Link, Reply, Request, Server};
+use eddyline_lab::protocol::{Client, Reply, Request, Server, Transport};
 
 use super::child::{self, native_server};
 use super::guest::Guest;
@@ -17,7 +17,7 @@ pub enum Core {
     Remote(Remote),
 }
 
-impl Link for Core {
+impl Transport for Core {
     type Error = Error;
 
     fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Error> {

@@ -7,13 +7,13 @@ use std::time::Duration;
 use eddyline_connectors::files::{Data, Replay};
 use eddyline_connectors::output::RowOptions;
 use eddyline_connectors::{Target, overwrite};
-use eddyline_driver::{Backend, Start};
 use eddyline_engine::Strategy;
 use eddyline_formats::Timing;
 use eddyline_lang::Options;
 
 use crate::error::Error;
 use crate::layout::REJECTS;
+use crate::runtime::Runtime;
 use crate::sources::{Policy, Topic};
 use crate::state::State;
 
@@ -41,16 +41,6 @@ pub struct Config {
     pub max_queue_bytes: Option<u64>,
     pub give_up_after: Duration,
 }
-
-/// Where the engine runs.
-pub enum Runtime {
-    /// In this process, on so many threads.
-    Native { jobs: u16 },
-    /// Wherever the caller starts it, such as in a WASI guest.
-    Elsewhere(Launch),
-}
-
-pub type Launch = Box<dyn Fn(Start<'_>) -> Result<Box<dyn Backend>, eddyline_driver::Error>>;
 
 impl Config {
     pub const REFRESH: Duration = Duration::from_secs(5);

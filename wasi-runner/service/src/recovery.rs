@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use eddyline_driver::{Backend, Checkpoint, Command, Start};
+use eddyline_driver::{Checkpoint, Command, Start};
 use eddyline_lang::Rules;
 
 use crate::Driver;
@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::identity::{Identity, SourceKind};
 use crate::layout::refusal;
 use crate::record::Recorded;
+use crate::runtime::Runtime;
 use crate::sinks::Sinks;
 use crate::sources::Position;
 use crate::state::{Earlier, Snapshot, cut_short};
@@ -30,7 +31,7 @@ pub fn recover(
     Earlier { snapshot, commits }: Earlier,
     wanted: &Identity,
     rules: &Rules,
-    launch: &dyn Fn(Start<'_>) -> Result<Box<dyn Backend>, eddyline_driver::Error>,
+    runtime: &Runtime,
 ) -> Result<Recovered, Error> {
     let last_text = commits.iter().flat_map(|commit| &commit.round.commands).rev().find_map(Command::rules_text);
     let has_same_rules = last_text.unwrap_or(&snapshot.rules) == rules.text();
@@ -41,7 +42,7 @@ pub fn recover(
     let unusable = |error: eddyline_driver::Error| refusal(folder, format!("cannot be used: {error}"));
     let rules = Rules::compile_with(&rules, &options).map_err(|error| unusable(error.into()))?;
     let Checkpoint { engine, progress, held } = driver;
-    let mut driver = Driver::resume(launch(Start::Saved(&engine)).map_err(unusable)?, &rules, progress, held);
+    let mut driver = Driver::resume(runtime.launch(Start::Saved(&engine)).map_err(unusable)?, &rules, progress, held);
     let mut sinks = Sinks::open(&Store::State(folder.into()), &identity, sinks)?;
     for commit in commits {
         driver.run(&commit.round, &mut |rows, before| sinks.write(rows.output, before)).map_err(unusable)?;

@@ -7,11 +7,11 @@ use eddyline_connectors::Target;
 use eddyline_connectors::brokers::Address;
 use eddyline_connectors::files::{Data, Loaded};
 use eddyline_connectors::output::RowWriter;
-use eddyline_driver::{Backend, Command, Start, recording};
+use eddyline_driver::{Command, Start, recording};
 use eddyline_lang::Rules;
 use eddyline_types::wording::counted;
 
-use crate::config::{Config, Runtime};
+use crate::config::Config;
 use crate::control::Control;
 use crate::error::Error;
 use crate::identity::{Identity, SourceKind};
@@ -21,13 +21,13 @@ use crate::record::Recorder;
 use crate::recovery::{self, Recovered};
 use crate::rejects::Rejects;
 use crate::reload::Reloader;
+use crate::runtime::Runtime;
 use crate::service::{Ending, Seen, Service};
 use crate::sinks::{Backpressure, Sinks};
 use crate::sources::{Brokers, Files, History, Position, Source};
 use crate::state::State;
 use crate::store::Store;
 use crate::system::fresh_id;
-use crate::threads::Threads;
 use crate::watch::Watch;
 use crate::{Driver, read_ahead};
 
@@ -139,13 +139,13 @@ impl Run {
         let rules_name = config.rules.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let identity = Identity { session, run, kind: input.kind(), rules_name };
         let (state, earlier) = folder.map(State::open).transpose()?.unzip();
-        let launch = |start: Start<'_>| launch(&config.runtime, start);
         let Some((folder, earlier)) = folder.zip(earlier.flatten()) else {
-            let driver = Driver::new(launch(Start::Fresh(&loaded.rules, config.strategy))?, &loaded.rules);
+            let driver =
+                Driver::new(config.runtime.launch(Start::Fresh(&loaded.rules, config.strategy))?, &loaded.rules);
             let (sinks, position) = (Sinks::open(store, &identity, Vec::new())?, Position::default());
             return Ok((state, false, Recovered { identity, driver, sinks, position, recorded: None }));
         };
-        let recovered = recovery::recover(folder, earlier, &identity, &loaded.rules, &launch)?;
+        let recovered = recovery::recover(folder, earlier, &identity, &loaded.rules, &config.runtime)?;
         let progress = recovered.driver.progress();
         let news = if progress.ended { "the run is complete" } else { "going on" };
         let (events, rows) = (counted(progress.events, "event"), counted(progress.rows, "row"));
@@ -164,18 +164,6 @@ fn open_history(
     let rejects = config.data.rejects.clone().or_else(|| config.state_rejects());
     let data = Data { arguments, rejects, ..config.data.clone() };
     (!data.arguments.is_empty()).then(|| History::open(data, rules, position.history)).transpose()
-}
-
-fn launch(runtime: &Runtime, start: Start<'_>) -> Result<Box<dyn Backend>, eddyline_driver::Error> {
-    Ok(match runtime {
-        Runtime::Native { jobs: ..=1 } => Box::new(start.engine()?),
-        Runtime::Native { jobs } => {
-            let threads = Threads::start(start.engine()?, *jobs, Vec::new())?;
-            threads.warn_unless_split();
-            Box::new(threads)
-        }
-        Runtime::Elsewhere(launch) => launch(start)?,
-    })
 }
 
 fn start_recording(driver: &mut Driver, recorder: &Recorder) {

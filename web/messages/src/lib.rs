@@ -52,7 +52,7 @@ questions! {
     GetReading -> Option<Reading>,
     Advance -> Progress,
     Hear -> Heard,
-    Step -> Option<f64>,
+    GetNeighbour -> Option<f64>,
     GetRace -> Race,
     GetCounts -> Vec<f64>,
     GetNetwork -> Network,

@@ -28,7 +28,7 @@ crate::messages! {
     }
 
     /// The time of the next or the previous event or row.
-    pub struct Step {
+    pub struct GetNeighbour {
         pub from_us: f64,
         pub forward: bool,
     }

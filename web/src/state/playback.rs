@@ -1,6 +1,6 @@
 //! Where the user is in the run: the view, the moment, and the stretch of time that is zoomed into.
 
-use eddyline_messages::{Mark, Place, Source, Step};
+use eddyline_messages::{GetNeighbour, Mark, Place, Source};
 use gloo_timers::callback::Interval;
 use leptos::prelude::*;
 
@@ -141,7 +141,7 @@ impl Playback {
     /// Pauses at the next or the previous event or row.
     pub fn step(self, forward: bool) {
         self.playing.set(false);
-        let step = Step { from_us: self.moment_us.get_untracked(), forward };
+        let step = GetNeighbour { from_us: self.moment_us.get_untracked(), forward };
         self.session.ask(step, move |to| to.flatten().into_iter().for_each(|us| self.go_to(us)));
     }
 

@@ -50,8 +50,8 @@ pub fn RaceView() -> impl IntoView {
     view! {
         <div class="chips" role="group" aria-label="Races">{RACES.map(chip).collect_view()}</div>
         <div class="runners">
-            <Lane index=0 race=race timed=timed />
-            <Lane index=1 race=race timed=timed />
+            <StrategyCard index=0 race=race timed=timed />
+            <StrategyCard index=1 race=race timed=timed />
         </div>
         <p class="verdict" class:bad=differ>
             <b>{move || if differ() { "✕ The rows differ" } else { "✓ Identical rows" }}</b> <span>{ratio}</span>
@@ -96,7 +96,7 @@ fn time_both() -> RwSignal<Timed> {
 }
 
 #[component]
-fn Lane(index: usize, race: ReadSignal<Race>, timed: RwSignal<Timed>) -> impl IntoView {
+fn StrategyCard(index: usize, race: ReadSignal<Race>, timed: RwSignal<Timed>) -> impl IntoView {
     let (name, class, how) = [
         ("Reactive", "card runner reactive", "keeps running totals: one row in, one row out"),
         ("Iterative", "card runner iterative", "reads its whole window again for every event"),

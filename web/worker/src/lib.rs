@@ -104,7 +104,7 @@ pub fn serve_opening(
         Request::Time(it) => answer(it, |_| lab::race(Setup::simulated(&catalogue::first()))),
         Request::GetLink(it) => answer(it, |get| Ok(workspace.document.link(&get.place))),
         Request::Advance(it) => answer(it, |_| Ok(workspace.advance())),
-        Request::Step(it) => answer(it, |step| Ok(workspace.run.as_ref().and_then(|run| run.neighbour(step)))),
+        Request::GetNeighbour(it) => answer(it, |step| Ok(workspace.run.as_ref().and_then(|run| run.neighbour(step)))),
         Request::GetRace(it) => answer(it, |get| workspace.with_run(|run| race::race(run, get.moment_us as i64))),
         Request::GetCounts(it) => answer(it, |get| workspace.with_run(|run| plan::counts(run, get.moment_us as i64))),
         _ => Err("the whole engine has not loaded yet".into()),

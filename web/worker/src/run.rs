@@ -8,7 +8,7 @@ use std::rc::Rc;
 use eddyline_core::{Batch, Output, Strategy, Text};
 use eddyline_lab::experiment::{Digest, Error, Experiment, Source};
 use eddyline_lab::sim::{self, Player, Setup, Ticket};
-use eddyline_messages::{Progress, Step};
+use eddyline_messages::{GetNeighbour, Progress};
 
 use crate::events::Events;
 use crate::intermediate::Intermediate;
@@ -228,7 +228,7 @@ impl Run {
         }
     }
 
-    pub fn neighbour(&self, Step { from_us, forward }: Step) -> Option<f64> {
+    pub fn neighbour(&self, GetNeighbour { from_us, forward }: GetNeighbour) -> Option<f64> {
         let (from, times) = (from_us as i64, &self.events.times);
         let before = |time: i64| if forward { time <= from } else { time < from };
         let beside = |split: usize| if forward { Some(split) } else { split.checked_sub(1) };

@@ -12,14 +12,14 @@ use crate::experiment::{Error, Experiment};
 use crate::sim::{Profile, Response, StepResult, Trial};
 
 /// Carries a request to a [`Server`], and its reply back.
-pub trait Link {
+pub trait Transport {
     /// What the server refuses, and whatever else can go wrong on the way.
     type Error: From<Error>;
 
     fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Self::Error>;
 }
 
-impl Link for Server {
+impl Transport for Server {
     type Error = Error;
 
     fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Error> {
@@ -28,24 +28,24 @@ impl Link for Server {
 }
 
 /// The methods of [`Engine`](eddyline_engine::Engine), [`Player`](crate::sim::Player) and [`Trace`](crate::sim::Trace), at
-/// the other end of a link.
+/// the other end of a transport.
 pub struct Client<L> {
-    link: L,
+    transport: L,
 }
 
 /// Sends a request, and unpacks the one kind of reply that it can have.
 macro_rules! ask {
     ($client:ident, $request:expr, $reply:pat => $answer:expr) => {
-        match $client.link.call($request)? {
+        match $client.transport.call($request)? {
             $reply => Ok($answer),
             _ => unreachable!("client and server come from one build"),
         }
     };
 }
 
-impl<L: Link> Client<L> {
-    pub fn new(link: L) -> Client<L> {
-        Client { link }
+impl<L: Transport> Client<L> {
+    pub fn new(transport: L) -> Client<L> {
+        Client { transport }
     }
 
     pub fn open(&mut self, rules: &Rules, strategy: Strategy) -> Result<(), L::Error> {
@@ -55,7 +55,7 @@ impl<L: Link> Client<L> {
 
     /// Gives the command's rows, if it is of a kind that has any.
     pub fn execute(&mut self, command: Command<'_>) -> Result<Option<Cow<'_, Output>>, L::Error> {
-        let reply = self.link.call(Request::Execute(command))?;
+        let reply = self.transport.call(Request::Execute(command))?;
         Ok(if let Reply::Rows(rows) = reply { Some(rows) } else { None })
     }
 

@@ -60,7 +60,7 @@ impl<R: Read, W: Write> Frames<R, W> {
 mod tests {
     use super::*;
     use crate::experiment::Error;
-    use crate::protocol::{Client, Link, Reply};
+    use crate::protocol::{Client, Reply, Transport};
     use eddyline_driver::Command;
     use eddyline_engine::Strategy;
     use eddyline_lang::Rules;
@@ -75,7 +75,7 @@ mod tests {
         Frames::new(&bytes[..], io::sink()).receive().unwrap()
     }
 
-    impl Link for Framed {
+    impl Transport for Framed {
         type Error = Error;
 
         fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Error> {

@@ -1,6 +1,6 @@
 //! The requests that a host program makes of an engine, whether that runs in the same process or in the WASI guest.
 //!
-//! A [`Client`] turns calls into [`Request`]s, and a [`Link`] carries them to a [`Server`]. In one process, requests
+//! A [`Client`] turns calls into [`Request`]s, and a [`Transport`] carries them to a [`Server`]. In one process, requests
 //! and replies borrow their batches and nothing is copied; across a pipe they travel as [`frames`].
 
 mod client;
@@ -12,7 +12,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-pub use client::{Client, Link};
+pub use client::{Client, Transport};
 pub use server::Server;
 
 use crate::experiment::Experiment;

@@ -10,7 +10,7 @@ use std::fmt::Display;
 use eddyline_lang::Limits;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Client, Link};
+use super::{Client, Transport};
 use crate::experiment::Experiment;
 use crate::results::Cell;
 use crate::sim::{DEFAULT_BUDGET, MIN_SAMPLE_NS, Profile, Trial};
@@ -55,7 +55,7 @@ impl Method {
     }
 
     /// Fills in `cells`, which all run `experiment`. `connect` gives each its server, and `seed` picks the order.
-    pub fn measure<L: Link<Error: Display>>(
+    pub fn measure<L: Transport<Error: Display>>(
         &self,
         experiment: &Experiment,
         cells: &mut [Cell],
@@ -73,7 +73,7 @@ impl Method {
 
     /// Runs the trials of `cells`, each of which has [warmed up](Method::warm_up) or failed to. They may be of
     /// different points.
-    pub fn race<L: Link<Error: Display>>(
+    pub fn race<L: Transport<Error: Display>>(
         &self,
         cells: &mut [Cell],
         mut entrants: Vec<Result<Entrant<L>, L::Error>>,
@@ -97,7 +97,7 @@ impl Method {
         }
     }
 
-    pub fn warm_up<L: Link>(
+    pub fn warm_up<L: Transport>(
         &self,
         mut client: Client<L>,
         experiment: &Experiment,
@@ -111,7 +111,7 @@ impl Method {
         Ok(Entrant { client, profile, trials: Vec::new() })
     }
 
-    fn conclude<L: Link>(&self, entrant: Entrant<L>, cell: &mut Cell) -> Result<(), L::Error> {
+    fn conclude<L: Transport>(&self, entrant: Entrant<L>, cell: &mut Cell) -> Result<(), L::Error> {
         let Entrant { mut client, profile, trials } = entrant;
         cell.record(profile.clone(), trials);
         cell.response = self.rate.map(|rate| client.respond(&profile, rate)).transpose()?;
@@ -149,7 +149,7 @@ mod tests {
         lives: u32,
     }
 
-    impl Link for Watched<'_> {
+    impl Transport for Watched<'_> {
         type Error = Error;
 
         fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Error> {

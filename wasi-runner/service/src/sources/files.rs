@@ -18,7 +18,7 @@ use crate::identity::SourceKind;
 const COMMAND_BYTES: usize = 128;
 
 enum Reading {
-    Feed(Feed),
+    Feed(Box<Feed>),
     Recording(Box<Playback>),
     Ended(Tally),
     /// The commands before the failure are sound, and get their round first.
@@ -41,7 +41,7 @@ pub struct Files {
 
 impl Files {
     pub fn of_feed(feed: Feed, until_us: Option<i64>) -> Files {
-        Files { newest_us: feed.clock_us(), ..Files::new(Reading::Feed(feed), until_us) }
+        Files { newest_us: feed.clock_us(), ..Files::new(Reading::Feed(Box::new(feed)), until_us) }
     }
 
     pub fn of_recording(playback: Playback, until_us: Option<i64>) -> Files {
