@@ -11,7 +11,7 @@ use serde_json::{Map, Value as Json};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::corrected::Corrections;
-use crate::set::{Set, newest, sets};
+use crate::set::{Set, UNRELEASED, newest, sets};
 
 /// The bytes of a checkpoint that hold its version.
 const VERSION: std::ops::Range<usize> = 8..12;
@@ -154,7 +154,8 @@ fn the_newest_set_has_this_version_and_every_aggregate() {
     assert_eq!(set.bytes("stopped.checkpoint")[VERSION], (CHECKPOINT.version - RAISED_SINCE).to_le_bytes());
     let texts: String = restored(&set).iter().map(|(_, engine)| engine.rules().text()).collect();
     let aggregates = catalogue::functions().filter(|entry| entry.is_aggregate).map(|entry| entry.name);
-    assert_eq!(aggregates.filter(|name| !texts.contains(&format!(" {name}("))).collect::<Vec<_>>(), [""; 0]);
+    let missing = aggregates.filter(|name| !UNRELEASED.contains(name) && !texts.contains(&format!(" {name}(")));
+    assert_eq!(missing.collect::<Vec<_>>(), [""; 0], "list a new aggregate in `UNRELEASED`, in set.rs");
 }
 
 #[test]

@@ -3,6 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+/// The functions that came after the last release, so that no set has them yet. The next release's set must use each in
+/// its `syntax.ccl`, and each aggregate in a checkpoint. That empties this list.
+pub const UNRELEASED: &[&str] = &[];
+
 pub struct Set(pub PathBuf);
 
 pub fn root() -> PathBuf {

@@ -1,10 +1,12 @@
 //! A set's `syntax.ccl` uses the syntax that its release added. Its first line is the digest of its rows.
 
+use std::collections::BTreeSet;
+
 use eddyline_core::{Rules, Strategy};
 use eddyline_lang::catalogue;
 
 use crate::checkpoints::{events, rest, started};
-use crate::set::{Set, sets};
+use crate::set::{Set, UNRELEASED, sets};
 
 const FILE: &str = "syntax.ccl";
 
@@ -32,5 +34,7 @@ fn every_keyword_and_function_is_used() {
     let words: Vec<&str> = texts.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
     let keywords = catalogue::KEYWORDS.iter().map(|entry| entry.name).filter(|name| !words.contains(name));
     let functions = catalogue::functions().map(|entry| entry.name).filter(|name| !texts.contains(&format!(" {name}(")));
-    assert_eq!(keywords.chain(functions).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(keywords.collect::<Vec<_>>(), [""; 0]);
+    let listed: BTreeSet<_> = UNRELEASED.iter().copied().collect();
+    assert_eq!(functions.collect::<BTreeSet<_>>(), listed, "`UNRELEASED`, in set.rs, lists those that no set uses");
 }

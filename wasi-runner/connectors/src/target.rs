@@ -2,6 +2,7 @@
 //!
 //! To add a kind, write one file with a [`Destination`] and a [`Sink`], declare its module in `lib.rs`, and add a row
 //! to [`KINDS`]. `webhook/sink.rs` is a model for one row at a time, and `brokers/sink.rs` for batches.
+//! `docs/architecture.md` has the other steps.
 
 use std::any::Any;
 use std::fmt;

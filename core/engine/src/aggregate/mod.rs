@@ -1,5 +1,5 @@
 //! Aggregates. Each file holds one family: how reactive updates it ([`Accumulator`]'s methods), and how iterative
-//! recomputes it ([`Accumulator::scan`]). Adding one touches its own file and `table.rs`.
+//! recomputes it ([`Accumulator::scan`]). `docs/architecture.md` has the steps for adding one.
 
 mod collect;
 mod comoments;
