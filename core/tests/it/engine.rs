@@ -145,6 +145,7 @@ fn rules_split_by_the_field_that_all_their_state_is_kept_by() {
         (pattern, Some(Some("k"))),
         (chain, Some(Some("k"))),
         ("SELECT avg(x) FROM r KEEP 9 ROWS;", None),
+        ("CREATE WINDOW w SCHEMA (k STRING) KEEP 1 HOUR; INSERT INTO w SELECT k FROM r;", None),
         ("SELECT avg(x) FROM r GROUP BY k; SELECT avg(x) FROM r GROUP BY j;", None),
         ("SELECT sum(x) FROM r KEEP EVERY 1 HOUR GROUP BY lower(k);", None),
         ("SELECT r.x FROM r KEEP 1 HOUR, s WHERE r.k = s.k;", None),

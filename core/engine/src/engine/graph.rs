@@ -166,6 +166,7 @@ impl Graph {
             }
             .map_err(|exceeded| exceeded.in_query(&query.name, limits))?;
             if pass.flush && open[position] {
+                std::hint::cold_path();
                 open[position] = node.next_due(true).is_some();
             }
         }

@@ -234,7 +234,7 @@ impl Engine {
         let (Some(&first), Some(&last)) = (times.first(), times.last()) else { return Ok(()) };
         Error::check_time(first)?;
         let clock = self.now().time;
-        if first < clock || !times.is_sorted() {
+        if first < clock || (times.len() > 1 && !times.is_sorted()) {
             let pairs = std::iter::once(&clock).chain(times).zip(times);
             let (&clock_us, &time_us) =
                 pairs.into_iter().find(|(before, time)| time < before).unwrap_or((&clock, &first));

@@ -211,6 +211,7 @@ impl Node {
     }
 
     /// For a query that reads a named window which it also writes: stores this step's new rows of that window.
+    #[inline]
     pub fn feed_back(
         &mut self,
         query: &Query,

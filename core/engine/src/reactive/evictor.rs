@@ -66,6 +66,7 @@ impl Evictor {
         self.expiries[slot as usize] = expiry;
     }
 
+    #[inline]
     pub fn expiry(&self, slot: u32) -> i64 {
         self.expiries[slot as usize]
     }
@@ -103,7 +104,7 @@ impl Evictor {
     }
 
     /// The expiry and the slot of the row that expires next.
-    #[inline]
+    #[inline(always)]
     fn oldest(&self) -> Option<(i64, u32)> {
         let listed = self.by_age.first_of_only_list().map(|slot| (self.expiry(slot), slot));
         if self.restored.is_empty() { listed } else { listed.into_iter().chain(self.restored.first().copied()).min() }
@@ -114,6 +115,7 @@ impl Evictor {
     }
 
     /// Removes and gives the oldest slot, if its expiry is `now` or earlier.
+    #[inline(always)]
     pub fn pop_expired(&mut self, now: i64) -> Option<u32> {
         let (_, oldest) = self.oldest().filter(|&(expiry, _)| expiry <= now)?;
         self.remove(oldest);

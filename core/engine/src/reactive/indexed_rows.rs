@@ -119,6 +119,7 @@ impl IndexedRows {
         env.touch(1);
     }
 
+    #[inline]
     pub(super) fn expire(&mut self, now: i64, env: &Env<'_>) {
         while let Some(slot) = self.state.evictor.pop_expired(now) {
             self.release(slot, env);

@@ -31,12 +31,18 @@ impl<T> Paged<T> {
     }
 
     /// Adds default items until there are at least `len`.
-    #[inline]
+    #[inline(always)]
     pub fn pad(&mut self, len: usize)
     where
         T: Default,
     {
-        (self.len()..len).for_each(|_| self.push(T::default()));
+        #[inline(never)]
+        fn grow<T: Default>(items: &mut Paged<T>, len: usize) {
+            (items.len()..len).for_each(|_| items.push(T::default()));
+        }
+        if self.first.len() < len {
+            grow(self, len);
+        }
     }
 
     #[inline(always)]

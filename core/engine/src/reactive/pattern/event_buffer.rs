@@ -113,7 +113,7 @@ impl EventBuffer {
     }
 
     /// Removes the events before a position, from the sets too.
-    #[inline]
+    #[inline(always)]
     pub fn remove_before(&mut self, end: u64) {
         let count = (end - self.first) as usize;
         if count == 0 {

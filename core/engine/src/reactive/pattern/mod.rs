@@ -158,7 +158,7 @@ struct State {
 }
 
 impl State {
-    #[inline]
+    #[inline(always)]
     fn next_deadline(&self) -> Option<i64> {
         let queued = self.deadlines.iter().filter_map(|queue| Some(queue.front()?.0)).min();
         if self.restored_deadlines.is_empty() {
@@ -218,6 +218,7 @@ impl Pattern {
     }
 
     /// Completes the matches of every key that has a deadline at this time.
+    #[inline(never)]
     fn reach_deadline(&mut self, time: i64, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         let Pattern { layout, state: State { buffers, deadlines, restored_deadlines, held, .. }, found, due, .. } =
             self;
