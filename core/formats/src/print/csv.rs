@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use eddyline_types::Output;
 use eddyline_types::data::Column;
 use eddyline_types::time::TimeWriter;
-use eddyline_types::value::{Value, write_float, write_json};
+use eddyline_types::value::{Value, write_float, write_integer, write_json};
 use eddyline_types::wording::push_printable;
 
 use super::format::RowPrinter;
@@ -44,7 +44,7 @@ impl RowPrinter for CsvPrinter {
         }
         self.grid.follow(output);
         let (mut head, mut headed_table) = (String::new(), None);
-        for ((table, row), whole) in output.positions().zip(output.rows()) {
+        for (table, row) in output.positions() {
             let (layout, rows) = &tables[table];
             if headed_table.replace(table) != Some(table) {
                 head.clear();
@@ -52,7 +52,7 @@ impl RowPrinter for CsvPrinter {
                 head.push(',');
             }
             out.push_str(&head);
-            own_times.write(out, whole.time())?;
+            own_times.write(out, rows.stamps[row].time)?;
             for source in self.grid.sources_of(table) {
                 out.push(',');
                 if let Some(source) = source {
@@ -74,28 +74,24 @@ impl RowPrinter for CsvPrinter {
     }
 }
 
-/// The commonest cells are written without being made into a [`Value`].
+/// Typed cells are written without being made into a [`Value`].
 #[inline(always)]
 fn write_cell(out: &mut String, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
     match column {
         Column::Float(cells) if !cells[row].is_nan() => write_float(out, cells[row])?,
         Column::Text(cells) => write_csv_text(out, &cells[row]),
-        _ => write_other_cell(out, column, row, times)?,
+        Column::Int(cells) if let Some(&n) = cells.as_slice().get(row) => write_integer(out, n)?,
+        Column::NullableText(cells) if let Some(text) = cells.as_slice().get(row) => write_csv_text(out, text),
+        Column::Time(cells) if let Some(&us) = cells.as_slice().get(row) => times.write(out, us)?,
+        Column::Any(cells) => write_value(out, &cells[row], times)?,
+        _ => write_boxed(out, column, row, times)?,
     }
     Ok(())
 }
 
-/// Kept out of line, so that floats and text are told apart by two comparisons and not through a jump table.
 #[inline(never)]
-fn write_other_cell(out: &mut String, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
-    match column {
-        Column::Int(cells) if let Some(&n) = cells.as_slice().get(row) => write_value(out, &Value::Int(n), times)?,
-        Column::NullableText(cells) if let Some(text) = cells.as_slice().get(row) => write_csv_text(out, text),
-        Column::Time(cells) if let Some(&us) = cells.as_slice().get(row) => times.write(out, us)?,
-        Column::Any(cells) => write_value(out, &cells[row], times)?,
-        _ => write_value(out, &column.get(row), times)?,
-    }
-    Ok(())
+fn write_boxed(out: &mut String, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
+    write_value(out, &column.get(row), times)
 }
 
 #[inline]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Column, Layout, Output, Row};
 use crate::time::TimeWriter;
-use crate::value::{Value, write_float, write_json, write_json_string, write_json_time};
+use crate::value::{Value, write_float, write_integer, write_json, write_json_string, write_json_time};
 
 /// Writes many rows, one to a line. It escapes each query's keys once, and not for every row.
 #[derive(Clone, Default)]
@@ -28,15 +28,19 @@ struct Keys {
     layout: Arc<Layout>,
     /// What [`write_head`] writes.
     head: String,
-    /// What [`write_key`] writes for each field.
-    fields: Vec<String>,
+    /// What [`write_key`] writes for each field, and the field's column.
+    fields: Vec<(String, Option<usize>)>,
 }
 
 impl Keys {
     fn new(layout: &Arc<Layout>) -> Result<Keys, fmt::Error> {
-        let (mut head, mut fields) = (String::new(), vec![String::new(); layout.fields.len()]);
+        let (mut head, mut fields) = (String::new(), Vec::new());
         write_head(&mut head, &layout.stream)?;
-        fields.iter_mut().zip(&layout.fields).try_for_each(|(key, (name, _))| write_key(key, name))?;
+        for (name, column) in &layout.fields {
+            let mut key = String::new();
+            write_key(&mut key, name)?;
+            fields.push((key, *column));
+        }
         Ok(Keys { layout: layout.clone(), head, fields })
     }
 }
@@ -54,7 +58,7 @@ impl JsonLines {
         for (table, row) in output.positions() {
             let (Some(keys), (layout, rows)) = (&self.keys[table], &tables[table]) else { continue };
             write_row(out, Row { layout, rows, row }, Some(keys), &mut self.times)?;
-            out.push('\n');
+            out.push_str("}\n");
         }
         Ok(())
     }
@@ -62,7 +66,8 @@ impl JsonLines {
 
 impl fmt::Display for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_row(f, *self, None, &mut Times::default())
+        write_row(f, *self, None, &mut Times::default())?;
+        f.write_char('}')
     }
 }
 
@@ -72,7 +77,7 @@ impl fmt::Debug for Row<'_> {
     }
 }
 
-/// Writes the fields of [`Row::columns`], in that order.
+/// Writes the fields of [`Row::columns`], in that order, up to the closing brace.
 #[inline(always)]
 fn write_row(out: &mut impl Write, row: Row<'_>, keys: Option<&Keys>, times: &mut Times) -> fmt::Result {
     let (layout, Times { own, fields: times }) = (row.layout, times);
@@ -89,25 +94,23 @@ fn write_row(out: &mut impl Write, row: Row<'_>, keys: Option<&Keys>, times: &mu
     if let Some(alert) = layout.alert.and_then(|_| row.alert()) {
         [",\"_alert\":\"", alert.as_str(), "\""].into_iter().try_for_each(|part| out.write_str(part))?;
     }
-    if layout.rest.is_some() {
-        // Under `*` over an open stream, each row has keys of its own.
-        row.fields().try_for_each(|(name, value)| write_field(out, &name, &value, times))?;
-    } else {
-        for (place, (name, column)) in layout.fields.iter().enumerate() {
-            match keys {
-                Some(keys) => out.write_str(&keys.fields[place])?,
-                None => write_key(out, name)?,
-            }
+    if let (Some(keys), None) = (keys, layout.rest) {
+        let columns = &row.rows.columns[..];
+        for (key, column) in &keys.fields {
+            out.write_str(key)?;
             match column {
-                Some(column) => write_cell(out, &row.rows.columns[*column], row.row, times)?,
+                Some(column) => write_cell(out, &columns[*column], row.row, times)?,
                 None => write_json(out, &Value::Null, times)?,
             }
         }
+    } else {
+        // Under `*` over an open stream, each row has keys of its own.
+        row.fields().try_for_each(|(name, value)| write_field(out, &name, &value, times))?;
     }
     if let Some(column) = layout.members {
         write_field(out, "_members", &row.rows.columns[column].get(row.row), times)?;
     }
-    out.write_char('}')
+    Ok(())
 }
 
 /// Writes a row up to its time.
@@ -129,24 +132,21 @@ fn write_field(out: &mut impl Write, name: &str, value: &Value, times: &mut Time
     write_json(out, value, times)
 }
 
-/// The commonest cells are written without being made into a [`Value`].
+/// Typed cells are written without being made into a [`Value`].
 #[inline(always)]
 fn write_cell(out: &mut impl Write, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
     match column {
         Column::Float(cells) if !cells[row].is_nan() => write_float(out, cells[row]),
         Column::Text(cells) => write_json_string(out, &cells[row]),
-        _ => write_other_cell(out, column, row, times),
+        Column::NullableText(cells) if let Some(text) = cells.as_slice().get(row) => write_json_string(out, text),
+        Column::Int(cells) if let Some(&n) = cells.as_slice().get(row) => write_integer(out, n),
+        Column::Time(cells) if let Some(&us) = cells.as_slice().get(row) => write_json_time(out, us, times),
+        Column::Any(cells) => write_json(out, &cells[row], times),
+        _ => write_boxed(out, column, row, times),
     }
 }
 
-/// Kept out of line, so that floats and text are told apart by two comparisons and not through a jump table.
 #[inline(never)]
-fn write_other_cell(out: &mut impl Write, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
-    match column {
-        Column::Int(cells) if let Some(&n) = cells.as_slice().get(row) => write_json(out, &Value::Int(n), times),
-        Column::NullableText(cells) if let Some(text) = cells.as_slice().get(row) => write_json_string(out, text),
-        Column::Time(cells) if let Some(&us) = cells.as_slice().get(row) => write_json_time(out, us, times),
-        Column::Any(cells) => write_json(out, &cells[row], times),
-        _ => write_json(out, &column.get(row), times),
-    }
+fn write_boxed(out: &mut impl Write, column: &Column, row: usize, times: &mut TimeWriter) -> fmt::Result {
+    write_json(out, &column.get(row), times)
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use print::write_json_time;
-pub use print::{Json, write_float, write_json, write_json_string};
+pub use print::{Json, write_float, write_integer, write_json, write_json_string};
 pub use read::{is_plain_word, short_decimal};
 pub use setting::{Setting, Settings};
 pub use text::Text;

@@ -5,6 +5,12 @@ use std::fmt::{self, Display, Write};
 use super::{Text, Value};
 use crate::time::{self, TimeWriter};
 
+/// Writes an integer in decimal, faster than `Display` does.
+#[inline(always)]
+pub fn write_integer(out: &mut impl Write, n: i64) -> fmt::Result {
+    out.write_str(itoa::Buffer::new().format(n))
+}
+
 /// Writes a finite float in its shortest form that reads back exactly: `2`, `0.1`, `1e300`.
 #[inline(always)]
 pub fn write_float(out: &mut impl Write, x: f64) -> fmt::Result {
@@ -64,7 +70,7 @@ pub fn write_json(out: &mut impl Write, value: &Value, times: &mut TimeWriter) -
     match value {
         Value::Null => out.write_str("null"),
         Value::Bool(truth) => out.write_str(if *truth { "true" } else { "false" }),
-        Value::Int(n) => out.write_str(itoa::Buffer::new().format(*n)),
+        Value::Int(n) => write_integer(out, *n),
         Value::Float(x) => write_float(out, *x),
         Value::Text(text) => write_json_string(out, text),
         Value::Time(us) => write_json_time(out, *us, times),
