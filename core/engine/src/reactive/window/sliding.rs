@@ -184,24 +184,34 @@ impl Sliding {
     /// reported after those rows, so that instant ends only if `is_step_over`.
     #[inline(always)]
     fn advance(&mut self, until: Stamp, is_step_over: bool, writer: &mut ChangeWriter<'_, '_>) {
-        while let Some(now) = self.next_expiry().filter(|&expiry| expiry <= until.time) {
-            // The reports of an earlier instant must not see this eviction.
-            if !self.waiting.is_empty() && self.instant < now {
-                self.end_instant(writer);
-            }
-            match &mut self.eviction {
-                Eviction::Age(queue) => {
-                    let Some(id) = queue.pop_until(now) else { break };
-                    self.evict(id, None, now, writer);
-                }
-                Eviction::Mixed(mixed) => {
-                    mixed.evictor.pop_expired(now).into_iter().for_each(|slot| self.evict_slot(slot, now, writer))
-                }
-                Eviction::Never | Eviction::Count(_) => {}
-            }
+        while let Eviction::Age(queue) = &mut self.eviction
+            && let Some((now, id)) = queue.front().zip(queue.pop_until(until.time))
+        {
+            self.end_instant_before(now, writer);
+            self.evict(id, None, now, writer);
+        }
+        while let Eviction::Mixed(mixed) = &self.eviction
+            && let Some(now) = mixed.evictor.next_expiry().filter(|&expiry| expiry <= until.time)
+        {
+            self.expire_mixed(now, writer);
         }
         let end = Stamp::end_of_instant(self.instant);
         if !self.waiting.is_empty() && (end < until || (is_step_over && end == until)) {
+            self.end_instant(writer);
+        }
+    }
+
+    #[inline(never)]
+    fn expire_mixed(&mut self, now: i64, writer: &mut ChangeWriter<'_, '_>) {
+        self.end_instant_before(now, writer);
+        let Eviction::Mixed(mixed) = &mut self.eviction else { return };
+        mixed.evictor.pop_expired(now).into_iter().for_each(|slot| self.evict_slot(slot, now, writer));
+    }
+
+    /// The reports of an earlier instant must not see an eviction at `now`.
+    #[inline(always)]
+    fn end_instant_before(&mut self, now: i64, writer: &mut ChangeWriter<'_, '_>) {
+        if !self.waiting.is_empty() && self.instant < now {
             self.end_instant(writer);
         }
     }
