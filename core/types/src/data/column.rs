@@ -11,8 +11,6 @@ use serde::{Deserialize, Serialize};
 use super::{Cells, Nullable};
 use crate::value::{Text, Type, Value};
 
-/// A state folder stores batches in this type's serde form, so add variants only at the end.
-///
 /// `repr(u8)` gives the type a byte of its own. Packed into a vector's capacity, it would be decoded at every access.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[repr(u8)]
