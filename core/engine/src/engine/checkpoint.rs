@@ -16,6 +16,7 @@ use super::graph::Graph;
 use super::graph_state::QueryStates;
 use super::node::Counts;
 use super::part::Part;
+use super::persistent::{persistent, persistent_mut};
 use super::{Engine, Progress, version_1};
 use crate::operator::Restoring;
 use crate::snapshot::{self, Checkpoint, Failure, Layout, Operator, State, Step};
@@ -45,7 +46,7 @@ impl Engine {
             }
         });
         let named_windows = plan.named_windows.iter().zip(&self.graph.named_windows).map(|((stream, store), rows)| {
-            let rows = Operator { layout: Layout::of_store(store), state: rows.store.save(Keys::All) };
+            let rows = Operator { layout: Layout::of_store(store), state: persistent(&*rows.store).save(Keys::All) };
             (plan.streams[*stream].name.clone(), rows)
         });
         let Progress { position, events, unrouted, finished, ref failure } = self.progress;
@@ -161,7 +162,9 @@ fn restore_named_windows(graph: &mut Graph, saved: Vec<(Text, Operator)>, now: i
         let name = &plan.streams[*stream].name;
         let state = saved.remove(name).and_then(|saved| saved.rearranged(&Layout::of_store(store)));
         let state = state.ok_or_else(|| Error::laid_out_otherwise(name))?;
-        rows.store.restore(&state, Restoring { now, zone: &plan.zone }).ok_or_else(Error::damaged)?;
+        persistent_mut(&mut *rows.store)
+            .restore(&state, Restoring { now, zone: &plan.zone })
+            .ok_or_else(Error::damaged)?;
     }
     Ok(())
 }

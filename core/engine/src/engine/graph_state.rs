@@ -10,9 +10,10 @@ use eddyline_lang::Rules;
 use eddyline_types::value::Value;
 
 use super::graph::Graph;
+use super::persistent::{persistent, persistent_mut};
 use super::shared::Shared;
 use crate::Strategy;
-use crate::operator::{Persistent, Restoring};
+use crate::operator::Restoring;
 use crate::snapshot::{ByKey, Column, State, WindowGroup};
 use crate::state::Keys;
 
@@ -44,7 +45,9 @@ impl Graph {
     pub fn save(&self, keys: Keys<'_>) -> QueryStates {
         let mut states: QueryStates = self.nodes.iter().map(|_| Vec::new()).collect();
         for shared in &self.shared {
-            let State::Window(groups) = shared.window.save(keys) else { unreachable!("only windows are shared") };
+            let State::Window(groups) = persistent(&*shared.window).save(keys) else {
+                unreachable!("only windows are shared")
+            };
             let mut by_tag = if shared.is_tagged() { remove_tags(groups) } else { BTreeMap::from([(0, groups)]) };
             let mut holders = BTreeMap::new();
             for &(query, tag) in &shared.members {
@@ -90,7 +93,7 @@ impl Graph {
     /// Gets every operator ready for [`Keys::Only`].
     pub fn index(&mut self, parts: &KeyParts) {
         for shared in &mut self.shared {
-            parts[shared.leader][0].into_iter().for_each(|part| shared.window.index(part));
+            parts[shared.leader][0].into_iter().for_each(|part| persistent_mut(&mut *shared.window).index(part));
         }
         for (position, (node, query)) in self.nodes.iter_mut().zip(&self.rules.plan().queries).enumerate() {
             let parts = &parts[position][self.slots[position].is_some().into()..];
@@ -101,7 +104,7 @@ impl Graph {
     }
 
     pub fn remove(&mut self, keys: Keys<'_>) {
-        self.shared.iter_mut().for_each(|shared| shared.window.remove(keys));
+        self.shared.iter_mut().for_each(|shared| persistent_mut(&mut *shared.window).remove(keys));
         let nodes = self.nodes.iter_mut().zip(&self.rules.plan().queries);
         nodes.flat_map(|(node, query)| node.persistent_mut(query)).for_each(|operator| operator.remove(keys));
     }
@@ -109,7 +112,7 @@ impl Graph {
 
 fn restore_shared(shared: &mut Shared, by_tag: BTreeMap<u32, &State>, at: Restoring<'_>) -> Option<()> {
     if !shared.is_tagged() {
-        return by_tag.values().try_for_each(|state| Persistent::restore(&mut *shared.window, state, at));
+        return by_tag.values().try_for_each(|state| persistent_mut(&mut *shared.window).restore(state, at));
     }
     let mut all = Vec::new();
     for (tag, state) in by_tag {
@@ -123,7 +126,7 @@ fn restore_shared(shared: &mut Shared, by_tag: BTreeMap<u32, &State>, at: Restor
             all.push((key, group));
         }
     }
-    shared.window.restore(&State::Window(all), at)
+    persistent_mut(&mut *shared.window).restore(&State::Window(all), at)
 }
 
 /// Sorts the groups of a shared window by their tags, and takes those off.

@@ -20,6 +20,7 @@ mod nested;
 mod node;
 mod observe;
 mod part;
+mod persistent;
 mod router;
 mod shared;
 mod sharing;

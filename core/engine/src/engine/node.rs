@@ -11,6 +11,7 @@ use eddyline_types::time::Zone;
 use super::input::{Produced, Producers, QueryInput};
 use super::lookup::LookupRows;
 use super::observe::{Chain, Observer};
+use super::persistent::{persistent, persistent_mut};
 use super::shared::Shared;
 use super::sharing::{SharedWindowSlot, front_window};
 use crate::operator::{self, Context, LimitExceeded, Operator, Persistent, Stateful};
@@ -280,15 +281,15 @@ impl Node {
 
     /// Its subqueries and those of its operators that have state, as a snapshot lists them.
     pub fn persistent<'a>(&'a self, query: &'a Query) -> impl Iterator<Item = &'a dyn Persistent> {
-        let stores = self.subqueries.iter().map(|subquery| &*subquery.store as &dyn Persistent);
+        let stores = self.subqueries.iter().map(|subquery| persistent(&*subquery.store));
         let operators = self.chain.iter().zip(have_state(query, self.chain.len())).filter(|(_, has_state)| *has_state);
-        stores.chain(operators.map(|((operator, _), _)| &**operator as &dyn Persistent))
+        stores.chain(operators.map(|((operator, _), _)| persistent(&**operator)))
     }
 
     pub fn persistent_mut<'a>(&'a mut self, query: &'a Query) -> impl Iterator<Item = &'a mut dyn Persistent> {
-        let stores = self.subqueries.iter_mut().map(|subquery| &mut *subquery.store as &mut dyn Persistent);
+        let stores = self.subqueries.iter_mut().map(|subquery| persistent_mut(&mut *subquery.store));
         let operators = have_state(query, self.chain.len()).zip(&mut self.chain).filter(|(has_state, _)| *has_state);
-        stores.chain(operators.map(|(_, (operator, _))| &mut **operator as &mut dyn Persistent))
+        stores.chain(operators.map(|(_, (operator, _))| persistent_mut(&mut **operator)))
     }
 }
 

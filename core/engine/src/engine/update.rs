@@ -10,6 +10,7 @@ use super::Engine;
 use super::graph::Graph;
 use super::input::Produced;
 use super::part::Part;
+use super::persistent::{persistent, persistent_mut};
 use crate::Error;
 use crate::operator::Restoring;
 use crate::state::Keys;
@@ -63,7 +64,9 @@ impl Engine {
             let Some(earlier) = before.named_windows.iter().position(is_same) else { continue };
             let store = &old.named_windows[earlier].store;
             let at = Restoring { now, zone: &after.zone };
-            new.named_windows[position].store.restore(&store.save(Keys::All), at).ok_or_else(Error::damaged)?;
+            persistent_mut(&mut *new.named_windows[position].store)
+                .restore(&persistent(&**store).save(Keys::All), at)
+                .ok_or_else(Error::damaged)?;
             let mut rows = Rows::new(after.streams[*stream].fields.len());
             store.copy_to(&mut rows);
             new.supply(*stream, Produced::Rows(&rows), &is_new, self.now())?;

@@ -6,6 +6,7 @@ pub(crate) mod pattern;
 mod prev;
 mod select;
 
+use std::any::Any;
 use std::iter::Sum;
 
 pub(crate) use alert::{Alert, AlertLog, Transition};
@@ -100,8 +101,8 @@ pub(crate) struct Restoring<'a> {
     pub zone: &'a Zone,
 }
 
-/// What has state, and can say how much.
-pub(crate) trait Stateful: Persistent + Send {
+/// What has state, and can say how much. Each is also [`Persistent`], and is listed in `engine/persistent.rs`.
+pub(crate) trait Stateful: Any + Send {
     fn usage(&self) -> Usage;
 
     /// The holds, absences and debounces that are waiting. A pattern plays its deadlines out to count them.

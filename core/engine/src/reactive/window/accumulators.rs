@@ -6,6 +6,7 @@
 //! copy them. The screen works from cheap bounds on the frozen sums, and those that pass are rounded later, a column at
 //! a time. An accumulator that cannot freeze is read at once. Either way the report's readings are the same.
 
+use std::any::Any;
 use std::hint::black_box;
 use std::mem;
 use std::ops::Range;
@@ -16,7 +17,6 @@ use eddyline_types::data::{Column, Frame};
 
 use super::changes::{Change, ChangeList};
 use crate::aggregate::{Accumulation, Accumulator, Args, Arrival, Leaving, Reader, Visitor};
-use crate::snapshot::{self, AccumulatorWriter, Ordinals};
 use crate::state::Paged;
 
 /// With more groups than this, most changes would miss the processor's cache.
@@ -45,7 +45,7 @@ fn preload_each<A: Accumulator>(groups: &Paged<A>, change_list: &ChangeList) {
 }
 
 /// Hides the type of the accumulator, so that a window can have a list of different ones.
-pub(super) trait GroupAccumulators: Send {
+pub(super) trait GroupAccumulators: Any + Send {
     /// Applies a batch's changes, and keeps the readings of its reports until the next call.
     fn apply(&mut self, change_list: &ChangeList, input: &Frame<'_>, env: &Env<'_>);
 
@@ -57,11 +57,6 @@ pub(super) trait GroupAccumulators: Send {
 
     /// Writes each reading to its empty column: for the listed reports under a screen, and otherwise for all.
     fn write(&mut self, reports: Option<&[u32]>, out: &mut [Column]);
-
-    fn save(&self, group: u32, ordinals: Ordinals<'_>) -> snapshot::Accumulator;
-
-    /// Fills an empty group that has `rows` rows, whose ordinals are their positions. `None` if the state is damaged.
-    fn restore(&mut self, group: u32, saved: &snapshot::Accumulator, rows: u64) -> Option<()>;
 
     /// Forgets all of a group, even a value that would outlast its rows.
     fn forget(&mut self, group: u32);
@@ -88,10 +83,10 @@ pub(super) fn new(plan: &Accumulation, leaving: Leaving) -> Box<dyn GroupAccumul
     crate::aggregate::accumulator(plan, Make(plan.clone(), leaving))
 }
 
-struct Accumulators<A> {
-    plan: Accumulation,
-    leaving: Leaving,
-    groups: Paged<A>,
+pub(super) struct Accumulators<A> {
+    pub plan: Accumulation,
+    pub leaving: Leaving,
+    pub groups: Paged<A>,
     /// Each report of the batch is either an entry here or a row of `readings`. Both are in the order of the reports.
     frozen: Snapshots,
     readings: Vec<Column>,
@@ -220,22 +215,6 @@ impl<A: Accumulator> GroupAccumulators for Accumulators<A> {
                 }
             }
         }
-    }
-
-    fn save(&self, group: u32, ordinals: Ordinals<'_>) -> snapshot::Accumulator {
-        let mut out = AccumulatorWriter::new(ordinals);
-        self.groups[group as usize].save(&mut out);
-        out.saved
-    }
-
-    fn restore(&mut self, group: u32, saved: &snapshot::Accumulator, rows: u64) -> Option<()> {
-        self.groups.pad(group as usize + 1);
-        let (state, leaving) = (&mut self.groups[group as usize], self.leaving);
-        if !saved.arguments.is_empty() {
-            let args = Args::from_columns(&self.plan, saved.arguments.iter().map(snapshot::Column::cells))?;
-            saved.rows().for_each(|(row, ordinal)| state.add(&args, Arrival { row, ordinal, leaving }));
-        }
-        state.restore(saved, rows, leaving).filter(|()| saved.totals.is_none() || leaving == Leaving::Never)
     }
 
     fn forget(&mut self, group: u32) {

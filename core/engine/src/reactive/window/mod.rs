@@ -74,6 +74,7 @@ mod accumulators;
 mod batches;
 mod changes;
 mod hop;
+mod saved_accumulators;
 mod sliding;
 mod snapshot;
 mod waiting;

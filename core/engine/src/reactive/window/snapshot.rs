@@ -14,7 +14,7 @@ use super::batches::{Batches, SessionEnd};
 use super::changes::Group;
 use super::hop::Hop;
 use super::sliding::{Eviction, Mixed, Sliding};
-use super::{Schedule, State, Window};
+use super::{Schedule, State, Window, saved_accumulators};
 use crate::aggregate::Leaving;
 use crate::operator::{Persistent, Restoring};
 use crate::snapshot::{self, CapRows, Ordinals, Values, WindowGroup};
@@ -60,8 +60,10 @@ impl Window {
         for column in 0..width {
             self.state.newest[id as usize * width + column] = saved.newest.get(column).cloned().into();
         }
-        let mut accumulators = self.accumulators.iter_mut().zip(&saved.accumulators);
-        accumulators.try_for_each(|(accumulator, saved)| accumulator.restore(id, saved, rows)).map(|()| id)
+        let mut accumulators = self.plan.accumulations.iter().zip(&mut self.accumulators).zip(&saved.accumulators);
+        accumulators
+            .try_for_each(|((plan, all), saved)| saved_accumulators::restore(plan, &mut **all, id, saved, rows))
+            .map(|()| id)
     }
 }
 
@@ -110,7 +112,9 @@ impl Persistent for Window {
                 None if leaving == Leaving::Never => Ordinals::Unused,
                 None => Ordinals::From(groups[id].added - groups[id].held),
             };
-            group.accumulators = self.accumulators.iter().map(|it| it.save(id, ordinals)).collect();
+            let accumulators = self.plan.accumulations.iter().zip(&self.accumulators);
+            group.accumulators =
+                accumulators.map(|(plan, all)| saved_accumulators::save(plan, &**all, id, ordinals)).collect();
         }
         snapshot::State::Window(saved)
     }
