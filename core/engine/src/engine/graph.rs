@@ -183,7 +183,7 @@ impl Graph {
         }
 
         for (table, &query) in self.writers.iter().enumerate() {
-            if results[query].len() > 0 && output.take(table, &mut results[query]) as u64 > self.most_rows {
+            if !results[query].is_empty() && output.take(table, &mut results[query]) as u64 > self.most_rows {
                 return Err(LimitExceeded::EmittedRows.in_query(&plan.queries[query].name, limits));
             }
         }

@@ -100,7 +100,7 @@ fn run_chain(
     let len = chain.len();
     for (position, (operator, out)) in chain.iter_mut().enumerate() {
         out.discard();
-        if given.is_some_and(|rows| rows.len() == 0) && operator.acts_only_on_rows() {
+        if given.is_some_and(|rows| rows.is_empty()) && operator.acts_only_on_rows() {
             given = Some(out);
             continue;
         }
@@ -224,7 +224,7 @@ impl Node {
             subquery.hold(&lookup.input.feeds.feedback, producers, &cx)?;
         }
         let input = self.input.gather(&query.input.feeds.feedback, producers);
-        if input.len() > 0 {
+        if !input.is_empty() {
             run_chain(&mut self.chain[..holding_stages(query)], &mut self.observer, &input, &cx, true)?;
         }
         self.counts.add(&cx);

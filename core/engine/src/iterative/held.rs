@@ -96,7 +96,7 @@ impl HeldRows {
 
     /// The columns are rebuilt, so a column that had values of several types is typed again once those have left.
     fn keep_only(&mut self, rows: &[usize]) {
-        for column in self.columns.iter_mut().filter(|column| column.len() > 0) {
+        for column in self.columns.iter_mut().filter(|column| !column.is_empty()) {
             let old = std::mem::take(column);
             rows.iter().for_each(|&row| column.push(old.get(row)));
         }
@@ -155,7 +155,7 @@ impl HeldRows {
 
     pub fn bytes(&self) -> u64 {
         let cell = |column: &Column| match column {
-            _ if column.len() == 0 => 0,
+            _ if column.is_empty() => 0,
             Column::Float(_) | Column::Int(_) | Column::Time(_) | Column::Interval(_) => bytes::WORD,
             Column::Bool(_) => 1,
             Column::Text(_) | Column::NullableText(_) | Column::Any(_) => bytes::VALUE,

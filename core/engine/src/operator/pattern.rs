@@ -35,7 +35,7 @@ impl RoleFilter {
     pub fn read(&mut self, input: &Frame<'_>, env: &Env<'_>) {
         self.passes.clear();
         self.passes.resize(input.len(), 0);
-        for (role, filter) in self.filters.iter_mut().enumerate().filter(|_| input.len() > 0) {
+        for (role, filter) in self.filters.iter_mut().enumerate().filter(|_| !input.is_empty()) {
             match filter {
                 None => self.passes.iter_mut().for_each(|roles| *roles |= 1 << role),
                 Some(filter) => {

@@ -47,7 +47,7 @@ impl Select {
 impl Operator for Select {
     fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         let Select { filter, columns, needed, passed, selected } = self;
-        if input.len() == 0 {
+        if input.is_empty() {
             return Ok(());
         }
         let selection = filter.as_mut().and_then(|filter| {

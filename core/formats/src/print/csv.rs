@@ -36,7 +36,7 @@ impl RowPrinter for CsvPrinter {
     fn write(&mut self, output: &Output, out: &mut String) -> fmt::Result {
         self.write_header(out);
         let (tables, [own_times, times]) = (output.tables(), &mut self.times);
-        if tables.iter().any(|(layout, rows)| layout.rest.is_some() && rows.len() > 0) {
+        if tables.iter().any(|(layout, rows)| layout.rest.is_some() && !rows.is_empty()) {
             return self.grid.visit(output, |column, value, last| {
                 write_value(out, &value, times)?;
                 out.write_char(if column == last { '\n' } else { ',' })

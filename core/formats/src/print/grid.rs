@@ -62,7 +62,7 @@ impl Grid {
         let tables = output.tables();
         self.sources.resize_with(tables.len(), || None);
         for (table, (layout, rows)) in tables.iter().enumerate() {
-            if rows.len() > 0 && self.sources[table].as_ref().is_none_or(|(known, _)| known != layout) {
+            if !rows.is_empty() && self.sources[table].as_ref().is_none_or(|(known, _)| known != layout) {
                 self.sources[table] = Some((layout.clone(), self.sources(layout)));
             }
         }

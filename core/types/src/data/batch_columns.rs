@@ -70,7 +70,7 @@ impl Batch {
             let column = &mut self.columns[field.0];
             if start == 0 {
                 *column = more;
-            } else if more.len() > 0 {
+            } else if !more.is_empty() {
                 column.pad(start);
                 column.append(&mut more);
             }

@@ -34,6 +34,11 @@ impl<'a> Cells<'a> {
         }
     }
 
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
     /// The type of every cell that is not null, or [`Type::Any`] if the cells are boxed.
     #[inline]
     pub fn kind(self) -> Type {

@@ -80,6 +80,11 @@ impl Column {
         }
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// Empties the column and keeps its memory.
     #[inline]
     pub fn clear(&mut self) {
@@ -169,7 +174,7 @@ impl Column {
             // The rows taken from boxed cells may all have one type, which pushing them one by one finds.
             (_, Cells::Any(_)) => return false,
             (Column::Text(texts), Cells::NullableText(_)) => Column::NullableText(mem::take(texts).into()),
-            (column, _) if column.len() == 0 => Column::of_nulls(cells.kind(), 0),
+            (column, _) if column.is_empty() => Column::of_nulls(cells.kind(), 0),
             _ => return false,
         };
         true

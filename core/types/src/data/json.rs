@@ -51,7 +51,7 @@ impl JsonLines {
         let tables = output.tables();
         self.keys.resize_with(tables.len(), || None);
         for (keys, (layout, rows)) in self.keys.iter_mut().zip(tables) {
-            if rows.len() > 0 && keys.as_ref().is_none_or(|keys| keys.layout != *layout) {
+            if !rows.is_empty() && keys.as_ref().is_none_or(|keys| keys.layout != *layout) {
                 *keys = Some(Keys::new(layout)?);
             }
         }

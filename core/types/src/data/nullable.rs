@@ -130,6 +130,11 @@ impl<'a, T> NullableSlice<'a, T> {
     }
 
     #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline(always)]
     pub fn is_null(self, row: usize) -> bool {
         self.nulls.get(row) == Some(&true)
     }

@@ -51,7 +51,7 @@ impl Batch {
         for &row in &order {
             sorted.event_in(self.stream(row as usize), self.times[row as usize]);
         }
-        for column in self.columns.iter_mut().filter(|column| column.len() > 0) {
+        for column in self.columns.iter_mut().filter(|column| !column.is_empty()) {
             let mut gathered = Column::default();
             column.pad(order.len());
             gathered.gather(&*column, &order);

@@ -37,7 +37,7 @@ impl Output {
     pub fn take(&mut self, table: usize, rows: &mut Rows) -> usize {
         let kept = &mut self.tables[table].1;
         kept.set_width(rows.columns.len());
-        if kept.len() == 0 {
+        if kept.is_empty() {
             mem::swap(kept, rows);
         } else {
             kept.append(rows);
@@ -104,7 +104,7 @@ impl Output {
     pub fn retain_streams(&mut self, keep: impl Fn(&str) -> bool) {
         let Output { tables, order } = self;
         tables.iter_mut().filter(|(layout, _)| !keep(&layout.stream)).for_each(|(_, rows)| rows.clear());
-        order.retain(|&(table, _)| tables[table as usize].1.len() > 0);
+        order.retain(|&(table, _)| !tables[table as usize].1.is_empty());
     }
 
     /// The number of rows.

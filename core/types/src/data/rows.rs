@@ -95,11 +95,16 @@ impl Rows {
         self.stamps.len()
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// [`Rows::clear`] for rows that are often empty, and whose columns are never filled without their stamps.
     #[inline(always)]
     pub fn discard(&mut self) {
-        debug_assert!(self.len() > 0 || self.columns.iter().all(|column| column.len() == 0), "a cell has no stamp");
-        if self.len() > 0 {
+        debug_assert!(!self.is_empty() || self.columns.iter().all(|column| column.is_empty()), "a cell has no stamp");
+        if !self.is_empty() {
             self.clear();
         }
     }
@@ -171,6 +176,11 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn len(&self) -> usize {
         self.stamps.len()
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     /// Each step that has rows, with those rows.

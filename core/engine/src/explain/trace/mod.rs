@@ -157,7 +157,7 @@ impl QueryTrace {
             return Vec::new();
         };
         let (input, output) = (&frames[*stage], &frames[*stage + 1]);
-        if input.len() > 0 {
+        if !input.is_empty() {
             let keys = taps[*stage].key.of(input, env);
             for (row, event, key) in log.add(input, env) {
                 let id = match key.filter(|_| log.keys_are_groups) {
@@ -230,7 +230,7 @@ impl Observer for QueryTrace {
             return;
         }
         let alert = chain.iter().enumerate().find_map(|(stage, (operator, _))| Some((stage, operator.alert_log()?)));
-        if let Some((stage, alert)) = alert.filter(|(_, alert)| alert.evaluated.len() > 0) {
+        if let Some((stage, alert)) = alert.filter(|(_, alert)| !alert.evaluated.is_empty()) {
             frames[stage] = alert.evaluated.frame();
         }
         // A joined row or a match is made from several rows, so it has no parent, and lineage starts there.

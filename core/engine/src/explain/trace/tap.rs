@@ -103,7 +103,7 @@ impl Tap {
 
     /// Gives each row a slot. The last row of each group is needed.
     pub fn sort(&mut self, frame: &Frame<'_>, groups: &mut Keyed<Group>, env: &Env<'_>) {
-        if frame.len() == 0 {
+        if frame.is_empty() {
             return;
         }
         groups.intern_all(&self.key.of(frame, env), frame.len(), &mut self.ids);
