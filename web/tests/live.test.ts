@@ -49,8 +49,12 @@ scenario("a broker's messages mean in the page what they mean on the command lin
 
     const rows = await running(broker, [write("all.ccl", rules)], async (printed) => {
       await broker.logged(/sensors\/\+/, 2);
-      const payloads = ["21.5", "ON", '{"temp": 4, "door": {"open": true}}', '{"temp":', '[{"temp": 5}, {"temp": 6}]', '{"time": "2020-01-01T00:00:00Z"}'];
-      for (const payload of [...payloads, '{"time": "2999-01-01T00:00:00Z"}', "last"]) broker.publish("sensors/a", payload);
+      const payloads = ["21.5", "ON", '{"temp": 4, "door": {"open": true}}', '{"temp":', '[{"temp": 5}, {"temp": 6}]'];
+      for (const payload of payloads) broker.publish("sensors/a", payload);
+      // Messages of one round are put in order, so an old one is late only once these have moved the clock.
+      await shows(page.locator(".total"), /^5 rows/);
+      await printed(/"temp":6/);
+      for (const payload of ['{"time": "2020-01-01T00:00:00Z"}', '{"time": "2999-01-01T00:00:00Z"}', "last"]) broker.publish("sensors/a", payload);
       await printed(/"last"/);
     });
     await shows(page.locator(".live"), /9 messages, 1 retained and skipped, 1 late, 2 rejected.*sensors\/a: its time.*Stamp all on arrival/s);
