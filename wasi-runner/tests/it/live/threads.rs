@@ -52,11 +52,12 @@ fn a_reload_keeps_every_key_even_if_the_rules_split_no_longer() {
     const TOTALS: &str = "SELECT topic, sum(value) AS total FROM r GROUP BY topic;";
     let (broker, shell) = (Mosquitto::start(), Shell::new());
     shell.write("r.ccl", TOTALS);
-    let command = format!("run r.ccl {} --state state --jobs 3 --metrics 0", mqtt(&broker, "+"));
+    let command = format!("run r.ccl {} --state state --clock events --jobs 3 --metrics 0", mqtt(&broker, "+"));
     let round = |run: &mut Running<'_>, total: &str| {
         let before = shell.read("stdout").lines().count();
         for (place, topic) in ["a", "b", "c", "d"].into_iter().enumerate() {
-            publish(&broker, topic, &["1"]);
+            // With a time of its own, a message that the broker sends again after the kill is known.
+            publish(&broker, topic, &[&format!(r#"{{"time":{total},"value":1}}"#)]);
             assert_eq!(
                 cells(&run.prints(before + place + 1)[before + place..], "topic total"),
                 [format!("{topic} {total}")]
@@ -72,6 +73,7 @@ fn a_reload_keeps_every_key_even_if_the_rules_split_no_longer() {
     run.says("reloaded");
     run.says("do not split by one field");
     round(&mut run, "2");
+    run.reaches("events_total", 8.0);
     drop(run);
 
     shell.write("r.ccl", TOTALS);
