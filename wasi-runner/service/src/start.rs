@@ -80,7 +80,10 @@ impl Run {
                 if let Some(rejects) = config.state_rejects().filter(|_| kind == SourceKind::Pipe) {
                     inputs.go_on_from(driver.progress().clock_us, &rejects);
                 }
-                let files = Files::of_feed(inputs.start()?, config.until_us);
+                let files = match kind {
+                    SourceKind::Files if !config.is_plain() => Files::prefetched(inputs.start()?, config.until_us)?,
+                    _ => Files::of_feed(inputs.start()?, config.until_us),
+                };
                 (of_files(files), first_commands(&driver, loaded, is_under_way))
             }
             (Input::Recording(replay), _) => {

@@ -9,6 +9,7 @@ use eddyline_connectors::files::{Feed, Next, Playback, Tally};
 use eddyline_driver::{Command, Round};
 use eddyline_types::Value;
 
+use super::prefetch::{Fetched, Prefetch};
 use super::source::{PATIENCE, Position, ROUND_BYTES, Source, Turn, bytes_of};
 use crate::Driver;
 use crate::error::Error;
@@ -19,6 +20,7 @@ const COMMAND_BYTES: usize = 128;
 
 enum Reading {
     Feed(Box<Feed>),
+    Prefetched(Prefetch),
     Recording(Box<Playback>),
     Ended(Tally),
     /// The commands before the failure are sound, and get their round first.
@@ -44,6 +46,11 @@ impl Files {
         Files { newest_us: feed.clock_us(), ..Files::new(Reading::Feed(Box::new(feed)), until_us) }
     }
 
+    /// For files that are not pipes, in a run that has threads for its sinks or waits for a disk anyway.
+    pub fn prefetched(feed: Feed, until_us: Option<i64>) -> Result<Files, Error> {
+        Ok(Files::new(Reading::Prefetched(Prefetch::start(feed)?), until_us))
+    }
+
     pub fn of_recording(playback: Playback, until_us: Option<i64>) -> Files {
         Files::new(Reading::Recording(Box::new(playback)), until_us)
     }
@@ -65,32 +72,44 @@ impl Files {
 
     /// Reads on. The feed's new events are left in it, and any other commands are added.
     fn read(&mut self, commands: &mut Vec<Command<'static>>) -> Result<Next, Error> {
-        let command = match &mut self.reading {
+        // A recording may end without `End`, and a feed's totals come with it.
+        let (command, tally) = match &mut self.reading {
             Reading::Feed(feed) => match feed.step()? {
-                Next::End => Some(Command::End),
+                Next::End => (Some(Command::End), self.finish_feed()?),
                 next => {
                     self.newest_us = feed.clock_us();
                     return Ok(next);
                 }
             },
-            Reading::Recording(playback) => playback.next().transpose()?,
+            Reading::Prefetched(prefetch) => match prefetch.next()? {
+                Fetched::Events(events) => (Some(Command::events(events)), None),
+                Fetched::Idle => return Ok(Next::Idle),
+                Fetched::End(tally) => (Some(Command::End), Some(tally)),
+            },
+            Reading::Recording(playback) => match playback.next().transpose()? {
+                None => (None, Some(Tally::default())),
+                command => (command, None),
+            },
             Reading::Ended(_) => return Ok(Next::End),
             Reading::Failed(error) => return Err(error.clone()),
         };
-        if let Some(Command::Events(events)) = &command {
-            self.newest_us = events.times().last().copied();
-        }
-        if matches!(command, None | Some(Command::End)) {
-            self.run_on(commands);
-        }
-        let next = if command.is_none() || matches!(self.reading, Reading::Feed(_)) { Next::End } else { Next::Events };
-        if next == Next::End
-            && let Reading::Feed(feed) = mem::replace(&mut self.reading, Reading::Ended(Tally::default()))
-        {
-            self.reading = Reading::Ended(feed.finish()?);
+        match &command {
+            Some(Command::Events(events)) => self.newest_us = events.times().last().copied(),
+            None | Some(Command::End) => self.run_on(commands),
+            Some(_) => {}
         }
         command.filter(|_| !self.goes_on()).into_iter().for_each(|command| self.add(command, commands));
-        Ok(next)
+        let Some(tally) = tally else { return Ok(Next::Events) };
+        self.reading = Reading::Ended(tally);
+        Ok(Next::End)
+    }
+
+    /// Completes the file of rejects, and gives the totals. `None` unless a feed is being read in this thread.
+    fn finish_feed(&mut self) -> Result<Option<Tally>, Error> {
+        match mem::replace(&mut self.reading, Reading::Ended(Tally::default())) {
+            Reading::Feed(feed) => Ok(Some(feed.finish()?)),
+            _ => Ok(None),
+        }
     }
 
     /// Runs the clock on to `--until`.
@@ -160,10 +179,10 @@ impl Source for Files {
     }
 
     fn close(&mut self) -> Result<Option<Tally>, Error> {
-        match mem::replace(&mut self.reading, Reading::Ended(Tally::default())) {
-            Reading::Ended(tally) => Ok(Some(tally)),
+        match &self.reading {
+            Reading::Ended(tally) => Ok(Some(tally.clone())),
             // The rejects of a pipe that is stopped will not come again, so their file is completed.
-            Reading::Feed(feed) if self.is_pipe => Ok(Some(feed.finish()?)),
+            _ if self.is_pipe => self.finish_feed(),
             _ => Ok(None),
         }
     }

@@ -5,6 +5,7 @@ mod brokers;
 mod decoder;
 mod files;
 mod history;
+mod prefetch;
 mod records;
 mod repeats;
 mod source;
