@@ -63,6 +63,8 @@ impl Start<'_> {
     }
 }
 
+// These are no part of the public API of `Engine`.
+#[doc(hidden)]
 impl Executor for Engine {
     fn execute(&mut self, command: Command<'_>, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
         command.run_on(self)?.into_iter().for_each(|output| emit(Emitted { output, text: None }));
@@ -70,6 +72,7 @@ impl Executor for Engine {
     }
 }
 
+#[doc(hidden)]
 impl Backend for Engine {
     fn next_deadline(&mut self) -> Result<Option<i64>, Error> {
         Ok(Engine::next_deadline(self))

@@ -1,11 +1,10 @@
 //! The writing end of the journal: a write-ahead log of numbered entries, which each snapshot empties.
 //!
-//! It is little better than SQLite. With a sync for each entry, a tuned SQLite takes 1.1 to 1.9 times the processor
-//! time and writes 1.3 to 2.4 times as much to the device. Its wall time is 0.6 to 1.4 times ours, since both mostly
-//! wait for the sync. That alone would not justify a format of our own. The journal uses `frames` because the snapshot
-//! and the queues need them anyway, so that it takes less code than a database would.
+//! With a sync for each entry of 1 to 5,000 rows, a tuned SQLite writes 1.3 to 2.4 times as much to the device, which
+//! may be a gateway's flash card. That wear is the reason not to use it, and speed is none: SQLite takes 0.9 to 1.9
+//! times the processor time, and 0.8 to 1.5 times the wall time. The frames are those of the snapshot and the queues.
 //!
-//! The figures are from `cargo bench -p eddyline-service --bench disk`, on ext4 in a busy virtual machine (AMD EPYC).
+//! The figures are from `cargo bench -p eddyline-service --bench disk`, on ext4 in a virtual machine (AMD EPYC).
 
 use std::fs::File;
 use std::io::{self, Write};

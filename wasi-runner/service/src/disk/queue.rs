@@ -9,19 +9,18 @@
 //!
 //! The reason not to use SQLite is wear on the disk, which may be a gateway's flash card: a segment that is settled
 //! before the next sync never reaches the device. This is the cost of a tuned SQLite as a multiple of ours, from
-//! `cargo bench -p eddyline-service --bench disk`, on ext4 in a busy virtual machine (AMD EPYC):
+//! `cargo bench -p eddyline-service --bench disk`, on ext4 in a virtual machine (AMD EPYC):
 //!
 //! | Use | Rows in a batch | Bytes to the device | Processor time | Wall time |
 //! |---|--:|--:|--:|--:|
-//! | a sink that is up | 1 | 310 | 1.6 | 1.6 |
-//! | | 100 | 20 | 1.5 | 0.7 |
-//! | | 1,000 | 7 | 1.2 | 0.5 |
-//! | a sink that is down | 1 | 12 | 3.9 | 2.8 |
-//! | | 1,000 | 2.1 | 1.2 | 0.4 |
-//! | the spool, which syncs each batch | 100 | 2.4 | 1.1 | 1.0 |
+//! | a sink that is up | 1 | 310 | 1.5 | 1.7 |
+//! | a sink that is up | 100 | 20 | 1.6 | 2.0 |
+//! | a sink that is up | 1,000 | 7.3 | 1.5 | 1.7 |
+//! | a sink that is down | 1 | 12 | 4.0 | 4.2 |
+//! | a sink that is down | 1,000 | 2.1 | 1.4 | 1.4 |
+//! | the spool | 100 | 2.4 | 0.9 | 0.8 |
 //!
-//! Wall times vary twofold between runs there. On large batches SQLite finishes sooner, though this queue takes under
-//! 3 µs a row.
+//! Wall times vary twofold with the load on the machine.
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
