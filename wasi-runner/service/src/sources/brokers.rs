@@ -220,12 +220,14 @@ impl Brokers {
         let Some(history) = &mut self.history else { return Ok(watermark_us) };
         history.follow(driver.rules())?;
         // Until there is a message, the files are taken up to the present.
-        let until_us = watermark_us.or(has_caught_up.then(|| self.clock.watermark_at(now.wall_us)));
+        let has_no_message = watermark_us.is_none() || self.taken == 0;
+        let until_us =
+            if has_no_message { has_caught_up.then(|| self.clock.watermark_at(now.wall_us)) } else { watermark_us };
         let until_us = until_us.filter(|_| !self.is_stopping);
         let stop = until_us.map(|until_us| history.take(until_us, driver.progress().clock_us, commands)).transpose()?;
         let last_us = history.position.map(|(time_us, _)| time_us);
         self.is_history_behind = stop == Some(Stop::Behind);
-        if let (Some(Stop::Ended), None, Some(last_us)) = (stop, watermark_us, last_us) {
+        if let (Some(Stop::Ended), true, Some(last_us)) = (stop, has_no_message, last_us) {
             self.clock.observe(last_us, false, now);
         }
         Ok(if matches!(stop, Some(Stop::Ahead | Stop::Ended)) { watermark_us } else { watermark_us.min(last_us) })
@@ -344,6 +346,6 @@ impl Source for Brokers {
         self.backlog.close();
         let kept = if self.store.is_temporary() { self.rescue() } else { self.backlog.keep() };
         self.subscriptions.drain(..).for_each(Subscription::close);
-        kept.map(|()| self.history.take().map(|history| history.tally))
+        kept.and_then(|()| self.history.take().map(History::close).transpose())
     }
 }

@@ -24,7 +24,7 @@ pub struct History {
     passed: Option<(i64, u64)>,
     /// Events that were new, and behind the clock of a saved state.
     late: u64,
-    pub tally: Tally,
+    tally: Tally,
 }
 
 /// Why [`History::take`] has stopped.
@@ -86,6 +86,14 @@ impl History {
             bytes += bytes_of(batch);
         }
         Ok(if self.feed.is_some() { Stop::Behind } else { Stop::Ended })
+    }
+
+    /// The totals of what has been read.
+    pub fn close(mut self) -> Result<Tally, Error> {
+        if self.feed.is_some() {
+            self.end(None)?;
+        }
+        Ok(self.tally)
     }
 
     fn end(&mut self, clock_us: Option<i64>) -> Result<(), Error> {

@@ -44,3 +44,19 @@ fn a_file_and_a_broker_s_backlog_are_merged_by_time() {
     assert!(!ran.stderr.contains("no data is given"));
     assert_eq!(shell.run("run rec").ok(), ran.stdout);
 }
+
+#[test]
+fn until_there_is_a_message_each_start_reads_the_files_up_to_the_present() {
+    let (broker, shell) = (Mosquitto::start(), Shell::new());
+    shell.write("r.ccl", "SELECT x FROM r;");
+    let command = format!("run r.ccl log.csv {} --state state", mqtt(&broker, "t"));
+    let first = "time,x\n2020-01-01T00:00:00Z,1\nnever,9\n2020-01-02T00:00:00Z,2\n";
+    let mut run = Running::subscribed(shell.write("log.csv", first), &command);
+    run.prints(2);
+    run.stop().exits(0, "2 events, 2 rows, 1 rejected\n");
+
+    let grown = format!("{first}2021-01-01T00:00:00Z,3\n2999-01-01T00:00:00Z,4\n");
+    let mut run = Running::subscribed(shell.write("log.csv", grown), &command);
+    assert_eq!(cells(&run.prints(1), "x"), ["3"]);
+    run.stop().exits(0, "1 event, 1 row, 1 rejected\n");
+}
