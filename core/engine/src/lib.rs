@@ -7,9 +7,10 @@ pub mod explain;
 mod iterative;
 mod operator;
 mod reactive;
-mod snapshot;
 mod state;
 mod strategy;
+
+use eddyline_snapshot as snapshot;
 
 pub use engine::{Engine, KeyState, QueryStats, Split, Stats};
 pub use error::Error;

@@ -33,14 +33,6 @@ impl Deref for Key {
     }
 }
 
-/// The keys that an operation on saved state is about.
-#[derive(Clone, Copy)]
-pub(crate) enum Keys<'a> {
-    All,
-    /// Those that have one of these distinct values in the field that the rules split by.
-    Only(&'a [Value]),
-}
-
 /// The columns of a frame that make up a key.
 pub(crate) struct KeyColumns<'a>(pub(super) SmallVec<[Cells<'a>; 2]>);
 

@@ -8,8 +8,9 @@ mod paged;
 mod recent;
 mod timers;
 
+pub(crate) use eddyline_snapshot::Keys;
 pub(crate) use expiry_queue::ExpiryQueue;
-pub(crate) use key::{Key, KeyColumns, Keys, same_text};
+pub(crate) use key::{Key, KeyColumns, same_text};
 pub(crate) use keyed::{ABSENT, Keyed};
 pub(crate) use paged::Paged;
 pub(crate) use timers::Timers;

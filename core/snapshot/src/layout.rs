@@ -21,7 +21,7 @@ pub(super) type Name = u64;
 
 /// What the positions in one operator's state stand for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Layout {
+pub struct Layout {
     /// The parts of each key.
     pub key: Vec<Name>,
     /// The columns of each kind of row. A join has a kind for each side. A window has its carried columns, and then the

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::values::{Column, Values};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Accumulator {
+pub struct Accumulator {
     /// One column for each argument, oldest row first, or none if no row is listed. A row may be left out if it cannot
     /// affect a later result.
     pub arguments: SmallVec<[Column; 1]>,
@@ -25,7 +25,7 @@ pub(crate) struct Accumulator {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Totals {
+pub enum Totals {
     /// How many values are not null, how many of those are booleans, and how many of those are true.
     Counts {
         values: u64,
@@ -47,7 +47,7 @@ pub(crate) enum Totals {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Moments {
+pub struct Moments {
     pub count: u64,
     /// How many of the values are integers.
     pub integers: u64,
@@ -58,7 +58,7 @@ pub(crate) struct Moments {
 
 /// ±`digits` · 2^`exponent`, where the digits are in base 2⁶⁴ with the least significant first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Exact {
+pub struct Exact {
     pub negative: bool,
     pub digits: SmallVec<[u64; 4]>,
     pub exponent: i32,
@@ -97,7 +97,7 @@ impl Totals {
 
 /// The numbers by which an accumulator knows the rows of its group. A snapshot has their positions instead.
 #[derive(Clone, Copy)]
-pub(crate) enum Ordinals<'a> {
+pub enum Ordinals<'a> {
     /// No row will leave alone, so only their order matters.
     Unused,
     /// Consecutive numbers from this one.
@@ -107,7 +107,7 @@ pub(crate) enum Ordinals<'a> {
 }
 
 /// Builds an [`Accumulator`] from rows that are known by their ordinals.
-pub(crate) struct AccumulatorWriter<'a> {
+pub struct AccumulatorWriter<'a> {
     ordinals: Ordinals<'a>,
     listed: u64,
     pub saved: Accumulator,

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 /// A key, a row or a column. In memory it holds the engine's values, and in bytes each is a [`Stored`].
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Values(pub SmallVec<[Value; 2]>);
+pub struct Values(pub SmallVec<[Value; 2]>);
 
 #[derive(Serialize, Deserialize)]
 enum Stored {
@@ -101,7 +101,7 @@ impl FromIterator<Value> for Values {
 
 /// One value for each of some rows. Most of a large state is floats, so those have a compact form.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Column {
+pub enum Column {
     /// Finite floats, with NaN for null.
     Floats(Vec<f64>),
     Values(Values),
@@ -116,6 +116,10 @@ impl Default for Column {
 impl Column {
     pub fn len(&self) -> usize {
         self.cells().len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     #[inline]

@@ -14,15 +14,15 @@ mod operators;
 mod rearrange;
 mod values;
 
-pub(crate) use accumulator::{Accumulator, AccumulatorWriter, Exact, Moments, Ordinals, Totals};
-pub(crate) use checkpoint::{Checkpoint, Counts, Failure, Header, Limits, Operator, Options, Part, Progress};
-pub(crate) use checkpoint::{Query, Step, Strategy, Table};
-pub(crate) use layout::Layout;
-pub(crate) use operators::{AlertGroup, ByKey, CapRows, HeldRows, OutputGroup, PatternEvent, PatternKey};
-pub(crate) use operators::{State, WindowGroup};
-pub(crate) use values::{Column, Values};
+pub use accumulator::{Accumulator, AccumulatorWriter, Exact, Moments, Ordinals, Totals};
+pub use checkpoint::{Checkpoint, Counts, Failure, Header, Limits, Operator, Options, Part, Progress};
+pub use checkpoint::{Query, Step, Strategy, Table};
+pub use layout::Layout;
+pub use operators::{AlertGroup, ByKey, CapRows, HeldRows, OutputGroup, PatternEvent, PatternKey};
+pub use operators::{Keys, State, WindowGroup};
+pub use values::{Column, Values};
 
 /// `None` unless the bytes are exactly one `T`.
-pub(crate) fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+pub fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     if let Ok((decoded, [])) = postcard::take_from_bytes(bytes) { Some(decoded) } else { None }
 }

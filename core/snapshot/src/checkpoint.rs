@@ -8,7 +8,7 @@ use super::operators::State;
 use super::values::{Column, Values};
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Checkpoint {
+pub struct Checkpoint {
     pub text: String,
     pub options: Options,
     pub strategy: Strategy,
@@ -24,7 +24,7 @@ pub(crate) struct Checkpoint {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Options {
+pub struct Options {
     /// The name of each parameter that is set, and in the same order their values.
     pub parameters: (Vec<String>, Values),
     pub zone: Option<String>,
@@ -34,7 +34,7 @@ pub(crate) struct Options {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Header {
+pub struct Header {
     pub stream: Option<String>,
     pub fields: Vec<String>,
     pub complete: bool,
@@ -42,7 +42,7 @@ pub(crate) struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Limits {
+pub struct Limits {
     pub rule_bytes: u64,
     pub nesting: u64,
     pub keys: u64,
@@ -51,21 +51,21 @@ pub(crate) struct Limits {
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Strategy {
+pub enum Strategy {
     Reactive,
     Iterative,
 }
 
 /// Which share of the keys an engine has: the `index`th of `count`, by the values of a field.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Part {
+pub struct Part {
     pub field: Option<Text>,
     pub index: u32,
     pub count: u32,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Progress {
+pub struct Progress {
     /// The time of the last step that has run, and which step of that instant it was.
     pub position: Option<(i64, Step)>,
     pub events: u64,
@@ -77,7 +77,7 @@ pub(crate) struct Progress {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) enum Step {
+pub enum Step {
     Deadlines,
     /// That of the newest event.
     Event,
@@ -85,14 +85,14 @@ pub(crate) enum Step {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Failure {
+pub enum Failure {
     Limit { query: String, limit: String, value: u64, advice: String },
     Other(String),
 }
 
 /// Rows that were given to a table in one call.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Table {
+pub struct Table {
     pub name: String,
     pub times: Vec<i64>,
     /// A column may end before the rows do, and the rest of it is null.
@@ -100,7 +100,7 @@ pub(crate) struct Table {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Query {
+pub struct Query {
     pub name: Text,
     pub counts: Counts,
     /// Its subqueries, and then those of its stages that have state, in the order that rows pass through them.
@@ -108,7 +108,7 @@ pub(crate) struct Query {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Counts {
+pub struct Counts {
     pub rows_in: u64,
     pub rows_out: u64,
     pub rows_touched: u64,
@@ -116,7 +116,7 @@ pub(crate) struct Counts {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Operator {
+pub struct Operator {
     pub layout: Layout,
     pub state: State,
 }

@@ -8,13 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::accumulator::Accumulator;
 use super::values::{Column, Values};
-use crate::state::Keys;
 
 /// Each key with its state, in no order.
-pub(crate) type ByKey<T> = Vec<(Values, T)>;
+pub type ByKey<T> = Vec<(Values, T)>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum State {
+pub enum State {
     /// The rows of each side of a join, or the one set of rows of a subquery or a named window.
     Rows(Vec<HeldRows>),
     /// For each lag of `prev`, the latest values, oldest first.
@@ -30,7 +29,7 @@ pub(crate) enum State {
 
 /// Whole rows, oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct HeldRows {
+pub struct HeldRows {
     pub times: Vec<i64>,
     pub columns: Vec<Column>,
     /// For each cap (`KEEP n ROWS`), how many newer rows with the same key each row has seen.
@@ -38,7 +37,7 @@ pub(crate) struct HeldRows {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct WindowGroup {
+pub struct WindowGroup {
     /// How many rows it holds.
     pub rows: u64,
     /// Since when it has had rows without a break.
@@ -57,7 +56,7 @@ pub(crate) struct WindowGroup {
 
 /// Where the rows of a window's group stand under one cap.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct CapRows {
+pub struct CapRows {
     /// One column for each part of the cap's key.
     pub key: Vec<Column>,
     /// How many newer rows with the same key each row has seen.
@@ -66,7 +65,7 @@ pub(crate) struct CapRows {
 
 /// The events that may still matter to a key. Its partial matches and deadlines follow from them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct PatternKey {
+pub struct PatternKey {
     /// The time of the key's newest event, even if that is not among `events`.
     pub newest: i64,
     /// Oldest first.
@@ -74,7 +73,7 @@ pub(crate) struct PatternKey {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct PatternEvent {
+pub struct PatternEvent {
     pub time: i64,
     /// One bit for each role whose filter it passes.
     pub roles: u64,
@@ -86,7 +85,7 @@ pub(crate) struct PatternEvent {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct AlertGroup {
+pub struct AlertGroup {
     pub firing: bool,
     /// When the hold that is waiting completes.
     pub due: Option<i64>,
@@ -97,7 +96,7 @@ pub(crate) struct AlertGroup {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct OutputGroup {
+pub struct OutputGroup {
     /// When the cool-down or the debounce ends.
     pub due: Option<i64>,
     /// The values last emitted under `ON CHANGE`, or else the row that is held back, if there is one.
@@ -154,4 +153,12 @@ impl State {
         }
         Some(())
     }
+}
+
+/// The keys that an operation on saved state is about.
+#[derive(Clone, Copy)]
+pub enum Keys<'a> {
+    All,
+    /// Those that have one of these distinct values in the field that the rules split by.
+    Only(&'a [Value]),
 }
