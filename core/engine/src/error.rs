@@ -54,7 +54,8 @@ impl Error {
         ))
     }
 
-    pub(crate) fn check_time(time_us: i64) -> Result<(), Error> {
+    #[doc(hidden)]
+    pub fn check_time(time_us: i64) -> Result<(), Error> {
         if time::RANGE.contains(&time_us) {
             return Ok(());
         }

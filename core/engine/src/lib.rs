@@ -1,9 +1,8 @@
-//! Runs a plan over events in time order, in either strategy; saves and restores its state; and explains its rows.
+//! Runs a plan over events in time order, in either strategy, and saves and restores its state.
 
 mod aggregate;
 mod engine;
 mod error;
-pub mod explain;
 mod iterative;
 mod operator;
 mod reactive;
@@ -15,3 +14,13 @@ use eddyline_snapshot as snapshot;
 pub use engine::{Engine, KeyState, QueryStats, Split, Stats};
 pub use error::Error;
 pub use strategy::Strategy;
+
+/// What `eddyline-explain` needs in order to watch a query's stages, and to ask the iterative operators about them.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::engine::{Chain, Observer};
+    pub use crate::iterative::{Event, Moment, ShadowWindow, attempt, used_up};
+    pub use crate::operator::pattern::RoleFilter;
+    pub use crate::operator::{Context, Transition};
+    pub use crate::state::{Key, KeyColumns, Keyed};
+}

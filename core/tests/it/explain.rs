@@ -1,7 +1,7 @@
 //! Explanations: the verdicts in `tests/explain.toml`, and what must hold of every one.
 
 use eddyline_core::{Batch, Rules, Strategy, Value};
-use eddyline_engine::explain::{Explainer, Explanation, Fate, Field, Focus, Outcome, Question};
+use eddyline_explain::{Explainer, Explanation, Fate, Field, Focus, Outcome, Question};
 use eddyline_lab::experiment::Experiment;
 use eddyline_lab::sim::{Player, Setup};
 use serde::Deserialize;

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use eddyline_core::{Batch, Engine, Error, Options, Rules, Strategy, Value};
-use eddyline_engine::explain::{Explainer, Fate, Question};
+use eddyline_explain::{Explainer, Fate, Question};
 
 use crate::harness::{Case, Dice, SECOND, check_generated};
 

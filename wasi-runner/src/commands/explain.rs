@@ -8,7 +8,7 @@ use eddyline_connectors::files::{Inputs, Next, Stream, Unnamed, tell_warnings};
 use eddyline_connectors::output::OutputFile;
 use eddyline_connectors::overwrite;
 use eddyline_core::Rules;
-use eddyline_engine::explain::{Explainer, Explanation, Focus, Question};
+use eddyline_explain::{Explainer, Explanation, Focus, Question};
 use eddyline_formats::parse_instant;
 use eddyline_lab::experiment::Experiment;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use eddyline_core::{Output, Row, Rules, Strategy, Value};
-use eddyline_engine::explain::{Answer, Check, Entry, Field, Focus, Question};
+use eddyline_explain::{Answer, Check, Entry, Field, Focus, Question};
 use eddyline_lab::experiment::Error;
 use eddyline_lab::sim::Player;
 use eddyline_messages::{Band, GetWhy, Reason, Why};

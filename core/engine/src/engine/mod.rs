@@ -34,7 +34,7 @@ use serde::Serialize;
 use self::event::Single;
 use self::graph::{Graph, Phase};
 pub use self::key_state::KeyState;
-pub(crate) use self::observe::{Chain, Observer};
+pub use self::observe::{Chain, Observer};
 pub use self::split::Split;
 pub use self::stats::{QueryStats, Stats};
 use crate::{Error, Strategy};

@@ -9,9 +9,9 @@ use crate::Error;
 use crate::operator::{Context, Operator};
 
 /// A query's operators, each with the rows that it last gave.
-pub(crate) type Chain = [(Box<dyn Operator>, Rows)];
+pub type Chain = [(Box<dyn Operator>, Rows)];
 
-pub(crate) trait Observer: Any + Send {
+pub trait Observer: Any + Send {
     /// Called once the operators have run on `input`. With `hold_only`, the chain ends at one that has only held its rows.
     fn see(&mut self, input: &Frame<'_>, chain: &Chain, cx: &Context<'_>, hold_only: bool);
 
@@ -20,19 +20,22 @@ pub(crate) trait Observer: Any + Send {
 }
 
 impl Engine {
-    pub(crate) fn observe(&mut self, query: usize, observer: impl Observer) {
+    #[doc(hidden)]
+    pub fn observe(&mut self, query: usize, observer: impl Observer) {
         let node = &mut self.graph.nodes[query];
         node.observer = Some(Box::new(observer));
         node.chain.iter_mut().for_each(|(operator, _)| operator.observe());
     }
 
     /// A query's observer, if it has one of this type.
-    pub(crate) fn observer<T: Observer>(&self, query: usize) -> Option<&T> {
+    #[doc(hidden)]
+    pub fn observer<T: Observer>(&self, query: usize) -> Option<&T> {
         (self.graph.nodes[query].observer.as_deref()? as &dyn Any).downcast_ref()
     }
 
     /// Runs the clock to the end of an instant, which is when an alert whose window lost rows in it is evaluated.
-    pub(crate) fn complete(&mut self, time_us: i64) -> Result<(), Error> {
+    #[doc(hidden)]
+    pub fn complete(&mut self, time_us: i64) -> Result<(), Error> {
         let until = Stamp::end_of_instant(time_us);
         self.emit(0, |engine| engine.run_clock(until)).map(drop)
     }

@@ -13,7 +13,8 @@ mod store;
 mod window;
 
 pub(crate) use join::Join;
-pub(crate) use pattern::{Event, Pattern, attempt, used_up};
-pub(crate) use shadow::{Moment, ShadowWindow};
+pub(crate) use pattern::Pattern;
+pub use pattern::{Event, attempt, used_up};
+pub use shadow::{Moment, ShadowWindow};
 pub(crate) use store::Scanned;
 pub(crate) use window::Window;

@@ -18,12 +18,12 @@ use crate::operator::Context;
 
 /// A point in a window's history: a time, and the number of the last row that had arrived. Rows are numbered from 1.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Moment {
+pub struct Moment {
     pub time_us: i64,
     pub row: u64,
 }
 
-pub(crate) struct ShadowWindow {
+pub struct ShadowWindow {
     /// Each window with the input columns of its key.
     windows: Vec<(Window, Vec<usize>)>,
     is_sliding: bool,

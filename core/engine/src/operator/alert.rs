@@ -34,7 +34,7 @@ struct State {
 
 /// What an alert did in one run, which its rows in and out do not show.
 #[derive(Default)]
-pub(crate) struct AlertLog {
+pub struct AlertLog {
     /// In order, each with its group and time.
     pub transitions: Vec<(Key, i64, Transition)>,
     /// If a condition reads the clock: each row as it was evaluated, with the clock set.
@@ -42,7 +42,7 @@ pub(crate) struct AlertLog {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Transition {
+pub enum Transition {
     HoldBegan,
     HoldBroke,
     /// It fired or resolved.

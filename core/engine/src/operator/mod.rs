@@ -9,7 +9,8 @@ mod select;
 use std::any::Any;
 use std::iter::Sum;
 
-pub(crate) use alert::{Alert, AlertLog, Transition};
+pub(crate) use alert::Alert;
+pub use alert::{AlertLog, Transition};
 pub(crate) use output::OutputControl;
 pub(crate) use prev::Prev;
 pub(crate) use select::Select;
@@ -24,7 +25,7 @@ use crate::snapshot::State;
 use crate::state::Keys;
 
 /// One stage of a query.
-pub(crate) trait Operator: Stateful {
+pub trait Operator: Stateful {
     /// Takes the rows in order, and between them and after them does all that falls due up to `cx.until`. The rows given
     /// must not depend on where the input is cut into calls.
     fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded>;
@@ -102,7 +103,7 @@ pub(crate) struct Restoring<'a> {
 }
 
 /// What has state, and can say how much. Each is also [`Persistent`], and is listed in `engine/persistent.rs`.
-pub(crate) trait Stateful: Any + Send {
+pub trait Stateful: Any + Send {
     fn usage(&self) -> Usage;
 
     /// The holds, absences and debounces that are waiting. A pattern plays its deadlines out to count them.
@@ -112,7 +113,7 @@ pub(crate) trait Stateful: Any + Send {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Usage {
+pub struct Usage {
     pub rows: u64,
     pub bytes: u64,
     pub keys: u64,
@@ -129,7 +130,7 @@ impl Sum for Usage {
     }
 }
 
-pub(crate) struct Context<'a> {
+pub struct Context<'a> {
     /// The last step of this call.
     pub until: Stamp,
     /// The input has ended, and the clock runs on only to close batches.
@@ -142,7 +143,7 @@ pub(crate) struct Context<'a> {
 
 /// The limit that an operator has passed.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum LimitExceeded {
+pub enum LimitExceeded {
     Keys,
     HeldRows,
     EmittedRows,

@@ -14,7 +14,7 @@ use crate::aggregate::Args;
 use crate::state::Keyed;
 
 /// Tests a frame's rows for every role, a column at a time.
-pub(crate) struct RoleFilter {
+pub struct RoleFilter {
     filters: Vec<Option<Vector>>,
     /// For each row, the roles whose filters it passes, whichever stream it is of.
     pub passes: Vec<u64>,

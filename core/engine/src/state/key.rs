@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 /// No larger than a value. The keys of one table have one length, so they order part by part.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Key {
+pub enum Key {
     One(Value),
     Other(Box<[Value]>),
 }
@@ -34,7 +34,7 @@ impl Deref for Key {
 }
 
 /// The columns of a frame that make up a key.
-pub(crate) struct KeyColumns<'a>(pub(super) SmallVec<[Cells<'a>; 2]>);
+pub struct KeyColumns<'a>(pub(super) SmallVec<[Cells<'a>; 2]>);
 
 impl<'a> KeyColumns<'a> {
     #[inline]

@@ -21,7 +21,7 @@ pub(crate) const ABSENT: u32 = u32::MAX;
 const MISTAKEN: u32 = u32::MAX - 1;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Keyed<T> {
+pub struct Keyed<T> {
     entries: Paged<Option<(Key, T)>>,
     free: Vec<u32>,
     ids: Ids,

@@ -10,8 +10,10 @@ mod timers;
 
 pub(crate) use eddyline_snapshot::Keys;
 pub(crate) use expiry_queue::ExpiryQueue;
-pub(crate) use key::{Key, KeyColumns, same_text};
-pub(crate) use keyed::{ABSENT, Keyed};
+pub(crate) use key::same_text;
+pub use key::{Key, KeyColumns};
+pub(crate) use keyed::ABSENT;
+pub use keyed::Keyed;
 pub(crate) use paged::Paged;
 pub(crate) use timers::Timers;
 

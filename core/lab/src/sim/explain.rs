@@ -1,7 +1,7 @@
 //! Explains a row of an experiment.
 
 use eddyline_engine::Strategy;
-use eddyline_engine::explain::{Explainer, Explanation, Question};
+use eddyline_explain::{Explainer, Explanation, Question};
 
 use super::{Player, Setup};
 use crate::experiment::Error;

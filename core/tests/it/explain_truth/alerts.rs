@@ -1,7 +1,7 @@
 //! What answers claim of an alert: which groups fire, the condition's values, the holds, and what the clock will do.
 
 use eddyline_core::Value;
-use eddyline_engine::explain::{Answer, ClauseReport, Focus, Outcome};
+use eddyline_explain::{Answer, ClauseReport, Focus, Outcome};
 
 use super::clauses::{Claim, Said, bears_out, has_key, said, tells_time};
 use super::probe::{Query, Seen, Witness, at_clock};

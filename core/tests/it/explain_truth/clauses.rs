@@ -1,7 +1,7 @@
 //! What an answer claims of filters, windows and `OUTPUT`.
 
 use eddyline_core::Value;
-use eddyline_engine::explain::{Answer, ClauseReport, Entry, Listing, Outcome};
+use eddyline_explain::{Answer, ClauseReport, Entry, Listing, Outcome};
 
 use super::probe::{Query, Seen, Witness, has_fields, is_same};
 use super::{Checked, ensure};
@@ -22,7 +22,7 @@ const SILENT: &str = "as has every one since";
 pub type Said = Vec<(String, Value)>;
 
 /// A step's checks and their operands, and each "`x` is true" in its sentence.
-pub fn said(summary: &str, checks: &[eddyline_engine::explain::Check]) -> Said {
+pub fn said(summary: &str, checks: &[eddyline_explain::Check]) -> Said {
     let mut said = Said::new();
     for check in checks {
         said.push((check.text.clone(), check.value.into()));

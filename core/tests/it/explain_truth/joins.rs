@@ -1,7 +1,7 @@
 //! What an answer claims of a join: the partners, the nearest miss, and what each side held.
 
 use eddyline_core::Value;
-use eddyline_engine::explain::{ClauseReport, Entry};
+use eddyline_explain::{ClauseReport, Entry};
 
 use super::clauses::{Claim, bears_out, exprs, said};
 use super::probe::{Query, Seen, is_same, split};

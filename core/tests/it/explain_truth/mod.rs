@@ -9,7 +9,7 @@ mod joins;
 mod patterns;
 mod probe;
 
-use eddyline_engine::explain::{Answer, Explanation, Focus, Outcome, Question};
+use eddyline_explain::{Answer, Explanation, Focus, Outcome, Question};
 
 use self::clauses::Claim;
 use self::probe::{Query, Witness, has_fields};

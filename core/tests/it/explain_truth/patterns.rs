@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use eddyline_core::{Batch, Engine, Rules, Strategy, Value};
-use eddyline_engine::explain::{Attempt, Check, ClauseReport, Entry, Fate};
+use eddyline_explain::{Attempt, Check, ClauseReport, Entry, Fate};
 
 use super::clauses::{Claim, tells_time};
 use super::probe::{Query, Seen, Witness, has_fields, is_same};
@@ -48,7 +48,7 @@ impl Claim<'_> {
         let matches = self.witness.rows(&plain, &[])?;
         // Whatever comes later, and however long the clock runs.
         let end_us = self.witness.run.events.times().last().map_or(0, |last| last + 60 * SECOND);
-        let eventually = eddyline_engine::explain::Question::at(end_us);
+        let eventually = eddyline_explain::Question::at(end_us);
         let all = Witness::new(self.witness.run, &eventually).rows(&plain, &[])?;
         for check in &step.checks {
             ensure!(worked_out(check)? == check.value, "{check:?} does not work out");
@@ -81,8 +81,7 @@ impl Claim<'_> {
                 "{event} is no {label}"
             );
             ensure!(entry.time_us == Some(events.times()[event as usize - 1]), "{event} has another time");
-            let is_real =
-                |field: &eddyline_engine::explain::Field| is_same(&field.value.0, &self.field(event, &field.name));
+            let is_real = |field: &eddyline_explain::Field| is_same(&field.value.0, &self.field(event, &field.name));
             ensure!(entry.fields.iter().all(is_real), "{event} has other fields");
         }
         for check in &attempt.checks {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use eddyline_core::{Alert, Engine, Output, Rules, Strategy, Value};
-use eddyline_engine::explain::{Field, Focus, Question};
+use eddyline_explain::{Field, Focus, Question};
 
 use crate::harness::Run;
 

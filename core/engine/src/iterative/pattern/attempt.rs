@@ -15,7 +15,7 @@ use super::candidate::{Matcher, Member, Objection, at_steps};
 use super::event::Event;
 use crate::operator::Context;
 
-pub(crate) struct Progress {
+pub struct Progress {
     /// The role and the event of each member, in arrival order.
     pub members: Vec<(usize, usize)>,
     pub stop: Stop,
@@ -29,7 +29,7 @@ pub(crate) struct Progress {
     pub is_cut_short: bool,
 }
 
-pub(crate) enum Stop {
+pub enum Stop {
     /// It lacks an event, and has until the deadline.
     Lacking,
     /// By an event in a negated role, or without one, by any event under `STRICT`.
@@ -43,14 +43,14 @@ pub(crate) enum Stop {
 }
 
 #[derive(Clone)]
-pub(crate) struct NearMiss {
+pub struct NearMiss {
     pub role: usize,
     pub event: usize,
     pub fault: Fault,
 }
 
 #[derive(Clone)]
-pub(crate) enum Fault {
+pub enum Fault {
     /// It fails one of these.
     Conditions(Vec<Condition>),
     Consumed,
@@ -61,7 +61,7 @@ pub(crate) enum Fault {
 /// The attempt from an event, as things stand at `cx.until`. `None` if the event cannot begin one.
 ///
 /// `stream_roles` has, for each event, the roles that read its stream, whether or not it passes their filters.
-pub(crate) fn progress(
+pub fn progress(
     plan: &Pattern,
     events: &[Event],
     stream_roles: &[u64],

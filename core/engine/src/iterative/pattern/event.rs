@@ -5,7 +5,7 @@ use eddyline_types::data::Stamp;
 use eddyline_types::value::Value;
 
 #[derive(Clone)]
-pub(crate) struct Event {
+pub struct Event {
     pub stamp: Stamp,
     /// The set of roles whose filters it passes.
     pub roles: u64,
@@ -28,7 +28,7 @@ impl Event {
 }
 
 /// The members that a match uses up. Under `RESET` that is its last, and with it goes every earlier event of the key.
-pub(crate) fn used_up<T>(consumption: Consumption, members: &[T]) -> &[T] {
+pub fn used_up<T>(consumption: Consumption, members: &[T]) -> &[T] {
     match consumption {
         Consumption::Reuse => &[],
         Consumption::Consume => members,

@@ -4,7 +4,7 @@
 //! at a deadline if it must wait out a scope. Of the candidates that complete together, the selection policy picks the
 //! *matches* (`search`), and the consumption policy then says which events later candidates may not use (`event`).
 
-pub(crate) mod attempt;
+pub mod attempt;
 mod candidate;
 mod event;
 mod search;
@@ -17,7 +17,7 @@ use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 
 use self::candidate::Matcher;
-pub(crate) use self::event::{Event, used_up};
+pub use self::event::{Event, used_up};
 use crate::operator::pattern::{self, RoleFilter, count_pending};
 use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
 use crate::state::{ExpiryQueue, Keyed, Timers, bytes};

@@ -122,7 +122,7 @@ pub struct Field {
 }
 
 impl Field {
-    pub(super) fn new(name: impl Into<String>, value: Value) -> Field {
+    pub(crate) fn new(name: impl Into<String>, value: Value) -> Field {
         let value = match value {
             Value::Null | Value::Bool(_) | Value::Float(_) => value,
             Value::Int(n) if matches!(Value::whole(n), Value::Float(_)) => Value::whole(n),

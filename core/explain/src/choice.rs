@@ -13,8 +13,8 @@ use super::context::QueryContext;
 use super::key::TypedKey;
 use super::trace::{QueryTrace, StageLog};
 use super::words;
-use crate::Error;
-use crate::state::Key;
+use eddyline_engine::Error;
+use eddyline_engine::internals::Key;
 
 /// Quiet groups are added until a query has answers for this many.
 const MOST_GROUPS: usize = 3;
@@ -23,7 +23,7 @@ const MOST_GROUPS: usize = 3;
 const MOST_DETAILED: usize = 10;
 
 /// A query that has run.
-pub(super) struct TracedQuery<'a> {
+pub(crate) struct TracedQuery<'a> {
     pub query: QueryContext<'a>,
     pub trace: &'a QueryTrace,
     /// For each row that it gave, the number of that row among its stream's at the time, and how many those are.
@@ -47,7 +47,7 @@ enum Priority {
 type FiringKeys = BTreeMap<Vec<String>, BTreeSet<Key>>;
 
 /// Numbers the rows of each stream as a run gives them: by step, and within one in the order that the queries run.
-pub(super) fn numbered<'a>(queries: impl Iterator<Item = (QueryContext<'a>, &'a QueryTrace)>) -> Vec<TracedQuery<'a>> {
+pub(crate) fn numbered<'a>(queries: impl Iterator<Item = (QueryContext<'a>, &'a QueryTrace)>) -> Vec<TracedQuery<'a>> {
     let mut queries: Vec<TracedQuery<'a>> =
         queries.map(|(query, trace)| TracedQuery { query, trace, numbers: Vec::new() }).collect();
     let mut rows: Vec<(usize, Stamp, usize)> = Vec::new();
@@ -62,7 +62,7 @@ pub(super) fn numbered<'a>(queries: impl Iterator<Item = (QueryContext<'a>, &'a 
 }
 
 /// The answers of every query, for the groups that `key` names or else for those that matter most.
-pub(super) fn of_groups(queries: &[TracedQuery<'_>], key: Option<&TypedKey>) -> Vec<Answer> {
+pub(crate) fn of_groups(queries: &[TracedQuery<'_>], key: Option<&TypedKey>) -> Vec<Answer> {
     // A sensor's name says nothing of which room to show, so a query that groups by something else shows its own pick.
     let knows_key = |TracedQuery { query, trace, .. }: &&TracedQuery<'_>| {
         let names = |key: &TypedKey| trace.groups.iter().any(|(id, _)| key.names(trace.groups.key(id)));
@@ -80,7 +80,7 @@ pub(super) fn of_groups(queries: &[TracedQuery<'_>], key: Option<&TypedKey>) -> 
 }
 
 /// The answers for one row of a stream, and for the rows of the same instant that other queries gave on its way.
-pub(super) fn of_row(queries: &[TracedQuery<'_>], stream: &str, number: u64) -> Result<Vec<Answer>, Error> {
+pub(crate) fn of_row(queries: &[TracedQuery<'_>], stream: &str, number: u64) -> Result<Vec<Answer>, Error> {
     let writes = |traced: &TracedQuery<'_>| names::same(traced.query.target(), stream);
     let asked =
         |traced: &TracedQuery<'_>| traced.numbers.iter().position(|it| it.0 == number).filter(|_| writes(traced));

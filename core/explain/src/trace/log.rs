@@ -7,21 +7,21 @@ use std::sync::Arc;
 use eddyline_lang::plan::{Empties, Keep};
 use eddyline_types::data::Frame;
 
-use crate::explain::row::{TracedRow, View};
-use crate::iterative::{Moment, ShadowWindow};
-use crate::operator::Context;
+use crate::row::{TracedRow, View};
+use eddyline_engine::internals::Context;
+use eddyline_engine::internals::{Moment, ShadowWindow};
 
 /// When a row that is still held leaves.
 pub(super) const NEVER: Moment = Moment { time_us: i64::MAX, row: u64::MAX };
 
-pub(in crate::explain) struct RowLog {
+pub(crate) struct RowLog {
     pub shadow: ShadowWindow,
     /// Oldest first.
     pub rows: Vec<LoggedRow>,
     by_key: KeyIndex,
 }
 
-pub(in crate::explain) struct LoggedRow {
+pub(crate) struct LoggedRow {
     pub row: Arc<TracedRow>,
     pub key: u32,
     came: Moment,

@@ -7,7 +7,7 @@ use eddyline_types::value::Value;
 
 /// A key as it was typed, and the value that it reads as.
 #[derive(Clone)]
-pub(super) struct TypedKey {
+pub(crate) struct TypedKey {
     text: String,
     value: Value,
 }
@@ -43,7 +43,7 @@ impl TypedKey {
 
 /// A key to look for in the rows of a query that has no groups.
 #[derive(Clone)]
-pub(super) struct KeyFilter {
+pub(crate) struct KeyFilter {
     key: TypedKey,
     /// The columns of the query's input to look in. Each of its stages leaves them where they are.
     columns: Vec<usize>,

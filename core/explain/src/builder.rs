@@ -12,7 +12,7 @@ use super::trace::{Group, QueryTrace};
 use super::words;
 
 /// Builds the answer for one row that a query gave, or for one of its groups.
-pub(super) struct AnswerBuilder<'a> {
+pub(crate) struct AnswerBuilder<'a> {
     pub query: QueryContext<'a>,
     pub trace: &'a QueryTrace,
     pub id: u32,
@@ -28,7 +28,7 @@ pub(super) struct AnswerBuilder<'a> {
 }
 
 /// A clause's part of an answer.
-pub(super) struct Finding {
+pub(crate) struct Finding {
     pub report: ClauseReport,
     /// Set, to a sentence that says so, if the clause may still give a row without another event.
     pub waiting: Option<String>,
@@ -122,7 +122,7 @@ impl<'a> AnswerBuilder<'a> {
 }
 
 /// Where each `AND`-part of a clause stands.
-pub(super) fn parts(clause: &ast::Expr) -> Vec<Span> {
+pub(crate) fn parts(clause: &ast::Expr) -> Vec<Span> {
     match &clause.kind {
         ExprKind::And(inner) => inner.iter().flat_map(parts).collect(),
         _ => vec![clause.span],
@@ -131,7 +131,7 @@ pub(super) fn parts(clause: &ast::Expr) -> Vec<Span> {
 
 /// The end of a sentence, such as ": `avg(x) > 8` is false (avg(x) = 7.5)". It names the first check that is false, or else
 /// the first that is null, or else all of them.
-pub(super) fn because(checks: &[Check]) -> String {
+pub(crate) fn because(checks: &[Check]) -> String {
     let first = |value: Option<bool>| checks.iter().position(|check| check.value == value);
     let deciding = first(Some(false)).or_else(|| first(None)).map_or(checks, |at| &checks[at..=at]);
     let texts: Vec<&str> = deciding.iter().map(|check| check.text.as_str()).collect();
@@ -148,6 +148,6 @@ pub(super) fn because(checks: &[Check]) -> String {
 }
 
 /// The same for something that failed. Not every condition has a check, so those that do may all be true.
-pub(super) fn because_not(checks: &[Check]) -> String {
+pub(crate) fn because_not(checks: &[Check]) -> String {
     if checks.iter().all(|check| check.value == Some(true)) { String::new() } else { because(checks) }
 }

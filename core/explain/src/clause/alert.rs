@@ -3,8 +3,8 @@
 use eddyline_lang::plan::Alert;
 
 use super::clock::ClockForecast;
-use crate::explain::builder::{AnswerBuilder, Finding, because, parts};
-use crate::explain::words;
+use crate::builder::{AnswerBuilder, Finding, because, parts};
+use crate::words;
 
 impl AnswerBuilder<'_> {
     pub fn alert(&self, stage: usize, alert: &Alert) -> Option<Finding> {

@@ -150,7 +150,7 @@ impl Printer<'_, '_> {
 
 #[cfg(test)]
 mod tests {
-    use crate::explain::{Explainer, Question};
+    use crate::{Explainer, Question};
     use eddyline_lang::Rules;
     use eddyline_types::Batch;
 

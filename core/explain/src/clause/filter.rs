@@ -3,9 +3,9 @@
 use eddyline_lang::diagnostic::Span;
 use eddyline_lang::plan::{Operation, Select};
 
-use crate::explain::builder::{AnswerBuilder, Finding, because, because_not, parts};
-use crate::explain::context::{QueryContext, is_for_distinct};
-use crate::explain::row::TracedRow;
+use crate::builder::{AnswerBuilder, Finding, because, because_not, parts};
+use crate::context::{QueryContext, is_for_distinct};
+use crate::row::TracedRow;
 
 fn applies(select: &Select, span: &Span) -> bool {
     select.filter.iter().any(|condition| condition.span == *span)

@@ -9,13 +9,13 @@ use eddyline_types::sets::distinct;
 use eddyline_types::value::Value;
 
 use super::log::{NEVER, RowLog};
-use crate::aggregate::Family;
-use crate::explain::row::{TracedRow, View};
-use crate::iterative::Moment;
-use crate::operator::Context;
-use crate::state::{KeyColumns, Keyed};
+use crate::row::{TracedRow, View};
+use eddyline_engine::internals::Context;
+use eddyline_engine::internals::Moment;
+use eddyline_engine::internals::{KeyColumns, Keyed};
+use eddyline_lang::aggregates::Family;
 
-pub(in crate::explain) struct WindowLog {
+pub(crate) struct WindowLog {
     pub keep: Keep,
     /// The columns of the window's key, which `PER` can make finer than the query's.
     pub key: Vec<usize>,
@@ -111,6 +111,6 @@ impl WindowLog {
     }
 }
 
-pub(in crate::explain) fn is_endless(keep: &Keep) -> bool {
+pub(crate) fn is_endless(keep: &Keep) -> bool {
     *keep == Keep::Sliding(Retention::default())
 }

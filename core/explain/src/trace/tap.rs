@@ -10,10 +10,10 @@ use eddyline_lang::plan::{Operation, OutputControl, OutputRule};
 use eddyline_types::data::{Column, Frame};
 
 use super::group::Group;
-use crate::explain::context::QueryContext;
-use crate::explain::key::KeyFilter;
-use crate::explain::row::TracedRow;
-use crate::state::{KeyColumns, Keyed};
+use crate::context::QueryContext;
+use crate::key::KeyFilter;
+use crate::row::TracedRow;
+use eddyline_engine::internals::{KeyColumns, Keyed};
 
 pub(super) struct Tap {
     position: usize,

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use eddyline_types::data::Stamp;
 
-use crate::explain::row::TracedRow;
-use crate::operator::Transition;
+use crate::row::TracedRow;
+use eddyline_engine::internals::Transition;
 
 #[derive(Default)]
-pub(in crate::explain) struct Group {
+pub(crate) struct Group {
     taps: Vec<AtTap>,
     pub alert: AlertState,
     /// When its alert's last cool-down began.
@@ -27,7 +27,7 @@ pub(super) struct AtTap {
 }
 
 #[derive(Default)]
-pub(in crate::explain) struct AlertState {
+pub(crate) struct AlertState {
     pub is_firing: bool,
     /// When the hold that is waiting began.
     pub since_us: Option<i64>,

@@ -8,13 +8,13 @@ use eddyline_types::data::{Alert, Stamp};
 use eddyline_types::time::Zone;
 use eddyline_types::value::Value;
 
-use crate::iterative::Moment;
+use eddyline_engine::internals::Moment;
 
 /// The events of a match, oldest first, each with its source.
-pub(super) type Members = Vec<(usize, Arc<TracedRow>)>;
+pub(crate) type Members = Vec<(usize, Arc<TracedRow>)>;
 
 #[derive(Clone)]
-pub(super) struct TracedRow {
+pub(crate) struct TracedRow {
     /// The stage that takes it, or the number of stages if it is the query's output.
     pub tap: usize,
     pub stamp: Stamp,
@@ -32,13 +32,13 @@ pub(super) struct TracedRow {
 
 /// One key of a window at one moment. A join has only the key 0.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct View {
+pub(crate) struct View {
     pub key: u32,
     pub moment: Moment,
 }
 
 /// Whether this value of `_alert` is `firing`.
-pub(super) fn says_firing(alert: &Value) -> bool {
+pub(crate) fn says_firing(alert: &Value) -> bool {
     alert.as_str() == Some(Alert::Firing.as_str())
 }
 

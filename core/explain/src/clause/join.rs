@@ -5,11 +5,11 @@ use eddyline_lang::expr::{Comparison, Expr};
 use eddyline_lang::plan::{Condition, Join, Side, StreamKind};
 use eddyline_types::data::Stamp;
 
-use crate::explain::answer::Check;
-use crate::explain::builder::{AnswerBuilder, Finding, because_not};
-use crate::explain::context::timeless;
-use crate::explain::row::TracedRow;
-use crate::explain::trace::JoinLog;
+use crate::answer::Check;
+use crate::builder::{AnswerBuilder, Finding, because_not};
+use crate::context::timeless;
+use crate::row::TracedRow;
+use crate::trace::JoinLog;
 
 fn conditions(join: &Join) -> impl Iterator<Item = &Condition> {
     join.conditions.iter().chain(join.sides.iter().flat_map(|side| side.optional.iter().flatten()))
@@ -124,7 +124,7 @@ impl AnswerBuilder<'_> {
 
 #[cfg(test)]
 mod tests {
-    use crate::explain::{Explainer, Question};
+    use crate::{Explainer, Question};
     use eddyline_lang::Rules;
     use eddyline_types::Batch;
 

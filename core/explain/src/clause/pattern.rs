@@ -9,15 +9,15 @@ use eddyline_types::data::Stamp;
 use eddyline_types::sets::{distinct, each_in, set_of};
 use eddyline_types::value::Value;
 
-use crate::explain::answer::{Attempt, Check, Entry, Fate};
-use crate::explain::builder::{AnswerBuilder, Finding, because_not};
-use crate::explain::context::QueryContext;
-use crate::explain::row::{Members, TracedRow};
-use crate::explain::trace::{LoggedEvent, PatternLog};
-use crate::explain::words;
-use crate::iterative::Event;
-use crate::iterative::attempt::{self, Fault, NearMiss, Progress, Stop};
-use crate::operator::Context;
+use crate::answer::{Attempt, Check, Entry, Fate};
+use crate::builder::{AnswerBuilder, Finding, because_not};
+use crate::context::QueryContext;
+use crate::row::{Members, TracedRow};
+use crate::trace::{LoggedEvent, PatternLog};
+use crate::words;
+use eddyline_engine::internals::Context;
+use eddyline_engine::internals::Event;
+use eddyline_engine::internals::attempt::{self, Fault, NearMiss, Progress, Stop};
 
 /// One key's recent events. An event is given by its position among them.
 struct KeyHistory<'a> {

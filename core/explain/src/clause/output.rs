@@ -2,8 +2,8 @@
 
 use eddyline_lang::plan::{OutputControl, OutputRule};
 
-use crate::explain::builder::{AnswerBuilder, Finding};
-use crate::explain::words;
+use crate::builder::{AnswerBuilder, Finding};
+use crate::words;
 
 impl AnswerBuilder<'_> {
     pub fn output(&self, stage: usize, output: &OutputControl) -> Option<Finding> {

@@ -14,11 +14,11 @@ use eddyline_types::value::Value;
 use super::answer::{Check, Entry, Field, Question};
 use super::row::TracedRow;
 use super::words;
-use crate::aggregate::Stat;
+use eddyline_lang::aggregates::Stat;
 
 /// A query as it was written and planned, with the question.
 #[derive(Clone, Copy)]
-pub(super) struct QueryContext<'a> {
+pub(crate) struct QueryContext<'a> {
     pub rules: &'a Rules,
     pub question: &'a Question,
     pub written: &'a ast::Query,
@@ -97,12 +97,12 @@ impl<'a> QueryContext<'a> {
 }
 
 /// The stamp that a table's rows are shown with, whenever they were loaded.
-pub(super) fn timeless() -> Stamp {
+pub(crate) fn timeless() -> Stamp {
     Stamp::deadline(*time::RANGE.start())
 }
 
 /// An entry of named values. The fields that `*` passes on are packed into one value, and are listed one by one.
-pub(super) fn entry(stamp: Stamp, values: impl Iterator<Item = (String, Value)>) -> Entry {
+pub(crate) fn entry(stamp: Stamp, values: impl Iterator<Item = (String, Value)>) -> Entry {
     let values: Vec<(String, Value)> = values.collect();
     let is_named = |name: &str| values.iter().any(|(other, _)| other == name);
     let mut fields = Vec::new();
@@ -121,6 +121,6 @@ pub(super) fn entry(stamp: Stamp, values: impl Iterator<Item = (String, Value)>)
 }
 
 /// `DISTINCT` is planned as a second window, which the rules do not mention.
-pub(super) fn is_for_distinct(window: &Window) -> bool {
+pub(crate) fn is_for_distinct(window: &Window) -> bool {
     window.accumulations.iter().any(|of| of.readings.contains(&Stat::IsNew))
 }

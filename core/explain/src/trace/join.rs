@@ -7,11 +7,11 @@ use eddyline_lang::plan::{Empties, Join, Keep, Side};
 use eddyline_types::data::{Frame, Stamp};
 
 use super::log::RowLog;
-use crate::explain::row::{TracedRow, View};
-use crate::iterative::Moment;
-use crate::operator::Context;
+use crate::row::{TracedRow, View};
+use eddyline_engine::internals::Context;
+use eddyline_engine::internals::Moment;
 
-pub(in crate::explain) struct JoinLog {
+pub(crate) struct JoinLog {
     sides: Vec<SideLog>,
     /// How many rows have come, to any side.
     rows: u64,

@@ -12,7 +12,7 @@
 //! | `choice` | which rows and groups get an answer |
 //!
 //! ```
-//! use eddyline_engine::explain::{Explainer, Question};
+//! use eddyline_explain::{Explainer, Question};
 //! use eddyline_lang::Rules;
 //! use eddyline_types::Batch;
 //!
@@ -47,7 +47,7 @@ use eddyline_types::Batch;
 use self::context::QueryContext;
 use self::key::{KeyFilter, TypedKey};
 use self::trace::QueryTrace;
-use crate::{Engine, Error, Strategy};
+use eddyline_engine::{Engine, Error, Strategy};
 
 /// Takes events as an [`Engine`] does, up to the time of one question.
 pub struct Explainer {

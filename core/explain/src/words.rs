@@ -4,7 +4,7 @@ use eddyline_types::data::Stamp;
 use eddyline_types::time::{self, Zone};
 
 /// An instant on the zone's clocks, with its date unless that is the date of `near`.
-pub(super) fn instant(us: i64, near: Option<i64>, zone: &Zone) -> String {
+pub(crate) fn instant(us: i64, near: Option<i64>, zone: &Zone) -> String {
     let civil = zone.civil(us);
     if near.is_some_and(|near| zone.civil(near).date() == civil.date()) {
         civil.time().to_string()
@@ -14,7 +14,7 @@ pub(super) fn instant(us: i64, near: Option<i64>, zone: &Zone) -> String {
 }
 
 /// Such as `1 h 30 s`.
-pub(super) fn duration(us: i64) -> String {
+pub(crate) fn duration(us: i64) -> String {
     let units = [(time::DAY, i64::MAX, "d"), (time::HOUR, time::DAY, "h"), (time::MINUTE, time::HOUR, "min")];
     let whole = units.into_iter().map(|(unit, within, name)| (us % within / unit, name));
     let mut parts: Vec<String> = whole.filter(|&(n, _)| n != 0).map(|(n, name)| format!("{n} {name}")).collect();
@@ -25,7 +25,7 @@ pub(super) fn duration(us: i64) -> String {
 }
 
 /// Such as `no rows`, `1 row` and `2 rows`.
-pub(super) fn count(n: u64, noun: &str) -> String {
+pub(crate) fn count(n: u64, noun: &str) -> String {
     match n {
         0 => format!("no {noun}s"),
         1 => format!("1 {noun}"),
@@ -34,26 +34,26 @@ pub(super) fn count(n: u64, noun: &str) -> String {
 }
 
 /// What a row is called: by its event, where one caused it.
-pub(super) fn row_name(stamp: Stamp) -> String {
+pub(crate) fn row_name(stamp: Stamp) -> String {
     stamp.event_number().map_or_else(|| "the row".into(), |number| format!("event {number}"))
 }
 
-pub(super) fn truth(value: Option<bool>) -> &'static str {
+pub(crate) fn truth(value: Option<bool>) -> &'static str {
     value.map_or("null", |truth| if truth { "true" } else { "false" })
 }
 
 /// A piece of the rules on one line. Spaces within a line stay, since they may be part of a string.
-pub(super) fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     shortened(&text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" "))
 }
 
-pub(super) fn shortened(text: &str) -> String {
+pub(crate) fn shortened(text: &str) -> String {
     const MOST_CHARACTERS: usize = 200;
     text.char_indices().nth(MOST_CHARACTERS).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// Words that start with a plain one, as a sentence.
-pub(super) fn sentence(words: &str) -> String {
+pub(crate) fn sentence(words: &str) -> String {
     let mut letters = words.chars();
     letters.next().iter().map(char::to_ascii_uppercase).chain(letters).chain(['.']).collect()
 }

@@ -2,11 +2,11 @@
 
 use eddyline_lang::plan::Keep;
 
-use crate::explain::answer::Listing;
-use crate::explain::builder::{AnswerBuilder, Finding};
-use crate::explain::row::TracedRow;
-use crate::explain::trace::{WindowLog, is_endless};
-use crate::explain::words;
+use crate::answer::Listing;
+use crate::builder::{AnswerBuilder, Finding};
+use crate::row::TracedRow;
+use crate::trace::{WindowLog, is_endless};
+use crate::words;
 
 /// Some of a window's rows, and the stretch of time that they are from.
 struct WindowRows<'a> {

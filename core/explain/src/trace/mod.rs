@@ -26,9 +26,9 @@ pub(super) use self::window::{WindowLog, is_endless};
 use super::context::{QueryContext, is_for_distinct};
 use super::key::KeyFilter;
 use super::row::{Members, TracedRow, View, says_firing};
-use crate::engine::{Chain, Observer};
-use crate::operator::Context;
-use crate::state::Keyed;
+use eddyline_engine::internals::Context;
+use eddyline_engine::internals::Keyed;
+use eddyline_engine::internals::{Chain, Observer};
 
 pub(super) struct QueryTrace {
     time_us: i64,

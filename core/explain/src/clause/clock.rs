@@ -8,8 +8,8 @@ use eddyline_types::data::Stamp;
 use eddyline_types::time;
 use eddyline_types::value::Value;
 
-use crate::explain::context::QueryContext;
-use crate::explain::row::TracedRow;
+use crate::context::QueryContext;
+use crate::row::TracedRow;
 
 pub(super) struct ClockForecast {
     /// The row as last judged, with the clock set to the time.

@@ -12,13 +12,13 @@ use eddyline_types::sets::set_of;
 use eddyline_types::value::Value;
 
 use super::log::KeyIndex;
-use crate::explain::context::QueryContext;
-use crate::explain::row::{Members, TracedRow};
-use crate::iterative::used_up;
-use crate::operator::pattern::RoleFilter;
-use crate::state::Keyed;
+use crate::context::QueryContext;
+use crate::row::{Members, TracedRow};
+use eddyline_engine::internals::Keyed;
+use eddyline_engine::internals::RoleFilter;
+use eddyline_engine::internals::used_up;
 
-pub(in crate::explain) struct PatternLog {
+pub(crate) struct PatternLog {
     plan: Pattern,
     stage: usize,
     role_filter: RoleFilter,
@@ -36,7 +36,7 @@ pub(in crate::explain) struct PatternLog {
 }
 
 #[derive(Default)]
-pub(in crate::explain) struct KeySummary {
+pub(crate) struct KeySummary {
     newest_us: i64,
     /// The time of the newest event that could begin a match.
     pub anchor_us: Option<i64>,
@@ -44,7 +44,7 @@ pub(in crate::explain) struct KeySummary {
     last: Vec<[u64; 2]>,
 }
 
-pub(in crate::explain) struct LoggedEvent {
+pub(crate) struct LoggedEvent {
     serial: u64,
     pub stamp: Stamp,
     key: u32,
