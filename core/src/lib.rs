@@ -29,7 +29,7 @@
 pub use eddyline_engine::{Engine, Error, QueryStats, Stats, Strategy};
 pub use eddyline_lang::{Diagnostic, FieldInfo, Header, Limits, Options, Parameter, QueryInfo, Rules, StreamInfo};
 pub use eddyline_types::{
-    Alert, Batch, Chunk, ColumnError, ColumnView, FieldId, Output, Row, Text, Type, Value, Values,
+    Alert, Batch, Chunk, ColumnError, ColumnView, Correction, FieldId, Output, Row, Text, Type, Value, Values,
 };
 
 pub mod experiment;

@@ -9,5 +9,5 @@ pub mod value;
 pub mod version;
 pub mod wording;
 
-pub use data::{Alert, Batch, Chunk, ColumnError, ColumnView, FieldId, Output, Row, Values};
+pub use data::{Alert, Batch, Chunk, ColumnError, ColumnView, Correction, FieldId, Output, Row, Values};
 pub use value::{Text, Type, Value};

@@ -57,7 +57,7 @@ impl JsonLines {
         }
         for (table, row) in output.positions() {
             let (Some(keys), (layout, rows)) = (&self.keys[table], &tables[table]) else { continue };
-            write_row(out, Row { layout, rows, row }, Some(keys), &mut self.times)?;
+            write_row(out, Row { layout, rows, row, correction: None }, Some(keys), &mut self.times)?;
             out.push_str("}\n");
         }
         Ok(())

@@ -29,6 +29,6 @@ pub use json::JsonLines;
 pub use layout::Layout;
 pub use nullable::{Nullable, NullableSlice};
 pub use output::Output;
-pub use row::{Alert, Row};
+pub use row::{Alert, Correction, Row};
 pub use rows::{Frame, Rows, Stamp};
 pub use view::{ColumnView, Values};

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Chunk, Layout, Row, Rows, Stamp};
+use super::{Chunk, Column, Correction, Layout, Row, Rows, Stamp};
+use crate::value::Value;
 
 /// The rows that one call to an `Engine` produced.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -15,19 +16,22 @@ pub struct Output {
     tables: Vec<(Arc<Layout>, Rows)>,
     /// The table and row of each result. Left empty while there is only one table.
     order: Vec<(u32, u32)>,
+    /// The correction of each result, up to the last that has one.
+    corrections: Vec<Option<Correction>>,
 }
 
 impl Output {
     /// One table for each query that writes an output, in the order that they run.
     #[doc(hidden)]
     pub fn new(layouts: impl IntoIterator<Item = Arc<Layout>>) -> Output {
-        Output { tables: layouts.into_iter().map(|layout| (layout, Rows::default())).collect(), order: Vec::new() }
+        Output { tables: layouts.into_iter().map(|layout| (layout, Rows::default())).collect(), ..Output::default() }
     }
 
     #[inline(always)]
     #[doc(hidden)]
     pub fn clear(&mut self) {
         self.order.clear();
+        self.corrections.clear();
         self.tables.iter_mut().for_each(|(_, rows)| rows.discard());
     }
 
@@ -45,6 +49,49 @@ impl Output {
         kept.len()
     }
 
+    /// Appends a row to an output that is new, cleared, or filled only by this method. Rows stay in the order of the
+    /// calls, whatever their stamps. A table is as wide as its widest row, and shorter rows end in nulls.
+    #[inline]
+    #[doc(hidden)]
+    pub fn push_row(
+        &mut self,
+        table: usize,
+        stamp: Stamp,
+        values: impl IntoIterator<Item = Value>,
+        correction: Option<Correction>,
+    ) {
+        if correction.is_some() {
+            self.corrections.resize(if self.tables.len() > 1 { self.order.len() } else { self.len() }, None);
+            self.corrections.push(correction);
+        }
+        let row = self.tables[table].1.len();
+        if self.tables.len() > 1 {
+            self.order.push((table as u32, row as u32));
+        }
+        let Rows { stamps, columns } = &mut self.tables[table].1;
+        stamps.push(stamp);
+        let mut width = 0;
+        for value in values {
+            if width == columns.len() {
+                columns.push(Column::default());
+                columns[width].pad(row);
+            }
+            columns[width].push(value);
+            width += 1;
+        }
+        if row == 0 {
+            columns.truncate(width);
+        }
+        columns[width..].iter_mut().for_each(|column| column.pad(row + 1));
+    }
+
+    /// Whether any row has a [`Row::correction`].
+    #[inline]
+    #[doc(hidden)]
+    pub fn has_corrections(&self) -> bool {
+        !self.corrections.is_empty()
+    }
+
     /// Interleaves the tables: by step, then in the order that the queries run. `events` are the numbers of those pushed.
     #[inline]
     #[doc(hidden)]
@@ -55,7 +102,7 @@ impl Output {
     }
 
     fn interleave(&mut self, events: Range<u64>, counts: &mut Vec<u32>) {
-        let Output { tables, order } = self;
+        let Output { tables, order, .. } = self;
         let stamps = tables.iter().map(|(_, rows)| &rows.stamps[..]);
         if count_into_order(stamps, events, counts, order).is_none() {
             for (table, (_, rows)) in tables.iter().enumerate() {
@@ -66,7 +113,7 @@ impl Output {
     }
 
     /// The rows of several engines that have the same tables, as one output. Those of one step and table are put in
-    /// the order of that table's `key` column, if it has one.
+    /// the order of that table's `key` column, if it has one. Engines give no corrections, so none are kept.
     #[doc(hidden)]
     pub fn merge(parts: Vec<Output>, key: impl Fn(usize) -> Option<usize>) -> Output {
         let mut order = Vec::with_capacity(parts.iter().map(Output::len).sum());
@@ -78,7 +125,7 @@ impl Output {
         if count_into_order(stamps, events, &mut Vec::new(), &mut order).is_none() {
             Output::merge_by_key(&parts, key, &mut order);
         }
-        Output { tables: parts.into_iter().flat_map(|part| part.tables).collect(), order }
+        Output { tables: parts.into_iter().flat_map(|part| part.tables).collect(), order, corrections: Vec::new() }
     }
 
     fn merge_by_key(parts: &[Output], key: impl Fn(usize) -> Option<usize>, order: &mut Vec<(u32, u32)>) {
@@ -102,9 +149,13 @@ impl Output {
     /// Drops the rows of other streams.
     #[doc(hidden)]
     pub fn retain_streams(&mut self, keep: impl Fn(&str) -> bool) {
-        let Output { tables, order } = self;
+        let Output { tables, order, corrections } = self;
         tables.iter_mut().filter(|(layout, _)| !keep(&layout.stream)).for_each(|(_, rows)| rows.clear());
-        order.retain(|&(table, _)| !tables[table as usize].1.is_empty());
+        let is_kept = |table: u32| !tables[table as usize].1.is_empty();
+        let mut positions = order.iter();
+        corrections.retain(|_| is_kept(positions.next().map_or(0, |&(table, _)| table)));
+        corrections.truncate(corrections.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
+        order.retain(|&(table, _)| is_kept(table));
     }
 
     /// The number of rows.
@@ -135,9 +186,9 @@ impl Output {
 
     /// The rows, in order.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
-        self.positions().map(|(table, row)| {
+        self.positions().enumerate().map(|(index, (table, row))| {
             let (layout, rows) = &self.tables[table];
-            Row { layout, rows, row }
+            Row { layout, rows, row, correction: self.corrections.get(index).copied().flatten() }
         })
     }
 }
@@ -167,4 +218,50 @@ fn count_into_order<'a>(
         }
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn output_of(streams: &[&str]) -> Output {
+        let fields = vec![("x".into(), Some(0))];
+        let layout = |stream: &&str| Layout { stream: (*stream).into(), fields: fields.clone(), ..Layout::default() };
+        Output::new(streams.iter().map(layout).map(Arc::new))
+    }
+
+    fn seen(output: &Output) -> Vec<(i64, Value, Option<Correction>)> {
+        output.rows().map(|row| (row.time(), row.get("x"), row.correction())).collect()
+    }
+
+    #[test]
+    fn pushed_rows_keep_their_order_and_corrections() {
+        let rows = [(1, 9, None), (0, 3, Some(Correction::Late)), (1, 5, Some(Correction::Replaces(1))), (0, 1, None)];
+        let mut output = output_of(&["a", "b"]);
+        for (table, time, correction) in rows {
+            output.push_row(table, Stamp::deadline(time), [Value::Int(time), Value::Null], correction);
+        }
+        let all = rows.map(|(_, time, correction)| (time, Value::Int(time), correction));
+        assert_eq!(seen(&output), all);
+        assert!(output.has_corrections());
+
+        output.retain_streams(|stream| stream == "b");
+        assert_eq!(seen(&output), [all[0].clone(), all[2].clone()]);
+        output.retain_streams(|_| false);
+        assert!(!output.has_corrections());
+    }
+
+    #[test]
+    fn a_table_is_as_wide_as_its_widest_row_since_it_was_cleared() {
+        let mut output = output_of(&["a"]);
+        output.push_row(0, Stamp::deadline(1), [], None);
+        output.push_row(0, Stamp::deadline(2), [Value::Int(2), Value::Int(0)], None);
+        output.push_row(0, Stamp::deadline(3), [], Some(Correction::Withdraws(2)));
+        let withdrawn = (3, Value::Null, Some(Correction::Withdraws(2)));
+        assert_eq!(seen(&output), [(1, Value::Null, None), (2, Value::Int(2), None), withdrawn]);
+
+        output.clear();
+        output.push_row(0, Stamp::deadline(4), [Value::Int(4)], None);
+        assert_eq!((output.tables[0].1.columns.len(), output.has_corrections()), (1, false));
+    }
 }

@@ -1,5 +1,7 @@
 //! One result, read field by field.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Layout, Rows, Stamp};
 use crate::value::{Text, Value};
 
@@ -23,12 +25,28 @@ impl Alert {
     }
 }
 
+/// How a row amends the rows that went out before it, once an event has arrived late.
+///
+/// A number names an earlier row. Rows are counted from 1, over all the streams of a run and corrections included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Correction {
+    /// The row was missed at its own time.
+    Late,
+    /// The row takes the place of the one with this number.
+    Replaces(u64),
+    /// The row with this number should not have come. This one has its key, and null in its other fields. On an
+    /// alert's stream, [`Row::alert`] is the state that holds at present.
+    Withdraws(u64),
+}
+
 /// One result. It displays as a line of JSON.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub(super) layout: &'a Layout,
     pub(super) rows: &'a Rows,
     pub(super) row: usize,
+    pub(super) correction: Option<Correction>,
 }
 
 impl<'a> Row<'a> {
@@ -64,6 +82,11 @@ impl<'a> Row<'a> {
     pub fn alert(&self) -> Option<Alert> {
         let cell = self.cell(self.layout.alert);
         [Alert::Firing, Alert::Resolved].into_iter().find(|alert| cell.as_str() == Some(alert.as_str()))
+    }
+
+    /// How the row amends earlier ones. Events that come in time order cause no corrections.
+    pub fn correction(&self) -> Option<Correction> {
+        self.correction
     }
 
     /// The input events behind the row, if `Options::members` is on: a list of records with
