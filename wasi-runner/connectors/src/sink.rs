@@ -8,6 +8,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use eddyline_formats::RunIds;
 use eddyline_lang::StreamInfo;
 use eddyline_types::{Text, Value};
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,9 @@ pub trait Sink: Send {
     /// It pushes an outcome for each row that it has tried, in order, even if it then fails. If it returns `Ok`, at
     /// least one outcome is not pending. It must return in a bounded time.
     fn send(&mut self, rows: &[Row], outcomes: &mut Vec<Outcome>) -> Result<(), SendError>;
+
+    /// Says that no row will be a correction, as in a run on files, so nothing needs to be kept for them.
+    fn rule_out_corrections(&mut self) {}
 
     /// The first and the longest pause between failed tries. Each pause is twice the last.
     fn backoff(&self) -> RangeInclusive<Duration> {
@@ -84,43 +88,36 @@ impl SendError {
 pub struct Row {
     /// Its position among all the rows of the run, from 1.
     pub number: u64,
-    /// A JSON object that starts with `_id`. JSON cannot tell a time from text, so the positions of the members that
-    /// are times, other than `_time`, follow it, one to a line.
+    /// A JSON object that starts with `_id`, and then the marks of a correction. JSON cannot tell a time from text, so
+    /// the positions of the members that are times, other than `_time`, follow it, one to a line.
     text: String,
 }
 
 impl Row {
     const BEFORE_ID: &str = "{\"_id\":\"";
 
-    pub fn new(run: u64, number: u64, row: eddyline_types::Row<'_>) -> Row {
-        match row.to_string() {
-            object if object.contains("\"_id\":") => Row::of_fields(run, number, row.columns().collect()),
+    pub fn new(ids: &RunIds, number: u64, row: eddyline_types::Row<'_>) -> Row {
+        let (marks, mut text) = (ids.marks(number, row.correction()), String::with_capacity(160));
+        // Writing to a string cannot fail.
+        let _ = marks.write_json(row, &mut text);
+        match (text.matches('Z').nth(1), row.correction()) {
             // Every time ends in `Z`, and most rows have only `_time`.
-            object if object.matches('Z').nth(1).is_none() => Row::of_object(run, number, &object),
-            object => Row::of_object(run, number, &object).with_times(row.columns()),
+            (None, _) => Row { number, text },
+            (_, None) => Row { number, text }.with_times((1..).zip(row.columns())),
+            _ => Row { number, text }.with_times(marks.with_fields(row.columns()).into_iter().enumerate()),
         }
     }
 
-    /// `fields` is not empty. An `_id` among them would pass for the row's, so it gets another `_` in front.
-    pub fn of_fields(run: u64, number: u64, mut fields: Vec<(Text, Value)>) -> Row {
-        if let Some(place) = fields.iter().position(|(name, _)| name.as_str() == "_id") {
-            let mut free = String::from("__id");
-            while fields.iter().any(|(name, _)| name.as_str() == free) {
-                free.insert(0, '_');
-            }
-            fields[place].0 = free.as_str().into();
-        }
-        Row::of_object(run, number, &Value::Record(fields.clone().into()).to_string()).with_times(fields.into_iter())
+    /// A row that is no correction.
+    pub fn of_fields(run: u64, number: u64, fields: Vec<(Text, Value)>) -> Row {
+        let fields = RunIds::new(run).marks(number, None).with_fields(fields.into_iter());
+        Row { number, text: Value::Record(fields.clone().into()).to_string() }
+            .with_times(fields.into_iter().enumerate())
     }
 
-    fn of_object(run: u64, number: u64, object: &str) -> Row {
-        Row { number, text: format!("{}{run:016x}-{number}\",{}", Row::BEFORE_ID, &object[1..]) }
-    }
-
-    fn with_times(mut self, fields: impl Iterator<Item = (Text, Value)>) -> Row {
-        let times =
-            (1..).zip(fields).filter(|(_, (name, value))| matches!(value, Value::Time(_)) && &**name != "_time");
-        self.text.extend(times.map(|(place, _): (usize, _)| format!("\n{place}")));
+    fn with_times(mut self, members: impl Iterator<Item = (usize, (Text, Value))>) -> Row {
+        let times = members.filter(|(_, (name, value))| matches!(value, Value::Time(_)) && &**name != "_time");
+        self.text.extend(times.map(|(place, _)| format!("\n{place}")));
         self
     }
 
@@ -135,6 +132,29 @@ impl Row {
 
     pub fn id(&self) -> &str {
         self.text[Row::BEFORE_ID.len()..].split('"').next().unwrap_or_default()
+    }
+
+    /// The text from the member after `_id` on. Marks are known by standing here, before `_stream`, since a row that
+    /// version 1 has queued may have a field of the same name.
+    fn after_id(&self) -> &str {
+        self.text.split_once(',').map_or("", |(_, rest)| rest)
+    }
+
+    /// How many members after `_id` are the marks of a correction.
+    pub fn marks(&self) -> usize {
+        let is_correction = self.after_id().starts_with("\"_late\":") || self.replaces().is_some();
+        usize::from(is_correction) + usize::from(self.is_withdrawn())
+    }
+
+    /// The id of the row that this one replaces or withdraws.
+    pub fn replaces(&self) -> Option<&str> {
+        self.after_id().strip_prefix("\"_replaces\":\"")?.split('"').next()
+    }
+
+    pub fn is_withdrawn(&self) -> bool {
+        self.replaces()
+            .and(self.after_id().split_once(','))
+            .is_some_and(|(_, rest)| rest.starts_with("\"_withdrawn\":"))
     }
 
     /// What its id starts with.

@@ -9,6 +9,7 @@ use eddyline_connectors::files::{Feed, Inputs, Loaded, ReadAhead};
 use eddyline_connectors::output::RowWriter;
 use eddyline_driver::Command;
 use eddyline_engine::{Engine, Strategy};
+use eddyline_formats::RunIds;
 
 use crate::Driver;
 use crate::error::Error;
@@ -35,8 +36,12 @@ pub fn start(
         Ok::<Driver, Error>(driver)
     };
     let (mut driver, mut outcome) = (fresh(printed)?, Ok(()));
+    // Files give no corrections, so no id is printed.
+    let ids = RunIds::new(0);
     let (feed, ahead) = inputs.start_ahead(|events| {
-        outcome = driver.execute(&Command::Events(Cow::Borrowed(events)), &mut |rows, _| printed.write_emitted(rows));
+        outcome = driver.execute(&Command::Events(Cow::Borrowed(events)), &mut |rows, before| {
+            printed.write_emitted(rows, before, &ids)
+        });
         outcome.is_ok() && printed.unsent_bytes() < HELD_BYTES
     })?;
     match (ahead, outcome) {

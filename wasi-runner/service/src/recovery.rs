@@ -43,7 +43,7 @@ pub fn recover(
     let rules = Rules::compile_with(&rules, &options).map_err(|error| unusable(error.into()))?;
     let Checkpoint { engine, progress, held } = driver;
     let mut driver = Driver::resume(runtime.launch(Start::Saved(&engine)).map_err(unusable)?, &rules, progress, held);
-    let mut sinks = Sinks::open(&Store::State(folder.into()), &identity, sinks)?;
+    let mut sinks = Sinks::open(&Store::State(folder.into()), &identity, Some(sinks))?;
     for commit in commits {
         driver.run(&commit.round, &mut |rows, before| sinks.write(rows.output, before)).map_err(unusable)?;
         sinks.drop_known();
@@ -58,7 +58,7 @@ pub fn recover(
     sinks.tidy()?;
     sinks.commit()?;
     // The rows so far keep their ids. The first snapshot saves the new run before any row has it.
-    sinks.set_run(wanted.run);
+    sinks.set_run(wanted.run, driver.progress().rows);
     Ok(Recovered {
         identity: Identity { run: wanted.run, rules_name: wanted.rules_name.clone(), ..identity },
         driver,

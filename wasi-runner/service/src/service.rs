@@ -322,7 +322,7 @@ impl Service {
 }
 
 fn emit(rows: Emitted<'_>, before: u64, printed: &mut RowWriter, sinks: &mut Sinks) {
-    printed.write_emitted(rows);
+    printed.write_emitted(rows, before, sinks.ids());
     sinks.write(rows.output, before);
 }
 

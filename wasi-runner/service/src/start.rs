@@ -68,6 +68,7 @@ impl Run {
         let rules = loaded.rules.clone();
         let of_files = |files: Files| Box::new(files.for_run(kind, state.is_some().then_some(&position)));
         let is_under_way = kind == SourceKind::Files && position.has_begun();
+        let is_sorted = kind == SourceKind::Files && matches!(input, Input::Files { .. });
         let (mut reloader, mut has_printer) = (None, false);
         let (source, first): (Box<dyn Source>, _) = match (input, &config.runtime) {
             (Input::Files { inputs, .. }, &Runtime::Native { jobs: jobs @ 2.. }) if config.is_plain() => {
@@ -106,6 +107,12 @@ impl Run {
         let metrics = config.metrics.map(Metrics::listen).transpose()?;
         metrics.iter().for_each(|metrics| log::info!("metrics at http://{}/metrics", metrics.address));
         sinks.adopt(&targets, &rules)?;
+        if is_sorted {
+            sinks.rule_out_corrections();
+        }
+        if sinks.has_corrected() {
+            printed.mark_rows();
+        }
         if !has_printer {
             printed.adopt(driver.rules(), &|stream| !sinks.take(stream));
         }
@@ -145,7 +152,7 @@ impl Run {
         let Some((folder, earlier)) = folder.zip(earlier.flatten()) else {
             let driver =
                 Driver::new(config.runtime.launch(Start::Fresh(&loaded.rules, config.strategy))?, &loaded.rules);
-            let (sinks, position) = (Sinks::open(store, &identity, Vec::new())?, Position::default());
+            let (sinks, position) = (Sinks::open(store, &identity, None)?, Position::default());
             return Ok((state, false, Recovered { identity, driver, sinks, position, recorded: None }));
         };
         let recovered = recovery::recover(folder, earlier, &identity, &loaded.rules, &config.runtime)?;

@@ -10,6 +10,7 @@ use eddyline_types::wording::push_printable;
 
 use super::format::RowPrinter;
 use super::grid::Grid;
+use super::ids::Marks;
 
 #[derive(Clone)]
 pub(super) struct CsvPrinter {
@@ -27,17 +28,17 @@ impl CsvPrinter {
     /// Appends the header, the first time that it is called.
     fn write_header(&mut self, out: &mut String) {
         if !std::mem::replace(&mut self.has_header, true) {
-            write_csv_record(out, self.grid.names.iter().cloned().map(Value::Text));
+            write_csv_record(out, self.grid.headings.iter().cloned().map(Value::Text));
         }
     }
 }
 
 impl RowPrinter for CsvPrinter {
-    fn write(&mut self, output: &Output, out: &mut String) -> fmt::Result {
+    fn write(&mut self, output: &Output, marks: &[Marks], out: &mut String) -> fmt::Result {
         self.write_header(out);
         let (tables, [own_times, times]) = (output.tables(), &mut self.times);
-        if tables.iter().any(|(layout, rows)| layout.rest.is_some() && !rows.is_empty()) {
-            return self.grid.visit(output, |column, value, last| {
+        if !marks.is_empty() || tables.iter().any(|(layout, rows)| layout.rest.is_some() && !rows.is_empty()) {
+            return self.grid.visit(output, marks, |column, value, last| {
                 write_value(out, &value, times)?;
                 out.write_char(if column == last { '\n' } else { ',' })
             });

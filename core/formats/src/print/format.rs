@@ -4,10 +4,12 @@ use std::fmt;
 
 use eddyline_types::Output;
 
+use super::ids::Marks;
+
 /// Writes the rows of one run in one format.
 pub(super) trait RowPrinter: Send + Sync {
-    /// Appends rows to `out`, or holds them back.
-    fn write(&mut self, output: &Output, out: &mut String) -> fmt::Result;
+    /// Appends rows to `out`, or holds them back. There are `marks` for all of the rows or for none.
+    fn write(&mut self, output: &Output, marks: &[Marks], out: &mut String) -> fmt::Result;
 
     /// A printer that can write later rows on another thread, once any header has gone to `out`. `None` if the text of
     /// a row depends on other rows.

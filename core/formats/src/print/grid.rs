@@ -8,6 +8,8 @@ use eddyline_types::Output;
 use eddyline_types::data::Layout;
 use eddyline_types::value::{Text, Value};
 
+use super::ids::{MARKS, Marks, rename_marks};
+
 /// The column for fields that were not known when the header was printed, as a JSON object.
 const OTHER: &str = "_other";
 
@@ -17,7 +19,9 @@ type Sources = Vec<Option<usize>>;
 #[derive(Clone)]
 pub(super) struct Grid {
     /// `_stream`, `_time`, then the fields.
-    pub names: Vec<Text>,
+    names: Vec<Text>,
+    /// What the header says: the names, and after them those of any marks.
+    pub headings: Vec<Text>,
     open: bool,
     /// One for each of the output's tables, once it has had a row.
     sources: Vec<Option<(Arc<Layout>, Sources)>>,
@@ -41,7 +45,14 @@ impl Grid {
                 names.push(name);
             }
         }
-        Grid { names, open, sources: Vec::new() }
+        Grid { headings: names.clone(), names, open, sources: Vec::new() }
+    }
+
+    /// The marks go last, so that the other columns stay where a reader has found them so far.
+    pub fn with_marks(mut self) -> Grid {
+        rename_marks(&mut self.headings);
+        self.headings.extend(MARKS.map(Text::from));
+        self
     }
 
     fn sources(&self, layout: &Layout) -> Sources {
@@ -75,9 +86,15 @@ impl Grid {
     }
 
     /// Visits each cell of each row, with its column and the last column.
-    pub fn visit(&mut self, output: &Output, mut visit: impl FnMut(usize, Value, usize) -> fmt::Result) -> fmt::Result {
+    pub fn visit(
+        &mut self,
+        output: &Output,
+        marks: &[Marks],
+        mut visit: impl FnMut(usize, Value, usize) -> fmt::Result,
+    ) -> fmt::Result {
         self.follow(output);
-        let (tables, last) = (output.tables(), self.names.len() - 1);
+        let (tables, last) = (output.tables(), self.headings.len() - 1);
+        let mut marks = marks.iter();
         for ((table, row), whole) in output.positions().zip(output.rows()) {
             let (layout, rows) = &tables[table];
             visit(0, Value::Text(layout.stream.clone()), last)?;
@@ -96,6 +113,9 @@ impl Grid {
                     }
                     (None, None) => Value::Null,
                 };
+                visit(column, value, last)?;
+            }
+            for (column, value) in (self.names.len()..).zip(marks.next().into_iter().flat_map(Marks::values)) {
                 visit(column, value, last)?;
             }
         }

@@ -6,6 +6,7 @@
 mod csv;
 mod format;
 mod grid;
+mod ids;
 mod jsonl;
 mod table;
 
@@ -22,6 +23,7 @@ use csv::CsvPrinter;
 pub use csv::{write_csv_record, write_csv_text};
 use format::RowPrinter;
 use grid::Grid;
+pub use ids::{Marks, RowId, RunIds};
 use table::TablePrinter;
 
 choices! {
@@ -35,10 +37,19 @@ pub struct Printer(Box<dyn RowPrinter>);
 impl Printer {
     /// A printer with columns for only some of the output streams.
     pub fn of_streams(format: Format, rules: &Rules, keep: &dyn Fn(&str) -> bool) -> Printer {
+        Printer::of_grid(format, Grid::new(rules, keep))
+    }
+
+    /// [`Printer::of_streams`] with further columns, for [`Printer::write_marked`].
+    pub fn with_marks(format: Format, rules: &Rules, keep: &dyn Fn(&str) -> bool) -> Printer {
+        Printer::of_grid(format, Grid::new(rules, keep).with_marks())
+    }
+
+    fn of_grid(format: Format, grid: Grid) -> Printer {
         Printer(match format {
             Format::Jsonl => Box::new(JsonLines::default()),
-            Format::Csv => Box::new(CsvPrinter::new(Grid::new(rules, keep))),
-            Format::Table => Box::new(TablePrinter::new(Grid::new(rules, keep))),
+            Format::Csv => Box::new(CsvPrinter::new(grid)),
+            Format::Table => Box::new(TablePrinter::new(grid)),
         })
     }
 
@@ -48,8 +59,13 @@ impl Printer {
 
     /// Appends rows to `out`. A table holds its first rows back, to find the widths of its columns.
     pub fn write(&mut self, output: &Output, out: &mut String) {
+        self.write_marked(output, &[], out);
+    }
+
+    /// Appends rows, each with its own of the `marks`. The printer must have been made [for them](Printer::with_marks).
+    pub fn write_marked(&mut self, output: &Output, marks: &[Marks], out: &mut String) {
         // Writing to a string cannot fail.
-        let _ = self.0.write(output, out);
+        let _ = self.0.write(output, marks, out);
     }
 
     /// A printer for some of the later rows, whose text may be made on another thread. Any header goes to `out` now.

@@ -9,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::format::RowPrinter;
 use super::grid::Grid;
+use super::ids::Marks;
 
 /// Rows that are held back to find the widths.
 const MEASURED: usize = 200;
@@ -26,7 +27,7 @@ pub(super) struct TablePrinter {
 
 impl TablePrinter {
     pub fn new(grid: Grid) -> TablePrinter {
-        TablePrinter { widths: vec![0; grid.names.len()], grid, held: Vec::new(), has_header: false }
+        TablePrinter { widths: vec![0; grid.headings.len()], grid, held: Vec::new(), has_header: false }
     }
 
     fn widen(&mut self, row: &[(String, bool)]) {
@@ -51,8 +52,8 @@ impl TablePrinter {
 }
 
 impl RowPrinter for TablePrinter {
-    fn write(&mut self, output: &Output, out: &mut String) -> fmt::Result {
-        self.grid.visit(output, |_, value, _| {
+    fn write(&mut self, output: &Output, marks: &[Marks], out: &mut String) -> fmt::Result {
+        self.grid.visit(output, marks, |_, value, _| {
             let text = if value.is_null() { String::new() } else { printable(&value.to_string()).into_owned() };
             self.held.push((text, matches!(value, Value::Float(_) | Value::Int(_) | Value::Interval(_))));
             Ok(())
@@ -71,7 +72,7 @@ impl RowPrinter for TablePrinter {
             let heading = |(column, name): (usize, &eddyline_types::Text)| {
                 (printable(name).into_owned(), first().any(|row| row[column].1))
             };
-            let header: Vec<(String, bool)> = self.grid.names.iter().enumerate().map(heading).collect();
+            let header: Vec<(String, bool)> = self.grid.headings.iter().enumerate().map(heading).collect();
             first().for_each(|row| self.widen(row));
             self.print(&header, out);
         }

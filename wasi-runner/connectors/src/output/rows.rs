@@ -1,10 +1,12 @@
 //! Prints a run's rows, in large writes unless someone is waiting for them.
+//!
+//! Rows have no `_id` until the run's first correction, so that events in order print the same bytes as their file.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use eddyline_driver::Emitted;
-use eddyline_formats::{Format, Printer};
+use eddyline_formats::{Format, Marks, Printer, RunIds};
 use eddyline_lang::Rules;
 use eddyline_types::Output;
 
@@ -28,6 +30,10 @@ pub struct RowWriter {
     format: Format,
     /// `None` while no stream is printed.
     printer: Option<Printer>,
+    /// The rules that have been adopted.
+    rules: Option<Rules>,
+    /// Whether rows are printed with their ids.
+    is_marked: bool,
     /// The output streams that are not printed.
     left_out: Vec<String>,
     /// Of CSV, the header that the last rows stand under.
@@ -52,16 +58,42 @@ impl RowWriter {
 
     fn new(RowOptions { format, .. }: &RowOptions, file: OutputFile, header: Option<String>) -> RowWriter {
         let (left_out, text) = (Vec::new(), String::new());
-        RowWriter { format: *format, printer: None, left_out, header, text, file, is_synced: true }
+        RowWriter {
+            format: *format,
+            printer: None,
+            rules: None,
+            is_marked: false,
+            left_out,
+            header,
+            text,
+            file,
+            is_synced: true,
+        }
     }
 
     /// Prints these rules' streams from now on. A table starts again with a header, and so does CSV if the columns differ.
     pub fn adopt(&mut self, rules: &Rules, is_printed: &dyn Fn(&str) -> bool) {
-        self.printer.iter_mut().for_each(|printer| printer.flush(&mut self.text));
         let streams = rules.outputs().iter().map(|output| &output.name);
         self.left_out = streams.filter(|name| !is_printed(name)).cloned().collect();
+        self.rules = Some(rules.clone());
+        self.start_printer();
+    }
+
+    /// Prints every row with its `_id` from now on, as the first correction does. A run that is taken up after one
+    /// calls this before it adopts its rules.
+    pub fn mark_rows(&mut self) {
+        if !std::mem::replace(&mut self.is_marked, true) {
+            self.start_printer();
+        }
+    }
+
+    fn start_printer(&mut self) {
+        self.printer.iter_mut().for_each(|printer| printer.flush(&mut self.text));
+        let Some(rules) = &self.rules else { return };
+        let is_printed = |stream: &str| self.left_out.iter().all(|left_out| left_out != stream);
+        let printer = if self.is_marked { Printer::with_marks } else { Printer::of_streams };
         let prints_any = self.left_out.is_empty() || self.left_out.len() < rules.outputs().len();
-        self.printer = prints_any.then(|| Printer::of_streams(self.format, rules, is_printed));
+        self.printer = prints_any.then(|| printer(self.format, rules, &is_printed));
         if let (Some(printer), Format::Csv) = (&mut self.printer, self.format) {
             let mut header = String::new();
             printer.flush(&mut header);
@@ -71,28 +103,42 @@ impl RowWriter {
         }
     }
 
-    /// Prints rows into memory, where they stay until they are sent.
+    /// Prints rows into memory, where they stay until they are sent. It is for a run that has no corrections.
     pub fn write(&mut self, output: &Output) {
+        self.print(output, &[]);
+    }
+
+    /// There are `marks` for all of the rows that are printed, or for none.
+    fn print(&mut self, output: &Output, marks: &[Marks]) {
         let Some(printer) = &mut self.printer else { return };
         if self.left_out.is_empty() {
-            return printer.write(output, &mut self.text);
+            return printer.write_marked(output, marks, &mut self.text);
         }
         let mut rest = output.clone();
         rest.retain_streams(|stream| self.left_out.iter().all(|left_out| left_out != stream));
-        printer.write(&rest, &mut self.text);
+        printer.write_marked(&rest, marks, &mut self.text);
     }
 
     /// A printer for another thread, whose text goes to [`RowWriter::write_emitted`]. `None` if the format needs to see
-    /// every row, or some streams are not printed.
+    /// every row, some streams are not printed, or rows have ids.
     pub fn fork(&mut self) -> Option<Printer> {
-        self.printer.as_mut().filter(|_| self.left_out.is_empty())?.fork(&mut self.text)
+        self.printer.as_mut().filter(|_| self.left_out.is_empty() && !self.is_marked)?.fork(&mut self.text)
     }
 
-    /// [`RowWriter::write`], unless a fork has printed the rows already.
-    pub fn write_emitted(&mut self, rows: Emitted<'_>) {
-        match rows.text {
+    /// Prints rows, unless a fork has done so already. The first of them is numbered `before + 1`.
+    pub fn write_emitted(&mut self, Emitted { output, text }: Emitted<'_>, before: u64, ids: &RunIds) {
+        if output.has_corrections() {
+            self.mark_rows();
+        }
+        match text {
+            _ if self.is_marked => {
+                let rows = (before + 1..).zip(output.rows());
+                let printed = rows.filter(|(_, row)| self.left_out.iter().all(|left_out| left_out != row.stream()));
+                let marks: Vec<_> = printed.map(|(number, row)| ids.marks(number, row.correction())).collect();
+                self.print(output, &marks);
+            }
             Some(text) => self.text.push_str(text),
-            None => self.write(rows.output),
+            None => self.write(output),
         }
     }
 
@@ -102,7 +148,7 @@ impl RowWriter {
 
     /// Forgets all the rows, of which none may have been sent. Rules must then be adopted again.
     pub fn discard(&mut self) {
-        (self.printer, self.header, self.text) = (None, None, String::new());
+        (self.printer, self.rules, self.header, self.text) = (None, None, None, String::new());
     }
 
     /// Whether there is anything to send: enough for a large write, or with `all` any row at all.
@@ -132,5 +178,79 @@ impl RowWriter {
 
     pub fn finish(mut self) -> Result<(), Error> {
         self.send(true).and_then(|()| self.file.commit())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use eddyline_types::data::{Layout, Stamp};
+    use eddyline_types::{Correction, Value};
+
+    use super::*;
+
+    /// Appends to a file as one process would, and gives all its text. Each row is a round, and the stream `b` goes to
+    /// a sink.
+    fn append(options: &RowOptions, before: u64, rows: &[(usize, Option<Correction>)]) -> String {
+        let rules = Rules::compile("INSERT INTO a SELECT _late FROM r; INSERT INTO b SELECT _late FROM r;").unwrap();
+        let mut writer = RowWriter::append(options).unwrap();
+        if before > 0 {
+            writer.mark_rows();
+        }
+        writer.adopt(&rules, &|stream| stream == "a");
+        let layout = |stream: &str| Layout {
+            stream: stream.into(),
+            fields: vec![("_late".into(), Some(0))],
+            ..Layout::default()
+        };
+        for (before, &(table, correction)) in (before..).zip(rows) {
+            let mut output = Output::new(["a", "b"].map(layout).map(Arc::new));
+            let value = if matches!(correction, Some(Correction::Withdraws(_))) { Value::Null } else { Value::Int(7) };
+            output.push_row(table, Stamp::deadline(0), [value], correction);
+            writer.write_emitted(Emitted { output: &output, text: None }, before, &RunIds::new(0xf));
+        }
+        writer.finish().unwrap();
+        std::fs::read_to_string(&options.path).unwrap()
+    }
+
+    fn printed(format: Format) -> String {
+        let folder = tempfile::TempDir::new().unwrap();
+        let options = RowOptions { path: folder.path().join("rows"), format };
+        append(&options, 0, &[(0, None), (1, None), (0, Some(Correction::Late)), (1, None), (0, None)]);
+        let text = append(&options, 5, &[(0, Some(Correction::Replaces(1))), (0, Some(Correction::Withdraws(5)))]);
+        text.replace("000000000000000", "").replace("1970-01-01T00:00:00Z", "T")
+    }
+
+    #[test]
+    fn json_has_ids_from_the_first_correction_on() {
+        let want = r#"{"_stream":"a","_time":"T","_late":7}
+{"_id":"f-3","_late":true,"_stream":"a","_time":"T","__late":7}
+{"_id":"f-5","_stream":"a","_time":"T","__late":7}
+{"_id":"f-6","_replaces":"f-1","_stream":"a","_time":"T","__late":7}
+{"_id":"f-7","_replaces":"f-5","_withdrawn":true,"_stream":"a","_time":"T"}
+"#;
+        assert_eq!(printed(Format::Jsonl), want);
+    }
+
+    #[test]
+    fn csv_starts_again_with_further_columns_and_keeps_them_after_a_restart() {
+        let want = "_stream,_time,_late
+a,T,7
+_stream,_time,__late,_id,_late,_replaces,_withdrawn
+a,T,7,f-3,true,,
+a,T,7,f-5,,,
+a,T,7,f-6,,f-1,
+a,T,,f-7,,f-5,true
+";
+        assert_eq!(printed(Format::Csv), want);
+    }
+
+    #[test]
+    fn a_table_starts_again_with_further_columns() {
+        let lines: Vec<_> =
+            printed(Format::Table).lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+        let header = "_stream _time __late _id _late _replaces _withdrawn";
+        assert_eq!(lines[..5], ["_stream _time _late", "a T 7", header, "a T 7 f-3 true", "a T 7 f-5"]);
     }
 }

@@ -11,25 +11,29 @@ use serde_json::{Map, Value as Json};
 
 use super::database::quoted;
 use super::times;
+use crate::sink::Row;
 
-const ID: &str = "_id";
+pub const ID: &str = "_id";
 
 /// What every row has. A table of the user's own gets these only if it has columns for them.
 const OPTIONAL: [&str; 3] = [ID, "_stream", "_time"];
 
 /// SQLite's names for a row's number. A new table may have such a column, but none can be added to one that exists.
-const ROW_NUMBER: [&str; 3] = ["rowid", "oid", "_rowid_"];
+pub const ROW_NUMBER: [&str; 3] = ["rowid", "oid", "_rowid_"];
 
 /// A table as one transaction has found it.
 pub struct Table {
-    name: String,
+    pub name: String,
     columns: Vec<String>,
     pub has_unique_id: bool,
+    /// A view takes rows through its triggers, so SQLite counts none as inserted.
+    pub is_view: bool,
+    pub has_rowid: bool,
     /// See [`times::trimmed`].
     trimmed: HashSet<String>,
 }
 
-/// Why a row was not inserted.
+/// Why a row was not written.
 pub enum InsertError {
     /// The table cannot take any such row as it stands, or the database cannot be written.
     Table(rusqlite::Error),
@@ -63,7 +67,16 @@ impl Table {
         let unique = "SELECT count(*) > 0 FROM pragma_index_list(?) AS list WHERE list.\"unique\" AND NOT list.partial
             AND (SELECT group_concat(name) FROM pragma_index_info(list.name)) = ?";
         let has_unique_id = connection.prepare_cached(unique)?.query_row([name, ID], |row| row.get(0))?;
-        Ok(Table { name: name.into(), columns, has_unique_id, trimmed: times::trimmed(connection, name)? })
+        let kind = "SELECT type = 'view', type <> 'view' AND NOT wr FROM pragma_table_list(?) WHERE schema = 'main'";
+        let (is_view, has_rowid) = connection.prepare_cached(kind)?.query_row([name], |row| row.try_into())?;
+        Ok(Table {
+            name: name.into(),
+            columns,
+            has_unique_id,
+            is_view,
+            has_rowid,
+            trimmed: times::trimmed(connection, name)?,
+        })
     }
 
     /// Adds the columns that a stream with these fields needs, and upgrades their times.
@@ -80,21 +93,21 @@ impl Table {
         Ok(())
     }
 
-    /// `times` are the positions of the members that are times. False if the row was there already.
+    /// Inserts a row, whose JSON has these `members`. Gives the cells by column, unless the table has ignored the row.
     pub fn insert(
         &mut self,
         connection: &Connection,
-        members: &Map<String, Json>,
+        (row, members): (&Row, &Map<String, Json>),
         declared: &[FieldInfo],
-        times: &[usize],
-    ) -> Result<bool, InsertError> {
+    ) -> Result<Option<Vec<(String, Cell)>>, InsertError> {
+        let (times, marks): (Vec<_>, _) = (row.times().collect(), 1..=row.marks());
         let (mut names, mut cells, mut taken) = (Vec::new(), Vec::new(), Vec::new());
-        for (place, (name, value)) in members.iter().enumerate() {
+        for (place, (name, value)) in members.iter().enumerate().filter(|(place, _)| !marks.contains(place)) {
             let kind = declared.iter().find(|field| field.name == **name).map_or(Type::Any, |field| field.kind);
             let column = self.column_for(name, &taken);
             if self.ensure_column(connection, &column, kind)? {
                 let is_time = times.contains(&place) || kind == Type::Timestamp || name == "_time" || name == "_start";
-                names.push(quoted(&column));
+                names.push(column.to_string());
                 cells.push(match value {
                     Json::String(time) if is_time => {
                         self.pad(connection, &column).map(|()| times::padded(time))?.into()
@@ -104,11 +117,16 @@ impl Table {
             }
             taken.push(column);
         }
-        let marks = vec!["?"; names.len()].join(", ");
+        let (columns, values) = (names.iter().map(|name| quoted(name)).collect::<Vec<_>>(), vec!["?"; names.len()]);
         let again = if self.has_unique_id { " ON CONFLICT (_id) DO NOTHING" } else { "" };
-        let insert = format!("INSERT INTO {} ({}) VALUES ({marks}){again}", quoted(&self.name), names.join(", "));
-        let inserted = connection.prepare_cached(&insert)?.execute(rusqlite::params_from_iter(cells));
-        Ok(inserted.map_err(InsertError::Values)? > 0 || !self.has_unique_id)
+        let insert = format!(
+            "INSERT INTO {} ({}) VALUES ({}){again}",
+            quoted(&self.name),
+            columns.join(", "),
+            values.join(", ")
+        );
+        let inserted = connection.prepare_cached(&insert)?.execute(rusqlite::params_from_iter(&cells));
+        Ok((inserted.map_err(InsertError::Values)? > 0 || self.is_view).then(|| names.into_iter().zip(cells).collect()))
     }
 
     /// A field's own name, with `_` in front until it is free. SQLite's names ignore case, and `temp` and `Temp` are
@@ -123,7 +141,7 @@ impl Table {
         column
     }
 
-    fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         self.columns.iter().any(|column| column.eq_ignore_ascii_case(name))
     }
 

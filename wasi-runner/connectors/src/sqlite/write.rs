@@ -1,7 +1,11 @@
 //! Rows into SQLite, each exactly once.
 //!
-//! A table that is made here has a unique `_id`, so a row that comes again changes nothing. For any other table, the
-//! number of the last row is kept in a table of our own, in the same transaction as the rows.
+//! A table that is made here has a unique `_id`, so a row that comes again changes nothing. That does not hold for
+//! other tables, nor for a row that a correction has deleted. So there the number of the last row is kept in a table of
+//! our own, in the same transaction as the rows.
+//!
+//! Corrections are applied and not stored: the row that one names is deleted, and its own is inserted unless it is
+//! withdrawn. The table then holds the rows that the sorted events would have given.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -12,7 +16,8 @@ use serde_json::{Map, Value as Json};
 
 use super::database::Database;
 use super::held::Held;
-use super::table::{InsertError, Table};
+use super::places::{self, Places};
+use super::table::{ID, InsertError, Table};
 use super::version;
 use crate::Error;
 use crate::sink::{Destination, Outcome, Row, SendError, Sink, SinkId};
@@ -26,6 +31,8 @@ struct SqliteSink {
     layout: Layout,
     /// The most rows in a transaction. It is small after one has failed, so that bad rows cost time in proportion.
     batch_size: usize,
+    /// Whether it has warned of a correction whose row is missing.
+    has_warned: bool,
 }
 
 /// Which table each row goes to, and how a repeated row is recognised.
@@ -35,6 +42,27 @@ struct Layout {
     streams: Vec<StreamInfo>,
     /// Without one, no row ever comes again.
     id: Option<SinkId>,
+    may_have_corrections: bool,
+}
+
+/// What one transaction has found so far, and has still to write.
+#[derive(Default)]
+struct Written {
+    tables: HashMap<String, Table>,
+    /// The number of the last row, by [`progress_key`].
+    progress: HashMap<String, i64>,
+    /// `None` until a table without `_id` needs them.
+    places: Option<Places>,
+    /// The id of a row that a correction has named, and that is not in its table.
+    missing: Option<String>,
+}
+
+/// How much of a row is applied.
+#[derive(Clone, Copy, PartialEq)]
+enum Apply {
+    All,
+    /// The row has been refused, but the one that it replaces is wrong all the same.
+    DeletionOnly,
 }
 
 /// The key of a row's run in the progress table. A state that is restored from a backup gives old numbers to new rows,
@@ -61,8 +89,9 @@ impl From<rusqlite::Error> for TransactionError {
 impl Destination for Database {
     /// Creates the file and the streams' tables, where they are missing.
     fn open(&self, streams: Vec<StreamInfo>, id: Option<SinkId>) -> Result<Box<dyn Sink>, Error> {
-        let layout = Layout { table: self.table.clone(), streams, id };
-        let mut sink = SqliteSink { database: self.clone(), open: None, layout, batch_size: usize::MAX };
+        let layout = Layout { table: self.table.clone(), streams, id, may_have_corrections: true };
+        let mut sink =
+            SqliteSink { database: self.clone(), open: None, layout, batch_size: usize::MAX, has_warned: false };
         match sink.connect().map(drop) {
             // Another program has it locked. The first rows will try again.
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(Box::new(sink)),
@@ -88,24 +117,45 @@ impl SqliteSink {
         Ok((&mut self.open.insert(open).0, &self.layout))
     }
 
-    fn write(&mut self, rows: &[Row]) -> Result<Vec<Outcome>, TransactionError> {
+    fn write(&mut self, rows: &[Row], apply: Apply) -> Result<Vec<Outcome>, TransactionError> {
         let (connection, layout) = self.connect()?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // A newer release may have written to it since.
         version::check_and_upgrade(&transaction)?;
-        let (mut tables, mut progress, mut outcomes) = (HashMap::new(), HashMap::new(), Vec::new());
+        let (mut written, mut outcomes) = (Written::default(), Vec::new());
         for (index, row) in rows.iter().enumerate() {
             let is_new =
-                layout.insert(&transaction, row, &mut tables, &mut progress).map_err(|error| classify(index, error))?;
+                layout.apply(&transaction, row, apply, &mut written).map_err(|error| classify(index, error))?;
             outcomes.push(if is_new { Outcome::Accepted } else { Outcome::Duplicate });
         }
-        for (key, last) in progress {
+        for (key, last) in written.progress {
             transaction.execute(&format!("INSERT OR REPLACE INTO {PROGRESS} VALUES (?, ?)"), params![key, last])?;
         }
-        transaction.commit().map(|()| outcomes).map_err(|error| match error.sqlite_error_code() {
+        written.places.into_iter().try_for_each(|places| places.prune(&transaction))?;
+        transaction.commit().map_err(|error| match error.sqlite_error_code() {
             Some(ErrorCode::ConstraintViolation) => TransactionError::Deferred(error),
             _ => TransactionError::Database(error),
-        })
+        })?;
+        if let Some(id) = written.missing.filter(|_| !self.has_warned) {
+            self.has_warned = true;
+            log::warn!(
+                "{}: a correction names the row {id}, which is not there: it was refused, or has been deleted or changed. \
+                In a table without `_id`, only the last {} rows of the last {} days can be found",
+                self.database,
+                places::MOST_ROWS,
+                places::MOST_DAYS
+            );
+        }
+        Ok(outcomes)
+    }
+
+    fn refuse(&mut self, row: &Row, error: &rusqlite::Error) -> Result<Outcome, SendError> {
+        if row.replaces().is_some()
+            && let Err(TransactionError::Database(error)) = self.write(std::slice::from_ref(row), Apply::DeletionOnly)
+        {
+            return Err(SendError::down(error));
+        }
+        Ok(Outcome::Refused(error.to_string()))
     }
 }
 
@@ -114,7 +164,8 @@ fn classify(index: usize, error: InsertError) -> TransactionError {
     match error {
         // The general error is that of an expression in a trigger, a check or an index, such as malformed JSON.
         InsertError::Values(error)
-            if matches!(error.sqlite_error_code(), Some(ConstraintViolation | TooBig | TypeMismatch | Unknown)) =>
+            if matches!(error.sqlite_error_code(), Some(ConstraintViolation | TooBig | TypeMismatch | Unknown))
+                || matches!(error, rusqlite::Error::ToSqlConversionFailure(_)) =>
         {
             TransactionError::Row(index, error)
         }
@@ -132,15 +183,15 @@ impl Sink for SqliteSink {
     fn send(&mut self, rows: &[Row], outcomes: &mut Vec<Outcome>) -> Result<(), SendError> {
         loop {
             let rows = &rows[..rows.len().min(self.batch_size)];
-            match self.write(rows) {
+            match self.write(rows, Apply::All) {
                 Ok(written) => {
                     self.batch_size = self.batch_size.saturating_mul(2);
                     outcomes.extend(written);
                 }
                 Err(TransactionError::Database(error)) => return Err(SendError::down(error)),
-                Err(TransactionError::Row(0, error)) => outcomes.push(Outcome::Refused(error.to_string())),
+                Err(TransactionError::Row(0, error)) => outcomes.push(self.refuse(&rows[0], &error)?),
                 Err(TransactionError::Deferred(error)) if rows.len() == 1 => {
-                    outcomes.push(Outcome::Refused(error.to_string()))
+                    outcomes.push(self.refuse(&rows[0], &error)?)
                 }
                 Err(TransactionError::Row(index, _)) => self.batch_size = index,
                 Err(TransactionError::Deferred(_)) => self.batch_size = rows.len() / 2,
@@ -149,6 +200,10 @@ impl Sink for SqliteSink {
                 return Ok(());
             }
         }
+    }
+
+    fn rule_out_corrections(&mut self) {
+        self.layout.may_have_corrections = false;
     }
 }
 
@@ -173,14 +228,15 @@ impl Layout {
         Table::open(connection, self.table.as_deref().unwrap_or(stream), self.table.is_some(), fields)
     }
 
-    /// False if the row was there already. `progress` has the number of the last row, by [`progress_key`].
-    fn insert(
+    /// False if the row has been applied before.
+    fn apply(
         &self,
         connection: &Connection,
         row: &Row,
-        tables: &mut HashMap<String, Table>,
-        progress: &mut HashMap<String, i64>,
+        apply: Apply,
+        written: &mut Written,
     ) -> Result<bool, InsertError> {
+        let Written { tables, progress, places, missing } = written;
         let members: Map<String, Json> =
             serde_json::from_str(row.json()).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
         let stream = members.get("_stream").and_then(Json::as_str).unwrap_or_default();
@@ -189,7 +245,9 @@ impl Layout {
             Some(table) => table,
             None => tables.entry(name.into()).or_insert(self.table(connection, stream)?),
         };
-        if let Some(id) = self.id.as_ref().filter(|_| !table.has_unique_id) {
+        // A refused row must come again after a crash, since it may not be in the rejects yet.
+        let needs_progress = apply == Apply::All && (self.may_have_corrections || !table.has_unique_id);
+        if let Some(id) = self.id.as_ref().filter(|_| needs_progress) {
             let last = match progress.entry(progress_key(id, row)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(unknown) => {
@@ -202,8 +260,32 @@ impl Layout {
             }
             *last = row.number as i64;
         }
+        let places = match places {
+            _ if table.has(ID) || !self.may_have_corrections => None,
+            Some(places) => Some(places),
+            None => Some(places.insert(Places::open(connection)?)),
+        };
+        if let Some(old) = row.replaces() {
+            let is_deleted = match &places {
+                None => table.delete_by_id(connection, old),
+                Some(places) => {
+                    places.take(connection, (name, old))?.map_or(Ok(false), |place| table.delete_at(connection, place))
+                }
+            };
+            if !is_deleted.map_err(InsertError::Values)? {
+                *missing = Some(old.into());
+            }
+        }
+        if row.is_withdrawn() || apply == Apply::DeletionOnly {
+            return Ok(true);
+        }
         let declared = self.streams.iter().find(|known| known.name == stream).map_or(&[][..], |known| &known.fields);
-        table.insert(connection, &members, declared, &row.times().collect::<Vec<_>>())
+        let Some(cells) = table.insert(connection, (row, &members), declared)? else { return Ok(!table.has_unique_id) };
+        if let Some(places) = places {
+            let time = members.get("_time").and_then(Json::as_str).unwrap_or_default();
+            places.add(connection, (name, row.id()), time, cells)?;
+        }
+        Ok(true)
     }
 }
 

@@ -16,7 +16,7 @@ mod status;
 mod worker;
 
 pub use backpressure::Backpressure;
-pub use record::SinkRecord;
+pub use record::{SinkRecord, SinkRecords};
 pub use sender::{Retry, Sender};
 pub use set::Sinks;
 pub use status::SinkStatus;

@@ -1,6 +1,21 @@
-//! What a snapshot stores of a sink. It is part of the format of a state folder.
+//! What a snapshot stores of the sinks. It is part of the format of a state folder.
 
+use eddyline_formats::RunIds;
 use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SinkRecords {
+    pub(super) sinks: Vec<SinkRecord>,
+    pub(super) ids: RunIds,
+    pub(super) has_corrected: bool,
+}
+
+impl SinkRecords {
+    /// For a run whose rows have all had ids that start with `run`, and none has been a correction.
+    pub fn new(run: u64, sinks: Vec<SinkRecord>) -> SinkRecords {
+        SinkRecords { sinks, ids: RunIds::new(run), has_corrected: false }
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SinkRecord {

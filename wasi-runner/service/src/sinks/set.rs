@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 
 use eddyline_connectors::Target;
 use eddyline_connectors::sink::{Row, Sink, SinkId};
+use eddyline_formats::RunIds;
 use eddyline_lang::Rules;
 use eddyline_types::Output;
 use eddyline_types::names::same;
 use eddyline_types::wording::counted;
 
-use super::record::SinkRecord;
+use super::record::{SinkRecord, SinkRecords};
 use super::status::SinkStatus;
 use super::worker::Worker;
 use crate::disk::Queue;
@@ -44,14 +45,19 @@ impl Entry {
 pub struct Sinks {
     entries: Vec<Entry>,
     identity: Identity,
+    ids: RunIds,
+    has_corrected: bool,
     store: Store,
 }
 
 impl Sinks {
     /// Opens the queues of an earlier run's sinks, so that a replay of its journal can add rows. It changes no file.
-    pub fn open(store: &Store, identity: &Identity, earlier: Vec<SinkRecord>) -> Result<Sinks, Error> {
-        let mut entries = Sinks { entries: Vec::new(), identity: identity.clone(), store: store.clone() };
-        earlier.into_iter().try_for_each(|record| entries.add(record).map(drop))?;
+    pub fn open(store: &Store, identity: &Identity, earlier: Option<SinkRecords>) -> Result<Sinks, Error> {
+        let SinkRecords { sinks, ids, has_corrected } =
+            earlier.unwrap_or_else(|| SinkRecords::new(identity.run, Vec::new()));
+        let mut entries =
+            Sinks { entries: Vec::new(), identity: identity.clone(), ids, has_corrected, store: store.clone() };
+        sinks.into_iter().try_for_each(|record| entries.add(record).map(drop))?;
         Ok(entries)
     }
 
@@ -67,9 +73,25 @@ impl Sinks {
         self.entries.iter().map(|entry| entry.queue.last()).max().unwrap_or(0)
     }
 
-    /// What the ids of the rows start with from now on.
-    pub fn set_run(&mut self, run: u64) {
+    /// What the ids of the rows start with, after the first `rows`.
+    pub fn set_run(&mut self, run: u64, rows: u64) {
         self.identity.run = run;
+        self.ids.restart(run, rows);
+    }
+
+    /// The ids of all the run's rows, those that are printed too.
+    pub fn ids(&self) -> &RunIds {
+        &self.ids
+    }
+
+    /// Whether the run has had a correction, in this process or an earlier one.
+    pub fn has_corrected(&self) -> bool {
+        self.has_corrected
+    }
+
+    /// Tells the sinks that have been adopted that no row will be a correction.
+    pub fn rule_out_corrections(&mut self) {
+        self.entries.iter_mut().flat_map(|entry| &mut entry.sink).for_each(|sink| sink.rule_out_corrections());
     }
 
     pub fn tidy(&self) -> Result<(), Error> {
@@ -138,13 +160,14 @@ impl Sinks {
 
     /// Buffers rows until [`Sinks::commit`]. The first of them is numbered `before + 1`.
     pub fn write(&mut self, output: &Output, before: u64) {
+        self.has_corrected |= output.has_corrections();
         if self.entries.is_empty() {
             return;
         }
         for (number, row) in (before + 1..).zip(output.rows()) {
             let mut made = None;
             for entry in self.entries.iter_mut().filter(|entry| entry.takes(row.stream())) {
-                entry.pending.push(made.get_or_insert_with(|| Row::new(self.identity.run, number, row)).clone());
+                entry.pending.push(made.get_or_insert_with(|| Row::new(&self.ids, number, row)).clone());
             }
         }
     }
@@ -164,9 +187,11 @@ impl Sinks {
     }
 
     /// Syncs the queues, and returns what a snapshot stores of them.
-    pub fn records(&self) -> Result<Vec<SinkRecord>, Error> {
+    pub fn records(&self) -> Result<SinkRecords, Error> {
         let record = |entry: &Entry| Ok(SinkRecord { queued: entry.queue.sync()?, ..entry.record.clone() });
-        self.entries.iter().map(record).collect::<io::Result<_>>().map_err(|error| self.store.failure(error))
+        let sinks = self.entries.iter().map(record).collect::<io::Result<_>>();
+        let sinks = sinks.map_err(|error| self.store.failure(error))?;
+        Ok(SinkRecords { sinks, ids: self.ids.clone(), has_corrected: self.has_corrected })
     }
 
     pub fn statuses(&self) -> Vec<SinkStatus> {

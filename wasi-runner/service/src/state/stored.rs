@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::identity::Identity;
 use crate::record::Recorded;
-use crate::sinks::SinkRecord;
+use crate::sinks::SinkRecords;
 use crate::sources::Position;
 
 #[derive(Serialize, Deserialize)]
@@ -17,7 +17,7 @@ pub struct Snapshot {
     pub driver: Checkpoint,
     pub position: Position,
     pub recorded: Option<Recorded>,
-    pub sinks: Vec<SinkRecord>,
+    pub sinks: SinkRecords,
 }
 
 /// One entry of the journal.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::stored;
 use crate::identity::Identity;
 use crate::record::Recorded;
-use crate::sinks::SinkRecord;
+use crate::sinks::{SinkRecord, SinkRecords};
 use crate::sources;
 
 #[derive(Deserialize)]
@@ -58,6 +58,7 @@ impl From<Snapshot> for stored::Snapshot {
     fn from(old: Snapshot) -> stored::Snapshot {
         let Snapshot { identity, rules, options, engine, progress, held, position, recorded, sinks } = old;
         let driver = Checkpoint { engine, progress, held: held.into_values().collect() };
+        let sinks = SinkRecords::new(identity.run, sinks);
         stored::Snapshot { identity, rules, options, driver, position: position.into(), recorded, sinks }
     }
 }
