@@ -48,6 +48,7 @@ mod reader;
 mod record;
 mod report;
 mod rows;
+mod sender_clocks;
 mod settings;
 mod syntax;
 #[cfg(test)]

@@ -7,7 +7,6 @@ use std::fmt::Write;
 use std::mem;
 
 use eddyline_lang::Rules;
-use eddyline_types::time::{MINUTE, SECOND};
 use eddyline_types::value::{Json, Text, Value, write_json_string};
 use eddyline_types::wording::quoted;
 use serde::{Deserialize, Serialize};
@@ -22,17 +21,15 @@ use crate::own_time::{OwnTime, OwnTimes};
 use crate::part::Members;
 use crate::payload::{self, Row};
 use crate::report::Report;
+use crate::sender_clocks::SenderClocks;
 use crate::settings::{InputFormat, ReadLimits, Settings};
 use crate::syntax::{Setup, Source};
 use crate::text::Charset;
 
-/// How far a sender's clock may be ahead of ours. One wrong date would otherwise make every later event late.
-const MOST_AHEAD_US: i64 = MINUTE;
-
 /// Where the time of a live run comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Timing {
-    /// From the messages that have one, and from this machine between them.
+    /// From the messages that have one that can be true, and otherwise from this machine.
     #[default]
     Running,
     /// From this machine alone.
@@ -57,6 +54,8 @@ pub struct Messages {
     settings: Settings,
     timing: Timing,
     times: OwnTimes,
+    clocks: SenderClocks,
+    had_own_times: bool,
     rules: Option<Rules>,
     /// The fields of each stream, and the bare values of each stream's topics. Topics are apart, since one may have
     /// metres of water and the next millimetres of rain.
@@ -79,6 +78,8 @@ impl Messages {
             settings: settings.clone(),
             timing,
             times: OwnTimes::new(settings)?,
+            clocks: SenderClocks::new(settings),
+            had_own_times: false,
             rules: None,
             fields: BTreeMap::new(),
             totals: FieldTotals::default(),
@@ -133,8 +134,20 @@ impl Messages {
     }
 
     /// The warnings since the last call. Each comes once.
-    pub fn new_warnings(&mut self) -> &[String] {
-        &self.report.warnings[mem::replace(&mut self.warnings_told, self.report.warnings.len())..]
+    pub fn new_warnings(&mut self) -> Vec<String> {
+        let told = mem::replace(&mut self.warnings_told, self.report.warnings.len());
+        self.report.warnings[told..].iter().cloned().chain(self.clocks.take_warnings()).collect()
+    }
+
+    /// How many events have been stamped on arrival because their own time could not be true.
+    pub fn implausible(&self) -> u64 {
+        self.clocks.implausible
+    }
+
+    /// Whether every event of the last message that was read had a time of its own, true or not. The same bytes
+    /// again are then the same readings.
+    pub fn had_own_times(&self) -> bool {
+        self.had_own_times
     }
 
     /// The events of a message that has come at `now_us`, or why it has none.
@@ -151,6 +164,7 @@ impl Messages {
         let (text, mut events) = (payload::text(payload, &self.settings)?, Vec::new());
         let Messages { settings, timing, times, rules, fields, totals, report, scratch, .. } = self;
         let setup = Setup { table: decoders::TABLE, source: Source::Message(Some(now_us)), settings };
+        let mut is_zoneless = false;
         let has_rows = payload::rows(&text, setup, &mut |row| {
             let (members, is_bare) = (row.members(), matches!(row, Row::Bare(_)));
             let most = settings.limits.columns.min(MOST_FIELDS as u64);
@@ -158,7 +172,10 @@ impl Messages {
                 return Err(format!("it has more than {most} fields"));
             }
             let own = match row {
-                Row::Fields(_, own) if *timing != Timing::Arrival => own_time(times, *timing, members, own, now_us)?,
+                Row::Fields(_, own) if *timing != Timing::Arrival => {
+                    let own = times.find(members, own, now_us);
+                    own.map_err(|why| format!("{why}; `--clock arrival` ignores messages' times"))?
+                }
                 _ => None,
             };
             let named = || members.iter().find(|(name, _)| name == STREAM).and_then(|(_, part)| part.filled());
@@ -175,7 +192,8 @@ impl Messages {
             let context = Context { settings, report, scratch, line: None };
             let mut scope = Scope { totals, route: 0, stream: input, instant: &instant, context };
             let fields = write_fields(topic, members, own, row, &mut scope).map_err(|error| error.message)?;
-            let time_us = own.map_or(now_us, |(time_us, _)| time_us);
+            let time_us = own.map_or(now_us, |own| own.time_us);
+            is_zoneless |= own.is_some_and(|own| own.is_zoneless);
             events.push(Event { stream: (*stream).into(), time_us, stamped: own.is_none(), fields });
             Ok(())
         })?;
@@ -187,25 +205,11 @@ impl Messages {
         }
         // SenML's records, for one, come in any order.
         events.sort_by_key(|event| event.time_us);
-        Ok(events)
-    }
-}
-
-fn own_time(
-    times: &mut OwnTimes,
-    timing: Timing,
-    members: &Members<'_>,
-    own: usize,
-    now_us: i64,
-) -> Result<OwnTime, String> {
-    let own =
-        times.find(members, own, now_us).map_err(|why| format!("{why}; `--clock arrival` ignores messages' times"))?;
-    match own {
-        Some((time_us, _)) if timing == Timing::Running && time_us - now_us > MOST_AHEAD_US => {
-            let (time, ahead) = (Value::Time(time_us), (time_us - now_us) / SECOND);
-            Err(format!("its time, {time}, is {ahead} s ahead of this machine's; see `--zone` and `--clock`"))
+        self.had_own_times = events.iter().all(|event| !event.stamped);
+        if self.timing == Timing::Running {
+            self.clocks.correct(topic, &mut events, is_zoneless, now_us);
         }
-        own => Ok(own),
+        Ok(events)
     }
 }
 
@@ -213,7 +217,7 @@ fn own_time(
 fn write_fields(
     topic: &str,
     members: &Members<'_>,
-    own: OwnTime,
+    own: Option<OwnTime>,
     row: &mut Field,
     scope: &mut Scope<'_, '_>,
 ) -> Result<String, ReadError> {
@@ -225,7 +229,7 @@ fn write_fields(
         out.push(',');
         let _ = write_json_string(&mut out, name);
         out.push(':');
-        if let Some((time_us, _)) = own.filter(|&(_, holder)| holder == Some(place)) {
+        if let Some(OwnTime { time_us, .. }) = own.filter(|own| own.holder == Some(place)) {
             let _ = write!(out, "\"{}\",\"{TIME_FIELD}\":{}", Value::Time(time_us), Json(&(**name).into()));
             continue;
         }
@@ -244,6 +248,8 @@ fn write_fields(
 
 #[cfg(test)]
 mod tests {
+    use eddyline_types::time::SECOND;
+
     use super::*;
 
     /// 2026-01-13T10:00:00Z.
@@ -295,7 +301,7 @@ mod tests {
         assert_eq!(age(r#"{"ts":1768298395000}"#), 5);
         assert_eq!(age(r#"{"ts":1768298395,"Time":"2026-01-13T09:59:00"}"#), 60);
         assert_eq!(age(r#"{"date":"2026-01-13","time":"09:00"}"#), 3600);
-        assert_eq!(age(r#"{"time":0}"#), NOW_US / SECOND);
+        assert_eq!(age(r#"{"time":978307200}"#), NOW_US / SECOND - 978_307_200);
         assert_eq!(age(r#"{"t":21.5,"date":"2026-01-13","response_time":1768298395,"time":null}"#), 0);
         assert_eq!(read(r#"{"ts":1768298395}"#).unwrap(), r#"5 {"ts":"2026-01-13T09:59:55Z","_time_field":"ts"}"#);
     }
@@ -336,7 +342,6 @@ mod tests {
             (r#"{"a":1} x"#, "the JSON is followed by `x`"),
             (r#"{a:1}"#, "the JSON needs a key in double quotes"),
             (r#"{"time":"soon"}"#, "in `time`, `soon` is not a time"),
-            (r#"{"time":"2026-01-13T11:00:00Z"}"#, "is 3600 s ahead"),
             (&"[".repeat(100), "nests more than 64 deep"),
         ] {
             assert!(read(payload).unwrap_err().contains(reason), "{payload}: {:?}", read(payload));

@@ -12,8 +12,15 @@ use crate::part::{Member, Members, Part};
 use crate::settings::Settings;
 use crate::times::{NameRank, RECENT_US, TIME_DEPTH, TimeParser, is_clock, is_date, spells_date, split_names};
 
-/// A message's own time, and the place of the member that holds all of it.
-pub(super) type OwnTime = Option<(i64, Option<usize>)>;
+/// A message's own time.
+#[derive(Clone, Copy)]
+pub(super) struct OwnTime {
+    pub time_us: i64,
+    /// The place of the member that holds all of it.
+    pub holder: Option<usize>,
+    /// Whether it is written without an offset.
+    pub is_zoneless: bool,
+}
 
 pub(super) struct OwnTimes {
     /// What `--time` says.
@@ -29,7 +36,7 @@ impl OwnTimes {
     }
 
     /// The time of a row whose message has come at `now_us`. Its first fields are its `own`, and go before its envelope's.
-    pub fn find(&mut self, members: &Members<'_>, own: usize, now_us: i64) -> Result<OwnTime, String> {
+    pub fn find(&mut self, members: &Members<'_>, own: usize, now_us: i64) -> Result<Option<OwnTime>, String> {
         self.clock.set_now(Some(now_us));
         if let Some(names) = &self.names {
             return self.named_time(names, members);
@@ -39,17 +46,17 @@ impl OwnTimes {
         {
             return Ok(Some(time));
         }
-        Ok(self.detected_time(members)?.or_else(|| Some((self.nested_time(members, 1)?, None))))
+        Ok(self.detected_time(members)?.or_else(|| Some(OwnTime { holder: None, ..self.nested_time(members, 1)? })))
     }
 
-    fn named_time(&self, names: &str, members: &Members<'_>) -> Result<OwnTime, String> {
+    fn named_time(&self, names: &str, members: &Members<'_>) -> Result<Option<OwnTime>, String> {
         let Ok(parts) = split_names(names, |name| find(members, name.trim())) else { return Ok(None) };
         let holder = members.iter().position(|(name, _)| same(name, names));
         let texts: Option<Vec<_>> = parts.into_iter().map(Part::filled).collect();
-        texts.map(|texts| Ok((self.instant(&texts.join(" "))?, holder))).transpose()
+        texts.map(|texts| self.instant(&texts.join(" "), holder)).transpose()
     }
 
-    fn detected_time(&mut self, members: &Members<'_>) -> Result<OwnTime, String> {
+    fn detected_time(&mut self, members: &Members<'_>) -> Result<Option<OwnTime>, String> {
         if self.ranks.len() > MOST_FIELDS {
             self.ranks.clear();
         }
@@ -61,7 +68,7 @@ impl OwnTimes {
         }
         candidates.sort_by_key(|&(rank, place, _)| (std::cmp::Reverse(rank), place));
         if let Some((_, place, text)) = candidates.iter().find(|(.., text)| self.clock.fits_format(text)) {
-            return Ok(Some((self.instant(text)?, Some(*place))));
+            return self.instant(text, Some(*place)).map(Some);
         }
         candidates.retain(|&(rank, ..)| rank >= NameRank::Likely);
         for (rank, place, text) in &candidates {
@@ -72,12 +79,12 @@ impl OwnTimes {
             if (self.clock.has_format() || is_clock(text))
                 && let Some((_, _, date)) = candidates.iter().find(|(_, _, other)| is_its_date(other))
             {
-                return Ok(Some((self.instant(&format!("{date} {text}"))?, None)));
+                return self.instant(&format!("{date} {text}"), None).map(Some);
             }
             let is_day = || (is_date(text) && !text.contains(':')) || (text.len() == 8 && spells_date(text));
-            match self.instant(text) {
-                Ok(time_us) if *rank > NameRank::Likely || (RECENT_US.contains(&time_us) && !is_day()) => {
-                    return Ok(Some((time_us, Some(*place))));
+            match self.instant(text, Some(*place)) {
+                Ok(own) if *rank > NameRank::Likely || (RECENT_US.contains(&own.time_us) && !is_day()) => {
+                    return Ok(Some(own));
                 }
                 Err(why) if *rank > NameRank::Likely => {
                     return Err(format!("in {}, {why}", quoted(&members[*place].0)));
@@ -90,16 +97,18 @@ impl OwnTimes {
 
     /// A time further in, where a file's would be found. There such a name may mean anything, so what is no time of
     /// this century is passed over.
-    fn nested_time(&mut self, members: &Members<'_>, depth: usize) -> Option<i64> {
+    fn nested_time(&mut self, members: &Members<'_>, depth: usize) -> Option<OwnTime> {
         let objects = members.iter().filter(|(_, part)| part.is_object() && depth <= TIME_DEPTH);
         let objects: Vec<_> = objects.map(|(_, part)| part.members()).collect();
-        let mut own = objects.iter().filter_map(|inner| Some(self.detected_time(inner).ok()??.0));
-        let found = own.find(|time_us| RECENT_US.contains(time_us));
+        let mut own = objects.iter().filter_map(|inner| self.detected_time(inner).ok()?);
+        let found = own.find(|own| RECENT_US.contains(&own.time_us));
         found.or_else(|| objects.iter().find_map(|inner| self.nested_time(inner, depth + 1)))
     }
 
-    fn instant(&self, text: &str) -> Result<i64, String> {
-        self.clock.read_alone(text).map_err(|fault| fault.explain(text).message)
+    fn instant(&self, text: &str, holder: Option<usize>) -> Result<OwnTime, String> {
+        let (time_us, is_zoneless) =
+            self.clock.read_alone_with_zone(text).map_err(|fault| fault.explain(text).message)?;
+        Ok(OwnTime { time_us, holder, is_zoneless })
     }
 }
 

@@ -20,7 +20,7 @@ pub(super) fn heard(
         messages.read(None, "a", payload.as_ref(), 0)?.iter().for_each(|event| gatherer.add(event));
     }
     let events = listing(gatherer.batch()).iter().map(|event| event.replace(" topic=\"a\"", "")).collect();
-    Ok((events, messages.new_warnings().to_vec()))
+    Ok((events, messages.new_warnings()))
 }
 
 /// The values of `x` in some objects, with `|` between them, which a file and a broker have agreed on.

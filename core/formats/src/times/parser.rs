@@ -135,7 +135,14 @@ impl TimeParser {
 
     /// Reads a time that is in no order with others, so that nothing is carried from one to the next.
     pub fn read_alone(&self, cell: &str) -> Result<i64, TimeError> {
-        TimeParser { compact: self.unit.is_none() && spells_date(cell), ..self.clone() }.read(cell)
+        self.read_alone_with_zone(cell).map(|(instant, _)| instant)
+    }
+
+    /// [`TimeParser::read_alone`], and whether it took the zone to place the time, which has no offset of its own.
+    pub fn read_alone_with_zone(&self, cell: &str) -> Result<(i64, bool), TimeError> {
+        let compact = self.unit.is_none() && spells_date(cell);
+        let mut alone = TimeParser { compact, used_zone: false, ..self.clone() };
+        Ok((alone.read(cell)?, alone.used_zone))
     }
 
     /// Says when the file was last written, or the message came, which shows the year of times that have none.

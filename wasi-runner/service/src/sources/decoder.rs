@@ -110,7 +110,7 @@ impl Decoder {
             event.stream = only.name.as_str().into();
         }
         // A bare `21.5` that comes again cannot be told from a new reading of 21.5.
-        let is_unique = message.id.is_some() || events.iter().all(|event| !event.stamped);
+        let is_unique = message.id.is_some() || self.messages.had_own_times();
         let is_known = (is_unique || self.takes_retained) && self.repeats.is_known(fingerprint(source.key, message));
         if is_known && (message.retained || (message.redelivered && is_unique)) {
             self.skipped.repeats += 1;

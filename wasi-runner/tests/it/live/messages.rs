@@ -18,18 +18,18 @@ fn payloads_become_events_and_bad_ones_rejects_on_both_runtimes() {
         let mut run =
             Running::subscribed(&shell, &format!("run r.ccl reading={url} --rejects bad --runtime {runtime}"));
         publish(&broker, "sensors/cellar", &[r#"{"time":"2026-01-13T10:00:00Z","temp":4.5}"#, r#"{"temp":"#]);
-        publish(&broker, "sensors/door", &["open", r#"[{"temp":1},{"temp":2}]"#, r#"{"time":"8000-01-01 00:00"}"#]);
-        let rows = run.prints(4);
-        assert_eq!(cells(&rows, "sensor x"), ["cellar 4.5", "door open", "door 1", "door 2"]);
+        publish(
+            &broker,
+            "sensors/door",
+            &["open", r#"[{"temp":1},{"temp":2}]"#, r#"{"time":"8000-01-01 00:00","temp":3}"#],
+        );
+        let rows = run.prints(5);
+        assert_eq!(cells(&rows, "sensor x"), ["cellar 4.5", "door open", "door 1", "door 2", "door 3"]);
         assert!(rows[0]["_time"] == "2026-01-13T10:00:00Z" && rows[1]["_time"].as_str() > Some("2026-02"), "{rows:?}");
         run.says("ahead of this machine's");
-        run.stop().exits(0, "4 events, 4 rows, 2 rejected, 1 retained");
+        run.stop().exits(0, "5 events, 5 rows").exits(0, "1 rejected, 1 retained");
     }
-    assert_eq!(
-        cells(&json_lines(&shell.read("bad")), "topic text")[..3].join("; "),
-        [r#"sensors/cellar {"temp":"#, r#"sensors/door {"time":"8000-01-01 00:00"}"#, r#"sensors/cellar {"temp":"#]
-            .join("; ")
-    );
+    assert_eq!(cells(&json_lines(&shell.read("bad")), "topic text"), [r#"sensors/cellar {"temp":"#; 2]);
 
     let mut run = Running::subscribed(&shell, &format!("run r.ccl {} --retained --strict", mqtt(&broker, "sensors/+")));
     assert_eq!(cells(&run.prints(1), "sensor x"), ["old 1"]);

@@ -1,0 +1,255 @@
+//! Senders whose clocks are wrong. A time that cannot be true is replaced by the message's arrival, so that it costs no
+//! reading, and the user is told once which sender it is and what may cure it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+
+use eddyline_types::time::{DAY, HOUR, MINUTE, SECOND};
+use eddyline_types::value::Value;
+use eddyline_types::wording::quoted;
+
+use crate::event::Event;
+use crate::settings::Settings;
+
+/// 2001-01-01. A clock that has not been set starts in 1970, 1980 or 2000, or counts from the device's start.
+const EARLIEST_US: i64 = 978_307_200 * SECOND;
+
+/// How far a sender's clock may be ahead of ours.
+const MOST_AHEAD_US: i64 = MINUTE;
+
+/// Times in one message that lie further apart than this are from different clocks, such as a device's before and
+/// after it was set.
+const SAME_CLOCK_US: i64 = 30 * DAY;
+
+/// How near to a zone's offset a clock must be for the zone to be suspected.
+const NEAR_US: i64 = 2 * MINUTE;
+
+/// How many messages must be behind by the same hours for that to count as steady.
+const STEADY_MESSAGES: u32 = 3;
+
+/// Topics may be ever new, so only this many are warned of, and this many watched for being steadily behind.
+const MOST_NAMED: usize = 100;
+const MOST_WATCHED: usize = 20_000;
+
+/// A sender's unbroken run of messages that are about the same whole hours behind.
+struct Behind {
+    hours: i64,
+    messages: u32,
+    /// The first of them: when it came, and by how much it was behind.
+    came_us: i64,
+    by_us: i64,
+}
+
+pub(super) struct SenderClocks {
+    earliest_us: i64,
+    /// How many events have been stamped on arrival in place of their own time.
+    pub implausible: u64,
+    /// Both are by the quoted topic, which is of a bounded length.
+    named: BTreeSet<String>,
+    behind: BTreeMap<String, Behind>,
+    warnings: Vec<String>,
+}
+
+impl SenderClocks {
+    pub fn new(settings: &Settings) -> SenderClocks {
+        // `--not-before` rejects what is before it, and vouches for the rest.
+        let earliest_us = if settings.not_before.is_some() { i64::MIN } else { EARLIEST_US };
+        SenderClocks {
+            earliest_us,
+            implausible: 0,
+            named: BTreeSet::new(),
+            behind: BTreeMap::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        mem::take(&mut self.warnings)
+    }
+
+    /// Judges the events of a message that has come at `now_us`. They are in time order, before and after.
+    /// `is_zoneless` says that their times were written without an offset.
+    pub fn correct(&mut self, topic: &str, events: &mut [Event], is_zoneless: bool, now_us: i64) {
+        let plausible = self.earliest_us..=now_us.saturating_add(MOST_AHEAD_US);
+        if events.iter().all(|event| event.stamped || plausible.contains(&event.time_us)) {
+            if let Some(newest) = events.iter().rfind(|event| is_zoneless && !event.stamped) {
+                self.watch(topic, now_us - newest.time_us, now_us);
+            }
+            return;
+        }
+        let mut timed: Vec<_> = events.iter_mut().filter(|event| !event.stamped).collect();
+        for same_clock in timed.chunk_by_mut(|earlier, later| later.time_us - earlier.time_us <= SAME_CLOCK_US) {
+            let Some(wrong) = same_clock.iter().rfind(|event| !plausible.contains(&event.time_us)) else { continue };
+            self.warn(topic, || diagnosis(wrong.time_us, is_zoneless, now_us));
+            // The newest lands on the arrival, and the others keep their distance from it.
+            let shift_us = same_clock.last().map_or(0, |newest| now_us - newest.time_us);
+            for event in same_clock {
+                (event.time_us, event.stamped) = (event.time_us + shift_us, true);
+                self.implausible += 1;
+            }
+        }
+        events.sort_by_key(|event| event.time_us);
+    }
+
+    /// Looks for local time west of UTC. Such times may as well be true, so they are kept.
+    fn watch(&mut self, topic: &str, by_us: i64, now_us: i64) {
+        let hours = whole(by_us, HOUR).filter(|hours| (1..=24).contains(hours));
+        if hours.is_none() && self.behind.is_empty() {
+            return;
+        }
+        let sender = quoted(topic);
+        let Some(hours) = hours else { return drop(self.behind.remove(&sender)) };
+        if self.behind.len() >= MOST_WATCHED {
+            self.behind.clear();
+        }
+        let first = || Behind { hours, messages: 0, came_us: now_us, by_us };
+        let run = self.behind.entry(sender).or_insert_with(first);
+        if run.hours != hours {
+            *run = first();
+        }
+        run.messages = run.messages.saturating_add(1);
+        // A backlog passes through whole hours too, but its times do not keep pace with this machine's.
+        let keeps_pace = 2 * (by_us - run.by_us).abs() < now_us - run.came_us;
+        if run.messages >= STEADY_MESSAGES && keeps_pace {
+            self.warn(topic, || {
+                format!("has times that are steadily {hours} h behind this machine's, and they are kept; {ZONE_CURE}")
+            });
+        }
+    }
+
+    fn warn(&mut self, topic: &str, what: impl FnOnce() -> String) {
+        if self.named.len() > MOST_NAMED || !self.named.insert(quoted(topic)) {
+            return;
+        }
+        self.warnings.push(match self.named.len() > MOST_NAMED {
+            true => format!("more than {MOST_NAMED} senders have wrong clocks, and the others are not named"),
+            false => format!("the sender on {} {}", quoted(topic), what()),
+        });
+    }
+}
+
+const ZONE_CURE: &str = "they have no offset, so if they are local times, name their zone with `--zone`";
+
+/// The multiple of `unit_us` that a span is near to, if any.
+fn whole(span_us: i64, unit_us: i64) -> Option<i64> {
+    let count = (span_us + unit_us / 2).div_euclid(unit_us);
+    ((span_us - count * unit_us).abs() <= NEAR_US).then_some(count)
+}
+
+/// What is wrong with a time, and the likely cure.
+fn diagnosis(time_us: i64, is_zoneless: bool, now_us: i64) -> String {
+    let ahead_us = time_us - now_us;
+    let is_offset = whole(ahead_us, 15 * MINUTE).is_some_and(|quarters| (1..=24 * 4).contains(&quarters));
+    let fault = match ahead_us > MOST_AHEAD_US {
+        true => format!("is {} s ahead of this machine's", ahead_us / SECOND),
+        false => "is before 2001".into(),
+    };
+    let cure = match is_zoneless && is_offset {
+        true => ZONE_CURE,
+        false => "set its clock, as with NTP, or add `--clock events` if it is a simulation",
+    };
+    format!(
+        "gave the time {}, which {fault}. Such times are replaced by those of arrival; {cure}",
+        Value::Time(time_us)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Messages, Timing};
+
+    /// 2026-01-13T10:00:00Z.
+    const NOW_US: i64 = 1_768_298_400 * SECOND;
+
+    fn running() -> Messages {
+        Messages::new(&Settings::default(), Timing::Running).unwrap()
+    }
+
+    /// For each of the `times` of one message, the seconds until now and whether it is stamped.
+    fn ages(messages: &mut Messages, topic: &str, times: &[&str]) -> Vec<(i64, bool)> {
+        let objects: Vec<_> = times.iter().map(|time| format!(r#"{{"time":"{time}"}}"#)).collect();
+        let events = messages.read(None, topic, format!("[{}]", objects.join(",")).as_bytes(), NOW_US).unwrap();
+        events.iter().map(|event| ((NOW_US - event.time_us) / SECOND, event.stamped)).collect()
+    }
+
+    #[test]
+    fn a_time_that_cannot_be_true_is_stamped_counted_and_warned_of_once() {
+        for (time, cure) in [
+            ("0", "NTP"),
+            ("86400", "NTP"),
+            ("1980-01-06T00:00:10Z", "NTP"),
+            ("2000-12-31 23:59:59", "NTP"),
+            ("2026-01-13T10:01:01Z", "NTP"),
+            ("2026-01-13T11:00:00Z", "NTP"),
+            ("2026-01-13T11:07:00", "NTP"),
+            ("2026-01-13T10:59:58", "`--zone`"),
+            ("2026-01-13 15:45:20", "`--zone`"),
+        ] {
+            let mut messages = running();
+            for _ in 0..2 {
+                assert_eq!(ages(&mut messages, "a/b", &[time]), [(0, true)], "{time}");
+            }
+            let warnings = messages.new_warnings();
+            assert!(matches!(&warnings[..], [only] if only.contains("`a/b`") && only.contains(cure)), "{warnings:?}");
+            assert_eq!((messages.implausible(), messages.had_own_times()), (2, true));
+        }
+        let mut messages = running();
+        assert_eq!(ages(&mut messages, "a", &["2026-01-13T10:01:00Z"]), [(-60, false)]);
+        assert!(!ages(&mut messages, "a", &["2001-01-01T00:00:00Z"])[0].1);
+        assert_eq!((messages.implausible(), messages.new_warnings().len()), (0, 0));
+    }
+
+    #[test]
+    fn the_field_keeps_what_it_said() {
+        let events = running().read(None, "a", br#"{"time":5}"#, NOW_US).unwrap();
+        assert!(events[0].fields.contains(r#""time":"1970-01-01T00:00:05Z""#), "{events:?}");
+    }
+
+    #[test]
+    fn the_events_of_one_clock_keep_their_spacing() {
+        let ages = |times: &[&str]| ages(&mut running(), "a", times);
+        assert_eq!(ages(&["30", "10", "25"]), [(20, true), (5, true), (0, true)]);
+        assert_eq!(ages(&["2026-01-13T09:59:00Z", "2026-01-13T10:05:00Z"]), [(360, true), (0, true)]);
+        let mixed = ["10", "17", "2026-01-13T09:59:57Z", "2099-01-01T00:00:00Z"];
+        assert_eq!(ages(&mixed), [(7, true), (3, false), (0, true), (0, true)]);
+    }
+
+    #[test]
+    fn flags_can_vouch_for_times() {
+        let mut simulated = Messages::new(&Settings::default(), Timing::Events).unwrap();
+        assert_eq!(ages(&mut simulated, "a", &["0"]), [(NOW_US / SECOND, false)]);
+        let settings = Settings { not_before: Some("1970-01-01".into()), ..Settings::default() };
+        assert_eq!(
+            ages(&mut Messages::new(&settings, Timing::Running).unwrap(), "a", &["0"]),
+            [(NOW_US / SECOND, false)]
+        );
+    }
+
+    #[test]
+    fn a_sender_that_is_steadily_hours_behind_keeps_its_times_and_is_warned_of() {
+        // The messages come `pause_us` apart, with times that are 10 s apart.
+        let warnings = |suffix: &str, pause_us: i64| {
+            let mut messages = running();
+            for step in 0..6 {
+                let payload = format!(r#"{{"time":"2026-01-13T05:00:{step}0{suffix}"}}"#);
+                let events = messages.read(None, "west", payload.as_bytes(), NOW_US + step * pause_us).unwrap();
+                assert_eq!((events[0].time_us, events[0].stamped), (NOW_US - 5 * HOUR + step * 10 * SECOND, false));
+            }
+            messages.new_warnings()
+        };
+        let steady = warnings("", 10 * SECOND);
+        assert!(
+            matches!(&steady[..], [only] if only.contains("5 h behind") && only.contains("`--zone`")),
+            "{steady:?}"
+        );
+        assert_eq!((warnings("Z", 10 * SECOND), warnings("", 1000)), (vec![], vec![]));
+    }
+
+    #[test]
+    fn ever_new_topics_give_a_bounded_number_of_warnings() {
+        let mut messages = running();
+        (0..300).for_each(|topic| _ = ages(&mut messages, &topic.to_string(), &["0"]));
+        assert_eq!((messages.implausible(), messages.new_warnings().len()), (300, MOST_NAMED + 1));
+    }
+}
