@@ -30,6 +30,7 @@ pub struct Progress {
 /// A driver and its engine between two rounds. It is part of the format of a state folder.
 #[derive(Serialize, Deserialize)]
 pub struct Checkpoint {
+    #[serde(with = "serde_bytes")]
     pub engine: Vec<u8>,
     pub progress: Progress,
     /// The messages that wait for the watermark, in order.

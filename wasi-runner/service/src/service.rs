@@ -151,7 +151,8 @@ impl Service {
         }
         self.driver.recording().into_iter().for_each(|recording| _ = recording.catch_up());
         self.commit(Round::default(), true)?;
-        self.save().map(|()| ended)
+        self.save()?;
+        self.state.iter_mut().try_for_each(State::wait).map(|()| ended)
     }
 
     fn run_round(&mut self, round: Round<'static>) -> Result<(), Error> {
@@ -211,12 +212,12 @@ impl Service {
             state.commit(&Commit { round, position: self.source.position(false), recorded }, sync)?;
         }
         self.sinks.commit()?;
-        if self.state.as_ref().is_some_and(State::wants_snapshot) { self.save() } else { Ok(()) }
+        if self.state.as_mut().map_or(Ok(false), State::wants_snapshot)? { self.save() } else { Ok(()) }
     }
 
     fn save(&mut self) -> Result<(), Error> {
         let Some(state) = &mut self.state else { return Ok(()) };
-        state.save(&Snapshot {
+        state.save(Snapshot {
             identity: self.identity.clone(),
             rules: self.driver.rules().text().into(),
             options: self.driver.rules().options().clone(),

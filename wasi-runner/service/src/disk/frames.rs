@@ -9,15 +9,20 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-const HEAD: usize = 8;
+pub const HEAD: usize = 8;
 const TAIL: usize = 8;
 
 pub fn encode(value: &impl Serialize, seed: u64) -> io::Result<Vec<u8>> {
     let mut frame = postcard::to_extend(value, vec![0; HEAD]).map_err(io::Error::other)?;
-    let length = u32::try_from(frame.len() - HEAD).map_err(|_| io::Error::other("it is larger than 4 GiB"))?;
-    frame[..HEAD].copy_from_slice(&head(length, seed));
+    let head = head_of(frame.len() - HEAD, seed)?;
+    frame[..HEAD].copy_from_slice(&head);
     frame.extend(xxh3_64_with_seed(&frame[HEAD..], seed).to_le_bytes());
     Ok(frame)
+}
+
+/// What goes before a value of this many bytes.
+pub fn head_of(bytes: usize, seed: u64) -> io::Result<[u8; HEAD]> {
+    u32::try_from(bytes).map(|length| head(length, seed)).map_err(|_| io::Error::other("it is larger than 4 GiB"))
 }
 
 fn head(length: u32, seed: u64) -> [u8; HEAD] {

@@ -1,4 +1,4 @@
-//! The writing end of the journal: a write-ahead log of numbered entries, which each snapshot empties.
+//! The writing end of the journal: a write-ahead log of numbered entries, which starts again at each snapshot.
 //!
 //! With a sync for each entry of 1 to 5,000 rows, a tuned SQLite writes 1.3 to 2.4 times as much to the device, which
 //! may be a gateway's flash card. That wear is the reason not to use it, and speed is none: SQLite takes 0.9 to 1.9
@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use eddyline_connectors::output::private;
 use serde::Serialize;
 
+use super::folder::sync_folder;
 use super::frames;
 use super::mark::Mark;
 
@@ -38,6 +39,16 @@ impl Journal {
         self.file.write_all(&frame)?;
         self.bytes += frame.len() as u64;
         if sync { self.file.sync_data().and_then(|()| self.synced.write(number + 1)) } else { Ok(()) }
+    }
+
+    /// Goes on in a new file at `path`, which must not exist. The old one is synced first, so that a power cut leaves
+    /// no gap between the two.
+    pub fn go_on_in(&mut self, path: &Path) -> io::Result<()> {
+        self.file.sync_data()?;
+        let next = private::open(path, File::options().append(true).create_new(true))?;
+        path.parent().into_iter().try_for_each(sync_folder)?;
+        (self.file, self.bytes) = (next, 0);
+        Ok(())
     }
 
     pub fn bytes(&self) -> u64 {

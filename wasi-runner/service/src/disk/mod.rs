@@ -5,6 +5,7 @@
 mod folder;
 pub(crate) mod frames;
 mod journal;
+pub(crate) mod large_frame;
 mod mark;
 mod queue;
 

@@ -2,13 +2,22 @@
 //!
 //! Opening it only reads, so a folder that is refused is as it was. Whatever a killed run left half-written is cleared
 //! away by the first snapshot.
+//!
+//! A snapshot may be large, so a thread writes it while the run goes on. The folder has every round after each step:
+//!
+//! 1. The loop turns to a second journal, `journal.new`. Readers take the two as one.
+//! 2. The thread writes `snapshot.new`, and renames it to `snapshot`. Readers pass over the rounds that are in it.
+//! 3. It renames `journal.new` to `journal`, which drops those rounds. The loop's open file stays valid.
 
 mod stored;
+#[cfg(test)]
+mod tests;
 mod v1;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use eddyline_connectors::output::private;
 use eddyline_types::version::Format;
@@ -16,16 +25,16 @@ use serde::de::DeserializeOwned;
 
 pub use self::stored::{Commit, Snapshot};
 use crate::disk::frames::{self, Damage};
-use crate::disk::{Journal, Mark, QUEUE_PREFIX, sync_folder};
+use crate::disk::{Journal, Mark, QUEUE_PREFIX, large_frame, sync_folder};
 use crate::error::Error;
-use crate::layout::{DRAFT, JOURNAL, LOCK, SNAPSHOT, SPOOLED, SYNCED, refusal};
+use crate::layout::{DRAFT, JOURNAL, LOCK, NEXT_JOURNAL, SNAPSHOT, SPOOLED, SYNCED, refusal};
 
 const MAGIC: &[u8] = b"Eddyline state\n";
 
 /// Of all the files in the folder. The checkpoint inside the snapshot has a version of its own.
 const STATE: Format = Format { name: "state", version: 2 };
 
-/// The journal grows to this, or to the size of the snapshot, so that snapshots at most double what is written.
+/// The journal grows to this, or to twice the snapshot, so that snapshots add at most half to what is written.
 const JOURNAL_BYTES: u64 = 4 << 20;
 
 /// What an earlier run has left.
@@ -43,12 +52,15 @@ pub struct State {
     /// How many rounds there have been. A crash may leave some in the journal that are in the snapshot too.
     rounds: u64,
     snapshot_bytes: u64,
+    /// The thread that is writing a snapshot. It gives the snapshot's size.
+    writer: Option<JoinHandle<io::Result<u64>>>,
 }
 
 impl State {
     /// Whether a file of this name in the folder is, or may become, one of the state's own.
     pub fn owns(name: &str) -> bool {
-        [LOCK, SNAPSHOT, DRAFT, JOURNAL, SYNCED, SPOOLED].contains(&name) || name.starts_with(QUEUE_PREFIX)
+        [LOCK, SNAPSHOT, DRAFT, JOURNAL, NEXT_JOURNAL, SYNCED, SPOOLED].contains(&name)
+            || name.starts_with(QUEUE_PREFIX)
     }
 
     pub fn open(folder: &Path) -> Result<(State, Option<Earlier>), Error> {
@@ -68,7 +80,8 @@ impl State {
         })?;
         let (rounds, earlier) = read(folder)?.unzip();
         let rounds = rounds.unwrap_or(0);
-        let state = State { folder: folder.into(), _lock: lock, journal: None, rounds, snapshot_bytes: 0 };
+        let state =
+            State { folder: folder.into(), _lock: lock, journal: None, rounds, snapshot_bytes: 0, writer: None };
         Ok((state, earlier))
     }
 
@@ -84,30 +97,54 @@ impl State {
         Ok(())
     }
 
-    pub fn wants_snapshot(&self) -> bool {
-        self.journal.as_ref().is_some_and(|journal| journal.bytes() > JOURNAL_BYTES.max(self.snapshot_bytes))
+    /// Whether the journal is long enough for another snapshot. It fails if the last one could not be written.
+    pub fn wants_snapshot(&mut self) -> Result<bool, Error> {
+        if self.writer.as_ref().is_some_and(|writer| !writer.is_finished()) {
+            return Ok(false);
+        }
+        self.wait()?;
+        Ok(self.journal.as_ref().is_some_and(|journal| journal.bytes() > JOURNAL_BYTES.max(2 * self.snapshot_bytes)))
     }
 
-    /// Puts a snapshot in place of the last one, and empties the journal.
-    pub fn save(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
-        let mut save = || {
-            if self.journal.is_none() {
-                self.close_off()?;
-            }
-            let mut journal =
-                Journal::open(&self.folder.join(JOURNAL), self.folder.join(SYNCED), snapshot.identity.session)?;
-            let frame = frames::encode(&(self.rounds, snapshot), 0)?;
-            let mut draft =
-                private::open(&self.folder.join(DRAFT), File::options().write(true).create(true).truncate(true))?;
-            [MAGIC, &STATE.version.to_le_bytes(), &frame].into_iter().try_for_each(|part| draft.write_all(part))?;
-            draft.sync_all()?;
-            fs::rename(self.folder.join(DRAFT), self.folder.join(SNAPSHOT))?;
-            sync_folder(&self.folder)?;
-            journal.clear()?;
-            (self.journal, self.snapshot_bytes) = (Some(journal), frame.len() as u64);
-            Ok(())
+    /// Puts a snapshot of the rounds so far in place of the last one, and drops them from the journal. The first is on
+    /// the disk when this returns, and later ones after [`State::wait`].
+    pub fn save(&mut self, snapshot: Snapshot) -> Result<(), Error> {
+        self.wait()?;
+        let Some(journal) = &mut self.journal else {
+            return self.save_first(snapshot).map_err(|error| self.failure(error));
         };
-        save().map_err(|error| self.failure(error))
+        let (folder, rounds) = (self.folder.clone(), self.rounds);
+        let writer = journal.go_on_in(&folder.join(NEXT_JOURNAL)).and_then(|()| {
+            thread::Builder::new().name("snapshot".into()).spawn(move || {
+                let bytes = write_snapshot(&folder, rounds, snapshot)?;
+                rename(&folder, NEXT_JOURNAL, JOURNAL).map(|()| bytes)
+            })
+        });
+        self.writer = Some(writer.map_err(|error| self.failure(error))?);
+        Ok(())
+    }
+
+    /// Waits until any snapshot that is being written is on the disk.
+    pub fn wait(&mut self) -> Result<(), Error> {
+        let Some(writer) = self.writer.take() else { return Ok(()) };
+        let written = writer.join().unwrap_or_else(|_| Err(io::Error::other("the thread that wrote it has failed")));
+        self.snapshot_bytes = written.map_err(|error| self.failure(error))?;
+        Ok(())
+    }
+
+    /// No round may follow what a killed run has left in the journals, so they are cleared before this returns.
+    fn save_first(&mut self, snapshot: Snapshot) -> io::Result<()> {
+        self.close_off()?;
+        let mut journal =
+            Journal::open(&self.folder.join(JOURNAL), self.folder.join(SYNCED), snapshot.identity.session)?;
+        self.snapshot_bytes = write_snapshot(&self.folder, self.rounds, snapshot)?;
+        if fs::exists(self.folder.join(NEXT_JOURNAL))? {
+            fs::remove_file(self.folder.join(NEXT_JOURNAL))?;
+            sync_folder(&self.folder)?;
+        }
+        journal.clear()?;
+        self.journal = Some(journal);
+        Ok(())
     }
 
     /// A folder that the user or an earlier release made may be open to all.
@@ -125,6 +162,25 @@ impl State {
     fn failure(&self, error: io::Error) -> Error {
         Error::io(format!("cannot write the state in {}", self.folder.display()), error)
     }
+}
+
+impl Drop for State {
+    /// The lock must outlast the writing.
+    fn drop(&mut self) {
+        let _ = self.wait();
+    }
+}
+
+/// Puts a snapshot of the first `rounds` in place of the last one, and gives its size.
+fn write_snapshot(folder: &Path, rounds: u64, snapshot: Snapshot) -> io::Result<u64> {
+    let mut draft = private::open(&folder.join(DRAFT), File::options().write(true).create(true).truncate(true))?;
+    draft.write_all(&[MAGIC, &STATE.version.to_le_bytes()].concat())?;
+    let bytes = large_frame::write(&draft, &(rounds, snapshot), 0)?;
+    rename(folder, DRAFT, SNAPSHOT).map(|()| bytes)
+}
+
+fn rename(folder: &Path, from: &str, to: &str) -> io::Result<()> {
+    fs::rename(folder.join(from), folder.join(to)).and_then(|()| sync_folder(folder))
 }
 
 fn damaged(folder: &Path, file: &str) -> Error {
@@ -147,7 +203,9 @@ fn read(folder: &Path) -> Result<Option<(u64, Earlier)>, Error> {
     let version = u32::from_le_bytes(*version);
     STATE.check(version).map_err(|why| refusal(folder, format!("cannot be used: {why}")))?;
     let decode = if version == 1 { decode::<v1::Snapshot, v1::Commit> } else { decode::<Snapshot, Commit> };
-    let (rounds, earlier) = decode(snapshot, journal.as_deref()).map_err(|file| damaged(folder, file))?;
+    let (journal, next) = (journal.ok_or_else(|| damaged(folder, JOURNAL))?, bytes(NEXT_JOURNAL)?.unwrap_or_default());
+    let (rounds, earlier) =
+        decode(snapshot, [(JOURNAL, &journal), (NEXT_JOURNAL, &next)]).map_err(|file| damaged(folder, file))?;
     let synced = Mark::new(folder.join(SYNCED), earlier.snapshot.identity.session).read();
     match synced.map_err(|_| damaged(folder, SYNCED))? > rounds {
         true => Err(cut_short(folder)),
@@ -161,7 +219,7 @@ pub fn cut_short(folder: &Path) -> Error {
 }
 
 /// The number of rounds in all, and what they hold. The error is the name of the file that is damaged.
-fn decode<S, C>(mut snapshot: &[u8], journal: Option<&[u8]>) -> Result<(u64, Earlier), &'static str>
+fn decode<S, C>(mut snapshot: &[u8], journals: [(&'static str, &[u8]); 2]) -> Result<(u64, Earlier), &'static str>
 where
     S: DeserializeOwned + Into<Snapshot>,
     C: DeserializeOwned + Into<Commit>,
@@ -169,12 +227,14 @@ where
     let whole = frames::take::<(u64, S)>(&mut snapshot, 0).ok().flatten().filter(|_| snapshot.is_empty());
     let (first, snapshot) = whole.ok_or(SNAPSHOT)?;
     let snapshot: Snapshot = snapshot.into();
-    let (seed, mut rest, mut commits) = (snapshot.identity.session, journal.ok_or(JOURNAL)?, Vec::new());
-    // The number is read alone first, since a round from before the snapshot may be of an older version.
-    while let (mut frame, Some(number)) = (rest, frames::take::<u64>(&mut rest, seed).map_err(|Damage| JOURNAL)?) {
-        if number >= first {
-            let commit = frames::take::<(u64, C)>(&mut frame, seed).ok().flatten();
-            commits.push(commit.filter(|_| number - first == commits.len() as u64).ok_or(JOURNAL)?.1.into());
+    let (seed, mut commits) = (snapshot.identity.session, Vec::new());
+    for (name, mut rest) in journals {
+        // The number is read alone first, since a round from before the snapshot may be of an older version.
+        while let (mut frame, Some(number)) = (rest, frames::take::<u64>(&mut rest, seed).map_err(|Damage| name)?) {
+            if number >= first {
+                let commit = frames::take::<(u64, C)>(&mut frame, seed).ok().flatten();
+                commits.push(commit.filter(|_| number - first == commits.len() as u64).ok_or(name)?.1.into());
+            }
         }
     }
     Ok((first + commits.len() as u64, Earlier { snapshot, commits }))
