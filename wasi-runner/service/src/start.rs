@@ -173,7 +173,9 @@ fn open_history(
 ) -> Result<Option<History>, Error> {
     let rejects = config.data.rejects.clone().or_else(|| config.state_rejects());
     let data = Data { arguments, rejects, ..config.data.clone() };
-    (!data.arguments.is_empty()).then(|| History::open(data, rules, position.history)).transpose()
+    (!data.arguments.is_empty())
+        .then(|| History::open(data, rules, position.history, position.known_files.clone()))
+        .transpose()
 }
 
 fn start_recording(driver: &mut Driver, recorder: &Recorder) {

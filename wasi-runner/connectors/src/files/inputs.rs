@@ -9,6 +9,7 @@ use eddyline_types::Batch;
 use super::binding::{self, Binding, names, warn_unfed};
 use super::data::{Data, add_rows};
 use super::events::{Chain, Events, Next, Opener};
+use super::growth::{self, Growth, KnownFiles};
 use super::merge::{Merge, MergeInput};
 use super::read_log::{ReadLog, Tally};
 use super::rules_file::{RulesFile, Stream, tell_warnings};
@@ -152,9 +153,24 @@ impl Inputs {
 
     /// Opens the events, once the tables are read.
     pub fn start(mut self) -> Result<Feed, Error> {
-        let surveys = self.sources.iter().map(|source| source.survey(&self.settings, &mut self.log));
-        let surveys = surveys.collect::<Result<_, _>>()?;
+        let surveys = self.survey()?;
         self.open_events(surveys)
+    }
+
+    /// [`Inputs::start`] for a run that has read the `known` files up to `reached_us`. The feed has all the events, and
+    /// only the bad rows that are new are counted and kept.
+    pub fn start_again(mut self, known: &KnownFiles, reached_us: Option<i64>) -> Result<(Feed, Growth), Error> {
+        let surveys = self.survey()?;
+        // Beside a broker, only an empty file is taken for a pipe.
+        let files = self.sources.iter_mut().zip(&surveys).filter(|(source, _)| source.pipe.is_none());
+        let files = files.map(|(source, survey)| (source, &survey.settings)).collect();
+        let growth = growth::compare(files, &self.rules, (known, reached_us), &mut self.log)?;
+        self.log.ignores_rejects = true;
+        Ok((self.open_events(surveys)?, growth))
+    }
+
+    fn survey(&mut self) -> Result<Vec<Survey>, Error> {
+        self.sources.iter().map(|source| source.survey(&self.settings, &mut self.log)).collect()
     }
 
     fn open_events(self, surveys: Vec<Survey>) -> Result<Feed, Error> {

@@ -11,6 +11,7 @@
 mod binding;
 mod data;
 mod events;
+mod growth;
 mod inputs;
 mod merge;
 mod origin;
@@ -25,6 +26,7 @@ mod source;
 pub use binding::{Binding, listed, names, warn_unfed};
 pub use data::Data;
 pub use events::Next;
+pub use growth::{Growth, KnownFiles};
 pub use inputs::{Feed, Inputs, ReadAhead, Unnamed};
 pub use origin::Origin;
 pub use pass::Pass;

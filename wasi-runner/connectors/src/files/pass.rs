@@ -118,7 +118,7 @@ impl Pass {
     }
 
     /// Reads on until there are new events or rejects, which the reader then holds.
-    fn step(&mut self) -> Result<Next, Error> {
+    pub(super) fn step(&mut self) -> Result<Next, Error> {
         loop {
             match self.reader.read().map_err(|error| self.failure(&error))? {
                 Progress::Rows => return Ok(Next::Events),

@@ -25,6 +25,8 @@ pub struct ReadLog {
     /// How far out of order the events may be.
     pub max_delay_us: i64,
     rejected_percent: u64,
+    /// Set once an earlier pass has dealt with the bad rows.
+    pub ignores_rejects: bool,
     readings: BTreeSet<String>,
     warnings: BTreeSet<String>,
     pub tally: Tally,
@@ -50,6 +52,7 @@ impl ReadLog {
             added_to: None,
             max_delay_us: 0,
             rejected_percent: limits.rejected_percent,
+            ignores_rejects: false,
             readings: BTreeSet::new(),
             warnings: BTreeSet::new(),
             tally: Tally::default(),
@@ -77,6 +80,9 @@ impl ReadLog {
     }
 
     pub fn reject(&mut self, name: &str, rejects: &[Reject]) -> Result<(), Error> {
+        if self.ignores_rejects {
+            return Ok(());
+        }
         if let Some(path) = self.added_to.take_if(|_| !rejects.is_empty()) {
             self.file = Some(OutputFile::append(&path, true)?);
         }

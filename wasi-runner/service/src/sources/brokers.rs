@@ -323,6 +323,7 @@ impl Source for Brokers {
             sources: (whole || self.have_records_changed).then(|| self.records.clone()),
             conventions: self.decoder.save_conventions(whole),
             history: self.history.as_ref().and_then(|history| history.position),
+            known_files: self.history.as_mut().and_then(|history| history.save_known(whole)),
         }
     }
 

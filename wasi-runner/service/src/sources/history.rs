@@ -1,6 +1,6 @@
 //! Files of events beside brokers. Their events are taken as the watermark of the messages reaches them.
 
-use eddyline_connectors::files::{Data, Feed, Inputs, Next, Tally};
+use eddyline_connectors::files::{Data, Feed, Growth, Inputs, KnownFiles, Next, Tally};
 use eddyline_driver::Command;
 use eddyline_lang::Rules;
 use eddyline_types::Value;
@@ -22,6 +22,10 @@ pub struct History {
     pub position: Option<(i64, u64)>,
     /// The same for the events that this pass over the files has come to. It is behind after a restart.
     passed: Option<(i64, u64)>,
+    /// What the files held when they were opened. Until `growth` has been taken, it is what they held the time before.
+    known: KnownFiles,
+    is_known_saved: bool,
+    growth: Option<Growth>,
     /// Events that were new, and behind the clock of a saved state.
     late: u64,
     tally: Tally,
@@ -38,15 +42,42 @@ pub enum Stop {
 }
 
 impl History {
-    pub fn open(data: Data, rules: &Rules, position: Option<(i64, u64)>) -> Result<History, Error> {
-        let (feed, rules) = (Some(Inputs::beside_brokers(rules, &data)?.start()?), rules.clone());
-        Ok(History { data, rules, feed, left: 0, position, passed: None, late: 0, tally: Tally::default() })
+    pub fn open(
+        data: Data,
+        rules: &Rules,
+        position: Option<(i64, u64)>,
+        known: Option<KnownFiles>,
+    ) -> Result<History, Error> {
+        let (known, reached_us) = (known.unwrap_or_default(), position.map(|(time_us, _)| time_us));
+        let (feed, growth) = Inputs::beside_brokers(rules, &data)?.start_again(&known, reached_us)?;
+        let (known, growth) = if growth.early.is_empty() { (growth.known, None) } else { (known, Some(growth)) };
+        let (feed, rules, tally) = (Some(feed), rules.clone(), Tally::default());
+        Ok(History {
+            data,
+            rules,
+            feed,
+            left: 0,
+            position,
+            passed: None,
+            known,
+            is_known_saved: false,
+            growth,
+            late: 0,
+            tally,
+        })
+    }
+
+    /// What the files held, if `all` is wanted or it has changed since the last call.
+    pub fn save_known(&mut self, all: bool) -> Option<KnownFiles> {
+        (!std::mem::replace(&mut self.is_known_saved, true) || all).then(|| self.known.clone())
     }
 
     /// Reads the rest with the fields of other rules.
     pub fn follow(&mut self, rules: &Rules) -> Result<(), Error> {
         if self.feed.is_some() && self.rules.inputs() != rules.inputs() {
-            *self = History::open(self.data.clone(), rules, self.position)?;
+            self.end(None)?;
+            let next = History::open(self.data.clone(), rules, self.position, Some(self.known.clone()))?;
+            *self = History { tally: std::mem::take(&mut self.tally), ..next };
         }
         Ok(())
     }
@@ -58,6 +89,7 @@ impl History {
         clock_us: Option<i64>,
         commands: &mut Vec<Command<'static>>,
     ) -> Result<Stop, Error> {
+        self.take_early(clock_us, commands);
         let mut bytes = 0;
         while let Some(feed) = self.feed.as_mut().filter(|_| bytes < ROUND_BYTES) {
             if self.left == 0 {
@@ -88,6 +120,19 @@ impl History {
         Ok(if self.feed.is_some() { Stop::Behind } else { Stop::Ended })
     }
 
+    /// Adds the events that were appended to the files with times that `position` has passed. They go in the round that
+    /// saves the files' new lengths, so they are taken once.
+    fn take_early(&mut self, clock_us: Option<i64>, commands: &mut Vec<Command<'static>>) {
+        let Some(Growth { known, early }) = self.growth.take() else { return };
+        (self.known, self.is_known_saved) = (known, false);
+        if let Some((last_us, count)) = &mut self.position {
+            *count += early.times().iter().filter(|time_us| *time_us == last_us).count() as u64;
+        }
+        let late = early.times().partition_point(|&time_us| Some(time_us) < clock_us);
+        self.late += late as u64;
+        commands.extend((late < early.len()).then(|| Command::events(early.slice(late..early.len()))));
+    }
+
     /// The totals of what has been read.
     pub fn close(mut self) -> Result<Tally, Error> {
         if self.feed.is_some() {
@@ -97,8 +142,11 @@ impl History {
     }
 
     fn end(&mut self, clock_us: Option<i64>) -> Result<(), Error> {
+        // A reload of the rules opens the files again, and what was lost before it still counts.
+        let Tally { rejected, late, .. } = self.tally;
         self.tally = self.feed.take().map(Feed::finish).transpose()?.unwrap_or_default();
-        self.tally.late += self.late;
+        self.tally.rejected += rejected;
+        self.tally.late += late + self.late;
         if let Some(clock_us) = clock_us.filter(|_| self.late > 0) {
             let (events, clock) = (counted(self.late, "event"), Value::Time(clock_us));
             log::warn!(
@@ -106,5 +154,93 @@ impl History {
             );
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use eddyline_types::time::SECOND;
+    use tempfile::TempDir;
+
+    use super::*;
+
+    /// A folder of logs, and what a state would keep between starts.
+    struct Logs {
+        folder: TempDir,
+        position: Option<(i64, u64)>,
+        known: Option<KnownFiles>,
+    }
+
+    impl Logs {
+        fn new() -> Logs {
+            Logs { folder: TempDir::new().unwrap(), position: None, known: None }
+        }
+
+        /// Runs on files with these names and times. Gives the times that are taken, and the counts of late and bad rows.
+        fn run(&mut self, files: &[(&str, &str)], until_s: i64) -> (Vec<i64>, u64, u64) {
+            let path = |name: &str| self.folder.path().join(name);
+            for (name, times) in files {
+                let rows: String = times.split(' ').map(|time| format!("{time},1\n")).collect();
+                fs::write(path(name), format!("_time,x\n{rows}")).unwrap();
+            }
+            let arguments = files.iter().map(|(name, _)| path(name)).collect();
+            let data = Data { arguments, rejects: Some(path("rejects")), ..Data::default() };
+            let rules = Rules::compile("SELECT x FROM r;").unwrap();
+            let (mut history, mut commands) =
+                (History::open(data, &rules, self.position, self.known.take()).unwrap(), Vec::new());
+            while history.take(until_s * SECOND, None, &mut commands).unwrap() == Stop::Behind {}
+            (self.position, self.known) = (history.position, history.save_known(false));
+            let times = commands.iter().flat_map(|command| match command {
+                Command::Events(events) => events.times().iter().map(|time_us| time_us / SECOND),
+                _ => unreachable!("files give only events"),
+            });
+            let tally = history.close().unwrap();
+            (times.collect(), tally.late, tally.rejected)
+        }
+    }
+
+    #[test]
+    fn an_event_that_is_appended_with_an_earlier_time_is_taken_once() {
+        let mut logs = Logs::new();
+        assert_eq!(logs.run(&[("a", "10 20 50"), ("b", "30")], 40), (vec![10, 20, 30], 0, 0));
+        let grown = [("a", "10 20 50 30 15 60"), ("b", "30 5"), ("new", "12")];
+        assert_eq!(logs.run(&grown, 99), (vec![5, 12, 15, 30, 50, 60], 0, 0));
+        assert_eq!(logs.run(&grown, 99), (vec![], 0, 0));
+    }
+
+    #[test]
+    fn logs_may_rotate_and_the_oldest_may_go() {
+        let mut logs = Logs::new();
+        logs.run(&[("log.1", "1 2"), ("log", "10 20")], 99);
+        assert_eq!(logs.run(&[("log.1", "10 20 15"), ("log", "18 30")], 99), (vec![15, 18, 30], 0, 0));
+    }
+
+    #[test]
+    fn files_with_the_same_times_are_told_apart_by_name() {
+        let mut logs = Logs::new();
+        logs.run(&[("a", "1 2 3"), ("b", "1")], 99);
+        assert_eq!(logs.run(&[("b", "1 2 3"), ("a", "1 2 3")], 99), (vec![2, 3], 0, 0));
+    }
+
+    #[test]
+    fn the_old_times_of_a_rewritten_file_are_counted_once_and_not_taken_again() {
+        let mut logs = Logs::new();
+        logs.run(&[("a", "10 20 30")], 99);
+        assert_eq!(logs.run(&[("a", "20 25 30 40")], 99), (vec![40], 3, 0));
+        assert_eq!(logs.run(&[("a", "20 25 30 40")], 99), (vec![], 0, 0));
+    }
+
+    #[test]
+    fn a_bad_row_is_kept_once() {
+        let mut logs = Logs::new();
+        assert_eq!(logs.run(&[("a", "1 2 3 4 5 6 7 8 bad 9")], 0).2, 1);
+        assert_eq!(logs.run(&[("a", "1 2 3 4 5 6 7 8 bad 9")], 99).2, 0);
+        assert_eq!(logs.run(&[("a.1", "1 2 3 4 5 6 7 8 bad 9 worse 10 11 12")], 99), (vec![10, 11, 12], 0, 1));
+        let kept = fs::read_to_string(logs.folder.path().join("rejects")).unwrap();
+        assert!(
+            matches!(kept.lines().collect::<Vec<_>>()[..], [one, two] if one.contains("bad") && two.contains("worse"))
+        );
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use eddyline_connectors::files::Tally;
+use eddyline_connectors::files::{KnownFiles, Tally};
 use eddyline_driver::Round;
 use eddyline_formats::FieldConvention;
 use eddyline_types::Batch;
@@ -75,6 +75,8 @@ pub struct Position {
     pub conventions: Option<Vec<FieldConvention>>,
     /// Of files beside brokers: the time of the last event that has been taken, and how many have been at that time.
     pub history: Option<(i64, u64)>,
+    /// What those files held, if that has changed.
+    pub known_files: Option<KnownFiles>,
 }
 
 impl Position {
@@ -86,6 +88,7 @@ impl Position {
         (self.consumed, self.newest, self.history) = (later.consumed, later.newest, later.history);
         self.fingerprints.extend(later.fingerprints);
         self.sources = later.sources.or(self.sources.take());
+        self.known_files = later.known_files.or(self.known_files.take());
         self.conventions = later.conventions.or(self.conventions.take());
     }
 }
