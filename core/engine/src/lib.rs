@@ -11,7 +11,7 @@ mod strategy;
 
 use eddyline_snapshot as snapshot;
 
-pub use engine::{Engine, KeyState, QueryStats, Split, Stats};
+pub use engine::{Engine, KeyState, QueryStats, Split, Stats, section};
 pub use error::Error;
 pub use strategy::Strategy;
 

@@ -21,9 +21,15 @@ pub struct Rules(Arc<Inner>);
 
 #[derive(Debug)]
 struct Inner {
+    plan: Plan,
+    source: Arc<Source>,
+}
+
+/// What the sections of some rules have in common.
+#[derive(Debug)]
+struct Source {
     text: String,
     options: Options,
-    plan: Plan,
     interface: Interface,
 }
 
@@ -61,7 +67,14 @@ impl Rules {
     #[doc(hidden)]
     pub fn build_in(zone: Zone, text: &str, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
         let (plan, interface) = compile::compile(text, options, purpose, zone)?;
-        Ok(Rules(Arc::new(Inner { text: text.into(), options: options.clone(), plan, interface })))
+        let source = Arc::new(Source { text: text.into(), options: options.clone(), interface });
+        Ok(Rules(Arc::new(Inner { plan, source })))
+    }
+
+    /// Rules that describe themselves as these do, and run another plan.
+    #[doc(hidden)]
+    pub fn with_plan(&self, plan: Plan) -> Rules {
+        Rules(Arc::new(Inner { plan, source: self.0.source.clone() }))
     }
 
     #[doc(hidden)]
@@ -71,41 +84,41 @@ impl Rules {
 
     /// The text that was compiled.
     pub fn text(&self) -> &str {
-        &self.0.text
+        &self.0.source.text
     }
 
     /// The options that it was compiled with.
     pub fn options(&self) -> &Options {
-        &self.0.options
+        &self.0.source.options
     }
 
     /// The streams that no query writes, with the fields that the rules read or declare.
     pub fn inputs(&self) -> &[StreamInfo] {
-        &self.0.interface.inputs
+        &self.0.source.interface.inputs
     }
 
     /// The tables to load before the first event.
     pub fn tables(&self) -> &[StreamInfo] {
-        &self.0.interface.tables
+        &self.0.source.interface.tables
     }
 
     /// The streams whose rows come out, with their fields as they print after `_stream` and `_time`.
     pub fn outputs(&self) -> &[StreamInfo] {
-        &self.0.interface.outputs
+        &self.0.source.interface.outputs
     }
 
     /// The parameters, as declared.
     pub fn parameters(&self) -> &[Parameter] {
-        &self.0.interface.parameters
+        &self.0.source.interface.parameters
     }
 
     /// The queries, in the order that they run.
     pub fn queries(&self) -> &[QueryInfo] {
-        &self.0.interface.queries
+        &self.0.source.interface.queries
     }
 
     /// Warnings about what is allowed but probably a mistake, such as state that grows without bound.
     pub fn warnings(&self) -> &[Diagnostic] {
-        &self.0.interface.warnings
+        &self.0.source.interface.warnings
     }
 }

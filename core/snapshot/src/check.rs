@@ -6,7 +6,7 @@
 use eddyline_types::time::{LONGEST, RANGE};
 
 use super::accumulator::Accumulator;
-use super::checkpoint::{Checkpoint, Operator, Table};
+use super::checkpoint::{Checkpoint, Table};
 use super::layout::Layout;
 use super::operators::{HeldRows, PatternKey, State, WindowGroup};
 use super::values::{Column, Values};
@@ -30,7 +30,14 @@ impl Checkpoint {
             return false;
         }
         let operators = queries.iter_mut().flat_map(|query| &mut query.operators);
-        operators.chain(named_windows.iter_mut().map(|(_, rows)| rows)).all(|operator| clock.fits(operator))
+        operators.chain(named_windows.iter_mut().map(|(_, rows)| rows)).all(|it| clock.fits(&it.layout, &mut it.state))
+    }
+}
+
+impl State {
+    /// Whether it has the shape of a layout, and the times of an engine whose clock is at `now`.
+    pub fn is_well_formed(&mut self, layout: &Layout, now: i64) -> bool {
+        RANGE.contains(&now) && Clock { now, latest: now }.fits(layout, self)
     }
 }
 
@@ -86,7 +93,7 @@ impl Clock {
         due.is_none_or(|due| (self.now..=self.latest + 2 * LONGEST).contains(&due))
     }
 
-    fn fits(self, Operator { layout, state }: &mut Operator) -> bool {
+    fn fits(self, layout: &Layout, state: &mut State) -> bool {
         let has_keys = state.keys_mut().all(|key| key.len() == layout.key.len());
         has_keys
             && match state {

@@ -125,6 +125,14 @@ impl State {
         State::Rows(if let Keys::All = keys { sides() } else { Vec::new() })
     }
 
+    /// Whether it knows nothing. One that refers to another query's has nothing of its own.
+    pub fn is_empty(&self) -> bool {
+        by_key!(self, _variant(entries) => entries.is_empty(), other => match other {
+            State::Rows(sides) => sides.iter().all(|side| side.times.is_empty()),
+            _ => true,
+        })
+    }
+
     pub(super) fn keys_mut(&mut self) -> Box<dyn Iterator<Item = &mut Values> + '_> {
         by_key!(self, _variant(entries) => Box::new(entries.iter_mut().map(|(key, _)| key)), _ => Box::new([].into_iter()))
     }
@@ -159,6 +167,8 @@ impl State {
 #[derive(Clone, Copy)]
 pub enum Keys<'a> {
     All,
-    /// Those that have one of these distinct values in the field that the rules split by.
+    /// All the keys, without the rows that belong to none.
+    AllKeyed,
+    /// Those that have one of these distinct values in the key that the rules split by.
     Only(&'a [Value]),
 }

@@ -340,21 +340,23 @@ fn joins() {
 
 #[test]
 fn named_windows_and_state_machines() {
-    check_generated(200, |dice| {
-        // The cap keeps a machine that doubles its rows small.
-        let keep = format!("{} KEEP 6 ROWS", sliding(dice));
-        let mut rules = format!("CREATE WINDOW w SCHEMA (k ANY, j INTEGER, x ANY, y FLOAT) {keep};\n");
-        for _ in 0..1 + dice.below(2) {
-            rules += "INSERT INTO w ";
-            rules += &match dice.below(4) {
-                0 => query(dice, "r", false),
-                1 => "SELECT * FROM s WHERE k NOT IN (SELECT k FROM w);\n".into(),
-                2 => "SELECT r.k, r.j, coalesce(w.x, 0) + 1 AS x, r.y FROM r LEFT JOIN w ON w.k = r.k AND w.j = r.j;\n"
-                    .into(),
-                _ => join(dice, &["r", "w", "w"]),
-            };
-        }
-        rules += &if dice.one_in(3) { join(dice, &["s", "w"]) } else { query(dice, "w", true) };
-        case(dice, rules, &["r", "r", "s"])
-    });
+    check_generated(200, state_machines);
+}
+
+pub fn state_machines(dice: &mut Dice) -> Case {
+    // The cap keeps a machine that doubles its rows small.
+    let keep = format!("{} KEEP 6 ROWS", sliding(dice));
+    let mut rules = format!("CREATE WINDOW w SCHEMA (k ANY, j INTEGER, x ANY, y FLOAT) {keep};\n");
+    for _ in 0..1 + dice.below(2) {
+        rules += "INSERT INTO w ";
+        rules += &match dice.below(4) {
+            0 => query(dice, "r", false),
+            1 => "SELECT * FROM s WHERE k NOT IN (SELECT k FROM w);\n".into(),
+            2 => "SELECT r.k, r.j, coalesce(w.x, 0) + 1 AS x, r.y FROM r LEFT JOIN w ON w.k = r.k AND w.j = r.j;\n"
+                .into(),
+            _ => join(dice, &["r", "w", "w"]),
+        };
+    }
+    rules += &if dice.one_in(3) { join(dice, &["s", "w"]) } else { query(dice, "w", true) };
+    case(dice, rules, &["r", "r", "s"])
 }

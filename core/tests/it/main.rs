@@ -15,5 +15,6 @@ mod patterns;
 mod recipes;
 mod results;
 mod saved_state;
+mod sections;
 mod simulation;
 mod usage;

@@ -17,7 +17,7 @@ fn splitting(dice: &mut Dice, draw: fn(&mut Dice) -> Case) -> Case {
 }
 
 /// One query, a chain of two, or several that share a window.
-fn windows(dice: &mut Dice) -> Case {
+pub fn windows(dice: &mut Dice) -> Case {
     let mut by_key = |from: &str| {
         let mut queries = std::iter::repeat_with(|| generated::query(dice, from, false));
         queries.find(|query| query.contains("GROUP BY k")).unwrap()
@@ -35,7 +35,7 @@ fn windows(dice: &mut Dice) -> Case {
     generated::case(dice, rules, &["r", "r", "r", "other"])
 }
 
-fn matches(dice: &mut Dice) -> Case {
+pub fn matches(dice: &mut Dice) -> Case {
     let streams = patterns::streams(dice);
     let ((head, tail), policy) = (patterns::query(dice, streams), dice.pick(&patterns::POLICIES));
     // Rows at a deadline can be merged only by a key that they show.
@@ -44,7 +44,7 @@ fn matches(dice: &mut Dice) -> Case {
     patterns::case(dice, rules, streams)
 }
 
-fn joins(dice: &mut Dice) -> Case {
+pub fn joins(dice: &mut Dice) -> Case {
     let rules = generated::join(dice, &["r", "s", "s", "t"]);
     generated::case(dice, rules, &["r", "s"])
 }
@@ -137,7 +137,7 @@ fn batch_of(events: &Batch, rows: std::ops::Range<usize>, shift_us: i64) -> Batc
     batch
 }
 
-fn started(run: &Run, strategy: Strategy) -> Engine {
+pub fn started(run: &Run, strategy: Strategy) -> Engine {
     let mut engine = Engine::new(&run.rules, strategy);
     run.tables.iter().for_each(|(name, table)| engine.load_table(name, table).unwrap());
     engine

@@ -169,7 +169,7 @@ fn restore_named_windows(graph: &mut Graph, saved: Vec<(Text, Operator)>, now: i
     Ok(())
 }
 
-fn save_position(position: Stamp) -> (i64, Step) {
+pub(super) fn save_position(position: Stamp) -> (i64, Step) {
     let step = match position.event_number() {
         Some(_) => Step::Event,
         None if position.is_deadline() => Step::Deadlines,
@@ -178,7 +178,7 @@ fn save_position(position: Stamp) -> (i64, Step) {
     (position.time, step)
 }
 
-fn restore_position((time, step): (i64, Step), events: u64) -> Stamp {
+pub(super) fn restore_position((time, step): (i64, Step), events: u64) -> Stamp {
     match step {
         Step::Deadlines => Stamp::deadline(time),
         Step::Event => Stamp::event(time, events),

@@ -1,7 +1,7 @@
 //! The running plan: each query's operators, and one pass over them all.
 
 use eddyline_lang::Rules;
-use eddyline_lang::plan::{Feed, Plan, Producer};
+use eddyline_lang::plan::{Feed, Plan, Producer, StreamKind};
 use eddyline_types::data::{Column, Rows, Stamp};
 use eddyline_types::{Batch, Output};
 
@@ -111,6 +111,19 @@ impl Graph {
     ) -> Result<(), Error> {
         let entered = self.router.read_table(table, batch, now, &self.rules);
         self.supply(table, Produced::Entered(&entered, &batch.columns), is_wanted, now)
+    }
+
+    /// [`Graph::load_table`] for each of these tables that the rules have.
+    pub fn load_tables(
+        &mut self,
+        tables: &[(String, Batch)],
+        is_wanted: &dyn Fn(usize) -> bool,
+        now: Stamp,
+    ) -> Result<(), Error> {
+        tables.iter().try_for_each(|(name, batch)| match self.rules.plan().stream(name, StreamKind::Table) {
+            Some(table) => self.load_table(table, batch, is_wanted, now),
+            None => Ok(()),
+        })
     }
 
     /// Takes a table's rows away from every query.

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 
 use eddyline_lang::Rules;
+pub(super) use eddyline_lang::plan::split::KeyParts;
 use eddyline_types::value::Value;
 
 use super::graph::Graph;
@@ -20,11 +21,8 @@ use crate::state::Keys;
 /// By query, the state of each of its [operators](crate::snapshot::Query::operators).
 pub(super) type QueryStates = Vec<Vec<State>>;
 
-/// For each state in [`QueryStates`], which part of its key the rules split by, if it has a key.
-pub(super) type KeyParts = [Vec<Option<usize>>];
-
 /// The query under which the state of this one's first operator is listed.
-fn holder(states: &[Vec<State>], query: usize) -> usize {
+pub(super) fn holder(states: &[Vec<State>], query: usize) -> usize {
     if let Some(State::SameAs(other)) = states[query].first() { *other } else { query }
 }
 
@@ -93,13 +91,12 @@ impl Graph {
     /// Gets every operator ready for [`Keys::Only`].
     pub fn index(&mut self, parts: &KeyParts) {
         for shared in &mut self.shared {
-            parts[shared.leader][0].into_iter().for_each(|part| persistent_mut(&mut *shared.window).index(part));
+            persistent_mut(&mut *shared.window).index(&parts[shared.leader][0]);
         }
         for (position, (node, query)) in self.nodes.iter_mut().zip(&self.rules.plan().queries).enumerate() {
             let parts = &parts[position][self.slots[position].is_some().into()..];
-            for (operator, part) in node.persistent_mut(query).zip(parts) {
-                part.iter().for_each(|&part| operator.index(part));
-            }
+            let keyed = node.persistent_mut(query).zip(parts).filter(|(_, parts)| !parts.is_empty());
+            keyed.for_each(|(operator, parts)| operator.index(parts));
         }
     }
 
@@ -151,7 +148,7 @@ pub(super) fn divide(
     let mut shares = vec![vec![Vec::new(); states.len()]; count];
     for (query, (states, parts)) in states.into_iter().zip(parts).enumerate() {
         for (state, part) in states.into_iter().zip(parts) {
-            let divided = state.divide(count, |key| part.map_or(0, |part| owner(&key[part])));
+            let divided = state.divide(count, |key| part.first().map_or(0, |&part| owner(&key[part])));
             shares.iter_mut().zip(divided).for_each(|(share, state)| share[query].push(state));
         }
     }

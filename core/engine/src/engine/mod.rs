@@ -22,6 +22,7 @@ mod observe;
 mod part;
 mod persistent;
 mod router;
+pub mod section;
 mod shared;
 mod sharing;
 mod split;
@@ -65,6 +66,8 @@ pub struct Engine {
     progress: Progress,
     /// The rows of each table as they were given, for queries that are added later.
     tables: Vec<(String, Batch)>,
+    /// Whether no query will be added, so that a table which none reads need not be kept.
+    has_fixed_rules: bool,
     /// For [`Engine::push_event`].
     single: Single,
     /// For putting the output in order.
@@ -100,6 +103,7 @@ impl Engine {
             graph,
             progress: Progress::default(),
             tables: Vec::new(),
+            has_fixed_rules: false,
             single: Single::default(),
             counts: Vec::new(),
         }
@@ -129,6 +133,9 @@ impl Engine {
     /// Adds rows to a table. Their times are ignored, and they trigger no query.
     pub fn load_table(&mut self, name: &str, rows: &Batch) -> Result<(), Error> {
         let table = self.table(name)?;
+        if self.has_fixed_rules && !self.rules().plan().reads(table) {
+            return Ok(());
+        }
         self.tables.push((name.into(), rows.clone()));
         self.guarded(|engine| engine.graph.load_table(table, rows, &|_| true, engine.now()))
     }
@@ -138,6 +145,18 @@ impl Engine {
         self.graph.drop_rows(self.table(name)?, self.now());
         self.tables.retain(|(other, _)| !eddyline_types::names::same(other, name));
         self.load_table(name, rows)
+    }
+
+    /// The rows of each table as they were given. A table that was loaded in several calls is listed for each.
+    #[doc(hidden)]
+    pub fn tables(&self) -> &[(String, Batch)] {
+        &self.tables
+    }
+
+    /// [`Stats::events`] alone, which is cheap.
+    #[doc(hidden)]
+    pub fn events(&self) -> u64 {
+        self.progress.events
     }
 
     fn table(&self, name: &str) -> Result<usize, Error> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use eddyline_lang::Rules;
 use eddyline_lang::plan::split::Splitting;
-use eddyline_lang::plan::{Operation, Query};
 use eddyline_types::Output;
 
 use super::Engine;
@@ -32,11 +31,7 @@ impl Split {
     /// `None` unless the rules split by key.
     pub fn of(rules: &Rules) -> Option<Split> {
         let splitting = rules.plan().splitting()?;
-        let of_query = |(query, parts): (&Query, &Vec<Option<usize>>)| {
-            let stages = query.stages.iter().zip(parts).filter(|(it, _)| !matches!(it.operation, Operation::Select(_)));
-            query.subqueries.iter().map(|_| None).chain(stages.map(|(_, &part)| part)).collect()
-        };
-        let key_parts = rules.plan().queries.iter().zip(&splitting.key_parts).map(of_query).collect();
+        let key_parts = splitting.key_parts.clone().into();
         Some(Split { rules: rules.clone(), splitting, key_parts })
     }
 

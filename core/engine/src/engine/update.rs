@@ -1,7 +1,7 @@
 //! Changing the rules of a running engine. The new graph is built beside the old one, so a bad change touches nothing.
 
 use eddyline_lang::Rules;
-use eddyline_lang::plan::{LookupStore, Plan, Query, StreamKind};
+use eddyline_lang::plan::{LookupStore, Plan};
 use eddyline_types::data::Rows;
 use eddyline_types::names;
 use eddyline_types::value::Value;
@@ -38,7 +38,8 @@ impl Engine {
     pub fn update(&mut self, rules: &Rules) -> Result<(), Error> {
         self.check_running()?;
         let (old, before, after) = (&self.graph, self.graph.rules.plan(), rules.plan());
-        let earlier = continued(before, after);
+        let all = |plan: &Plan| Vec::from_iter(0..plan.queries.len());
+        let earlier = after.continued(&all(after), before, &all(before));
         let is_new = |query: usize| earlier[query].is_none();
         let (now, states) = (self.now().time, old.save(Keys::All));
         let restored = Graph::restored(rules, old.strategy, &states, &|query| earlier[query], now);
@@ -52,10 +53,7 @@ impl Engine {
             }
         }
 
-        for (name, batch) in &self.tables {
-            let table = after.stream(name, StreamKind::Table);
-            table.map_or(Ok(()), |table| new.load_table(table, batch, &is_new, self.now()))?;
-        }
+        new.load_tables(&self.tables, &is_new, self.now())?;
         for (position, (stream, lookup)) in after.named_windows.iter().enumerate() {
             let structure = lookup.structure();
             let is_same = |(_, other): &(usize, LookupStore)| {
@@ -91,20 +89,4 @@ fn continued_part(part: &Part, rules: &Rules) -> Result<Part, Error> {
         let by = part.field.as_ref().map_or("key".into(), |field| format!("`{field}`"));
         Error::Input(format!("the new rules do not split by {by}, so the engine's parts must be joined to take them"))
     })
-}
-
-/// For each query of a new plan, the one of the old that it continues.
-fn continued(before: &Plan, after: &Plan) -> Vec<Option<usize>> {
-    let mut unclaimed: Vec<usize> = (0..before.queries.len()).collect();
-    let structures: Vec<_> = before.queries.iter().map(Query::structure).collect();
-    let claim = |query: &Query| {
-        let structure = query.structure();
-        let is_same = |&other: &usize| {
-            let target = before.queries[other].target;
-            names::same(&before.streams[target].name, &after.streams[query.target].name)
-                && structures[other] == structure
-        };
-        unclaimed.iter().position(is_same).map(|position| unclaimed.remove(position))
-    };
-    after.queries.iter().map(claim).collect()
 }

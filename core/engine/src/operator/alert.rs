@@ -328,8 +328,8 @@ impl Persistent for Alert {
         Some(())
     }
 
-    fn index(&mut self, part: usize) {
-        self.state.groups.index_by(part, self.plan.group.len());
+    fn index(&mut self, parts: &[usize]) {
+        self.state.groups.index_by(parts, self.plan.group.len());
     }
 
     fn remove(&mut self, keys: Keys<'_>) {

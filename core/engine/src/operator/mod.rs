@@ -86,9 +86,9 @@ pub(crate) trait Persistent {
     /// damaged in another way, and the operator must then be dropped.
     fn restore(&mut self, state: &State, at: Restoring<'_>) -> Option<()>;
 
-    /// Gets ready for [`Keys::Only`], whose values are those of this part of its key. The first call builds indexes
+    /// Gets ready for [`Keys::Only`], whose values are those of these parts of its key. The first call builds indexes
     /// over all the state, which the operator maintains from then on.
-    fn index(&mut self, _part: usize) {}
+    fn index(&mut self, _parts: &[usize]) {}
 
     /// Forgets keys.
     fn remove(&mut self, _keys: Keys<'_>) {}

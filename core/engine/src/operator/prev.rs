@@ -70,8 +70,8 @@ impl Persistent for Prev {
         Some(())
     }
 
-    fn index(&mut self, part: usize) {
-        self.groups.index_by(part, self.plan.group.len());
+    fn index(&mut self, parts: &[usize]) {
+        self.groups.index_by(parts, self.plan.group.len());
     }
 
     fn remove(&mut self, keys: Keys<'_>) {

@@ -66,9 +66,9 @@ impl KeyedLists {
         self.lists.key(self.links[slot as usize].list)
     }
 
-    /// Gets ready for [`KeyedLists::select`] by one of the key's `parts`.
-    pub fn index_by(&mut self, part: usize, parts: usize) {
-        self.lists.index_by(part, parts);
+    /// Gets ready for [`KeyedLists::select`] by some `parts` of keys that have `len`.
+    pub fn index_by(&mut self, parts: &[usize], len: usize) {
+        self.lists.index_by(parts, len);
     }
 
     /// The slots of these keys.

@@ -30,11 +30,21 @@ pub struct Keyed<T> {
     by_part: Option<Box<PartIndex>>,
 }
 
-/// The ids of keys with several parts, by the value of one part.
+/// The ids of keys with several parts, by the values of some of them.
 #[derive(Clone, Debug)]
 struct PartIndex {
-    part: usize,
+    parts: Vec<usize>,
     ids: BTreeSet<(Value, u32)>,
+}
+
+impl PartIndex {
+    /// One part's value, or a list of several.
+    fn value(&self, key: &[Value]) -> Value {
+        match self.parts[..] {
+            [only] => key[only].clone(),
+            _ => Value::List(self.parts.iter().map(|&part| key[part].clone()).collect()),
+        }
+    }
 }
 
 impl<T> Default for Keyed<T> {
@@ -163,7 +173,7 @@ impl<T> Keyed<T> {
         self.entries[id as usize] = Some((key.into(), state));
         self.ids.insert(hash(key), id);
         if let Some(index) = &mut self.by_part {
-            index.ids.insert((key[index.part].clone(), id));
+            index.ids.insert((index.value(key), id));
         }
         id
     }
@@ -178,7 +188,7 @@ impl<T> Keyed<T> {
         self.ids.remove(hash(&key), id);
         self.free.push(id);
         if let Some(index) = &mut self.by_part {
-            index.ids.remove(&(key[index.part].clone(), id));
+            index.ids.remove(&(index.value(&key), id));
         }
         if let Key::One(Value::Text(text)) = &key {
             self.recent.forget(text);
@@ -205,11 +215,12 @@ impl<T> Keyed<T> {
         (0..).zip(self.entries.iter()).filter_map(|(id, entry)| Some((id, &entry.as_ref()?.1)))
     }
 
-    /// Makes [`Keys::Only`] refer to one part of keys that have so many `parts`. The first call visits every key.
-    pub fn index_by(&mut self, part: usize, parts: usize) {
-        if parts > 1 && self.by_part.is_none() {
-            let ids = self.iter().map(|(id, _)| (self.key(id)[part].clone(), id)).collect();
-            self.by_part = Some(PartIndex { part, ids }.into());
+    /// Makes [`Keys::Only`] refer to some `parts` of keys that have `len`. The first call visits every key.
+    pub fn index_by(&mut self, parts: &[usize], len: usize) {
+        if len > 1 && self.by_part.is_none() {
+            let mut index = PartIndex { parts: parts.to_vec(), ids: BTreeSet::new() };
+            index.ids = self.iter().map(|(id, _)| (index.value(self.key(id)), id)).collect();
+            self.by_part = Some(index.into());
         }
     }
 

@@ -56,6 +56,7 @@ impl Binder<'_, '_> {
             }
             filter.extend(having);
         }
+        let before_select: Vec<Expr> = group.iter().map(|part| pipeline.local(part)).collect();
         let clock =
             clauses.clock_exprs.as_ref().map(|it| self.lower_clock(it, &filter, &needed, &group, &mut pipeline));
         if clock.is_none() {
@@ -95,6 +96,14 @@ impl Binder<'_, '_> {
             );
         }
 
+        let constant = fills.iter().filter(|(_, expr)| expr.depends_only_on(|part| group.contains(part)));
+        let grouping = plan::Grouping {
+            parts: match pipeline.stages.last() {
+                Some(Stage { operation: Operation::Select(_), .. }) => before_select,
+                _ => group.iter().map(|part| pipeline.local(part)).collect(),
+            },
+            constant: constant.map(|(_, expr)| pipeline.at(expr)).collect(),
+        };
         let fills: Vec<_> = fills.iter().map(|(field, expr)| (*field, pipeline.at(expr))).collect();
         let Pipeline { input, stages, layout, stage_inputs } = pipeline;
         let debug_info = stage_inputs.map(|inputs| {
@@ -111,6 +120,7 @@ impl Binder<'_, '_> {
             stages,
             layout: None,
             debug_info,
+            grouping,
         };
         Ok(Lowered { query, fills })
     }

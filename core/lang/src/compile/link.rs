@@ -49,9 +49,8 @@ impl Compiler<'_> {
             linker.link(&mut query.input, Some(query.target));
             for subquery in &mut query.subqueries {
                 linker.link(&mut subquery.input, Some(query.target));
-                lockstep |= !subquery.input.feeds.triggering.is_empty() || !subquery.input.feeds.feedback.is_empty();
             }
-            lockstep |= !query.input.feeds.feedback.is_empty();
+            lockstep |= query.needs_lockstep();
             query.layout = is_output(&entries[query.target]).then(|| Arc::new(linker.layout(position, query.target)));
             let rank = linker.writers[query.target].partition_point(|&expander| expander < position);
             if rank > 0 {

@@ -160,6 +160,25 @@ impl Expr {
         }
     }
 
+    /// Whether it reads columns only within the parts that `is_known` picks, and has no subquery outside them.
+    pub fn depends_only_on(&self, is_known: impl Fn(&Expr) -> bool + Copy) -> bool {
+        let mut only = !matches!(self, Expr::Column(_) | Expr::Lookup(..));
+        self.each_operand(|operand| only &= operand.depends_only_on(is_known));
+        only || is_known(self)
+    }
+
+    /// A copy in which `with` has replaced the outermost parts that it can. `None` if that leaves a column as it was.
+    pub fn rewritten(&self, with: &impl Fn(&Expr) -> Option<Expr>) -> Option<Expr> {
+        with(self).or_else(|| {
+            let (mut copy, mut is_whole) = (self.clone(), !matches!(self, Expr::Column(_)));
+            each_operand!(&mut copy, |operand: &mut Expr| match operand.rewritten(with) {
+                Some(rewritten) => *operand = rewritten,
+                None => is_whole = false,
+            });
+            is_whole.then_some(copy)
+        })
+    }
+
     /// Sets the value of every parameter to null, so that `==` compares parameters by name alone.
     pub fn clear_parameter_values(&mut self) {
         if let Expr::Parameter(formula, value) = self {

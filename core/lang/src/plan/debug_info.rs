@@ -5,7 +5,7 @@ use crate::expr::Expr;
 
 /// In these expressions `Expr::Column(n)` is the compiler's variable n. A variable means the same in every stage,
 /// whereas a column's position does not.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct DebugInfo {
     /// Each subexpression of the query with its place in the text, innermost first.
     pub terms: Vec<(Span, Expr)>,

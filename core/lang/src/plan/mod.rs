@@ -17,8 +17,10 @@
 
 mod calendar;
 mod debug_info;
+mod key_flow;
 pub mod pattern;
 mod retention;
+pub mod section;
 pub mod split;
 mod structure;
 
@@ -81,6 +83,16 @@ impl Plan {
         self.queries.iter().flat_map(|query| &query.stages).filter_map(tick).min()
     }
 
+    pub fn is_table(&self, input: &QueryInput, source: usize) -> bool {
+        self.stream(&input.sources[source], StreamKind::Table).is_some()
+    }
+
+    /// Whether a query's join pairs events with each other, and not only with the rows of tables.
+    pub fn holds_events(&self, query: &Query, join: &Join) -> bool {
+        let mut streams = join.sides.iter().enumerate().filter(|(source, _)| !self.is_table(&query.input, *source));
+        !matches!((streams.next(), streams.next()), (Some((_, side)), None) if side.retention.is_none())
+    }
+
     /// For each query, whether its rows trigger another query.
     pub fn read_queries(&self) -> Vec<bool> {
         let mut is_read = vec![false; self.queries.len()];
@@ -114,7 +126,7 @@ pub struct Field {
     pub kind: Type,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Query {
     pub name: Text,
     pub span: Span,
@@ -128,11 +140,43 @@ pub struct Query {
     pub layout: Option<Arc<Layout>>,
     /// Set if the rules were compiled to be explained.
     pub debug_info: Option<DebugInfo>,
+    pub grouping: Grouping,
+}
+
+impl Query {
+    /// The inputs of its subqueries, and then its own.
+    pub fn inputs(&self) -> impl Iterator<Item = &QueryInput> {
+        self.subqueries.iter().map(|store| &store.input).chain([&self.input])
+    }
+
+    /// The feeds that bring it rows as events come.
+    pub fn running_feeds(&self) -> impl Iterator<Item = &Feed> {
+        self.inputs().flat_map(|input| input.feeds.triggering.iter().chain(&input.feeds.feedback))
+    }
+
+    fn all_feeds(&self) -> impl Iterator<Item = &Feed> {
+        self.running_feeds().chain(self.inputs().flat_map(|input| &input.feeds.initial))
+    }
+
+    /// See [`Plan::lockstep`].
+    pub fn needs_lockstep(&self) -> bool {
+        self.running_feeds().count() > self.input.feeds.triggering.len()
+    }
+}
+
+/// Which group each of a query's rows is of.
+#[derive(Clone, Debug)]
+pub struct Grouping {
+    /// `GROUP BY`, or a pattern's `ON`. If the last stage is a `Select`, which may drop them, these are expressions of
+    /// its input. Otherwise they are of its output.
+    pub parts: Vec<Expr>,
+    /// The output columns that have one value for all the rows of a group.
+    pub constant: Vec<usize>,
 }
 
 /// The columns that a query takes from its sources. A source is one entry of `FROM`. With several sources, their rows
 /// are merged into one sequence, and in each row the columns of the other streams are null.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct QueryInput {
     /// The stream of each source.
     pub sources: Vec<Text>,
@@ -153,7 +197,7 @@ pub enum Origin {
 }
 
 /// The edges of the dataflow graph that lead into one query.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Feeds {
     /// The feeds whose rows trigger the query. Rows with the same stamp arrive in this order.
     pub triggering: Vec<Feed>,
@@ -165,7 +209,7 @@ pub struct Feeds {
 }
 
 /// One producer of a query's input rows.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Feed {
     pub producer: Producer,
     /// One entry for each column of the [`QueryInput`].
@@ -192,7 +236,7 @@ pub enum ColumnFill {
 
 /// The rows of one stream that are held for a subquery or a named window. For a subquery, the first two columns that
 /// `select` gives are whether the row passes the subquery's `WHERE`, and the selected value.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LookupStore {
     pub input: QueryInput,
     pub select: Select,
@@ -219,6 +263,19 @@ pub enum Operation {
 }
 
 impl Operation {
+    /// The columns by which it keeps its state. A pattern has one list for each of its streams.
+    pub fn groups(&self) -> impl Iterator<Item = &[usize]> {
+        let (own, streams) = match self {
+            Operation::Select(_) | Operation::Join(_) => (None, &[][..]),
+            Operation::Pattern(pattern) => (None, &pattern.keyed_streams[..]),
+            Operation::Prev(Prev { group, .. })
+            | Operation::Window(Window { group, .. })
+            | Operation::Alert(Alert { group, .. })
+            | Operation::Output(OutputControl { group, .. }) => (Some(group), &[][..]),
+        };
+        own.into_iter().chain(streams.iter().map(|stream| &stream.key)).map(Vec::as_slice)
+    }
+
     /// Whether it can free state as time passes, even at a moment when it gives no row.
     pub fn expires_state(&self) -> bool {
         match self {

@@ -12,10 +12,11 @@
 //!
 //! The length of a window or of a pattern's scope does count, even if a parameter gives it.
 
+use eddyline_types::names;
 use eddyline_types::time::Zone;
 
 use super::pattern::{Path, Pattern};
-use super::{Alert, Condition, Feeds, LookupStore, Operation, OutputRule, Query, QueryInput, Select, Stage};
+use super::{Alert, Condition, Feeds, LookupStore, Operation, OutputRule, Plan, Query, QueryInput, Select, Stage};
 use crate::diagnostic::Span;
 use crate::expr::Expr;
 
@@ -27,11 +28,39 @@ pub struct QueryStructure {
     stages: Vec<Stage>,
 }
 
+impl Plan {
+    /// For each of some `queries`, the one among some of an older plan's that it continues, by its index in that list.
+    pub fn continued(&self, queries: &[usize], before: &Plan, candidates: &[usize]) -> Vec<Option<usize>> {
+        let mut unclaimed: Vec<usize> = (0..candidates.len()).collect();
+        let structures: Vec<_> = candidates.iter().map(|&query| before.queries[query].structure()).collect();
+        let claim = |query: &Query| {
+            let structure = query.structure();
+            let is_same = |&other: &usize| {
+                let target = before.queries[candidates[other]].target;
+                names::same(&before.streams[target].name, &self.streams[query.target].name)
+                    && structures[other] == structure
+            };
+            unclaimed.iter().position(is_same).map(|position| unclaimed.remove(position))
+        };
+        queries.iter().map(|&query| &self.queries[query]).map(claim).collect()
+    }
+}
+
 impl Query {
     pub fn structure(&self) -> QueryStructure {
+        self.cleared(Clear::Tuning)
+    }
+
+    /// The structure with its parameters' values and its durations. Queries that are equal in this give the same rows
+    /// for the same input in the same zone.
+    pub fn meaning(&self) -> QueryStructure {
+        self.cleared(Clear::Positions)
+    }
+
+    fn cleared(&self, clear: Clear) -> QueryStructure {
         let mut stages = self.stages.clone();
-        stages.iter_mut().for_each(|stage| clear_operation(&mut stage.operation));
-        let subqueries = self.subqueries.iter().map(LookupStore::structure).collect();
+        stages.iter_mut().for_each(|stage| clear.in_operation(&mut stage.operation));
+        let subqueries = self.subqueries.iter().map(|store| store.cleared(clear)).collect();
         QueryStructure { input: self.input.structure(), subqueries, stages }
     }
 }
@@ -39,8 +68,12 @@ impl Query {
 impl LookupStore {
     /// A copy that is only for comparing. Stores with equal structures can take over each other's rows.
     pub fn structure(&self) -> LookupStore {
+        self.cleared(Clear::Tuning)
+    }
+
+    fn cleared(&self, clear: Clear) -> LookupStore {
         let mut select = self.select.clone();
-        clear_select(&mut select);
+        clear.in_select(&mut select);
         LookupStore { input: self.input.structure(), select, retention: self.retention.clone() }
     }
 }
@@ -52,53 +85,78 @@ impl QueryInput {
     }
 }
 
-fn clear_operation(operation: &mut Operation) {
-    match operation {
-        Operation::Select(select) => clear_select(select),
-        Operation::Prev(_) => {}
-        Operation::Window(window) => {
-            let settings = window.accumulations.iter_mut().flat_map(|accumulation| &mut accumulation.setting);
-            settings.chain(&mut window.screen).for_each(Expr::clear_parameter_values);
+/// What a copy leaves out.
+#[derive(Clone, Copy, PartialEq)]
+enum Clear {
+    Positions,
+    /// Also the values of parameters, and durations.
+    Tuning,
+}
+
+impl Clear {
+    fn in_expr(self, expr: &mut Expr) {
+        if self == Clear::Tuning {
+            expr.clear_parameter_values();
         }
-        Operation::Join(join) => {
-            let left_joins = join.sides.iter_mut().flat_map(|side| &mut side.optional).flatten();
-            left_joins.chain(&mut join.conditions).for_each(clear_condition);
+    }
+
+    fn in_duration(self, us: &mut i64) {
+        if self == Clear::Tuning {
+            *us = 0;
         }
-        Operation::Pattern(pattern) => clear_pattern(pattern),
-        Operation::Alert(alert) => clear_alert(alert),
-        Operation::Output(output) => match &mut output.rule {
-            OutputRule::OnChange(_) => {}
-            OutputRule::CoolDown(us) | OutputRule::AlertCoolDown(us) | OutputRule::Debounce(us) => *us = 0,
-        },
     }
-}
 
-fn clear_select(select: &mut Select) {
-    select.filter.iter_mut().for_each(clear_condition);
-    select.columns.iter_mut().for_each(Expr::clear_parameter_values);
-}
-
-fn clear_condition(condition: &mut Condition) {
-    condition.span = Span::default();
-    condition.test.clear_parameter_values();
-}
-
-fn clear_alert(alert: &mut Alert) {
-    for hold in [&mut alert.raise, &mut alert.clear] {
-        (hold.span, hold.duration_us) = (Span::default(), 0);
+    fn in_operation(self, operation: &mut Operation) {
+        match operation {
+            Operation::Select(select) => self.in_select(select),
+            Operation::Prev(_) => {}
+            Operation::Window(window) => {
+                let settings = window.accumulations.iter_mut().flat_map(|accumulation| &mut accumulation.setting);
+                settings.chain(&mut window.screen).for_each(|it| self.in_expr(it));
+            }
+            Operation::Join(join) => {
+                let left_joins = join.sides.iter_mut().flat_map(|side| &mut side.optional).flatten();
+                left_joins.chain(&mut join.conditions).for_each(|it| self.in_condition(it));
+            }
+            Operation::Pattern(pattern) => self.in_pattern(pattern),
+            Operation::Alert(alert) => self.in_alert(alert),
+            Operation::Output(output) => match &mut output.rule {
+                OutputRule::OnChange(_) => {}
+                OutputRule::CoolDown(us) | OutputRule::AlertCoolDown(us) | OutputRule::Debounce(us) => {
+                    self.in_duration(us)
+                }
+            },
+        }
     }
-    let derived = alert.clock.iter_mut().flat_map(|clock| &mut clock.derived);
-    derived.for_each(|(_, expr)| expr.clear_parameter_values());
-}
 
-fn clear_pattern(pattern: &mut Pattern) {
-    pattern.zone = Zone::default();
-    let filters = pattern.roles.iter_mut().flat_map(|role| &mut role.filter);
-    filters.chain(pattern.paths.iter_mut().flat_map(Path::conditions_mut)).for_each(clear_condition);
-    let negations = pattern.paths.iter_mut().flat_map(|path| &mut path.negations);
-    negations.for_each(|negation| negation.span = Span::default());
-    for summary in &mut pattern.summaries {
-        summary.args.iter_mut().chain(&mut summary.accumulation.setting).for_each(Expr::clear_parameter_values);
+    fn in_select(self, select: &mut Select) {
+        select.filter.iter_mut().for_each(|it| self.in_condition(it));
+        select.columns.iter_mut().for_each(|it| self.in_expr(it));
+    }
+
+    fn in_condition(self, condition: &mut Condition) {
+        condition.span = Span::default();
+        self.in_expr(&mut condition.test);
+    }
+
+    fn in_alert(self, alert: &mut Alert) {
+        for hold in [&mut alert.raise, &mut alert.clear] {
+            hold.span = Span::default();
+            self.in_duration(&mut hold.duration_us);
+        }
+        let derived = alert.clock.iter_mut().flat_map(|clock| &mut clock.derived);
+        derived.for_each(|(_, expr)| self.in_expr(expr));
+    }
+
+    fn in_pattern(self, pattern: &mut Pattern) {
+        pattern.zone = Zone::default();
+        let filters = pattern.roles.iter_mut().flat_map(|role| &mut role.filter);
+        filters.chain(pattern.paths.iter_mut().flat_map(Path::conditions_mut)).for_each(|it| self.in_condition(it));
+        let negations = pattern.paths.iter_mut().flat_map(|path| &mut path.negations);
+        negations.for_each(|negation| negation.span = Span::default());
+        for summary in &mut pattern.summaries {
+            summary.args.iter_mut().chain(&mut summary.accumulation.setting).for_each(|it| self.in_expr(it));
+        }
     }
 }
 

@@ -50,8 +50,8 @@ impl Persistent for Pattern {
         Some(())
     }
 
-    fn index(&mut self, part: usize) {
-        self.state.keys.index_by(part, self.plan.keyed_streams[0].key.len());
+    fn index(&mut self, parts: &[usize]) {
+        self.state.keys.index_by(parts, self.plan.keyed_streams[0].key.len());
         self.state.arrivals.index();
     }
 

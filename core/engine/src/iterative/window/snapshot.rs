@@ -77,8 +77,8 @@ impl Persistent for Window {
         Some(())
     }
 
-    fn index(&mut self, part: usize) {
-        self.state.groups.index_by(part, self.plan.group.len());
+    fn index(&mut self, parts: &[usize]) {
+        self.state.groups.index_by(parts, self.plan.group.len());
     }
 
     fn remove(&mut self, keys: Keys<'_>) {

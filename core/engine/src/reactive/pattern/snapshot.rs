@@ -76,8 +76,8 @@ impl Persistent for Pattern {
         Some(())
     }
 
-    fn index(&mut self, part: usize) {
-        self.state.buffers.index_by(part, self.layout.plan.keyed_streams[0].key.len());
+    fn index(&mut self, parts: &[usize]) {
+        self.state.buffers.index_by(parts, self.layout.plan.keyed_streams[0].key.len());
     }
 
     fn remove(&mut self, keys: Keys<'_>) {

@@ -134,9 +134,9 @@ impl Persistent for Window {
         }
     }
 
-    fn index(&mut self, part: usize) {
+    fn index(&mut self, parts: &[usize]) {
         let State { groups, schedule, .. } = &mut self.state;
-        groups.index_by(part, self.plan.group.len());
+        groups.index_by(parts, self.plan.group.len());
         match (schedule, &self.plan.keep) {
             (Schedule::Sliding(Sliding { eviction: Eviction::Age(rows), .. }) | Schedule::Hop(Hop { rows, .. }), _) => {
                 rows.index();
@@ -144,8 +144,9 @@ impl Persistent for Window {
             // Every row is under every cap, so the first one finds all the rows of a key.
             (Schedule::Sliding(Sliding { eviction: Eviction::Mixed(mixed), .. }), Keep::Sliding(retention)) => {
                 let key = &retention.caps[0].key;
-                let part = key.iter().position(|&column| column == self.plan.group[part]);
-                mixed.evictor.caps[0].index_by(part.expect("rules split by a part of each cap's key"), key.len());
+                let in_cap = |&part: &usize| key.iter().position(|&column| column == self.plan.group[part]);
+                let parts: Option<Vec<usize>> = parts.iter().map(in_cap).collect();
+                mixed.evictor.caps[0].index_by(&parts.expect("rules split by parts of each cap's key"), key.len());
             }
             _ => {}
         }

@@ -1,0 +1,91 @@
+//! Rules cut into sections, each of which runs in engines of its own.
+//!
+//! The keys of a [keyed](Scope::Keyed) section can be spread over any number of its engines, each with its own clock, and
+//! moved between those whose clocks agree. Each key's rows are those that one engine for all the rules gives, if its
+//! events are the same and the input ends at the same time. The exception is `_members`, which numbers the events that
+//! its own engine has had. Nothing is said of the order of the rows of different keys.
+
+mod key_reader;
+mod saved_state;
+mod succession;
+mod transfer;
+
+use std::sync::Arc;
+
+use eddyline_lang::Rules;
+use eddyline_lang::plan::StreamKind;
+use eddyline_lang::plan::section::SectionPlan;
+pub use eddyline_lang::plan::section::{Scope, SectionOutput};
+use eddyline_types::data::Rows;
+use eddyline_types::value::Value;
+
+pub use self::key_reader::KeyReader;
+pub use self::saved_state::SavedState;
+use self::saved_state::StateFormat;
+pub use self::succession::Succession;
+use super::Engine;
+use crate::Strategy;
+
+/// Some outputs of the rules, with all the queries that they read. Cloning is cheap.
+#[derive(Clone)]
+pub struct Section {
+    plan: Arc<SectionPlan>,
+    format: Arc<StateFormat>,
+}
+
+impl Section {
+    /// Each output query goes, with all that it reads, into the section for the finest key by which those queries split.
+    /// That choice does not depend on the other queries.
+    ///
+    /// Queries that do not split share a section only if they have a query or a named window in common. The last
+    /// section is always the stateless one, even if it has no query.
+    pub fn all(rules: &Rules) -> Vec<Section> {
+        let section =
+            |plan: SectionPlan| Section { format: StateFormat::of(plan.rules.plan()).into(), plan: plan.into() };
+        SectionPlan::all(rules).into_iter().map(section).collect()
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.plan.scope
+    }
+
+    /// For messages, such as `site, sensor`. It is empty unless the section is keyed.
+    pub fn key_name(&self) -> &str {
+        &self.plan.key.name
+    }
+
+    /// One for each table of its engines' output.
+    pub fn outputs(&self) -> &[SectionOutput] {
+        &self.plan.outputs
+    }
+
+    /// An engine that runs only this section's queries. It takes events and tables for all the rules, and drops a table
+    /// that it does not read. Save it with [`Section::save`], and give it no other rules.
+    pub fn engine(&self, strategy: Strategy) -> Engine {
+        Engine { has_fixed_rules: true, ..Engine::new(&self.plan.rules, strategy) }
+    }
+
+    pub fn reads_table(&self, name: &str) -> bool {
+        let plan = self.plan.rules.plan();
+        plan.stream(name, StreamKind::Table).is_some_and(|table| plan.reads(table))
+    }
+
+    pub fn key_reader(&self) -> KeyReader {
+        KeyReader::new(&self.plan)
+    }
+
+    /// The key of the events behind a row. `table` is an index in [`Section::outputs`].
+    pub fn key_of_row(&self, table: usize, rows: &Rows, row: usize) -> Value {
+        match &self.plan.key_columns[table][..] {
+            [] => Value::Null,
+            [only] => rows.columns[*only].get(row),
+            parts => Value::List(parts.iter().map(|&column| rows.columns[column].get(row)).collect()),
+        }
+    }
+}
+
+impl std::fmt::Debug for Section {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Section").field("scope", &self.scope()).field("key", &self.key_name()).finish_non_exhaustive()
+    }
+}
