@@ -98,7 +98,10 @@ impl SenderClocks {
             return;
         }
         let sender = quoted(topic);
-        let Some(hours) = hours else { return drop(self.behind.remove(&sender)) };
+        let Some(hours) = hours else {
+            self.behind.remove(&sender);
+            return;
+        };
         if self.behind.len() >= MOST_WATCHED {
             self.behind.clear();
         }

@@ -244,6 +244,8 @@ mod tests {
         let all = rows.map(|(_, time, correction)| (time, Value::Int(time), correction));
         assert_eq!(seen(&output), all);
         assert!(output.has_corrections());
+        let sent = postcard::to_extend(&output, Vec::new()).unwrap();
+        assert_eq!(seen(&postcard::from_bytes(&sent).unwrap()), all);
 
         output.retain_streams(|stream| stream == "b");
         assert_eq!(seen(&output), [all[0].clone(), all[2].clone()]);

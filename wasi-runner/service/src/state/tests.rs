@@ -8,8 +8,9 @@ use tempfile::TempDir;
 use super::*;
 use crate::identity::{Identity, SourceKind};
 use crate::runtime::Runtime;
-use crate::sinks::SinkRecords;
+use crate::sinks::{SinkRecords, Sinks};
 use crate::sources::Position;
+use crate::store::Store;
 
 /// A snapshot after some `rounds`, of about `bytes`.
 fn snapshot(rounds: u64, bytes: usize) -> Snapshot {
@@ -138,4 +139,18 @@ fn the_journal_grows_to_twice_the_snapshot() {
     assert!(!state.wants_snapshot().unwrap());
     commit(&mut state, 2 << 20);
     assert!(state.wants_snapshot().unwrap());
+}
+
+#[test]
+fn the_rows_of_a_version_1_state_keep_their_ids() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/v1/state-files");
+    let (_, Earlier { snapshot, .. }) = read(&folder).unwrap().unwrap();
+    let copy = TempDir::new().unwrap();
+    for file in fs::read_dir(&folder).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+    }
+    let store = Store::new(Some(copy.path()));
+    let mut sinks = Sinks::open(&store, &snapshot.identity, Some(snapshot.sinks)).unwrap();
+    sinks.set_run(7, 3);
+    assert_eq!([3, 4].map(|number| sinks.ids().id(number).run), [snapshot.identity.run, 7]);
 }

@@ -58,5 +58,5 @@ fn until_there_is_a_message_each_start_reads_the_files_up_to_the_present() {
     let grown = format!("{first}2021-01-01T00:00:00Z,3\n2999-01-01T00:00:00Z,4\n");
     let mut run = Running::subscribed(shell.write("log.csv", grown), &command);
     assert_eq!(cells(&run.prints(1), "x"), ["3"]);
-    run.stop().exits(0, "1 event, 1 row, 1 rejected\n");
+    run.stop().exits(0, "1 event, 1 row\n");
 }
