@@ -18,6 +18,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! Where events may come out of order, a [`LiveEngine`] takes them and corrects its rows.
+//!
 //! For speed, push a [`Batch`] of events at a time. The crate does no I/O and has no clock, threads or entropy, so the
 //! same events give the same rows, bit for bit, natively and in WebAssembly.
 //!
@@ -26,6 +28,7 @@
 
 #![warn(missing_docs)]
 
+pub use eddyline_driver::{LiveEngine, Rejected, Trouble};
 pub use eddyline_engine::{Engine, Error, QueryStats, Stats, Strategy};
 pub use eddyline_lang::{Diagnostic, FieldInfo, Header, Limits, Options, Parameter, QueryInfo, Rules, StreamInfo};
 pub use eddyline_types::{

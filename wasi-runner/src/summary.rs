@@ -52,6 +52,9 @@ fn input_counts(status: &Status, files: &Tally) -> impl Iterator<Item = String> 
     named([
         (rejected + files.rejected, "rejected"),
         (status.progress.late + files.late, "late"),
+        (status.counts.corrections, "corrected"),
+        (status.received.restamped, "with an impossible time"),
+        (status.counts.troubles.values().sum(), "over a limit"),
         (retained, "retained"),
         (repeats, "repeated"),
         (status.received.spooled, "waiting to be read"),

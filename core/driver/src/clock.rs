@@ -1,7 +1,5 @@
-//! The watermark of a live run: it stands at the newest event, and runs on from there at the pace of real time.
-//!
-//! It does not follow the wall clock itself. So a backlog, a sender whose clock is off, and a simulation that starts in
-//! 1970 all keep their own times.
+//! The watermark of a run on brokers, which `--max-delay` and files beside them go by: it stands at the newest event, and
+//! runs on from there at the pace of real time. It moves no key's clock.
 
 use eddyline_formats::Timing;
 use eddyline_types::time::{MILLISECOND, RANGE};
@@ -48,14 +46,11 @@ impl RunningClock {
         self.newest.map(|newest| (newest.time_us, now.wall_us - (now.steady_us - newest.came_us)))
     }
 
-    /// Notes an event, and gives its time. A stamp never goes back, even if the wall clock is set back.
-    pub fn observe(&mut self, time_us: i64, stamped: bool, now: Moment) -> i64 {
-        let time_us = if stamped { time_us.max(self.reached(Some(now)).unwrap_or(time_us)) } else { time_us };
+    pub fn observe(&mut self, time_us: i64, stamped: bool, now: Moment) {
         if self.newest.is_none_or(|newest| time_us > newest.time_us) {
             let grace_us = if stamped { 0 } else { GRACE_US };
             self.newest = Some(Newest { time_us, came_us: now.steady_us, grace_us });
         }
-        time_us
     }
 
     fn reached(&self, now: Option<Moment>) -> Option<i64> {
@@ -66,12 +61,7 @@ impl RunningClock {
 
     /// The time up to which no further event is waited for. Without a `now` the clock does not run on.
     pub fn watermark(&self, now: Option<Moment>) -> Option<i64> {
-        self.reached(now).map(|time_us| self.watermark_at(time_us))
-    }
-
-    /// Where the watermark would stand after an event of this time.
-    pub fn watermark_at(&self, time_us: i64) -> i64 {
-        time_us - self.max_delay_us
+        self.reached(now).map(|time_us| time_us - self.max_delay_us)
     }
 
     /// How long it is until the watermark reaches a time, if the clock takes it there.
@@ -105,14 +95,6 @@ mod tests {
         let restart = Moment { steady_us: 0, ..at(60_000) };
         let restarted = RunningClock::new(Timing::Running, SECOND, clock.save(at(4000)), restart);
         assert_eq!(restarted.watermark(Some(restart)), Some(69 * SECOND));
-    }
-
-    #[test]
-    fn stamps_go_on_when_the_wall_clock_is_set_back() {
-        let mut clock = RunningClock::new(Timing::Running, 0, None, at(0));
-        clock.observe(WALL_US, true, at(0));
-        let set_back = Moment { wall_us: WALL_US - 3600 * SECOND, ..at(2000) };
-        assert_eq!(clock.observe(set_back.wall_us, true, set_back), WALL_US + 2 * SECOND);
     }
 
     #[test]

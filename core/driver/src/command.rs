@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use eddyline_engine::{Engine, Error};
-use eddyline_formats::Event;
 use eddyline_lang::{Options, Rules};
 use eddyline_types::{Batch, Output};
 use serde::{Deserialize, Serialize};
+
+use crate::arrivals::{Arrivals, Retention};
 
 /// One call to an engine. A state's journal stores it, so a new variant goes at the end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +22,12 @@ pub enum Command<'a> {
     Reload(Cow<'a, str>, Cow<'a, Options>),
     /// Ends the input, which closes the open batches.
     End,
+    /// From here on events may come in any order. The driver fills in how many rows there have been.
+    Correct { retention: Retention, rows: u64 },
+    /// Events in any order, and the time that has passed.
+    Arrive(Arrivals<'a>),
+    /// Gives the rows that wait only for a good moment: those of late events, and of a reload.
+    Settle,
 }
 
 impl Command<'_> {
@@ -48,6 +55,9 @@ impl Command<'_> {
             Command::Table(name, rows) => Command::Table(Cow::Borrowed(name), Cow::Borrowed(rows)),
             Command::Reload(text, options) => Command::Reload(Cow::Borrowed(text), Cow::Borrowed(options)),
             Command::End => Command::End,
+            &Command::Correct { retention, rows } => Command::Correct { retention, rows },
+            Command::Arrive(arrivals) => Command::Arrive(arrivals.borrowed()),
+            Command::Settle => Command::Settle,
         }
     }
 
@@ -60,6 +70,21 @@ impl Command<'_> {
                 Command::Reload(text.into_owned().into(), Cow::Owned(options.into_owned()))
             }
             Command::End => Command::End,
+            Command::Correct { retention, rows } => Command::Correct { retention, rows },
+            Command::Arrive(arrivals) => Command::Arrive(arrivals.into_owned()),
+            Command::Settle => Command::Settle,
+        }
+    }
+
+    /// The newest time in it.
+    pub fn newest_us(&self) -> Option<i64> {
+        match self {
+            Command::Events(events) => events.times().last().copied(),
+            Command::Clock(time_us) => Some(*time_us),
+            Command::Arrive(Arrivals { events, messages, .. }) => {
+                events.times().iter().copied().chain(messages.iter().map(|message| message.event.time_us)).max()
+            }
+            _ => None,
         }
     }
 
@@ -71,6 +96,10 @@ impl Command<'_> {
             Command::Table(name, rows) => engine.replace_table(name, rows).map(|()| None),
             Command::Reload(text, options) => engine.update(&Rules::compile_with(text, options)?).map(|()| None),
             Command::End => engine.finish().map(Some),
+            Command::Settle => Ok(None),
+            Command::Correct { .. } | Command::Arrive(_) => {
+                Err(Error::Input("one engine takes events only in order".into()))
+            }
         }
     }
 }
@@ -78,9 +107,9 @@ impl Command<'_> {
 /// What a source has for the driver at one go. Its parts take effect in the order of its fields.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Round<'a> {
-    /// Events in any order. Each is held until the watermark or a command reaches its time.
-    pub messages: Vec<Event>,
     pub commands: Vec<Command<'a>>,
+    pub arrivals: Option<Arrivals<'a>>,
+    /// Messages after this time are held, until a later round's watermark reaches them or there is none.
     pub watermark_us: Option<i64>,
 }
 
@@ -89,19 +118,19 @@ impl<'a> Round<'a> {
         Round { commands, ..Round::default() }
     }
 
-    /// Whether it does no more than move the clock, if that.
+    /// Whether it does no more than let time pass, if that.
     pub fn is_only_clock(&self) -> bool {
-        self.messages.is_empty()
-            && self.watermark_us.is_none()
+        self.arrivals.as_ref().is_none_or(|arrivals| arrivals.events.is_empty() && arrivals.messages.is_empty())
             && self.commands.iter().all(|command| matches!(command, Command::Clock(_)))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.commands.is_empty() && self.is_only_clock()
+        self.commands.is_empty() && self.arrivals.is_none()
     }
 
     pub fn into_owned(self) -> Round<'static> {
-        let Round { messages, commands, watermark_us } = self;
-        Round { messages, commands: commands.into_iter().map(Command::into_owned).collect(), watermark_us }
+        let Round { commands, arrivals, watermark_us } = self;
+        let commands = commands.into_iter().map(Command::into_owned).collect();
+        Round { commands, arrivals: arrivals.map(Arrivals::into_owned), watermark_us }
     }
 }

@@ -1,10 +1,11 @@
 //! What carries out the driver's commands: an engine in this thread, several on threads, or one in a WASI guest.
 
-use eddyline_engine::{Engine, Stats, Strategy};
+use eddyline_engine::{Stats, Strategy};
 use eddyline_lang::{Diagnostic, Rules};
 use eddyline_types::Output;
 
 use crate::command::Command;
+use crate::corrector::Report;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -38,11 +39,15 @@ pub trait Executor {
     fn drain(&mut self, _emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
         Ok(())
     }
+
+    /// What a corrector has had to say since the last call.
+    fn report(&mut self) -> Result<Report, Error> {
+        Ok(Report::default())
+    }
 }
 
 /// An executor whose engine can be looked at. It must have been drained first.
 pub trait Backend: Executor {
-    fn next_deadline(&mut self) -> Result<Option<i64>, Error>;
     fn stats(&mut self) -> Result<Stats, Error>;
     fn save(&mut self) -> Result<Vec<u8>, Error>;
 }
@@ -54,39 +59,6 @@ pub enum Start<'a> {
     Saved(&'a [u8]),
 }
 
-impl Start<'_> {
-    pub fn engine(self) -> Result<Engine, Error> {
-        match self {
-            Start::Fresh(rules, strategy) => Ok(Engine::new(rules, strategy)),
-            Start::Saved(saved) => Ok(Engine::restore(saved)?),
-        }
-    }
-}
-
-// These are no part of the public API of `Engine`.
-#[doc(hidden)]
-impl Executor for Engine {
-    fn execute(&mut self, command: Command<'_>, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
-        command.run_on(self)?.into_iter().for_each(|output| emit(Emitted { output, text: None }));
-        Ok(())
-    }
-}
-
-#[doc(hidden)]
-impl Backend for Engine {
-    fn next_deadline(&mut self) -> Result<Option<i64>, Error> {
-        Ok(Engine::next_deadline(self))
-    }
-
-    fn stats(&mut self) -> Result<Stats, Error> {
-        Ok(Engine::stats(self))
-    }
-
-    fn save(&mut self) -> Result<Vec<u8>, Error> {
-        Ok(Engine::save(self))
-    }
-}
-
 impl Executor for Box<dyn Backend> {
     fn execute(&mut self, command: Command<'_>, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
         (**self).execute(command, emit)
@@ -94,5 +66,19 @@ impl Executor for Box<dyn Backend> {
 
     fn drain(&mut self, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
         (**self).drain(emit)
+    }
+
+    fn report(&mut self) -> Result<Report, Error> {
+        (**self).report()
+    }
+}
+
+impl Backend for Box<dyn Backend> {
+    fn stats(&mut self) -> Result<Stats, Error> {
+        (**self).stats()
+    }
+
+    fn save(&mut self) -> Result<Vec<u8>, Error> {
+        (**self).save()
     }
 }

@@ -11,6 +11,8 @@ use std::ops::Range;
 use eddyline_formats::Event;
 use eddyline_types::Batch;
 
+use crate::arrivals::Message;
+
 /// A place in the order of events: a time, and within that instant the number of a source. Lower numbers go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Watermark {
@@ -121,24 +123,23 @@ impl Chunk for Batch {
     }
 }
 
-impl Chunk for Vec<Event> {
+impl Chunk for Vec<Message> {
     fn count(&self) -> usize {
         self.len()
     }
 
     fn time(&self, event: usize) -> i64 {
-        self[event].time_us
+        self[event].event.time_us
     }
 
     fn sort_by_time(&mut self) {
-        self.sort_by_key(|event| event.time_us);
+        self.sort_by_key(|message| message.event.time_us);
     }
 
-    fn move_to(&mut self, events: Range<usize>, to: &mut Vec<Event>) {
-        let take = |event: &mut Event| Event {
-            stream: mem::take(&mut event.stream),
-            fields: mem::take(&mut event.fields),
-            ..*event
+    fn move_to(&mut self, events: Range<usize>, to: &mut Vec<Message>) {
+        let take = |Message { event, source, sender }: &mut Message| {
+            let (stream, fields) = (mem::take(&mut event.stream), mem::take(&mut event.fields));
+            Message { event: Event { stream, fields, ..*event }, source: *source, sender: *sender }
         };
         to.extend(self[events].iter_mut().map(take));
     }

@@ -30,8 +30,13 @@ impl Gatherer {
     }
 
     pub fn add(&mut self, event: &Event) {
-        let members = Part::parse(&event.fields, DEEPEST).map(Part::members).unwrap_or_default();
-        self.add_members(&event.stream, event.time_us, &members);
+        self.add_fields(&event.stream, event.time_us, &event.fields);
+    }
+
+    /// `fields` is a JSON object.
+    pub fn add_fields(&mut self, stream: &str, time_us: i64, fields: &str) {
+        let members = Part::parse(fields, DEEPEST).map(Part::members).unwrap_or_default();
+        self.add_members(stream, time_us, &members);
     }
 
     pub fn add_members(&mut self, stream: &str, time_us: i64, members: &[(Cow<'_, str>, Part<'_>)]) {

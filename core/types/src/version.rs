@@ -18,7 +18,10 @@ pub const EXPERIMENT: Format = Format { name: "experiment", version: 2 };
 /// The wrapping alone. The experiment inside has its own version.
 pub const LINK: Format = Format { name: "link", version: 1 };
 pub const RESULT: Format = Format { name: "result file", version: 1 };
-pub const RECORDING: Format = Format { name: "recording", version: 1 };
+/// A recording of files is written in version 1, and one of a live run in version 2.
+pub const RECORDING: Format = Format { name: "recording", version: 2 };
+/// The state of a run that takes events in any order, with the events that it keeps.
+pub const HISTORY: Format = Format { name: "history", version: 1 };
 pub const CHECKPOINT: Format = Format { name: "checkpoint", version: 2 };
 
 impl Format {

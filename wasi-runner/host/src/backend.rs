@@ -1,6 +1,6 @@
 //! A session as the driver's backend, which is how `run --runtime wasi` reaches the guest.
 
-use eddyline_driver::{self as driver, Backend, Command, Emitted, Executor, Start};
+use eddyline_driver::{self as driver, Backend, Command, Emitted, Executor, Report, Start};
 use eddyline_engine::Stats;
 use eddyline_lab::experiment;
 
@@ -32,13 +32,13 @@ impl Executor for SessionBackend {
         self.0.execute(command)?.iter().for_each(|output| emit(Emitted { output, text: None }));
         Ok(())
     }
+
+    fn report(&mut self) -> Result<Report, driver::Error> {
+        Ok(self.0.report()?)
+    }
 }
 
 impl Backend for SessionBackend {
-    fn next_deadline(&mut self) -> Result<Option<i64>, driver::Error> {
-        Ok(self.0.next_deadline()?)
-    }
-
     fn stats(&mut self) -> Result<Stats, driver::Error> {
         Ok(self.0.stats()?)
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use eddyline_connectors::files::{Data, Replay};
 use eddyline_connectors::output::RowOptions;
 use eddyline_connectors::{Target, overwrite};
+use eddyline_driver::Retention;
 use eddyline_engine::Strategy;
 use eddyline_formats::Timing;
 use eddyline_lang::Options;
@@ -36,6 +37,7 @@ pub struct Config {
     pub record: Option<PathBuf>,
     pub metrics: Option<SocketAddr>,
     pub timing: Timing,
+    pub history: Retention,
     pub retained: bool,
     pub refresh: Duration,
     pub max_queue_bytes: Option<u64>,

@@ -146,11 +146,35 @@ fn collect(status: &Status, stats: &Stats) -> Scrape {
     let skipped = skipped.map(|(reason, count)| (vec![("reason", reason.into())], count));
     scrape.family(Counter, "messages_skipped", "Messages that gave no event.", skipped);
     scrape.one(Counter, "events", "Events taken in.", progress.events);
-    scrape.one(Counter, "events_late", "Events that were behind the clock.", progress.late);
-    scrape.one(Gauge, "events_held", "Events that wait out --max-delay.", status.held as u64);
+    scrape.one(Counter, "events_late", "Events that came late, and were put in their place.", progress.late);
+    scrape.one(Counter, "events_restamped", "Events whose own time could not be true.", received.restamped);
+    scrape.one(Counter, "corrections", "Rows that were late, changed or withdrawn.", status.counts.corrections);
+    scrape.one(
+        Gauge,
+        "history_bytes",
+        "The size of the history, as --history-size counts it.",
+        status.counts.history_bytes,
+    );
+    let troubles = status.counts.troubles.iter();
+    let by_query = troubles
+        .clone()
+        .map(|((query, limit), count)| (vec![("query", query.clone()), ("limit", limit.clone())], *count));
+    scrape.one(
+        Counter,
+        "limits_passed",
+        "Times that a query has passed a limit, and started afresh.",
+        troubles.map(|(_, count)| count).sum(),
+    );
+    scrape.family(Counter, "query_limits_passed", "The same for each query and limit.", by_query);
+    scrape.one(
+        Gauge,
+        "events_held",
+        "Events that wait out --max-delay, or another source's backlog.",
+        status.held as u64,
+    );
     scrape.one(Counter, "rows", "Rows given.", progress.rows);
     let samples = progress.clock_us.map(|us| (Labels::new(), Sample::Seconds(seconds(us)))).into_iter().collect();
-    scrape.0.push(Family { name: "clock_seconds", help: "The engine's clock.", kind: Gauge, samples });
+    scrape.0.push(Family { name: "clock_seconds", help: "The time of the newest event.", kind: Gauge, samples });
     scrape.one(Counter, "reloads", "Changes of rules that took effect.", status.reloads);
     scrape.one(
         Gauge,

@@ -52,6 +52,8 @@ pub fn recover(
     }
     driver.drain(&mut |rows, before| sinks.write(rows.output, before)).map_err(unusable)?;
     sinks.drop_known();
+    // The run that made these rounds has said all this.
+    driver.take_report();
     if sinks.last_queued() > driver.progress().rows {
         return Err(cut_short(folder));
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use eddyline_connectors::output::growing::append_to;
+use eddyline_driver::Rejected;
 use eddyline_types::Value;
 use eddyline_types::value::Json;
 use eddyline_types::wording::printable;
@@ -108,6 +109,11 @@ impl Rejects {
             }
         }
         rejects.place.iter_mut().try_for_each(|place| place.add(&reject.line()))
+    }
+
+    /// Adds an event that is older than the history.
+    pub fn add_event(&self, place: &str, event: &Rejected) -> Result<(), Error> {
+        self.add(&Reject { place, topic: Some(&event.topic()), reason: &event.reason, text: event.line().as_bytes() })
     }
 
     /// Puts the rejects on the disk, which comes before their originals are let go.

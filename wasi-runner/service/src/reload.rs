@@ -12,7 +12,6 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::sources::Topic;
 use super::watch::Watch;
-use crate::Driver;
 use crate::error::Error;
 
 pub struct Reloader {
@@ -31,7 +30,6 @@ pub struct Reloader {
 
 #[derive(Default)]
 pub struct Reload {
-    /// The driver has run the one that changes the rules, and is still to run those of the tables.
     pub commands: Vec<Command<'static>>,
     /// What to say once they are committed.
     pub news: Vec<(Level, String)>,
@@ -49,20 +47,22 @@ impl Reloader {
         let digests: Vec<_> = loaded.tables.iter().map(|(name, rows)| (name.clone(), digest(rows))).collect();
         let changed = loaded.tables.into_iter().zip(&digests).filter(|(_, digest)| !self.digests.contains(digest));
         let tables = changed.map(|(table, _)| Command::table(table));
-        let commands = (!is_same).then(|| Command::reload(&loaded.rules)).into_iter().chain(tables).collect();
+        // The tables go first, since a query that is rebuilt reads them.
+        let reload = (!is_same).then(|| [Command::reload(&loaded.rules), Command::Settle]);
+        let commands = tables.chain(reload.into_iter().flatten()).collect();
         self.digests = digests;
         commands
     }
 
     /// If `forced`, everything is read again whether or not it seems to have changed.
-    pub fn poll(&mut self, forced: bool, driver: &mut Driver, targets: &[Target]) -> Reload {
+    pub fn poll(&mut self, forced: bool, running: &Rules, targets: &[Target]) -> Reload {
         let (mut reload, name) = (Reload::default(), self.program.name.clone());
         match self.watch.changed_rules(forced).map(|path| read_rules(path, &self.program.options)) {
             None => {}
             Some(Ok(text)) if text == self.program.text => self.is_behind = false,
             Some(text) => match text
                 .map_err(Error::from)
-                .and_then(|text| self.load(Program { text, ..self.program.clone() }, driver, targets))
+                .and_then(|text| self.load(Program { text, ..self.program.clone() }, running, targets))
             {
                 Ok(mut reload) => {
                     (self.reloads, self.is_behind) = (self.reloads + 1, false);
@@ -79,7 +79,7 @@ impl Reloader {
             },
         }
         if self.watch.have_tables_changed(forced) {
-            match self.load(self.program.clone(), driver, targets) {
+            match self.load(self.program.clone(), running, targets) {
                 Ok(refresh) => reload = Reload { news: [reload.news, refresh.news].concat(), ..refresh },
                 Err(failure) => {
                     self.watch.forget_tables();
@@ -92,7 +92,7 @@ impl Reloader {
         reload
     }
 
-    fn load(&mut self, program: Program, driver: &mut Driver, targets: &[Target]) -> Result<Reload, Error> {
+    fn load(&mut self, program: Program, running: &Rules, targets: &[Target]) -> Result<Reload, Error> {
         let mut news = Vec::new();
         let loaded = program.load(&mut |warning| news.push((Level::Warn, warning)))?;
         self.topics.iter().try_for_each(|topic| topic.check(&loaded.rules))?;
@@ -100,15 +100,11 @@ impl Reloader {
         if program.text != self.program.text {
             news.extend(warnings(&loaded.rules, &program.name, Stream::Endless).map(|warning| (Level::Warn, warning)));
         }
-        let commands = self.commands(driver.rules(), loaded);
+        let commands = self.commands(running, loaded);
         for command in &commands {
-            match command {
-                Command::Table(name, rows) => {
-                    let rows = counted(rows.len() as u64, "row");
-                    news.push((Level::Info, format!("`{}`: refreshed, with {rows}", printable(name))));
-                }
-                // A change of rules gives no rows.
-                _ => driver.execute(command, &mut |_, _| {}).inspect_err(|_| self.digests.clear())?,
+            if let Command::Table(name, rows) = command {
+                let rows = counted(rows.len() as u64, "row");
+                news.push((Level::Info, format!("`{}`: refreshed, with {rows}", printable(name))));
             }
         }
         (self.program, self.table_trouble) = (program, None);

@@ -23,6 +23,7 @@ use crate::control::Control;
 use crate::error::Error;
 use crate::identity::{Identity, SourceKind};
 use crate::metrics::{self, Metrics};
+use crate::news::News;
 use crate::record::Recorder;
 use crate::rejects::Rejects;
 use crate::reload::{Reload, Reloader};
@@ -55,6 +56,9 @@ pub struct Service {
     pub backpressure: Backpressure,
     pub give_up_after: Duration,
     pub seen: Seen,
+    pub news: News,
+    /// Whether events may come in any order.
+    pub is_live: bool,
 }
 
 /// What has been told so far.
@@ -113,6 +117,10 @@ impl Service {
         let outcome = match self.identity.kind {
             SourceKind::Files if !ended && self.state.is_none() => Err(Error::Interrupted),
             _ if ended && refused > 0 => Err(Error::failed(format!("{} could not be sent", counted(refused, "row")))),
+            _ if ended && !status.counts.troubles.is_empty() => {
+                self.printed.finish()?;
+                Err(Error::failed("a query has passed a limit, so some of its rows may be missing"))
+            }
             _ => Ok(self.printed.finish()?),
         };
         let outcome = match (drained, closed) {
@@ -146,8 +154,10 @@ impl Service {
                 break ended;
             }
         };
-        if self.state.is_none() {
-            self.run_round(Round { watermark_us: Some(i64::MAX), ..Round::default() })?;
+        if self.state.is_none() && !ended {
+            let Service { driver, printed, sinks, .. } = self;
+            driver.release(&mut |rows, before| emit(rows, before, printed, sinks))?;
+            self.run_round(Round::of(Vec::from_iter(self.is_live.then_some(Command::Settle))))?;
         }
         self.driver.recording().into_iter().for_each(|recording| _ = recording.catch_up());
         self.commit(Round::default(), true)?;
@@ -172,17 +182,14 @@ impl Service {
     ) -> Result<(), Error> {
         self.flush(!is_busy || self.state.is_some())?;
         let after = self.driver.progress();
-        if after.late > before.late && before.late == self.seen.before.late {
-            log::warn!(
-                "an event was behind the clock, and is taken at the clock's time; `--max-delay` waits for such events"
-            );
-        }
+        let report = self.driver.take_report();
+        report.rejected.iter().try_for_each(|rejected| self.source.reject(rejected))?;
         if after.events > before.events && before.events == self.seen.before.events {
             self.seen.fields_due = self.reloader.as_ref().map(|_| Instant::now() + FIELDS_EXPECTED);
         }
         // Nothing outside depends on a step of the clock that gives no rows.
         let sync = has_moved || after.rows > before.rows || !round.is_only_clock();
-        self.commit(round, sync)
+        self.commit(round, sync).map(|()| self.news.tell(&report))
     }
 
     /// Prints `all` the rows of the rounds so far, or those that make a large write.
@@ -267,15 +274,9 @@ impl Service {
 
     fn reload(&mut self) -> Result<(), Error> {
         let Some(reloader) = &mut self.reloader else { return Ok(()) };
-        let Reload { commands, news } = reloader.poll(self.control.should_reload(), &mut self.driver, &self.targets);
-        if commands.iter().any(|command| command.rules_text().is_some()) {
-            self.printed.adopt(self.driver.rules(), &|stream| !self.sinks.take(stream));
-        }
+        let Reload { commands, news } = reloader.poll(self.control.should_reload(), self.driver.rules(), &self.targets);
         if !commands.is_empty() {
-            let mut tables = commands.iter().filter(|command| command.rules_text().is_none());
-            tables.try_for_each(|table| self.driver.execute(table, &mut |_, _| {}))?;
-            self.flush(true)?;
-            self.commit(Round::of(commands), true)?;
+            self.run_round(Round::of(commands))?;
         }
         news.into_iter().for_each(|(level, news)| log::log!(level, "{news}"));
         Ok(())
@@ -313,7 +314,8 @@ impl Service {
                 rows: now.rows - before.rows,
                 ..now
             },
-            held: self.driver.sequencer().held(),
+            held: self.driver.pending().held,
+            counts: self.news.counts.clone(),
             sinks: self.sinks.statuses(),
             reloads: self.reloader.as_ref().map_or(0, |reloader| reloader.reloads),
             is_behind: self.reloader.as_ref().is_some_and(|reloader| reloader.is_behind),

@@ -15,8 +15,10 @@ use crate::config::Config;
 use crate::control::Control;
 use crate::error::Error;
 use crate::identity::{Identity, SourceKind};
+use crate::in_order::InOrder;
 use crate::input::Input;
 use crate::metrics::Metrics;
+use crate::news::News;
 use crate::record::Recorder;
 use crate::recovery::{self, Recovered};
 use crate::rejects::Rejects;
@@ -24,7 +26,7 @@ use crate::reload::Reloader;
 use crate::runtime::Runtime;
 use crate::service::{Ending, Seen, Service};
 use crate::sinks::{Backpressure, Sinks};
-use crate::sources::{Brokers, Files, History, Position, Source};
+use crate::sources::{Brokers, Files, History, Pipe, Position, Source};
 use crate::state::State;
 use crate::store::Store;
 use crate::system::fresh_id;
@@ -55,7 +57,9 @@ impl Run {
     /// Runs until the input ends, `control` asks it to stop, or it fails.
     pub fn serve(self, control: Control) -> Result<Ending, Error> {
         let (store, kind) = (Store::new(self.config.state.as_deref()), self.input.kind());
-        let (state, is_resumed, recovered) = self.recover(&store)?;
+        let is_live =
+            kind == SourceKind::Brokers || (kind == SourceKind::Pipe && self.config.data.max_delay_us.is_none());
+        let (state, recovered) = self.recover(&store, is_live)?;
         let Run { config, targets, input, loaded } = self;
         let Recovered { identity, mut driver, mut sinks, position, recorded } = recovered;
         let seen = Seen::since(driver.progress());
@@ -71,6 +75,13 @@ impl Run {
         let is_sorted = kind == SourceKind::Files && matches!(input, Input::Files { .. });
         let (mut reloader, mut has_printer) = (None, false);
         let (source, first): (Box<dyn Source>, _) = match (input, &config.runtime) {
+            (Input::Files { mut inputs, .. }, _) if is_live => {
+                inputs.take_any_order(config.history.age_us);
+                config.state_rejects().iter().for_each(|rejects| inputs.go_on_from(None, rejects));
+                let files = of_files(Files::of_feed(inputs.start()?, config.until_us));
+                let pipe = Pipe::new(*files, config.data.rejects.clone(), config.state.clone());
+                (Box::new(pipe), first_live_commands(driver.rules(), loaded))
+            }
             (Input::Files { inputs, .. }, &Runtime::Native { jobs: jobs @ 2.. }) if config.is_plain() => {
                 let feed;
                 (feed, driver) = read_ahead::start(*inputs, loaded, config.strategy, jobs, &mut printed)?;
@@ -100,9 +111,7 @@ impl Run {
                 (Box::new(brokers), first)
             }
         };
-        if is_resumed && first.iter().filter_map(Command::rules_text).any(|text| text != driver.rules().text()) {
-            log::info!("the rules have changed since the state was saved; a query that has changed starts afresh");
-        }
+        let first = Vec::from_iter(is_live.then(|| driver.correct(config.history)).into_iter().chain(first));
 
         let metrics = config.metrics.map(Metrics::listen).transpose()?;
         metrics.iter().for_each(|metrics| log::info!("metrics at http://{}/metrics", metrics.address));
@@ -117,7 +126,7 @@ impl Run {
             printed.adopt(driver.rules(), &|stream| !sinks.take(stream));
         }
         let recorder = config.record.as_deref().map(|path| Recorder::open(path, recorded.as_ref())).transpose()?;
-        recorder.iter().for_each(|recorder| start_recording(&mut driver, recorder));
+        recorder.iter().for_each(|recorder| start_recording(&mut driver, recorder, is_live));
         let (backpressure, give_up_after) =
             (Backpressure::new(config.max_queue_bytes, kind, &store), config.give_up_after);
         Service {
@@ -136,12 +145,14 @@ impl Run {
             backpressure,
             give_up_after,
             seen,
+            news: News::default(),
+            is_live,
         }
         .run(first)
     }
 
-    /// Starts the run, or takes it up from its state, and says whether it did the latter.
-    fn recover(&self, store: &Store) -> Result<(Option<State>, bool, Recovered), Error> {
+    /// Starts the run, or takes it up from its state.
+    fn recover(&self, store: &Store, is_live: bool) -> Result<(Option<State>, Recovered), Error> {
         let Run { config, input, loaded, .. } = self;
         let (folder, session) = (config.state.as_deref(), fresh_id());
         let needs_ids = folder.is_some() || !config.to.is_empty();
@@ -149,18 +160,24 @@ impl Run {
         let rules_name = config.rules.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let identity = Identity { session, run, kind: input.kind(), rules_name };
         let (state, earlier) = folder.map(State::open).transpose()?.unzip();
+        let starts_in_order = is_live && identity.kind == SourceKind::Pipe && folder.is_none();
+        let has_threads = matches!(config.runtime, Runtime::Native { jobs: 2.. });
+        let replays_live = || matches!(input, Input::Recording(replay) if replay.is_live());
+        let corrects = has_threads && !starts_in_order && (is_live || replays_live());
+        let runtime = if corrects { config.runtime.for_corrections() } else { config.runtime.clone() };
         let Some((folder, earlier)) = folder.zip(earlier.flatten()) else {
-            let driver =
-                Driver::new(config.runtime.launch(Start::Fresh(&loaded.rules, config.strategy))?, &loaded.rules);
+            let backend = runtime.launch(Start::Fresh(&loaded.rules, config.strategy))?;
+            let backend = if starts_in_order { Box::new(InOrder::new(backend, runtime)) } else { backend };
+            let driver = Driver::new(backend, &loaded.rules);
             let (sinks, position) = (Sinks::open(store, &identity, None)?, Position::default());
-            return Ok((state, false, Recovered { identity, driver, sinks, position, recorded: None }));
+            return Ok((state, Recovered { identity, driver, sinks, position, recorded: None }));
         };
-        let recovered = recovery::recover(folder, earlier, &identity, &loaded.rules, &config.runtime)?;
+        let recovered = recovery::recover(folder, earlier, &identity, &loaded.rules, &runtime)?;
         let progress = recovered.driver.progress();
         let news = if progress.ended { "the run is complete" } else { "going on" };
         let (events, rows) = (counted(progress.events, "event"), counted(progress.rows, "row"));
         log::info!("{}: {news}, after {events} and {rows}", folder.display());
-        Ok((state, true, recovered))
+        Ok((state, recovered))
     }
 }
 
@@ -178,11 +195,13 @@ fn open_history(
         .transpose()
 }
 
-fn start_recording(driver: &mut Driver, recorder: &Recorder) {
+fn start_recording(driver: &mut Driver, recorder: &Recorder, is_live: bool) {
     let (program, events) = (recording::Program::of(driver.rules()), driver.progress().events);
     let writer = driver.record();
-    if recorder.is_empty() {
-        writer.start(&program);
+    match (recorder.is_empty(), is_live) {
+        (true, true) => writer.start_live(&program),
+        (true, false) => writer.start(&program),
+        (false, _) => {}
     }
     if recorder.is_empty() && events > 0 {
         log::warn!("the recording begins in the middle of the run, so its replay starts with empty windows");
@@ -202,4 +221,11 @@ fn first_commands(driver: &Driver, loaded: Loaded, is_under_way: bool) -> Vec<Co
     let differs = !driver.progress().ended && (text, &options) != (running.text(), running.options());
     let reload = differs.then(|| Command::Reload(text.into(), Cow::Owned(options)).into_owned());
     reload.into_iter().chain(tables.into_iter().map(Command::table)).collect()
+}
+
+/// The same for a pipe in any order. The tables go first, since a query that is rebuilt reads them.
+fn first_live_commands(running: &Rules, Loaded { rules, tables }: Loaded) -> Vec<Command<'static>> {
+    let differs = (rules.text(), rules.options()) != (running.text(), running.options());
+    let reload = differs.then(|| [Command::reload(&rules), Command::Settle]);
+    tables.into_iter().map(Command::table).chain(reload.into_iter().flatten()).collect()
 }

@@ -10,6 +10,7 @@ pub struct Status {
     pub received: Received,
     pub progress: Progress,
     pub held: usize,
+    pub counts: crate::news::Counts,
     pub sinks: Vec<SinkStatus>,
     pub reloads: u64,
     /// Whether the rules in the file were refused.

@@ -119,10 +119,6 @@ impl Executor for Threads {
 }
 
 impl Backend for Threads {
-    fn next_deadline(&mut self) -> Result<Option<i64>, Error> {
-        Ok(self.with_engines(|engines| engines.iter().filter_map(|engine| engine.next_deadline()).min()))
-    }
-
     fn stats(&mut self) -> Result<Stats, Error> {
         Ok(self.with_engines(Split::stats))
     }

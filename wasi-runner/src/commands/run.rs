@@ -15,7 +15,7 @@ const EXAMPLES: &str = "\
 Examples:
   eddyline run rules.ccl log.csv
   eddyline run rules.ccl reading=jan.csv reading=feb.csv.gz site=sites.csv --zone Europe/Berlin
-  tail -f log.jsonl | eddyline run rules.ccl --max-delay 5s
+  tail -f log.jsonl | eddyline run rules.ccl
   eddyline run rules.ccl log.csv unit=sqlite:plant.db --to hourly=sqlite:plant.db
   eddyline run rules.ccl 'reading=mqtt://localhost/sensors/+' --to sqlite:rows.db --state state
 
@@ -96,6 +96,7 @@ fn config(Args { rules, rows, settings, until, members, jobs, engine, input, liv
         rows: rows.options(),
         is_output_named: rows.output.is_some(),
         timing: live.timing(),
+        history: live.retention(),
         to: live.to,
         state: live.state,
         record: live.record,

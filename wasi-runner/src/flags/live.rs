@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use eddyline_formats::Timing;
+use eddyline_service::Retention;
 use eddyline_types::time::parse_duration;
 
 use super::parse_size;
@@ -32,6 +33,14 @@ pub struct LiveFlags {
     #[arg(long, value_enum)]
     pub clock: Option<Clock>,
 
+    /// How far back a late event on a broker or a pipe is put in its place, and changed rules are rebuilt from [default: 1d]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub history: Option<i64>,
+
+    /// The most that those events may take; the busiest keys lose their oldest first [default: 128MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub history_size: Option<u64>,
+
     /// Take the messages that an MQTT broker has retained from before the subscription
     #[arg(long)]
     pub retained: bool,
@@ -51,11 +60,11 @@ pub struct LiveFlags {
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]
 pub enum Clock {
-    /// A message's own time, or else its arrival; between messages the clock runs on
+    /// A message's own time, or else its arrival; between messages each key's clock runs on
     Running,
     /// Always its arrival
     Arrival,
-    /// As `running`, but the clock stands still between messages, as it does in a file
+    /// Any time is taken as it is, and time passes only with the newest message, as it does in a file
     Events,
 }
 
@@ -66,6 +75,11 @@ impl LiveFlags {
             Some(Clock::Arrival) => Timing::Arrival,
             Some(Clock::Events) => Timing::Events,
         }
+    }
+
+    pub fn retention(&self) -> Retention {
+        let Retention { age_us, bytes } = Retention::default();
+        Retention { age_us: self.history.unwrap_or(age_us), bytes: self.history_size.unwrap_or(bytes) }
     }
 
     /// The first that is given and that only brokers have a use for.

@@ -47,7 +47,7 @@ impl EngineFlags {
             return Err(Failure::usage("`--jobs` is for a native run, since the WASI guest has one thread"));
         }
         let Some((guest, allowance)) = self.guest()? else { return Ok(eddyline_service::Runtime::Native { jobs }) };
-        Ok(eddyline_service::Runtime::Elsewhere(Box::new(move |start| {
+        Ok(eddyline_service::Runtime::Elsewhere(std::rc::Rc::new(move |start| {
             eddyline_host::backend(eddyline_host::in_guest(&guest, allowance)?, start)
         })))
     }

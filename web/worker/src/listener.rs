@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem;
 
 use eddyline_core::{Batch, Rules, Text};
-use eddyline_driver::{Command, Driver, Emitted, Event, Executor, Moment, RunningClock};
-use eddyline_formats::{Messages, Timing};
+use eddyline_driver::{Command, Event, recording};
+use eddyline_formats::{Gatherer, Messages, Timing};
 use eddyline_messages::{Broker, Hear, Heard, Tally};
 
 use crate::Refusal;
@@ -27,28 +27,12 @@ pub struct Listener {
     messages: Messages,
     /// The messages that were taken, if retained ones are wanted: the broker sends those again at each connection.
     taken: Option<BTreeSet<u64>>,
-    clock: RunningClock,
-    driver: Driver<Ordered>,
+    /// The newest event's time and when it came, and the time that the run has been given.
+    newest: Option<(i64, i64)>,
+    clock_us: Option<i64>,
+    rules: Rules,
     fields: BTreeSet<Text>,
     tally: Tally,
-}
-
-/// Collects the events that the driver has put in order. The page's run then gives them to both strategies.
-#[derive(Default)]
-struct Ordered(Batch);
-
-impl Executor for Ordered {
-    fn execute(&mut self, command: Command<'_>, _: &mut dyn FnMut(Emitted<'_>)) -> Result<(), eddyline_driver::Error> {
-        if let Command::Events(events) = command {
-            self.0.append(&events, 0..events.len());
-        }
-        Ok(())
-    }
-}
-
-/// The page has one clock, which serves as both.
-fn moment(us: i64) -> Moment {
-    Moment { wall_us: us, steady_us: us }
 }
 
 impl Listener {
@@ -60,8 +44,9 @@ impl Listener {
         Ok(Listener {
             messages: messages.map_err(|error| error.to_string())?,
             taken: broker.retained.then(BTreeSet::new),
-            clock: RunningClock::new(timing, 0, None, moment(0)),
-            driver: Driver::new(Ordered::default(), &rules),
+            newest: None,
+            clock_us: None,
+            rules,
             fields: BTreeSet::new(),
             tally: Tally::default(),
         })
@@ -77,18 +62,26 @@ impl Listener {
     ) -> Result<Heard, Refusal> {
         if let Some(run) = &run {
             self.messages.select(run.setup.rules());
-            self.driver.adopt(run.setup.rules());
+            self.rules = run.setup.rules().clone();
         }
-        let messages = self.unpack(packed).ok_or("the messages are damaged")?;
-        let watermark_us = self.clock.watermark(Some(moment(now_us as i64)));
-        // The last round takes the clock to the present, whether or not anything is due.
+        let mut messages = self.unpack(packed).ok_or("the messages are damaged")?;
+        let watermark_us = self.newest.map(|(time_us, came_us)| time_us + (now_us as i64 - came_us - 250_000).max(0));
+        let (mut writer, mut gatherer) = (recording::Writer::default(), Gatherer::new(&self.rules));
+        messages.sort_by_key(|event| event.time_us);
+        for event in &mut messages {
+            self.tally.late += f64::from(u8::from(!event.stamped && Some(event.time_us) < self.clock_us));
+            event.time_us = *self.clock_us.insert(event.time_us.max(self.clock_us.unwrap_or(i64::MIN)));
+            writer.message(event);
+            gatherer.add(event);
+        }
         let deadline_us = if last { Some(i64::MIN) } else { run.as_ref().and_then(|run| run.next_deadline()) };
-        let round = self.driver.sequencer().plan(messages, watermark_us, deadline_us);
-        self.driver.record();
-        self.driver.run(&round, &mut |_, _| {}).map_err(|error| error.to_string())?;
-        let (lines, events) = (mem::take(self.driver.record().catch_up()), mem::take(&mut self.driver.executor().0));
-        let progress = self.driver.progress();
-        self.tally.late = progress.late as f64;
+        if let Some(time_us) =
+            watermark_us.filter(|&us| Some(us) > self.clock_us && deadline_us.is_some_and(|due| due <= us))
+        {
+            self.clock_us = Some(time_us);
+            writer.command(&Command::Clock(time_us));
+        }
+        let (lines, events) = (mem::take(writer.catch_up()), Batch::clone(gatherer.batch()));
 
         // While the run shares the events, adding to them would copy them.
         run.iter_mut().for_each(|run| run.events = Default::default());
@@ -101,9 +94,9 @@ impl Listener {
         }
         let full = all.times.len() > MOST_EVENTS || bytes > MOST_BYTES;
         if let Some(run) = run {
-            (run.events, run.now_us) = (all, watermark_us.max(progress.clock_us));
+            (run.events, run.now_us) = (all, watermark_us.max(self.clock_us));
             if !lines.is_empty() {
-                run.extend(&events, progress.clock_us.unwrap_or(i64::MIN));
+                run.extend(&events, self.clock_us.unwrap_or(i64::MIN));
             }
         }
         Ok(Heard { lines, tally: self.tally.clone(), new_fields: self.fields.len() > known, full, ..Heard::default() })
@@ -129,9 +122,9 @@ impl Listener {
             ..=MOST_PAYLOAD_BYTES => self.messages.read(Some(stream), topic, payload, *came_us),
             _ => Err("it is over 1 MB".into()),
         };
-        for mut event in read.inspect_err(|why| self.reject(topic, why)).unwrap_or_default() {
+        for event in read.inspect_err(|why| self.reject(topic, why)).unwrap_or_default() {
             self.taken.iter_mut().for_each(|taken| _ = taken.insert(hash));
-            event.time_us = self.clock.observe(event.time_us, event.stamped, moment(*came_us));
+            self.newest = self.newest.max(Some((event.time_us, *came_us)));
             events.push(event);
         }
     }

@@ -71,8 +71,8 @@ impl Program {
     }
 
     // Writing to a string cannot fail.
-    pub(super) fn write(&self, out: &mut String, key: &str) {
-        let _ = write!(out, "{{\"{key}\":{},\"rules\":{}", RECORDING.version, Json(&self.rules.as_str().into()));
+    pub(super) fn write(&self, out: &mut String, key: &str, version: u32) {
+        let _ = write!(out, "{{\"{key}\":{version},\"rules\":{}", Json(&self.rules.as_str().into()));
         if !self.parameters.is_empty() {
             let values = self.parameters.iter().map(|(name, value)| (name.as_str().into(), value.clone()));
             let _ = write!(out, ",\"parameters\":{}", Value::Record(values.collect()));

@@ -1,13 +1,16 @@
-//! Reading a recording: line by line, or whole.
+//! Reading a recording line by line, into the commands that it holds.
 
-use eddyline_engine::{Engine, Error};
-use eddyline_formats::{DEEPEST, Gatherer, MOST_CELLS, Part};
+use std::borrow::Cow;
+
+use eddyline_formats::{DEEPEST, Event, Gatherer, Part};
 use eddyline_lang::{Options, Rules};
 use eddyline_types::Batch;
 use eddyline_types::names::same;
 use eddyline_types::time::Zone;
 
 use super::program::Program;
+use super::tick::{HistoryLine, TickLine};
+use crate::arrivals::{Arrivals, Message, Tick};
 use crate::command::Command;
 
 /// Reads a recording for some rules. If they are the rules that it began with, its reloads follow; any others run
@@ -20,6 +23,8 @@ pub struct Reader {
     clock_us: i64,
     ended: bool,
     torn: bool,
+    /// Once it is of a live run: the events since the last tick, each with its topic, and that tick.
+    live: Option<(Vec<(Event, String)>, Tick)>,
 }
 
 impl Reader {
@@ -32,7 +37,13 @@ impl Reader {
             clock_us: i64::MIN,
             ended: false,
             torn: false,
+            live: None,
         }
+    }
+
+    /// The rules that the commands so far have left running.
+    pub fn rules(&self) -> &Rules {
+        &self.rules
     }
 
     /// Takes the next line, with its line end, and adds the commands that it completes.
@@ -47,7 +58,7 @@ impl Reader {
         }
         let outcome = match Part::parse(line.trim_end(), DEEPEST) {
             Ok(_) if self.ended => Err("it comes after the end of the input".into()),
-            Ok(object) => self.read_object(object, commands),
+            Ok(object) => self.read_object(object, line, commands),
             Err(_) if line.trim().is_empty() => Ok(()),
             Err(_) if !line.ends_with('\n') => {
                 self.torn = true;
@@ -64,6 +75,26 @@ impl Reader {
             commands.push(Command::events(self.gatherer.batch().clone()));
             self.gatherer.clear();
         }
+        if let Some((_, tick)) = self.live.as_ref().filter(|(events, _)| !events.is_empty()) {
+            commands.push(self.arrive(&TickLine::default(), tick.clone()));
+        }
+    }
+
+    fn arrive(&mut self, line: &TickLine, tick: Tick) -> Command<'static> {
+        let (mut pending, mut still) = (self.live.take().unwrap_or_default().0.into_iter(), tick.clone());
+        let mut events = Batch::new();
+        for (event, _) in pending.by_ref().take(line.read) {
+            self.gatherer.add(&event);
+            events.append(self.gatherer.batch(), 0..1);
+            self.gatherer.clear();
+        }
+        let message = |((event, topic), (source, stamped)): ((Event, String), _)| {
+            Message::new(Event { stamped, ..event }, source, &topic)
+        };
+        let messages = pending.zip(line.origins()).map(message).collect();
+        still.real.iter_mut().for_each(|real| real.elapsed_us = 0);
+        self.live = Some((Vec::new(), still));
+        Command::Arrive(Arrivals { events: Cow::Owned(events), messages, tick })
     }
 
     /// What there is to say once the last line is read.
@@ -78,7 +109,12 @@ impl Reader {
         options
     }
 
-    fn read_object(&mut self, object: Part<'_>, commands: &mut Vec<Command<'static>>) -> Result<(), String> {
+    fn read_object(
+        &mut self,
+        object: Part<'_>,
+        line: &str,
+        commands: &mut Vec<Command<'static>>,
+    ) -> Result<(), String> {
         let members = object.members();
         let get = |key: &str| {
             let found = members.iter().find(|(name, _)| name == key);
@@ -87,6 +123,16 @@ impl Reader {
         let command = match members.first().map(|(key, first)| (&**key, *first)) {
             Some(("_stream", stream)) => {
                 let time_us = self.move_clock(get("_time")?)?;
+                if let Some((events, _)) = &mut self.live {
+                    let topic = get("_topic").or_else(|_| get("topic")).map(|topic| topic.text().into_owned());
+                    // The fields as they were written, which follow the time.
+                    let head = line.find(r#","_time":""#).and_then(|start| line[start..].split_once("Z\","));
+                    let fields =
+                        head.map_or_else(|| line.trim_end().into(), |(_, rest)| format!("{{{}", rest.trim_end()));
+                    let event = Event { stream: (*stream.text()).into(), time_us, stamped: false, fields };
+                    events.push((event, topic.unwrap_or_default()));
+                    return Ok(());
+                }
                 self.gatherer.add_members(&stream.text(), time_us, &members);
                 if self.gatherer.is_full() {
                     self.flush(commands);
@@ -94,17 +140,36 @@ impl Reader {
                 return Ok(());
             }
             Some(("_clock", time)) => Command::Clock(self.move_clock(time)?),
+            Some(("_tick", _)) if self.live.is_some() => {
+                let line: TickLine =
+                    serde_json::from_str(line).map_err(|error| format!("its tick is damaged: {error}"))?;
+                commands.push(self.arrive(&line, line.tick().ok_or("its time cannot be read")?));
+                return Ok(());
+            }
+            Some(("_history_us", _)) => {
+                let line: HistoryLine =
+                    serde_json::from_str(line).map_err(|error| format!("it is damaged: {error}"))?;
+                self.flush(commands);
+                self.live.get_or_insert_default();
+                // The driver knows how many rows there have been.
+                Command::Correct { retention: line.into(), rows: 0 }
+            }
+            Some(("_settle", _)) if self.live.is_some() => Command::Settle,
             Some(("_table", name)) => {
-                let Some(table) = self.rules.tables().iter().find(|table| same(&table.name, &name.text())) else {
+                let table = self.rules.tables().iter().find(|table| same(&table.name, &name.text()));
+                // In a live run a table may come before the reload that reads it.
+                let is_for_later = self.live.is_some() && self.follows_reloads;
+                if table.is_none() && !is_for_later {
                     return Ok(());
-                };
+                }
                 let mut rows = Batch::new();
                 for row in get("rows")?.items() {
                     rows.event(0);
-                    let read = row.members().into_iter().filter(|(name, _)| table.reads(name).is_some());
+                    let is_read = |name: &str| is_for_later || table.is_some_and(|table| table.reads(name).is_some());
+                    let read = row.members().into_iter().filter(|(name, _)| is_read(name));
                     read.for_each(|(name, part)| _ = rows.set(&name, part.value()));
                 }
-                Command::table((table.name.clone(), rows))
+                Command::table((table.map_or_else(|| name.text().into(), |table| table.name.clone()), rows))
             }
             Some(("_reload", _)) => {
                 let program = Program::parse(object)?;
@@ -130,85 +195,10 @@ impl Reader {
 
     fn move_clock(&mut self, time: Part<'_>) -> Result<i64, String> {
         let time_us = Zone::default().parse(&time.text()).ok_or("its time cannot be read")?;
-        if time_us < self.clock_us {
+        if time_us < self.clock_us && self.live.is_none() {
             return Err("its time is before that of an earlier line".into());
         }
         self.clock_us = time_us;
         Ok(time_us)
-    }
-}
-
-/// A recording that is held in memory.
-#[derive(Clone, Debug, Default)]
-pub struct Recording {
-    /// The tables as they were before the first event.
-    pub tables: Vec<(String, Batch)>,
-    pub events: Batch,
-    /// What happened between the events, in order.
-    pub changes: Vec<Change>,
-    /// Where the clock stopped.
-    pub until_us: Option<i64>,
-    /// Whether the input came to its end, which closes the open batches.
-    pub finished: bool,
-    pub warnings: Vec<String>,
-}
-
-/// A refreshed table, or a reload.
-#[derive(Clone, Debug)]
-pub struct Change {
-    /// The events that come before it.
-    pub after_events: usize,
-    /// The clock reaches this before it. `None` if the clock had not started.
-    pub time_us: Option<i64>,
-    command: Command<'static>,
-}
-
-impl Change {
-    pub fn is_reload(&self) -> bool {
-        self.command.rules_text().is_some()
-    }
-
-    pub fn apply(&self, engine: &mut Engine) -> Result<(), Error> {
-        let mut command = self.command.borrowed();
-        // Whether rows name their members is the caller's choice, which a reload does not change.
-        if let Command::Reload(_, options) = &mut command {
-            options.to_mut().members = engine.rules().options().members;
-        }
-        command.run_on(engine).map(drop)
-    }
-}
-
-impl Recording {
-    pub fn read(text: &str, rules: &Rules) -> Result<Recording, String> {
-        let (mut reader, mut commands, mut recording) = (Reader::new(rules), Vec::new(), Recording::default());
-        for line in text.split_inclusive('\n') {
-            reader.read(line, &mut commands)?;
-            commands.drain(..).try_for_each(|command| recording.add(command))?;
-        }
-        reader.flush(&mut commands);
-        commands.into_iter().try_for_each(|command| recording.add(command))?;
-        recording.warnings.extend(reader.warning());
-        Ok(recording)
-    }
-
-    fn add(&mut self, command: Command<'static>) -> Result<(), String> {
-        match command {
-            Command::Events(events) => {
-                let width = self.events.width().max(events.width());
-                if (self.events.len() + events.len()).saturating_mul(width) > MOST_CELLS {
-                    return Err("it is too large to hold at once; `eddyline run` replays one of any size".into());
-                }
-                self.until_us = events.times().last().copied();
-                self.events.append(&events, 0..events.len());
-            }
-            Command::Clock(time_us) => self.until_us = Some(time_us),
-            Command::End => self.finished = true,
-            Command::Table(name, rows) if self.until_us.is_none() && self.changes.is_empty() => {
-                self.tables.retain(|(known, _)| *known != *name);
-                self.tables.push((name.into_owned(), rows.into_owned()));
-            }
-            command => self.changes.push(Change { after_events: self.events.len(), time_us: self.until_us, command }),
-        }
-        Ok(())
     }
 }

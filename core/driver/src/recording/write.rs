@@ -1,12 +1,17 @@
 //! Writing a recording, into text that the caller stores. Writing to a string cannot fail, so results are ignored.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use eddyline_formats::{Event, OWN_KEYS, TIME_FIELD};
 use eddyline_types::Batch;
 use eddyline_types::value::{EXACT_INTEGERS, Json, Value};
+use eddyline_types::version::RECORDING;
+use serde::Serialize;
 
 use super::program::Program;
+use super::tick::{HistoryLine, TickLine};
+use crate::arrivals::Arrivals;
 use crate::command::Command;
 
 #[derive(Default)]
@@ -16,16 +21,31 @@ pub struct Writer {
     /// A step of the clock that is not written yet. Rows do not depend on how the clock gets somewhere, so a later
     /// event or step takes its place.
     clock_us: Option<i64>,
+    is_live: bool,
 }
 
 impl Writer {
     pub(crate) fn at(clock_us: Option<i64>) -> Writer {
-        Writer { lines: String::new(), clock_us }
+        Writer { lines: String::new(), clock_us, is_live: false }
+    }
+
+    /// Whether its events are in the order of their arrival.
+    pub(crate) fn is_live(&self) -> bool {
+        self.is_live
     }
 
     /// Writes the first line.
     pub fn start(&mut self, program: &Program) {
-        program.write(&mut self.lines, "_recording");
+        program.write(&mut self.lines, "_recording", 1);
+    }
+
+    /// The same for a run whose events come in any order.
+    pub fn start_live(&mut self, program: &Program) {
+        program.write(&mut self.lines, "_recording", RECORDING.version);
+    }
+
+    fn write_line(&mut self, line: &impl Serialize) {
+        let _ = writeln!(self.lines, "{}", serde_json::to_string(line).unwrap_or_default());
     }
 
     pub fn message(&mut self, event: &Event) {
@@ -35,13 +55,27 @@ impl Writer {
 
     pub fn command(&mut self, command: &Command<'_>) {
         match command {
+            Command::Events(events) if self.is_live => {
+                self.command(&Command::Arrive(Arrivals { events: Cow::Borrowed(events), ..Arrivals::default() }));
+            }
+            Command::Arrive(arrivals) => {
+                write_batch(self.catch_up(), &arrivals.events);
+                arrivals.messages.iter().for_each(|message| write_event(&mut self.lines, &message.event));
+                self.write_line(&TickLine::of(arrivals));
+            }
+            Command::Correct { retention, .. } => {
+                // Each key has a clock of its own from here on, and the one of an earlier process is not to move them.
+                (self.clock_us, self.is_live) = (None, true);
+                self.write_line(&HistoryLine::from(*retention));
+            }
+            Command::Settle => self.catch_up().push_str("{\"_settle\":true}\n"),
             Command::Events(events) => {
                 self.clock_us = None;
                 write_batch(&mut self.lines, events);
             }
             Command::Clock(time_us) => self.clock_us = Some(*time_us),
             Command::Table(name, rows) => write_table(self.catch_up(), name, rows),
-            Command::Reload(text, options) => Program::new(text, options).write(self.catch_up(), "_reload"),
+            Command::Reload(text, options) => Program::new(text, options).write(self.catch_up(), "_reload", 1),
             Command::End => self.catch_up().push_str("{\"_end\":true}\n"),
         }
     }

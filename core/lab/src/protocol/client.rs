@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use eddyline_driver::Command;
+use eddyline_driver::{Command, Report};
 use eddyline_engine::{Stats, Strategy};
 use eddyline_lang::{Limits, Rules};
 use eddyline_types::Output;
@@ -59,8 +59,8 @@ impl<L: Transport> Client<L> {
         Ok(if let Reply::Rows(rows) = reply { Some(rows) } else { None })
     }
 
-    pub fn next_deadline(&mut self) -> Result<Option<i64>, L::Error> {
-        ask!(self, Request::NextDeadline, Reply::Deadline(time_us) => time_us)
+    pub fn report(&mut self) -> Result<Report, L::Error> {
+        ask!(self, Request::Report, Reply::Report(report) => *report)
     }
 
     pub fn stats(&mut self) -> Result<Stats, L::Error> {

@@ -17,7 +17,7 @@ pub use server::Server;
 
 use crate::experiment::Experiment;
 use crate::sim::{Profile, Response, StepResult, Trial};
-use eddyline_driver::Command;
+use eddyline_driver::{Command, Report};
 use eddyline_engine::{Stats, Strategy};
 use eddyline_lang::{Limits, Options};
 use eddyline_types::Output;
@@ -36,7 +36,7 @@ pub enum Request<'a> {
         strategy: Strategy,
     },
     Execute(Command<'a>),
-    NextDeadline,
+    Report,
     Stats,
     Save,
     /// Starts an engine from saved state, in place of any other.
@@ -75,7 +75,7 @@ pub enum Request<'a> {
 pub enum Reply<'a> {
     Done,
     Rows(Cow<'a, Output>),
-    Deadline(Option<i64>),
+    Report(Box<Report>),
     Stats(Stats),
     Saved(Vec<u8>),
     Step(Box<StepResult>),

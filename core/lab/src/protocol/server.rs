@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use eddyline_engine::Engine;
+use eddyline_driver::{Runner, Start};
 use eddyline_lang::Rules;
 
 use super::{Clock, Reply, Request};
@@ -12,7 +12,7 @@ use crate::sim::{Player, Setup, Trace};
 /// Answers requests, and keeps what they build.
 pub struct Server {
     clock: Clock,
-    engine: Option<Engine>,
+    engine: Option<Runner>,
     player: Option<Player>,
     trace: Option<Trace>,
 }
@@ -26,17 +26,17 @@ impl Server {
         Ok(match request {
             Request::Hello => Reply::Done,
             Request::Open { rules, options, strategy } => {
-                self.engine = Some(Engine::new(&Rules::compile_with(&rules, &options)?, strategy));
+                self.engine = Some(Runner::start(Start::Fresh(&Rules::compile_with(&rules, &options)?, strategy))?);
                 Reply::Done
             }
             Request::Execute(command) => {
-                command.run_on(self.engine()?)?.map_or(Reply::Done, |rows| Reply::Rows(Cow::Borrowed(rows)))
+                self.engine()?.run(&command)?.map_or(Reply::Done, |rows| Reply::Rows(Cow::Borrowed(rows)))
             }
-            Request::NextDeadline => Reply::Deadline(self.engine()?.next_deadline()),
+            Request::Report => Reply::Report(Box::new(self.engine()?.report())),
             Request::Stats => Reply::Stats(self.engine()?.stats()),
-            Request::Save => Reply::Saved(self.engine()?.save()),
+            Request::Save => Reply::Saved(self.engine()?.save()?),
             Request::Restore(saved) => {
-                self.engine = Some(Engine::restore(&saved)?);
+                self.engine = Some(Runner::start(Start::Saved(&saved))?);
                 Reply::Done
             }
             Request::Play { experiment, limits, strategy } => {
@@ -61,7 +61,7 @@ impl Server {
         })
     }
 
-    fn engine(&mut self) -> Result<&mut Engine, Error> {
+    fn engine(&mut self) -> Result<&mut Runner, Error> {
         self.engine.as_mut().ok_or_else(|| Error::invalid("no rules are open"))
     }
 }

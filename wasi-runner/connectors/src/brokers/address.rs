@@ -113,6 +113,15 @@ impl Address {
         Address { topic: topic.into(), ..self.clone() }
     }
 
+    /// Whether the broker keeps a source's messages while its connection is broken. One that then loses some says so.
+    pub fn keeps_messages(&self) -> bool {
+        match &self.protocol {
+            Protocol::Mqtt(options) => options.acknowledged,
+            Protocol::Amqp(_) => true,
+            Protocol::Zmq(_) => false,
+        }
+    }
+
     pub fn scheme(&self) -> &'static str {
         self.scheme
     }

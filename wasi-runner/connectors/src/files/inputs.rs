@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use eddyline_formats::{Content, Settings};
+use eddyline_formats::{Content, Reject, Settings};
 use eddyline_lang::{Options, Rules};
 use eddyline_types::Batch;
 
@@ -29,6 +29,8 @@ pub struct Inputs {
     max_delay_us: Option<i64>,
     /// Events before this are late.
     floor_us: Option<i64>,
+    /// Without this or `max_delay_us`, a pipe is read to its end and sorted.
+    any_order_us: Option<i64>,
     sources: Vec<Source>,
     /// The tables that come from SQLite, which are read at once.
     stored: Vec<(String, Batch)>,
@@ -72,7 +74,7 @@ impl Inputs {
         options.headers = binding::combine(&headers);
         let rules = rules_file.compile(&options)?;
         let (name, max_delay_us) = (rules_file.name, data.max_delay_us);
-        Ok(Inputs { name, rules, settings, max_delay_us, floor_us: None, sources, stored, log })
+        Ok(Inputs { name, rules, settings, max_delay_us, floor_us: None, any_order_us: None, sources, stored, log })
     }
 
     /// Files of events for rules that are compiled already, since a broker's messages feed them too. The files are
@@ -83,7 +85,17 @@ impl Inputs {
         let open = |argument: &PathBuf| Ok(Source::open(Binding::parse(argument, rules)?, &settings, rules)?.0);
         let sources = data.arguments.iter().map(open).collect::<Result<_, Error>>()?;
         let (name, rules, stored) = (String::new(), rules.clone(), Vec::new());
-        Ok(Inputs { name, rules, settings, max_delay_us: None, floor_us: None, sources, stored, log })
+        Ok(Inputs {
+            name,
+            rules,
+            settings,
+            max_delay_us: None,
+            floor_us: None,
+            any_order_us: None,
+            sources,
+            stored,
+            log,
+        })
     }
 
     /// Makes the events go on from a saved run. Those before its clock are late, and are kept in `rejects` unless
@@ -91,6 +103,11 @@ impl Inputs {
     pub fn go_on_from(&mut self, clock_us: Option<i64>, rejects: &Path) {
         self.floor_us = clock_us;
         self.log.add_rejects_to(rejects);
+    }
+
+    /// Lets the events of a pipe through in the order in which they come, but for those that are further behind than this.
+    pub fn take_any_order(&mut self, most_delay_us: i64) {
+        self.any_order_us = Some(most_delay_us);
     }
 
     /// Where the events come from.
@@ -174,21 +191,22 @@ impl Inputs {
     }
 
     fn open_events(self, surveys: Vec<Survey>) -> Result<Feed, Error> {
-        let Inputs { rules, max_delay_us, floor_us, sources, mut log, .. } = self;
+        let Inputs { rules, max_delay_us, floor_us, any_order_us, sources, mut log, .. } = self;
         log.max_delay_us = max_delay_us.unwrap_or(0);
         let unordered = surveys.iter().filter(|survey| !survey.ordered).count();
         let sort_bytes = sort::MEMORY_BYTES / unordered.clamp(1, 16);
         let are_too_many = most_overlapping(sources.iter().zip(&surveys)) > MOST_OPEN;
         let (mut merged, mut chained) = (Vec::new(), Vec::<Opener>::new());
         for (mut source, survey) in sources.into_iter().zip(surveys) {
-            let (rules, max_delay_us) = (rules.clone(), max_delay_us.or(source.pipe.is_some().then_some(0)));
+            let (rules, is_pipe) = (rules.clone(), source.pipe.is_some());
+            let allowed_us = max_delay_us.or(any_order_us.filter(|_| is_pipe));
             let (first_us, is_chained) = (survey.first_us, are_too_many && source.pipe.is_none());
             let open: Opener = Box::new(move || {
                 let mut pass = source.pass(&survey.settings, &rules)?;
-                if max_delay_us.is_some() || floor_us.is_some() {
-                    pass.reader.allow_delay(max_delay_us.unwrap_or(i64::MAX), floor_us);
+                if allowed_us.is_some() || floor_us.is_some() {
+                    pass.reader.allow_delay(allowed_us.unwrap_or(i64::MAX), floor_us);
                 }
-                let needs_sort = max_delay_us.is_none() && !survey.ordered && !is_chained;
+                let needs_sort = allowed_us.is_none() && (is_pipe || !survey.ordered) && !is_chained;
                 Ok(if needs_sort { Box::new(Sort::new(pass, sort_bytes)) } else { Box::new(pass) })
             });
             match is_chained {
@@ -251,6 +269,11 @@ impl Feed {
     /// The events of the last step.
     pub fn batch(&self) -> &Batch {
         self.events.batch()
+    }
+
+    /// Keeps an event that has proved too late with the bad rows.
+    pub fn reject_late(&mut self, reason: &str, text: &str) -> Result<(), Error> {
+        self.log.reject("stdin", &[Reject { line: 0, reason: reason.into(), text: text.into(), late: true }])
     }
 
     /// Completes the rejects file, and says what reading came to.

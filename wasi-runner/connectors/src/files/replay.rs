@@ -38,6 +38,12 @@ impl Replay {
         Ok(Some(Replay { path: path.into(), program }))
     }
 
+    /// Whether it may hold events in any order. One that an earlier release began may have gone on so.
+    pub fn is_live(&self) -> bool {
+        let lines = File::open(&self.path).map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+        lines.is_ok_and(|mut lines| lines.any(|line| recording::begins_live(&line)))
+    }
+
     /// Reads it for some rules. The tables that are `given` stand in place of its own.
     pub fn play(&self, rules: &Rules, given: Vec<String>) -> Result<Playback, Error> {
         let name = self.path.display().to_string();

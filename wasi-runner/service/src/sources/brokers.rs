@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use eddyline_connectors::brokers::{self, Address, Bookmark, Delivery, Session, SkipReason, Subscription};
 use eddyline_connectors::files::Tally;
-use eddyline_driver::{Command, Event, Moment, RunningClock};
+use eddyline_driver::{Command, Intake, Message, Moment, Reception, Rejected};
 use eddyline_lang::Rules;
 use eddyline_types::time::SECOND;
 use eddyline_types::wording::{counted, printable};
@@ -22,11 +22,6 @@ use crate::error::Error;
 use crate::rejects::{Reject, Rejects};
 use crate::store::{self, Store};
 use crate::system::wall_clock_us;
-
-/// After a restart, and beside files, what the brokers have kept is waited for before the clock runs on: this long after
-/// all are subscribed to, and at most this long in all.
-const BACKLOG: Duration = Duration::from_secs(1);
-const LONGEST_START: Duration = Duration::from_secs(5);
 
 /// The clock steps at most this often, since a step that gives rows costs a commit.
 const TICK: Duration = Duration::from_millis(5);
@@ -63,15 +58,15 @@ pub struct Brokers {
     news: Vec<(Level, String)>,
     notable_spool: u64,
     decoder: Decoder,
-    clock: RunningClock,
+    reception: Reception,
     history: Option<History>,
     /// Whether the files have events that are due. The messages then wait.
     is_history_behind: bool,
     is_stopping: bool,
     store: Store,
     started: Instant,
-    /// When the clock may start to run on, counted from `started`.
-    runs_from: Duration,
+    /// How far the files have been read, if they have ended or reached the present before any message came.
+    files_read_us: Option<i64>,
 }
 
 impl Brokers {
@@ -84,7 +79,7 @@ impl Brokers {
         history: Option<History>,
         rejects: &Rejects,
     ) -> Result<Brokers, Error> {
-        let Position { consumed, newest, fingerprints, sources, conventions, .. } = position;
+        let Position { consumed, newest, ticked_us, fingerprints, sources, conventions, .. } = position;
         // A state of version 1 has had messages, and has no records.
         let unrecorded_us = newest.filter(|_| sources.is_none()).map(|(_, came_us)| came_us);
         let mut records = sources.unwrap_or_default();
@@ -98,11 +93,15 @@ impl Brokers {
         warnings.iter().for_each(|warning| log::warn!("{warning}"));
         let now = Moment { wall_us: wall_clock_us(), steady_us: 0 };
         let since = |time_us: i64| Bookmark::Since((time_us / SECOND).unsigned_abs());
+        let earlier = eddyline_driver::Received { newest, ticked_us };
+        let mut reception = Reception::new(policy.timing, policy.max_delay_us, earlier, now);
+        history.iter().for_each(|_| reception.add_files());
         let subscribed = |(topic, place): (&Topic, usize)| {
             let saved = &mut records[place].session;
             if let Some(came_us) = unrecorded_us {
                 (saved.is_established, saved.bookmark) = (true, Some(since(came_us)));
             }
+            reception.add_source(place as u32, saved.leftover().is_some(), topic.address.keeps_messages());
             let mut session = saved.clone();
             session.bookmark = spooled.get(place).copied().flatten().or(saved.bookmark);
             saved.bookmark.get_or_insert(since(now.wall_us));
@@ -130,10 +129,10 @@ impl Brokers {
             decoder: Decoder::new(policy, &fingerprints, conventions.unwrap_or_default(), rejects)?,
             is_history_behind: false,
             is_stopping: false,
-            clock: RunningClock::new(policy.timing, policy.max_delay_us, newest, now),
+            reception,
             store: store.clone(),
             started: Instant::now(),
-            runs_from: if newest.is_some() || history.is_some() { LONGEST_START } else { Duration::ZERO },
+            files_read_us: None,
             history,
         })
     }
@@ -143,6 +142,7 @@ impl Brokers {
     }
 
     fn take_notice(&mut self, place: usize, notice: Delivery) -> Result<(), Error> {
+        let now = self.now();
         let Some(source) = self.sources.iter_mut().find(|source| source.place == place) else { return Ok(()) };
         let name = &source.status.name;
         match notice {
@@ -153,9 +153,7 @@ impl Brokers {
                 ));
                 (source.status.up, source.has_been_up) = (true, true);
                 self.have_records_changed |= !std::mem::replace(&mut self.records[place].session.is_established, true);
-                if self.sources.iter().all(|source| source.status.up) {
-                    self.runs_from = self.runs_from.min(self.started.elapsed() + BACKLOG);
-                }
+                self.reception.up(place as u32, now);
             }
             Delivery::Refused(reason) if !source.has_been_up => {
                 return Err(Error::failed(format!("{name}: {}", printable(&reason))));
@@ -163,12 +161,14 @@ impl Brokers {
             Delivery::Down(reason) | Delivery::Refused(reason) => {
                 self.news.push((Level::Warn, format!("{name}: {}; trying again", printable(&reason))));
                 source.status.up = false;
+                self.reception.down(place as u32);
             }
             Delivery::Loss(reason) => {
                 let doubt = ". Or the URL has changed in this upgrade, and the old release's session still has them";
                 let doubt = if source.is_unrecorded && !source.has_been_up { doubt } else { "" };
                 self.news.push((Level::Warn, format!("{name}: {}{doubt}", printable(&reason))));
                 source.status.losses += 1;
+                self.reception.lost(place as u32);
             }
             Delivery::Message(_) => {}
         }
@@ -176,27 +176,22 @@ impl Brokers {
     }
 
     /// The events of the messages, up to one that stops the run.
-    fn decode(&mut self, taken: &Taken, rules: &Rules, now: Moment) -> Result<Vec<Event>, Error> {
+    fn decode(&mut self, taken: &Taken, rules: &Rules, now: Moment) -> Result<Vec<Message>, Error> {
         let mut events = Vec::new();
         for arrival in taken.arrivals() {
             let place = arrival.source as usize;
             let record = self.records.get_mut(place).ok_or_else(|| Error::failed("the spool is of another state"))?;
             let first = events.len();
             match self.decoder.decode(arrival, record, rules) {
-                Ok(mut decoded) => events.append(&mut decoded),
+                Ok(decoded) => events.extend(
+                    decoded.into_iter().map(|event| Message::new(event, arrival.source, &arrival.message.topic)),
+                ),
                 Err(failure) => {
                     self.failure = Some(failure);
                     break;
                 }
             }
-            // A stamp is the time of arrival, however long the message has waited. A time of the sender's own starts to
-            // run on only now, since its successors may still be at the broker.
-            let came =
-                Moment { wall_us: arrival.at_us, steady_us: now.steady_us - (now.wall_us - arrival.at_us).max(0) };
-            for event in &mut events[first..] {
-                event.time_us =
-                    self.clock.observe(event.time_us, event.stamped, if event.stamped { came } else { now });
-            }
+            self.reception.observe(&mut events[first..], arrival.at_us, now);
             if arrival.message.bookmark.is_some() {
                 (record.session.bookmark, self.have_records_changed) = (arrival.message.bookmark, true);
             }
@@ -208,29 +203,21 @@ impl Brokers {
         Ok(events)
     }
 
-    /// Adds the events of the files that are due, and gives how far the watermark may then go. `has_caught_up` says that
-    /// no message is known to wait.
-    fn read_history(
-        &mut self,
-        driver: &Driver,
-        (now, has_caught_up): (Moment, bool),
-        commands: &mut Vec<Command<'static>>,
-    ) -> Result<Option<i64>, Error> {
-        let watermark_us = self.clock.watermark(has_caught_up.then_some(now));
-        let Some(history) = &mut self.history else { return Ok(watermark_us) };
-        history.follow(driver.rules())?;
-        // Until there is a message, the files are taken up to the present.
-        let has_no_message = watermark_us.is_none() || self.taken == 0;
-        let until_us =
-            if has_no_message { has_caught_up.then(|| self.clock.watermark_at(now.wall_us)) } else { watermark_us };
-        let until_us = until_us.filter(|_| !self.is_stopping);
-        let stop = until_us.map(|until_us| history.take(until_us, driver.progress().clock_us, commands)).transpose()?;
+    /// Adds the events of the files that are due.
+    fn read_history(&mut self, rules: &Rules, intake: &mut Intake, now: Moment) -> Result<(), Error> {
+        let Some(history) = &mut self.history else { return Ok(()) };
+        history.follow(rules)?;
+        let until_us = self.reception.files_until_us(self.taken > 0, intake.behind_since_us.is_some(), now);
+        let stop = until_us.filter(|_| !self.is_stopping).map(|until_us| history.take(until_us, &mut intake.events));
         let last_us = history.position.map(|(time_us, _)| time_us);
-        self.is_history_behind = stop == Some(Stop::Behind);
-        if let (Some(Stop::Ended), true, Some(last_us)) = (stop, has_no_message, last_us) {
-            self.clock.observe(last_us, false, now);
+        self.is_history_behind = stop.transpose()? == Some(Stop::Behind);
+        if self.is_history_behind {
+            intake.files_until_us = Some(last_us.unwrap_or(i64::MIN));
         }
-        Ok(if matches!(stop, Some(Stop::Ahead | Stop::Ended)) { watermark_us } else { watermark_us.min(last_us) })
+        if self.taken == 0 && !intake.events.is_empty() {
+            self.files_read_us = last_us;
+        }
+        Ok(())
     }
 
     fn warn_of_spool(&mut self) {
@@ -285,9 +272,7 @@ impl Source for Brokers {
     fn next(&mut self, driver: &mut Driver, wanted: bool) -> Result<Turn<'_>, Error> {
         self.failure.clone().map_or(Ok(()), Err)?;
         self.warn_of_spool();
-        let deadline_us = driver.executor().next_deadline()?;
-        let due_us = deadline_us.into_iter().chain(driver.sequencer().first_held_us()).min();
-        let wait_us = due_us.and_then(|due_us| self.clock.until(due_us, self.now()));
+        let wait_us = self.reception.patience_us(driver.pending(), self.now());
         let wait = wait_us.map_or(PATIENCE, |us| Duration::from_micros(us.max(0) as u64).clamp(TICK, PATIENCE));
         let mut taken = match wanted {
             true if self.is_history_behind => self.backlog.take(false, Duration::ZERO)?,
@@ -299,26 +284,30 @@ impl Source for Brokers {
         }
 
         let now = self.now();
-        let events = self.decode(&taken, driver.rules(), now)?;
+        let messages = self.decode(&taken, driver.rules(), now)?;
         let has_more = taken.has_more || self.failure.is_some();
         let mut turn =
             Turn { has_more, has_moved: self.have_records_changed || self.taken > self.committed, ..Turn::default() };
         if !wanted {
             return Ok(turn);
         }
-        let (has_caught_up, mut commands) = (self.started.elapsed() >= self.runs_from && !has_more, Vec::new());
+        // The files are in order and complete, so every key in them has been silent from its last event to theirs.
+        let files_clock = self.files_read_us.take_if(|_| !self.is_history_behind).map(Command::Clock);
+        let came_us = || taken.arrivals().last().map_or(i64::MIN / 2, |arrival| arrival.at_us);
+        let mut intake = Intake { messages, behind_since_us: has_more.then(came_us), ..Intake::default() };
         // The messages that have been decoded still get their round.
-        let watermark_us = self.read_history(driver, (now, has_caught_up), &mut commands);
-        let watermark_us = watermark_us.map_err(|error| self.failure = Some(error)).unwrap_or_default();
-        turn.round = driver.sequencer().plan(events, watermark_us, deadline_us);
-        turn.round.commands.splice(0..0, commands);
+        self.failure = self.failure.take().or(self.read_history(driver.rules(), &mut intake, now).err());
+        turn.round = self.reception.round(intake, driver.pending(), self.is_stopping, now);
+        turn.round.commands.extend(files_clock);
         Ok(turn)
     }
 
     fn position(&mut self, whole: bool) -> Position {
+        let eddyline_driver::Received { newest, ticked_us } = self.reception.save(self.now());
         Position {
             consumed: self.taken,
-            newest: self.clock.save(self.now()),
+            newest,
+            ticked_us,
             fingerprints: self.decoder.repeats.save(whole),
             sources: (whole || self.have_records_changed).then(|| self.records.clone()),
             conventions: self.decoder.save_conventions(whole),
@@ -333,9 +322,19 @@ impl Source for Brokers {
         self.backlog.commit(self.committed)
     }
 
+    fn reject(&mut self, rejected: &Rejected) -> Result<(), Error> {
+        let place = self.records.get(rejected.source as usize).map_or("the files", |record| &record.name);
+        self.decoder.reject_event(place, rejected)
+    }
+
     fn received(&self) -> Received {
         let sources = self.sources.iter().map(|source| source.status.clone()).collect();
-        Received { sources, skipped: self.decoder.skipped, spooled: self.backlog.spool().waiting().items }
+        Received {
+            sources,
+            skipped: self.decoder.skipped,
+            restamped: self.decoder.restamped(),
+            spooled: self.backlog.spool().waiting().items,
+        }
     }
 
     fn stop(&mut self) {

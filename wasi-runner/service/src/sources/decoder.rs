@@ -2,7 +2,7 @@
 
 use eddyline_connectors::brokers::SkipReason;
 use eddyline_connectors::files::{listed, names};
-use eddyline_driver::Event;
+use eddyline_driver::{Event, Rejected};
 use eddyline_formats::{FieldConvention, Messages, Settings, Timing};
 use eddyline_lang::Rules;
 use eddyline_types::Text;
@@ -68,6 +68,16 @@ impl Decoder {
         (all || before != self.conventions).then(|| self.conventions.clone())
     }
 
+    /// Events whose own time cannot be true.
+    pub fn restamped(&self) -> u64 {
+        self.messages.implausible()
+    }
+
+    pub fn reject_event(&mut self, place: &str, event: &Rejected) -> Result<(), Error> {
+        self.skipped.rejected += 1;
+        self.rejects.add_event(place, event)
+    }
+
     /// It fails if the run is to stop at this message.
     pub fn decode(&mut self, arrival: &Arrival, source: &SourceRecord, rules: &Rules) -> Result<Vec<Event>, Error> {
         let (message, place) = (&arrival.message, &source.name);
@@ -122,7 +132,7 @@ impl Decoder {
         Ok(events)
     }
 
-    /// Such an event moves the clock and is recorded, but no query sees it.
+    /// Such an event is recorded, but no query sees it.
     fn warn_if_stray(&mut self, source: &str, stream: &Text, rules: &Rules) {
         if names(rules.inputs()).any(|input| same(input, stream))
             || self.strays.len() == STRAYS_NAMED

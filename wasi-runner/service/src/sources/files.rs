@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::{mem, thread};
 
 use eddyline_connectors::files::{Feed, Next, Playback, Tally};
-use eddyline_driver::{Command, Round};
+use eddyline_driver::{Command, Rejected, Round};
 use eddyline_types::Value;
 
 use super::prefetch::{Fetched, Prefetch};
@@ -77,7 +77,7 @@ impl Files {
             Reading::Feed(feed) => match feed.step()? {
                 Next::End => (Some(Command::End), self.finish_feed()?),
                 next => {
-                    self.newest_us = feed.clock_us();
+                    self.newest_us = self.newest_us.max(feed.clock_us());
                     return Ok(next);
                 }
             },
@@ -110,6 +110,12 @@ impl Files {
             Reading::Feed(feed) => Ok(Some(feed.finish()?)),
             _ => Ok(None),
         }
+    }
+
+    /// Keeps an event that is older than the history with the bad rows. False if their file has been closed.
+    pub fn reject_late(&mut self, rejected: &Rejected) -> Result<bool, Error> {
+        let Reading::Feed(feed) = &mut self.reading else { return Ok(false) };
+        Ok(feed.reject_late(&rejected.reason, &rejected.line()).map(|()| true)?)
     }
 
     /// Runs the clock on to `--until`.

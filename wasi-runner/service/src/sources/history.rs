@@ -1,10 +1,8 @@
 //! Files of events beside brokers. Their events are taken as the watermark of the messages reaches them.
 
 use eddyline_connectors::files::{Data, Feed, Growth, Inputs, KnownFiles, Next, Tally};
-use eddyline_driver::Command;
 use eddyline_lang::Rules;
-use eddyline_types::Value;
-use eddyline_types::wording::counted;
+use eddyline_types::Batch;
 
 use super::source::{ROUND_BYTES, bytes_of};
 use crate::error::Error;
@@ -26,8 +24,6 @@ pub struct History {
     known: KnownFiles,
     is_known_saved: bool,
     growth: Option<Growth>,
-    /// Events that were new, and behind the clock of a saved state.
-    late: u64,
     tally: Tally,
 }
 
@@ -52,19 +48,7 @@ impl History {
         let (feed, growth) = Inputs::beside_brokers(rules, &data)?.start_again(&known, reached_us)?;
         let (known, growth) = if growth.early.is_empty() { (growth.known, None) } else { (known, Some(growth)) };
         let (feed, rules, tally) = (Some(feed), rules.clone(), Tally::default());
-        Ok(History {
-            data,
-            rules,
-            feed,
-            left: 0,
-            position,
-            passed: None,
-            known,
-            is_known_saved: false,
-            growth,
-            late: 0,
-            tally,
-        })
+        Ok(History { data, rules, feed, left: 0, position, passed: None, known, is_known_saved: false, growth, tally })
     }
 
     /// What the files held, if `all` is wanted or it has changed since the last call.
@@ -75,28 +59,23 @@ impl History {
     /// Reads the rest with the fields of other rules.
     pub fn follow(&mut self, rules: &Rules) -> Result<(), Error> {
         if self.feed.is_some() && self.rules.inputs() != rules.inputs() {
-            self.end(None)?;
+            self.end()?;
             let next = History::open(self.data.clone(), rules, self.position, Some(self.known.clone()))?;
             *self = History { tally: std::mem::take(&mut self.tally), ..next };
         }
         Ok(())
     }
 
-    /// Adds a round's worth of the events up to a time. `clock_us` is the engine's.
-    pub fn take(
-        &mut self,
-        until_us: i64,
-        clock_us: Option<i64>,
-        commands: &mut Vec<Command<'static>>,
-    ) -> Result<Stop, Error> {
-        self.take_early(clock_us, commands);
+    /// Adds a round's worth of the events up to a time.
+    pub fn take(&mut self, until_us: i64, events: &mut Batch) -> Result<Stop, Error> {
+        self.take_early(events);
         let mut bytes = 0;
         while let Some(feed) = self.feed.as_mut().filter(|_| bytes < ROUND_BYTES) {
             if self.left == 0 {
                 match feed.step()? {
                     Next::Events => self.left = feed.batch().len(),
                     Next::Idle => return Ok(Stop::Behind),
-                    Next::End => return self.end(clock_us).map(|()| Stop::Ended),
+                    Next::End => return self.end().map(|()| Stop::Ended),
                 }
             }
             let (batch, times) = (feed.batch(), feed.batch().times());
@@ -105,13 +84,12 @@ impl History {
             for (event, &time_us) in times.iter().enumerate().take(end).skip(start) {
                 let earlier = self.passed.filter(|&(last_us, _)| last_us == time_us).map_or(0, |(_, count)| count);
                 self.passed = Some((time_us, earlier + 1));
-                let is_known = self.passed <= self.position;
-                if is_known || Some(time_us) < clock_us {
-                    (first_new, self.late) = (event + 1, self.late + u64::from(!is_known));
+                if self.passed <= self.position {
+                    first_new = event + 1;
                 }
             }
             (self.position, self.left) = (self.position.max(self.passed), batch.len() - end.max(start));
-            commands.extend((first_new < end).then(|| Command::events(batch.slice(first_new..end))));
+            events.append(batch, first_new..end.max(first_new));
             if self.left > 0 {
                 return Ok(Stop::Ahead);
             }
@@ -122,37 +100,29 @@ impl History {
 
     /// Adds the events that were appended to the files with times that `position` has passed. They go in the round that
     /// saves the files' new lengths, so they are taken once.
-    fn take_early(&mut self, clock_us: Option<i64>, commands: &mut Vec<Command<'static>>) {
+    fn take_early(&mut self, events: &mut Batch) {
         let Some(Growth { known, early }) = self.growth.take() else { return };
         (self.known, self.is_known_saved) = (known, false);
         if let Some((last_us, count)) = &mut self.position {
             *count += early.times().iter().filter(|time_us| *time_us == last_us).count() as u64;
         }
-        let late = early.times().partition_point(|&time_us| Some(time_us) < clock_us);
-        self.late += late as u64;
-        commands.extend((late < early.len()).then(|| Command::events(early.slice(late..early.len()))));
+        events.append(&early, 0..early.len());
     }
 
     /// The totals of what has been read.
     pub fn close(mut self) -> Result<Tally, Error> {
         if self.feed.is_some() {
-            self.end(None)?;
+            self.end()?;
         }
         Ok(self.tally)
     }
 
-    fn end(&mut self, clock_us: Option<i64>) -> Result<(), Error> {
+    fn end(&mut self) -> Result<(), Error> {
         // A reload of the rules opens the files again, and what was lost before it still counts.
         let Tally { rejected, late, .. } = self.tally;
         self.tally = self.feed.take().map(Feed::finish).transpose()?.unwrap_or_default();
         self.tally.rejected += rejected;
-        self.tally.late += late + self.late;
-        if let Some(clock_us) = clock_us.filter(|_| self.late > 0) {
-            let (events, clock) = (counted(self.late, "event"), Value::Time(clock_us));
-            log::warn!(
-                "{events} of the files came before the clock of the saved state, now at {clock}, and counted as late"
-            );
-        }
+        self.tally.late += late;
         Ok(())
     }
 }
@@ -188,14 +158,11 @@ mod tests {
             let arguments = files.iter().map(|(name, _)| path(name)).collect();
             let data = Data { arguments, rejects: Some(path("rejects")), ..Data::default() };
             let rules = Rules::compile("SELECT x FROM r;").unwrap();
-            let (mut history, mut commands) =
-                (History::open(data, &rules, self.position, self.known.take()).unwrap(), Vec::new());
-            while history.take(until_s * SECOND, None, &mut commands).unwrap() == Stop::Behind {}
+            let mut history = History::open(data, &rules, self.position, self.known.take()).unwrap();
+            let mut events = Batch::new();
+            while history.take(until_s * SECOND, &mut events).unwrap() == Stop::Behind {}
             (self.position, self.known) = (history.position, history.save_known(false));
-            let times = commands.iter().flat_map(|command| match command {
-                Command::Events(events) => events.times().iter().map(|time_us| time_us / SECOND),
-                _ => unreachable!("files give only events"),
-            });
+            let times = events.times().iter().map(|time_us| time_us / SECOND);
             let tally = history.close().unwrap();
             (times.collect(), tally.late, tally.rejected)
         }

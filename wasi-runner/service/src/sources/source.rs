@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use eddyline_connectors::files::{KnownFiles, Tally};
-use eddyline_driver::Round;
+use eddyline_driver::{Rejected, Round};
 use eddyline_formats::FieldConvention;
 use eddyline_types::Batch;
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,12 @@ pub trait Source {
         Ok(())
     }
 
+    /// Keeps an event that is older than the history. A recording's have been kept by the run that made it.
+    fn reject(&mut self, rejected: &Rejected) -> Result<(), Error> {
+        log::debug!("an event is left out: {}", rejected.reason);
+        Ok(())
+    }
+
     fn received(&self) -> Received {
         Received::default()
     }
@@ -69,6 +75,8 @@ pub struct Position {
     pub consumed: u64,
     /// Of brokers: the newest event's time and when it came, the last messages, and the sources if they have changed.
     pub newest: Option<(i64, i64)>,
+    /// The wall clock when the rules were last told of the time that had passed.
+    pub ticked_us: Option<i64>,
     pub fingerprints: Vec<u64>,
     pub sources: Option<Vec<SourceRecord>>,
     /// The units and decimal marks that the messages have settled, if they have changed.
@@ -86,6 +94,7 @@ impl Position {
 
     pub fn move_to(&mut self, later: Position) {
         (self.consumed, self.newest, self.history) = (later.consumed, later.newest, later.history);
+        self.ticked_us = later.ticked_us;
         self.fingerprints.extend(later.fingerprints);
         self.sources = later.sources.or(self.sources.take());
         self.known_files = later.known_files.or(self.known_files.take());
@@ -98,6 +107,8 @@ impl Position {
 pub struct Received {
     pub sources: Vec<SourceStatus>,
     pub skipped: Skipped,
+    /// Events whose own time cannot be true, and that were stamped on arrival.
+    pub restamped: u64,
     /// Messages that wait on disk.
     pub spooled: u64,
 }

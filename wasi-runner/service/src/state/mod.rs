@@ -202,10 +202,15 @@ fn read(folder: &Path) -> Result<Option<(u64, Earlier)>, Error> {
     let (version, snapshot) = versioned.ok_or_else(|| damaged(folder, SNAPSHOT))?;
     let version = u32::from_le_bytes(*version);
     STATE.check(version).map_err(|why| refusal(folder, format!("cannot be used: {why}")))?;
-    let decode = if version == 1 { decode::<v1::Snapshot, v1::Commit> } else { decode::<Snapshot, Commit> };
     let (journal, next) = (journal.ok_or_else(|| damaged(folder, JOURNAL))?, bytes(NEXT_JOURNAL)?.unwrap_or_default());
-    let (rounds, earlier) =
-        decode(snapshot, [(JOURNAL, &journal), (NEXT_JOURNAL, &next)]).map_err(|file| damaged(folder, file))?;
+    let journals = [(JOURNAL, &journal[..]), (NEXT_JOURNAL, &next)];
+    let decoded = match version {
+        1 => decode(snapshot, journals, |old: &v1::Snapshot| old.identity.session)
+            .and_then(|(rounds, snapshot, commits)| Ok((rounds, v1::migrate(snapshot, commits).ok_or(SNAPSHOT)?))),
+        _ => decode(snapshot, journals, |snapshot: &Snapshot| snapshot.identity.session)
+            .map(|(rounds, snapshot, commits)| (rounds, Earlier { snapshot, commits })),
+    };
+    let (rounds, earlier) = decoded.map_err(|file| damaged(folder, file))?;
     let synced = Mark::new(folder.join(SYNCED), earlier.snapshot.identity.session).read();
     match synced.map_err(|_| damaged(folder, SYNCED))? > rounds {
         true => Err(cut_short(folder)),
@@ -219,25 +224,24 @@ pub fn cut_short(folder: &Path) -> Error {
 }
 
 /// The number of rounds in all, and what they hold. The error is the name of the file that is damaged.
-fn decode<S, C>(mut snapshot: &[u8], journals: [(&'static str, &[u8]); 2]) -> Result<(u64, Earlier), &'static str>
-where
-    S: DeserializeOwned + Into<Snapshot>,
-    C: DeserializeOwned + Into<Commit>,
-{
+fn decode<S: DeserializeOwned, C: DeserializeOwned>(
+    mut snapshot: &[u8],
+    journals: [(&'static str, &[u8]); 2],
+    session: fn(&S) -> u64,
+) -> Result<(u64, S, Vec<C>), &'static str> {
     let whole = frames::take::<(u64, S)>(&mut snapshot, 0).ok().flatten().filter(|_| snapshot.is_empty());
     let (first, snapshot) = whole.ok_or(SNAPSHOT)?;
-    let snapshot: Snapshot = snapshot.into();
-    let (seed, mut commits) = (snapshot.identity.session, Vec::new());
+    let (seed, mut commits) = (session(&snapshot), Vec::new());
     for (name, mut rest) in journals {
         // The number is read alone first, since a round from before the snapshot may be of an older version.
         while let (mut frame, Some(number)) = (rest, frames::take::<u64>(&mut rest, seed).map_err(|Damage| name)?) {
             if number >= first {
                 let commit = frames::take::<(u64, C)>(&mut frame, seed).ok().flatten();
-                commits.push(commit.filter(|_| number - first == commits.len() as u64).ok_or(name)?.1.into());
+                commits.push(commit.filter(|_| number - first == commits.len() as u64).ok_or(name)?.1);
             }
         }
     }
-    Ok((first + commits.len() as u64, Earlier { snapshot, commits }))
+    Ok((first + commits.len() as u64, snapshot, commits))
 }
 
 /// A folder without a snapshot may hold only what a run leaves that is killed as it starts.

@@ -1,14 +1,15 @@
 //! Version 1 of the snapshot and of the journal's entries, and their migration.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use eddyline_driver::{Checkpoint, Command, Event, Progress, Round};
-use eddyline_lang::Options;
+use eddyline_driver::{Checkpoint, Command, Event, Message, NO_SOURCE, Progress, Round};
+use eddyline_formats::Gatherer;
+use eddyline_lang::{Options, Rules};
 use eddyline_types::Batch;
 use serde::Deserialize;
 
-use super::stored;
+use super::{Earlier, stored};
 use crate::identity::Identity;
 use crate::record::Recorded;
 use crate::sinks::{SinkRecord, SinkRecords};
@@ -16,7 +17,7 @@ use crate::sources;
 
 #[derive(Deserialize)]
 pub struct Snapshot {
-    identity: Identity,
+    pub identity: Identity,
     rules: String,
     options: Options,
     engine: Vec<u8>,
@@ -54,30 +55,75 @@ struct Position {
     fingerprints: Vec<u64>,
 }
 
-impl From<Snapshot> for stored::Snapshot {
-    fn from(old: Snapshot) -> stored::Snapshot {
-        let Snapshot { identity, rules, options, engine, progress, held, position, recorded, sinks } = old;
-        let driver = Checkpoint { engine, progress, held: held.into_values().collect() };
-        let sinks = SinkRecords::new(identity.run, sinks);
-        stored::Snapshot { identity, rules, options, driver, position: position.into(), recorded, sinks }
+/// A run of version 1 gave its messages to one engine, and took a late one at the clock's time. The rows of its journal
+/// must come again under the same numbers, so each round becomes the events that the engine was given. `None` if the
+/// rules do not compile.
+pub fn migrate(old: Snapshot, commits: Vec<Commit>) -> Option<Earlier> {
+    let Snapshot { identity, rules, options, engine, mut progress, held, position, recorded, sinks } = old;
+    let gatherer = Gatherer::new(&Rules::compile_with(&rules, &options).ok()?);
+    let mut order = Order { held: held.into_values().collect(), clock_us: progress.clock_us, gatherer };
+    // The driver counts the events of those rounds, and so must not have counted them while they were held.
+    progress.events = progress.events.saturating_sub(order.held.len() as u64);
+    let mut rounds = Vec::new();
+    for Commit { steps, position, recorded } in commits {
+        let mut commands = Vec::new();
+        steps.into_iter().try_for_each(|step| order.take(step, &mut commands))?;
+        rounds.push(stored::Commit { round: Round::of(commands), position: position.into(), recorded });
     }
+    let held = order.held.into_iter().map(|event| Message { event, source: NO_SOURCE, sender: 0 }).collect::<Vec<_>>();
+    progress.events += held.len() as u64;
+    let (driver, sinks) = (Checkpoint { engine, progress, held }, SinkRecords::new(identity.run, sinks));
+    let snapshot = stored::Snapshot { identity, rules, options, driver, position: position.into(), recorded, sinks };
+    Some(Earlier { snapshot, commits: rounds })
 }
 
-impl From<Commit> for stored::Commit {
-    fn from(Commit { steps, position, recorded }: Commit) -> stored::Commit {
-        let mut round = Round::default();
-        for step in steps {
-            match step {
-                Step::Hold(messages) => round.messages = messages,
-                Step::Release(until_us) => round.watermark_us = Some(until_us),
-                Step::Events(events) => round.commands.push(Command::events(events)),
-                Step::Clock(time_us) => round.commands.push(Command::Clock(time_us)),
-                Step::Table(name, rows) => round.commands.push(Command::table((name, rows))),
-                Step::Reload(text, options) => round.commands.push(Command::Reload(text.into(), Cow::Owned(*options))),
-                Step::End => round.commands.push(Command::End),
+struct Order {
+    /// By time, then by arrival.
+    held: VecDeque<Event>,
+    clock_us: Option<i64>,
+    gatherer: Gatherer,
+}
+
+impl Order {
+    fn take(&mut self, step: Step, commands: &mut Vec<Command<'static>>) -> Option<()> {
+        let command = match step {
+            Step::Hold(messages) => {
+                let clock_us = self.clock_us.unwrap_or(i64::MIN);
+                self.held.extend(messages.into_iter().map(|it| Event { time_us: it.time_us.max(clock_us), ..it }));
+                self.held.make_contiguous().sort_by_key(|event| event.time_us);
+                return Some(());
+            }
+            Step::Release(until_us) => {
+                self.release(until_us, commands);
+                return Some(());
+            }
+            Step::Events(events) => Command::events(events),
+            Step::Clock(time_us) => {
+                self.release(time_us, commands);
+                Command::Clock(time_us)
+            }
+            Step::Table(name, rows) => Command::table((name, rows)),
+            Step::Reload(text, options) => {
+                self.gatherer = Gatherer::new(&Rules::compile_with(&text, &options).ok()?);
+                Command::Reload(text.into(), Cow::Owned(*options))
+            }
+            Step::End => Command::End,
+        };
+        self.clock_us = self.clock_us.max(command.newest_us());
+        commands.push(command);
+        Some(())
+    }
+
+    fn release(&mut self, until_us: i64, commands: &mut Vec<Command<'static>>) {
+        let due = self.held.partition_point(|event| event.time_us <= until_us);
+        for (count, event) in (1..).zip(self.held.drain(..due)) {
+            self.gatherer.add(&event);
+            self.clock_us = self.clock_us.max(Some(event.time_us));
+            if self.gatherer.is_full() || count == due {
+                commands.push(Command::events(self.gatherer.batch().clone()));
+                self.gatherer.clear();
             }
         }
-        stored::Commit { round, position: position.into(), recorded }
     }
 }
 

@@ -1,0 +1,287 @@
+//! A key's own clock. It stands at the key's newest event, and runs on for as long as its source is listened to.
+//!
+//! Most keys have one sender. Where there are several, as for rules that do not split by key, the clock follows the
+//! newest of them. But it waits for any that is steadily slow, and passes the present only if they all do.
+
+use std::collections::BTreeMap;
+use std::iter;
+
+use eddyline_types::time::{MILLISECOND, MINUTE, SECOND};
+use serde::{Deserialize, Serialize};
+
+use super::events::Note;
+use super::reference::Reference;
+use crate::arrivals::NO_SOURCE;
+
+/// How much later than usual a message may come, and still find that its key's clock has waited.
+pub const GRACE_US: i64 = 250 * MILLISECOND;
+
+/// The same for a message that is stamped on arrival, which is late only by its way through this process.
+const STAMP_GRACE_US: i64 = 2 * MILLISECOND;
+
+/// An event that its key's clock has passed by less than this has merely had a slow journey.
+const LATE_US: i64 = SECOND;
+
+/// The senders of one key that are told apart, at most.
+const MOST_SENDERS: usize = 100_000;
+
+/// The reading of many senders is worked out again after this long for each of them.
+const REREAD_US: i64 = 5;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct KeyClock {
+    /// The sender of the newest event.
+    leader: Option<Sender>,
+    others: Option<Box<Others>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Others {
+    senders: BTreeMap<u64, Sender>,
+    /// The last that was worked out, and until when it serves.
+    bounds: Option<(Bounds, i64)>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Bounds {
+    slowest: Reading,
+    slowest_awaited: Reading,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Reading {
+    /// Where the clock stands. Rows up to here may go out.
+    pub now_us: i64,
+    /// The same less the grace. An engine is run on to here with no event.
+    pub safe_us: i64,
+}
+
+impl Reading {
+    pub const fn at(time_us: i64) -> Reading {
+        Reading { now_us: time_us, safe_us: time_us }
+    }
+
+    pub fn min(self, other: Reading) -> Reading {
+        Reading { now_us: self.now_us.min(other.now_us), safe_us: self.safe_us.min(other.safe_us) }
+    }
+
+    pub fn max(self, other: Reading) -> Reading {
+        Reading { now_us: self.now_us.max(other.now_us), safe_us: self.safe_us.max(other.safe_us) }
+    }
+}
+
+/// What an event has shown.
+#[derive(Default)]
+pub struct Observed {
+    /// If it is late, the time that the clock had reached.
+    pub missed_until_us: Option<i64>,
+    /// If its sender's messages since the last may be missing, or have lost their times.
+    pub blind_spot: Option<BlindSpot>,
+}
+
+/// The gap between two of a sender's events, for part of which nobody was listening.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct BlindSpot {
+    pub from_us: i64,
+    pub until_us: i64,
+    pub unheard_us: i64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Sender {
+    /// `None` stands for the senders of events that are not known one by one.
+    id: Option<u64>,
+    source: u32,
+    is_stamped: bool,
+    /// Whether a key with other senders waits for this one: it has been behind them, or has kept pace with real time.
+    is_awaited: bool,
+    newest_us: i64,
+    /// When that came, in the time that its source has been listened to, and how long that had been out by then.
+    heard_us: i64,
+    downtime_us: i64,
+    /// The pause before its last burst of events.
+    pause_us: i64,
+    burst: Burst,
+}
+
+/// Events that come together. A device that uploads its readings every five seconds gains nearly that much on real
+/// time in each burst. Its clock then waits as long, so that it does not run past the readings of the next.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Burst {
+    first_us: i64,
+    heard_us: i64,
+    /// That of the burst before. A backlog gains once, and is no reason to wait.
+    earlier_gain_us: i64,
+}
+
+impl Sender {
+    fn new(id: Option<u64>, source: u32, newest_us: i64, heard_us: i64, reference: &Reference) -> Sender {
+        Sender {
+            id,
+            source,
+            is_stamped: id.is_none(),
+            is_awaited: false,
+            newest_us,
+            heard_us,
+            downtime_us: reference.downtime(source).total_us,
+            pause_us: 0,
+            burst: Burst { first_us: newest_us, heard_us, earlier_gain_us: 0 },
+        }
+    }
+
+    fn gain_us(&self) -> i64 {
+        ((self.newest_us - self.burst.first_us) - (self.heard_us - self.burst.heard_us)).max(0)
+    }
+
+    /// Its reading at a time of listening.
+    #[inline]
+    fn read_at(&self, listened_us: i64, is_real: bool) -> Reading {
+        let now_us = self.newest_us + (listened_us - self.heard_us).max(0);
+        let (wait_us, grace_us) = match (is_real, self.is_stamped) {
+            (false, _) => (0, 0),
+            (true, true) => (0, STAMP_GRACE_US),
+            (true, false) => (self.gain_us().min(self.burst.earlier_gain_us), GRACE_US),
+        };
+        Reading { now_us: (now_us - wait_us).max(self.newest_us), safe_us: now_us - wait_us - grace_us }
+    }
+
+    #[inline]
+    fn read(&self, reference: &Reference) -> Reading {
+        self.read_at(reference.listened_us(self.source), reference.is_real())
+    }
+
+    #[inline]
+    fn observe(&mut self, time_us: i64, note: &Note, reference: &Reference) -> Observed {
+        let safe_us = self.read_at(note.heard_us, reference.is_real()).safe_us;
+        if time_us < self.newest_us {
+            return Observed { missed_until_us: Some(safe_us.max(self.newest_us) + 1), blind_spot: None };
+        }
+        let downtime = reference.downtime(note.source);
+        let unheard_us = if note.source == self.source { downtime.total_us - self.downtime_us } else { 0 };
+        let is_blind = unheard_us > 0 && (note.is_stamped || downtime.lossy_until_us > self.downtime_us);
+        let observed = Observed {
+            missed_until_us: (time_us < safe_us - LATE_US).then_some(safe_us + 1),
+            blind_spot: is_blind.then_some(BlindSpot { from_us: self.newest_us, until_us: time_us, unheard_us }),
+        };
+        let (pause_us, lasted_us) = (note.heard_us - self.heard_us, note.heard_us - self.burst.heard_us);
+        if pause_us >= GRACE_US || lasted_us >= SECOND {
+            self.is_awaited = time_us - self.burst.first_us <= 2 * lasted_us;
+            self.pause_us = pause_us;
+            self.burst = Burst { first_us: time_us, heard_us: note.heard_us, earlier_gain_us: self.gain_us() };
+        }
+        (self.newest_us, self.heard_us, self.downtime_us) = (time_us, note.heard_us, downtime.total_us);
+        (self.source, self.is_stamped) = (note.source, note.is_stamped);
+        observed
+    }
+
+    /// A sender that has stopped must not hold its key back for ever.
+    fn is_gone(&self, reference: &Reference) -> bool {
+        reference.listened_us(self.source) - self.heard_us > MINUTE.max(3 * self.pause_us)
+    }
+}
+
+impl KeyClock {
+    #[inline]
+    pub fn observe(&mut self, time_us: i64, note: &Note, reference: &Reference) -> Observed {
+        let first = || Sender {
+            is_stamped: note.is_stamped,
+            ..Sender::new(Some(note.sender), note.source, time_us, note.heard_us, reference)
+        };
+        let leader = match &mut self.leader {
+            Some(leader) if leader.id == Some(note.sender) => return leader.observe(time_us, note, reference),
+            Some(leader) if leader.id.is_some() => leader,
+            // The first sender that is known takes over from those that were not.
+            Some(leader) => {
+                leader.id = Some(note.sender);
+                return leader.observe(time_us, note, reference);
+            }
+            None => {
+                self.leader = Some(first());
+                return Observed::default();
+            }
+        };
+        let others = self.others.get_or_insert_default();
+        let (mut sender, mut observed) = match others.senders.remove(&note.sender) {
+            Some(mut sender) => {
+                let observed = sender.observe(time_us, note, reference);
+                (sender, observed)
+            }
+            None => (first(), Observed::default()),
+        };
+        if time_us < leader.newest_us {
+            sender.is_awaited |= time_us < leader.newest_us - GRACE_US;
+            observed.missed_until_us = observed.missed_until_us.max(Some(leader.newest_us + 1));
+        }
+        if let Some((bounds, _)) = &mut others.bounds {
+            bounds.include(&sender, reference);
+        }
+        if time_us >= leader.newest_us {
+            std::mem::swap(leader, &mut sender);
+        }
+        if let Some(id) = sender.id.filter(|_| others.senders.len() < MOST_SENDERS) {
+            others.senders.insert(id, sender);
+        }
+        observed
+    }
+
+    #[inline]
+    pub fn read(&mut self, reference: &Reference) -> Option<Reading> {
+        let leader = self.leader.as_ref()?;
+        let mut reading = leader.read(reference);
+        if let Some(others) = &mut self.others {
+            let Bounds { slowest, slowest_awaited } = others.bounds(reference);
+            let present = Reading::at(reference.present_us().unwrap_or(i64::MAX));
+            reading = reading.min(slowest.max(present)).min(slowest_awaited);
+        }
+        Some(reading.min(Reading::at(reference.ceiling_us())))
+    }
+
+    /// The leader's source, and what to add to the time that it has been listened to for the leader's safe reading.
+    #[inline]
+    pub fn offset(&self, reference: &Reference) -> Option<(u32, i64)> {
+        let leader = self.leader.as_ref()?;
+        Some((leader.source, leader.read_at(leader.heard_us, reference.is_real()).safe_us - leader.heard_us))
+    }
+
+    /// How long the reading may stay the same before it jumps, with no event.
+    pub fn steady_for_us(&self) -> i64 {
+        if self.others.is_some() { SECOND } else { i64::MAX / 4 }
+    }
+
+    /// Puts the clock forward to a time, from which it runs on.
+    pub fn raise(&mut self, time_us: i64, reference: &Reference) {
+        let unknown = || Sender::new(None, NO_SOURCE, time_us, reference.listened_us(NO_SOURCE), reference);
+        let others = self.others.iter_mut().flat_map(|others| {
+            others.bounds = None;
+            others.senders.values_mut()
+        });
+        for sender in iter::once(self.leader.get_or_insert_with(unknown)).chain(others) {
+            sender.heard_us -= (time_us - sender.read(reference).now_us).max(0);
+            sender.burst = Burst { first_us: sender.newest_us, heard_us: sender.heard_us, earlier_gain_us: 0 };
+        }
+    }
+}
+
+impl Others {
+    fn bounds(&mut self, reference: &Reference) -> Bounds {
+        if let Some((bounds, _)) = self.bounds.filter(|&(_, until_us)| reference.elapsed_us < until_us) {
+            return bounds;
+        }
+        self.senders.retain(|_, sender| !sender.is_gone(reference));
+        let mut bounds = Bounds { slowest: Reading::at(i64::MAX), slowest_awaited: Reading::at(i64::MAX) };
+        self.senders.values().for_each(|sender| bounds.include(sender, reference));
+        let serves_us = if reference.is_real() { REREAD_US * self.senders.len() as i64 } else { 0 };
+        self.bounds = Some((bounds, reference.elapsed_us + serves_us));
+        bounds
+    }
+}
+
+impl Bounds {
+    fn include(&mut self, sender: &Sender, reference: &Reference) {
+        let reading = sender.read(reference);
+        self.slowest = self.slowest.min(reading);
+        if sender.is_awaited {
+            self.slowest_awaited = self.slowest_awaited.min(reading);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Keeps the history within its bounds.
+//!
+//! When it is too large, whoever has most loses its oldest events, so a quiet key keeps its past however busy the others
+//! are. A key whose newest event is about to leave the shared lane is detached, and keeps that event and its state from
+//! before it. A gateway's backlog can then still be put in place, and changed rules still know of a dead sensor.
+
+use std::cmp::Reverse;
+
+use eddyline_engine::Error;
+
+use super::engines::Work;
+use super::events::Events;
+use super::key::Drive;
+use super::partition::{Context, Partition};
+
+/// Up to this many lanes, even a key that has had only one event is detached and not forgotten.
+const FEW_LANES: u64 = 1000;
+
+impl Partition {
+    pub fn shared_bytes(&self) -> u64 {
+        self.shared.as_ref().map_or(0, |shared| shared.bytes())
+    }
+
+    /// The time of the last event that [`Partition::trim_shared`] would drop.
+    pub fn oldest_shared_us(&self) -> Option<i64> {
+        self.shared.as_ref()?.history.segments.front()?.events.last_us()
+    }
+
+    /// Drops the oldest segment of the shared lane.
+    pub fn trim_shared(&mut self, cx: &mut Context<'_>) -> Result<(), Error> {
+        let Some(oldest) = self.shared.as_ref().and_then(|shared| shared.history.segments.front()) else {
+            // Only the clock has given rows since the last event.
+            return self.catch_base_up(cx);
+        };
+        let ends = (oldest.start + 1..).zip(&oldest.links).zip(oldest.events.times());
+        let ends = ends.filter_map(|((end, link), &time_us)| Some((link.key?, end, time_us)));
+        let last: Vec<_> = ends.filter(|&(id, end, _)| self.keys[id].last_event == end).collect();
+        let mut forgotten = Vec::new();
+        for (id, _, time_us) in last {
+            if self.keys[id].recurs || self.lanes.count < FEW_LANES.min(cx.retention.bytes >> 14) {
+                self.detach(id, true, cx)?;
+                self.attend(id, Events::default(), Drive::Clock, cx)?;
+                self.park(id)?;
+            } else {
+                forgotten.push((id, time_us));
+            }
+        }
+        let Some(shared) = &mut self.shared else { return Ok(()) };
+        let Some(segment) = shared.pop(&self.engines, cx.tables)? else { return Ok(()) };
+        segment.links.iter().filter_map(|link| link.key).for_each(|id| self.keys[id].has_past = true);
+        if let Some(&(id, _)) = forgotten.last() {
+            shared.history.unlisted = self.keys[id].clock.clone();
+        }
+        for &(id, time_us) in &forgotten {
+            self.keys.note_forgotten(id, Some(time_us));
+            self.keys[id].leave_history();
+            self.mailer(id, Drive::End, cx).release();
+        }
+        self.settle_shared_rows(segment.rows_end);
+        forgotten.into_iter().for_each(|(id, _)| self.remove_if_unused(id));
+        Ok(())
+    }
+
+    fn catch_base_up(&mut self, cx: &mut Context<'_>) -> Result<(), Error> {
+        let Some(shared) = &mut self.shared else { return Ok(()) };
+        if let Some(clock_us) = shared.running.engine.clock() {
+            self.engines.run(&mut shared.base, Work::Advance(clock_us), cx.tables, None)?;
+        }
+        self.settle_shared_rows(u64::MAX);
+        Ok(())
+    }
+
+    /// Drops the shared lane's entries before a position.
+    pub fn settle_shared_rows(&mut self, position: u64) {
+        let Some(shared) = &mut self.shared else { return };
+        let (history, mut ended) = (&mut shared.history, Vec::new());
+        for (end, entry) in (history.ledger.start + 1..).zip(history.ledger.drain_until(position)) {
+            let Some(id) = history.row_links.pop_front().and_then(|link| link.key) else { continue };
+            let key = &mut self.keys[id];
+            self.alerts.settle(entry, &key.value);
+            if key.last_row == end {
+                key.last_row = 0;
+                ended.push(id);
+            }
+        }
+        ended.into_iter().for_each(|id| self.remove_if_unused(id));
+    }
+
+    pub fn remove_if_unused(&mut self, id: u32) {
+        let key = self.keys.get_mut(id).filter(|key| key.lane.is_none() && key.delivery.held.is_empty());
+        if key.is_some_and(|key| key.last_event == 0 && key.last_row == 0) {
+            self.keys.remove(id);
+        }
+    }
+
+    fn park(&mut self, id: u32) -> Result<(), Error> {
+        self.keys[id].lane.as_mut().map_or(Ok(()), |lane| lane.park(&mut self.engines))
+    }
+
+    /// Frees about this many bytes of the lanes' history. The largest are shortened; if none can be, those that have
+    /// been quiet for longest lose their last event too.
+    pub fn trim_lanes(&mut self, bytes: u64, cx: &mut Context<'_>) -> Result<(), Error> {
+        let (goal, mut lanes) = (self.lanes.bytes.saturating_sub(bytes), Vec::new());
+        for (id, key) in self.keys.iter().filter(|(_, key)| key.is_at_rest()) {
+            let size = key.lane.as_ref().and_then(|lane| lane.droppable_us()).map(|_| key.bytes());
+            lanes.push((Reverse(size), key.heard_us, id));
+        }
+        // Each frees at least a few hundred bytes, so the rest need no order.
+        let most = (bytes as usize / 256 + 1).min(lanes.len());
+        if most < lanes.len() {
+            lanes.select_nth_unstable(most);
+        }
+        lanes[..most].sort_unstable();
+        let has_long = lanes.first().is_some_and(|(Reverse(size), ..)| size.is_some());
+        for &(Reverse(size), _, id) in &lanes[..most] {
+            match size {
+                _ if self.lanes.bytes <= goal => break,
+                Some(_) => self.shorten(id, cx)?,
+                None if has_long => break,
+                None => self.retire(id, cx)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops what is older than a time, and takes the engines of the lanes that have had nothing since.
+    pub fn expire(&mut self, horizon_us: i64, cx: &mut Context<'_>) -> Result<(), Error> {
+        while self.oldest_shared_us().is_some_and(|last_us| last_us < horizon_us) {
+            self.trim_shared(cx)?;
+        }
+        let resting: Vec<u32> = self.keys.iter().filter(|(_, key)| key.is_at_rest()).map(|(id, _)| id).collect();
+        for id in resting {
+            let lane =
+                |partition: &Partition| partition.keys[id].lane.as_ref().map(|it| (it.droppable_us(), it.newest_us()));
+            while lane(self).is_some_and(|(last_us, _)| last_us.is_some_and(|last_us| last_us < horizon_us)) {
+                self.shorten(id, cx)?;
+            }
+            match lane(self) {
+                Some((_, None)) => self.retire(id, cx)?,
+                Some((_, newest_us)) if newest_us < Some(horizon_us) => self.park(id)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn shorten(&mut self, id: u32, cx: &mut Context<'_>) -> Result<(), Error> {
+        self.with_lane(id, |Partition { keys, engines, alerts, .. }| {
+            let key = &mut keys[id];
+            let Some(lane) = &mut key.lane else { return Ok(()) };
+            lane.shorten(engines, cx.tables)?.into_iter().for_each(|entry| alerts.settle(entry, &key.value));
+            Ok(())
+        })
+    }
+
+    /// Drops a lane's whole history, and the key too if the rules know nothing of it any longer.
+    fn retire(&mut self, id: u32, cx: &mut Context<'_>) -> Result<(), Error> {
+        let newest_us = self.keys[id].lane.as_ref().and_then(|lane| lane.newest_us().or(lane.clock_us));
+        // A window lets go of its rows only when its engine is run on.
+        self.attend(id, Events::default(), Drive::Whole, cx)?;
+        self.with_lane(id, |Partition { keys, engines, alerts, .. }| {
+            let key = &mut keys[id];
+            let Some(lane) = &mut key.lane else { return Ok(()) };
+            lane.clear(engines).map(|entries| entries.into_iter().for_each(|entry| alerts.settle(entry, &key.value)))
+        })?;
+        let key = &mut self.keys[id];
+        // Its wait is that of a lane that has just been quiet, so that others are tried first.
+        key.heard_us = cx.reference.elapsed_us;
+        let is_empty = key.lane.as_ref().is_some_and(|lane| lane.start().is_empty());
+        if is_empty && key.delivery.held.is_empty() && self.shared.is_some() {
+            (self.lanes.count, self.lanes.bytes) = (self.lanes.count - 1, self.lanes.bytes - key.bytes());
+            self.keys.note_forgotten(id, newest_us);
+            self.keys.remove(id);
+        }
+        Ok(())
+    }
+}
