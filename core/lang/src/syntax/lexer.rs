@@ -1,14 +1,17 @@
 //! Rule text to tokens.
 
-use logos::{FilterResult, Lexer, Logos};
+use logos::{Lexer, Logos};
 
 use crate::Diagnostic;
 use crate::diagnostic::Span;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(skip r"[\s\u{feff}]+")]
-#[logos(skip(r"(--|//)[^\r\n]*", allow_greedy = true))]
 pub(super) enum Kind {
+    /// White space or a comment, which [`tokens`] drops. Logos's own `skip` recurses, so a long run would overflow the stack.
+    #[regex(r"[\s\u{feff}]+")]
+    #[regex(r"(--|//)[^\r\n]*", allow_greedy = true)]
+    #[token("/*", comment)]
+    Ignored,
     #[regex(r"[A-Za-z_]", word)]
     // Any other character above ASCII starts a word if it is a letter; a class for that would make a huge automaton.
     #[regex(r"[^\x00-\x7f\s\u{feff}]", |lexer| lexer.slice().starts_with(char::is_alphabetic) && word(lexer))]
@@ -22,7 +25,6 @@ pub(super) enum Kind {
     #[regex(r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")]
     Number,
     #[regex(r"<>|!=|<=|>=|==|\|\||&&|[-+*/%=<>(),;.:!&|\[\]{}]")]
-    #[token("/*", comment)]
     Symbol,
     End,
 }
@@ -50,10 +52,8 @@ fn quoted(lexer: &mut Lexer<'_, Kind>, quote: char) -> bool {
     false
 }
 
-fn comment(lexer: &mut Lexer<'_, Kind>) -> FilterResult<(), ()> {
-    let Some(end) = lexer.remainder().find("*/") else { return FilterResult::Error(()) };
-    lexer.bump(end + 2);
-    FilterResult::Skip
+fn comment(lexer: &mut Lexer<'_, Kind>) -> bool {
+    lexer.remainder().find("*/").map(|end| lexer.bump(end + 2)).is_some()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +65,7 @@ pub(super) struct Token {
 /// All the tokens, with an `End` placed just after the last.
 pub(super) fn tokens(text: &str) -> Result<Vec<Token>, Diagnostic> {
     let mut tokens: Vec<Token> = Vec::new();
-    for (kind, range) in Kind::lexer(text).spanned() {
+    for (kind, range) in Kind::lexer(text).spanned().filter(|(kind, _)| *kind != Ok(Kind::Ignored)) {
         let span = Span { start: range.start, end: range.end };
         tokens.push(Token { kind: kind.map_err(|()| stray(text, span.start))?, span });
     }
