@@ -58,8 +58,7 @@ pub fn of_recording(replay: Replay) -> Result<Experiment, Failure> {
     if !program.bindings(&program.outline()?)?.is_empty() {
         return Err(Failure::usage("a recording brings its own tables here; only `run` and `check` take others"));
     }
-    let bytes = File::open(&path).and_then(read);
-    let bytes = bytes.map_err(|error| Failure::io(format!("cannot read {}", path.display()), error))?;
+    let bytes = read_file(&path)?;
     let mut experiment = Experiment::default();
     (experiment.source, experiment.inputs) = (Source::Inline, vec![Inline::new("", String::from_utf8_lossy(&bytes))]);
     (experiment.rules, experiment.zone) = (program.text, program.options.zone);
@@ -121,6 +120,11 @@ pub fn files(arguments: &[String]) -> impl Iterator<Item = &Path> {
 
 fn is_link(argument: &str) -> bool {
     experiment::is_link(argument.trim()) && !Path::new(argument).is_file()
+}
+
+/// All of a file that is to be held in an experiment.
+pub fn read_file(path: &Path) -> Result<Vec<u8>, Failure> {
+    File::open(path).and_then(read).map_err(|error| Failure::io(format!("cannot read {}", path.display()), error))
 }
 
 /// All the bytes of something that is to be held as an experiment.

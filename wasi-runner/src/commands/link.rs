@@ -1,16 +1,22 @@
-//! `eddyline link`: turns one spelling of an experiment into another.
+//! `eddyline link`: turns one spelling of an experiment into another, or makes one of rules and their data.
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
-use eddyline_core::Value;
+use eddyline_connectors::files::{Binding, read_rules};
+use eddyline_core::{Options, Rules, Value};
+use eddyline_driver::recording;
+use eddyline_formats::Content;
+use eddyline_lab::experiment::{Experiment, Inline, Source};
 
 use crate::experiment_arg;
 use crate::failure::Failure;
-use crate::flags::{BaseUrl, parse_count, parse_setting};
+use crate::flags::{BaseUrl, ReadFlags, parse_count, parse_setting};
 
 const EXAMPLES: &str = "\
 Examples:
   eddyline link base --set sensors=20               a link to a changed preset
+  eddyline link rules.ccl log.csv unit=units.csv    a link to rules, with their data and a table
   eddyline link mine.toml --base-url https://example.org/eddyline/
   eddyline link base --toml > mine.toml             a file to start from
   eddyline link 'http://localhost:8080/#v1.…' --toml   what a link holds";
@@ -22,8 +28,12 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    #[arg(help = experiment_arg::HELP)]
+    #[arg(help = format!("{}; or a file of rules, if DATA follows", experiment_arg::HELP))]
     experiment: String,
+
+    /// The data of those rules: PATH, STREAM=PATH or TABLE=PATH
+    #[arg(value_name = "DATA")]
+    data: Vec<PathBuf>,
 
     #[command(flatten)]
     page: BaseUrl,
@@ -43,10 +53,20 @@ pub struct Args {
     /// Print an experiment file instead
     #[arg(long, conflicts_with = "base_url")]
     toml: bool,
+
+    #[command(flatten)]
+    read: ReadFlags,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let mut experiment = experiment_arg::changed(&args.experiment, &args.set, args.seed)?;
+    let mut experiment = if args.data.is_empty() {
+        if args.read.settings()? != Default::default() {
+            return Err(Failure::usage("the flags for reading data need a file of rules and its DATA"));
+        }
+        experiment_arg::changed(&args.experiment, &args.set, args.seed)?
+    } else {
+        of_files(&args)?
+    };
     args.sweep.iter().try_for_each(|axis| experiment.sweep.add(axis))?;
     let text = if args.toml {
         // A file is how one mends a broken experiment, so it is printed unchecked.
@@ -57,4 +77,33 @@ pub fn run(args: Args) -> Result<(), Failure> {
         experiment.to_url(&args.page.base_url)? + "\n"
     };
     io::stdout().write_all(text.as_bytes()).map_err(|error| Failure::io("cannot write stdout", error))
+}
+
+/// The experiment that gives the rows of `eddyline run` on the same arguments.
+fn of_files(args: &Args) -> Result<Experiment, Failure> {
+    if experiment_arg::in_place_of_rules(Path::new(&args.experiment)).is_some() {
+        experiment_arg::refuse_data(&args.data)?;
+    }
+    let (mut experiment, mut read) = (Experiment::default(), args.read.settings()?);
+    (experiment.source, experiment.zone) = (Source::Inline, read.zone.take());
+    let mut options = Options::default();
+    options.zone.clone_from(&experiment.zone);
+    experiment.title = experiment_arg::name(&args.experiment);
+    experiment.rules = read_rules(Path::new(&args.experiment), &options)?;
+    let outline = Rules::outline(&experiment.rules, &options);
+    let outline = outline.map_err(|diagnostic| Failure::rules(&diagnostic, &experiment.rules, &args.experiment))?;
+    for argument in &args.data {
+        let Binding { path, target, content } = Binding::parse(argument, &outline)?;
+        let bytes = experiment_arg::read_file(&path)?;
+        let (text, _) =
+            eddyline_formats::decode(&bytes, &read).map_err(|error| Failure::data(error).context(path.display()))?;
+        let mut inline = Inline::new(target.unwrap_or_default(), text);
+        if !recording::is_one(&inline.text) {
+            // The text has been decoded, and the limits are the reader's to choose, not a link's.
+            inline.read = eddyline_formats::Settings { encoding: None, limits: Default::default(), ..read.clone() };
+        }
+        if content == Content::Table { &mut experiment.tables } else { &mut experiment.inputs }.push(inline);
+    }
+    args.set.iter().try_for_each(|(name, value)| experiment.set(name, value.clone()))?;
+    Ok(experiment)
 }
