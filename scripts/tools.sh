@@ -182,6 +182,16 @@ need_chromium() {
   CHROMIUM=$(command -v chromium || command -v chromium-browser) && export CHROMIUM
 }
 
+# Sets $FIREFOX, which the page's tests read. Only Debian calls the package firefox-esr.
+need_firefox() {
+  local name
+  for name in "${FIREFOX:-firefox-esr}" firefox; do
+    FIREFOX=$(command -v "$name") && export FIREFOX && return
+  done
+  if has apt-get; then from_system firefox-esr; else from_system firefox; fi
+  FIREFOX=$(command -v firefox-esr || command -v firefox) && export FIREFOX
+}
+
 # from_pypi FOLDER REQUIREMENT...
 from_pypi() {
   python3 -c 'import ensurepip' 2>/dev/null || from_system python3-venv

@@ -11,6 +11,12 @@ interface Line {
   stroke: Stroke;
   x: number[];
   y: number[];
+  is_marker: boolean;
+}
+
+interface Zone {
+  name: string;
+  offsets: { from_us: number; east_us: number; label: string }[];
 }
 
 interface Spec {
@@ -23,6 +29,7 @@ interface Spec {
   moment?: number;
 }
 
+const UTC = { east_us: 0, label: "UTC" };
 const FONT = "12px system-ui, sans-serif";
 const DASHES: Partial<Record<Stroke, number[]>> = { Dashed: [7, 4], Dotted: [2, 4] };
 const SHAPES: Partial<Record<Stroke, string>> = { Dots: "●", Rings: "○", Triangles: "▲", Squares: "■" };
@@ -55,6 +62,14 @@ function shapes(stroke: Stroke): uPlot.Series.PathBuilder {
   };
 }
 
+/** The ticks of a logarithmic axis: powers of ten, and over a short range their doubles and halves too. */
+function roundTicks(_: uPlot, _axis: number, low: number, high: number): number[] {
+  const [first, last] = [Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))];
+  const factors = high / low > 2000 ? [1] : high / low > 8 ? [1, 2, 5] : [1, 1.5, 2, 3, 5, 7];
+  const powers = Array.from({ length: last - first + 1 }, (_, step) => first + step);
+  return powers.flatMap((power) => factors.map((factor) => Number(`${factor}e${power}`))).filter((tick) => tick >= low && tick <= high);
+}
+
 function series(line: Line): uPlot.Series {
   const ink = colour(line.ink);
   const shaped = line.stroke in SHAPES;
@@ -73,6 +88,7 @@ function series(line: Line): uPlot.Series {
 export class Chart {
   private plot?: uPlot;
   private spec?: Spec;
+  private zone: Zone = { name: "", offsets: [] };
   /** All that uPlot takes only when a chart is made. */
   private form = "";
   private readonly resizing = new ResizeObserver(() => this.plot?.setSize(this.size()));
@@ -86,11 +102,16 @@ export class Chart {
     this.resizing.observe(parent);
   }
 
+  /** Takes effect at the next drawing. */
+  setZone(zone: Zone): void {
+    this.zone = zone;
+  }
+
   draw(spec: Spec, dark: boolean): void {
     this.spec = spec;
     const tables = spec.lines.map((line): uPlot.AlignedData => [line.x, line.y]);
     const data: uPlot.AlignedData = tables.length > 0 ? uPlot.join(tables) : [[]];
-    const form = JSON.stringify([dark, spec.scale, spec.x_label, spec.lines.map((l) => [l.label, l.x.length > 500])]);
+    const form = JSON.stringify([dark, this.zone.name, spec.scale, spec.x_label, spec.lines.map((l) => [l.label, l.ink, l.stroke, l.x.length > 500])]);
     if (this.plot && form === this.form) return this.plot.setData(data);
     this.plot?.destroy();
     this.form = form;
@@ -107,16 +128,21 @@ export class Chart {
     this.plot?.destroy();
   }
 
+  /** The date whose fields in UTC are what the zone's clocks show, and the name of that time. */
+  private local(seconds: number): [Date, string] {
+    const { east_us, label } = this.zone.offsets.findLast(({ from_us }) => from_us <= seconds * 1e6) ?? this.zone.offsets[0] ?? UTC;
+    return [new Date(seconds * 1000 + east_us / 1000), label];
+  }
+
   private size(): { width: number; height: number } {
     return { width: this.parent.clientWidth, height: this.parent.clientHeight };
   }
 
   private options(spec: Spec): uPlot.Options {
     const log = spec.scale === "LogLog";
-    // Over several powers of ten, a line for each is enough.
-    const filter: uPlot.Axis.Filter = (_, ticks) => ticks.map((tick) => (log && ticks.length > 12 && !/^1e/.test(tick.toExponential()) ? null : tick));
-    const rule = { stroke: colour("line"), width: 1, filter };
+    const rule = { stroke: colour("line"), width: 1 };
     const axis: uPlot.Axis = { stroke: colour("muted"), font: FONT, labelFont: FONT, labelSize: 18, grid: rule, ticks: rule };
+    if (log) Object.assign(axis, { splits: roundTicks, filter: (_: uPlot, ticks: number[]) => ticks });
     const numbers = (unit: string): uPlot.Axis.Values => {
       return (_, ticks) => ticks.map((tick: number | null) => (tick == null ? "" : compact.format(tick) + unit));
     };
@@ -133,7 +159,7 @@ export class Chart {
       padding: [8, 16, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: !!this.picked, setScale: false, dist: 4 } },
-      tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
+      tzDate: (seconds) => uPlot.tzDate(this.local(seconds)[0], "Etc/UTC"),
       scales: {
         x: { time: spec.scale === "Dates", distr, range: (_, low, high) => this.spec?.x_range ?? fit(low, high, 0) },
         y: {
@@ -146,7 +172,7 @@ export class Chart {
       },
       axes: [
         spec.scale === "Dates"
-          ? { ...axis, size: 44, space: 80, values: DATE_TICKS }
+          ? { ...axis, size: 44, space: 80, values: DATE_TICKS, label: `times in ${this.zone.name || UTC.label}` }
           : { ...axis, size: 30, label: spec.x_label || undefined, values: numbers(spec.scale === "Seconds" ? " s" : "") },
         { ...axis, size: 52, values: numbers("") },
       ],
@@ -189,9 +215,10 @@ export class Chart {
     if (x === undefined || !this.spec) return;
     const values = this.spec.lines.flatMap((line) => {
       const y = line.y[line.x.findLastIndex((at) => at <= x)];
-      return y === undefined || line.ink === "Alert" ? [] : [`${line.label} ${precise.format(y)}`];
+      return y === undefined || line.ink === "Alert" || line.is_marker ? [] : [`${line.label} ${precise.format(y)}`];
     });
-    const at = this.spec.scale === "Dates" ? new Date(x * 1000).toISOString().slice(0, 19).replace("T", " ") : precise.format(x);
+    const [date, zone] = this.local(x);
+    const at = this.spec.scale === "Dates" ? `${date.toISOString().slice(0, 19).replace("T", " ")} ${zone}` : precise.format(x);
     this.readout.textContent = `${at}: ${values.join(", ")}`;
   }
 }

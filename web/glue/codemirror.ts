@@ -40,7 +40,8 @@ export class CodeMirror {
       closeBrackets(),
       this.language.of([]),
       syntaxHighlighting(classHighlighter),
-      autocompletion({ override: [(context) => this.complete(context)], icons: false }),
+      // Nothing is selected until an arrow key is pressed, so Enter never replaces a name that the user is making up.
+      autocompletion({ override: [(context) => this.complete(context)], icons: false, selectOnOpen: false }),
       hoverTooltip((_, position) => this.help(position)),
       // Tab is left alone, so that it always leads out of the editor.
       keymap.of([...defaultKeymap, ...historyKeymap]),
@@ -58,13 +59,17 @@ export class CodeMirror {
     return this.view.state.doc.toString();
   }
 
-  load(text: string): void {
-    if (text === this.text()) return;
-    const annotations = [Transaction.remote.of(true), Transaction.addToHistory.of(false)];
-    this.view.dispatch({ changes: { from: 0, to: this.view.state.doc.length, insert: text }, annotations });
+  load(text: string, undoable: boolean): void {
+    const old = this.text();
+    if (text === old) return;
+    // For an edit, only what differs is replaced, so that a slider moves neither the caret nor the scroll position.
+    let [from, to, end] = [0, old.length, text.length];
+    while (undoable && from < Math.min(to, end) && old[from] === text[from]) from++;
+    while (undoable && from < Math.min(to, end) && old[to - 1] === text[end - 1]) [to, end] = [to - 1, end - 1];
+    const annotations = [Transaction.remote.of(true), Transaction.addToHistory.of(undoable)];
+    this.view.dispatch({ changes: { from, to, insert: text.slice(from, end) }, annotations });
   }
 
-  /** Unlike a load, it can be undone. */
   write(text: string): void {
     const changes = { from: 0, to: this.view.state.doc.length, insert: text };
     this.view.dispatch({ changes, selection: { anchor: this.view.state.toText(text).length }, scrollIntoView: true });
@@ -97,10 +102,12 @@ export class CodeMirror {
     const typed = context.matchBefore(/[$"]?[\p{L}\d_]*/u);
     const inProse = /--|\/\/|^[^']*('[^']*'[^']*)*'[^']*$/.test(context.matchBefore(/.*/)?.text ?? "");
     if (!typed || inProse || (!context.explicit && !/^[$"\p{L}_]/u.test(typed.text))) return null;
+    const before = context.state.sliceDoc(Math.max(0, typed.from - 40), typed.from);
+    if (!context.explicit && /\b(AS|PARAMETER|CREATE\s+\w+)\s+$/i.test(before)) return null;
     const names = this.names.map(([label, detail]) => ({ label, detail, boost: 1 }));
     const words = this.words.map(({ name, usage, help }) => ({ label: name, detail: usage === name ? "" : usage, info: help }));
     const options = [...names, ...words];
-    // A finished word needs no list, which would take the next Enter.
+    // A finished word needs no list.
     if (!context.explicit && options.some(({ label }) => label.toLowerCase() === typed.text.toLowerCase())) return null;
     const closingQuote = typed.text.startsWith('"') && context.state.sliceDoc(typed.to, typed.to + 1) === '"';
     return { from: typed.from, to: typed.to + Number(closingQuote), options, filter: !closingQuote };

@@ -25,16 +25,16 @@ export class Editor {
   }
 
   /** Shows other rules, without reporting them as typed. */
-  load(text: string): void {
+  load(text: string, undoable: boolean): void {
     this.rules = text;
-    if (this.real) this.real.load(text);
+    if (this.real) this.real.load(text, undoable);
     else this.drawLikeness();
   }
 
   /** Replaces the rules as typing would. */
   write(text: string): void {
     if (this.real) return this.real.write(text);
-    this.load(text);
+    this.load(text, false);
     this.typed(text);
   }
 
@@ -66,7 +66,7 @@ export class Editor {
     this.real = new module.CodeMirror(this.parent, this.typed);
     this.real.setWords(this.words);
     this.real.setNames(this.names);
-    this.real.load(this.rules);
+    this.real.load(this.rules, false);
     this.real.setProblems(this.problems);
   }
 

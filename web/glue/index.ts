@@ -2,4 +2,5 @@
 
 export { Chart, colour } from "./chart";
 export { Editor } from "./editor";
+export { clearWork, keepWork, keptFile, keptText, recentWork } from "./storage";
 export { publicBroker, Subscription } from "./subscription";

@@ -2,6 +2,7 @@
 // recording that the worker makes of them, outside the page's WebAssembly memory.
 
 import type { IClientOptions, MqttClient } from "mqtt";
+import { keepFile } from "./storage";
 
 /** Part of the type in `messages/src/live.rs`. */
 interface Broker {
@@ -16,6 +17,8 @@ type Head = [stream: string, topic: string, arrived_us: number, retained: boolea
 const RETRY_MS = 2000;
 /** Of messages that the worker has not taken yet. */
 const MOST_WAITING_BYTES = 64e6;
+/** The recording is saved whole, so the pause between saves grows with it. */
+const SAVED_BYTES_PER_MS = 5000;
 /** What a message costs beside its payload. */
 const HEAD_BYTES = 100;
 
@@ -66,11 +69,14 @@ export class Subscription {
   private payloads: BlobPart[] = [];
   private waitingBytes = 0;
   private readonly lines: string[] = [];
+  private recordedBytes = 0;
+  private saving?: ReturnType<typeof setTimeout>;
 
   constructor(
     broker: Broker,
     username: string,
     password: string,
+    private readonly fingerprint: string,
     private readonly changed: (state: State, why: string) => void,
   ) {
     this.connect(broker, username, password).catch((error: Error) => this.fail(`Could not subscribe: ${error.message}`));
@@ -85,6 +91,12 @@ export class Subscription {
 
   keep(lines: string): void {
     this.lines.push(lines);
+    this.recordedBytes += lines.length;
+    this.saving ??= setTimeout(() => {
+      this.saving = undefined;
+      // A storage that fails is reported when the experiment is saved, and is no reason to stop listening.
+      keepFile(this.fingerprint, this.recording("recording")).catch(() => undefined);
+    }, this.recordedBytes / SAVED_BYTES_PER_MS);
   }
 
   recording(name: string): File {

@@ -1,6 +1,6 @@
 //! Numbers and times as people read them.
 
-use eddyline_messages::is_simulated;
+use eddyline_messages::{Zone, is_simulated};
 use js_sys::{Date, Number};
 use wasm_bindgen::JsValue;
 
@@ -55,13 +55,14 @@ pub fn nanoseconds(ns: f64) -> String {
     scaled(ns, &[" ns", " µs", " ms", " s"])
 }
 
-/// A moment: `12.5 s` in a simulated run, otherwise the date and time in UTC.
-pub fn moment(us: f64) -> String {
+/// A moment: `12.5 s` in a simulated run, otherwise as `2026-02-03 10:00:00 CET`.
+pub fn moment(us: f64, zone: &Zone) -> String {
     if is_simulated(us) {
         return format!("{} s", us.round() / SECOND_US);
     }
-    let iso = String::from(Date::new(&(us / 1e3).into()).to_iso_string());
-    iso.trim_end_matches('Z').trim_end_matches(".000").replace('T', " ")
+    let (east_us, label) = zone.at(us);
+    let iso = String::from(Date::new(&((us + east_us) / 1e3).into()).to_iso_string());
+    format!("{} {label}", iso.trim_end_matches('Z').trim_end_matches(".000").replace('T', " "))
 }
 
 /// A round length of time that is at least `least_us`, for the ticks of an axis and for snapping to.
@@ -79,9 +80,9 @@ pub fn round_step(least_us: f64) -> f64 {
 }
 
 /// The label of a tick on an axis whose ticks are `step_us` apart.
-pub fn tick(us: f64, step_us: f64) -> String {
-    let whole = moment(us);
-    match whole.split_once(' ') {
+pub fn tick(us: f64, step_us: f64, zone: &Zone) -> String {
+    let whole = moment(us, zone);
+    match whole.rsplit_once(' ').and_then(|(unlabelled, _)| unlabelled.split_once(' ')) {
         Some((date, time)) if !is_simulated(us) => match time {
             "00:00:00" => date.into(),
             _ if step_us >= 60.0 * SECOND_US => time[..5].into(),

@@ -1,5 +1,6 @@
-//! CodeMirror, uPlot and MQTT.js, as `glue/index.ts` wraps them.
+//! CodeMirror, uPlot, MQTT.js and the browser's storage, as `glue/index.ts` wraps them.
 
+use js_sys::{Array, Promise};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 use web_sys::{File, HtmlElement};
@@ -14,6 +15,8 @@ extern "C" {
     pub fn new(parent: &HtmlElement, picked: JsValue) -> Chart;
     #[wasm_bindgen(method)]
     pub fn draw(this: &Chart, spec: JsValue, dark: bool);
+    #[wasm_bindgen(method, js_name = setZone)]
+    pub fn set_zone(this: &Chart, zone: JsValue);
     #[wasm_bindgen(method)]
     pub fn destroy(this: &Chart);
 
@@ -23,7 +26,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn text(this: &Editor) -> String;
     #[wasm_bindgen(method)]
-    pub fn load(this: &Editor, text: &str);
+    pub fn load(this: &Editor, text: &str, undoable: bool);
     #[wasm_bindgen(method)]
     pub fn write(this: &Editor, text: &str);
     #[wasm_bindgen(method, js_name = goTo)]
@@ -38,9 +41,20 @@ extern "C" {
     #[wasm_bindgen(catch, js_name = publicBroker)]
     pub fn public_broker(broker: JsValue) -> Result<JsValue, js_sys::Error>;
 
+    #[wasm_bindgen(js_name = keepWork)]
+    pub fn keep_work(work: JsValue, replaces: Option<String>, files: Array) -> Promise;
+    #[wasm_bindgen(js_name = keptFile)]
+    pub fn kept_file(fingerprint: &str) -> Promise;
+    #[wasm_bindgen(js_name = keptText)]
+    pub fn kept_text(id: &str) -> Promise;
+    #[wasm_bindgen(js_name = recentWork)]
+    pub fn recent_work() -> Promise;
+    #[wasm_bindgen(js_name = clearWork)]
+    pub fn clear_work() -> Promise;
+
     pub type Subscription;
     #[wasm_bindgen(constructor)]
-    pub fn new(broker: JsValue, user: &str, password: &str, changed: JsValue) -> Subscription;
+    pub fn new(broker: JsValue, user: &str, password: &str, fingerprint: &str, changed: JsValue) -> Subscription;
     #[wasm_bindgen(method)]
     pub fn take(this: &Subscription) -> File;
     #[wasm_bindgen(method)]

@@ -1,22 +1,16 @@
 // The user's own data, and sharing.
 
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
+import { largeLog } from "../tools/logs";
 import {
-  button, chooseFile, copied, download, eddyline, eventually, inAddress, linkTo, scenario, setParameter, shows, STILL, typeRules, write,
+  button, chooseFile, copied, download, eddyline, eventually, fragmentOf, inAddress, linkTo, scenario, setParameter, shows, STILL, typeRules, write,
 } from "../tools/scenario";
 
 const MESSY = ["Logger 7, Kühlraum", "Datum;Temperatur °C;Tür", "03.02.2026 10:00;4,5;zu", "03.02.2026 10:05;9,25;auf", "kaputt;1;zu", "04.02.2026 10:10;4,75;zu"]
   .join("\r\n")
   .replaceAll(".", "/");
 const SMALL = "time,level\n2026-03-01,1\n2026-03-02,5\n";
-
-/** A log that is too large for a link. */
-function largeLog(): string {
-  const noise = (n: number) => createHash("md5").update(String(n)).digest().readUInt32LE() / 1e6;
-  return `time,value\n${Array.from({ length: 30_000 }, (_, n) => `${1_780_000_000 + n * 7},${noise(n)}\n`).join("")}`;
-}
 
 scenario("a messy file is read, its reading corrected, and its rows downloaded", async (open) => {
   const page = await open("", STILL);
@@ -25,12 +19,12 @@ scenario("a messy file is read, its reading corrected, and its rows downloaded",
   await shows(page.locator(".reading .problem.bad"), /Cannot read it.*day.*month/s);
   await shows(page.locator(".wanted"), /^Date order \(set this\)/);
   await page.getByLabel("Date order").selectOption("dmy");
-  await shows(page.locator(".summary"), /^3 events, from 2026-02-03T10:00:00Z to 2026-02-04T10:10:00Z; 1 row rejected/);
+  await shows(page.locator(".summary"), /^3 events, from 2026-02-03 10:00:00 UTC to 2026-02-04 10:10:00 UTC; 1 row rejected/);
   await shows(page.getByRole("group", { name: "Columns" }), /Temperatur °C\s+3 numbers/);
   await shows(page.getByRole("group", { name: "Rejected rows" }), /5\s.*kaputt;1;zu/);
   await page.getByLabel("Time zone").fill("Europe/Berlin");
   await page.keyboard.press("Enter");
-  await shows(page.locator(".summary"), /from 2026-02-03T09:00:00Z/);
+  await shows(page.locator(".summary"), /from 2026-02-03 10:00:00 CET/);
 
   await setParameter(page, "high", "8");
   await shows(page.locator(".chart figcaption"), /Temperatur °C.*\$high.*unusual/s);
@@ -63,9 +57,9 @@ scenario("data can be pasted or dropped, and its time column picked", async (ope
   await shows(page.locator(".summary"), /^2 events, from 2026-03-01/);
 });
 
-scenario("data too large for a link is said to be so, saves as a file, and its rules survive a reload", async (open) => {
+scenario("data too large for a link is said to be so, saves as a file, and is asked for by its link", async (open) => {
   const log = largeLog();
-  const page = await open("", STILL);
+  let page = await open("", STILL);
   await button(page, "Data").click();
   await chooseFile(page, "Choose a file", "large.csv", log);
   await shows(page.locator(".summary"), /^30000 events/);
@@ -79,7 +73,7 @@ scenario("data too large for a link is said to be so, saves as a file, and its r
   assert.equal(eddyline("simulate", write("saved.toml", saved)), rows);
 
   await eventually(() => assert.match(inAddress(page), /AS most/));
-  await page.reload();
+  page = await open(fragmentOf(page.url()), STILL);
   await shows(page.locator(".notice"), /“large.csv”, was too large for the link/);
   await chooseFile(page, "Choose a file", "large.csv", log);
   await shows(page.locator(".total"), /^3 rows/);
@@ -91,7 +85,7 @@ scenario("data too large for a link is said to be so, saves as a file, and its r
   // An experiment's file gives a link its data back, and not its older rules.
   await typeRules(page, "SELECT max(value) AS most FROM log KEEP EVERY 3000 ROWS;");
   await eventually(() => assert.match(inAddress(page), /EVERY 3000 ROWS/));
-  await page.reload();
+  page = await open(fragmentOf(page.url()), STILL);
   await shows(page.locator(".notice"), /“saved.toml”, was too large for the link/);
   await button(page, "Data").click();
   await chooseFile(page, "Choose a file", "saved.toml", saved);
@@ -111,7 +105,8 @@ scenario("a file that follows a large one gets rules of its own, and a file of r
   await page.getByText("Columns, time and how the file is read").click();
   await page.getByLabel("Encoding").fill("windows-1251");
   await page.keyboard.press("Enter");
-  await shows(page.locator("[role=alert] .notice"), /choose the file again/);
+  await eventually(() => assert.match(inAddress(page), /windows-1251/));
+  assert.match(inAddress(page), /2026-03-02,5/);
   await shows(page.locator(".summary"), /^2 events/);
 });
 
@@ -120,21 +115,21 @@ scenario("the address restores rules, parameters, view and moment, and back and 
   await eventually(() => assert.match(inAddress(page), /Base/));
   await page.getByLabel("Example").selectOption("burst");
   await eventually(() => assert.match(inAddress(page), /Burst/));
-  await button(page, "Network").click();
-  await eventually(() => assert.match(inAddress(page), /"view":"network"/));
+  await button(page, "Timeline").click();
+  await eventually(() => assert.match(inAddress(page), /"view":"timeline"/));
   await setParameter(page, "max_margin", "77");
   await page.getByLabel("Moment", { exact: true }).fill("500");
-  await typeRules(page, "CREATE PARAMETER max_margin = 10; SELECT unfinished");
+  await typeRules(page, "CREATE PARAMETER max_margin = 77; SELECT unfinished");
   await eventually(() => assert.match(inAddress(page), /unfinished/));
   await page.reload();
   await shows(page.locator(".cm-content"), /SELECT unfinished$/);
-  await typeRules(page, "CREATE PARAMETER max_margin = 10; SELECT temp FROM reading;");
+  await typeRules(page, "CREATE PARAMETER max_margin = 77; SELECT temp FROM reading;");
   await shows(page.locator(".clock"), /^2\d/);
-  await shows(page.locator("[aria-current]"), "Network");
+  await shows(page.locator("[aria-current]"), "Timeline");
   assert.equal(await page.getByLabel("max_margin, as text").inputValue(), "77");
   await eventually(() => assert.match(inAddress(page), /SELECT temp FROM/));
 
-  for (const [rules, view, title] of [[/unfinished/, "Network", /Burst/], [/TCU/, "Network", /Burst/], [/TCU/, "Race", /Burst/], [/TCU/, "Race", /Base/]] as const) {
+  for (const [rules, view, title] of [[/unfinished/, "Timeline", /Burst/], [/TCU/, "Timeline", /Burst/], [/TCU/, "Network", /Burst/], [/TCU/, "Race", /Base/]] as const) {
     await page.goBack();
     await shows(page.locator(".cm-content"), rules);
     await shows(page.locator("[aria-current]"), view);
@@ -172,10 +167,15 @@ scenario("Stop ends a run that would take hours, and the page goes on", async (o
   const page = await open(linkTo({ source: "generator", rules }), STILL);
   await shows(page.locator(".cm-content"), rules);
   await page.locator(".working.on").waitFor({ state: "attached" });
+  const busy = page.workers();
   await button(page, "Stop").click();
   await shows(page.locator(".notice"), /^Stopped/);
   assert.doesNotMatch((await page.locator("dialog").allTextContents()).join(), /too large/);
-  await eventually(() => assert.equal(page.workers().length, 0));
+  await eventually(() => assert.deepEqual(page.workers().filter((worker) => busy.includes(worker)), []));
+  assert.ok(busy.length > 0);
+  await shows(page.locator(".runner"), "");
+  assert.ok((await download(page, "Save as a file", "Share")).includes(rules));
+  await page.keyboard.press("Escape");
   await typeRules(page, "SELECT avg(value) AS mean FROM reading KEEP 7 ROWS;");
   await shows(page.locator(".iterative .headline b"), /^[78]$/);
 });

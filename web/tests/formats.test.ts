@@ -1,10 +1,9 @@
 // What users keep: the first release's links and results, and what a later release may write.
 
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { button, chooseFile, EDDYLINE, linkTo, scenario, shows, STILL } from "../tools/scenario";
+import { button, chooseFile, digestOf, linkTo, scenario, shows, STILL } from "../tools/scenario";
 import { ROOT } from "../tools/site";
 
 const fixture = (crate: string, name: string): string => readFileSync(join(ROOT, crate, "tests/fixtures/v1", name), "utf8").trim();
@@ -20,9 +19,7 @@ scenario("a link of the first release opens at its view and moment", async (open
 for (const source of ["network", "generator", "inline"]) {
   scenario(`the first release's ${source} link gives the command line's digest`, async (open) => {
     const link = fixture("core", `${source}.link`);
-    const { stderr } = spawnSync(EDDYLINE, ["simulate", link], { encoding: "utf8" });
-    const digest = /digest ([0-9a-f]{16})/.exec(stderr)?.[1];
-    assert.ok(digest, stderr);
+    const digest = digestOf(link);
     const page = await open(link, STILL);
     await button(page, "Race").click();
     await page.getByLabel("Moment", { exact: true }).fill("1000");

@@ -2,15 +2,13 @@
 
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
-import { button, eventually, lane, linkTo, scenario, shows, STILL, typeRules } from "../tools/scenario";
+import { button, eventually, lane, linkTo, marks, scenario, shows, STILL, typeRules } from "../tools/scenario";
 
 const CELLAR = linkTo({
   source: "inline",
   rules: "CREATE PARAMETER limit_c = 8 RANGE 0 TO 20;\nINSERT INTO warm SELECT temp FROM reading WHERE temp > $limit_c;",
   inputs: [{ text: "_time,room,temp\n0,cellar,5\n60,cellar,9\n120,cellar,12\n600,cellar,11\n660,cellar,4\n" }],
 });
-
-const marks = (page: Page, stream: string) => lane(page, stream).locator(".marble");
 
 /** Clicks a lane at the time of another lane's mark. */
 async function clickBelow(page: Page, mark: string, stream: string): Promise<void> {
@@ -31,11 +29,11 @@ scenario("the editor highlights, completes, explains, and shows an error in its 
 
   await typeRules(page, "SELECT ");
   await page.keyboard.type("stddev_p");
-  await shows(page.locator(".cm-tooltip-autocomplete [aria-selected]"), /stddev_pop/);
+  await shows(page.locator(".cm-tooltip-autocomplete li").first(), /stddev_pop/);
   await typeRules(page, "SELECT avg(");
   await page.keyboard.type("tem");
-  await shows(page.locator(".cm-tooltip-autocomplete [aria-selected]"), /temp\s*field of reading/);
-  await page.locator(".cm-tooltip-autocomplete [aria-selected]").click();
+  await shows(page.locator(".cm-tooltip-autocomplete li").first(), /temp\s*field of reading/);
+  await page.locator(".cm-tooltip-autocomplete li").first().click();
   await page.keyboard.insertText(") AS mean FROM reading KEEP 2 ROWS;");
   await shows(marks(page, "result"), "5\n7\n10.5\n11.5\n7.5");
   await shows(page.locator("aside .problem"), "");
@@ -49,7 +47,7 @@ scenario("a slider moves its parameter, and the graph counts what each stream ca
   await eventually(async () => assert.deepEqual(await counts.allTextContents(), ["reading", "5 events", "warm", "3 rows"]));
   await page.getByRole("slider", { name: "limit_c" }).fill("11");
   await eventually(async () => assert.equal(await counts.last().textContent(), "1 row"));
-  // A new default in the rules overrules the slider, and a parameter that goes leaves no error behind.
+  // A new default in the rules moves the slider, and a parameter that goes leaves no error behind.
   await typeRules(page, "CREATE PARAMETER limit_c = 4;\nINSERT INTO warm SELECT temp FROM reading WHERE temp > $limit_c;");
   await shows(marks(page, "warm"), "5\n9\n12\n11");
   await page.getByRole("slider", { name: "limit_c" }).fill("6");
@@ -191,5 +189,5 @@ scenario("rows and events that share an instant each lead to their own reason", 
   // Marks of one instant may lie on top of each other.
   await marks(page, "reading").nth(3).dispatchEvent("click");
   await button(page, "odd").click();
-  await shows(page.locator(".picked"), /What came of event 4 in odd.*is false \(temp = 4\)/s);
+  await shows(page.locator(".picked"), /What came of the event at 2 s in odd.*is false \(temp = 4\)/s);
 });

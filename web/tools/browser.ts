@@ -33,7 +33,7 @@ export function expectSockets(page: Page, url: string): void {
   expectedSockets.set(page, url);
 }
 
-function onPath(program: string): string | undefined {
+export function onPath(program: string): string | undefined {
   return process.env.PATH?.split(delimiter).map((folder) => join(folder, program)).find(existsSync);
 }
 

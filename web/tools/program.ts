@@ -13,3 +13,11 @@ export function eddyline(...words: string[]): string {
   assert.equal(status, 0, error?.message ?? stderr);
   return stdout;
 }
+
+/** The digest of the rows that the command line gives for an experiment. */
+export function digestOf(experiment: string): string {
+  const { stderr } = spawnSync(EDDYLINE, ["simulate", experiment], { encoding: "utf8", maxBuffer: 1 << 28 });
+  const digest = /digest ([0-9a-f]{16})/.exec(stderr)?.[1];
+  assert.ok(digest, stderr);
+  return digest;
+}

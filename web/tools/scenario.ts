@@ -12,7 +12,7 @@ import { launch, type Playground, type Visit } from "./browser";
 import { eventually } from "./eventually";
 
 export { eventually };
-export { EDDYLINE, eddyline } from "./program";
+export { digestOf, EDDYLINE, eddyline } from "./program";
 
 let playground: Playground;
 const folder = mkdtempSync(join(tmpdir(), "eddyline-"));
@@ -57,6 +57,8 @@ export async function shows(where: Locator, wanted: RegExp | string): Promise<vo
 export const button = (page: Page, name: string): Locator => page.getByRole("button", { name, exact: true });
 export const lane = (page: Page, stream: string): Locator => page.locator(`.lane[data-stream="${stream}"]`);
 
+export const marks = (page: Page, stream: string): Locator => lane(page, stream).locator(".marble");
+
 export async function typeRules(page: Page, rules: string): Promise<void> {
   await page.locator(".editor").hover();
   await page.getByRole("textbox", { name: "Rules", exact: true }).click();
@@ -73,8 +75,24 @@ export async function chooseFile(page: Page, label: string, name: string, conten
   await page.getByLabel(label).setInputFiles(write(name, content));
 }
 
-/** The text of the file that a button saves. */
-export async function download(page: Page, name: string): Promise<string> {
+/** Drops files on the page, each given as its name and its text. */
+export async function drop(page: Page, files: Record<string, string>): Promise<void> {
+  const dataTransfer = await page.evaluateHandle((entries) => {
+    const transfer = new DataTransfer();
+    entries.forEach(([name, text]) => transfer.items.add(new File([text], name)));
+    return transfer;
+  }, Object.entries(files));
+  await page.dispatchEvent("body", "drop", { dataTransfer });
+}
+
+export async function paste(page: Page, text: string): Promise<void> {
+  await page.evaluate((pasted) => navigator.clipboard.writeText(pasted), text);
+  await page.getByLabel("Paste data").press("ControlOrMeta+v");
+}
+
+/** The text of the file that a button saves. `under` is a button that has to be pressed to reach it. */
+export async function download(page: Page, name: string, under?: string): Promise<string> {
+  if (under) await button(page, under).click();
   const [file] = await Promise.all([page.waitForEvent("download"), button(page, name).click()]);
   return readFileSync(await file.path(), "utf8");
 }
@@ -86,6 +104,18 @@ export async function copied(page: Page, name: "Copy link" | "Copy command"): Pr
   await shows(page.locator("dialog [role=status]"), "Copied.");
   await page.keyboard.press("Escape");
   return page.evaluate(() => navigator.clipboard.readText());
+}
+
+/** What the page has in the browser's storage: each experiment as JSON, and each file as its size. */
+export function stored(page: Page): Promise<string[]> {
+  return page.evaluate(async () => {
+    if ((await indexedDB.databases()).length === 0) return [];
+    const result = <T>(request: IDBRequest<T>) => new Promise<T>((done) => (request.onsuccess = () => done(request.result)));
+    const database = await result(indexedDB.open("eddyline"));
+    const values: unknown[] = await result(database.transaction("work").objectStore("work").getAll());
+    database.close();
+    return values.map((value) => (value instanceof Blob ? `${value.size} bytes` : JSON.stringify(value)));
+  });
 }
 
 /** What axe finds of the two worst kinds. */

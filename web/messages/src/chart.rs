@@ -13,6 +13,8 @@ crate::messages! {
         pub lines: Vec<Line>,
         /// Shaded stretches of x.
         pub bands: Vec<(f64, f64)>,
+        /// What the legend calls them.
+        pub band_label: String,
         /// An x to mark with an upright line.
         pub moment: Option<f64>,
     }
@@ -35,6 +37,8 @@ crate::messages! {
         /// Ascending.
         pub x: Vec<f64>,
         pub y: Vec<f64>,
+        /// Whether it only marks times, so that its y means nothing.
+        pub is_marker: bool,
     }
 
     /// What a colour means. The style sheet picks the colour.
@@ -73,7 +77,11 @@ crate::messages! {
 impl Line {
     pub fn new(label: &str, ink: Ink, stroke: Stroke, points: impl IntoIterator<Item = (f64, f64)>) -> Line {
         let (x, y) = points.into_iter().unzip();
-        Line { label: label.into(), ink, stroke, x, y }
+        Line { label: label.into(), ink, stroke, x, y, is_marker: false }
+    }
+
+    pub fn marker(self) -> Line {
+        Line { is_marker: true, ..self }
     }
 }
 

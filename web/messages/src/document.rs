@@ -6,6 +6,8 @@ use crate::{Broker, Progress, Table};
 
 /// What the page opens when its address holds nothing.
 pub const FIRST_PRESET: &str = "base";
+/// The name under which pasted text travels as a file.
+pub const PASTED_FILE: &str = "pasted data";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Edit {
@@ -14,19 +16,30 @@ pub enum Edit {
         name: String,
         text: String,
     },
-    /// Takes in the file that came with the request: data, rules or a whole experiment.
+    /// Takes in files that came with the request: data, tables, rules or a whole experiment.
     Load {
-        /// Whether the user was asked for [`Opened::missing_file`]. The worker cannot tell this itself: it is sent one
-        /// file at a time, so large data always looks missing while another file is being loaded.
-        awaited: bool,
+        /// Their [`FileTag::serial`]s.
+        files: Vec<u32>,
+        mode: LoadMode,
+    },
+    /// Says what a part of the data feeds. The parts are the inputs and then the tables.
+    Feed {
+        part: usize,
+        target: String,
+    },
+    Remove {
+        part: usize,
     },
     /// Makes the data an empty recording, which [`Hear`](crate::Hear) then adds to.
     Subscribe {
         broker: Broker,
         keep_rules: bool,
+        /// What the recording is known by. It cannot be a hash, since the recording grows.
+        fingerprint: String,
     },
     /// Sets how the data is read. An empty value leaves it to detection.
     Flag {
+        part: usize,
         name: String,
         value: String,
     },
@@ -42,12 +55,26 @@ pub enum Edit {
     Event(EventEdit),
 }
 
-/// A change to the events of a small example, which are numbered from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum LoadMode {
+    /// In place of the present data, or as the data that a link left out.
+    Replace,
+    /// In place of the data that a link left out, although it differs from that.
+    Substitute,
+    /// Beside the present data.
+    Add,
+}
+
+/// A change to the events of a small example. Each names an event by its [`Mark::key`](crate::Mark::key).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum EventEdit {
     Move {
         event: u32,
         to_us: f64,
+    },
+    Shift {
+        event: u32,
+        by_us: f64,
     },
     /// Replaces an event's fields with those of a JSON object.
     Set {
@@ -95,8 +122,10 @@ crate::messages! {
         /// A link, an example's name or an [`Opened::document`].
         pub text: String,
         pub edits: Vec<Edit>,
-        /// The file that is posted together with the request, if any.
-        pub file: Option<FileTag>,
+        /// The files that are posted together with the request.
+        pub files: Vec<FileTag>,
+        /// Whether to make the edits and start no run.
+        pub idle: bool,
         /// Whether the page keeps showing the last run if these rules do not compile.
         pub keep_run: bool,
         /// Whether the data is still growing, and so stays out of the document.
@@ -107,6 +136,37 @@ crate::messages! {
         pub name: String,
         /// Differs for each file chosen, so that the worker reads a file once.
         pub serial: u32,
+        /// Known for a file that comes from the browser's storage or from a broker.
+        pub fingerprint: Option<String>,
+    }
+
+    /// A file that an experiment's data came from.
+    pub struct DataFile {
+        pub name: String,
+        /// Tells it from other files of that name. Links of the first release have none.
+        pub fingerprint: Option<String>,
+        /// Which of the posted files it is, if any.
+        pub serial: Option<u32>,
+    }
+
+    /// Something that the user should know of an edit, and perhaps an edit that answers it, with its label.
+    pub struct Notice {
+        pub text: String,
+        pub offer: Option<(String, Edit)>,
+    }
+
+    /// The zone of the rules, in which all times are shown.
+    pub struct Zone {
+        pub name: String,
+        /// Ascending. Empty for UTC.
+        pub offsets: Vec<Offset>,
+    }
+
+    pub struct Offset {
+        pub from_us: f64,
+        pub east_us: f64,
+        /// Such as `CET`.
+        pub label: String,
     }
 
     pub struct Opened {
@@ -121,10 +181,19 @@ crate::messages! {
         /// The view and playback position that its link holds.
         pub place: Place,
         pub problems: Vec<Problem>,
-        /// Why an edit was not made.
-        pub refused: Option<String>,
-        /// The file that it needs and does not have.
-        pub missing_file: Option<String>,
+        /// Whether an edit was not made. The notice then says why.
+        pub refused: bool,
+        pub notice: Option<Notice>,
+        pub files: Vec<DataFile>,
+        /// Whether the data of those files is left out of the document.
+        pub left_out: bool,
+        /// The names of the files that it needs and does not have.
+        pub missing: Vec<String>,
+        /// The streams and fields that the data has, whatever the rules read.
+        pub inputs: Vec<Stream>,
+        pub zone: Zone,
+        /// The key of an event that an edit has just added.
+        pub added: Option<u32>,
         /// The broker that its data came from.
         pub broker: Option<Broker>,
         /// The first line of a recording that has just begun.
@@ -174,6 +243,8 @@ crate::messages! {
         pub text: String,
         /// As the rules must spell it.
         pub spelt: String,
+        /// Whether it is a field that holds only text which is no number.
+        pub holds_words: bool,
     }
 
     /// An error or a warning.
@@ -203,12 +274,37 @@ crate::messages! {
         pub fragment: Option<String>,
         /// Whether the data is in it too.
         pub whole: bool,
+        /// What the link would hold, as [`Open::text`] takes it.
+        pub text: String,
+        /// A hash of the experiment without its place.
+        pub id: String,
     }
 
-    pub struct GetReading {}
+    /// What the command would warn of after this run, and what is pending at its end.
+    pub struct GetWarnings {}
+
+    /// The first rows of each of the rules' tables.
+    pub struct GetTables {}
+
+    pub struct GetReading {
+        pub part: usize,
+    }
+
+    /// An input or a table.
+    pub struct Part {
+        pub name: String,
+        /// The stream or table that it feeds. Empty for the rules' only input, or for the streams that its rows name.
+        pub target: String,
+        pub unreadable: bool,
+    }
 
     /// How the data was read.
     pub struct Reading {
+        pub parts: Vec<Part>,
+        /// The inputs and tables of the rules, and whether each is a table.
+        pub targets: Vec<(String, bool)>,
+        /// The part that the rest is about.
+        pub part: usize,
         pub name: String,
         pub summary: String,
         pub error: Option<String>,
@@ -236,5 +332,13 @@ impl Catalogue {
     pub fn sections(&self) -> Vec<(String, Vec<Example>)> {
         let sections = self.examples.chunk_by(|one, next| one.section == next.section);
         sections.map(|examples| (examples[0].section.clone(), examples.to_vec())).collect()
+    }
+}
+
+impl Zone {
+    /// How far the zone's clocks are ahead of UTC at an instant, and what that time is called.
+    pub fn at(&self, us: f64) -> (f64, &str) {
+        let later = self.offsets.partition_point(|offset| offset.from_us <= us);
+        self.offsets.get(later.saturating_sub(1)).map_or((0.0, "UTC"), |offset| (offset.east_us, &offset.label))
     }
 }

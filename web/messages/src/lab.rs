@@ -20,6 +20,8 @@ crate::messages! {
         pub throughput: f64,
         pub p50_ns: f64,
         pub p99_ns: f64,
+        /// The events that were timed, if the budget ended before the run did.
+        pub only_events: Option<f64>,
     }
 
     pub enum Sweep {
@@ -28,20 +30,31 @@ crate::messages! {
         /// Measures the next cell.
         #[default]
         Measure,
-        /// Compares the result file that is posted with the request against `measured`, a [`Findings::json`].
-        Compare { measured: String },
+    }
+
+    /// A sweep so far.
+    pub struct Swept {
+        pub measured: u32,
+        pub failed: u32,
+        pub cells: u32,
+        /// The results, as `eddyline bench --json` writes them.
+        pub json: String,
+    }
+
+    /// Sets a [`Swept::json`], unless it is empty, beside the result file that is posted with the request, if `has_file`.
+    pub struct GetFindings {
+        pub measured: String,
+        pub has_file: bool,
     }
 
     pub struct Findings {
-        pub measured: u32,
-        pub cells: u32,
+        /// The outcome in a sentence, for each curve.
+        pub verdicts: Vec<String>,
         pub charts: Vec<Chart>,
         pub table: Table,
         /// What the model predicts, and how far out it is.
         pub notes: Vec<String>,
-        /// The measured results, as `eddyline bench --json` writes them. Empty if there are none.
-        pub json: String,
-        /// Those and the opened ones, as `--csv` writes them.
+        /// All the results, as `--csv` writes them.
         pub csv: String,
     }
 }

@@ -50,6 +50,8 @@ questions! {
     Open -> Opened,
     GetLink -> Link,
     GetReading -> Option<Reading>,
+    GetWarnings -> Vec<String>,
+    GetTables -> Vec<(String, Table)>,
     Advance -> Progress,
     Hear -> Heard,
     GetNeighbour -> Option<f64>,
@@ -60,9 +62,11 @@ questions! {
     GetTable -> Table,
     Export -> String,
     GetTimeline -> Vec<Lane>,
+    GetEvent -> Found,
     GetWhy -> Why,
     Time -> Timing,
-    Sweep -> Findings,
+    Sweep -> Swept,
+    GetFindings -> Findings,
 }
 
 /// Declares plain data that crosses between the page and the worker.

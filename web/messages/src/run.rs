@@ -47,6 +47,10 @@ crate::messages! {
         pub sliding: bool,
         /// Whether the digests agree, as far as both have got.
         pub identical: bool,
+        /// If iterative is behind, reactive as it was at iterative's last event.
+        pub compared: Option<Runner>,
+        /// When the windows are first at their fullest, unless they grow to the end of the run.
+        pub full_us: Option<f64>,
         pub cost: Chart,
     }
 

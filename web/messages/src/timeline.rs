@@ -27,10 +27,12 @@ crate::messages! {
     pub struct Mark {
         /// An event's number from 1, or a row's from 0.
         pub id: u32,
+        /// An event's identity. Its number changes when events are rearranged, and this does not.
+        pub key: u32,
         pub time_us: f64,
         /// When its match began.
         pub start_us: Option<f64>,
-        /// The number of the event that caused a row, unless the clock did.
+        /// The key of the event that caused a row, unless the clock did.
         pub cause: Option<u32>,
         /// A few characters.
         pub label: String,
@@ -41,17 +43,33 @@ crate::messages! {
         pub members_us: Vec<f64>,
     }
 
+    pub struct GetEvent {
+        pub key: u32,
+    }
+
+    pub struct Found {
+        pub key: u32,
+        /// `None` if the event is gone.
+        pub event: Option<Mark>,
+    }
+
     /// Why a row came, or why none did.
     pub struct GetWhy {
         pub stream: String,
         pub at_us: f64,
         pub row: Option<u32>,
-        /// Without a row, the event that is asked about, of all those at the time.
+        /// Without a row, the key of the event that is asked about, of all those at the time.
         pub event: Option<u32>,
         pub key: String,
     }
 
     pub struct Why {
+        /// The question that this answers.
+        pub about: GetWhy,
+        /// Whether the stream has a row there.
+        pub gave: bool,
+        /// The first of the stream's rows in which the event that is asked about took part.
+        pub sequels: Vec<Mark>,
         /// The numbers of the events that took part, ascending.
         pub members: Vec<u32>,
         /// The numbers of the events that blocked a match.

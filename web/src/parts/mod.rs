@@ -13,6 +13,6 @@ pub use chart::ChartView;
 pub use header::Header;
 pub use icon::Icon;
 pub use prose::prose;
-pub use table::{Listed, table};
+pub use table::{Listed, Tables, table};
 pub use transport::Transport;
 pub use zoom::Zoom;

@@ -8,7 +8,6 @@ use wasm_bindgen_futures::JsFuture;
 
 use crate::state::State;
 
-const FILE_NAME: &str = "experiment.toml";
 /// The longest link that every shell takes as an argument.
 const LONGEST_ARGUMENT: usize = 8_000;
 
@@ -16,36 +15,45 @@ const LONGEST_ARGUMENT: usize = 8_000;
 pub fn Share() -> impl IntoView {
     let State { session, playback, address, .. } = State::get();
     let dialog = NodeRef::<Dialog>::new();
-    let (said, fresh) = (RwSignal::new(""), RwSignal::new(false));
-    // Until the worker has answered once, a missing link does not mean that the experiment is too large.
-    let answered = RwSignal::new(false);
-    Effect::watch(move || address.link.track(), move |_, _, _| [fresh, answered].map(|flag| flag.set(true)), false);
+    let (said, saved) = (RwSignal::new(""), RwSignal::new(None::<String>));
     let open = move |_| {
         said.set("");
-        fresh.set(session.stopped.get_untracked());
+        saved.set(None);
+        session.finish_typing();
+        address.link.set(None);
         address.refresh();
         dialog.get().map(|dialog| dialog.show_modal());
     };
+    // The name is the experiment's own, so that the command cannot pick up an older file in its place.
+    let file_name = move || address.link.read().as_ref().map(|link| format!("experiment-{}.toml", &link.id[..8]));
     let save = move |_| {
         let export = Export { file: Exported::Experiment, filter: String::new(), place: playback.place() };
-        session.export(FILE_NAME.into(), export);
+        let name = file_name();
+        session.export(name.clone().unwrap_or_default(), export, move || saved.set(name));
     };
-    let whole = move || address.link.with(|link| link.whole && link.fragment.is_some());
+    let shape = Memo::new(move |_| address.link.read().as_ref().map(|link| (link.whole, link.fragment.is_some())));
     let command = move || {
-        let fragment = address.link.get().fragment.filter(|fragment| whole() && fragment.len() <= LONGEST_ARGUMENT);
-        Some(format!("eddyline simulate {}", fragment.map_or(FILE_NAME.into(), |fragment| format!("\"{fragment}\""))))
+        let link = address.link.get()?;
+        let argument = match link.fragment.filter(|fragment| link.whole && fragment.len() <= LONGEST_ARGUMENT) {
+            Some(fragment) => format!("\"{fragment}\""),
+            None => saved.get().filter(|name| Some(name) == file_name().as_ref())?,
+        };
+        Some(format!("eddyline simulate {argument}"))
     };
-    let field = move |label: &'static str, button: &'static str, text: Signal<Option<String>>| {
-        let text = move || text.get().filter(|_| fresh.get());
+    let field = move |label: &'static str,
+                      button: &'static str,
+                      lacking: &'static str,
+                      text: Signal<Option<String>>| {
+        let text = move || text.get();
         view! {
             <div class="row end">
-                <label class="field grow">{label} <input readonly prop:value=move || text().unwrap_or_default() /></label>
+                <label class="field grow">{label} <input readonly placeholder=move || shape.get().map(|_| lacking) prop:value=move || text().unwrap_or_default() /></label>
                 <button disabled=move || text().is_none() on:click=move |_| copy(text().unwrap_or_default(), said)>{button}</button>
             </div>
         }
     };
-    let scope = move || match (whole(), address.link.read().fragment.is_some()) {
-        _ if !answered.get() => "There is no link yet. It is made while the experiment runs.",
+    let scope = move || match shape.get().map(|(whole, linked)| (whole && linked, linked)).unwrap_or_default() {
+        _ if shape.get().is_none() => "There is no link yet. If the run is slow, Stop lets it be made.",
         (false, true) if session.live.is_recording() => {
             "The link holds the rules and the broker's address, but no messages and no password. A file holds the messages too."
         }
@@ -60,11 +68,11 @@ pub fn Share() -> impl IntoView {
         <dialog node_ref=dialog aria-labelledby="share-title">
             <div class="stack">
                 <h2 id="share-title">"Share this experiment"</h2>
-                <p class:notice=move || answered.get() && !whole()>{scope}</p>
-                {field("Link", "Copy link", Signal::derive(move || address.url()))}
-                {field("The same rows on the command line", "Copy command", Signal::derive(command))}
+                <p class:notice=move || shape.get().is_some_and(|shape| shape != (true, true))>{scope}</p>
+                {field("Link", "Copy link", "None", Signal::derive(move || address.url()))}
+                {field("The same rows on the command line", "Copy command", "It needs the file, so save that first", Signal::derive(command))}
                 <div class="row">
-                    <button on:click=save>"Save as a file"</button>
+                    <button disabled=move || shape.get().is_none() on:click=save>"Save as a file"</button>
                     <span class="grow muted" role="status">{said}</span>
                     <button on:click=move |_| dialog.get().iter().for_each(|dialog| dialog.close())>"Close"</button>
                 </div>

@@ -1,6 +1,6 @@
 //! Tables: a plain one, and the list of a run's rows or tickets with its filter and export.
 
-use eddyline_messages::{Export, Exported, GetTable, Listing, Mark, PAGE_ROWS, Table};
+use eddyline_messages::{Export, Exported, GetTable, GetTables, Listing, Mark, PAGE_ROWS, Table};
 use leptos::prelude::*;
 
 use crate::format;
@@ -8,11 +8,11 @@ use crate::state::State;
 
 /// A table that scrolls sideways on a narrow screen.
 pub fn table(label: &'static str, table: impl Fn() -> Table + Send + 'static) -> AnyView {
-    let playback = State::get().playback;
+    let State { session, playback, .. } = State::get();
     let content = move || {
         let Table { columns, rows, marks, .. } = table();
         let why = |(stream, mark): (String, Mark)| {
-            let label = format!("Why {stream} has this row at {}", format::moment(mark.time_us));
+            let label = format!("Why {stream} has this row at {}", session.moment(mark.time_us));
             let ask = move |_| playback.ask_why(stream.clone(), mark.clone());
             view! { <td class="why"><button class="link" aria-label=label on:click=ask>"Why?"</button></td> }
         };
@@ -46,7 +46,7 @@ pub fn Listed(listing: Listing) -> impl IntoView {
     let last_page = Memo::new(move |_| (listed.read().total as u32).saturating_sub(1) / PAGE_ROWS as u32);
     let shown_page = move || page.get().min(last_page.get());
     let export = move |file: Exported, ending: &str| {
-        session.export(format!("{noun}s.{ending}"), Export { file, filter: filter.get(), ..Export::default() });
+        session.export(format!("{noun}s.{ending}"), Export { file, filter: filter.get(), ..Export::default() }, || {});
     };
     let filtered = move |event| {
         filter.set(event_target_value(&event));
@@ -69,4 +69,21 @@ pub fn Listed(listing: Listing) -> impl IntoView {
             </div>
         </section>
     }
+}
+
+/// The rows of the rules' tables, if they have any.
+#[component]
+pub fn Tables() -> impl IntoView {
+    let tables = State::get().session.watch(|| GetTables {});
+    let card = |(name, rows): (String, Table)| {
+        let more = (rows.total > rows.rows.len() as f64)
+            .then(|| format!(", of which these are the first {}", rows.rows.len()));
+        view! {
+            <section class="card stack lookup">
+                <div class="row"><h3>"Table " {name}</h3> <span class="muted">{format::counted(rows.total, "row")} {more}</span></div>
+                {table("Table", move || rows.clone())}
+            </section>
+        }
+    };
+    move || tables.get().into_iter().map(card).collect_view()
 }

@@ -28,7 +28,7 @@ pub fn Transport() -> impl IntoView {
         let unit = 10_f64.powf((end - start).max(1e3).log10().floor() - 3.0).min(1e6);
         let ticking = session.live.connection.get() != Connection::Off && playback.moment_us.get() >= end;
         let unit = if ticking { 1e6 } else { unit };
-        format::moment((playback.moment_us.get() / unit).floor() * unit)
+        session.moment((playback.moment_us.get() / unit).floor() * unit)
     };
     let speed = move |speed: f64| view! { <option value=speed selected=speed == 1.0>{format!("{speed}×")}</option> };
     let stop = move |_| {
@@ -47,7 +47,7 @@ pub fn Transport() -> impl IntoView {
             <select aria-label="Speed" on:change=move |event| playback.speed.set(format::number(&event_target_value(&event)).unwrap_or(1.0))>
                 {SPEEDS.map(speed).collect_view()}
             </select>
-            <button title="End the run and all measuring" disabled=session.stopped on:click=stop>"Stop"</button>
+            <button title="End the run and all measuring" disabled=move || session.stopped.get() && !session.working.get() on:click=stop>"Stop"</button>
         </div>
         <div class="working" class:on=session.working style:width=move || {
             let progress = session.progress.read();

@@ -1,7 +1,6 @@
 //! The rule editor, and the errors under it.
 
-use eddyline_messages::{Edit, Plan, Problem};
-use gloo_timers::callback::Timeout;
+use eddyline_messages::{GetWarnings, Plan, Problem};
 use leptos::html::Div;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
@@ -9,9 +8,6 @@ use wasm_bindgen::prelude::*;
 use crate::glue::{self, to_js};
 use crate::parts::prose;
 use crate::state::State;
-
-/// How long typing must pause before the rules run.
-const PAUSE_MS: u32 = 200;
 
 #[derive(Clone, Copy)]
 pub struct Editor {
@@ -23,28 +19,18 @@ impl Editor {
     pub fn new() -> Editor {
         let session = State::get().session;
         let this = Editor { parent: NodeRef::new(), editor: RwSignal::new_local(None) };
-        // The text that has been typed and is not yet back from the worker.
-        let typed = StoredValue::new(None::<String>);
-        let pause = StoredValue::new_local(None::<Timeout>);
         Effect::new(move || {
             let Some(parent) = this.parent.get() else { return };
-            let changed = Closure::<dyn Fn(String)>::new(move |text: String| {
-                typed.set_value(Some(text.clone()));
-                pause.set_value(Some(Timeout::new(PAUSE_MS, move || session.edit(Edit::Rules(text)))));
-            });
+            let changed = Closure::<dyn Fn(String)>::new(move |text: String| session.type_rules(text));
             this.editor.set(Some(glue::Editor::new(&parent, changed.into_js_value())));
         });
         Effect::new(move || _ = this.with(|editor| editor.set_words(to_js(&session.catalogue.read().words))));
         Effect::new(move || _ = this.with(|editor| editor.set_names(to_js(&names(&session.plan.read())))));
         Effect::new(move |earlier: Option<u32>| {
             let (arrival, opened) = (session.arrivals.get(), session.opened.get());
-            if earlier != Some(arrival) || typed.read_value().as_ref() == Some(&opened.rules) {
-                typed.set_value(None);
-                pause.set_value(None);
-            }
             this.with(|editor| {
-                if typed.read_value().is_none() {
-                    editor.load(&opened.rules);
+                if !session.is_typing() {
+                    editor.load(&opened.rules, earlier == Some(arrival));
                     editor.set_problems(to_js(&opened.problems));
                 }
             });
@@ -68,7 +54,14 @@ impl Editor {
 
     pub fn draw(self) -> impl IntoView {
         let session = State::get().session;
-        let problems = Memo::new(move |_| session.opened.read().problems.clone());
+        let warnings = session.watch(|| GetWarnings {});
+        let problems = Memo::new(move |_| {
+            let opened = session.opened.read();
+            // The run's warnings are about other rules while these have an error.
+            let of_run = warnings.get().into_iter().filter(|_| opened.plan.is_some());
+            let of_run = of_run.map(|message| Problem { message, warning: true, ..Problem::default() });
+            opened.problems.iter().cloned().chain(of_run).collect::<Vec<_>>()
+        });
         let problem = move |Problem { message, warning, span, line }| {
             let place = span.zip(line).map(|((start, _), line)| {
                 let go = move |_| _ = self.with(|editor| editor.go_to(start));

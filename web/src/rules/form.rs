@@ -1,10 +1,11 @@
 //! Writes the common rules for someone who has never seen the language.
 
-use eddyline_messages::Name;
+use eddyline_messages::{Name, Stream};
 use leptos::prelude::*;
 
 use super::editor::Editor;
 use crate::format;
+use crate::parts::prose;
 use crate::state::State;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,6 +79,22 @@ fn literal(text: &str) -> String {
     if is_number(text) { text.into() } else { format!("'{}'", text.replace('\'', "''")) }
 }
 
+/// What is wrong with a limit for a field, if anything.
+fn limit_fault(test: &str, limit: &str, field: Option<&Name>) -> Option<String> {
+    let (name, holds_words) = field.map_or(("", false), |field| (field.text.as_str(), field.holds_words));
+    Some(match test {
+        _ if limit.is_empty() => "Give a limit.".into(),
+        _ if !holds_words && !is_number(limit) && is_number(&limit.replace(',', ".")) => {
+            format!("Write `{limit}` with a point for its fraction, and nothing between its thousands.")
+        }
+        "=" if holds_words && is_number(limit) => format!("`{name}` holds text, which never equals a number."),
+        "=" => return None,
+        _ if holds_words => format!("`{name}` holds text, so it is never above or below a limit. Choose “equals”."),
+        _ if !is_number(limit) => format!("`{limit}` is not a number."),
+        _ => return None,
+    })
+}
+
 fn choice(label: &'static str, options: impl Fn() -> Vec<String> + Send + 'static, chosen: RwSignal<usize>) -> AnyView {
     let option = move |(index, text): (usize, String)| {
         view! { <option value=index prop:selected=move || chosen.get() == index>{text}</option> }
@@ -97,8 +114,15 @@ pub fn RuleForm(editor: Editor) -> impl IntoView {
     let session = State::get().session;
     let [kind, stream, field, key, test, next_test, unit] = [0, 0, 0, 0, 0, 1, 1].map(RwSignal::new);
     let [value, next_value, length] = ["30", "20", "5"].map(|text| RwSignal::new(text.to_string()));
+    // The data tells its own streams and fields, even while the rules have an error. A simulation's come from the plan.
     let inputs = Memo::new(move |_| {
-        session.plan.read().streams.iter().filter(|stream| stream.input).cloned().collect::<Vec<_>>()
+        let (mut inputs, plan) = (session.opened.read().inputs.clone(), session.plan.read());
+        let planned: Vec<Stream> = plan.streams.iter().filter(|stream| stream.input).cloned().collect();
+        for unnamed in inputs.iter_mut().filter(|stream| stream.name.text.is_empty()) {
+            let log = Name { text: "log".into(), spelt: "log".into(), holds_words: false };
+            unnamed.name = planned.first().map_or(log, |stream| stream.name.clone());
+        }
+        if inputs.is_empty() { planned } else { inputs }
     });
     let fields =
         Memo::new(move |_| inputs.read().get(stream.get()).map(|stream| stream.fields.clone()).unwrap_or_default());
@@ -107,8 +131,8 @@ pub fn RuleForm(editor: Editor) -> impl IntoView {
         stream.set(0);
     });
     Effect::new(move || {
-        // The last field is the default, since a measurement usually comes after the fields that identify it.
-        field.set(fields.read().len().saturating_sub(1));
+        // The last numeric field is the default, since a measurement usually comes after the fields that identify it.
+        field.set(fields.read().iter().rposition(|field| !field.holds_words).unwrap_or(0));
         key.set(0);
     });
     let chosen = Memo::new(move |_| KINDS[kind.get()].0);
@@ -125,6 +149,21 @@ pub fn RuleForm(editor: Editor) -> impl IntoView {
         };
         answers.rule(&session.opened.read().rules)
     });
+    let fault = Memo::new(move |_| {
+        let (fields, kind) = (fields.read(), chosen.get());
+        let of_limit = |test: RwSignal<usize>, limit: RwSignal<String>| {
+            limit_fault(TESTS[test.get()].0, limit.get().trim(), fields.get(field.get()))
+        };
+        let is_length = format::number(length.get().trim()).is_some_and(|length| length > 0.0);
+        let faults = [
+            of_limit(test, value).filter(|_| kind != Kind::Silence),
+            of_limit(next_test, next_value).filter(|_| kind == Kind::Sequence),
+            (kind != Kind::Threshold && !is_length)
+                .then(|| "The length of time must be a number above zero, such as 2.5.".into()),
+        ];
+        faults.into_iter().flatten().next()
+    });
+    let faulty = move || fault.read().is_some();
     let add = move |_| {
         let text = editor.text();
         let text = text.trim_end();
@@ -150,10 +189,11 @@ pub fn RuleForm(editor: Editor) -> impl IntoView {
             <div class="fields" hidden=unless(&[Kind::Threshold])>
                 {entry("Length of time", length)} {choice("Unit", || UNITS.map(String::from).to_vec(), unit)}
             </div>
-            <pre>{rule}</pre>
+            <div class="problems" aria-live="polite">{move || fault.get().map(|text| view! { <p class="problem bad">{prose(&text)}</p> })}</div>
+            <pre hidden=faulty>{rule}</pre>
             <div class="row">
-                <button class="primary" on:click=add>"Add to the rules"</button>
-                <button on:click=move |_| editor.write(&rule.get())>"Replace the rules"</button>
+                <button class="primary" disabled=faulty on:click=add>"Add to the rules"</button>
+                <button disabled=faulty on:click=move |_| editor.write(&rule.get())>"Replace the rules"</button>
             </div>
         </div>
     }

@@ -7,13 +7,20 @@ mod sliders;
 
 use leptos::prelude::*;
 
-use crate::state::State;
+pub use sliders::{Sliders, beside_race};
+
+use crate::state::{State, View};
 
 #[component]
 pub fn RulesPanel() -> impl IntoView {
-    let session = State::get().session;
+    let State { session, playback, .. } = State::get();
+    let in_view = Memo::new(move |_| {
+        playback.view.get() == View::Race && !session.abandoned.get() && beside_race(&session.plan.read())
+    });
     let editor = editor::Editor::new();
-    let none_of = move |of_rules| !session.plan.read().sliders.iter().any(|slider| slider.of_rules == of_rules);
+    let none_of = move |of_rules| {
+        (of_rules && in_view.get()) || !session.plan.read().sliders.iter().any(|slider| slider.of_rules == of_rules)
+    };
     view! {
         <section class="card stack">
             <h2>"Rules"</h2>
@@ -25,10 +32,10 @@ pub fn RulesPanel() -> impl IntoView {
         </section>
         <section class="card stack" hidden=move || none_of(true) && none_of(false)>
             <h2>"Parameters"</h2>
-            <sliders::Sliders of_rules=true />
-            <details hidden=move || none_of(false) open=move || none_of(true)>
+            {move || (!in_view.get()).then(|| view! { <Sliders of_rules=true /> })}
+            <details hidden=move || none_of(false) open=move || none_of(true) && !in_view.get()>
                 <summary>"The source of events"</summary>
-                <sliders::Sliders of_rules=false />
+                <Sliders of_rules=false />
             </details>
         </section>
         <section class="card stack" hidden=move || session.plan.read().streams.is_empty()>

@@ -1,12 +1,17 @@
 //! A slider for each parameter, with a box for values beyond its ends.
 
-use eddyline_messages::{Edit, Slider};
+use eddyline_messages::{Edit, Plan, Slider};
 use leptos::prelude::*;
 
 use crate::format;
 use crate::state::State;
 
 const STEPS: f64 = 200.0;
+
+/// Whether the rules have so few sliders that the race shows them above its lanes.
+pub fn beside_race(plan: &Plan) -> bool {
+    (1..=2).contains(&plan.sliders.iter().filter(|slider| slider.of_rules).count())
+}
 
 #[component]
 pub fn Sliders(of_rules: bool) -> impl IntoView {
@@ -70,7 +75,7 @@ fn Row(name: String) -> impl IntoView {
     let (text, held) = (RwSignal::new(String::new()), RwSignal::new(false));
     Effect::new(move || {
         let (settled, known) = (!session.working.get(), slider.get().text);
-        let broken = session.opened.read_untracked().plan.is_none();
+        let broken = session.opened.with_untracked(|opened| opened.plan.is_none() && !opened.refused);
         if !held.get_untracked() || (settled && !broken) {
             held.set(false);
             text.set(known);

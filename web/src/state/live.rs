@@ -24,13 +24,15 @@ pub enum Connection {
 
 /// What a subscription reports to the session.
 pub enum News {
-    Began(Broker),
+    /// With the fingerprint of the recording.
+    Began(Broker, String),
     Due,
 }
 
 struct Active {
     subscription: Subscription,
     _ticks: Interval,
+    fingerprint: String,
     due: bool,
     /// Whether the recording has grown since it was last given as a file.
     grown: bool,
@@ -61,10 +63,12 @@ impl Live {
             Ok(broker) => serde_wasm_bindgen::from_value(broker).unwrap_or_default(),
             Err(error) => return self.failure.set(Some(error.message().into())),
         };
+        let fingerprint = format!("live-{}-{}", js_sys::Date::now(), (js_sys::Math::random() * 1e9) as u32);
+        let named = fingerprint.clone();
         let changed = move |state: String, why: String| match (state.as_str(), self.connection.get_untracked()) {
             ("Up", Connection::Connecting) => {
                 self.connection.set(Connection::Up);
-                tell(News::Began(broker.clone()));
+                tell(News::Began(broker.clone(), named.clone()));
             }
             ("Down", Connection::Connecting) => self.fail(format!(
                 "Could not connect to {}. Check the address, and that the broker listens for WebSocket there.",
@@ -79,10 +83,11 @@ impl Live {
             tell(News::Due);
         };
         let changed = Closure::<dyn Fn(String, String)>::new(changed).into_js_value();
-        let subscription = Subscription::new(to_js(typed), user, password, changed);
+        let subscription = Subscription::new(to_js(typed), user, password, &fingerprint, changed);
         self.active.set_value(Some(Active {
             subscription,
             _ticks: Interval::new(TICK_MS, tick),
+            fingerprint,
             due: false,
             grown: false,
         }));
@@ -112,9 +117,12 @@ impl Live {
         }
     }
 
-    /// The recording, if it has grown since the last call.
-    pub fn recording(self) -> Option<File> {
-        self.with(|active| std::mem::take(&mut active.grown).then(|| active.subscription.recording(SUBSCRIPTION_FILE)))?
+    /// The recording and its fingerprint, if it has grown since the last call.
+    pub fn recording(self) -> Option<(File, String)> {
+        self.with(|active| {
+            std::mem::take(&mut active.grown)
+                .then(|| (active.subscription.recording(SUBSCRIPTION_FILE), active.fingerprint.clone()))
+        })?
     }
 
     pub fn fail(self, why: String) {

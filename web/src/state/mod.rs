@@ -1,7 +1,9 @@
 //! What the page knows. Data flows one way: a control edits the session, the worker answers, and the views draw.
 
 mod address;
+pub mod kept;
 mod live;
+mod outbox;
 mod playback;
 mod preferences;
 mod session;

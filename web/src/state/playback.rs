@@ -83,6 +83,7 @@ impl Playback {
         let fitting = match (opened.source, shown) {
             // The user chose it while the engine was starting.
             _ if shown != View::Race && self.session.arrivals.get_untracked() == 1 => shown,
+            _ if !opened.missing.is_empty() => View::Data,
             (Source::Network, View::Network) | (Source::Network | Source::Generator, View::Lab) => shown,
             (Source::Network | Source::Generator, _) => View::Race,
             (Source::Events, _) => View::Timeline,
@@ -90,7 +91,9 @@ impl Playback {
         };
         let simulated = matches!(opened.source, Source::Network | Source::Generator);
         let playing = !reduced_motion() && (place.playing || (simulated && place.moment_us.is_none()));
-        self.view.set(named.filter(|_| opened.missing_file.is_none()).unwrap_or(fitting));
+        // Someone who goes through the presets in the lab stays there.
+        let stays = opened.example.is_some() && fitting == View::Lab && place.moment_us.is_none();
+        self.view.set(named.filter(|_| opened.missing.is_empty() && !stays).unwrap_or(fitting));
         self.playing.set(playing);
         self.wanted_us.set(place.moment_us.unwrap_or(if playing { f64::NEG_INFINITY } else { f64::INFINITY }));
         self.zoom_us.set(place.zoom_us);
@@ -119,6 +122,13 @@ impl Playback {
 
     fn go_to(self, us: f64) {
         self.wanted_us.set(if us >= self.span_us.get_untracked().1 { f64::INFINITY } else { us.round() });
+    }
+
+    /// Goes on to a later moment, and keeps playing.
+    pub fn skip_to(self, us: f64) {
+        if us > self.moment_us.get_untracked() {
+            self.go_to(us);
+        }
     }
 
     /// Pauses at a moment.

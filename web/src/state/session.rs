@@ -3,39 +3,20 @@
 use std::sync::Arc;
 
 use eddyline_messages::{
-    Advance, Broker, Catalogue, Edit, Export, FIRST_PRESET, FileTag, GetCatalogue, Hear, Heard, Open, Opened, Plan,
-    Progress, Question, Source,
+    Advance, Broker, Catalogue, Edit, Export, Exported, FIRST_PRESET, FileTag, GetCatalogue, Hear, Heard, LoadMode,
+    Notice, Open, Opened, Plan, Progress, Question, Source, Zone,
 };
+use gloo_timers::callback::Timeout;
 use leptos::prelude::*;
 use web_sys::File;
 
 use super::live::{Live, News};
-use super::{Build, Connection, Unanswered, Worker};
-use crate::files;
+use super::outbox::Outbox;
+use super::{Build, Connection, Unanswered, Worker, kept};
+use crate::{files, format};
 
-/// What is still to be sent. Nothing leaves it until the worker has answered, so ending the worker loses no edit.
-#[derive(Default)]
-struct Outbox {
-    text: String,
-    /// Whether `text` is another experiment than the one on show.
-    arriving: bool,
-    edits: Vec<Edit>,
-    /// Whether the worker's run is out of date.
-    stale: bool,
-    asking: bool,
-    /// Counts what has been opened, so that a late answer about an earlier experiment is dropped.
-    generation: u32,
-    file: Option<(FileTag, File)>,
-    /// The file before it, which is wanted again if the newer one holds no data.
-    earlier_file: Option<File>,
-}
-
-impl Outbox {
-    fn hold(&mut self, file: File) {
-        let serial = self.file.as_ref().map_or(0, |(tag, _)| tag.serial + 1);
-        self.earlier_file = self.file.replace((FileTag { name: file.name(), serial }, file)).map(|(_, file)| file);
-    }
-}
+/// How long typing must pause before the rules run.
+const TYPING_PAUSE_MS: u32 = 200;
 
 #[derive(Clone, Copy)]
 pub struct Session {
@@ -43,7 +24,10 @@ pub struct Session {
     /// The full build of the worker. It replaces the small one as soon as anything but the first race is needed.
     whole: Worker,
     outbox: StoredValue<Outbox, LocalStorage>,
+    /// Rules that have been typed and are not yet an edit.
+    draft: StoredValue<Option<(String, Timeout)>, LocalStorage>,
     pub live: Live,
+    pub zone: Memo<Zone>,
     pub catalogue: RwSignal<Catalogue>,
     pub opened: RwSignal<Arc<Opened>>,
     /// The plan of the run that is shown. It is kept while the rules have an error.
@@ -51,23 +35,32 @@ pub struct Session {
     pub progress: RwSignal<Progress>,
     /// Counts the experiments and files that have been opened. Edits do not count.
     pub arrivals: RwSignal<u32>,
-    /// Why a link, a file or an edit was not taken.
-    pub notice: RwSignal<Option<String>>,
+    /// What became of a link, a file or an edit, if it is not plain to see.
+    pub notice: RwSignal<Option<Notice>>,
     pub working: RwSignal<bool>,
     pub stopped: RwSignal<bool>,
+    /// Whether the run was stopped before its end. The worker then holds the experiment, but no run.
+    pub abandoned: RwSignal<bool>,
+    /// Fires when a slider has been moved.
+    pub tuned: Trigger,
     /// Fires when the user ends all work.
     pub stopping: Trigger,
 }
 
 impl Session {
     pub fn new() -> Session {
+        let opened = RwSignal::<Arc<Opened>>::default();
         Session {
+            draft: StoredValue::new_local(None),
+            zone: Memo::new(move |_| opened.read().zone.clone()),
+            abandoned: RwSignal::new(false),
+            tuned: Trigger::new(),
             worker: StoredValue::new(Worker::new(Build::Opener)),
             whole: Worker::new(Build::Whole),
             outbox: StoredValue::new_local(Outbox::default()),
             live: Live::new(),
             catalogue: RwSignal::default(),
-            opened: RwSignal::default(),
+            opened,
             plan: RwSignal::default(),
             progress: RwSignal::default(),
             arrivals: RwSignal::new(0),
@@ -89,9 +82,18 @@ impl Session {
 
     /// Moves the run to the full build of the worker, if it is not there yet.
     pub fn need_whole(self) {
-        if self.build() == Build::Opener && !self.stopped.get_untracked() {
-            self.resume();
+        if self.build() == Build::Opener {
+            self.reopen();
         }
+    }
+
+    /// A moment as people read it, in the zone of the rules.
+    pub fn moment(self, us: f64) -> String {
+        format::moment(us, &self.zone.read())
+    }
+
+    pub fn tell(self, text: Option<String>) {
+        self.notice.set(text.map(|text| Notice { text, offer: None }));
     }
 
     pub fn source(self) -> Source {
@@ -101,12 +103,14 @@ impl Session {
     /// Opens a link or an example; with an empty text, the first preset.
     pub fn open(self, text: &str) {
         self.drop_subscription();
+        self.draft.set_value(None);
         if self.outbox.read_value().asking {
             self.worker().end();
         }
         self.outbox.update_value(|outbox| {
             outbox.text = if text.is_empty() { FIRST_PRESET } else { text }.into();
             outbox.edits.clear();
+            outbox.sought.clear();
             outbox.arriving = true;
             outbox.generation += 1;
         });
@@ -115,48 +119,100 @@ impl Session {
     }
 
     pub fn edit(self, edit: Edit) {
+        self.queue_draft();
+        if matches!(edit, Edit::Parameter { .. }) {
+            self.tuned.notify();
+        }
         self.outbox.write_value().edits.push(edit);
         self.notice.set(None);
         self.resume();
     }
 
-    /// Takes in a file of data or rules, or an experiment.
-    pub fn load(self, file: File) {
+    /// Changes the rules once typing pauses, or before any other edit.
+    pub fn type_rules(self, text: String) {
+        self.draft.set_value(Some((text, Timeout::new(TYPING_PAUSE_MS, move || self.finish_typing()))));
+    }
+
+    pub fn finish_typing(self) {
+        if let Some((text, _)) = self.draft.try_update_value(Option::take).flatten() {
+            self.edit(Edit::Rules(text));
+        }
+    }
+
+    fn queue_draft(self) {
+        let draft = self.draft.try_update_value(Option::take).flatten();
+        self.outbox.write_value().edits.extend(draft.map(|(text, _)| Edit::Rules(text)));
+    }
+
+    /// Whether the editor has rules that the worker has not answered yet.
+    pub fn is_typing(self) -> bool {
+        self.draft.read_value().is_some()
+            || self.outbox.read_value().edits.iter().any(|edit| matches!(edit, Edit::Rules(_)))
+    }
+
+    /// Whether the experiment on show is out of date, and an answer about a newer one is to come.
+    pub fn is_behind(self) -> bool {
+        self.draft.read_value().is_some()
+            || self.outbox.with_value(|outbox| outbox.arriving || !outbox.edits.is_empty())
+    }
+
+    /// Takes in files of data or rules, or an experiment.
+    pub fn load(self, files: Vec<File>, mode: LoadMode) {
         self.drop_subscription();
-        self.outbox.write_value().hold(file);
-        let awaited = self.opened.read_untracked().missing_file.is_some();
-        self.edit(Edit::Load { awaited });
+        let files = files.into_iter().map(|file| self.outbox.write_value().hold(file, None)).collect();
+        self.edit(Edit::Load { files, mode });
     }
 
     /// Connects to a broker. Once that has worked, its messages are the experiment's data.
     pub fn subscribe(self, broker: &Broker, user: &str, password: &str, keep_rules: bool) {
         self.live.start(broker, user, password, move |news| match news {
-            News::Began(broker) => self.edit(Edit::Subscribe { broker, keep_rules }),
+            News::Began(broker, fingerprint) => self.edit(Edit::Subscribe { broker, keep_rules, fingerprint }),
             News::Due => self.pump(),
         });
     }
 
     /// Ends a subscription at once, and keeps its recording as the file.
     fn drop_subscription(self) {
-        self.file();
+        self.files();
         self.live.drop();
     }
 
-    /// Ends whatever the engine is doing.
+    /// Ends whatever the engine is doing. A run that has finished stays on show.
     pub fn stop(self) {
+        let changed = self.live.is_recording() || self.draft.read_value().is_some();
         self.drop_subscription();
+        self.queue_draft();
         self.stopped.set(true);
-        self.worker().end();
         self.stopping.notify();
+        if self.working.get_untracked() {
+            self.abandon();
+        } else if changed {
+            self.reopen();
+        }
+    }
+
+    /// Ends the worker, and gives the experiment to a new one, so that it can still be shared and saved.
+    fn abandon(self) {
+        self.abandoned.set(true);
+        self.worker().end();
+        self.reopen();
     }
 
     /// Runs the experiment from its start.
     pub fn resume(self) {
-        if self.stopped.get_untracked() {
-            self.stopped.set(false);
+        for flag in [self.stopped, self.abandoned].into_iter().filter(|flag| flag.get_untracked()) {
+            flag.set(false);
         }
+        self.reopen();
+    }
+
+    fn reopen(self) {
         let opening = self.outbox.with_value(|outbox| {
-            outbox.generation == 1 && outbox.text == FIRST_PRESET && !outbox.asking && outbox.edits.is_empty()
+            outbox.generation == 1
+                && !self.abandoned.get_untracked()
+                && outbox.text == FIRST_PRESET
+                && !outbox.asking
+                && outbox.edits.is_empty()
         });
         if !opening && self.build() == Build::Opener {
             let opener = self.worker();
@@ -165,23 +221,23 @@ impl Session {
         }
         if self.catalogue.read_untracked().examples.is_empty() {
             self.worker()
-                .ask(GetCatalogue {}, None, move |answer| _ = answer.map(|catalogue| self.catalogue.set(catalogue)));
+                .ask(GetCatalogue {}, &[], move |answer| _ = answer.map(|catalogue| self.catalogue.set(catalogue)));
         }
         self.outbox.write_value().stale = true;
         self.pump();
     }
 
-    /// The file that the experiment's data may be in, as it now stands.
-    fn file(self) -> Option<(FileTag, File)> {
+    /// The files that the experiment's data may be in, as they now stand.
+    fn files(self) -> (Vec<FileTag>, Vec<File>) {
         let mut outbox = self.outbox.write_value();
-        self.live.recording().into_iter().for_each(|recording| outbox.hold(recording));
-        outbox.file.clone()
+        self.live.recording().into_iter().for_each(|(file, fingerprint)| _ = outbox.hold(file, Some(fingerprint)));
+        outbox.files.iter().cloned().unzip()
     }
 
     /// What another worker needs to open the same experiment.
-    pub fn copy(self) -> (Open, Option<File>) {
-        let (tag, file) = self.file().unzip();
-        (Open { text: self.opened.read_untracked().document.clone(), file: tag, ..Open::default() }, file)
+    pub fn copy(self) -> (Open, Vec<File>) {
+        let (tags, files) = self.files();
+        (Open { text: self.opened.read_untracked().document.clone(), files: tags, ..Open::default() }, files)
     }
 
     /// Sends the next request: edits first, then more of the run, then what a broker has sent.
@@ -191,34 +247,35 @@ impl Session {
         if asking {
             return;
         }
-        let running = !self.stopped.get_untracked();
+        let running = !self.abandoned.get_untracked();
         let working = running && (stale || !self.progress.read_untracked().done);
         let messages = (running && !working).then(|| self.live.take()).flatten();
-        self.outbox.update_value(|outbox| (outbox.asking, outbox.stale) = (working || messages.is_some(), false));
+        self.outbox
+            .update_value(|outbox| (outbox.asking, outbox.stale) = (stale || working || messages.is_some(), false));
         if working != self.working.get_untracked() {
             self.working.set(working);
         }
-        if working && stale {
-            let (file, live) = (self.file(), self.live.is_recording());
-            let (tag, file) = file.unzip();
+        if stale {
+            let ((tags, files), live) = (self.files(), self.live.is_recording());
             let open = self.outbox.with_value(|outbox| Open {
                 text: outbox.text.clone(),
                 edits: outbox.edits.clone(),
-                file: tag,
+                files: tags,
+                idle: !running,
                 keep_run: !outbox.arriving,
                 live,
             });
             let (sent, loaded) = (open.edits.len(), open.edits.iter().any(|edit| matches!(edit, Edit::Load { .. })));
-            self.worker().ask(open, file.as_ref(), move |answer| {
-                self.settle(generation, answer, |opened| self.show(opened, sent, loaded))
+            self.worker().ask(open, &files, move |answer| {
+                self.settle(generation, answer, |opened| self.show(opened, sent, loaded, running))
             });
         } else if working {
-            self.worker().ask(Advance {}, None, move |answer| {
+            self.worker().ask(Advance {}, &[], move |answer| {
                 self.settle(generation, answer, |progress| self.progress.set(progress))
             });
         } else if messages.is_some() {
             let last = self.live.connection.get_untracked() == Connection::Ending;
-            self.worker().ask(Hear { now_us: js_sys::Date::now() * 1e3, last }, messages.as_ref(), move |answer| {
+            self.worker().ask(Hear { now_us: js_sys::Date::now() * 1e3, last }, messages.as_slice(), move |answer| {
                 self.settle(generation, answer, |heard| self.take_heard(heard, last))
             });
         }
@@ -234,7 +291,7 @@ impl Session {
         if last {
             // Opened again, a small recording goes into the link like any other data.
             self.drop_subscription();
-            self.notice.set(self.live.failure.try_update(Option::take).flatten());
+            self.tell(self.live.failure.try_update(Option::take).flatten());
         } else if full {
             self.live.fail(
                 "The subscription has ended, since the page keeps no more. `eddyline run` has no such limit.".into(),
@@ -256,9 +313,10 @@ impl Session {
                 self.outbox.update_value(|outbox| {
                     (outbox.stale, outbox.edits) = (outbox.text != fallback, Vec::new());
                     outbox.text = fallback;
+                    outbox.arriving &= outbox.stale;
                 });
                 self.progress.write().done = true;
-                self.notice.set(Some(format!("That could not be opened: {why}.")));
+                self.tell(Some(format!("That could not be opened: {why}.")));
             }
             Err(Unanswered::Crashed) => self.crashed(),
         }
@@ -268,43 +326,52 @@ impl Session {
     fn crashed(self) {
         self.drop_subscription();
         self.stopped.set(true);
-        self.notice.set(Unanswered::Crashed.message());
+        self.tell(Unanswered::Crashed.message());
+        if self.abandoned.get_untracked() {
+            // Not even holding the experiment works, so the edits that led here are given up.
+            self.outbox.write_value().edits.clear();
+        } else {
+            self.abandon();
+        }
     }
 
-    fn show(self, opened: Opened, edits_made: usize, loaded: bool) {
+    /// `ran` is whether the worker was to start a run.
+    fn show(self, opened: Opened, edits_made: usize, loaded: bool, ran: bool) {
         let mut outbox = self.outbox.write_value();
-        outbox.text.clone_from(&opened.document);
-        outbox.edits.drain(..edits_made);
-        let earlier = outbox.earlier_file.take_if(|file| loaded && Some(file.name()) == opened.missing_file);
-        let wanted_back = earlier.map(|file| outbox.hold(file)).is_some();
-        outbox.stale |= wanted_back;
-        let began = (loaded && opened.refused.is_none()) || !opened.recording.is_empty();
-        let arrived = !wanted_back && (std::mem::take(&mut outbox.arriving) || began);
+        outbox.acknowledge(&opened, edits_made);
+        outbox.arriving |= (loaded && !opened.refused) || !opened.recording.is_empty();
+        let (sought, generation) = (outbox.start_seeking(&opened), outbox.generation);
+        outbox.asking = !sought.is_empty();
+        let arrived = sought.is_empty() && std::mem::take(&mut outbox.arriving);
         drop(outbox);
         self.live.keep(&opened.recording);
-        if opened.refused.is_some() {
-            self.notice.set(opened.refused.clone());
+        if opened.notice.is_some() {
+            self.notice.set(opened.notice.clone());
         }
-        if wanted_back {
-            return;
+        if !sought.is_empty() {
+            return kept::files(sought, move |found| {
+                self.settle(generation, Ok(found), |found| {
+                    let mut outbox = self.outbox.write_value();
+                    found.into_iter().for_each(|(file, fingerprint)| _ = outbox.hold(file, Some(fingerprint)));
+                    outbox.stale = true;
+                })
+            });
         }
         if arrived || opened.plan.is_some() {
             self.plan.set(opened.plan.clone().unwrap_or_default());
         }
-        self.progress.set(opened.progress.clone());
+        if ran {
+            self.progress.set(opened.progress.clone());
+        }
         self.opened.set(Arc::new(opened));
         if arrived {
             self.arrivals.update(|count| *count += 1);
         }
     }
 
-    /// Asks about the run, unless it is stopped.
     pub fn ask<Q: Question>(self, question: Q, then: impl FnOnce(Option<Q::Answer>) + 'static) {
-        if self.stopped.get_untracked() {
-            return then(None);
-        }
-        self.worker().ask(question, None, move |answer| {
-            if let Err(Unanswered::Crashed) = answer {
+        self.worker().ask(question, &[], move |answer| {
+            if matches!(answer, Err(Unanswered::Crashed)) && !self.abandoned.get_untracked() {
                 self.crashed();
             }
             then(answer.ok());
@@ -325,7 +392,7 @@ impl Session {
             self.progress.track();
             let question = question();
             changed.set_value(asking.get_value());
-            if asking.get_value() {
+            if asking.get_value() || self.abandoned.get() {
                 return;
             }
             asking.set_value(true);
@@ -344,16 +411,19 @@ impl Session {
         answer
     }
 
-    /// Saves something of the run as a file.
-    pub fn export(self, name: String, export: Export) {
-        if self.stopped.get_untracked() {
-            return self.notice.set(Some("The run is stopped. Run it again to save from it.".into()));
+    /// Saves the experiment, or something of its run, as a file, and then calls `saved`.
+    pub fn export(self, name: String, export: Export, saved: impl FnOnce() + 'static) {
+        if self.abandoned.get_untracked() && export.file != Exported::Experiment {
+            return self.tell(Some("The run is stopped. Run it again to save its rows.".into()));
         }
         self.need_whole();
         let save = move |answer: Result<_, Unanswered>| match answer {
-            Ok(content) => files::download(&name, &content),
-            Err(why) => self.notice.set(why.message()),
+            Ok(content) => {
+                files::download(&name, &content);
+                saved();
+            }
+            Err(why) => self.tell(why.message()),
         };
-        self.worker().send(export.into(), None, Box::new(save));
+        self.worker().send(export.into(), &[], Box::new(save));
     }
 }

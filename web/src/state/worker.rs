@@ -1,6 +1,6 @@
 //! A worker that answers questions. It starts when first asked, and can be ended in the middle of anything.
 //!
-//! A request is `[request, file?]`. Replies come in the same order, each `[answer]` or `[undefined, message]`, after
+//! A request is `[request, ...files]`. Replies come in the same order, each `[answer]` or `[undefined, message]`, after
 //! one `null` that says the worker is listening.
 
 use std::collections::VecDeque;
@@ -66,19 +66,20 @@ impl Worker {
     pub fn ask<Q: Question>(
         self,
         question: Q,
-        file: Option<&File>,
+        files: &[File],
         then: impl FnOnce(Result<Q::Answer, Unanswered>) + 'static,
     ) {
         let read = |answer| serde_wasm_bindgen::from_value(answer).map_err(|_| Unanswered::Crashed);
-        self.send(question.into(), file, Box::new(move |reply| then(reply.and_then(read))));
+        self.send(question.into(), files, Box::new(move |reply| then(reply.and_then(read))));
     }
 
     /// Asks, and leaves the answer as JavaScript has it: copying a large one into the page would stall it.
-    pub fn send(self, request: Request, file: Option<&File>, reply: Reply) {
+    pub fn send(self, request: Request, files: &[File], reply: Reply) {
         if self.0.with_value(Option::is_none) {
             self.0.set_value(self.start());
         }
-        let message = Array::of2(&to_js(&request), file.map_or(&JsValue::UNDEFINED, |file| file));
+        let message = Array::of1(&to_js(&request));
+        files.iter().for_each(|file| _ = message.push(file));
         let mut slot = self.0.write_value();
         let Some(running) = slot.as_mut() else {
             drop(slot);

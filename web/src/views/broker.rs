@@ -79,7 +79,7 @@ pub fn BrokerForm() -> impl IntoView {
         session.subscribe(&broker, &user.get(), &password.get(), keep_rules.get());
     };
     let connecting = move || live.connection.get() == Connection::Connecting;
-    let awaited = Memo::new(move |_| known.read().is_some() && session.opened.read().missing_file.is_some());
+    let awaited = Memo::new(move |_| known.read().is_some() && !session.opened.read().missing.is_empty());
     view! {
         <details class="card broker" open=awaited>
             <summary>"Listen to an MQTT broker"</summary>

@@ -1,6 +1,6 @@
 //! The user's own data: how it was read, a column with the alerts over it, and the rows.
 
-use eddyline_messages::{Edit, Flag, GetPlot, GetReading, Listing, Reading, Source};
+use eddyline_messages::{Edit, Flag, GetPlot, GetReading, Listing, LoadMode, Part, Reading, Source};
 use js_sys::Reflect;
 use leptos::html::Textarea;
 use leptos::prelude::*;
@@ -8,30 +8,32 @@ use wasm_bindgen::prelude::*;
 
 use super::broker::BrokerForm;
 use crate::files::{self, FileButton};
-use crate::parts::{ChartView, Listed, Zoom, prose, table};
+use crate::parts::{ChartView, Listed, Tables, Zoom, prose, table};
 use crate::state::{Connection, State};
 
 #[component]
 pub fn DataView() -> impl IntoView {
     let session = State::get().session;
-    let reading = session.watch(|| GetReading {});
+    let part = RwSignal::new(0);
+    Effect::watch(move || session.arrivals.get(), move |_, _, _| part.set(0), false);
+    let reading = session.watch(move || GetReading { part: part.get() });
     let reading = Memo::new(move |_| reading.get());
-    let own = Memo::new(move |_| {
-        session.opened.with(|opened| opened.source == Source::File && opened.missing_file.is_none())
-    });
+    let own =
+        Memo::new(move |_| session.opened.with(|opened| opened.source == Source::File && opened.missing.is_empty()));
     let read = Memo::new(move |_| reading.read().is_some());
     let has_events = Memo::new(move |_| session.progress.read().events > 0.0);
     let live = Memo::new(move |_| !matches!(session.live.connection.get(), Connection::Off | Connection::Connecting));
     let intake = move || (!live.get()).then(|| view! { <Intake /> <BrokerForm /> });
     let how = move || {
         (read.get() && !live.get())
-            .then(|| view! { <HowRead reading=Signal::derive(move || reading.get().unwrap_or_default()) /> })
+            .then(|| view! { <HowRead part=part reading=Signal::derive(move || reading.get().unwrap_or_default()) /> })
     };
     view! {
         {move || (!own.get()).then(intake)}
         {move || own.get().then(how)}
         <p class="card muted" hidden=move || !live.get() || has_events.get()>"Waiting for the first message."</p>
         {move || has_events.get().then(|| view! { <PlotCard /> <Listed listing=Listing::Rows /> })}
+        <Tables />
         {move || if own.get() { intake().into_any() } else { how().into_any() }}
     }
 }
@@ -51,22 +53,26 @@ fn Intake() -> impl IntoView {
         let Some(data) = event.clipboard_data() else { return };
         event.prevent_default();
         let text = data.unchecked_ref::<Pasted>().get_data("text");
-        let file =
-            if text.length() > 0 { files::from_text(&text) } else { data.files().and_then(|files| files.get(0)) };
-        file.into_iter().for_each(|file| session.load(file));
+        let pasted =
+            if text.length() > 0 { files::from_text(&text).into_iter().collect() } else { files::listed(data.files()) };
+        if !pasted.is_empty() {
+            session.load(pasted, LoadMode::Replace);
+        }
     };
     let typed = RwSignal::new(false);
     let read_typed = move |_| {
         let text = area.get().and_then(|area| Reflect::get(&area, &"value".into()).ok());
-        text.and_then(|text| files::from_text(&text)).into_iter().for_each(|file| session.load(file));
+        text.and_then(|text| files::from_text(&text))
+            .into_iter()
+            .for_each(|file| session.load(vec![file], LoadMode::Replace));
     };
     view! {
         <section class="card intake">
             <div class="stack">
                 <h3>"Try your own data"</h3>
-                <p class="muted">"Drop a log in CSV, JSON, SenML or line protocol, or a recording, anywhere on the page. It never leaves your browser."</p>
+                <p class="muted">"Drop a log in CSV, JSON, SenML or line protocol, or a recording, anywhere on the page. Several files can come at once, with tables and rules. Nothing leaves your browser."</p>
                 <div class="row">
-                    <FileButton label="Choose a file" chosen=move |file| session.load(file) />
+                    <FileButton label="Choose a file" multiple=true chosen=move |files| session.load(files, LoadMode::Replace) />
                     <button hidden=move || !typed.get() on:click=read_typed>"Read the text"</button>
                 </div>
             </div>
@@ -75,10 +81,51 @@ fn Intake() -> impl IntoView {
     }
 }
 
+/// The inputs and tables, each with what it feeds. `chosen` is the one whose reading is on show.
 #[component]
-fn HowRead(reading: Signal<Reading>) -> impl IntoView {
+fn Parts(reading: Signal<Reading>, chosen: RwSignal<usize>) -> impl IntoView {
+    let session = State::get().session;
+    let listed = Memo::new(move |_| reading.with(|reading| (reading.parts.clone(), reading.targets.clone())));
+    let count = Memo::new(move |_| listed.read().0.len());
+    let row = move |part: usize| {
+        let this = move || listed.read().0.get(part).cloned().unwrap_or_default();
+        let options = move || {
+            let (Part { target, .. }, mut targets) = (this(), listed.get().1);
+            targets.insert(0, (String::new(), false));
+            if !targets.iter().any(|(name, _)| *name == target) {
+                targets.push((target.clone(), false));
+            }
+            let option = |(name, is_table): (String, bool)| {
+                let label = match is_table {
+                    _ if name.is_empty() => "the only input, or its own _stream".into(),
+                    true => format!("the table {name}"),
+                    false => format!("the stream {name}"),
+                };
+                let selected = name == target;
+                view! { <option value=name prop:selected=selected>{label}</option> }
+            };
+            targets.into_iter().map(option).collect_view()
+        };
+        view! {
+            <div class="row chips">
+                <button aria-pressed=move || (reading.read().part == part).to_string() on:click=move |_| chosen.set(part)>
+                    {move || this().name} {move || this().unreadable.then_some(" (cannot be read)")}
+                </button>
+                <span class="muted">"feeds"</span>
+                <select aria-label=move || format!("What {} feeds", this().name) on:change=move |event| session.edit(Edit::Feed { part, target: event_target_value(&event) })>{options}</select>
+                <button aria-label=move || format!("Remove {}", this().name) disabled=move || count.get() == 1 on:click=move |_| session.edit(Edit::Remove { part })>"Remove"</button>
+            </div>
+        }
+    };
+    let several = move || listed.with(|(parts, targets)| parts.len() > 1 || targets.len() > 1);
+    view! { <div class="stack parts" hidden=move || !several()>{move || (0..count.get()).map(row).collect_view()}</div> }
+}
+
+#[component]
+fn HowRead(reading: Signal<Reading>, part: RwSignal<usize>) -> impl IntoView {
+    let session = State::get().session;
     let flag_count = Memo::new(move |_| reading.read().flags.len());
-    let flag = move |index: usize| view! { <FlagControl flag=Memo::new(move |_| reading.read().flags.get(index).cloned().unwrap_or_default()) /> };
+    let flag = move |index: usize| view! { <FlagControl part=Signal::derive(move || reading.read().part) flag=Memo::new(move |_| reading.read().flags.get(index).cloned().unwrap_or_default()) /> };
     let remarks = move || {
         let Reading { error, warnings, .. } = reading.get();
         let error = error.map(|text| view! { <p class="problem bad"><b>"Cannot read it"</b> " " {prose(&text)}</p> });
@@ -96,7 +143,12 @@ fn HowRead(reading: Signal<Reading>) -> impl IntoView {
     });
     view! {
         <section class="card stack reading">
-            <div class="row"><h3>{move || reading.read().name.clone()}</h3> <span class="muted summary">{move || prose(&reading.read().summary)}</span></div>
+            <Parts reading=reading chosen=part />
+            <div class="row">
+                <h3>{move || reading.read().name.clone()}</h3>
+                <span class="grow muted summary">{move || prose(&reading.read().summary)}</span>
+                <FileButton label="Add files" multiple=true chosen=move |files| session.load(files, LoadMode::Add) />
+            </div>
             <div class="problems" aria-live="polite">{remarks}</div>
             <details open=troubled>
                 <summary>{move || if flag_count.get() > 0 { "Columns, time and how the file is read" } else { "Fields" }}</summary>
@@ -114,9 +166,11 @@ fn HowRead(reading: Signal<Reading>) -> impl IntoView {
 }
 
 #[component]
-fn FlagControl(flag: Memo<Flag>) -> impl IntoView {
+fn FlagControl(part: Signal<usize>, flag: Memo<Flag>) -> impl IntoView {
     let session = State::get().session;
-    let set = move |event| session.edit(Edit::Flag { name: flag.get().name, value: event_target_value(&event) });
+    let set = move |event| {
+        session.edit(Edit::Flag { part: part.get(), name: flag.get().name, value: event_target_value(&event) })
+    };
     let automatic = move || match flag.get().detected {
         detected if detected.is_empty() => "automatic".into(),
         detected => format!("automatic: {detected}"),

@@ -3,7 +3,9 @@
 use eddyline_messages::Example;
 use leptos::prelude::*;
 
+use crate::format;
 use crate::state::State;
+use crate::state::kept::{self, Work};
 
 #[component]
 pub fn GalleryView() -> impl IntoView {
@@ -18,5 +20,35 @@ pub fn GalleryView() -> impl IntoView {
     let section = move |(heading, examples): (String, Vec<Example>)| {
         view! { <h2>{heading}</h2> <ul class="gallery">{examples.into_iter().map(card).collect_view()}</ul> }
     };
-    move || session.catalogue.read().sections().into_iter().map(section).collect_view()
+    view! { <Recent /> {move || session.catalogue.read().sections().into_iter().map(section).collect_view()} }
+}
+
+/// The user's own experiments, which this browser keeps.
+#[component]
+fn Recent() -> impl IntoView {
+    let (address, recent) = (State::get().address, RwSignal::new(Vec::new()));
+    Effect::new(move || {
+        address.kept.changed.track();
+        kept::recent(move |list| _ = recent.try_set(list));
+    });
+    let entry = move |Work { id, title, saved_ms, .. }| {
+        let title = if title.is_empty() { "Experiment".into() } else { title };
+        let age = match (js_sys::Date::now() - saved_ms) / 60e3 {
+            ..1.0 => "a moment".into(),
+            minutes @ ..120.0 => format::counted(minutes, "minute"),
+            minutes @ ..2880.0 => format::counted(minutes / 60.0, "hour"),
+            minutes => format::counted(minutes / 1440.0, "day"),
+        };
+        view! { <li><button class="link" on:click=move |_| address.open_kept(&id)>{title}</button> <span class="muted">" " {age} " ago"</span></li> }
+    };
+    view! {
+        <section class="card stack recent" hidden=move || recent.read().is_empty()>
+            <div class="row">
+                <h2>"Your recent experiments"</h2>
+                <span class="grow muted">"They are kept in this browser only, with their data."</span>
+                <button on:click=move |_| address.kept.clear()>"Clear them all"</button>
+            </div>
+            <ul class="notes">{move || recent.get().into_iter().map(entry).collect_view()}</ul>
+        </section>
+    }
 }

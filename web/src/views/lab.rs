@@ -1,6 +1,6 @@
 //! Sweeps a parameter, draws the model over the measurements, and sets a `bench` result beside them.
 
-use eddyline_messages::{Findings, Sweep};
+use eddyline_messages::{Findings, GetFindings, Sweep, Swept};
 use leptos::prelude::*;
 use web_sys::File;
 
@@ -16,7 +16,13 @@ const SUGGESTIONS: [(&str, &str); 4] =
 /// It outlives the view, so that a sweep goes on while the user looks elsewhere.
 #[derive(Clone, Copy)]
 pub struct LabState {
-    worker: Worker,
+    /// One worker measures and another draws, so that opening a result and cancelling a sweep leave each other alone.
+    measurer: Worker,
+    presenter: Worker,
+    swept: RwSignal<Swept>,
+    /// The experiment as it was when the sweep began.
+    subject: RwSignal<String>,
+    result_file: StoredValue<Option<File>, LocalStorage>,
     findings: RwSignal<Findings>,
     running: RwSignal<bool>,
     error: RwSignal<Option<String>>,
@@ -25,40 +31,82 @@ pub struct LabState {
 impl LabState {
     pub fn provide() {
         let lab = LabState {
-            worker: Worker::new(Build::Whole),
+            measurer: Worker::new(Build::Whole),
+            presenter: Worker::new(Build::Whole),
+            swept: RwSignal::default(),
+            subject: RwSignal::default(),
+            result_file: StoredValue::new_local(None),
             findings: RwSignal::default(),
             running: RwSignal::new(false),
             error: RwSignal::new(None),
         };
-        let stopping = State::get().session.stopping;
-        Effect::watch(move || stopping.track(), move |_, _, _| lab.worker.end(), false);
+        let session = State::get().session;
+        Effect::watch(move || session.stopping.track(), move |_, _, _| lab.measurer.end(), false);
+        // Going back to another view of the same experiment is an arrival too.
+        let subject = Memo::new(move |_| (session.arrivals.get(), session.opened.read_untracked().document.clone()).1);
+        let leave = move |document: &String, _: Option<&_>, _| {
+            if *document != *lab.subject.read_untracked() {
+                lab.clear();
+            }
+        };
+        Effect::watch(move || subject.get(), leave, false);
         provide_context(lab);
     }
 
-    /// Asks, and goes on asking until every cell is measured.
-    fn ask(self, sweep: Sweep, file: Option<&File>) {
-        self.running.set(true);
+    fn clear(self) {
+        self.measurer.end();
+        self.presenter.end();
+        self.result_file.set_value(None);
+        self.swept.set(Swept::default());
+        self.findings.set(Findings::default());
         self.error.set(None);
-        self.worker.ask(sweep, file, move |answer: Result<Findings, Unanswered>| {
-            let more = answer.as_ref().is_ok_and(|findings| findings.measured < findings.cells);
+    }
+
+    /// Asks, and goes on asking until every cell has been tried.
+    fn ask(self, sweep: Sweep, files: &[File]) {
+        self.running.set(true);
+        self.measurer.ask(sweep, files, move |answer: Result<Swept, Unanswered>| {
+            let more = answer.as_ref().is_ok_and(|swept| swept.measured + swept.failed < swept.cells);
             match answer {
-                Ok(findings) => self.findings.set(findings),
+                Ok(swept) => {
+                    self.swept.set(swept);
+                    self.present(None);
+                }
                 Err(why) => self.error.set(why.message()),
             }
-            if more { self.ask(Sweep::Measure, None) } else { self.running.set(false) }
+            if more { self.ask(Sweep::Measure, &[]) } else { self.running.set(false) }
+        });
+    }
+
+    /// Draws what has been measured beside the result file. `chosen` takes the place of that file, unless it is refused.
+    fn present(self, chosen: Option<File>) {
+        let earlier = self.result_file.get_value();
+        let file = chosen.or(earlier.clone());
+        self.result_file.set_value(file.clone());
+        let get = GetFindings { measured: self.swept.read_untracked().json.clone(), has_file: file.is_some() };
+        self.presenter.ask(get, file.clone().as_slice(), move |answer| match answer {
+            Ok(findings) => self.findings.set(findings),
+            Err(Unanswered::Ended) => {}
+            Err(why) => {
+                self.error.set(why.message());
+                if file.is_some() && *self.result_file.read_value() == file {
+                    self.result_file.set_value(earlier.filter(|earlier| Some(earlier) != file.as_ref()));
+                    self.present(None);
+                }
+            }
         });
     }
 
     fn start(self, session: Session, parameter: String, values: String) {
-        let (open, file) = session.copy();
-        self.ask(Sweep::Plan { open, parameter, values }, file.as_ref());
+        let (open, files) = session.copy();
+        self.error.set(None);
+        self.subject.set(open.text.clone());
+        self.ask(Sweep::Plan { open, parameter, values }, &files);
     }
 
-    fn compare(self, file: File) {
-        if self.worker.is_busy() {
-            self.worker.end();
-        }
-        self.ask(Sweep::Compare { measured: self.findings.get_untracked().json }, Some(&file));
+    pub fn compare(self, file: File) {
+        self.error.set(None);
+        self.present(Some(file));
     }
 }
 
@@ -102,9 +150,12 @@ pub fn LabView() -> impl IntoView {
         lab.start(session, parameter.get(), values.get());
     };
     let status = move || {
-        let (findings, running) = (lab.findings.read(), lab.running.get());
-        let cancelled = if !running && findings.measured < findings.cells { "Ended early: " } else { "" };
-        (findings.cells > 0).then(|| format!("{cancelled}{} of {} cells measured", findings.measured, findings.cells))
+        let Swept { measured, failed, cells, .. } = *lab.swept.read();
+        let cancelled = if !lab.running.get() && measured + failed < cells { "Ended early: " } else { "" };
+        let failed = if failed > 0 { format!(", {failed} failed") } else { String::new() };
+        let edited = *lab.subject.read() != session.opened.read().document;
+        let edited = if edited { ", before you changed the experiment" } else { "" };
+        (cells > 0).then(|| format!("{cancelled}{measured} of {cells} cells measured{failed}{edited}"))
     };
     let chart_count = Memo::new(move |_| lab.findings.read().charts.len());
     let chart = move |index: usize| {
@@ -123,14 +174,15 @@ pub fn LabView() -> impl IntoView {
                 <label class="field">"Parameter" <select on:change=move |event| choose(event_target_value(&event))>{move || sweepable.get().into_iter().map(option).collect_view()}</select></label>
                 <label class="field grow">"Values" <input required prop:value=values on:input=move |event| values.set(event_target_value(&event)) /></label>
                 <button class="primary" disabled=move || lab.running.get() || sweepable.read().is_empty()>"Run sweep"</button>
-                <button type="button" disabled=move || !lab.running.get() on:click=move |_| lab.worker.end()>"Cancel"</button>
+                <button type="button" disabled=move || !lab.running.get() on:click=move |_| lab.measurer.end()>"Cancel"</button>
             </div>
             <div class="row">
-                <progress aria-label="Sweep" hidden=move || !lab.running.get() max=move || lab.findings.read().cells.max(1) value=move || lab.findings.read().measured></progress>
+                <progress aria-label="Sweep" hidden=move || !lab.running.get() max=move || lab.swept.read().cells.max(1) value=move || lab.swept.with(|swept| swept.measured + swept.failed)></progress>
                 <span class="grow muted" role="status">{status}</span>
-                <FileButton label="Open a bench result" chosen=move |file| lab.compare(file) />
+                <FileButton label="Open a bench result" chosen=move |mut files| lab.compare(files.remove(0)) />
             </div>
             <div class="problems" role="alert">{move || lab.error.get().map(|text| view! { <p class="problem bad"><b>"Error"</b> " " {text}</p> })}</div>
+            <div class="outcome">{move || lab.findings.get().verdicts.into_iter().map(|text| view! { <p>{text}</p> }).collect_view()}</div>
         </form>
         {move || (0..chart_count.get()).map(chart).collect_view()}
         <section class="card stack results" hidden=move || lab.findings.with(|found| found.table.rows.is_empty() && found.notes.is_empty())>
@@ -140,7 +192,7 @@ pub fn LabView() -> impl IntoView {
             <div class="row">
                 <span class="grow"></span>
                 <button on:click=move |_| download("results.csv", &lab.findings.get().csv.into())>"Download CSV"</button>
-                <button disabled=move || lab.findings.read().json.is_empty() on:click=move |_| download("results.json", &lab.findings.get().json.into())>"Download JSON"</button>
+                <button disabled=move || lab.swept.read().json.is_empty() on:click=move |_| download("results.json", &lab.swept.get().json.into())>"Download JSON"</button>
             </div>
         </section>
     }

@@ -38,7 +38,7 @@ fn density_path(density: &[u32]) -> String {
 
 #[component]
 pub fn LaneView(index: usize) -> impl IntoView {
-    let timeline: Timeline = expect_context();
+    let (session, timeline) = (State::get().session, expect_context::<Timeline>());
     let lane = Memo::new(move |_| timeline.lanes.read().get(index).cloned().unwrap_or_default());
     let shelves = Memo::new(move |_| shelves(timeline, &lane.read().marks));
     let height = move || {
@@ -56,14 +56,20 @@ pub fn LaneView(index: usize) -> impl IntoView {
         match (timeline.dragged.get_value(), crowded) {
             (true, _) => {}
             (_, true) => timeline.playback.zoom_by(1.0 / 8.0, at_us),
-            (_, false) => timeline.choose(pick_at(timeline.snapped_time_at(&event), None)),
+            (_, false) => {
+                // A click beside a row can snap to its time, where there is no gap to explain.
+                let at_us = timeline.snapped_time_at(&event);
+                let row =
+                    lane.with(|lane| lane.marks.iter().rfind(|mark| !lane.input && mark.time_us == at_us).cloned());
+                timeline.choose(pick_at(at_us, row));
+            }
         }
     };
     // The lane is one stop for Tab, and the arrow keys go through its marks.
     let keys = move |event: KeyboardEvent| {
         let now = timeline.playback.moment_us.get();
-        let (marks, chosen) = (lane.get().marks, picked.get().and_then(|pick| pick.mark));
-        let position = marks.iter().position(|mark| Some(mark) == chosen.as_ref());
+        let (marks, chosen) = (lane.get().marks, picked.get().unwrap_or_default());
+        let position = marks.iter().position(|mark| chosen.is_on(mark));
         let next = match event.key().as_str() {
             "ArrowRight" => {
                 marks.get(position.map_or_else(|| marks.partition_point(|mark| mark.time_us < now), |at| at + 1))
@@ -104,19 +110,19 @@ pub fn LaneView(index: usize) -> impl IntoView {
         let lane = lane.read();
         let count = format::counted(lane.count, if lane.input { "event" } else { "row" });
         match lane.cut_us {
-            Some(us) => format!("{count}, kept up to {}", format::moment(us)),
+            Some(us) => format!("{count}, kept up to {}", session.moment(us)),
             None if lane.intermediate => format!("{count}, passed on"),
             None => count,
         }
     };
     let label = move || format!("{}. Arrow keys go through it; Enter picks the current moment.", lane.read().stream);
     view! {
-        <div class="lane" class:output=move || !lane.read().input class:intermediate=move || lane.read().intermediate data-stream=move || lane.read().stream.clone()>
+        <div class="lane" style:order=(2 * index).to_string() class:output=move || !lane.read().input class:intermediate=move || lane.read().intermediate data-stream=move || lane.read().stream.clone()>
             <div class="name">
                 <b title=move || lane.read().stream.clone()>{move || lane.read().stream.clone()}</b>
                 <span class="muted">{carried}</span>
             </div>
-            <div class="track" class:crowded=move || !lane.read().density.is_empty() tabindex="0" role="group" aria-label=label style:height=height on:click=click on:keydown=keys>
+            <div class="track" id=format!("track-{index}") class:crowded=move || !lane.read().density.is_empty() tabindex="0" role="group" aria-label=label style:height=height on:click=click on:keydown=keys>
                 {firing} {density} {gap} {move || (0..mark_count.get()).map(marble).collect_view()}
             </div>
         </div>
@@ -143,6 +149,9 @@ fn Marble(
     // Where the pointer went down, and the time that the event has been dragged to.
     let (grabbed, moved_us) = (StoredValue::new(None::<i32>), RwSignal::new(None::<f64>));
     Effect::watch(move || (session.opened.track(), mark.track()), move |_, _, _| moved_us.set(None), false);
+    // This button stands for a position in the lane, so a drag ends if another event takes that position.
+    let key = Memo::new(move |_| mark.read().key);
+    Effect::watch(move || key.get(), move |_, _, _| grabbed.set_value(None), false);
     let grab = move |event: PointerEvent| {
         if movable() {
             event.stop_propagation();
@@ -162,7 +171,7 @@ fn Marble(
         if let Some(to_us) = moved_us.get() {
             timeline.pick.set(Some(pick_at(to_us)));
             timeline.playback.seek(f64::INFINITY);
-            session.edit(Edit::Event(EventEdit::Move { event: mark.get().id, to_us }));
+            session.edit(Edit::Event(EventEdit::Move { event: mark.get().key, to_us }));
         }
     };
     let cancel = move |_| {
@@ -181,7 +190,7 @@ fn Marble(
         let traits = [
             (shelf.get().is_none(), " bare"),
             (movable(), " movable"),
-            (among(&why.members), " member"),
+            (among(&why.members) || (why.about.stream == lane.read().stream && why.sequels.contains(&mark)), " member"),
             (among(&why.blockers), " blocker"),
             (mark.firing == Some(true), " fires"),
             (mark.firing == Some(false), " resolves"),
@@ -197,10 +206,8 @@ fn Marble(
             .map(|start| view! { <div class="scope" style=timeline.across((start, time_us)) + &top()></div> {dots} })
     };
     let words =
-        move || mark.with(|mark| format!("{} at {}: {}", mark.label, format::moment(mark.time_us), mark.fields));
-    let pressed = move || {
-        picked.with(|pick| pick.as_ref().is_some_and(|pick| pick.mark.as_ref() == Some(&*mark.read()))).to_string()
-    };
+        move || mark.with(|mark| format!("{} at {}: {}", mark.label, session.moment(mark.time_us), mark.fields));
+    let pressed = move || picked.with(|pick| pick.as_ref().is_some_and(|pick| pick.is_on(&mark.read()))).to_string();
     view! {
         {scope}
         <button class=class tabindex="-1" title=words aria-label=words aria-pressed=pressed

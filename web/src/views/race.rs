@@ -9,6 +9,7 @@ use super::study::Study;
 use super::sweeping::Sweeping;
 use crate::format;
 use crate::parts::ChartView;
+use crate::rules::{Sliders, beside_race};
 use crate::state::{Build, State, Unanswered, Worker};
 
 const RACES: [(&str, &str); 4] =
@@ -24,6 +25,8 @@ pub fn RaceView() -> impl IntoView {
     let State { session, playback, .. } = State::get();
     let race = session.watch(move || GetRace { moment_us: playback.moment_us.get() });
     let timed = time_both();
+    skip_filling();
+    let has_sliders = Memo::new(move |_| beside_race(&session.plan.read()));
     let chip = move |(name, label): (&'static str, &'static str)| {
         // By its title, so that it stays pressed as sliders move.
         let pressed = move || {
@@ -37,29 +40,52 @@ pub fn RaceView() -> impl IntoView {
         let ratio = format::significant(iterative.touched / reactive.touched.max(1.0), 2);
         match (iterative.stopped, iterative.touched > 0.0) {
             (true, _) => {
-                format!("Iterative used up its budget, and stopped at event {}.", format::count(iterative.events))
+                format!(
+                    "Iterative used up its budget there, so the {} after it are not compared.",
+                    format::counted(reactive.events - iterative.events, "event")
+                )
             }
-            _ if iterative.events < reactive.events => {
-                format!("Iterative is still at event {}.", format::count(iterative.events))
-            }
+            _ if iterative.events < reactive.events => "Iterative has got no further yet.".into(),
             (_, true) => format!("Iterative has touched {ratio}× as many rows to get them."),
             _ => "No window has been read yet.".into(),
         }
     };
     let differ = move || race.with(|race| !race.identical && race.runners[0].events > 0.0);
+    let verdict = move || match &race.read().compared {
+        _ if differ() => "✕ The rows differ".into(),
+        _ if race.read().runners[1].events == 0.0 => "No rows to compare yet".into(),
+        Some(compared) => format!("✓ Identical rows up to event {}", format::count(compared.events)),
+        None => "✓ Identical rows".to_string(),
+    };
     view! {
         <div class="chips" role="group" aria-label="Races">{RACES.map(chip).collect_view()}</div>
+        {move || has_sliders.get().then(|| view! { <div class="card tuning"><Sliders of_rules=true /></div> })}
         <div class="runners">
             <StrategyCard index=0 race=race timed=timed />
             <StrategyCard index=1 race=race timed=timed />
         </div>
         <p class="verdict" class:bad=differ>
-            <b>{move || if differ() { "✕ The rows differ" } else { "✓ Identical rows" }}</b> <span>{ratio}</span>
+            <b>{verdict}</b> <span>{ratio}</span>
         </p>
         <div class="card"><ChartView chart=Signal::derive(move || race.read().cost.clone()) /></div>
         <Algorithms />
         <Study timed=timed />
     }
+}
+
+/// A window's size makes no difference until it has filled, so after a slider has moved the race goes on from there.
+fn skip_filling() {
+    let (State { session, playback, .. }, wanted) = (State::get(), StoredValue::new(false));
+    Effect::watch(move || session.tuned.track(), move |_, _, _| wanted.set_value(true), false);
+    Effect::new(move || {
+        if !session.working.get() && wanted.get_value() {
+            wanted.set_value(false);
+            let skip = move |race: Option<Race>| {
+                race.and_then(|race| race.full_us).into_iter().for_each(|us| playback.skip_to(us))
+            };
+            session.ask(GetRace::default(), skip);
+        }
+    });
 }
 
 /// Times the open experiment in a worker of its own, again after each change. The first race is timed on the small
@@ -82,8 +108,8 @@ fn time_both() -> RwSignal<Timed> {
             timed.set((!runs).then(|| Err("not timed".into())));
         }
         let measure = move || {
-            let (open, file) = session.copy();
-            worker.ask(Time { open }, file.as_ref(), move |answer| {
+            let (open, files) = session.copy();
+            worker.ask(Time { open }, &files, move |answer| {
                 if answer != Err(Unanswered::Ended) {
                     timed.set(Some(answer.map_err(|why| why.message().unwrap_or_default())));
                 }
@@ -108,6 +134,19 @@ fn StrategyCard(index: usize, race: ReadSignal<Race>, timed: RwSignal<Timed>) ->
             Some(Err(_)) => "not timed".into(),
             None => "timing…".into(),
         }
+    };
+    let partial = move || {
+        let events = timed.read().as_ref()?.as_ref().ok()?.speeds[index].only_events?;
+        Some(format!("Timed on the first {} only, where its budget ended.", format::counted(events, "event")))
+    };
+    // The digests under the verdict are the two that it compares.
+    let digested = Memo::new(move |_| {
+        race.with(|race| race.compared.clone().filter(|_| index == 0).unwrap_or(race.runners[index].clone()))
+    });
+    let whole = move || {
+        let race = race.read();
+        let Runner { rows, digest, .. } = &race.runners[0];
+        (index == 0 && race.compared.is_some()).then(|| format!("All {}: {digest}", format::counted(*rows, "row")))
     };
     let modelled = move || match timed.get() {
         Some(Ok(timing)) => format!(
@@ -134,10 +173,11 @@ fn StrategyCard(index: usize, race: ReadSignal<Race>, timed: RwSignal<Timed>) ->
                     <dd>{measured(|speed| format!("{}, p99 {}", format::nanoseconds(speed.p50_ns), format::nanoseconds(speed.p99_ns)))}</dd>
                 </div>
                 <div class="long">
-                    <dt>"Digest of " {counted(|runner| format::counted(runner.rows, "row"))}</dt>
-                    <dd class="digest">{counted(|runner| runner.digest.clone())}</dd>
+                    <dt>"Digest of " {move || race.read().compared.is_some().then_some("the first ")} {move || format::counted(digested.read().rows, "row")}</dt>
+                    <dd class="digest">{move || digested.get().digest}</dd>
                 </div>
             </dl>
+            <p class="muted extent">{whole} {partial}</p>
         </section>
     }
 }

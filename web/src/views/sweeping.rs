@@ -49,7 +49,12 @@ pub fn Sweeping(index: usize, race: ReadSignal<Race>) -> impl IntoView {
         let race = race.read();
         let scale = Some(rows_per_cell(&race)).filter(|rows| *rows > 1.0);
         let scale = scale.map(|rows| format!(", {} to a cell", format::count(rows))).unwrap_or_default();
-        format!("{} in the windows{scale}", format::counted(race.window, "row"))
+        match race.full_us {
+            Some(full_us) if playback.moment_us.get() < full_us => {
+                format!("Filling: {} of {}{scale}", format::count(race.window), format::counted(race.widest, "row"))
+            }
+            _ => format!("{} in the windows{scale}", format::counted(race.window, "row")),
+        }
     };
     view! { <figure><canvas node_ref=canvas aria-hidden="true"></canvas> <figcaption class="muted">{caption}</figcaption></figure> }
 }

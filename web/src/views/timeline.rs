@@ -1,14 +1,15 @@
 //! A lane for each stream along one axis of time, to zoom into, pick from and, in a small example, rearrange.
 
-use eddyline_messages::{Band, GetTimeline, GetWhy, Lane, Listing, Mark, Why};
+use eddyline_messages::{Band, GetEvent, GetTimeline, GetWhy, Lane, Listing, Mark, Why, Zone, is_simulated};
 use leptos::html::Div;
 use leptos::prelude::*;
-use web_sys::{MouseEvent, PointerEvent, WheelEvent};
+use wasm_bindgen::JsCast;
+use web_sys::{HtmlElement, MouseEvent, PointerEvent, WheelEvent};
 
 use super::lane::LaneView;
 use super::why::Picked;
 use crate::format;
-use crate::parts::{Listed, Zoom};
+use crate::parts::{Listed, Tables, Zoom};
 use crate::state::{Playback, State};
 
 /// The least width of a mark and of a tick's label, in pixels.
@@ -17,18 +18,25 @@ const TICK_PX: f64 = 90.0;
 const TICK_LETTER_PX: f64 = 7.0;
 
 /// What the user has clicked.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Pick {
     pub stream: String,
     pub input: bool,
     pub at_us: f64,
     /// `None` where there is no event or row.
     pub mark: Option<Mark>,
-    /// Set if the user has asked what came of one event, which may share its time with others.
+    /// The key of an event that the user has asked what came of, which may share its time with others.
     pub event: Option<u32>,
 }
 
-/// What the lanes and the panel under them share.
+impl Pick {
+    /// Whether this is the pick of a mark in its lane.
+    pub fn is_on(&self, mark: &Mark) -> bool {
+        self.mark.as_ref().is_some_and(|own| if self.input { own.key == mark.key } else { own == mark })
+    }
+}
+
+/// What the lanes and the panel among them share.
 #[derive(Clone, Copy)]
 pub struct Timeline {
     pub playback: Playback,
@@ -37,7 +45,8 @@ pub struct Timeline {
     pub lanes: ReadSignal<Vec<Lane>>,
     pub pick: RwSignal<Option<Pick>>,
     pub key: RwSignal<String>,
-    pub why: ReadSignal<Why>,
+    /// Empty until the answer about the present pick has come.
+    pub why: Memo<Why>,
     /// Whether the pointer has moved so far since it went down that its click is the end of a drag.
     pub dragged: StoredValue<bool>,
 }
@@ -77,6 +86,20 @@ impl Timeline {
         (self.time_at(event) / self.snap_us()).round() * self.snap_us()
     }
 
+    /// The position of the lane that was picked in.
+    pub fn picked_lane(self) -> Option<usize> {
+        let pick = self.pick.read();
+        let pick = pick.as_ref()?;
+        self.lanes.read().iter().position(|lane| lane.stream == pick.stream)
+    }
+
+    /// Moves the focus to that lane, from a button of the panel that is about to go.
+    pub fn focus_lane(self) {
+        let track =
+            untrack(|| self.picked_lane()).and_then(|index| document().get_element_by_id(&format!("track-{index}")));
+        track.map(|track| track.unchecked_into::<HtmlElement>().focus());
+    }
+
     pub fn choose(self, pick: Pick) {
         self.playback.seek(pick.at_us);
         self.pick.set(Some(pick));
@@ -90,12 +113,14 @@ pub fn TimelineView() -> impl IntoView {
     let (pick, key) = (RwSignal::new(None::<Pick>), RwSignal::new(String::new()));
     let lanes =
         session.watch(move || GetTimeline { range_us: playback.range_us(), room: (width_px.get() / MARK_PX) as u32 });
-    let why = session.watch(move || match pick.get().filter(|pick| !pick.input) {
+    let question = Memo::new(move |_| match pick.get().filter(|pick| !pick.input) {
         Some(Pick { stream, at_us, mark, event, .. }) => {
             GetWhy { stream, at_us, row: mark.map(|mark| mark.id), event, key: key.get() }
         }
         None => GetWhy::default(),
     });
+    let answer = session.watch(move || question.get());
+    let why = Memo::new(move |_| Some(answer.get()).filter(|why| why.about == *question.read()).unwrap_or_default());
     let timeline = Timeline { playback, axis, width_px, lanes, pick, key, why, dragged: StoredValue::new(false) };
     provide_context(timeline);
 
@@ -111,7 +136,8 @@ pub fn TimelineView() -> impl IntoView {
             timeline.choose(Pick { stream, input: false, at_us: mark.time_us, mark: Some(mark), event: None });
         }
     });
-    // An edit renumbers events and rows, so the pick is found again by its time.
+    follow_event(timeline);
+    // An edit renumbers rows, so a picked row is found again by its time.
     Effect::new(move || {
         let (lanes, Some(mut picked)) = (lanes.read(), pick.get_untracked()) else { return };
         if lanes.is_empty() {
@@ -119,7 +145,7 @@ pub fn TimelineView() -> impl IntoView {
         }
         let Some(lane) = lanes.iter().find(|lane| lane.stream == picked.stream) else { return pick.set(None) };
         let seen = lane.density.is_empty() && (0.0..=1.0).contains(&untrack(|| timeline.share(picked.at_us)));
-        if seen && !picked.mark.as_ref().is_some_and(|mark| lane.marks.contains(mark)) {
+        if seen && !picked.input && !picked.mark.as_ref().is_some_and(|mark| lane.marks.contains(mark)) {
             let is_meant = |mark: &&Mark| picked.event.is_none_or(|event| mark.cause == Some(event));
             let there = || lane.marks.iter().filter(|mark| mark.time_us == picked.at_us).filter(is_meant);
             let same = there().find(|mark| picked.mark.as_ref().is_some_and(|old| old.fields == mark.fields));
@@ -130,6 +156,10 @@ pub fn TimelineView() -> impl IntoView {
 
     let lane_count = Memo::new(move |_| lanes.read().len());
     let band = move |Band { label, range_us }| view! { <div class="band" style=timeline.across(range_us)><span>{label}</span></div> };
+    let zone = move || {
+        let name = Some(session.zone.read().name.clone()).filter(|name| !name.is_empty());
+        (!is_simulated(playback.span_us.get().0)).then(|| name.unwrap_or("UTC".into()))
+    };
     let hint = move || match session.plan.read().editable {
         true => "Click a row to see why, or a gap to see why not. Drag an event, or add one.",
         false => "Click a row to see why, or a gap to see why not. Ctrl+wheel zooms; drag to pan.",
@@ -139,28 +169,62 @@ pub fn TimelineView() -> impl IntoView {
             <div class="row"><p class="grow muted">{hint}</p> <Zoom /></div>
             <Panning>
                 <div class="lane axis">
-                    <div></div>
-                    <div class="track" node_ref=axis on:click=move |event| playback.seek(timeline.snapped_time_at(&event))>{move || ticks(timeline)}</div>
+                    <div class="name muted zone">{zone}</div>
+                    <div class="track" node_ref=axis on:click=move |event| playback.seek(timeline.snapped_time_at(&event))>{move || ticks(timeline, &session.zone.read())}</div>
                 </div>
                 {move || (0..lane_count.get()).map(|index| view! { <LaneView index=index /> }).collect_view()}
                 <div class="overlay">
                     {move || why.get().bands.into_iter().map(band).collect_view()}
                     <div class="now" style=move || timeline.across((playback.moment_us.get(), f64::INFINITY))></div>
                 </div>
+                <Picked />
             </Panning>
-            <Picked />
         </section>
+        <Tables />
         <Listed listing=Listing::Rows />
     }
 }
 
-fn ticks(timeline: Timeline) -> impl IntoView {
+/// Keeps the pick on its event, wherever edits take that, and on an event that has just been added.
+fn follow_event(Timeline { playback, pick, .. }: Timeline) {
+    let session = State::get().session;
+    let key = Memo::new(move |_| {
+        pick.read().as_ref().filter(|pick| pick.input).and_then(|pick| Some(pick.mark.as_ref()?.key))
+    });
+    let found = session.watch(move || GetEvent { key: key.get().unwrap_or(0) });
+    Effect::new(move || {
+        let (found, Some(picked)) = (found.get(), pick.get_untracked()) else { return };
+        if Some(found.key) != key.get_untracked() {
+            return;
+        }
+        let Some(event) = found.event else { return pick.set(None) };
+        let ((from, to), at_us) = (untrack(|| playback.range_us()), event.time_us);
+        if at_us != picked.at_us && !(from..=to).contains(&at_us) {
+            playback.zoom_to(at_us - (to - from) / 2.0, at_us + (to - from) / 2.0);
+        }
+        pick.set(Some(Pick { at_us, mark: Some(event), ..picked }));
+    });
+    let added = move |key: &Option<u32>, _: Option<&_>, _| {
+        if let (Some(key), Some(gap)) = (*key, pick.get_untracked().filter(|pick| pick.input && pick.mark.is_none())) {
+            pick.set(Some(Pick { mark: Some(Mark { key, ..Mark::default() }), ..gap }));
+        }
+    };
+    Effect::watch(move || session.opened.read().added, added, false);
+}
+
+fn ticks(timeline: Timeline, zone: &Zone) -> impl IntoView + use<> {
     let (from, to) = timeline.playback.range_us();
     let step = format::round_step((to - from) * TICK_PX / timeline.width_px.get());
-    let times = (0..).map(|n| ((from / step).ceil() + f64::from(n)) * step).take_while(|us| *us <= to).take(100);
+    // Ticks are round on the zone's clocks.
+    let east = |us: f64| if is_simulated(us) { 0.0 } else { zone.at(us).0 };
+    let local = (0..100).map(|n| (((from + east(from)) / step).ceil() + f64::from(n)) * step);
+    let times = local.map(|local| local - east(local - east(local))).take_while(|us| *us <= to);
     let room_px = |us: f64| (to - us) / (to - from) * timeline.width_px.get();
-    let fits = |us: &f64| room_px(*us) >= format::tick(*us, step).len() as f64 * TICK_LETTER_PX;
-    times.filter(fits).map(|us| view! { <span style=timeline.at(us)>{format::tick(us, step)}</span> }).collect_view()
+    let fits = |us: &f64| room_px(*us) >= format::tick(*us, step, zone).len() as f64 * TICK_LETTER_PX;
+    times
+        .filter(fits)
+        .map(|us| view! { <span style=timeline.at(us)>{format::tick(us, step, zone)}</span> })
+        .collect_view()
 }
 
 /// Dragging pans, and the wheel with Ctrl, or a pinch, zooms.

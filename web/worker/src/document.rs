@@ -1,117 +1,139 @@
-//! The experiment as the user edits it, with the file that its data came from.
+//! The experiment as the user edits it, with the files that its data came from.
 //!
-//! Data too large for a link is left out of the document that the page keeps, and out of the link, which names the file
-//! instead. It is put back from that file whenever the page has it.
+//! Data too large for a link is left out of the document that the page keeps, and out of the link, which names the files
+//! instead. It is put back from those files whenever the page has them.
 
 use std::mem;
 use std::rc::Rc;
 
-use eddyline_core::{Options, Rules, Value};
+use eddyline_core::Value;
 use eddyline_driver::recording::{self, Program};
-use eddyline_formats::decode_text;
-use eddyline_lab::experiment::{Experiment, Inline, Intervention, Setting, Settings, Source};
-use eddyline_messages::{self as messages, Broker, Edit, FileTag, Link, Open, Opened, Place, SUBSCRIPTION_FILE};
-use eddyline_types::names;
+use eddyline_lab::experiment::{Experiment, Inline, Intervention, Source};
+use eddyline_messages::{self as messages, Broker, Edit, Link, Notice, Open, Opened, Place, SUBSCRIPTION_FILE};
+use eddyline_types::time::Zone;
 
 use crate::catalogue::EXAMPLES;
-use crate::decode::decode;
+use crate::data_files::{self, Origin, Posted, is_experiment, parts};
 use crate::events::Events;
 use crate::inputs::Read;
-use crate::view::{self, ENCODING, FILE, LEFT_OUT, at, take_place};
-use crate::{ReadFile, Refusal, rearrange, starter};
+use crate::parameters::{self, rewrite};
+use crate::view::{self, EVENT_KEYS, LEFT_OUT, at, take_place};
+use crate::{ReadFile, Refusal, plan, rearrange, starter, zone};
 
 /// Data beyond this cannot fit a link, so it is not even tried.
 const LINKABLE_BYTES: usize = 1 << 20;
 const SPIKE_DEGREES: f64 = 40.0;
 const SILENCE_SECONDS: f64 = 20.0;
 
-/// A file that has been read.
-struct LoadedFile {
-    tag: FileTag,
-    encoding: Option<String>,
-    /// The encoding that it turned out to have.
-    detected: String,
-    text: String,
-}
-
 #[derive(Default)]
 pub struct Document {
     pub experiment: Experiment,
-    held: Option<LoadedFile>,
+    /// For each input and then each table, the file that it came from.
+    pub origins: Vec<Option<Origin>>,
+    pub posted: Posted,
     /// The parsed inputs, with every column.
     pub read: Option<Read>,
+    /// Whether data that was left out has still to be put back.
+    pub left_out: bool,
     /// Whether the data is left out of links.
     too_large: bool,
     /// Whether the data is a recording that is still growing.
     live: bool,
 }
 
-fn text_of(view: &Settings, key: &str) -> Option<String> {
-    view.get(key).map(Setting::to_string)
-}
-
-fn is_experiment(file_name: &str) -> bool {
-    file_name.to_lowercase().ends_with(".toml")
-}
-
-fn data(experiment: &mut Experiment) -> impl Iterator<Item = &mut Inline> {
-    experiment.inputs.iter_mut().chain(&mut experiment.tables)
-}
-
 impl Document {
     /// Leaves the plan, the problems and the progress for the caller to fill in.
     pub fn open(&mut self, open: Open, file: ReadFile<'_>) -> Result<Opened, Refusal> {
         let example = EXAMPLES.iter().find(|(name, _)| *name == open.text).map(|(_, example)| example.clone());
-        self.experiment =
-            example.map_or_else(|| Experiment::parse(&open.text), Ok).map_err(|error| error.to_string())?;
+        self.adopt(example.map_or_else(|| Experiment::parse(&open.text), Ok).map_err(|error| error.to_string())?);
         self.live = open.live;
-        let (tag, begins) = (open.file.as_ref(), open.edits.iter().any(|edit| matches!(edit, Edit::Subscribe { .. })));
-        let mut refused = self.restore_data(tag, file).err();
+        self.posted.receive(open.files);
+        let begins = open.edits.iter().any(|edit| matches!(edit, Edit::Subscribe { .. }));
+        let (mut refusal, mut news) = (self.restore_data(file).err(), Opened::default());
         for edit in open.edits {
-            refused = self.edit(edit, tag, file).err().or(refused);
+            refusal = self.edit(edit, &mut news, file).err().or(refusal);
         }
         self.reread();
         let begun = self.experiment.inputs.first().filter(|_| begins).map(|input| input.text.clone());
-        let opened = Opened { recording: begun.unwrap_or_default(), ..self.describe()? };
+        let opened = self.describe()?;
         Ok(Opened {
-            refused: refused.map(|why| format!("That did not work: {why}.")),
+            recording: begun.unwrap_or_default(),
+            refused: refusal.is_some(),
+            notice: refusal
+                .map(|why| Notice { text: format!("That did not work: {why}."), offer: None })
+                .or(news.notice),
+            added: news.added,
             example: self.example(),
+            inputs: self.events().map(|events| plan::inputs(events)).unwrap_or_default(),
+            zone: zone::described(self.experiment.zone.as_deref()),
             ..opened
         })
     }
 
+    /// Makes an experiment the document.
+    pub fn adopt(&mut self, mut experiment: Experiment) {
+        self.origins = data_files::take_origins(&mut experiment);
+        self.left_out = experiment.view.remove(LEFT_OUT).is_some();
+        self.experiment = experiment;
+        if !self.left_out && !self.replays_reloads() {
+            parameters::write_overrides(&mut self.experiment);
+        }
+    }
+
+    /// Whether the data is a recording with reloads, which are followed only while the rules are those recorded.
+    pub fn replays_reloads(&self) -> bool {
+        self.experiment
+            .inputs
+            .iter()
+            .any(|input| recording::is_one(&input.text) && input.text.contains("\n{\"_reload\""))
+    }
+
     /// The name of the example that this experiment is, if it has not been edited.
-    fn example(&self) -> Option<String> {
+    pub fn example(&self) -> Option<String> {
         let same = |(_, example): &&(&str, Experiment)| {
-            example.rules == self.experiment.rules && {
+            example.title == self.experiment.title && {
                 let mut example = example.clone();
-                take_place(&mut example.view);
+                example.view.clone_from(&self.experiment.view);
+                parameters::write_overrides(&mut example);
                 example == self.experiment
             }
         };
         EXAMPLES.iter().find(same).map(|(name, _)| name.to_string())
     }
 
+    /// The names of the files that the experiment waits for.
+    pub fn missing(&self) -> Vec<String> {
+        let parts = self.experiment.inputs.iter().chain(&self.experiment.tables).zip(&self.origins);
+        let empty = parts.filter(|(inline, _)| self.left_out && inline.text.is_empty());
+        let mut names: Vec<_> = empty.filter_map(|(_, origin)| Some(origin.as_ref()?.name.clone())).collect();
+        names.dedup();
+        names
+    }
+
     /// What the page shows of an experiment that has just been opened.
     pub fn describe(&mut self) -> Result<Opened, Refusal> {
-        let place = take_place(&mut self.experiment.view);
-        let view = &self.experiment.view;
-        let (name, missing) = (text_of(view, FILE), view.contains_key(LEFT_OUT));
-        let broker = view::broker(view);
-        let bytes: usize = data(&mut self.experiment).map(|inline| inline.text.len()).sum();
-        self.too_large = name.is_some()
-            && (self.live || bytes > LINKABLE_BYTES || (bytes > 0 && self.experiment.to_link().is_err()));
+        // Without its data there is no run to have a place in, so the place waits in the document.
+        let place = match self.left_out {
+            true => take_place(&mut self.experiment.view.clone()),
+            false => take_place(&mut self.experiment.view),
+        };
+        let bytes: usize = parts(&mut self.experiment).map(|inline| inline.text.len()).sum();
+        let origins = || self.origins.iter().flatten();
+        self.too_large = origins().next().is_some()
+            && (self.left_out || self.live || bytes > LINKABLE_BYTES || self.whole().to_link().is_err());
         let bare = self.bare();
         Ok(Opened {
             document: serde_json::to_string(&bare).map_err(|error| error.to_string())?,
             source: match bare.source {
                 Source::Network => messages::Source::Network,
                 Source::Generator => messages::Source::Generator,
-                _ if name.as_ref().is_some_and(|name| self.too_large || !is_experiment(name)) => messages::Source::File,
+                _ if origins().any(|origin| self.too_large || !is_experiment(&origin.name)) => messages::Source::File,
                 _ => messages::Source::Events,
             },
-            missing_file: name.filter(|_| missing),
-            broker,
+            files: origins().map(|origin| self.posted.describe(origin)).collect(),
+            left_out: self.too_large,
+            missing: self.missing(),
+            broker: view::broker(&bare.view),
             interventions: bare.interventions.len() as u32,
             title: bare.title,
             look_for: bare.look_for,
@@ -121,14 +143,20 @@ impl Document {
         })
     }
 
+    /// The experiment with the origins of its data.
+    fn whole(&self) -> Experiment {
+        let mut whole = self.experiment.clone();
+        data_files::store_origins(&self.origins, &mut whole.view);
+        whole.view.extend(self.left_out.then(|| (LEFT_OUT.into(), true.into())));
+        whole
+    }
+
     /// The experiment without data that is too large for a link.
     pub fn bare(&self) -> Experiment {
-        let mut bare = self.experiment.clone();
+        let mut bare = self.whole();
         if self.too_large {
-            // Tables can be left out only if they came in an experiment file, since only that file can restore them.
-            let in_file =
-                if self.file_name().is_some_and(|name| is_experiment(&name)) { usize::MAX } else { bare.inputs.len() };
-            data(&mut bare).take(in_file).for_each(|inline| inline.text = String::new());
+            let from_files = parts(&mut bare).zip(&self.origins).filter(|(_, origin)| origin.is_some());
+            from_files.for_each(|(inline, _)| inline.text = String::new());
             bare.view.insert(LEFT_OUT.into(), true.into());
         }
         bare
@@ -138,27 +166,34 @@ impl Document {
         self.read.as_ref().map(|read| &read.events)
     }
 
-    pub fn file_name(&self) -> Option<String> {
-        text_of(&self.experiment.view, FILE)
+    pub fn forget_event_keys(&mut self) {
+        self.experiment.view.remove(EVENT_KEYS);
     }
 
-    /// The encoding that was asked for and the one that was found, if the file is still available to decode again.
-    pub fn encoding(&self) -> Option<(String, String)> {
-        let held = self
-            .held
-            .as_ref()
-            .filter(|held| Some(&held.tag.name) == self.file_name().as_ref() && !is_experiment(&held.tag.name))?;
-        Some((held.encoding.clone().unwrap_or_default(), held.detected.clone()))
+    /// The encoding that was asked for and the one that was found, if the part's file can be decoded again.
+    pub fn encoding(&self, part: usize) -> Option<(String, String)> {
+        let origin = self.origins.get(part)?.as_ref().filter(|origin| origin.part.is_none())?;
+        let file = self.posted.decoded(self.posted.find(origin)?)?;
+        Some((origin.encoding.clone().unwrap_or_default(), file.detected.clone()))
+    }
+
+    /// An experiment as it is shared.
+    fn placed(&self, mut experiment: Experiment, place: &Place) -> Experiment {
+        experiment.view.remove(EVENT_KEYS);
+        if self.left_out { experiment } else { at(experiment, place) }
     }
 
     pub fn link(&self, place: &Place) -> Link {
-        let bare = at(self.bare(), place);
-        Link { fragment: bare.to_link().ok(), whole: !bare.view.contains_key(LEFT_OUT) }
+        let json = |experiment: &Experiment| serde_json::to_string(experiment).unwrap_or_default();
+        let bare = self.bare();
+        let id = data_files::fingerprint(json(&self.placed(bare.clone(), &Place::default())).as_bytes());
+        let placed = self.placed(bare, place);
+        Link { fragment: placed.to_link().ok(), whole: !self.too_large, text: json(&placed), id }
     }
 
     /// The whole experiment as TOML.
     pub fn file(&self, place: &Place) -> String {
-        at(self.experiment.clone(), place).to_toml()
+        self.placed(self.whole(), place).to_toml()
     }
 
     /// Adds lines to the recording that is the data, and gives its size in bytes.
@@ -169,52 +204,46 @@ impl Document {
         input.text.len()
     }
 
-    fn reread(&mut self) {
-        let present = self.experiment.source == Source::Inline && !self.experiment.view.contains_key(LEFT_OUT);
+    pub fn reread(&mut self) {
+        let present = self.experiment.source == Source::Inline && !self.left_out;
         let earlier =
             self.read.take().filter(|read| present && (self.live || !read.grown) && read.is_of(&self.experiment));
         self.read = earlier.or_else(|| present.then(|| Read::of(&self.experiment)));
     }
 
-    fn hold(&mut self, tag: &FileTag, encoding: Option<String>, file: ReadFile<'_>) -> Result<&str, Refusal> {
-        let held = match self.held.take().filter(|held| held.tag == *tag && held.encoding == encoding) {
-            Some(held) => held,
-            None => {
-                let (text, detected) = decode(&file()?, encoding.as_deref())?;
-                LoadedFile { tag: tag.clone(), encoding, detected, text }
+    /// Fills in the data that was left out, as far as the posted files hold it.
+    pub fn restore_data(&mut self, file: ReadFile<'_>) -> Result<(), Refusal> {
+        if !self.left_out {
+            return Ok(());
+        }
+        let mut complete = true;
+        for (inline, origin) in parts(&mut self.experiment).zip(&self.origins) {
+            let Some(origin) = origin.as_ref().filter(|_| inline.text.is_empty()) else { continue };
+            match self.posted.find(origin) {
+                Some(_) => inline.text = self.posted.part(origin, file)?,
+                None => complete = false,
             }
-        };
-        Ok(&self.held.insert(held).text)
-    }
-
-    /// Fills in the data that was left out, if `tag` is the file that it came from.
-    fn restore_data(&mut self, tag: Option<&FileTag>, file: ReadFile<'_>) -> Result<(), Refusal> {
-        let wanted = self.file_name().filter(|_| self.experiment.view.contains_key(LEFT_OUT));
-        let Some(tag) = tag.filter(|tag| Some(&tag.name) == wanted.as_ref()) else { return Ok(()) };
-        let text = self.hold(tag, text_of(&self.experiment.view, ENCODING), file)?;
-        let texts = if is_experiment(&tag.name) {
-            let mut whole = Experiment::from_toml(text).map_err(|error| error.to_string())?;
-            data(&mut whole).map(|inline| mem::take(&mut inline.text)).collect()
-        } else {
-            vec![text.to_owned()]
-        };
-        data(&mut self.experiment).zip(texts).for_each(|(inline, text)| inline.text = text);
-        self.experiment.view.remove(LEFT_OUT);
+        }
+        self.left_out = !complete;
+        if complete && !self.replays_reloads() {
+            parameters::write_overrides(&mut self.experiment);
+        }
         Ok(())
     }
 
-    fn edit(&mut self, edit: Edit, tag: Option<&FileTag>, file: ReadFile<'_>) -> Result<(), Refusal> {
+    /// Sets in `news` what the page should hear of the edit.
+    fn edit(&mut self, edit: Edit, news: &mut Opened, file: ReadFile<'_>) -> Result<(), Refusal> {
         // An intervention is placed just after the playback position, so that it changes nothing already shown.
         let seconds = |us: f64| (us.max(0.0) / 1e3 + 1.0).floor() / 1e3;
         let experiment = &mut self.experiment;
         match edit {
             Edit::Rules(text) => rewrite(experiment, text),
-            Edit::Parameter { name, text } => {
-                experiment.set(&name, Value::infer(text.trim())).map_err(|error| error.to_string())?
-            }
-            Edit::Load { awaited } => self.load(tag.ok_or("no file was given")?, awaited, file)?,
-            Edit::Subscribe { broker, keep_rules } => self.subscribe(&broker, keep_rules),
-            Edit::Flag { name, value } => self.set_flag(&name, &value, tag, file)?,
+            Edit::Parameter { name, text } => parameters::set(experiment, &name, Value::infer(text.trim()))?,
+            Edit::Load { files, mode } => news.notice = self.load(&files, mode, file)?,
+            Edit::Feed { part, target } => self.feed(part, target)?,
+            Edit::Remove { part } => self.remove(part),
+            Edit::Subscribe { broker, keep_rules, fingerprint } => self.subscribe(&broker, keep_rules, fingerprint),
+            Edit::Flag { part, name, value } => self.set_flag(part, &name, &value, file)?,
             Edit::Spike { sensor, at_us } => {
                 experiment.interventions.push(Intervention::spike(seconds(at_us), sensor, SPIKE_DEGREES))
             }
@@ -222,18 +251,25 @@ impl Document {
                 experiment.interventions.push(Intervention::silence(seconds(at_us), sensor, SILENCE_SECONDS))
             }
             Edit::ClearInterventions => experiment.interventions.clear(),
-            Edit::Event(edit) => rearrange::edit(experiment, edit)?,
+            Edit::Event(edit) => {
+                news.added = rearrange::edit(experiment, edit)?;
+                // No file holds the events as they now are.
+                self.origins = vec![None; parts(experiment).count()];
+            }
         }
         Ok(())
     }
 
-    fn subscribe(&mut self, broker: &Broker, keep_rules: bool) {
+    fn subscribe(&mut self, broker: &Broker, keep_rules: bool, fingerprint: String) {
         let earlier = mem::take(&mut self.experiment);
+        let origin =
+            Origin { name: SUBSCRIPTION_FILE.into(), fingerprint: Some(fingerprint), encoding: None, part: None };
+        self.origins.splice(..earlier.inputs.len(), [Some(origin)]);
+        self.left_out = false;
         let experiment = &mut self.experiment;
         let filters: Vec<&str> = broker.topics.iter().map(|(_, filter)| filter.as_str()).collect();
         experiment.source = Source::Inline;
         experiment.title = format!("Messages on {}", filters.join(" and ")).chars().take(200).collect();
-        experiment.view.insert(FILE.into(), SUBSCRIPTION_FILE.into());
         view::store_broker(broker, &mut experiment.view);
         if keep_rules {
             (experiment.parameters, experiment.tables, experiment.zone) =
@@ -249,109 +285,33 @@ impl Document {
         let mut writer = recording::Writer::default();
         writer.start(&program);
         experiment.inputs = vec![Inline::new("", writer.lines)];
+        self.origins.truncate(1 + experiment.tables.len());
     }
 
-    fn load(&mut self, tag: &FileTag, awaited: bool, file: ReadFile<'_>) -> Result<(), Refusal> {
-        if [".ccl", ".sql"].iter().any(|ending| tag.name.to_lowercase().ends_with(ending)) {
-            rewrite(&mut self.experiment, decode_text(&file()?).map_err(|error| error.to_string())?);
-            return Ok(());
-        }
-        let same_file = self.file_name().as_ref() == Some(&tag.name);
-        if awaited && same_file {
-            // The file's data has been restored. Any rules in it are ignored, because the link's are newer.
-            return Ok(());
-        }
-        let encoding = text_of(&self.experiment.view, ENCODING).filter(|_| same_file);
-        let text = self.hold(tag, encoding, file)?.to_owned();
-        if is_experiment(&tag.name) {
-            self.experiment = Experiment::from_toml(&text).map_err(|error| format!("{}: {error}", tag.name))?;
-            self.experiment.view.remove(ENCODING);
-            // Data can be left out of a link, and restored later, only if its file's name is recorded.
-            if data(&mut self.experiment).next().is_some() && !self.experiment.view.contains_key(LEFT_OUT) {
-                self.experiment.view.insert(FILE.into(), tag.name.as_str().into());
+    fn set_flag(&mut self, part: usize, name: &str, value: &str, file: ReadFile<'_>) -> Result<(), Refusal> {
+        let had_starter = self.has_starter();
+        let given = Some(value.trim().to_owned()).filter(|value| !value.is_empty());
+        let inline = parts(&mut self.experiment).nth(part).ok_or("there is no data")?;
+        match name {
+            "encoding" => {
+                let origin = Origin { encoding: given, ..self.origins[part].clone().ok_or("there is no file")? };
+                inline.text = self.posted.part(&origin, file)?;
+                self.origins[part] = Some(origin);
             }
-            return Ok(());
-        }
-        let program = recording::is_one(&text).then(|| Program::of_recording(&text)).transpose();
-        let program = program.map_err(|why| format!("{}: {why}", tag.name))?;
-        let untouched = self.has_starter();
-        let earlier = mem::take(&mut self.experiment);
-        let mut input = Inline::new("", text);
-        if let ([old], true) = (earlier.inputs.as_slice(), same_file || awaited) {
-            input.read = old.read.clone();
-        }
-        let experiment = &mut self.experiment;
-        (experiment.source, experiment.inputs) = (Source::Inline, vec![input]);
-        experiment.title = tag.name.chars().take(200).collect();
-        experiment.view.insert(FILE.into(), tag.name.as_str().into());
-        experiment.view.extend(
-            earlier.view.get_key_value(ENCODING).filter(|_| same_file).map(|(key, value)| (key.clone(), value.clone())),
-        );
-
-        // The current rules are kept if they fit the new file.
-        let mut kept = self.experiment.clone();
-        (kept.rules, kept.parameters, kept.tables, kept.zone) =
-            (earlier.rules, earlier.parameters, earlier.tables, earlier.zone);
-        if let Some(Program { rules, parameters, zone, .. }) = program.filter(|_| !awaited) {
-            (self.experiment.rules, self.experiment.zone) = (rules, zone);
-            for (name, value) in parameters {
-                self.experiment.parameters.retain(|known, _| !names::same(known, &name));
-                self.experiment.parameters.insert(name, Setting(value));
+            // As with `--zone`, one zone serves the reader and the rules.
+            "zone" if given.as_deref().is_some_and(|zone| Zone::named(zone).is_none()) => {
+                return Err(format!("`{value}` is not a time zone; write one as Europe/Berlin or +02:00"));
             }
-        } else if awaited || same_file || (earlier.source == Source::Inline && !untouched && kept.compile().is_ok()) {
-            self.experiment = kept;
-        } else {
+            "zone" => {
+                parts(&mut self.experiment).for_each(|inline| inline.read.zone = None);
+                self.experiment.zone = given;
+            }
+            _ => inline.read.set(name, value)?,
+        }
+        self.forget_event_keys();
+        if had_starter {
             self.write_starter();
         }
         Ok(())
     }
-
-    fn set_flag(&mut self, name: &str, value: &str, tag: Option<&FileTag>, file: ReadFile<'_>) -> Result<(), Refusal> {
-        let untouched = self.has_starter();
-        if name == ENCODING {
-            let encoding = Some(value.to_owned()).filter(|label| !label.is_empty());
-            // The last file chosen may have been one of rules.
-            let tag = tag.filter(|tag| Some(&tag.name) == self.file_name().as_ref());
-            let text = self.hold(tag.ok_or("choose the file again first")?, encoding.clone(), file)?.to_owned();
-            self.experiment.inputs.first_mut().ok_or("there is no data")?.text = text;
-            self.experiment.view.remove(ENCODING);
-            self.experiment.view.extend(encoding.map(|label| (ENCODING.into(), label.as_str().into())));
-        } else {
-            self.experiment.inputs.first_mut().ok_or("there is no data")?.read.set(name, value)?;
-        }
-        if untouched {
-            self.write_starter();
-        }
-        Ok(())
-    }
-
-    /// Whether the rules are still the starter rules that were generated for the current data.
-    fn has_starter(&mut self) -> bool {
-        self.reread();
-        self.read.as_ref().is_some_and(|read| starter::rules(&read.events) == self.experiment.rules)
-    }
-
-    fn write_starter(&mut self) {
-        self.reread();
-        let rules = self.events().map(|events| starter::rules(events)).unwrap_or_default();
-        rewrite(&mut self.experiment, rules);
-    }
-}
-
-/// Changes the rules. A parameter's value is reset if its declaration is removed or gets a new default.
-fn rewrite(experiment: &mut Experiment, text: String) {
-    let outline = |text: &str| Rules::outline(text, &Options::default());
-    let before = outline(&mem::replace(&mut experiment.rules, text));
-    let (Ok(after), Ok(known)) = (outline(&experiment.rules), experiment.parameter_list()) else { return };
-    let default = |rules: &Rules, name: &str| {
-        rules
-            .parameters()
-            .iter()
-            .find(|parameter| names::same(&parameter.name, name))
-            .map(|parameter| parameter.default.clone())
-    };
-    experiment.parameters.retain(|name, _| {
-        let defaults = before.as_ref().ok().and_then(|before| default(before, name)).zip(default(&after, name));
-        known.iter().any(|known| names::same(&known.name, name)) && defaults.is_none_or(|(old, new)| old == new)
-    });
 }

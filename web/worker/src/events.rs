@@ -110,3 +110,31 @@ impl Events {
 pub fn number(value: &Value) -> Option<f64> {
     matches!(value, Value::Float(_) | Value::Int(_)).then(|| value.as_f64())?
 }
+
+/// Sampled fields with each nested one in place of the record that holds it, under its path.
+pub fn leaves(sampled: Vec<(Text, Vec<Value>)>) -> Vec<(Vec<Text>, Vec<Value>)> {
+    const MOST_LEAVES: usize = 500;
+    fn add(path: Vec<Text>, value: &Value, leaves: &mut Vec<(Vec<Text>, Vec<Value>)>) {
+        if let Value::Record(fields) = value {
+            return fields
+                .iter()
+                .for_each(|(name, inner)| add([&path[..], std::slice::from_ref(name)].concat(), inner, leaves));
+        }
+        match leaves.iter().position(|(known, _)| *known == path) {
+            Some(known) => leaves[known].1.push(value.clone()),
+            None if leaves.len() < MOST_LEAVES => leaves.push((path, vec![value.clone()])),
+            None => {}
+        }
+    }
+    let mut leaves = Vec::new();
+    for (name, values) in sampled {
+        values.iter().for_each(|value| add(vec![name.clone()], value, &mut leaves));
+    }
+    leaves
+}
+
+/// Whether there are values, and each is text that does not spell a number.
+pub fn are_words(values: &[Value]) -> bool {
+    let mut present = values.iter().filter(|value| !value.is_null()).peekable();
+    present.peek().is_some() && present.all(|value| value.as_str().is_some() && value.number().is_none())
+}

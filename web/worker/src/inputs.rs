@@ -11,11 +11,10 @@ use eddyline_lab::experiment::{Experiment, Inline};
 use crate::events::Events;
 
 pub struct Read {
-    of: (Vec<Inline>, Option<String>),
+    of: (Vec<Inline>, Option<String>, Vec<Inline>),
     pub events: Rc<Events>,
-    /// Of the first input.
-    pub report: Report,
-    pub error: Option<ReadError>,
+    /// How each input and then each table was read.
+    pub parts: Vec<(Report, Option<ReadError>)>,
     /// Whether events have been added since the report was made.
     pub grown: bool,
 }
@@ -52,7 +51,7 @@ fn recorded(lines: &str) -> Result<(Batch, Report), ReadError> {
 
 impl Read {
     pub fn of(experiment: &Experiment) -> Read {
-        let (mut batches, mut first) = (Vec::new(), None);
+        let (mut batches, mut parts) = (Vec::new(), Vec::new());
         for input in &experiment.inputs {
             let (bytes, settings) = (input.text.as_bytes(), settings_of(input, experiment));
             let stream = Some(input.name.as_str()).filter(|name| !name.is_empty());
@@ -69,14 +68,17 @@ impl Read {
                 }
                 Err(error) => (eddyline_formats::inspect(bytes, &settings).0, Some(error)),
             };
-            first.get_or_insert(told);
+            parts.push(told);
         }
-        let (report, error) = first.unwrap_or_default();
+        parts.extend(experiment.tables.iter().map(|table| {
+            let read =
+                eddyline_formats::read_table(table.text.as_bytes(), &settings_of(table, experiment), None, &table.name);
+            read.map_or_else(|error| (Report::default(), Some(error)), |data| (data.report, None))
+        }));
         Read {
-            of: (experiment.inputs.clone(), experiment.zone.clone()),
+            of: (experiment.inputs.clone(), experiment.zone.clone(), experiment.tables.clone()),
             events: Rc::new(Events::merged(batches)),
-            report,
-            error,
+            parts,
             grown: false,
         }
     }
@@ -91,6 +93,6 @@ impl Read {
     }
 
     pub fn is_of(&self, experiment: &Experiment) -> bool {
-        (&self.of.0, &self.of.1) == (&experiment.inputs, &experiment.zone)
+        (&self.of.0, &self.of.1, &self.of.2) == (&experiment.inputs, &experiment.zone, &experiment.tables)
     }
 }

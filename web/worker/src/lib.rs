@@ -1,15 +1,18 @@
 //! The playground's worker: it owns the engine, and answers the page's questions one at a time.
 
 mod catalogue;
+mod data_files;
 mod decode;
 mod document;
 mod events;
 mod inputs;
+mod intake;
 mod intermediate;
 mod lab;
 mod listener;
 mod listing;
 mod network;
+mod parameters;
 mod plan;
 mod plot;
 mod race;
@@ -21,8 +24,10 @@ mod series;
 mod starter;
 mod timeline;
 mod view;
+mod warnings;
 mod why;
 mod workspace;
+mod zone;
 
 use eddyline_lab::sim::Setup;
 use eddyline_messages::{Question, Request};
@@ -35,8 +40,8 @@ use workspace::Workspace;
 /// What is wrong, in words for the user.
 type Refusal = String;
 
-/// Reads the file that came with the request.
-type ReadFile<'a> = &'a dyn Fn() -> Result<Vec<u8>, Refusal>;
+/// Reads one of the files that came with the request, by its position.
+type ReadFile<'a> = &'a dyn Fn(usize) -> Result<Vec<u8>, Refusal>;
 
 fn scope() -> DedicatedWorkerGlobalScope {
     js_sys::global().unchecked_into()
@@ -76,7 +81,13 @@ pub fn serve(state: &mut State, request: Request, file: ReadFile<'_>) -> Result<
     let State { workspace, lab } = state;
     match request {
         Request::Open(it) => answer(it, |open| workspace.open(open, file)),
-        Request::GetReading(it) => answer(it, |_| Ok(reading::describe(&workspace.document, workspace.run.as_ref()))),
+        Request::GetReading(it) => {
+            answer(it, |get| Ok(reading::describe(&workspace.document, workspace.run.as_ref(), get.part)))
+        }
+        Request::GetWarnings(it) => answer(it, |_| workspace.with_run(warnings::of)),
+        Request::GetTables(it) => answer(it, |_| workspace.with_run(listing::tables)),
+        Request::GetEvent(it) => answer(it, |get| Ok(timeline::find(workspace.run.as_ref(), get.key))),
+        Request::GetFindings(it) => answer(it, |get| lab::findings(&get, file)),
         Request::Hear(it) => answer(it, |hear| workspace.hear(hear, file)),
         Request::GetNetwork(it) => {
             answer(it, |get| workspace.with_run(|run| network::network(run, get.moment_us as i64)))
@@ -118,7 +129,9 @@ pub fn listen(serve: fn(&mut State, Request, ReadFile<'_>) -> Result<JsValue, Re
     let listen = Closure::<dyn FnMut(MessageEvent)>::new(move |event: MessageEvent| {
         let message = Array::from(&event.data());
         let request = serde_wasm_bindgen::from_value(message.get(0)).map_err(|error| error.to_string());
-        let reply = match request.and_then(|request| serve(&mut state, request, &|| read_file(&message.get(1)))) {
+        let reply = match request
+            .and_then(|request| serve(&mut state, request, &|at| read_file(&message.get(1 + at as u32))))
+        {
             Ok(answer) => Array::of1(&answer),
             Err(refusal) => Array::of2(&JsValue::UNDEFINED, &refusal.into()),
         };

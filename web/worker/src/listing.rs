@@ -6,7 +6,7 @@ use eddyline_messages::{GetTable, Listing, PAGE_ROWS, Table, is_simulated};
 
 use crate::events::{Fields, json};
 use crate::run::Run;
-use crate::timeline;
+use crate::{timeline, zone};
 
 /// A cache of the entries that matched the last filter, among those that had been recorded then.
 #[derive(Default)]
@@ -33,11 +33,11 @@ fn entry(run: &Run, listing: Listing, position: u32) -> Fields {
 }
 
 /// A value as the table shows it.
-fn cell(value: &Value) -> String {
+fn cell(run: &Run, value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::Time(us) if is_simulated(*us as f64) => format!("{} s", Value::Interval(*us)),
-        Value::Time(_) => value.to_string().replace('T', " ").replace('Z', ""),
+        Value::Time(us) => zone::shown(*us, &run.zone),
         Value::Interval(_) => format!("{value} s"),
         other => other.to_string().chars().take(200).collect(),
     }
@@ -52,8 +52,8 @@ fn with_matches<T>(run: &Run, listing: Listing, filter: &str, work: impl FnOnce(
     let passes = |position: &u32| {
         of.1.split_whitespace().all(|word| {
             entry(run, listing, *position).iter().any(|(name, value)| match word.split_once('=') {
-                Some((column, wanted)) => name.to_lowercase() == column && cell(value).to_lowercase() == wanted,
-                None => cell(value).to_lowercase().contains(word),
+                Some((column, wanted)) => name.to_lowercase() == column && cell(run, value).to_lowercase() == wanted,
+                None => cell(run, value).to_lowercase().contains(word),
             })
         })
     };
@@ -103,11 +103,35 @@ pub fn page(run: &Run, &GetTable { listing, ref filter, moment_us, page }: &GetT
         };
         Table {
             columns: names.iter().map(|name| name.to_string()).collect(),
-            rows: entries.iter().map(|fields| names.iter().map(|name| cell(get(fields, name))).collect()).collect(),
+            rows: entries
+                .iter()
+                .map(|fields| names.iter().map(|name| cell(run, get(fields, name))).collect())
+                .collect(),
             total: past.len() as f64,
             marks: shown.iter().rev().filter(|_| listing == Listing::Rows).map(mark).collect(),
         }
     })
+}
+
+/// The first rows of each table, in the columns that the rules declare.
+pub fn tables(run: &Run) -> Vec<(String, Table)> {
+    const ROWS_SHOWN: usize = 50;
+    let table = |(name, batch): &(String, eddyline_core::Batch)| {
+        let fields = |row| batch.fields(row).map(|(name, value)| (name.clone(), value)).collect();
+        let entries: Vec<Fields> = (0..batch.len().min(ROWS_SHOWN)).map(fields).collect();
+        let names = names(entries.iter().cloned());
+        let table = Table {
+            columns: names.iter().map(Text::to_string).collect(),
+            rows: entries
+                .iter()
+                .map(|fields| names.iter().map(|name| cell(run, get(fields, name))).collect())
+                .collect(),
+            total: batch.len() as f64,
+            marks: Vec::new(),
+        };
+        (name.clone(), table)
+    };
+    run.setup.tables().iter().map(table).collect()
 }
 
 /// As `eddyline simulate` writes it.

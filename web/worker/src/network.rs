@@ -99,6 +99,25 @@ fn chart(run: &Run, (title, drawn, threshold): Layout, moment_us: i64) -> Chart 
     let y_range = y_range.map(|(low, high)| (if threshold.is_some() { low - (high - low) / 12.0 } else { low }, high));
     if let (Some(tickets), Some((foot, _))) = (lines.last_mut().filter(|_| threshold.is_some()), y_range) {
         tickets.y.fill(foot);
+        tickets.is_marker = true;
     }
-    Chart { title: title.into(), scale: Scale::Seconds, x_range: Some(x_range), y_range, lines, ..Chart::default() }
+    // An intervention made at the playback position starts up to a millisecond later, but should show at once.
+    let made = || run.experiment.interventions.iter().filter(|it| it.at <= moment_us as f64 / 1e6 + 0.0011);
+    let mut spikes: Vec<f64> = made().filter(|it| it.spike.is_some()).map(|it| it.at).collect();
+    spikes.sort_by(f64::total_cmp);
+    spikes.dedup();
+    if let Some((_, top)) = y_range.filter(|_| !spikes.is_empty()) {
+        lines
+            .push(Line::new("spike", Ink::Iterative, Stroke::Squares, spikes.into_iter().map(|at| (at, top))).marker());
+    }
+    Chart {
+        title: title.into(),
+        scale: Scale::Seconds,
+        x_range: Some(x_range),
+        y_range,
+        lines,
+        bands: made().filter_map(|it| Some((it.at, it.at + it.silence?))).collect(),
+        band_label: "silence".into(),
+        ..Chart::default()
+    }
 }

@@ -1,13 +1,13 @@
 //! What the panel of rules shows: problems, sliders, streams and their counts.
 
-use eddyline_core::{Diagnostic, Rules, Value};
+use eddyline_core::{Diagnostic, Rules, Text, Value};
 use eddyline_driver::recording;
 use eddyline_lab::sim::ParameterInfo;
 use eddyline_lang::catalogue;
 use eddyline_messages::{Name, Plan, Problem, Slider, Source, Stream};
 use eddyline_types::names;
 
-use crate::events::number;
+use crate::events::{Events, are_words, leaves, number};
 use crate::intermediate;
 use crate::run::Run;
 
@@ -36,7 +36,23 @@ fn stream_names(rules: &Rules) -> Vec<&str> {
 }
 
 fn named(text: String) -> Name {
-    Name { spelt: catalogue::spelt(&text), text }
+    Name { spelt: catalogue::spelt(&text), text, holds_words: false }
+}
+
+/// The streams that the data has, with their fields, nested ones included. A stream without a name has an empty one.
+pub fn inputs(events: &Events) -> Vec<Stream> {
+    let field = |(path, values): (Vec<Text>, Vec<Value>)| Name {
+        text: path.iter().map(|name| name.as_str()).collect::<Vec<_>>().join("."),
+        spelt: path.iter().map(|name| catalogue::spelt(name)).collect::<Vec<_>>().join("."),
+        holds_words: are_words(&values),
+    };
+    let stream = |(name, positions): &(Text, Vec<u32>)| Stream {
+        name: named(name.to_string()),
+        fields: leaves(events.sample_fields(positions)).into_iter().map(field).collect(),
+        sources: Vec::new(),
+        input: true,
+    };
+    events.streams.iter().take(100).map(stream).collect()
 }
 
 pub fn plan(run: &Run, source: Source) -> Plan {

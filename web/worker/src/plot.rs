@@ -123,12 +123,16 @@ pub fn plot(run: &Run, GetPlot { column, range_us }: GetPlot) -> Plot {
         }
     }
     let streams = run.rows.streams.iter().filter(|stream| run.experiment.counts(&stream.name) && low <= high);
-    for (rank, (stream, stroke)) in streams.zip([Stroke::Triangles, Stroke::Squares, Stroke::Rings]).enumerate() {
+    // Each output has a strip of its own above the data, and a shape and a colour that do not repeat for twelve.
+    let shapes = [Stroke::Triangles, Stroke::Squares, Stroke::Rings].into_iter().cycle();
+    let inks = [Ink::Alert, Ink::Iterative, Ink::Reactive, Ink::Faint].into_iter().flat_map(|ink| [ink; 3]).cycle();
+    let strip = if margin > 0.0 { margin } else { high.abs().max(1.0) / 12.0 };
+    for (rank, (stream, (stroke, ink))) in streams.zip(shapes.zip(inks)).enumerate() {
         let mut marks = Series::default();
         let rows = stream.positions.iter().map(|position| &run.rows.all[*position as usize]);
         let shown = rows.filter(|row| row.alert != Some(Alert::Resolved) && (from..=to).contains(&row.time_us));
-        shown.for_each(|row| marks.push(row.time_us, high + margin * (1.0 + rank as f64 / 2.0)));
-        lines.push(Line::new(&stream.name, Ink::Alert, stroke, marks.thinned(from, to)));
+        shown.for_each(|row| marks.push(row.time_us, high + strip * (1.0 + rank as f64 * 0.75)));
+        lines.push(Line::new(&stream.name, ink, stroke, marks.thinned(from, to)).marker());
     }
     let firing = run.rows.streams.iter().flat_map(|stream| stream.firing_within(range_us));
     let chart = Chart {
@@ -136,6 +140,7 @@ pub fn plot(run: &Run, GetPlot { column, range_us }: GetPlot) -> Plot {
         scale: if is_simulated(run.span_us().0 as f64) { Scale::Seconds } else { Scale::Dates },
         x_range: Some(x_range),
         bands: firing.map(|(start, end)| (start / 1e6, end / 1e6)).collect(),
+        band_label: "firing".into(),
         lines,
         ..Chart::default()
     };

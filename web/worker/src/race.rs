@@ -31,10 +31,16 @@ pub fn race(run: &Run, moment_us: i64) -> Race {
         }
     };
     let held = |back: usize| iterative.iter().rev().nth(back).map_or(0, |sample| sample.rows_held);
+    let all = &run.runners[1].samples;
+    let widest = all.iter().map(|sample| sample.rows_held).max().unwrap_or(0);
+    let full = all.iter().find(|sample| sample.rows_held == widest);
+    let stays_full = |full: &&Sample| all.last().is_some_and(|last| full.events < last.events - last.events / 10);
     Race {
+        compared: (iterative.len() < reactive.len()).then(|| runner(&reactive[..iterative.len()])),
+        full_us: full.filter(stays_full).map(|sample| sample.time_us as f64),
         runners: [runner(reactive), runner(iterative)],
         window: held(0) as f64,
-        widest: run.runners[1].samples.iter().map(|sample| sample.rows_held).max().unwrap_or(0) as f64,
+        widest: widest as f64,
         sliding: held(0) <= held(1),
         identical: reactive.iter().zip(iterative).next_back().is_none_or(|(one, other)| one.digest == other.digest),
         cost: chart(run, [reactive.len(), iterative.len()]),

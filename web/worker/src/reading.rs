@@ -1,15 +1,14 @@
 //! How an experiment's data was parsed, and a control for each thing that was detected.
 
-use eddyline_core::Value;
 use eddyline_driver::recording;
 use eddyline_formats::{ColumnReport, ReadError};
-use eddyline_messages::{Flag, Reading, Table};
+use eddyline_messages::{Flag, Part, Reading, Table};
 use eddyline_types::wording::counted;
 
 use crate::decode::detected;
 use crate::document::Document;
-use crate::inputs::Read;
 use crate::run::Run;
+use crate::{intake, zone};
 
 type Choices = &'static [(&'static str, &'static str)];
 
@@ -70,13 +69,31 @@ fn replay_notes(run: &Run) -> Vec<String> {
     run.setup.warnings().iter().cloned().chain((reloads > 0).then_some(reloaded)).collect()
 }
 
-pub fn describe(document: &Document, run: Option<&Run>) -> Option<Reading> {
-    let (Read { report, error, .. }, input) = (document.read.as_ref()?, document.experiment.inputs.first()?);
-    let set = serde_json::to_value(&input.read).ok()?;
+fn parts(document: &Document) -> Option<Vec<Part>> {
+    let inlines = document.experiment.inputs.iter().chain(&document.experiment.tables);
+    let parts =
+        inlines.zip(&document.origins).zip(&document.read.as_ref()?.parts).map(|((inline, origin), (_, error))| Part {
+            name: origin.as_ref().map_or("Written in the experiment".into(), |origin| origin.name.clone()),
+            target: inline.name.clone(),
+            unreadable: error.is_some(),
+        });
+    Some(parts.collect())
+}
+
+pub fn describe(document: &Document, run: Option<&Run>, part: usize) -> Option<Reading> {
+    let (experiment, parts) = (&document.experiment, parts(document)?);
+    let part = part.min(parts.len().checked_sub(1)?);
+    let (report, error) = document.read.as_ref()?.parts.get(part)?;
+    let input = experiment.inputs.iter().chain(&experiment.tables).nth(part)?;
+    let set = serde_json::to_value(crate::inputs::settings_of(input, experiment)).ok()?;
+    let zone = zone::described(experiment.zone.as_deref());
     let flag = |(name, label, choices): (&str, &str, Choices)| {
         let given = set.get(name).map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
-        let (value, found) =
-            if name == "encoding" { document.encoding()? } else { (given.unwrap_or_default(), detected(report, name)) };
+        let (value, found) = if name == "encoding" {
+            document.encoding(part)?
+        } else {
+            (given.unwrap_or_default(), detected(report, name))
+        };
         let mut choices: Vec<(String, String)> =
             choices.iter().map(|&(value, label)| (value.into(), label.into())).collect();
         if name == "time" {
@@ -105,7 +122,7 @@ pub fn describe(document: &Document, run: Option<&Run>) -> Option<Reading> {
     let span = report
         .first_us
         .zip(report.last_us)
-        .map(|(first, last)| format!(", from {} to {}", Value::Time(first), Value::Time(last)));
+        .map(|(first, last)| format!(", from {} to {}", zone::shown(first, &zone), zone::shown(last, &zone)));
     let rejected = (report.rejected > 0).then(|| format!("; {} rejected", counted(report.rejected, "row")));
     let unusual = report.findings.iter().filter(|finding| !finding.usual).map(|finding| format!("; {}", finding.text));
     let rejects = report
@@ -113,14 +130,24 @@ pub fn describe(document: &Document, run: Option<&Run>) -> Option<Reading> {
         .iter()
         .map(|reject| vec![reject.line.to_string(), reject.reason.clone(), reject.text.chars().take(200).collect()]);
     let is_recording = recording::is_one(&input.text);
-    let name = match document.file_name() {
+    let is_table = part >= experiment.inputs.len();
+    let name = match &document.origins[part] {
         _ if is_recording => "The recording",
         Some(_) => "How the file was read",
+        None if is_table => "The example's table",
         None => "The example's events",
     };
     Some(Reading {
+        parts,
+        targets: intake::targets(&experiment.rules),
+        part,
         name: name.into(),
-        summary: [counted(report.events, "event")].into_iter().chain(span).chain(rejected).chain(unusual).collect(),
+        summary: [counted(report.events, if is_table { "row" } else { "event" })]
+            .into_iter()
+            .chain(span)
+            .chain(rejected)
+            .chain(unusual)
+            .collect(),
         error: error.as_ref().map(ReadError::to_string),
         warnings: run.filter(|_| is_recording).map_or_else(|| report.warnings.clone(), replay_notes),
         flags: FLAGS.into_iter().filter(|_| !is_recording).filter_map(flag).collect(),

@@ -11,18 +11,49 @@ use eddyline_types::names;
 use crate::Refusal;
 use crate::events::{Events, Fields, json};
 use crate::inputs::settings_of;
+use crate::view::EVENT_KEYS;
+
+/// The lasting identities of events. Until an edit, an event's key is its number.
+#[derive(Default)]
+pub struct EventKeys {
+    /// The greatest key ever given, so that a deleted event's key is never used again.
+    last: u32,
+    /// In the order of the events' numbers.
+    keys: Vec<u32>,
+}
+
+impl EventKeys {
+    pub fn of(experiment: &Experiment) -> EventKeys {
+        let text = experiment.view.get(EVENT_KEYS).map(ToString::to_string).unwrap_or_default();
+        let mut numbers = text.split(' ').filter_map(|number| number.parse().ok());
+        EventKeys { last: numbers.next().unwrap_or(0), keys: numbers.collect() }
+    }
+
+    pub fn key(&self, number: u32) -> u32 {
+        self.keys.get((number as usize).wrapping_sub(1)).copied().unwrap_or(number)
+    }
+
+    pub fn number(&self, key: u32) -> Option<u32> {
+        if self.keys.is_empty() {
+            return Some(key).filter(|key| *key > 0);
+        }
+        Some(self.keys.iter().position(|known| *known == key)? as u32 + 1)
+    }
+}
 
 /// An event taken out of its input to be edited.
 #[derive(Clone)]
 struct EditableEvent {
+    key: u32,
     input: usize,
     stream: Text,
     time_us: i64,
     fields: Fields,
 }
 
-/// Makes an edit to one event, and writes the inputs again as JSON Lines.
-pub fn edit(experiment: &mut Experiment, edit: EventEdit) -> Result<(), Refusal> {
+/// Makes an edit to one event, and writes the inputs again as JSON Lines. Gives the key of an added event.
+pub fn edit(experiment: &mut Experiment, edit: EventEdit) -> Result<Option<u32>, Refusal> {
+    let keys = EventKeys::of(experiment);
     let (mut batches, mut time_fields) = (Vec::new(), Vec::new());
     for input in &experiment.inputs {
         let stream = Some(input.name.as_str()).filter(|name| !name.is_empty());
@@ -34,19 +65,40 @@ pub fn edit(experiment: &mut Experiment, edit: EventEdit) -> Result<(), Refusal>
     let events = Events::merged(batches);
     let loosen = |(position, &time_us): (u32, &i64)| {
         let (input, stream) = events.origin(position);
-        EditableEvent { input, stream: stream.into(), time_us, fields: events.owned_fields(position) }
+        EditableEvent {
+            key: keys.key(position + 1),
+            input,
+            stream: stream.into(),
+            time_us,
+            fields: events.owned_fields(position),
+        }
     };
     let mut loose: Vec<EditableEvent> = (0..).zip(&events.times).map(loosen).collect();
-    let position =
-        |event: u32| (event as usize).checked_sub(1).filter(|at| *at < events.times.len()).ok_or("that event is gone");
+    let position = |key: u32| {
+        keys.number(key)
+            .map(|number| number as usize - 1)
+            .filter(|at| *at < events.times.len())
+            .ok_or("that event is gone")
+    };
+    let new_key = keys.last.max(loose.len() as u32).saturating_add(1);
+    let is_added = matches!(edit, EventEdit::Add { .. });
     match edit {
         EventEdit::Move { event, to_us } => loose[position(event)?].time_us = to_us as i64,
+        EventEdit::Shift { event, by_us } => {
+            let time_us = &mut loose[position(event)?].time_us;
+            *time_us = time_us.saturating_add(by_us as i64);
+        }
         EventEdit::Set { event, fields } => loose[position(event)?].fields = parse_fields(&fields)?,
         EventEdit::Delete { .. } if loose.len() == 1 => return Err("the last event must stay".into()),
         EventEdit::Delete { event } => _ = loose.remove(position(event)?),
-        EventEdit::Add { stream, at_us } => loose.push(added(&loose, experiment, &stream, at_us as i64)?),
+        EventEdit::Add { stream, at_us } => {
+            loose.push(EditableEvent { key: new_key, ..added(&loose, experiment, &stream, at_us as i64)? })
+        }
     }
-    loose.sort_by_key(|event| event.time_us);
+    // This is the order in which they will be read back.
+    loose.sort_by_key(|event| (event.time_us, event.input));
+    let listed = loose.iter().fold(new_key.to_string(), |listed, event| format!("{listed} {}", event.key));
+    experiment.view.insert(EVENT_KEYS.into(), listed.as_str().into());
 
     for (index, (input, time_field)) in experiment.inputs.iter_mut().zip(time_fields).enumerate() {
         input.text.clear();
@@ -59,7 +111,7 @@ pub fn edit(experiment: &mut Experiment, edit: EventEdit) -> Result<(), Refusal>
         input.read = Settings { time: time_field, ..Settings::default() };
     }
     experiment.inputs.retain(|input| !input.text.is_empty());
-    Ok(())
+    Ok(is_added.then_some(new_key))
 }
 
 /// A new event, with the fields of the nearest in its stream.
@@ -75,6 +127,7 @@ fn added(
     }
     let input = experiment.inputs.iter().position(|input| input.name.is_empty() || names::same(&input.name, stream));
     Ok(EditableEvent {
+        key: 0,
         input: input.ok_or("none of the experiment's inputs feeds that stream")?,
         stream: stream.into(),
         time_us,

@@ -5,13 +5,14 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use eddyline_core::{Batch, Output, Strategy, Text};
+use eddyline_core::{Batch, Output, Stats, Strategy, Text};
 use eddyline_lab::experiment::{Digest, Error, Experiment, Source};
 use eddyline_lab::sim::{self, Player, Setup, Ticket};
-use eddyline_messages::{GetNeighbour, Progress};
+use eddyline_messages::{GetNeighbour, Progress, Zone};
 
 use crate::events::Events;
 use crate::intermediate::Intermediate;
+use crate::rearrange::EventKeys;
 use crate::rows::{MOST_KEPT, Rows};
 use crate::series::Series;
 use crate::{clock, listing, plot};
@@ -35,7 +36,7 @@ pub struct Sample {
 pub struct Runner {
     /// `None` once it has ended, for any reason.
     player: Option<Player>,
-    /// One that has reached the end of an open input.
+    /// One that has reached the end of the input, which may be open.
     waiting: Option<Player>,
     pub samples: Vec<Sample>,
     pub stopped: bool,
@@ -48,6 +49,8 @@ pub struct Run {
     /// Reactive, then iterative. Both take the same steps, so their samples pair up.
     pub runners: [Runner; 2],
     pub events: Rc<Events>,
+    pub keys: EventKeys,
+    pub zone: Zone,
     pub rows: Rows,
     pub intermediate: Intermediate,
     /// These two only for the network: the tickets, and the lines of its charts and each kind of ticket's values.
@@ -84,7 +87,7 @@ impl Runner {
             self.samples.push(sample);
         }
         if status.done {
-            self.waiting = self.player.take().filter(|_| open);
+            self.waiting = self.player.take();
         }
         Ok(Some(step))
     }
@@ -112,6 +115,8 @@ impl Run {
             }),
             events: read.cloned().unwrap_or_default(),
             intermediate: Intermediate::start(&setup)?,
+            keys: EventKeys::of(&experiment),
+            zone: Zone::default(),
             setup,
             experiment,
             rows: Rows::default(),
@@ -142,6 +147,11 @@ impl Run {
     /// When the clock of such a run next gives a row.
     pub fn next_deadline(&self) -> Option<i64> {
         self.runners[0].waiting.as_ref()?.engine().next_deadline()
+    }
+
+    /// The engine's counts, once it has had all the events so far.
+    pub fn stats(&self) -> Option<Stats> {
+        Some(self.runners[0].waiting.as_ref()?.engine().stats())
     }
 
     /// Records a slice. Reactive goes first, since its rows are what is on show.

@@ -21,13 +21,25 @@ fn distinct(values: &[Value]) -> usize {
     values.iter().collect::<std::collections::BTreeSet<_>>().len()
 }
 
-/// The field that tells the sources of events apart: text, with few values for the number of events.
+/// Whether a field's name says that it identifies something, as `sensor`, `device_id` and `sensorId` do.
+fn is_identifier(name: &str) -> bool {
+    const WORDS: [&str; 8] = ["id", "sensor", "device", "node", "station", "channel", "machine", "mote"];
+    let lower = name.to_lowercase();
+    name.ends_with("Id") || lower.rsplit(['_', ' ', '.', '-']).next().is_some_and(|word| WORDS.contains(&word))
+}
+
+/// The field that tells the sources of events apart, and how many they are: text or an identifier, with few values.
 pub fn key(sampled: &[(Text, Vec<Value>)]) -> Option<(&Text, usize)> {
-    let texts = sampled.iter().filter(|(_, values)| values.iter().all(|value| value.as_str().is_some()));
-    texts
-        .map(|(name, values)| (name, distinct(values), values.len()))
-        .find(|(_, kinds, of)| (2..=of / 3).contains(kinds))
-        .map(|(name, kinds, _)| (name, kinds))
+    let candidates = sampled.iter().filter_map(|(name, values)| {
+        let (kinds, named) = (distinct(values), is_identifier(name));
+        let is_label =
+            |value: &Value| value.as_str().is_some() || (named && number(value).is_some_and(|x| x.fract() == 0.0));
+        // Sources take turns. A date has few values too, but never comes back to one.
+        let takes_turns = values.chunk_by(|a, b| a == b).count() > kinds;
+        let few = (2..=values.len() / if named { 2 } else { 3 }).contains(&kinds);
+        (few && (named || takes_turns) && values.iter().all(is_label)).then_some((name, kinds))
+    });
+    candidates.min_by_key(|(name, _)| !is_identifier(name))
 }
 
 /// The field that is most like a measurement: mostly numbers, and neither a counter nor one of a few codes.
@@ -35,7 +47,7 @@ pub fn measurement(sampled: &[(Text, Vec<Value>)]) -> Option<(&Text, Vec<f64>)> 
     let numeric = sampled.iter().filter_map(|(name, values)| {
         let numbers: Vec<f64> = values.iter().filter_map(number).collect();
         let counts_up = numbers.is_sorted_by(|a, b| a < b) && numbers.iter().all(|x| x.fract() == 0.0);
-        let label = ["id", "sensor"].iter().any(|word| name.to_lowercase().rsplit('_').next() == Some(word));
+        let label = is_identifier(name);
         (numbers.len() * 2 > values.len()).then(|| (label, counts_up, distinct(values) <= 2, name, numbers))
     });
     numeric
@@ -57,7 +69,7 @@ pub fn rules(events: &Events) -> String {
     let digits = (1.5 - spread.log10()).ceil().clamp(0.0, 15.0) as usize;
     let [least, low, high, most] =
         [at(0.0) - spread / 4.0, at(0.02), at(0.998), at(1.0) + spread / 4.0].map(|x| format!("{x:.digits$}"));
-    let (field, key) = (spelt(field), key(&sampled).map(|(name, _)| spelt(name)));
+    let (field, key) = (spelt(field), key(&sampled).filter(|(name, _)| *name != field).map(|(name, _)| spelt(name)));
     let (selected, grouped) = key.map(|key| (format!("{key}, "), format!("GROUP BY {key}\n"))).unwrap_or_default();
     format!(
         "-- A first guess. Move the sliders, or edit it.\n\

@@ -2,7 +2,7 @@
 
 use eddyline_core::{Alert, Text, Value};
 use eddyline_lab::results::words::significant;
-use eddyline_messages::{GetTimeline, Lane, Mark};
+use eddyline_messages::{Found, GetTimeline, Lane, Mark};
 use eddyline_types::names;
 
 use crate::events::{Fields, json};
@@ -62,9 +62,10 @@ pub fn row_mark(run: &Run, stream: &str, position: u32) -> Mark {
     let members = row.start_us.and_then(|_| why::members_if_few(run, stream, position));
     Mark {
         id: position,
+        key: 0,
         time_us: row.time_us as f64,
         start_us: row.start_us.map(|us| us as f64),
-        cause: row.cause,
+        cause: row.cause.map(|number| run.keys.key(number)),
         label: firing.map_or_else(|| label(&fields), |firing| if firing { "▲ firing" } else { "▽ resolved" }.into()),
         fields: json(fields),
         firing,
@@ -76,19 +77,30 @@ pub fn row_mark(run: &Run, stream: &str, position: u32) -> Mark {
     }
 }
 
+fn event_mark(run: &Run, position: u32) -> Mark {
+    let fields = run.events.owned_fields(position);
+    Mark {
+        id: position + 1,
+        key: run.keys.key(position + 1),
+        time_us: run.events.times[position as usize] as f64,
+        label: label(&fields),
+        fields: json(fields),
+        ..Mark::default()
+    }
+}
+
+pub fn find(run: Option<&Run>, key: u32) -> Found {
+    let event = run.and_then(|run| {
+        let number = run.keys.number(key).filter(|number| *number as usize <= run.events.times.len())?;
+        Some(event_mark(run, number - 1))
+    });
+    Found { key, event }
+}
+
 pub fn lanes(run: &Run, get: &GetTimeline) -> Vec<Lane> {
     let (rules, events) = (run.setup.rules(), &run.events);
     let event_time = |position: u32| events.times[position as usize];
-    let event = |position: u32| {
-        let fields = events.owned_fields(position);
-        Mark {
-            id: position + 1,
-            time_us: event_time(position) as f64,
-            label: label(&fields),
-            fields: json(fields),
-            ..Mark::default()
-        }
-    };
+    let event = |position: u32| event_mark(run, position);
     let inputs = rules.inputs().iter().map(|input| {
         let positions = events.of_stream(&input.name, rules.inputs().len() == 1);
         Lane { stream: input.name.clone(), input: true, ..lane(get, positions, &event_time, &event) }

@@ -1,4 +1,4 @@
-//! What the page keeps in an experiment's `view` table: the place, the data's file, and the broker.
+//! What the page keeps in an experiment's `view` table: the place and the broker. `data_files.rs` has the rest.
 //!
 //! Links and files hold these keys, so none may be renamed or change its meaning. Others are kept, and ignored.
 
@@ -8,10 +8,9 @@ use eddyline_messages::{Broker, Place};
 
 const PLACE_KEYS: [&str; 6] = ["view", "moment", "playing", "from", "to", "column"];
 
-/// The name of the file that the data came from, and the encoding that the user chose for it.
-pub const FILE: &str = "file";
-pub const ENCODING: &str = "encoding";
-/// Set where that data is not in the experiment.
+/// The identities of events that have been rearranged. Only the page's own document has it.
+pub const EVENT_KEYS: &str = "event-keys";
+/// Set where data that came from files is not in the experiment.
 pub const LEFT_OUT: &str = "left-out";
 
 const URL: &str = "broker";

@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 
 use eddyline_core::{Output, Row, Rules, Strategy, Value};
-use eddyline_explain::{Answer, Check, Entry, Field, Focus, Question};
+use eddyline_explain::{Answer, Check, Entry, Field, Focus, Outcome, Question};
 use eddyline_lab::experiment::Error;
 use eddyline_lab::sim::Player;
-use eddyline_messages::{Band, GetWhy, Reason, Why};
+use eddyline_messages::{Band, GetWhy, Mark, Reason, Why};
 
 use crate::plan::EDITABLE_EVENTS;
 use crate::run::Run;
+use crate::timeline;
 
 /// As many as a lane can show apart.
 const MOST_MEMBERS: usize = 400;
 const MOST_ATTEMPTS: usize = 6;
+const MOST_SEQUELS: usize = 12;
 /// Every group that fires has an answer, and there can be any number of groups, so the list is cut.
 const MOST_ANSWERS: usize = 500;
 
@@ -104,7 +106,10 @@ fn reason(answer: &Answer, is_other_group: bool) -> Reason {
 fn answers(run: &Run, get: &GetWhy) -> (Vec<Answer>, Vec<String>) {
     let (focus, key) = match get.row.and_then(|row| run.rows_with(&get.stream).number_at_its_time(row)) {
         Some(number) => (Focus::Row { stream: get.stream.clone(), number }, ""),
-        None => (get.event.map_or(Focus::Instant, |event| Focus::Event(event.into())), get.key.trim()),
+        None => (
+            get.event.and_then(|key| run.keys.number(key)).map_or(Focus::Instant, |event| Focus::Event(event.into())),
+            get.key.trim(),
+        ),
     };
     let key = Some(key.to_owned()).filter(|key| !key.is_empty());
     let question = Question { time_us: get.at_us as i64, key, focus, most_rows: MOST_MEMBERS };
@@ -122,6 +127,18 @@ fn answers(run: &Run, get: &GetWhy) -> (Vec<Answer>, Vec<String>) {
 fn numbers<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<u32> {
     let numbers: BTreeSet<u32> = entries.filter_map(|entry| Some(entry.event? as u32)).collect();
     numbers.into_iter().collect()
+}
+
+/// The rows of a stream that an event took part in. In a run too large to list members, the matches that began with it.
+fn sequels(run: &Run, stream: &str, number: u32) -> Option<Vec<Mark>> {
+    let (rows, time_us) = (run.rows_with(stream), *run.events.times.get(number as usize - 1)?);
+    let positions = &rows.stream(stream)?.positions;
+    let later = &positions[positions.partition_point(|position| rows.all[*position as usize].time_us < time_us)..];
+    let has_it = |position: &&u32| match members_if_few(run, stream, **position) {
+        Some(members) => members.contains(&number),
+        None => rows.all[**position as usize].start_us == Some(time_us),
+    };
+    Some(later.iter().filter(has_it).take(MOST_SEQUELS).map(|row| timeline::row_mark(run, stream, *row)).collect())
 }
 
 pub fn why(run: &Run, get: &GetWhy) -> Why {
@@ -159,7 +176,14 @@ pub fn why(run: &Run, get: &GetWhy) -> Why {
     );
 
     let notes = notes.into_iter().map(|verdict| Reason { verdict, ..Reason::default() });
+    let writes_it = |answer: &&Answer| {
+        run.setup.rules().queries().iter().any(|query| query.name == answer.query && query.target == get.stream)
+    };
+    let event = get.event.and_then(|key| run.keys.number(key));
     Why {
+        about: get.clone(),
+        gave: answers.iter().filter(writes_it).any(|answer| answer.outcome == Outcome::Gave),
+        sequels: event.and_then(|number| sequels(run, &get.stream, number)).unwrap_or_default(),
         blockers: numbers(attempts().filter_map(|attempt| Some(&attempt.culprit.as_ref()?.1))),
         reasons: answers
             .iter()

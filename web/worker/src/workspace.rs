@@ -21,17 +21,17 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn open(&mut self, open: Open, file: ReadFile<'_>) -> Result<Opened, Refusal> {
-        let (keep_run, live) = (open.keep_run, open.live);
+        let (keep_run, live, idle) = (open.keep_run, open.live, open.idle);
         let opened = self.document.open(open, file)?;
         let now_us = self.run.as_ref().and_then(|run| run.now_us).filter(|_| live && opened.recording.is_empty());
         if let Some(broker) = opened.broker.as_ref().filter(|_| !opened.recording.is_empty()) {
             self.listener = Some(Listener::new(broker, self.document.experiment.zone.clone())?);
         }
         let same_events = self.run.as_ref().is_some_and(|run| run.events.is_valid_for(self.document.events()));
-        if !keep_run || !same_events {
+        if idle || !keep_run || !same_events {
             self.run = None;
         }
-        if opened.missing_file.is_some() {
+        if idle || !opened.missing.is_empty() {
             return Ok(Opened { progress: self.advance(), ..opened });
         }
         let experiment = &self.document.experiment;
@@ -52,7 +52,8 @@ impl Workspace {
 
     fn start(&mut self, setup: Result<Setup, Error>, mut opened: Opened) -> Opened {
         match setup.and_then(|setup| Run::start(setup, self.document.bare(), self.document.events())) {
-            Ok(run) => {
+            Ok(mut run) => {
+                run.zone = opened.zone.clone();
                 (opened.plan, opened.problems) =
                     (Some(plan::plan(&run, opened.source)), plan::warnings(run.setup.rules()));
                 self.run = Some(run);
@@ -75,7 +76,7 @@ impl Workspace {
 
     pub fn hear(&mut self, hear: Hear, file: ReadFile<'_>) -> Result<Heard, Refusal> {
         let listener = self.listener.as_mut().ok_or("nothing is subscribed to")?;
-        let heard = listener.hear(hear, &file()?, &mut self.document, self.run.as_mut())?;
+        let heard = listener.hear(hear, &file(0)?, &mut self.document, self.run.as_mut())?;
         Ok(Heard { progress: self.advance(), ..heard })
     }
 

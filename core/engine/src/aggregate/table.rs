@@ -10,6 +10,10 @@ pub(crate) trait Visitor<T> {
 
 pub(crate) fn accumulator<T>(plan: &Accumulation, visitor: impl Visitor<T>) -> T {
     let squares = plan.readings.iter().any(|stat| matches!(stat, Stat::VarPop | Stat::VarSamp));
+    if cfg!(feature = "_base-preset-only") {
+        let is_linked = matches!(plan.family, Family::Rows | Family::Count | Family::Moments);
+        assert!(is_linked, "this build runs only the preset `base`");
+    }
     match plan.family {
         Family::Rows => visitor.visit::<count::Rows>(),
         Family::Count => visitor.visit::<count::Count>(),

@@ -73,6 +73,9 @@ pub(super) struct Node {
 }
 
 pub(super) fn operator(step: &Operation, strategy: Strategy) -> Box<dyn Operator> {
+    if cfg!(feature = "_base-preset-only") {
+        assert!(matches!(step, Operation::Select(_) | Operation::Window(_)), "this build runs only the preset `base`");
+    }
     match (step, strategy) {
         (Operation::Select(plan), _) => Box::new(operator::Select::new(plan)),
         (Operation::Prev(plan), _) => Box::new(operator::Prev::new(plan)),

@@ -40,7 +40,10 @@ impl Experiment {
             return Err(too_large());
         }
         // Mail wraps long lines, and other encoders pad.
-        let payload: String = payload.split_whitespace().collect();
+        // A browser writes the white space as escapes.
+        let payload =
+            ["%0A", "%0D", "%20", "%09"].iter().fold(payload.to_owned(), |text, escape| text.replace(escape, ""));
+        let payload: String = unwrapped(&payload).split_whitespace().collect();
         let deflated = URL_SAFE_NO_PAD.decode(payload.trim_end_matches('=')).map_err(|_| damaged())?;
         let json = String::from_utf8(inflated(&deflated)?).map_err(|_| damaged())?;
         serde_json::from_str::<serde::de::IgnoredAny>(&json).map_err(|_| damaged())?;
@@ -84,7 +87,9 @@ fn inflated(deflated: &[u8]) -> Result<Vec<u8>, Error> {
 
 /// Drops what prose puts around a link.
 fn unwrapped(text: &str) -> &str {
-    text.trim().trim_start_matches(['<', '(', '"', '\'']).trim_end_matches(['>', ')', '"', '\'', ','])
+    text.trim()
+        .trim_start_matches(['<', '(', '[', '"', '\''])
+        .trim_end_matches(['>', ')', '"', '\'', ',', '.', ';', '!', '?', ']'])
 }
 
 fn split_version(fragment: &str) -> Option<(&str, &str)> {
@@ -124,7 +129,16 @@ mod tests {
         let url = base.to_url("https://example.org/play/?a=b#old").unwrap();
         assert_eq!(url, format!("https://example.org/play/?a=b{link}"));
         let wrapped = format!("{}\r\n  {}", &url[..70], &url[70..]);
-        for text in [&link[1..], &url, &wrapped, &format!(" <{url}>\n"), &format!("localhost:8080/{link}==")] {
+        let escaped = format!("{}%0D%0A%20{}.%0A", &url[..70], &url[70..]);
+        for text in [
+            &link[1..],
+            &url,
+            &wrapped,
+            &escaped,
+            &format!("({url})."),
+            &format!(" <{url}>\n"),
+            &format!("localhost:8080/{link}=="),
+        ] {
             assert_eq!(Experiment::parse(text).unwrap(), base, "{text}");
         }
     }

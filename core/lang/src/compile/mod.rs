@@ -158,6 +158,7 @@ impl<'a> Compiler<'a> {
         let mut binder = Binder::new(self, &query.sources, &query.items, Some(target))?;
         binder.check_triggered(query)?;
         let lowered = match &query.matching {
+            _ if cfg!(feature = "_base-preset-only") => binder.single(query)?,
             Some(matching) => binder.pattern(query, matching)?,
             None if query.sources.len() > 1 => binder.join(query)?,
             None => binder.single(query)?,

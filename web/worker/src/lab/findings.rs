@@ -97,6 +97,14 @@ fn note(model: &Model) -> String {
     )
 }
 
+/// How the strategies compare at the two ends of a curve.
+fn verdict(curve: &Curve<'_>) -> Option<String> {
+    let at = |(x, pair): &(f64, Pair<'_>)| format!("at {} = {x}, {}", curve.axis, pair.compare());
+    let (first, rest) = curve.points.split_first()?;
+    let ends: Vec<String> = [first].into_iter().chain(rest.last()).map(at).collect();
+    Some(format!("{}: {}.", curve.name, ends.join("; ")))
+}
+
 fn row(pair: Pair<'_>) -> Vec<String> {
     let (comparison, rate) =
         (pair.compare(), |cell: &Cell| cell.events_per_second.map(words::amount).unwrap_or_default());
@@ -138,10 +146,10 @@ pub fn of(reports: &[&Report]) -> Findings {
         .then(|| "Some trials scatter widely: the machine was busy with something else.".into());
     let columns = ["Cell", "Runtime", "Reactive, events/s", "Iterative", "Ratio (95% interval)", "Finding", "Rows"];
     Findings {
+        verdicts: curves.iter().filter_map(verdict).take(SHAPES.len()).collect(),
         charts,
         table: Table::new(&columns, reports.iter().flat_map(|report| report.pairs()).take(MOST_ROWS).map(row)),
         notes: models.map(note).chain(noisy).chain(failures).take(20).collect(),
         csv: results::csv(&cells().cloned().collect::<Vec<_>>()),
-        ..Findings::default()
     }
 }

@@ -9,7 +9,7 @@ use eddyline_formats::decode_text;
 use eddyline_lab::experiment::{self, Error, Settings};
 use eddyline_lab::results::{Cell, Named, Report};
 use eddyline_lab::sim::{MIN_SAMPLE_NS, Profile, Setup, TimedProfile, Trace, Trial};
-use eddyline_messages::{Findings, Open, Speed, Sweep, Timing};
+use eddyline_messages::{Findings, GetFindings, Open, Speed, Sweep, Swept, Timing};
 
 use crate::document::Document;
 use crate::{ReadFile, Refusal, clock};
@@ -32,7 +32,6 @@ pub struct Lab {
     waiting: Vec<(Settings, Strategy)>,
     /// The trace of the last point, which both strategies replay.
     trace: Option<(Settings, Trace)>,
-    opened: Option<Report>,
 }
 
 impl Lab {
@@ -41,24 +40,18 @@ impl Lab {
         race(Setup::new(&self.document.experiment))
     }
 
-    pub fn sweep(&mut self, sweep: Sweep, file: ReadFile<'_>) -> Result<Findings, Refusal> {
+    pub fn sweep(&mut self, sweep: Sweep, file: ReadFile<'_>) -> Result<Swept, Refusal> {
         match sweep {
             Sweep::Plan { open, parameter, values } => self.plan(open, &format!("{parameter}={values}"), file)?,
             Sweep::Measure => self.measure().map_err(|error| error.to_string())?,
-            Sweep::Compare { measured } => {
-                let text = decode_text(&file()?).map_err(|error| error.to_string())?;
-                let mut opened = Report::from_json(&text).map_err(|error| error.to_string())?;
-                opened.analyse();
-                (self.opened, self.measured, self.waiting) =
-                    (Some(opened), Report::from_json(&measured).ok(), Vec::new());
-            }
         }
-        let measured = self.measured.as_ref().map_or(0, |report| report.results.len());
-        Ok(Findings {
-            measured: measured as u32,
-            cells: (measured + self.waiting.len()) as u32,
+        let cells = self.measured.as_ref().map_or(&[][..], |report| &report.results);
+        let failed = cells.iter().filter(|cell| cell.error.is_some()).count();
+        Ok(Swept {
+            measured: (cells.len() - failed) as u32,
+            failed: failed as u32,
+            cells: (cells.len() + self.waiting.len()) as u32,
             json: self.measured.as_ref().map(Report::to_json).unwrap_or_default(),
-            ..findings::of(&self.measured.iter().chain(&self.opened).collect::<Vec<_>>())
         })
     }
 
@@ -107,6 +100,17 @@ impl Lab {
     }
 }
 
+pub fn findings(get: &GetFindings, file: ReadFile<'_>) -> Result<Findings, Refusal> {
+    let opened = get.has_file.then(|| decode_text(&file(0)?).map_err(|error| error.to_string())).transpose()?;
+    let mut reports = Vec::new();
+    for json in Some(&get.measured).filter(|json| !json.is_empty()).into_iter().chain(&opened) {
+        let mut report = Report::from_json(json).map_err(|error| error.to_string())?;
+        report.analyse();
+        reports.push(report);
+    }
+    Ok(findings::of(&reports.iter().collect::<Vec<_>>()))
+}
+
 /// Times both strategies.
 pub fn race(setup: Result<Setup, Error>) -> Result<Timing, Refusal> {
     setup.and_then(|setup| timing(&setup)).map_err(|error| error.to_string())
@@ -123,7 +127,12 @@ fn timing(setup: &Setup) -> Result<Timing, Error> {
     let rate = (LOAD * timings[0].events_per_second().min(timings[1].events_per_second())).max(1.0);
     let speed = |timed: &TimedProfile| {
         let response = trace.model_response(&timed.profile, rate, &timed.trial)?.all;
-        Ok::<_, Error>(Speed { throughput: timed.throughput(), p50_ns: response.p50_ns, p99_ns: response.p99_ns })
+        Ok::<_, Error>(Speed {
+            throughput: timed.throughput(),
+            p50_ns: response.p50_ns,
+            p99_ns: response.p99_ns,
+            only_events: timed.profile.stopped.then_some(timed.profile.events as f64),
+        })
     };
     Ok(Timing { speeds: [speed(&timings[0])?, speed(&timings[1])?], rate })
 }
