@@ -10,6 +10,7 @@ mod explain;
 mod explain_truth;
 mod generated;
 mod harness;
+mod live;
 mod manual;
 mod patterns;
 mod recipes;

@@ -30,8 +30,15 @@ pub struct Note {
 }
 
 impl Note {
-    pub fn bytes_of(width: usize, text_bytes: usize) -> u32 {
-        (EVENT_BYTES + FIELD_BYTES * width.min(MOST_FIELDS) + text_bytes).try_into().unwrap_or(u32::MAX)
+    /// A message is kept as text, and the fields that are read take about half as much again.
+    pub fn bytes_of_message(text: &str) -> u32 {
+        (EVENT_BYTES + text.len() + text.len() / 2).try_into().unwrap_or(u32::MAX)
+    }
+
+    /// For each event of a batch.
+    pub fn bytes_of_row(batch: &Batch) -> u32 {
+        let heap_bytes = batch.heap_bytes().checked_div(batch.len()).unwrap_or(0);
+        (EVENT_BYTES + FIELD_BYTES * batch.width() + heap_bytes).try_into().unwrap_or(u32::MAX)
     }
 }
 
@@ -104,6 +111,16 @@ impl Events {
             order.sort_by_key(|&event| place(event));
             *self = self.pick(&order);
         }
+    }
+
+    /// Puts sorted events among these. A late one meets the tables that the next one met.
+    pub fn merge(&mut self, mut late: Events) {
+        for (note, time_us) in late.notes.iter_mut().zip(late.batch.times()) {
+            let next = self.notes.get(self.times().partition_point(|other_us| other_us <= time_us));
+            note.tables = next.map_or(note.tables, |next| next.tables.min(note.tables));
+        }
+        self.append_all(&late);
+        self.sort();
     }
 
     /// An event's fields as a JSON object.

@@ -59,7 +59,7 @@ impl Corrector {
     /// `messages` are those that the batch was decoded from, if any.
     pub(super) fn note(&mut self, batch: Batch, messages: &[Message]) -> Events {
         let (tables, before) = (self.common.tables.version, self.common.reference.events);
-        let heap_bytes = batch.heap_bytes().checked_div(batch.len()).unwrap_or(0);
+        let row_bytes = if messages.is_empty() { Note::bytes_of_row(&batch) } else { 0 };
         let note = |event: usize| {
             let message = messages.get(event);
             Note {
@@ -69,7 +69,7 @@ impl Corrector {
                 heard_us: 0,
                 is_stamped: message.is_some_and(|message| message.event.stamped),
                 tables,
-                bytes: Note::bytes_of(batch.width(), heap_bytes + message.map_or(0, |it| it.event.fields.len())),
+                bytes: message.map_or(row_bytes, |message| Note::bytes_of_message(&message.event.fields)),
                 text: message.map(|message| message.event.fields.as_str().into()),
             }
         };
@@ -99,11 +99,7 @@ impl Corrector {
         let (mut taken, mut late) = (Vec::with_capacity(events.len()), Vec::with_capacity(events.len()));
         for event in 0..events.len() {
             let time_us = events.times()[event];
-            if Some(time_us) < safe_from_us.max(horizon_us)
-                && let Some(reason) = self.why_too_old(time_us, horizon_us, keys.iter().map(|keys| &keys[event]))
-            {
-                let (source, stream) = (events.notes[event].source, events.batch.stream(event).into());
-                self.report.rejected.push(Rejected { source, stream, time_us, fields: events.text(event), reason });
+            if Some(time_us) < safe_from_us.max(horizon_us) && self.rejects(&events, event, &keys, horizon_us) {
                 continue;
             }
             let (reference, senders) = (&mut self.common.reference, &mut self.common.senders);
@@ -116,6 +112,10 @@ impl Corrector {
             }
         }
         let due = self.common.senders.take_due(all, &self.common.reference);
+        let due_keys = self.read_keys(&due)?;
+        let due = due.pick(&Vec::from_iter(
+            (0..due.len() as u32).filter(|&it| !self.rejects(&due, it as usize, &due_keys, horizon_us)),
+        ));
         if taken.len() < events.len() || !due.is_empty() {
             let numbers = taken.iter().zip(&late).filter(|(_, late)| **late);
             let mut numbers: Vec<u64> = numbers.map(|(&event, _)| events.notes[event as usize].number).collect();
@@ -128,6 +128,17 @@ impl Corrector {
             keys = self.read_keys(&events)?;
         }
         Ok(Admitted { events, keys, late })
+    }
+
+    /// Reports an event if it is older than the history.
+    fn rejects(&mut self, events: &Events, event: usize, keys: &[Vec<Option<Value>>], horizon_us: Option<i64>) -> bool {
+        let time_us = events.times()[event];
+        let Some(reason) = self.why_too_old(time_us, horizon_us, keys.iter().map(|keys| &keys[event])) else {
+            return false;
+        };
+        let (source, stream) = (events.notes[event].source, events.batch.stream(event).into());
+        self.report.rejected.push(Rejected { source, stream, time_us, fields: events.text(event), reason });
+        true
     }
 
     fn why_too_old<'k>(

@@ -13,6 +13,7 @@ use super::ledger::Shape;
 use super::mailer::Delivery;
 use super::reconcile::passing_us;
 use super::reference::Reference;
+use crate::arrivals::NO_SOURCE;
 
 /// Late events wait for a pause of this length, or for so long in all, so that a burst of them costs one replay.
 const BURST_PAUSE_US: i64 = 50 * MILLISECOND;
@@ -43,7 +44,9 @@ pub struct Key {
     pub recurs: bool,
     /// Whether older events of it may have left the history.
     pub has_past: bool,
-    /// When its last event came, in elapsed time.
+    /// It may have been known before, and forgotten with all that it had up to this time.
+    pub forgotten_us: Option<i64>,
+    /// When its last event came, in the time that any source has been listened to.
     pub heard_us: i64,
     /// When it is next to be attended to.
     pub wake_us: Option<i64>,
@@ -51,6 +54,9 @@ pub struct Key {
     /// Its events from the shared lane, between its being detached and the first run of its own.
     #[serde(skip)]
     inherited: Option<Box<Events>>,
+    /// Where its engine had got to under the old rules, between their rebuilding and its next run.
+    #[serde(skip)]
+    reached_us: Option<i64>,
     /// The earliest for another replay: in elapsed time, and in the count of events.
     rested: (i64, u64),
 }
@@ -72,7 +78,7 @@ pub enum Drive {
     Events,
     /// Then on to its key's clock.
     Clock,
-    /// The same, with no event left waiting.
+    /// The same, with no event left waiting and no row in doubt.
     Whole,
     End,
 }
@@ -84,10 +90,24 @@ impl Key {
 
     /// The same key under other rules, with no history.
     pub fn successor(&self) -> Key {
-        let delivery = Delivery { held: Vec::new(), ..self.delivery.clone() };
-        let Key { floor_us, recurs, has_past, heard_us, .. } = *self;
-        let (value, clock) = (self.value.clone(), self.clock.clone());
-        Key { value, clock, floor_us, delivery, recurs, has_past, heard_us, ..Key::default() }
+        let mut key = Key {
+            recurs: self.recurs,
+            has_past: self.has_past,
+            forgotten_us: self.forgotten_us,
+            ..Key::new(self.value.clone())
+        };
+        key.delivery.blind_spots.clone_from(&self.delivery.blind_spots);
+        key.catch_up_with(self);
+        key
+    }
+
+    /// Takes the clock of the same key under the old rules, which a replay of its events does not bring back.
+    pub fn catch_up_with(&mut self, old: &Key) {
+        let awaits_all = self.clock.awaits_all;
+        (self.clock, self.floor_us, self.heard_us) = (old.clock.clone(), old.floor_us, old.heard_us);
+        (self.clock.awaits_all, self.reached_us) = (awaits_all, old.lane.as_ref().and_then(|lane| lane.clock_us));
+        self.delivery.missed_until_us = old.delivery.missed_until_us;
+        self.delivery.told_us = self.delivery.told_us.max(old.delivery.told_us);
     }
 
     /// Notes an event, and gives whether it is late.
@@ -98,7 +118,7 @@ impl Key {
         let missed_until_us = observed.missed_until_us.max(overtaken_us);
         delivery.missed_until_us = delivery.missed_until_us.max(missed_until_us);
         observed.blind_spot.into_iter().for_each(|spot| delivery.note_blind_spot(spot, shapes));
-        self.heard_us = reference.elapsed_us;
+        self.heard_us = reference.listened_us(NO_SOURCE);
         if self.floor_us.is_some() && self.lane.as_ref().is_none_or(|lane| lane.newest_us() <= Some(time_us)) {
             self.floor_us = None;
         }
@@ -152,8 +172,7 @@ impl Key {
     ) -> Result<(), Error> {
         let mut events = match self.inherited.take() {
             Some(mut events) => {
-                events.append_all(&arrived);
-                events.sort();
+                events.merge(arrived);
                 *events
             }
             None => self.set_aside_late(arrived, reference.elapsed_us),
@@ -172,10 +191,13 @@ impl Key {
         if drive == Drive::Events {
             return Ok(());
         }
-        if let Some((0, clock_us)) = self.settling(reference) {
+        if let Some((_, clock_us)) =
+            self.settling(reference).filter(|&(wait_us, _)| wait_us == 0 || drive == Drive::Whole)
+        {
             self.floor_us = self.floor_us.max(Some(clock_us));
         }
-        let (until_us, due_us) = (self.read(reference).safe_us, self.lane_due_us());
+        let (until_us, due_us) =
+            (self.read(reference).safe_us.max(self.reached_us.take().unwrap_or(i64::MIN)), self.lane_due_us());
         let Some(lane) = &mut self.lane else { return Ok(()) };
         if drive == Drive::End {
             reference.newest_us.into_iter().try_for_each(|end_us| lane.run(Work::Advance(end_us), bench))?;
@@ -214,7 +236,7 @@ impl Key {
     fn settling(&self, reference: &Reference) -> Option<(i64, i64)> {
         let last = self.lane.as_ref()?.doubted.back()?;
         let wait_us = match reference.is_real() {
-            true => (self.heard_us + SETTLE_US - reference.elapsed_us).max(0),
+            true => (self.heard_us + SETTLE_US - reference.listened_us(NO_SOURCE)).max(0),
             false => i64::from(reference.has_more),
         };
         let missed_us = self.delivery.missed_until_us.map(|until_us| (until_us - 1).min(reference.ceiling_us()));

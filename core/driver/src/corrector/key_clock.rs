@@ -33,6 +33,8 @@ pub struct KeyClock {
     /// The sender of the newest event.
     leader: Option<Sender>,
     others: Option<Box<Others>>,
+    /// Whether it waits for every sender, since the rules have groups within the key and each may be one sender's.
+    pub awaits_all: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -231,7 +233,7 @@ impl KeyClock {
         if let Some(others) = &mut self.others {
             let Bounds { slowest, slowest_awaited } = others.bounds(reference);
             let present = Reading::at(reference.present_us().unwrap_or(i64::MAX));
-            reading = reading.min(slowest.max(present)).min(slowest_awaited);
+            reading = reading.min(slowest.max(present)).min(if self.awaits_all { slowest } else { slowest_awaited });
         }
         Some(reading.min(Reading::at(reference.ceiling_us())))
     }

@@ -18,7 +18,7 @@ const FORGOTTEN: u64 = 1 << 16;
 pub struct Keys {
     slots: Vec<Option<Key>>,
     free: Vec<u32>,
-    /// The newest event that a forgotten key has had. An unknown key has had none after it.
+    /// The time up to which keys have been forgotten. An unknown key has had no event after it.
     pub forgotten_us: Option<i64>,
     /// By which a key that comes again is known to recur.
     forgotten: Vec<u32>,
@@ -49,6 +49,7 @@ impl Keys {
         self.ids.get(value).copied().unwrap_or_else(|| {
             let ((place, print), mut key) = (fingerprint(value), Key::new(value.clone()));
             (key.recurs, key.has_past) = (self.forgotten.get(place) == Some(&print), self.forgotten_us.is_some());
+            key.forgotten_us = self.forgotten_us;
             self.insert(key)
         })
     }

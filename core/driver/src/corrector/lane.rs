@@ -150,7 +150,7 @@ impl Lane {
     }
 
     /// Goes back to before some events, and gives them together with all that have been undone.
-    fn rewind(&mut self, mut late: Events, engines: &mut Engines) -> Events {
+    fn rewind(&mut self, late: Events, engines: &mut Engines) -> Events {
         let mut undone = vec![mem::take(&mut self.open.events)];
         while self.open.start.clock() >= late.first_us() && !self.closed.is_empty() {
             self.count_closed(self.closed.len() - 1, u64::checked_sub);
@@ -159,13 +159,7 @@ impl Lane {
         }
         let mut events = undone.pop().unwrap_or_default();
         undone.iter().rev().for_each(|more| events.append_all(more));
-        // A late event meets the tables that the next one met.
-        for (note, time_us) in late.notes.iter_mut().zip(late.batch.times()) {
-            let next = events.notes.get(events.times().partition_point(|other_us| other_us <= time_us));
-            note.tables = next.map_or(note.tables, |next| next.tables);
-        }
-        events.append_all(&late);
-        events.sort();
+        events.merge(late);
 
         let known = self.ledger.drain_from(self.open.first_row).filter(|entry| entry.fate != Fate::Held);
         known.rev().for_each(|entry| self.doubted.push_front(entry));

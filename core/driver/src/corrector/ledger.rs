@@ -111,13 +111,17 @@ pub struct Shape {
     identity: Vec<usize>,
     /// The columns that it prints.
     printed: Vec<usize>,
-    stream_hash: u64,
+    /// Of its stream's name, and of the names of the fields in its identity.
+    names_hash: u64,
 }
 
 impl Shape {
     pub fn of(section: &Section, strategy: Strategy) -> Vec<Shape> {
         let shape = |(output, (layout, _)): (&SectionOutput, &(Arc<Layout>, _))| {
             let fields = layout.fields.iter().map(|(_, column)| *column);
+            let named =
+                layout.fields.iter().filter(|(_, column)| column.is_some_and(|it| output.identity.contains(&it)));
+            let names = [&layout.stream].into_iter().chain(named.map(|(name, _)| name));
             Shape {
                 table: output.table,
                 query: output.query.clone(),
@@ -125,7 +129,7 @@ impl Shape {
                 group: output.group.clone(),
                 identity: output.identity.clone(),
                 printed: fields.chain([layout.rest, layout.start, layout.alert]).flatten().collect(),
-                stream_hash: xxh3_64(layout.stream.to_lowercase().as_bytes()),
+                names_hash: names.fold(0, |hash, name| mix(hash, xxh3_64(name.as_bytes()))),
             }
         };
         section.outputs().iter().zip(section.engine(strategy).take_output().tables()).map(shape).collect()
@@ -138,7 +142,7 @@ impl Shape {
         Entry {
             output: row.output as u32,
             stamp: row.stamp,
-            group: hash(hash(self.stream_hash, &self.group), &self.identity),
+            group: hash(hash(self.names_hash, &self.group), &self.identity),
             content: hash(0, &self.printed),
             is_firing: alert.map(|alert| alert == Alert::Firing.as_str()),
             fate: Fate::Held,

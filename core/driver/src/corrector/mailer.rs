@@ -10,6 +10,8 @@ use super::key_clock::BlindSpot;
 use super::ledger::{Entry, Fate, GroupId, Ledger, Shape};
 use super::outbox::{Address, Alerts, Firing, Outbox, Posted};
 
+const MOST_BLIND_SPOTS: usize = 8;
+
 /// A row that an engine has given before its key's clock has reached it, or that follows such a row of its alert.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Held {
@@ -30,24 +32,30 @@ pub struct Delivery {
     pub missed_until_us: Option<i64>,
     /// The time of the newest row that has gone out.
     pub told_us: Option<i64>,
-    pub blind_spot: Option<Box<BlindSpot>>,
+    /// The last few, since each of its senders has its own.
+    pub blind_spots: Vec<BlindSpot>,
 }
 
 impl Delivery {
     /// An alert that the clock fires in a blind spot waits for as long as nobody was listening. If it resolves in that
     /// time, it was never more than the outage.
     fn due_us(&self, stamp: Stamp, is_firing: Option<bool>) -> i64 {
-        match self.blind_spot.as_deref() {
-            _ if stamp.event_number().is_some() => i64::MIN,
-            Some(spot) if is_firing == Some(true) && (spot.from_us + 1..=spot.until_us).contains(&stamp.time) => {
-                stamp.time + spot.unheard_us
-            }
-            _ => stamp.time,
+        if stamp.event_number().is_some() {
+            return i64::MIN;
         }
+        let covers =
+            |spot: &&BlindSpot| is_firing == Some(true) && spot.from_us < stamp.time && stamp.time <= spot.until_us;
+        stamp.time + self.blind_spots.iter().filter(covers).map(|spot| spot.unheard_us).max().unwrap_or(0)
     }
 
-    pub fn note_blind_spot(&mut self, spot: BlindSpot, shapes: &[Shape]) {
-        self.blind_spot = Some(Box::new(spot));
+    pub fn note_blind_spot(&mut self, mut spot: BlindSpot, shapes: &[Shape]) {
+        let overlaps = |other: &mut BlindSpot| other.from_us < spot.until_us && spot.from_us < other.until_us;
+        for other in self.blind_spots.extract_if(.., overlaps).collect::<Vec<_>>() {
+            (spot.from_us, spot.until_us) = (spot.from_us.min(other.from_us), spot.until_us.max(other.until_us));
+            spot.unheard_us = spot.unheard_us.max(other.unheard_us);
+        }
+        self.blind_spots.drain(..self.blind_spots.len().saturating_sub(MOST_BLIND_SPOTS - 1));
+        self.blind_spots.push(spot);
         for place in 0..self.held.len() {
             let row = &self.held[place].row;
             self.held[place].due_us = self.due_us(row.stamp, shapes[row.output].entry(row).is_firing);
@@ -74,7 +82,13 @@ impl Mailer<'_> {
         let due_us = self.delivery.due_us(row.stamp, entry.is_firing);
         let is_late = Some(row.stamp.time) < self.delivery.missed_until_us;
         let (alert, is_firing) = (entry.is_firing.map(|_| entry.group_id()), entry.is_firing);
+        let was_sent = self.outbox.inherits(&entry);
         let position = self.ledger.push(entry);
+        if was_sent {
+            alert.into_iter().for_each(|alert| self.release_alert(alert));
+            self.send(row, position, None);
+            return position;
+        }
         let before = alert.and_then(|_| self.delivery.held.iter().rposition(|held| held.alert == alert));
         if let Some(before) = before.filter(|_| is_firing == Some(false)) {
             let firing = &self.delivery.held[before];

@@ -68,6 +68,12 @@ impl Outbox {
         self.posted.push((step, row));
     }
 
+    /// Whether the old rules have sent a row in an entry's slot.
+    #[inline]
+    pub fn inherits(&self, entry: &Entry) -> bool {
+        self.inherited.as_ref().is_some_and(|it| it.get(&entry.slot()).is_some_and(|numbers| !numbers.is_empty()))
+    }
+
     /// What becomes of an entry whose row has been posted.
     pub fn fate(&mut self, entry: &Entry) -> Fate {
         let Some(inherited) = &mut self.inherited else { return Fate::Posted };

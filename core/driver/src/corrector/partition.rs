@@ -94,6 +94,9 @@ impl Partition {
     pub fn give_lane(&mut self, id: u32, lane: Lane) {
         self.lanes.latest_start_us = self.lanes.latest_start_us.max(lane.start().clock());
         (self.lanes.count, self.lanes.bytes) = (self.lanes.count + 1, self.lanes.bytes + lane.bytes());
+        let section = &self.engines.section;
+        let has_groups = section.outputs().iter().any(|output| !output.group.is_empty());
+        self.keys[id].clock.awaits_all = section.scope() == Scope::Whole && has_groups;
         self.keys[id].lane = Some(Box::new(lane));
     }
 
@@ -109,16 +112,19 @@ impl Partition {
 
     /// Every key's history reaches back to this.
     pub fn safe_from_us(&self) -> Option<i64> {
-        self.lanes.latest_start_us.max(self.shared.as_ref().and_then(|shared| shared.base.engine.clock()))
+        self.lanes
+            .latest_start_us
+            .max(self.keys.forgotten_us)
+            .max(self.shared.as_ref().and_then(|shared| shared.base.engine.clock()))
     }
 
     /// How far back a key's history reaches, unless it is whole.
     pub fn floor_us(&self, value: &Value) -> Option<i64> {
         let base_us = self.shared.as_ref().and_then(|shared| shared.base.engine.clock());
         match self.keys.find(value) {
-            Some(Key { lane: Some(lane), .. }) => lane.start().clock(),
-            Some(key) => base_us.filter(|_| key.has_past),
-            None => base_us.filter(|_| self.keys.forgotten_us.is_some()),
+            Some(Key { lane: Some(lane), forgotten_us, .. }) => lane.start().clock().max(*forgotten_us),
+            Some(key) => base_us.filter(|_| key.has_past).max(key.forgotten_us),
+            None => self.keys.forgotten_us.map(|forgotten_us| base_us.map_or(forgotten_us, |it| it.max(forgotten_us))),
         }
     }
 

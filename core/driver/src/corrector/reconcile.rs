@@ -18,7 +18,7 @@ use super::outbox::Posted;
 struct Touched {
     identity: Identity,
     stamp: Stamp,
-    /// Its newest row, if that was confirmed and so not sent, with the position of its entry.
+    /// The newest of its rows that was confirmed and so not sent, with the position of its entry.
     confirmed: Option<(Computed, u64)>,
     is_firing: Option<bool>,
 }
@@ -46,8 +46,9 @@ pub fn reconcile(mailer: &mut Mailer<'_>, rows: Vec<Computed>, doubted: &mut Vec
     pair(&entries, &mut old, &mut partners, |entry| mix(entry.slot(), entry.output.into()));
 
     let mut touched = BTreeMap::new();
-    let mut touch = |entry: &Entry, confirmed| {
+    let mut touch = |entry: &Entry, confirmed: Option<(Computed, u64)>| {
         let (identity, stamp) = (entry.identity.clone(), entry.stamp);
+        let confirmed = confirmed.or_else(|| touched.remove(&entry.group_id()).and_then(|it: Touched| it.confirmed));
         touched.insert(entry.group_id(), Touched { identity, stamp, confirmed, is_firing: None });
     };
     let withdrawn: Vec<Entry> = old.into_iter().flatten().collect();
@@ -97,13 +98,14 @@ fn pair(new: &[Entry], old: &mut [Option<Entry>], partners: &mut [Option<Entry>]
 /// Looks up the state that holds for each alert, leaving out the rows that are not yet due.
 fn find_states(mailer: &Mailer<'_>, touched: &mut BTreeMap<GroupId, Touched>) {
     let mut unknown = touched.len();
-    let told = mailer.ledger.entries.iter().rev().filter(|entry| entry.is_firing.is_some() && entry.fate != Fate::Held);
-    for entry in told {
+    let entries = (mailer.ledger.start..mailer.ledger.end()).rev().zip(mailer.ledger.entries.iter().rev());
+    for (position, entry) in entries.filter(|(_, entry)| entry.is_firing.is_some() && entry.fate != Fate::Held) {
         if unknown == 0 {
             return;
         }
         if let Some(alert) = touched.get_mut(&entry.group_id()).filter(|alert| alert.is_firing.is_none()) {
             (alert.is_firing, unknown) = (entry.is_firing, unknown - 1);
+            alert.confirmed.take_if(|(_, confirmed)| *confirmed != position);
         }
     }
     for (group, alert) in touched {

@@ -31,10 +31,12 @@ struct Kept<'a> {
 }
 
 impl Corrector {
-    /// Gives the `resolved` rows of the alerts that are no longer firing, in the old rules' columns. Those that fire under
+    /// Gives the old rules' last rows, with `resolved` for the alerts that have ended. Those that fire under
     /// the new rules come with the next call. On an error the old rules go on.
     pub fn reload(&mut self, rules: &Rules) -> Result<&Output, Error> {
         self.begin()?;
+        // A rebuild sends nothing, so receivers must be owed nothing.
+        self.step(Events::default(), Drive::Whole)?;
         let ((sections, stateless), mut news) = (sections(rules), Reloaded::default());
         let stateless = Stateless::new(&stateless, self.strategy)?;
         let mut unclaimed: Vec<usize> = (0..self.partitions.len()).collect();
@@ -177,6 +179,9 @@ impl Corrector {
             }
         }
         for partition in &mut rebuilt {
+            if let Some((old, _)) = &successions[partition.place] {
+                partition.catch_up_with(&self.partitions[*old]);
+            }
             partition.step(&Events::default(), &[], &mut [], Drive::Whole, &mut cx)?;
         }
         (news.events, news.since_us) = (history.len() as u64, history.first().map(|it| it.events.times()[it.event]));
@@ -202,6 +207,17 @@ fn kept_events<'a>(partitions: &'a [Partition], unread: impl Iterator<Item = &'a
 }
 
 impl Partition {
+    /// Brings the clocks to where they were under the old rules, once the events have been replayed.
+    fn catch_up_with(&mut self, old: &Partition) {
+        for key in self.keys.iter_mut() {
+            old.keys.find(&key.value).into_iter().for_each(|old| key.catch_up_with(old));
+        }
+        if let Some((Shared { history, .. }, old)) = self.shared.as_mut().zip(old.shared.as_ref()) {
+            history.follow(&old.history);
+            history.clock_us = history.clock_us.max(old.history.clock_us);
+        }
+    }
+
     /// Fills a bare partition with the same keys, each at the start of its history.
     fn successor(&mut self, mut new: Partition, succession: &Succession) -> Result<Partition, Error> {
         new.keys.forgotten_us = self.keys.forgotten_us;
@@ -213,7 +229,8 @@ impl Partition {
         }
         if let Some(shared) = &mut self.shared {
             let (base, mut history) = (succession.carry(&self.engines.save(&mut shared.base)?)?, History::default());
-            (history.clock_us, history.unlisted) = (base.clock(), shared.history.unlisted.clone());
+            history.clock_us = base.clock();
+            history.follow(&shared.history);
             new.shared = Some(Shared::new(&base, &base, history, &mut new.engines)?);
         }
         for (output, old_output) in (0..).zip(succession.continued()) {

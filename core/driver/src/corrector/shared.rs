@@ -74,6 +74,14 @@ pub struct History {
     pub failures: u32,
 }
 
+impl History {
+    /// Takes the leads of the same keys under the old rules.
+    pub fn follow(&mut self, old: &History) {
+        (self.leads, self.newest, self.scan_us) = (old.leads.clone(), old.newest, old.scan_us);
+        self.unlisted = old.unlisted.clone();
+    }
+}
+
 pub struct Shared {
     pub running: Box<Running>,
     pub base: Box<Running>,

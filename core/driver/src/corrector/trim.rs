@@ -11,7 +11,9 @@ use eddyline_engine::Error;
 use super::engines::Work;
 use super::events::Events;
 use super::key::Drive;
+use super::lane::Lane;
 use super::partition::{Context, Partition};
+use crate::arrivals::NO_SOURCE;
 
 /// Up to this many lanes, even a key that has had only one event is detached and not forgotten.
 const FEW_LANES: u64 = 1000;
@@ -137,6 +139,7 @@ impl Partition {
             }
             match lane(self) {
                 Some((_, None)) => self.retire(id, cx)?,
+                // A dead sensor keeps its last event, so that changed rules know of it.
                 Some((_, newest_us)) if newest_us < Some(horizon_us) => self.park(id)?,
                 _ => {}
             }
@@ -153,25 +156,28 @@ impl Partition {
         })
     }
 
-    /// Drops a lane's whole history, and the key too if the rules know nothing of it any longer.
+    /// Drops a lane's whole history. The next time, the key goes too, if the rules know nothing of it any longer.
     fn retire(&mut self, id: u32, cx: &mut Context<'_>) -> Result<(), Error> {
-        let newest_us = self.keys[id].lane.as_ref().and_then(|lane| lane.newest_us().or(lane.clock_us));
+        let key = &self.keys[id];
+        let is_spent =
+            |lane: &&Lane| lane.newest_us().is_none() && lane.start().is_empty() && lane.ledger.entries.is_empty();
+        let spent =
+            key.lane.as_deref().filter(is_spent).filter(|_| key.delivery.held.is_empty() && self.shared.is_some());
+        if let Some(clock_us) = spent.map(|lane| lane.start().clock()).filter(|&us| us <= cx.reference.present_us()) {
+            (self.lanes.count, self.lanes.bytes) = (self.lanes.count - 1, self.lanes.bytes - key.bytes());
+            self.park(id)?;
+            self.keys.note_forgotten(id, clock_us);
+            self.keys.remove(id);
+            return Ok(());
+        }
         // A window lets go of its rows only when its engine is run on.
         self.attend(id, Events::default(), Drive::Whole, cx)?;
+        // It goes to the end of the line.
+        self.keys[id].heard_us = cx.reference.listened_us(NO_SOURCE);
         self.with_lane(id, |Partition { keys, engines, alerts, .. }| {
             let key = &mut keys[id];
             let Some(lane) = &mut key.lane else { return Ok(()) };
             lane.clear(engines).map(|entries| entries.into_iter().for_each(|entry| alerts.settle(entry, &key.value)))
-        })?;
-        let key = &mut self.keys[id];
-        // Its wait is that of a lane that has just been quiet, so that others are tried first.
-        key.heard_us = cx.reference.elapsed_us;
-        let is_empty = key.lane.as_ref().is_some_and(|lane| lane.start().is_empty());
-        if is_empty && key.delivery.held.is_empty() && self.shared.is_some() {
-            (self.lanes.count, self.lanes.bytes) = (self.lanes.count - 1, self.lanes.bytes - key.bytes());
-            self.keys.note_forgotten(id, newest_us);
-            self.keys.remove(id);
-        }
-        Ok(())
+        })
     }
 }

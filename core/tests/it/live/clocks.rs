@@ -1,0 +1,150 @@
+//! Clocks that differ, outages and restarts raise no false alarm, and hide no true one.
+
+use eddyline_core::{Correction, Rules};
+use eddyline_driver::Message;
+
+use super::world::{MS, Setup, World, reading};
+use crate::harness::{Dice, SECOND};
+
+const START_US: i64 = 1_767_225_600 * SECOND;
+const SILENCE: &str = "INSERT INTO silent SELECT k FROM r KEEP 5 SECONDS GROUP BY k ALERT WHEN count(*) = 0;";
+
+/// The same alert, in rules that do not split by key.
+const JOINED: &str = "INSERT INTO m SELECT a.k AS k FROM r a LEFT JOIN other b KEEP LAST ON a.x = b.x;
+    INSERT INTO silent SELECT k FROM m KEEP 5 SECONDS GROUP BY k ALERT WHEN count(*) = 0;";
+
+fn world(rules: &str, setup: Setup) -> World {
+    World::new(&Rules::compile(rules).unwrap(), setup, START_US)
+}
+
+/// Each row as its key, its state and the seconds from the start at which it was sent.
+fn heard(world: &World) -> Vec<(String, &'static str, i64)> {
+    let rows = world.rows.iter().zip(&world.sent_us);
+    rows.map(|(row, us)| (row.fields["k"].to_string(), row.alert.unwrap_or(""), (us - START_US) / SECOND)).collect()
+}
+
+/// Sensors that each send once a second, whose clocks are off, through outages and restarts. One dies at the end.
+#[test]
+fn a_steady_fleet_hears_only_of_its_dead_sensor() {
+    for seed in 0..150 {
+        let dice = &mut Dice::new(seed);
+        let (is_split, is_stamped) = (!dice.one_in(3), dice.one_in(3));
+        let setup = Setup { sources: dice.pick(&[1, 2]), is_lossy: dice.one_in(3), ..Setup::default() };
+        let mut world = world(if is_split { SILENCE } else { JOINED }, setup);
+        // Without a key to split by, the slowest clock is waited for, so none is very slow here.
+        let slowest = if is_split { -7_200_000 } else { -8000 };
+        let offsets: Vec<i64> = (0..4).map(|_| dice.pick(&[0, 0, 40, -400, 3000, 45_000, slowest]) * MS).collect();
+        let (mut queued, mut down_until) = (Vec::<Message>::new(), vec![None; setup.sources as usize]);
+        let mut away_until = 0;
+        for step in 0..400_i64 {
+            let (sensor, wall_us) = (step as usize % 4, START_US + step * 250 * MS);
+            let jitter_us = dice.below(150) as i64 * MS;
+            if sensor > 0 || step < 320 {
+                let mut message = reading(&format!("s{sensor}"), wall_us + offsets[sensor], 1.0);
+                (message.source, message.event.stamped) = (sensor as u32 % setup.sources, is_stamped);
+                queued.extend((!setup.is_lossy || down_until[message.source as usize].is_none()).then_some(message));
+            }
+            if step < away_until {
+                continue;
+            }
+            world.wait_until(wall_us + jitter_us);
+            for source in 0..setup.sources {
+                if down_until[source as usize].take_if(|until| *until <= step).is_some() {
+                    world.up(source);
+                }
+            }
+            world.hear(queued.extract_if(.., |it| down_until[it.source as usize].is_none()).collect(), false);
+            let (source, length) = (dice.below(down_until.len()), dice.pick(&[2, 30, 60]));
+            match dice.below(60) {
+                _ if !(20..220).contains(&step) || down_until.iter().any(Option::is_some) => {}
+                0 => {
+                    down_until[source] = Some(step + length);
+                    world.down(source as u32);
+                }
+                1 => {
+                    away_until = step + length;
+                    world.save();
+                    world.restart(START_US + away_until * 250 * MS);
+                    down_until.iter_mut().for_each(|until| *until = Some(away_until + dice.below(5) as i64));
+                }
+                _ => {}
+            }
+        }
+        let rows = heard(&world);
+        let latest = if is_split { 84 } else { i64::MAX };
+        let is_right = |(key, alert, second): &(String, &str, i64)| {
+            (&**key, *alert) == ("s0", "firing") && (83..=latest).contains(second)
+        };
+        assert!(
+            rows.iter().all(is_right) && (rows.len() == 1 || !is_split),
+            "seed {seed}, {offsets:?}: {rows:?}\n{}",
+            world.log()
+        );
+    }
+}
+
+#[test]
+fn one_message_that_is_ahead_fires_nothing() {
+    for rules in [SILENCE, JOINED] {
+        let mut world = world(rules, Setup::default());
+        for second in 0..70 {
+            let now_us = START_US + second * SECOND;
+            world.wait_until(now_us);
+            let leap_us = if second == 10 { 45 * SECOND } else { 0 };
+            world.hear(vec![reading("a", now_us, 1.0), reading("b", now_us + leap_us, 1.0)], false);
+        }
+        assert_eq!(heard(&world), []);
+    }
+}
+
+#[test]
+fn a_device_that_uploads_arrays_stops_being_corrected() {
+    let mut world = world("SELECT k, count(*) AS n FROM r KEEP EVERY 2 SECONDS GROUP BY k;", Setup::default());
+    for upload in 1..=12 {
+        let now_us = START_US + upload * 5 * SECOND;
+        world.wait_until(now_us);
+        world.hear((0..10).map(|age| reading("a", now_us - (9 - age) * 500 * MS, 1.0)).collect(), false);
+    }
+    let last_corrected = world.rows.iter().rposition(|row| row.correction.is_some()).unwrap();
+    assert!(world.sent_us[last_corrected] <= START_US + 10 * SECOND, "{}", world.log());
+    let counts: Vec<_> = world.corrected().iter().map(|row| row.fields["n"].as_f64().unwrap()).collect();
+    assert_eq!((counts.len(), counts.iter().sum::<f64>()), (30, 3.0 + 29.0 * 4.0));
+}
+
+#[test]
+fn a_backlog_withdraws_the_silence_and_gives_the_missed_alarm_late() {
+    let rules = format!("{SILENCE} INSERT INTO warm SELECT k FROM r GROUP BY k ALERT WHEN x > 8 FOR 20 SECONDS;");
+    let (mut world, at) = (world(&rules, Setup::default()), |second: i64| START_US + second * SECOND);
+    world.hear(vec![reading("a", at(0), 1.0)], false);
+    world.wait_until(at(100));
+    for part in (1..=100).collect::<Vec<i64>>().chunks(7) {
+        world.hear(
+            part.iter().map(|&it| reading("a", at(it), if (30..70).contains(&it) { 9.0 } else { 1.0 })).collect(),
+            false,
+        );
+        world.wait_until(world.wall_us + 10 * MS);
+    }
+    let rows: Vec<_> = world
+        .rows
+        .iter()
+        .map(|row| (&*row.stream, (row.time_us - START_US) / SECOND, row.alert.unwrap(), row.correction))
+        .collect();
+    let late = Some(Correction::Late);
+    let withdrawal = ("silent", 5, "resolved", Some(Correction::Withdraws(1)));
+    assert_eq!(
+        rows,
+        [("silent", 5, "firing", None), withdrawal, ("warm", 50, "firing", late), ("warm", 70, "resolved", late)]
+    );
+}
+
+#[test]
+fn the_last_word_is_true_when_a_missed_episode_comes_before_one_that_stands() {
+    let mut world = world("SELECT k, x FROM r GROUP BY k ALERT WHEN x > 8;", Setup::default());
+    let at = |second: i64| START_US + second * SECOND;
+    world.hear(vec![reading("a", at(-9), 1.0), reading("a", at(-5), 1.0), reading("a", at(0), 9.0)], false);
+    world.hear(vec![reading("a", at(-7), 10.0)], false);
+    world.wait_until(at(1));
+    let rows: Vec<_> = world.rows.iter().map(|row| (row.alert.unwrap(), row.correction)).collect();
+    let (late, again) = (Some(Correction::Late), Some(Correction::Replaces(1)));
+    assert_eq!(rows, [("firing", None), ("firing", late), ("resolved", late), ("firing", again)]);
+}
