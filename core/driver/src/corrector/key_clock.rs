@@ -258,6 +258,7 @@ impl KeyClock {
             others.senders.values_mut()
         });
         for sender in iter::once(self.leader.get_or_insert_with(unknown)).chain(others) {
+            sender.burst.earlier_gain_us = 0;
             sender.heard_us -= (time_us - sender.read(reference).now_us).max(0);
             sender.burst = Burst { first_us: sender.newest_us, heard_us: sender.heard_us, earlier_gain_us: 0 };
         }

@@ -162,7 +162,7 @@ impl World {
     pub fn wait_until(&mut self, wall_us: i64) {
         while self.wall_us < wall_us {
             let patience_us = self.reception.patience_us(self.driver.pending(), self.now());
-            self.wall_us = wall_us.min(self.wall_us + patience_us.unwrap_or(i64::MAX).clamp(5 * MS, 100 * MS));
+            self.wall_us = wall_us.min(self.wall_us + patience_us.unwrap_or(i64::MAX).clamp(5 * MS, 250 * MS));
             self.turn(Intake::default(), false);
         }
     }
