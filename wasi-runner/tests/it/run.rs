@@ -87,17 +87,25 @@ fn files_are_sorted_and_merged_with_ties_in_the_order_named() {
 #[test]
 fn a_pipe_is_reordered_within_the_delay_and_a_redirected_file_is_sorted() {
     let (shell, input) = (echo(), "_time,x\n1,a\n5,c\n3,b\n");
-    assert_eq!(xs(&shell.pipe(input, "run r.ccl").exits(0, "`--max-delay 2s`").stdout), "ac");
+    // Whether `b` is sorted in or comes late depends on how the lines fall into reads.
+    let rows = shell.pipe(input, "run r.ccl --strict").ok();
+    assert!(xs(&rows) == "abc" || (xs(&rows) == "acb" && rows.contains(r#""_late":true"#)), "{rows}");
+    assert_eq!(xs(&shell.pipe(input, "run r.ccl --max-delay 0s").exits(0, "`--max-delay 2s`").stdout), "ac");
     assert_eq!(xs(&shell.pipe(input, "run r.ccl - --max-delay 2s").ok()), "abc");
-    assert_eq!(xs(&shell.pipe(input, "run r.ccl --strict").exits(1, "stdin:4: it is late").stdout), "ac");
+    assert_eq!(
+        xs(&shell.pipe(input, "run r.ccl --max-delay 0s --strict").exits(1, "stdin:4: it is late").stdout),
+        "ac"
+    );
     let file = File::open(shell.write("in.csv", input).path("in.csv")).unwrap();
     let redirected = Ran::from(shell.command("run r.ccl").stdin(file).output().unwrap());
-    assert_eq!(xs(&redirected.ok()), if cfg!(unix) { "abc" } else { "ac" });
+    assert_eq!(xs(&redirected.ok()), if cfg!(unix) { "abc".into() } else { xs(&rows) });
 }
 
 #[test]
 fn a_first_event_from_the_future_is_named_as_the_cause() {
-    echo().pipe("_time,x\n4000000000,a\n1,b\n", "run r.ccl").exits(0, "behind 2096-10-02T07:06:40Z on line 2");
+    echo()
+        .pipe("_time,x\n4000000000,a\n1,b\n", "run r.ccl --max-delay 0s")
+        .exits(0, "behind 2096-10-02T07:06:40Z on line 2");
 }
 
 #[test]
@@ -223,7 +231,7 @@ fn a_run_that_rejects_most_of_a_file_fails() {
     shell.pipe(text, "run r.ccl").exits(1, refusal);
     assert_eq!(xs(&shell.run("run r.ccl bad.csv --read-limit rejected-percent=100").ok()), "a");
     // Late rows have been read well.
-    shell.pipe("_time,x\n9,a\n1,b\n2,c\n", "run r.ccl").exits(0, "2 late");
+    shell.pipe("_time,x\n9,a\n1,b\n2,c\n", "run r.ccl --max-delay 0s").exits(0, "2 late");
 }
 
 #[cfg(unix)]

@@ -1,5 +1,7 @@
 //! Recordings of a run on files and of one on a broker, beside the rows that those runs printed.
 
+use regex_lite::Regex;
+
 use super::set::{RUN, newest, refuses, sets};
 
 #[test]
@@ -31,8 +33,8 @@ fn between_them_they_have_every_kind_of_line() {
 fn a_newer_one_is_refused_and_so_is_a_newer_reload_in_an_old_one() {
     let (shell, version) = (newest(), eddyline_types::version::RECORDING.version);
     let bumped = |key: &str| {
-        let [old, new] = [version, version + 1].map(|version| format!("{{\"{key}\":{version},"));
-        shell.write("newer", shell.read("brokers.recording").replace(&old, &new))
+        let (old, new) = (Regex::new(&format!(r#"\{{"{key}":\d+,"#)).unwrap(), format!("{{\"{key}\":{},", version + 1));
+        shell.write("newer", &*old.replace_all(&shell.read("brokers.recording"), new))
     };
     for command in ["run newer", "run fridges.ccl newer"] {
         refuses(bumped("_recording"), command, "recording", version.into());

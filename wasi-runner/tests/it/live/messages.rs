@@ -27,7 +27,7 @@ fn payloads_become_events_and_bad_ones_rejects_on_both_runtimes() {
         assert_eq!(cells(&rows, "sensor x"), ["cellar 4.5", "door open", "door 1", "door 2", "door 3"]);
         assert!(rows[0]["_time"] == "2026-01-13T10:00:00Z" && rows[1]["_time"].as_str() > Some("2026-02"), "{rows:?}");
         run.says("ahead of this machine's");
-        run.stop().exits(0, "5 events, 5 rows").exits(0, "1 rejected, 1 retained");
+        run.stop().exits(0, "5 events, 5 rows").exits(0, "1 rejected, 1 with an impossible time, 1 retained");
     }
     assert_eq!(cells(&json_lines(&shell.read("bad")), "topic text"), [r#"sensors/cellar {"temp":"#; 2]);
 
@@ -64,7 +64,7 @@ fn events_are_ordered_within_the_delay_and_none_is_lost_beyond_it() {
     assert_eq!((run.metric("events_held"), run.metric("events_late_total")), (Some(1.0), Some(1.0)));
     let rows = json_lines(&run.stop().exits(0, "4 events, 4 rows, 1 late").stdout);
     let seconds: Vec<_> = cells(&rows, "_time n").iter().map(|row| row.replace("1970-01-01T00:00:", "")).collect();
-    assert_eq!(seconds, ["10Z 1", "12Z 2", "12Z 3", "20Z 4"]);
+    assert_eq!(seconds, ["10Z 1", "12Z 2", "03Z 3", "20Z 4"]);
 }
 
 const WATCH: &str = "
@@ -105,9 +105,12 @@ fn rules_and_tables_change_under_way_and_the_recording_gives_the_same_rows() {
     fs::rename(shell.path("new.ccl"), shell.path("r.ccl")).unwrap();
     run.signal(Signal::HUP);
     run.says("r.ccl: reloaded");
+    // The new query is built from the history, so it knows the sensor.
+    run.prints(6);
     send(1.0);
-    let want = ["warm 6 5", "total 1", "total 2", "warm 8 7", "total 3", "total 4", "silent firing"];
-    assert_eq!(cells(&run.prints(7), "_stream _alert temp limit_c n"), want);
+    let rows = cells(&run.prints(9), "_stream _alert temp limit_c n");
+    assert_eq!(rows[..5], ["warm 6 5", "total 1", "total 2", "warm 8 7", "total 3"]);
+    assert_eq!(rows[5..], ["silent firing", "total 4", "silent resolved", "silent firing"]);
     assert_eq!(
         [run.metric("reloads_total"), run.metric("query_rows_in_total{query=\"total\"}")],
         [Some(1.0), Some(4.0)]

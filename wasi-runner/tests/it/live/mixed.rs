@@ -23,9 +23,10 @@ fn a_file_fills_the_windows_once_and_messages_go_on_from_there() {
     shell.write("log.csv", log + "1500,100\nnever,1\n2500,1000\n");
     publish(&broker, "t", &[r#"{"time":2200,"x":20}"#, r#"{"time":3000,"x":40}"#]);
     let mut run = Running::subscribed(&shell, &command);
-    assert_eq!(cells(&run.prints(3), "total"), ["100030", "101030", "101070"]);
-    run.says("1 event of the files came before the clock");
-    run.stop().exits(0, "3 events, 3 rows, 1 rejected, 1 late\n");
+    let rows = run.prints(5);
+    assert_eq!(cells(&rows, "total _late"), ["100100 true", "100110", "100130", "101130", "101170"]);
+    assert!(rows[1]["_replaces"].as_str().unwrap().ends_with("-2"));
+    run.stop().exits(0, "4 events, 5 rows, 1 rejected, 1 late, 2 corrected\n");
     assert_eq!(cells(&json_lines(&shell.read("state/rejects.jsonl")), "file text"), ["log.csv never,1"]);
 }
 

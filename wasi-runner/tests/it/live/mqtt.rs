@@ -116,7 +116,7 @@ fn what_the_broker_drops_is_counted_and_reported() {
         burst(&broker, version, 0..3000);
         let mut run = Running::subscribed(&shell, &command);
         run.says("the broker has dropped 2000 messages");
-        run.stop().exits(0, "1000 events, 1000 rows\n");
+        run.stop().exits(0, "1000 events, 1000 rows, 1000 with an impossible time\n");
     }
 }
 

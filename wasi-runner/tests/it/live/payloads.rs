@@ -24,20 +24,26 @@ fn agree(broker: &Mosquitto, rules: &str, flags: &str, payloads: &[&str], want: 
 fn units_and_decimal_commas_are_read_as_in_a_file() {
     let broker = Mosquitto::start();
     let (sum, plain) = ("SELECT temp + 0 AS x FROM r;", "SELECT temp AS x FROM r;");
-    let readings = [r#"{"time":1,"temp":"9.5 °C"}"#, r#"{"time":2,"temp":"9,5"}"#];
+    let readings = [r#"{"time":1767225601,"temp":"9.5 °C"}"#, r#"{"time":1767225602,"temp":"9,5"}"#];
     agree(&broker, sum, "", &readings, &["9.5", "9.5"]);
     agree(&broker, plain, "--keep-units", &readings, &["9.5 °C", "9.5"]);
     agree(&broker, &format!("CREATE INPUT STREAM r (temp STRING); {plain}"), "", &readings, &["9.5 °C", "9,5"]);
-    agree(&broker, sum, "--decimal comma", &[r#"{"time":1,"temp":"1,234"}"#], &["1.234"]);
-    agree(&broker, sum, "--decimal point", &[r#"{"time":1,"temp":"1,234"}"#], &["1234"]);
+    agree(&broker, sum, "--decimal comma", &[r#"{"time":1767225601,"temp":"1,234"}"#], &["1.234"]);
+    agree(&broker, sum, "--decimal point", &[r#"{"time":1767225601,"temp":"1,234"}"#], &["1234"]);
     agree(
         &broker,
         sum,
         "--json-rows log",
-        &[r#"{"log":[{"time":1,"temp":"4,5"},{"time":2,"temp":5}]}"#],
+        &[r#"{"log":[{"time":1767225601,"temp":"4,5"},{"time":1767225602,"temp":5}]}"#],
         &["4.5", "5"],
     );
-    agree(&broker, "SELECT a.b.c + 0 AS x FROM r;", "", &[r#"{"time":1,"a":{"b":{"c":"28,4 %"}}}"#], &["28.4"]);
+    agree(
+        &broker,
+        "SELECT a.b.c + 0 AS x FROM r;",
+        "",
+        &[r#"{"time":1767225601,"a":{"b":{"c":"28,4 %"}}}"#],
+        &["28.4"],
+    );
 }
 
 #[test]
@@ -47,10 +53,10 @@ fn senml_line_protocol_and_envelopes_are_read_as_in_a_file() {
     agree(&broker, "SELECT n AS x FROM r;", "", &[pack], &["hall:b", "hall:a"]);
     let points = "climate,room=hall t=1 1767225600000000000\nclimate,room=Back\\ Porch t=2 1767225601000000000";
     agree(&broker, "SELECT room AS x FROM r;", "", &[points], &["hall", "Back Porch"]);
-    let batch = r#"{"data":{"log":[{"time":1},{"time":2}]},"device":"press"}"#;
+    let batch = r#"{"data":{"log":[{"time":1767225601},{"time":1767225602}]},"device":"press"}"#;
     agree(&broker, "SELECT device AS x FROM r;", "--json-rows data.log", &[batch], &["press", "press"]);
     let declared = r#"CREATE INPUT STREAM r ("a.id" STRING); SELECT a.id AS x FROM r;"#;
-    agree(&broker, declared, "", &[r#"{"time":1,"a":{"id":1.50}}"#], &["1.50"]);
+    agree(&broker, declared, "", &[r#"{"time":1767225601,"a":{"id":1.50}}"#], &["1.50"]);
 }
 
 #[test]

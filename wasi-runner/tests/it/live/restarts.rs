@@ -109,8 +109,20 @@ fn a_pipe_s_state_goes_on_under_changed_rules() {
     shell.write("r.ccl", total);
     assert_eq!(shell.pipe("time,x\n1,1\n5,2\n", command).ok(), "");
     shell.write("r.ccl", format!("{total} INSERT INTO each SELECT x AS s FROM r;"));
-    let ran = shell.pipe("time,x\n2,100\n6,4\n10,8\n", command).exits(0, "1 late").exits(0, "the rules have changed");
-    assert_eq!(cells(&json_lines(&ran.stdout), "_stream s"), ["each 4", "total 7", "each 8"]);
+    let ran = shell
+        .pipe("time,x\n2,100\n6,4\n10,8\n", command)
+        .exits(0, "1 late")
+        .exits(0, "kept `total`; no state to keep in `each`");
+    assert_eq!(cells(&json_lines(&ran.stdout), "_stream s"), ["each 100", "each 4", "total 107", "each 8"]);
+}
+
+#[test]
+fn under_a_maximum_delay_a_pipe_s_state_rejects_what_is_before_its_clock() {
+    let (shell, command) = (Shell::new(), "run r.ccl --state state --max-delay 0s");
+    shell.write("r.ccl", "SELECT sum(x) AS s FROM r KEEP EVERY 10 SECONDS;");
+    assert_eq!(shell.pipe("time,x\n1,1\n5,2\n", command).ok(), "");
+    let ran = shell.pipe("time,x\n2,100\n6,4\n10,8\n", command).exits(0, "1 late");
+    assert_eq!(cells(&json_lines(&ran.stdout), "s"), ["7"]);
     let rejects = json_lines(&shell.read("state/rejects.jsonl"));
     assert_eq!(
         cells(&rejects, "text reason"),
@@ -122,8 +134,10 @@ fn a_pipe_s_state_goes_on_under_changed_rules() {
 fn a_pipe_that_is_stopped_keeps_its_rejects() {
     let shell = Shell::new();
     shell.write("r.ccl", "SELECT x FROM r;");
-    let mut run =
-        Running::of(&shell, shell.command("run r.ccl --state state --rejects bad.jsonl").stdin(Stdio::piped()));
+    let mut run = Running::of(
+        &shell,
+        shell.command("run r.ccl --state state --rejects bad.jsonl --max-delay 0s").stdin(Stdio::piped()),
+    );
     run.child.stdin.as_mut().unwrap().write_all(b"time,x\n5,1\n2,2\n6,3\n").unwrap();
     run.prints(2);
     run.stop().exits(0, "2 events, 2 rows, 1 late");

@@ -65,13 +65,13 @@ fn a_reload_keeps_every_key_even_if_the_rules_split_no_longer() {
         }
     };
     let mut run = Running::subscribed(&shell, &command);
+    run.says("so the rules run on one thread");
     round(&mut run, "1");
     run.reaches("query_keys", 4.0);
 
     shell.write("r.ccl", format!("{TOTALS} INSERT INTO never SELECT count(*) AS n FROM r HAVING count(*) < 0;"));
     run.signal(Signal::HUP);
     run.says("reloaded");
-    run.says("do not split by one field");
     round(&mut run, "2");
     run.reaches("events_total", 8.0);
     drop(run);
