@@ -88,7 +88,7 @@ impl<'a> AnswerBuilder<'a> {
             None => (0, self.at_tap(0).into_iter().collect()),
             Some((stage, log)) => match (log, self.at_tap(stage + 1)) {
                 (_, None) => return Vec::new(),
-                (StageLog::Window(window), Some(report)) => (*stage, window.log.held(report)),
+                (StageLog::Window(window), Some(report)) => (*stage, window.held(report)),
                 (StageLog::Join(_), Some(joined)) => (stage + 1, vec![joined]),
                 (StageLog::Pattern(_), Some(found)) => (*stage, found.members.iter().map(|(_, row)| &**row).collect()),
             },
@@ -148,7 +148,10 @@ impl<'a> AnswerBuilder<'a> {
         let stopped_now = summary(stop).filter(|_| newest.is_some_and(|stamp| stamp.time == now));
         let is_own_wait = findings.iter().any(|(at, finding)| *at == stop && finding.waiting.is_some());
         let last = self.stamp(stages.len()).map(|stamp| format!("Its last row was at {}.", self.query.at(stamp.time)));
+        let expiry = self.group.expiries.last().filter(|&&stamp| Some(stamp) >= newest);
+        let expired = expiry.map(|stamp| format!("The key expired at {}.", self.query.at(stamp.time)));
         let why = match (stopped_now.filter(|_| !is_own_wait), waiting) {
+            (None, None) if expired.is_some() => expired.as_ref(),
             (None, None) if stop == stages.len() => alert.and_then(summary).or(last.as_ref()),
             (stopped, waiting) => stopped.or(waiting).or(summary(stop)),
         };

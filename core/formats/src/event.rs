@@ -28,6 +28,11 @@ pub struct Event {
     pub fields: String,
 }
 
+/// The stream of an event from outside. One that names the engine's own stream goes to one that is no input.
+pub(crate) fn outside_stream(stream: &str) -> &str {
+    if eddyline_types::names::same(stream, eddyline_lang::plan::TROUBLE) { "_trouble (from outside)" } else { stream }
+}
+
 /// The input that takes an event of this stream.
 pub(crate) fn input_named<'r>(rules: &'r Rules, stream: &str) -> Option<&'r StreamInfo> {
     let inputs = rules.inputs();

@@ -7,7 +7,7 @@ use eddyline_types::Batch;
 use eddyline_types::time::Zone;
 use eddyline_types::value::{Type, Value};
 
-use crate::event::{Event, MOST_FIELDS, OWN_KEYS, TIME_FIELD, input_named};
+use crate::event::{Event, MOST_FIELDS, OWN_KEYS, TIME_FIELD, input_named, outside_stream};
 use crate::part::Part;
 
 /// How deep an event that has been read before may nest.
@@ -40,7 +40,7 @@ impl Gatherer {
     }
 
     pub fn add_members(&mut self, stream: &str, time_us: i64, members: &[(Cow<'_, str>, Part<'_>)]) {
-        self.batch.event_in(stream, time_us);
+        self.batch.event_in(outside_stream(stream), time_us);
         let Some(input) = input_named(&self.rules, stream) else { return };
         let time_field = members.iter().find(|(name, _)| name == TIME_FIELD).map(|(_, part)| part.text());
         for (name, part) in members.iter().filter(|(name, _)| !OWN_KEYS.contains(&&**name)) {

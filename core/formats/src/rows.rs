@@ -102,7 +102,7 @@ impl Rows {
 
     /// Sends the rows that name no stream to this one.
     pub fn go_to(&mut self, stream: &str) {
-        self.stream = (stream.into(), self.columns.route(stream));
+        self.stream = (crate::event::outside_stream(stream).into(), self.columns.route(stream));
     }
 
     pub fn set_now(&mut self, now_us: Option<i64>) {

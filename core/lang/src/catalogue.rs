@@ -42,7 +42,7 @@ pub const KEYWORDS: &[Entry] = &[
     entry("UNTIL", "KEEP UNTIL ('MON 17:00')", "A batch that closes at a time of day or of the week."),
     entry("PER", "KEEP LAST PER key", "Applies the window's policy to each key inside the group."),
     entry("WHERE", "WHERE condition", "Keeps the events for which the condition is true."),
-    entry("GROUP", "GROUP BY key, …", "Gives each key its own window, alert and output state."),
+    entry("GROUP", "GROUP BY key, … [EXPIRE AFTER d]", "Gives each key its own window, alert and output state. `EXPIRE AFTER` forgets a key that has had no event for d."),
     entry("HAVING", "HAVING condition", "Keeps the results for which the condition is true. It can test aggregates."),
     entry("ALERT", "ALERT WHEN c [FOR d] [CLEAR WHEN c2 [FOR d2]]", "Emits only changes: `firing` when c comes true, `resolved` when it clears. In c, `_time` is the clock."),
     entry("FOR", "ALERT WHEN c FOR d", "The condition must stay true this long."),

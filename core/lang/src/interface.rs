@@ -15,6 +15,7 @@ pub struct Interface {
     pub parameters: Vec<Parameter>,
     pub queries: Vec<QueryInfo>,
     pub warnings: Vec<Diagnostic>,
+    pub key_warnings: Vec<Diagnostic>,
 }
 
 /// A `CREATE PARAMETER`.

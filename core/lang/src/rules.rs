@@ -121,4 +121,10 @@ impl Rules {
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.0.source.interface.warnings
     }
+
+    /// Warnings of state that is never freed for a key. They matter only on an endless stream with ever-new keys.
+    #[doc(hidden)]
+    pub fn key_warnings(&self) -> &[Diagnostic] {
+        &self.0.source.interface.key_warnings
+    }
 }

@@ -71,6 +71,7 @@ impl Layout {
         let layout = |key: &[usize], rows, items| Some(Layout { key: pick(input, key), rows, items });
         match operation {
             Operation::Select(_) => None,
+            Operation::Expire(expire) => layout(&expire.group, vec![Vec::new()], Vec::new()),
             Operation::Prev(prev) => {
                 let lags = prev.lags.iter().map(|&(column, lag)| name("prev", [input[column], lag]));
                 layout(&prev.group, Vec::new(), numbered(lags))
@@ -121,7 +122,7 @@ fn output_names(operation: &Operation, mut input: Vec<Name>, items: &[Name]) -> 
             input.truncate(alert.clock.as_ref().map_or(usize::MAX, |clock| clock.width));
             input.push(name("alert", []));
         }
-        Operation::Join(_) | Operation::Output(_) => {}
+        Operation::Expire(_) | Operation::Join(_) | Operation::Output(_) => {}
     }
     input
 }

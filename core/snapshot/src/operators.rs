@@ -171,4 +171,6 @@ pub enum Keys<'a> {
     AllKeyed,
     /// Those that have one of these distinct values in the key that the rules split by.
     Only(&'a [Value]),
+    /// Those that start with these parts.
+    Within(&'a [Value]),
 }

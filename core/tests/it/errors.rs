@@ -76,3 +76,50 @@ fn warnings_name_endless_state_and_likely_slips() {
     insta::assert_snapshot!(doubtful.map(show).join("\n\n"));
     assert_eq!(compile("SELECT sensor, variance(temperature) FROM r GROUP BY sensor").unwrap().warnings(), []);
 }
+
+#[test]
+fn state_that_is_never_freed_for_a_key_is_warned_of_apart() {
+    let warned = |rules: &str| {
+        let rules = Rules::compile(rules).unwrap();
+        rules.key_warnings().iter().map(|warning| warning.help().unwrap().to_owned()).collect::<Vec<_>>().concat()
+    };
+    for (head, tail) in [
+        ("SELECT sum(x) FROM r", ""),
+        ("SELECT sum(x) FROM r KEEP ALL", ""),
+        ("SELECT sum(x) FROM r KEEP LAST", ""),
+        ("SELECT sum(x) FROM r KEEP 5 ROWS", ""),
+        ("SELECT sum(x) FROM r KEEP EVERY 5 ROWS", ""),
+        ("SELECT time_avg(x) FROM r KEEP 1 HOUR", ""),
+        ("SELECT prev(x) FROM r", ""),
+        ("SELECT x FROM r", "OUTPUT ON CHANGE"),
+        ("SELECT k FROM r KEEP EVERY 1 HOUR", "ALERT WHEN sum(x) > 2 CLEAR WHEN sum(x) < 1"),
+        ("SELECT k FROM r", "ALERT WHEN hour(_time) = x"),
+    ] {
+        assert!(warned(&format!("{head} GROUP BY k {tail}")).contains("EXPIRE AFTER"), "{head} {tail}");
+        assert_eq!(warned(&format!("{head} GROUP BY k EXPIRE AFTER 1 DAY {tail}")), "");
+        assert_eq!(warned(&format!("{head} {tail}")), "");
+    }
+    for rules in ["SELECT sum(x) FROM r KEEP LAST PER k", "SELECT r.x FROM s, r KEEP LAST PER k"] {
+        assert!(warned(rules).contains("KEEP 1 DAY") && warned(&format!("{rules} KEEP 1 DAY")).is_empty(), "{rules}");
+    }
+    assert_eq!(warned("SELECT k FROM r KEEP 5 ROWS KEEP 1 HOUR GROUP BY k ALERT WHEN sum(x) > 2"), "");
+}
+
+#[test]
+fn rules_can_read_the_stream_of_trouble_and_do_nothing_else_with_it() {
+    let rules = Rules::compile("SELECT x FROM r; SELECT * FROM _trouble WHERE limit = 'keys';").unwrap();
+    assert!(rules.inputs().len() == 1 && rules.warnings().is_empty());
+    let mut events = eddyline_core::Batch::new();
+    events.event(1).set("x", 1);
+    events.event_in(eddyline_lang::plan::TROUBLE, 2).set("query", "q").set("key", 7).set("limit", "keys");
+    let mut engine = eddyline_core::Engine::new(&rules, eddyline_core::Strategy::Reactive);
+    let rows: Vec<String> = engine.push(&events).unwrap().rows().map(|row| row.to_string()).collect();
+    assert!(
+        rows.len() == 2 && rows[1].ends_with(r#""query":"q","key":"7","limit":"keys","message":null}"#),
+        "{rows:?}"
+    );
+    for wrong in ["INSERT INTO _trouble SELECT x FROM r;", "CREATE STREAM _Trouble; SELECT x FROM r;"] {
+        assert!(Rules::compile(wrong).unwrap_err().message().contains("the engine's own stream"));
+    }
+    assert!(Rules::compile("SELECT other FROM _trouble;").is_err());
+}

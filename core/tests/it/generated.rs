@@ -1,6 +1,9 @@
 //! Generated windows, alerts, joins and state machines give the same rows in every mode.
 
-use crate::harness::{Case, Dice, check_generated};
+use eddyline_core::{Alert, Output, Strategy};
+
+use crate::harness::{Case, Dice, SECOND, check_each, check_generated};
+use crate::saved_state::{self, matches, started, windows};
 
 /// Every stream here has the fields k and j, which have few values, and x and y, which are mostly numbers.
 pub fn case(dice: &mut Dice, rules: String, streams: &[&'static str]) -> Case {
@@ -224,6 +227,60 @@ pub fn join(dice: &mut Dice, streams: &[&str]) -> String {
     let filter = if filter.is_empty() { String::new() } else { format!(" WHERE {}", filter.join(" AND ")) };
     let ending = ending(dice, "a.k", true, |dice| dice.pick(&["a.x > 2", "a.x < b.y"]).into());
     format!("SELECT a.k AS k, b.j AS j, a.x AS x, {}.y AS y FROM {from}{filter}{ending};\n", labels[labels.len() - 1])
+}
+
+/// Draws a case, and makes the keys of some of its queries expire.
+pub fn expiring(dice: &mut Dice, draw: fn(&mut Dice) -> Case) -> Case {
+    let with_expiry = |dice: &mut Dice, query: &str| {
+        let Some(group) = query.find(" GROUP BY ").filter(|_| !dice.one_in(4)) else { return query.to_owned() };
+        let ends = [" HAVING ", " ALERT ", " OUTPUT ", ";"].map(|clause| query[group..].find(clause));
+        let (head, tail) = query.split_at(group + ends.into_iter().flatten().min().unwrap());
+        format!("{head} EXPIRE AFTER {} SECONDS{tail}", 1 + dice.below(8))
+    };
+    loop {
+        let mut case = draw(dice);
+        case.rules = case.rules.split_inclusive(';').map(|query| with_expiry(dice, query)).collect();
+        if case.rules.contains("EXPIRE") && case.run().is_ok() {
+            return case;
+        }
+    }
+}
+
+#[test]
+fn keys_that_expire() {
+    check_generated(200, |dice| {
+        let draw = dice.pick(&[windows, windows, windows, matches, saved_state::joins, state_machines]);
+        expiring(dice, draw)
+    });
+}
+
+#[test]
+fn nothing_is_left_of_keys_that_have_expired() {
+    let check = |case: &Case, _| {
+        let run = case.run()?;
+        let leaves_nothing = |strategy| {
+            let (mut engine, mut firing) = (started(&run, strategy), 0);
+            let mut count = |output: &Output| {
+                firing += output
+                    .rows()
+                    .filter_map(|row| row.alert())
+                    .map(|it| if it == Alert::Firing { 1 } else { -1 })
+                    .sum::<i32>();
+            };
+            count(engine.push(&run.events).unwrap());
+            count(engine.advance(engine.clock().unwrap_or(0) + 60 * SECOND).unwrap());
+            // A debounce can give a `resolved` in place of its `firing`.
+            firing <= 0 && engine.stats().bytes_held == 0
+        };
+        if Strategy::ALL.into_iter().all(leaves_nothing) { Ok(true) } else { Err("state is left".into()) }
+    };
+    check_each(200, check, |dice| {
+        expiring(dice, |dice| {
+            let mut queries = std::iter::repeat_with(|| query(dice, "r", false));
+            let rules = queries.find(|query| !query.contains("(SELECT")).unwrap();
+            case(dice, rules, &["r"])
+        })
+    });
 }
 
 #[test]

@@ -207,6 +207,14 @@ fn chains_and_unions() {
 }
 
 #[test]
+fn keys_that_expire() {
+    check_each(100, gives_each_key_its_rows, |dice| {
+        let draw = dice.pick(&[windows, chains, matches]);
+        generated::expiring(dice, draw)
+    });
+}
+
+#[test]
 fn patterns() {
     check_each(100, gives_each_key_its_rows, |dice| {
         let case = matches(dice);

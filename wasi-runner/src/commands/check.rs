@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use eddyline_connectors::files::Replay;
-use eddyline_connectors::files::{Inputs, Next, Stream, Tally, Unnamed, listed, names, tell_warnings};
+use eddyline_connectors::files::{Inputs, Next, Stream, Tally, Unnamed, listed, names, tell_warnings, unlabelled};
 use eddyline_connectors::overwrite;
 use eddyline_core::{Batch, FieldInfo, Rules, StreamInfo, Text, Type, Value};
 use eddyline_driver::Command;
@@ -45,6 +45,8 @@ struct Checked {
     unfed: Vec<String>,
     /// `None` if no data was read.
     tally: Option<Tally>,
+    /// How many warnings were given of keys that are never freed.
+    key_warnings: usize,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
@@ -52,7 +54,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         args.input.data.iter().chain([&args.rules]).map(PathBuf::as_path),
         &[("--rejects", &args.input.rejects)],
     )?;
-    let Checked { rules, unfed, tally } =
+    let Checked { rules, unfed, tally, key_warnings } =
         if let Some(replay) = Replay::open(&args.rules, &args.input.data()?, &args.settings.options())? {
             of_recording(&replay)?
         } else if let Some(argument) = experiment_arg::in_place_of_rules(&args.rules) {
@@ -75,7 +77,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
             warn_of_missing_fields(stream, tally);
         }
     }
-    let mut parts = vec![format!("the rules are sound, with {}", counted(rules.warnings().len() as u64, "warning"))];
+    let warnings = (rules.warnings().len() + key_warnings) as u64;
+    let mut parts = vec![format!("the rules are sound, with {}", counted(warnings, "warning"))];
     if let Some(tally) = tally {
         parts.push(format!("{} read", counted(tally.events, "event")));
         parts.extend(tally.losses());
@@ -88,12 +91,18 @@ fn of_data(args: &Args) -> Result<Checked, Failure> {
     let mut inputs = Inputs::open(&args.rules, &args.input.data()?, args.settings.options(), Unnamed::ReadNothing)?;
     let rules = inputs.rules.clone();
     tell_warnings(&rules, &inputs.name, Stream::Endless);
+    // Files have only so many keys. Rules that are checked alone may be meant for an endless stream.
+    let key_warnings = if args.input.data.is_empty() { rules.key_warnings() } else { &[] };
+    for warning in key_warnings {
+        log::warn!("{}", unlabelled(warning, &rules, &inputs.name));
+    }
+    let key_warnings = key_warnings.len();
     let unfed = inputs.unfed().into_iter().map(String::from).collect();
     inputs.read_tables()?;
     let mut feed = inputs.start()?;
     while feed.step()? != Next::End {}
     let tally = feed.finish()?;
-    Ok(Checked { rules, unfed, tally: (!args.input.data.is_empty()).then_some(tally) })
+    Ok(Checked { rules, unfed, tally: (!args.input.data.is_empty()).then_some(tally), key_warnings })
 }
 
 fn of_recording(replay: &Replay) -> Result<Checked, Failure> {
@@ -122,7 +131,7 @@ fn of_recording(replay: &Replay) -> Result<Checked, Failure> {
         }
     }
     let tally = Tally { events, columns: columns.iter().map(Text::to_string).collect(), ..Tally::default() };
-    Ok(Checked { rules: loaded.rules, unfed, tally: Some(tally) })
+    Ok(Checked { rules: loaded.rules, unfed, tally: Some(tally), key_warnings: 0 })
 }
 
 /// Adds the name of a field, and those of the fields inside it.
@@ -138,7 +147,7 @@ fn of_experiment(args: &Args, argument: &str) -> Result<Checked, Failure> {
     let experiment = experiment_arg::changed(argument, &args.settings.set, None)?;
     let rules = experiment_arg::setup(&experiment, args.settings.limits(), argument)?.rules().clone();
     tell_warnings(&rules, &format!("the rules of {}", experiment_arg::name(argument)), Stream::Endless);
-    Ok(Checked { rules, unfed: Vec::new(), tally: None })
+    Ok(Checked { rules, unfed: Vec::new(), tally: None, key_warnings: 0 })
 }
 
 /// JSON has no header, so a field is missing only if no row has it.

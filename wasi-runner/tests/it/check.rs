@@ -78,3 +78,11 @@ fn inspect_shows_the_columns_of_a_file_whose_time_is_in_doubt() {
     let ran = shell.write("in.csv", "date,temp\n03/02/2026,4.5\n").run("inspect in.csv").exits(1, "--date-order");
     assert!(ran.stdout.contains("temp=4.5"), "{}", ran.stdout);
 }
+
+#[test]
+fn check_warns_of_keys_that_never_expire_unless_it_has_data() {
+    let shell = Shell::new();
+    shell.write("r.ccl", "SELECT sum(x) FROM r KEEP 5 ROWS GROUP BY card;").write("in.csv", "time,card,x\n1,a,2\n");
+    assert!(shell.run("check r.ccl").exits(0, "EXPIRE AFTER").stderr.contains("with 1 warning"));
+    shell.run("check r.ccl in.csv").exits(0, "with 0 warnings");
+}

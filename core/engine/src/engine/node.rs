@@ -14,7 +14,7 @@ use super::observe::{Chain, Observer};
 use super::persistent::{persistent, persistent_mut};
 use super::shared::Shared;
 use super::sharing::{SharedWindowSlot, front_window};
-use crate::operator::{self, Context, LimitExceeded, Operator, Persistent, Stateful};
+use crate::operator::{self, Context, Expired, LimitExceeded, Operator, Persistent, Stateful};
 use crate::{Strategy, iterative, reactive};
 
 /// What all the queries share in one pass.
@@ -78,6 +78,7 @@ pub(super) fn operator(step: &Operation, strategy: Strategy) -> Box<dyn Operator
     }
     match (step, strategy) {
         (Operation::Select(plan), _) => Box::new(operator::Select::new(plan)),
+        (Operation::Expire(plan), _) => Box::new(operator::Expire::new(plan)),
         (Operation::Prev(plan), _) => Box::new(operator::Prev::new(plan)),
         (Operation::Alert(plan), _) => Box::new(operator::Alert::new(plan)),
         (Operation::Output(plan), _) => Box::new(operator::OutputControl::new(plan)),
@@ -91,6 +92,7 @@ pub(super) fn operator(step: &Operation, strategy: Strategy) -> Box<dyn Operator
 }
 
 /// Runs the operators, each on what the one before gave. With `hold_only`, the last only holds its rows.
+/// Each forgets the groups that have expired in the last `Expire` before it.
 #[inline]
 fn run_chain(
     chain: &mut Chain,
@@ -100,26 +102,58 @@ fn run_chain(
     hold_only: bool,
 ) -> Result<(), LimitExceeded> {
     let mut given: Option<&Rows> = None;
-    let len = chain.len();
+    let (len, mut expired): (usize, &[Expired]) = (chain.len(), &[]);
+    if observer.is_some() {
+        chain.iter_mut().for_each(|(operator, _)| operator.observe());
+    }
     for (position, (operator, out)) in chain.iter_mut().enumerate() {
         out.discard();
         if given.is_some_and(|rows| rows.is_empty()) && operator.acts_only_on_rows() {
             given = Some(out);
             continue;
         }
-        let mut take = |input: &Frame<'_>| {
-            if hold_only && position + 1 == len { operator.hold(input, cx, out) } else { operator.run(input, cx, out) }
+        let mut take = |input: &Frame<'_>| match (expired, hold_only && position + 1 == len) {
+            ([], false) => operator.run(input, cx, out),
+            ([], true) => operator.hold(input, cx, out),
+            (_, false) => run_forgetting(&mut **operator, input, expired, cx, out),
+            (_, true) => run_forgetting(&mut **operator, input, expired, cx, out).map(|()| out.clear()),
         };
         match given {
             Some(rows) => take(&rows.frame())?,
             None => take(input)?,
         }
+        expired = operator.expired().unwrap_or(expired);
         given = Some(out);
     }
     if let Some(observer) = observer {
         observer.see(input, chain, cx, hold_only);
     }
     Ok(())
+}
+
+#[inline(never)]
+fn run_forgetting(
+    operator: &mut dyn Operator,
+    input: &Frame<'_>,
+    expired: &[Expired],
+    cx: &Context<'_>,
+    out: &mut Rows,
+) -> Result<(), LimitExceeded> {
+    if operator.acts_only_on_rows() || operator.expired().is_some() {
+        return operator.run(input, cx, out);
+    }
+    // An operator may write over the rows that it is given for its output.
+    let mut given = Rows::new(out.columns.len());
+    operator::run_between(input, expired, cx, |piece, cx, next| {
+        operator.run(piece, cx, &mut given)?;
+        if let Some((_, group)) = next {
+            operator.forget(group, cx, &mut given);
+        }
+        if !given.is_empty() {
+            out.append(&mut given);
+        }
+        Ok(())
+    })
 }
 
 impl Node {

@@ -22,9 +22,7 @@ pub trait Observer: Any + Send {
 impl Engine {
     #[doc(hidden)]
     pub fn observe(&mut self, query: usize, observer: impl Observer) {
-        let node = &mut self.graph.nodes[query];
-        node.observer = Some(Box::new(observer));
-        node.chain.iter_mut().for_each(|(operator, _)| operator.observe());
+        self.graph.nodes[query].observer = Some(Box::new(observer));
     }
 
     /// A query's observer, if it has one of this type.

@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use crate::operator::{Alert, OutputControl, Persistent, Prev, Select, Stateful};
+use crate::operator::{Alert, Expire, OutputControl, Persistent, Prev, Select, Stateful};
 use crate::{iterative, reactive};
 
 macro_rules! downcasts {
@@ -38,6 +38,7 @@ downcasts![
     iterative::Pattern,
     iterative::Scanned,
     Alert,
+    Expire,
     OutputControl,
     Prev,
     Select,

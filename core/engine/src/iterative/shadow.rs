@@ -14,7 +14,7 @@ use eddyline_types::value::Value;
 
 use super::held::HeldRows;
 use super::window::{Departure, Listener, Window};
-use crate::operator::Context;
+use crate::operator::{Context, Expired, Operator, run_between};
 
 /// A point in a window's history: a time, and the number of the last row that had arrived. Rows are numbered from 1.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,8 +58,16 @@ impl ShadowWindow {
     }
 
     /// Takes these `rows` of the input, whose first row has the number `first`. Gives the number of each row that leaves,
-    /// with the first moment at which it is not held. If a row is named twice, the earlier moment counts.
-    pub fn run(&mut self, input: &Frame<'_>, rows: &[u32], first: u64, cx: &Context<'_>) -> Vec<(u64, Moment)> {
+    /// with the first moment at which it is not held. If a row is named twice, the earlier moment counts. Rows whose
+    /// group has `expired` may be left out.
+    pub fn run(
+        &mut self,
+        input: &Frame<'_>,
+        rows: &[u32],
+        first: u64,
+        expired: &[Expired],
+        cx: &Context<'_>,
+    ) -> Vec<(u64, Moment)> {
         // One cap alone holds more than all of them do, and the query's own window has been held to the limits.
         let mut limits = Limits::default();
         (limits.keys, limits.rows) = (u64::MAX, u64::MAX);
@@ -74,7 +82,13 @@ impl ShadowWindow {
             let (reports, expiry) = (&mut self.reports, self.expiry.as_ref());
             reports.clear();
             let mut recorder = Recorder { taken: &taken, expiry, reports, left: &mut left };
-            let outcome = window.run_with(&taken.frame(), &cx, &mut recorder);
+            // A sliding window holds a group's newest rows, whether or not it has forgotten those before them.
+            let expired = if self.is_sliding { &[] } else { expired };
+            let outcome = run_between(&taken.frame(), expired, &cx, |piece, cx, next| {
+                window.run_with(piece, cx, &mut recorder)?;
+                next.into_iter().for_each(|(_, group)| window.forget(group, cx, recorder.reports));
+                Ok(())
+            });
             debug_assert!(outcome.is_ok(), "a shadow has no limits");
         }
         left

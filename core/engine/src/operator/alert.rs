@@ -28,6 +28,8 @@ struct State {
     groups: Keyed<Group>,
     /// Holds, at deadlines, and wakes, at the ends of instants.
     timers: Timers,
+    /// Whether a group that is firing keeps its row, for the `resolved` that it gives if it expires.
+    keeps_firing_rows: bool,
     /// Kept only for an observer.
     log: Option<Box<AlertLog>>,
 }
@@ -47,6 +49,8 @@ pub enum Transition {
     HoldBroke,
     /// It fired or resolved.
     Changed,
+    /// Its group has expired, which resolves it and cancels its hold.
+    Expired,
 }
 
 #[derive(Default)]
@@ -54,7 +58,7 @@ struct Group {
     firing: bool,
     /// When the hold that is waiting completes.
     due: Option<Stamp>,
-    /// The row as last evaluated, while a hold or a wake waits.
+    /// The row as last evaluated, while a hold or a wake waits, or it may be needed for an expiry.
     row: Vec<Value>,
     wake: Option<i64>,
 }
@@ -69,7 +73,7 @@ enum Occasion {
 
 impl Alert {
     pub fn new(plan: &plan::Alert) -> Alert {
-        Alert { plan: plan.clone(), state: State::default() }
+        Alert { plan: plan.clone(), state: State { keeps_firing_rows: plan.expires, ..State::default() } }
     }
 
     #[inline(always)]
@@ -85,6 +89,7 @@ impl Alert {
         let (hold, stamp) = (plan.awaited(firing), input.stamps[row]);
         let truth = input.columns[hold.column].truth(row);
         match (known, due) {
+            (Some(id), None) if plan.expires && truth != Some(true) => state.keep_row(id, input, row),
             (_, None) if truth != Some(true) => {}
             (Some(id), Some(_)) if truth != Some(false) => state.keep_row(id, input, row),
             _ => {
@@ -92,7 +97,7 @@ impl Alert {
                 if state.update_hold(id, hold, truth, stamp.time) {
                     state.change(id, stamp, input.row(row), out);
                 }
-                if state.groups[id].due.is_some() { state.keep_row(id, input, row) } else { state.free_if_idle(id) }
+                if state.needs_row(&state.groups[id]) { state.keep_row(id, input, row) } else { state.free_if_idle(id) }
             }
         }
     }
@@ -115,7 +120,8 @@ impl Alert {
         let Alert { plan, state } = self;
         let Some(clock) = &plan.clock else {
             let row = std::mem::take(&mut state.groups[id].row);
-            state.change(id, due, row.into_iter(), out);
+            state.change(id, due, row.iter().cloned(), out);
+            state.groups[id].row = row;
             state.free_if_idle(id);
             return Ok(());
         };
@@ -170,10 +176,7 @@ impl State {
         let env = &Env { lookups: env.lookups, ..Env::new(env.zone) };
         let (hold, mut row) = (plan.awaited(self.groups[id].firing), std::mem::take(&mut self.groups[id].row));
         let before = row[hold.column].as_bool();
-        row[clock.column] = Value::Time(stamp.time);
-        for (column, expr) in &clock.derived {
-            row[*column] = expr.eval(&row, env);
-        }
+        set_clock(clock, &mut row, stamp.time, env);
         let truth = row[hold.column].as_bool();
         let changes = match occasion {
             Occasion::Wake if truth == before => false,
@@ -234,21 +237,30 @@ impl State {
     /// For a group that waits for nothing: drops its row, and the group itself unless it is firing.
     #[inline]
     fn free_if_idle(&mut self, id: u32) {
-        let group = &mut self.groups[id];
-        group.row.clear();
-        if !group.firing {
+        if !self.groups[id].firing {
             self.groups.remove(id);
+        } else if !self.keeps_firing_rows {
+            self.groups[id].row.clear();
         }
+    }
+
+    #[inline]
+    fn needs_row(&self, group: &Group) -> bool {
+        group.due.is_some() || group.wake.is_some() || (group.firing && self.keeps_firing_rows)
+    }
+}
+
+/// Sets a row's clock, and the columns that depend on it.
+fn set_clock(clock: &Clock, row: &mut Vec<Value>, now: i64, env: &Env<'_>) {
+    row[clock.column] = Value::Time(now);
+    for (column, expr) in &clock.derived {
+        row[*column] = expr.eval(row, env);
     }
 }
 
 impl Operator for Alert {
     fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         let keys = KeyColumns::new(input, &self.plan.group);
-        if let Some(log) = &mut self.state.log {
-            log.transitions.clear();
-            log.evaluated.clear();
-        }
         for (row, &stamp) in input.stamps.iter().enumerate() {
             let key = keys.at(row);
             // A group's row comes before its wake, and its batch before its hold. The groups take turns in key order.
@@ -263,6 +275,20 @@ impl Operator for Alert {
         }
         self.run_timers(|due, _| !cx.ended && due <= cx.until, cx, out)?;
         cx.check(LimitExceeded::Keys, self.state.groups.len())
+    }
+
+    fn forget(&mut self, group: &[Value], cx: &Context<'_>, out: &mut Rows) {
+        let Some(id) = self.state.groups.find(group) else { return };
+        self.state.note(id, cx.until.time, Transition::Expired);
+        let Group { firing, row, .. } = &mut self.state.groups[id];
+        if *firing {
+            if let Some(clock) = &self.plan.clock {
+                set_clock(clock, row, cx.until.time, &cx.env);
+                row.truncate(clock.width);
+            }
+            out.push(cx.until, row.drain(..).chain([data::Alert::Resolved.as_str().into()]));
+        }
+        self.remove(Keys::Within(group));
     }
 
     fn observe(&mut self) {
@@ -314,14 +340,13 @@ impl Persistent for Alert {
     }
 
     fn restore(&mut self, state: &snapshot::State, _: Restoring<'_>) -> Option<()> {
-        let (snapshot::State::Alert(saved), State { groups, timers, .. }) = (state, &mut self.state) else {
-            return None;
-        };
+        let snapshot::State::Alert(saved) = state else { return None };
         for (key, snapshot::AlertGroup { firing, due, wake, row }) in saved {
-            if row.is_empty() == (due.is_some() || wake.is_some()) || (wake.is_some() && self.plan.clock.is_none()) {
+            let group = Group { firing: *firing, due: due.map(Stamp::deadline), row: row.to_vec(), wake: *wake };
+            if row.is_empty() == self.state.needs_row(&group) || (wake.is_some() && self.plan.clock.is_none()) {
                 return None;
             }
-            let group = Group { firing: *firing, due: due.map(Stamp::deadline), row: row.to_vec(), wake: *wake };
+            let State { groups, timers, .. } = &mut self.state;
             let id = groups.insert_new(key, group)?;
             groups[id].timers().for_each(|due| timers.set(due, groups.key(id), id));
         }

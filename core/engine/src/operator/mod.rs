@@ -1,6 +1,7 @@
 //! What every operator is, and those that both strategies share because they hold no window and match nothing.
 
 mod alert;
+mod expire;
 mod output;
 pub(crate) mod pattern;
 mod prev;
@@ -11,6 +12,8 @@ use std::iter::Sum;
 
 pub(crate) use alert::Alert;
 pub use alert::{AlertLog, Transition};
+pub use expire::Expired;
+pub(crate) use expire::{Expire, run_between};
 pub(crate) use output::OutputControl;
 pub(crate) use prev::Prev;
 pub(crate) use select::Select;
@@ -40,13 +43,21 @@ pub trait Operator: Stateful {
         false
     }
 
-    /// Makes an alert keep its [`Operator::alert_log`].
+    /// Makes an alert start its [`Operator::alert_log`] afresh.
     fn observe(&mut self) {}
 
-    /// What an observed alert did in its last run.
+    /// What an observed alert has done since its log was cleared.
     fn alert_log(&self) -> Option<&AlertLog> {
         None
     }
+
+    /// If it decides when the operators after it forget a group: the groups that expired in its last run.
+    fn expired(&self) -> Option<&[Expired]> {
+        None
+    }
+
+    /// Forgets a group that has expired at `cx.until`. What frees itself in time, such as a cool-down, runs on.
+    fn forget(&mut self, _group: &[Value], _cx: &Context<'_>, _out: &mut Rows) {}
 
     /// Drops the rows of one of its sources, which is a table.
     fn drop_rows(&mut self, _source: usize) {}

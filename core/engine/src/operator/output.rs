@@ -170,6 +170,12 @@ impl Operator for OutputControl {
         cx.check(LimitExceeded::Keys, self.state.groups.len())
     }
 
+    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) {
+        if !self.has_timers() {
+            self.remove(Keys::Within(group));
+        }
+    }
+
     fn next_due(&self, ended: bool) -> Option<Stamp> {
         self.state.timers.next_due().filter(|_| !ended && self.gives_rows_later())
     }

@@ -44,6 +44,10 @@ impl Operator for Prev {
         }
         Ok(())
     }
+
+    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) {
+        self.remove(Keys::Within(group));
+    }
 }
 
 impl Stateful for Prev {

@@ -71,6 +71,11 @@ impl KeyedLists {
         self.lists.index_by(parts, len);
     }
 
+    /// Gets ready for [`KeyedLists::select`] by the first so many `parts` of keys that have `len`.
+    pub fn index_by_start(&mut self, parts: usize, len: usize) {
+        self.lists.index_by_start(parts, len);
+    }
+
     /// The slots of these keys.
     pub fn select(&self, keys: Keys<'_>) -> impl Iterator<Item = u32> + use<'_> {
         let slots = |id| std::iter::successors(self.lists[id].first, |&slot| self.links[slot as usize].newer);

@@ -27,7 +27,9 @@ pub struct Keyed<T> {
     ids: Ids,
     /// Only for keys that are one text.
     recent: Recent,
+    /// For [`Keys::Only`] and for [`Keys::Within`].
     by_part: Option<Box<PartIndex>>,
+    by_start: Option<Box<PartIndex>>,
 }
 
 /// The ids of keys with several parts, by the values of some of them.
@@ -45,6 +47,10 @@ impl PartIndex {
             _ => Value::List(self.parts.iter().map(|&part| key[part].clone()).collect()),
         }
     }
+
+    fn find(&self, value: Value) -> impl Iterator<Item = u32> {
+        self.ids.range((value.clone(), 0)..(value, ABSENT)).map(|&(_, id)| id)
+    }
 }
 
 impl<T> Default for Keyed<T> {
@@ -55,6 +61,7 @@ impl<T> Default for Keyed<T> {
             ids: Ids::default(),
             recent: Recent::default(),
             by_part: None,
+            by_start: None,
         }
     }
 }
@@ -172,7 +179,7 @@ impl<T> Keyed<T> {
         });
         self.entries[id as usize] = Some((key.into(), state));
         self.ids.insert(hash(key), id);
-        if let Some(index) = &mut self.by_part {
+        for index in self.by_part.iter_mut().chain(&mut self.by_start) {
             index.ids.insert((index.value(key), id));
         }
         id
@@ -187,7 +194,7 @@ impl<T> Keyed<T> {
         let (key, state) = self.entries[id as usize].take().expect("the id is in use");
         self.ids.remove(hash(&key), id);
         self.free.push(id);
-        if let Some(index) = &mut self.by_part {
+        for index in self.by_part.iter_mut().chain(&mut self.by_start) {
             index.ids.remove(&(index.value(&key), id));
         }
         if let Key::One(Value::Text(text)) = &key {
@@ -218,24 +225,41 @@ impl<T> Keyed<T> {
     /// Makes [`Keys::Only`] refer to some `parts` of keys that have `len`. The first call visits every key.
     pub fn index_by(&mut self, parts: &[usize], len: usize) {
         if len > 1 && self.by_part.is_none() {
-            let mut index = PartIndex { parts: parts.to_vec(), ids: BTreeSet::new() };
-            index.ids = self.iter().map(|(id, _)| (index.value(self.key(id)), id)).collect();
-            self.by_part = Some(index.into());
+            self.by_part = Some(self.new_index(parts.to_vec()));
         }
     }
 
-    /// The ids of these keys, ascending. [`Keys::Only`] needs [`Keyed::index_by`].
+    /// Gets ready for [`Keys::Within`] with the first so many `parts` of keys that have `len`.
+    pub fn index_by_start(&mut self, parts: usize, len: usize) {
+        if len > parts && self.by_start.is_none() {
+            self.by_start = Some(self.new_index((0..parts).collect()));
+        }
+    }
+
+    fn new_index(&self, parts: Vec<usize>) -> Box<PartIndex> {
+        let mut index = Box::new(PartIndex { parts, ids: BTreeSet::new() });
+        self.iter().for_each(|(id, _)| _ = index.ids.insert((index.value(self.key(id)), id)));
+        index
+    }
+
+    /// The ids of these keys, ascending. Unless they are given whole, that needs an index.
     pub fn select(&self, keys: Keys<'_>) -> Vec<u32> {
-        let Keys::Only(values) = keys else { return self.iter().map(|(id, _)| id).collect() };
-        let mut ids = Vec::new();
-        for value in values {
-            match &self.by_part {
-                Some(index) => ids.extend(index.ids.range((value.clone(), 0)..(value.clone(), ABSENT)).map(|it| it.1)),
-                None => ids.extend(self.find(std::slice::from_ref(value))),
+        match (keys, &self.by_start) {
+            (Keys::All | Keys::AllKeyed, _) => self.iter().map(|(id, _)| id).collect(),
+            (Keys::Within(start), Some(index)) => index.find(index.value(start)).collect(),
+            (Keys::Within(key), None) => self.find(key).into_iter().collect(),
+            (Keys::Only(values), _) => {
+                let mut ids = Vec::new();
+                for value in values {
+                    match &self.by_part {
+                        Some(index) => ids.extend(index.find(value.clone())),
+                        None => ids.extend(self.find(std::slice::from_ref(value))),
+                    }
+                }
+                ids.sort_unstable();
+                ids
             }
         }
-        ids.sort_unstable();
-        ids
     }
 
     /// Each of these keys, with what `save` makes of its state.

@@ -9,6 +9,10 @@ use crate::words;
 impl AnswerBuilder<'_> {
     pub fn alert(&self, stage: usize, alert: &Alert) -> Option<Finding> {
         let (row, written, state) = (self.at_tap(stage)?, self.query.written.alert.as_ref()?, &self.group.alert);
+        if let Some(expired_us) = state.expired_us.filter(|&us| us >= row.stamp.time) {
+            let summary = format!("the key expired at {}, which resolves its alert", self.query.at(expired_us));
+            return Some(Finding::new("ALERT", Some(row.stamp), &summary));
+        }
         // If the row as last judged changed the alert, the condition to show is the one that made the change.
         let change = self.at_tap(stage + 1).filter(|change| change.is_child_of(row));
         let clears = change.map_or(state.is_firing, |change| !change.is_firing());

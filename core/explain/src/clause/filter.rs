@@ -32,7 +32,7 @@ impl QueryContext<'_> {
             Operation::Select(select) => {
                 Some(self.written.distinct.is_none_or(|span| !applies(select, &span)).then_some(position))
             }
-            Operation::Prev(_) | Operation::Output(_) => None,
+            Operation::Expire(_) | Operation::Prev(_) | Operation::Output(_) => None,
             _ => Some(None),
         });
         decided.flatten()

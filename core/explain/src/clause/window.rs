@@ -23,7 +23,7 @@ impl<'a> WindowRows<'a> {
 
     /// The rows that a report is of.
     fn of(report: &TracedRow, window: &'a WindowLog) -> WindowRows<'a> {
-        WindowRows::new(window.log.held(report), window.keep.start(report.stamp.time), report.stamp.time)
+        WindowRows::new(window.held(report), window.keep.start(report.stamp.time), report.stamp.time)
     }
 }
 

@@ -11,6 +11,8 @@ use eddyline_engine::internals::Transition;
 pub(crate) struct Group {
     taps: Vec<AtTap>,
     pub alert: AlertState,
+    /// The steps at which it has expired.
+    pub expiries: Vec<Stamp>,
     /// When its alert's last cool-down began.
     pub cool_down_us: Option<i64>,
     /// The pattern's key in its newest event or match, with the stamp of that.
@@ -20,8 +22,9 @@ pub(crate) struct Group {
 #[derive(Default)]
 pub(super) struct AtTap {
     pub newest: Option<Arc<TracedRow>>,
-    /// How many of the group's rows have come to the tap.
+    /// How many of the group's rows have come to the tap since it last expired, and how often it had expired by then.
     pub count: u64,
+    pub expiries: usize,
     /// During a run, the position of its last row there. The search for parents then moves it back.
     pub cursor: Option<usize>,
 }
@@ -33,6 +36,8 @@ pub(crate) struct AlertState {
     pub since_us: Option<i64>,
     /// When the last broken hold began and broke, unless the alert has changed since.
     pub broken_us: Option<(i64, i64)>,
+    /// When the group expired while it was firing or waiting, unless the alert has changed since.
+    pub expired_us: Option<i64>,
 }
 
 impl Group {
@@ -73,6 +78,7 @@ impl AlertState {
         match transition {
             Transition::HoldBegan => self.since_us = Some(time_us),
             Transition::HoldBroke => self.broken_us = self.since_us.take().map(|since| (since, time_us)),
+            Transition::Expired => *self = AlertState { expired_us: Some(time_us), ..AlertState::default() },
             Transition::Changed => *self = AlertState { is_firing: !self.is_firing, ..AlertState::default() },
         }
     }

@@ -51,7 +51,7 @@ impl JoinLog {
         for SideLog { present, has_keep, log, .. } in &mut self.sides {
             let is_own = |&row: &u32| input.columns[*present].truth(row as usize).is_some();
             let own: Vec<u32> = (0..rows.len() as u32).filter(is_own).collect();
-            log.add(input, &own, self.rows + 1, cx, |row| (rows[row].clone(), 0));
+            log.add(input, &own, (self.rows + 1, &[]), cx, |row| (rows[row].clone(), 0));
             if !*has_keep {
                 own.iter()
                     .for_each(|&row| log.leave(self.rows + 1 + u64::from(row), Moment { time_us: i64::MIN, row: 0 }));

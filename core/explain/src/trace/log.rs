@@ -9,7 +9,7 @@ use eddyline_types::data::Frame;
 
 use crate::row::{TracedRow, View};
 use eddyline_engine::internals::Context;
-use eddyline_engine::internals::{Moment, ShadowWindow};
+use eddyline_engine::internals::{Expired, Moment, ShadowWindow};
 
 /// When a row that is still held leaves.
 pub(super) const NEVER: Moment = Moment { time_us: i64::MAX, row: u64::MAX };
@@ -38,7 +38,7 @@ impl RowLog {
         &mut self,
         input: &Frame<'_>,
         rows: &[u32],
-        first: u64,
+        (first, expired): (u64, &[Expired]),
         cx: &Context<'_>,
         copy: impl Fn(usize) -> (Arc<TracedRow>, u32),
     ) {
@@ -47,7 +47,7 @@ impl RowLog {
             let came = Moment { time_us: row.stamp.time, row: first + u64::from(position) };
             self.rows.push(LoggedRow { row, key, came, left: NEVER });
         }
-        self.shadow.run(input, rows, first, cx).into_iter().for_each(|(number, at)| self.leave(number, at));
+        self.shadow.run(input, rows, first, expired, cx).into_iter().for_each(|(number, at)| self.leave(number, at));
     }
 
     /// Notes that a row is not held from a moment on. A row that sets a join off has a view, and stays in that in any case.

@@ -28,7 +28,7 @@ use super::key::KeyFilter;
 use super::row::{Members, TracedRow, View, says_firing};
 use eddyline_engine::internals::Context;
 use eddyline_engine::internals::Keyed;
-use eddyline_engine::internals::{Chain, Observer};
+use eddyline_engine::internals::{Chain, Expired, Observer};
 
 pub(super) struct QueryTrace {
     time_us: i64,
@@ -105,7 +105,14 @@ impl QueryTrace {
     }
 
     /// Copies the marked rows at a tap, and all that a window takes. `matches` has the members of a pattern's output.
-    fn copy(&mut self, tap: usize, first: usize, frames: &[Frame<'_>], matches: &[Members], cx: &Context<'_>) {
+    fn copy(
+        &mut self,
+        tap: usize,
+        first: usize,
+        frames: &[Frame<'_>],
+        (matches, expired): (&[Members], &[Expired]),
+        cx: &Context<'_>,
+    ) {
         let QueryTrace { taps, groups, log, .. } = self;
         for (row, &stamp) in frames[tap].stamps.iter().enumerate() {
             if !taps[tap].slots[row].is_needed {
@@ -126,7 +133,7 @@ impl QueryTrace {
         if let Some((_, StageLog::Window(window))) = log.as_mut().filter(|(stage, _)| *stage == tap) {
             let (tap, frame) = (&taps[tap], &frames[tap]);
             let copy = |row: usize| tap.slots[row].copy.clone().unwrap_or_else(|| tap.copy(frame, row, &cx.env).into());
-            window.add(frame, copy, cx);
+            window.add(frame, expired, copy, cx);
         }
     }
 
@@ -235,9 +242,14 @@ impl Observer for QueryTrace {
         }
         // A joined row or a match is made from several rows, so it has no parent, and lineage starts there.
         let first = if let Some((stage, StageLog::Join(_) | StageLog::Pattern(_))) = self.log { stage + 1 } else { 0 };
+        let expired = chain[first..].iter().find_map(|(operator, _)| operator.expired()).unwrap_or_default();
+        for (stamp, key) in expired {
+            let id = self.groups.intern(key);
+            self.groups[id].expiries.push(*stamp);
+        }
         self.select(first, &frames, &cx.env);
         let matches = self.log_pattern(&frames, &cx.env);
-        (first..frames.len()).for_each(|tap| self.copy(tap, first, &frames, &matches, cx));
+        (first..frames.len()).for_each(|tap| self.copy(tap, first, &frames, (&matches, expired), cx));
         self.log_join(&frames, cx);
         self.log_output(&frames[chain.len()]);
         self.taps.iter_mut().for_each(|tap| tap.commit(&mut self.groups));

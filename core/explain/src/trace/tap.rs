@@ -108,8 +108,9 @@ impl Tap {
         }
         groups.intern_all(&self.key.of(frame, env), frame.len(), &mut self.ids);
         for (row, &group) in self.ids.iter().enumerate() {
+            let expiries = groups[group].expiries.partition_point(|&stamp| stamp < frame.stamps[row]);
             let at = groups[group].at(self.position);
-            at.count += 1;
+            at.count = if std::mem::replace(&mut at.expiries, expiries) == expiries { at.count + 1 } else { 1 };
             let (count, previous) = (at.count, at.cursor.replace(row));
             if let Some(previous) = previous {
                 (self.slots[previous].is_last, self.slots[previous].is_needed) = (false, false);

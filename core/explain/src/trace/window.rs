@@ -11,7 +11,7 @@ use eddyline_types::value::Value;
 use super::log::{NEVER, RowLog};
 use crate::row::{TracedRow, View};
 use eddyline_engine::internals::Context;
-use eddyline_engine::internals::Moment;
+use eddyline_engine::internals::{Expired, Moment};
 use eddyline_engine::internals::{KeyColumns, Keyed};
 use eddyline_lang::aggregates::Family;
 
@@ -28,6 +28,9 @@ pub(crate) struct WindowLog {
     /// The argument of each `time_avg`, whose last value counts even after its row has left. Empty under a cap, where
     /// rows do not leave in order.
     averaged: Vec<usize>,
+    /// The times at which each of the query's groups has expired, and how many parts those groups have.
+    expiries: Keyed<Vec<i64>>,
+    group_len: usize,
 }
 
 impl WindowLog {
@@ -44,6 +47,8 @@ impl WindowLog {
             log: RowLog::new(logged, &plan.group, plan.empties),
             before: 0,
             rows: 0,
+            expiries: Keyed::default(),
+            group_len: 0,
             averaged: distinct(averages.filter(|_| plan.carries_over() && !is_capped).map(|of| of.args[0])),
         }
     }
@@ -53,12 +58,35 @@ impl WindowLog {
     }
 
     /// Takes a run's input, and a way to copy its rows.
-    pub(super) fn add(&mut self, input: &Frame<'_>, copy: impl Fn(usize) -> Arc<TracedRow>, cx: &Context<'_>) {
+    pub(super) fn add(
+        &mut self,
+        input: &Frame<'_>,
+        expired: &[Expired],
+        copy: impl Fn(usize) -> Arc<TracedRow>,
+        cx: &Context<'_>,
+    ) {
         let mut keys = Vec::new();
         self.keys.intern_all(&KeyColumns::new(input, &self.key), input.len(), &mut keys);
         (self.before, self.rows) = (self.rows, self.rows + input.len() as u64);
         let rows: Vec<u32> = (0..input.len() as u32).collect();
-        self.log.add(input, &rows, self.before + 1, cx, |row| (copy(row), keys[row]));
+        self.log.add(input, &rows, (self.before + 1, expired), cx, |row| (copy(row), keys[row]));
+        for (stamp, group) in expired {
+            let id = self.expiries.intern(group);
+            self.expiries[id].push(stamp.time);
+            self.group_len = group.len();
+        }
+    }
+
+    /// Whether a row's group has not expired between the row and the end of the instant before `time_us`.
+    fn is_remembered(&self, row: &TracedRow, time_us: i64) -> bool {
+        let group: Vec<Value> = self.key[..self.group_len].iter().map(|&column| row.values[column].clone()).collect();
+        let expiries = self.expiries.find(&group).map_or(&[][..], |id| &self.expiries[id]);
+        expiries.get(expiries.partition_point(|&us| us < row.stamp.time)).is_none_or(|&us| us >= time_us)
+    }
+
+    /// The rows behind a report, oldest first.
+    pub fn held(&self, report: &TracedRow) -> Vec<&TracedRow> {
+        self.log.held(report).into_iter().filter(|row| self.is_remembered(row, report.stamp.time)).collect()
     }
 
     /// Gives a report of the last run its view, and a batch's report its parent too. `position` is its place in `output`.
@@ -98,7 +126,8 @@ impl WindowLog {
         let mut columns = self.averaged.clone();
         let mut is_last_value =
             |row: &&TracedRow| columns.extract_if(.., |&mut column| row.values[column].number().is_some()).count() > 0;
-        let gone = self.log.of_key(key).rev().filter(|logged| logged.left <= moment);
+        let gone =
+            self.log.of_key(key).rev().filter(|it| it.left <= moment && self.is_remembered(&it.row, moment.time_us));
         let mut rows: Vec<&TracedRow> = gone.map(|logged| &*logged.row).filter(&mut is_last_value).collect();
         rows.reverse();
         rows
@@ -107,7 +136,9 @@ impl WindowLog {
     /// The rows that the window still holds under the key of this one.
     pub fn held_with(&self, row: &TracedRow) -> Vec<&TracedRow> {
         let rows = self.key_of(row).into_iter().flat_map(|key| self.log.of_key(key));
-        rows.filter(|logged| logged.left == NEVER).map(|logged| &*logged.row).collect()
+        rows.filter(|logged| logged.left == NEVER && self.is_remembered(&logged.row, i64::MAX))
+            .map(|logged| &*logged.row)
+            .collect()
     }
 }
 

@@ -108,3 +108,12 @@ fn keys_that_never_come_again_are_still_typed() {
     let file = try_read(objects.join("\n"), "").unwrap();
     assert_eq!((&*listing(&file.batch)[4099], file.report.nested_fields.len()), (r#"1 x={"id4099":9.5}"#, 4000));
 }
+
+#[test]
+fn an_event_from_outside_does_not_reach_the_stream_of_trouble() {
+    let rules = Rules::compile("SELECT x FROM r; SELECT * FROM _trouble;").unwrap();
+    let file = read_events(br#"{"_time":1,"_stream":"_Trouble"}"#, &settings(""), Some(&rules), None).unwrap();
+    let mut gatherer = Gatherer::new(&rules);
+    gatherer.add_members("_trouble", 1, &[]);
+    assert_eq!([file.batch.stream(0), gatherer.batch().stream(0)], ["_trouble (from outside)"; 2]);
+}

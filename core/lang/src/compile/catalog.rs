@@ -4,7 +4,7 @@ use eddyline_types::names::{self, Name, near_miss};
 use eddyline_types::value::{Text, Type};
 
 use super::Compiled;
-use crate::plan::{Field, Stream, StreamKind, hidden};
+use crate::plan::{Field, Stream, StreamKind, TROUBLE, TROUBLE_FIELDS, hidden};
 use crate::syntax::ast::{self, Ident, Schema, Statement};
 use crate::{Diagnostic, Header, Options};
 
@@ -49,6 +49,7 @@ impl<'a> Catalog<'a> {
         catalog.declare(statements)?;
         for target in targets {
             let entry = catalog.entry(target);
+            entry.refuse_trouble(target, "no query can write it")?;
             if let Some(kind @ (ast::StreamKind::Input | ast::StreamKind::Table)) = entry.declared {
                 let what = if matches!(kind, ast::StreamKind::Table) { "a table" } else { "declared as an input" };
                 let error =
@@ -80,6 +81,7 @@ impl<'a> Catalog<'a> {
         for statement in statements {
             let Statement::Stream { name, kind, schema } = statement else { continue };
             let entry = self.entry(name);
+            entry.refuse_trouble(name, "it cannot be declared")?;
             if entry.declared.replace(kind).is_some() {
                 return Err(declared_twice("stream", name));
             }
@@ -125,8 +127,10 @@ impl<'a> Catalog<'a> {
     /// Warns of inputs whose name is close to that of an unread stream. A misspelt name would silently be a new input.
     pub fn misspelt_streams(&self) -> Vec<Diagnostic> {
         let unread = || self.entries.iter().filter(|entry| !entry.is_read).map(|entry| entry.stream.name.as_str());
-        let undeclared_inputs =
-            self.entries.iter().filter(|entry| entry.stream.kind == StreamKind::Input && entry.declared.is_none());
+        let undeclared_inputs = self
+            .entries
+            .iter()
+            .filter(|entry| entry.stream.kind == StreamKind::Input && entry.declared.is_none() && !entry.is_trouble());
         let misspelt = |entry: &Entry<'_>| {
             let name = &entry.stream.name;
             let meant =
@@ -139,6 +143,15 @@ impl<'a> Catalog<'a> {
 }
 
 impl<'a> Entry<'a> {
+    pub fn is_trouble(&self) -> bool {
+        names::same(&self.stream.name, TROUBLE)
+    }
+
+    fn refuse_trouble(&self, name: &Ident, so: &str) -> Compiled<()> {
+        let error = || Diagnostic::error(name.span, format!("`{TROUBLE}` is the engine's own stream, so {so}"));
+        if self.is_trouble() { Err(error().with_help("choose another name")) } else { Ok(()) }
+    }
+
     fn attach_data(&mut self, options: &'a Options, outline: bool) -> Compiled<()> {
         let kind = self.stream.kind;
         if kind == StreamKind::Input && matches!(self.declared, Some(ast::StreamKind::Output)) {
@@ -147,7 +160,11 @@ impl<'a> Entry<'a> {
                 format!("no query writes the output `{}`", self.stream.name),
             ));
         }
-        if kind != StreamKind::Derived {
+        if self.is_trouble() {
+            self.has_schema = true;
+            self.stream.fields =
+                TROUBLE_FIELDS.map(|name| Field { name: Name::plain(name), kind: Type::String }).into();
+        } else if kind != StreamKind::Derived {
             let is_own =
                 |header: &&Header| header.stream.as_ref().is_some_and(|name| names::same(name, &self.stream.name));
             let shared = options.headers.iter().find(|header| header.stream.is_none() && kind == StreamKind::Input);

@@ -20,6 +20,8 @@ pub(super) type Holds = [(Condition, i64); 2];
 pub(super) struct Clauses {
     pub selected: Vec<Selected>,
     pub group: Vec<Expr>,
+    /// `EXPIRE AFTER`, in microseconds.
+    pub expiry_us: Option<i64>,
     pub having: Vec<Condition>,
     pub alert: Option<Holds>,
     pub clock_exprs: Option<ClockExprs>,
@@ -79,6 +81,7 @@ impl<'a> Binder<'_, 'a> {
     pub fn clauses(&mut self, query: &'a ast::Query) -> Compiled<Clauses> {
         let selected = self.items()?;
         let group = distinct(query.group.iter().map(|key| self.group_key(key)).collect::<Compiled<Vec<_>>>()?);
+        let expiry_us = query.expiry.as_ref().map(|duration| self.cx.duration(duration, 1)).transpose()?;
         let having = self.conditions(query.having.as_ref(), None)?;
         let alert = query.alert.as_ref().map(|alert| self.with_clock(|binder| binder.alert(alert))).transpose()?;
         let (alert, clock_exprs) = alert.map_or((None, None), |(holds, clock_exprs)| (Some(holds), clock_exprs));
@@ -99,7 +102,7 @@ impl<'a> Binder<'_, 'a> {
         }
         let traced = if self.cx.purpose == Purpose::Explain { self.sources.len() } else { 0 };
         let identity = (0..traced).map(|source| self.var(Var::Source(source, Origin::Stamp), query.span)).collect();
-        Ok(Clauses { selected, group, having, alert, clock_exprs, output_clause, identity })
+        Ok(Clauses { selected, group, expiry_us, having, alert, clock_exprs, output_clause, identity })
     }
 
     fn group_key(&mut self, key: &'a ast::Expr) -> Compiled<Expr> {

@@ -76,7 +76,14 @@ impl Binder<'_, '_> {
                 duration_us: *us,
             });
             let passed = &pipeline.layout[..clock.as_ref().map_or(pipeline.layout.len(), |clock| clock.width)];
-            let alert = plan::Alert { group: pipeline.key(&clauses.group), raise, clear, follows_batches, clock };
+            let alert = plan::Alert {
+                group: pipeline.key(&clauses.group),
+                raise,
+                clear,
+                follows_batches,
+                clock,
+                expires: clauses.expiry_us.is_some(),
+            };
             let state = self.var(Var::Generated(hidden::ALERT), query.span);
             pipeline.push(Operation::Alert(alert), [passed, std::slice::from_ref(&state)].concat());
             content.push(state.clone());
@@ -96,6 +103,7 @@ impl Binder<'_, '_> {
             );
         }
 
+        self.warn_of_kept_keys(query, group.len(), &pipeline.stages);
         let constant = fills.iter().filter(|(_, expr)| expr.depends_only_on(|part| group.contains(part)));
         let grouping = plan::Grouping {
             parts: match pipeline.stages.last() {

@@ -56,6 +56,7 @@ impl<'a> Binder<'_, 'a> {
         let width = pipeline.layout.len();
         let join = plan::Join { sides, conditions: fields.conditions(&conditions), width };
         pipeline.push(Operation::Join(join), fields.layout);
+        pipeline.expire(&clauses.group, clauses.expiry_us);
         Ok(LoweredSources { pipeline, filter: Vec::new(), clauses, bound_keep: BoundKeep::default() })
     }
 

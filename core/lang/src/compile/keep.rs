@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use eddyline_types::sets::distinct;
 use eddyline_types::value::Value;
 
 use super::Compiled;
@@ -42,6 +43,11 @@ impl BoundKeep {
 
     pub fn is_unbounded(&self) -> bool {
         self.batch.is_none() && self.caps.is_empty() && self.expiry.is_none()
+    }
+
+    /// Whether each cap counts the rows of one group only, under a key that starts with the group's parts.
+    pub fn counts_within(&self, group: &[Expr]) -> bool {
+        self.caps.iter().all(|cap| cap.per_group || distinct(cap.per.iter().cloned()).starts_with(group))
     }
 
     /// Returns the window's policy and the columns that it groups by. The pipeline must already have columns for
@@ -163,6 +169,10 @@ impl<'a> Binder<'_, 'a> {
         let bound_keep = self.bind_keep(source, own)?.for_lookup()?;
         if let Some(span) = bound_keep.span.filter(|_| bound_keep.is_unbounded()) {
             self.warn_unbounded(span, "this holds every row");
+        }
+        let keeps_keys = bound_keep.expiry.is_none() && bound_keep.caps.iter().all(|cap| !cap.per.is_empty());
+        if let Some(span) = bound_keep.span.filter(|_| keeps_keys && !bound_keep.is_unbounded()) {
+            self.warn_of_per_keys(span);
         }
         Ok((bound_keep.span.is_some() || self.entry(source).stream.kind == StreamKind::Table).then_some(bound_keep))
     }

@@ -62,7 +62,9 @@ impl Compiler<'_> {
         let listed = |keep: &dyn Fn(&Entry<'_>) -> bool| {
             entries.iter().filter(|entry| keep(entry)).map(describe).collect::<Vec<_>>()
         };
-        let is_wanted = |entry: &Entry<'_>| entry.is_read || matches!(entry.declared, Some(ast::StreamKind::Input));
+        let is_wanted = |entry: &Entry<'_>| {
+            (entry.is_read && !entry.is_trouble()) || matches!(entry.declared, Some(ast::StreamKind::Input))
+        };
         let (inputs, outputs) =
             (listed(&|entry| entry.stream.kind == StreamKind::Input && is_wanted(entry)), listed(&is_output));
         let tables = listed(&|entry| entry.stream.kind == StreamKind::Table);
@@ -80,9 +82,16 @@ impl Compiler<'_> {
                 span: query.span.start..query.span.end,
             }
         };
-        let (parameters, warnings) = (self.parameters, self.warnings);
-        let interface =
-            Interface { inputs, tables, outputs, parameters, queries: queries.iter().map(summary).collect(), warnings };
+        let (parameters, warnings, key_warnings) = (self.parameters, self.warnings, self.key_warnings);
+        let interface = Interface {
+            inputs,
+            tables,
+            outputs,
+            parameters,
+            queries: queries.iter().map(summary).collect(),
+            warnings,
+            key_warnings,
+        };
         let streams = entries.iter().map(|entry| entry.stream.clone()).collect();
         (Plan { streams, queries, named_windows, lockstep, zone: self.zone }, interface)
     }

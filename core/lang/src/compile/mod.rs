@@ -36,6 +36,7 @@ mod catalog;
 mod clauses;
 mod clock;
 mod constants;
+mod expire;
 mod expressions;
 mod finish;
 mod items;
@@ -87,6 +88,7 @@ struct Compiler<'a> {
     catalog: Catalog<'a>,
     parameters: Vec<Parameter>,
     warnings: Vec<Diagnostic>,
+    key_warnings: Vec<Diagnostic>,
     /// How many more expression nodes may be created. Expanding aliases, `IN` lists and patterns can make a short text
     /// into a huge plan, so the total is limited.
     nodes_left: u64,
@@ -120,6 +122,7 @@ pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone) -> C
         catalog: Catalog::new(&statements, &queries, &targets, options, purpose == Purpose::Outline)?,
         parameters: Vec::new(),
         warnings: Vec::new(),
+        key_warnings: Vec::new(),
         nodes_left: options.limits.rule_bytes.max(1 << 16),
     };
     compiler.declare_parameters(&statements)?;
@@ -167,9 +170,17 @@ impl<'a> Compiler<'a> {
     }
 
     fn warn(&mut self, warning: Diagnostic) {
-        const MOST_WARNINGS: usize = 100;
-        if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
+        add_warning(&mut self.warnings, warning);
+    }
+
+    fn warn_of_keys(&mut self, warning: Diagnostic) {
+        add_warning(&mut self.key_warnings, warning);
+    }
+}
+
+fn add_warning(warnings: &mut Vec<Diagnostic>, warning: Diagnostic) {
+    const MOST_WARNINGS: usize = 100;
+    if warnings.len() < MOST_WARNINGS && !warnings.contains(&warning) {
+        warnings.push(warning);
     }
 }

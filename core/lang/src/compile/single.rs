@@ -1,4 +1,4 @@
-//! Lowers the source of a query over one stream. The stages are `prev`, then `WHERE`, then the window.
+//! Lowers the source of a query over one stream. The stages are `EXPIRE AFTER`, `prev`, then `WHERE`, then the window.
 //!
 //! `prev` comes first because it looks at the previous event whether or not that passed `WHERE`.
 
@@ -39,6 +39,10 @@ impl<'a> Binder<'_, 'a> {
         }
 
         let mut pipeline = Pipeline::new(self);
+        if let Some(after_us) = clauses.expiry_us {
+            self.check_expiry(query, after_us, &clauses.group, &bound_keep)?;
+        }
+        pipeline.expire(&clauses.group, clauses.expiry_us);
         self.lower_prev(&clauses.group, &mut pipeline);
         if reports {
             self.lower_window(&clauses, &filter, &bound_keep, &readings, &mut pipeline);

@@ -52,6 +52,24 @@ impl Calendar {
         }
     }
 
+    /// No batch is longer than this.
+    pub fn longest_batch(&self) -> i64 {
+        self.slack()
+            + match self {
+                Calendar::Moments(moments, _) if moments.iter().all(|moment| moment.0.is_some()) => time::WEEK,
+                Calendar::Moments(..) => time::DAY,
+                _ => self.usual_length(),
+            }
+    }
+
+    /// How much longer a span of local days can be than usual. No zone's daylight saving moves clocks by more.
+    pub fn slack(&self) -> i64 {
+        match self {
+            Calendar::Days(_, zone) | Calendar::Moments(_, zone) if *zone != Zone::default() => time::DAY / 12,
+            _ => 0,
+        }
+    }
+
     /// The start of a hop of this length that ends at one of the calendar's boundaries. In a calendar of local days, a
     /// length of whole days is counted in local days too.
     #[inline]

@@ -286,7 +286,7 @@ impl<'a> KeyAnalysis<'a> {
             }
             // Every engine has the whole of each table.
             Operation::Join(join) => return (!self.plan.holds_events(query, join)).then_some(flow),
-            Operation::Prev(_) => {}
+            Operation::Expire(_) | Operation::Prev(_) => {}
             Operation::Window(window) => {
                 match &window.keep {
                     Keep::Sliding(retention) => {
@@ -318,8 +318,10 @@ impl<'a> KeyAnalysis<'a> {
                 }
                 flow.keys_are_mixed |= (holds || wakes) && !sorts_by_key;
                 flow.keys_are_mixed |= holds && before.deadlines && !alert.follows_batches;
+                // The groups that expire at one instant resolve after all others that change at its end.
+                flow.keys_are_mixed |= alert.expires && (!sorts_by_key || wakes || before.instant_ends);
                 flow.clock_driven.deadlines |= holds;
-                flow.clock_driven.instant_ends |= wakes;
+                flow.clock_driven.instant_ends |= wakes || alert.expires;
                 flow.terms.truncate(alert.clock.as_ref().map_or(usize::MAX, |clock| clock.width));
             }
             Operation::Output(output) => match output.rule {

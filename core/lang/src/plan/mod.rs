@@ -39,6 +39,12 @@ use eddyline_types::names::{self, Name};
 use eddyline_types::time::Zone;
 use eddyline_types::value::{Text, Type};
 
+/// The input on which a live run reports that a query has passed a limit. Rules can read it without declaring it.
+pub const TROUBLE: &str = "_trouble";
+
+/// The fields of [`TROUBLE`], which are all text.
+pub const TROUBLE_FIELDS: [&str; 4] = ["query", "key", "limit", "message"];
+
 /// Fields that a stream carries beside its named ones.
 pub mod hidden {
     /// A nested event with all the fields of an input whose fields are not known in advance, for `SELECT *`. The name
@@ -254,6 +260,7 @@ pub struct Stage {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
     Select(Select),
+    Expire(Expire),
     Prev(Prev),
     Window(Window),
     Join(Join),
@@ -268,7 +275,8 @@ impl Operation {
         let (own, streams) = match self {
             Operation::Select(_) | Operation::Join(_) => (None, &[][..]),
             Operation::Pattern(pattern) => (None, &pattern.keyed_streams[..]),
-            Operation::Prev(Prev { group, .. })
+            Operation::Expire(Expire { group, .. })
+            | Operation::Prev(Prev { group, .. })
             | Operation::Window(Window { group, .. })
             | Operation::Alert(Alert { group, .. })
             | Operation::Output(OutputControl { group, .. }) => (Some(group), &[][..]),
@@ -279,7 +287,7 @@ impl Operation {
     /// Whether it can free state as time passes, even at a moment when it gives no row.
     pub fn expires_state(&self) -> bool {
         match self {
-            Operation::Select(_) | Operation::Prev(_) | Operation::Alert(_) => false,
+            Operation::Select(_) | Operation::Expire(_) | Operation::Prev(_) | Operation::Alert(_) => false,
             Operation::Window(Window { keep: Keep::Sliding(Retention { caps, expiry }), group, .. }) => {
                 expiry.is_some() || caps.iter().any(|cap| cap.key != *group)
             }
@@ -312,6 +320,14 @@ impl Condition {
 pub struct Select {
     pub filter: Vec<Condition>,
     pub columns: Vec<Expr>,
+}
+
+/// `EXPIRE AFTER`. It passes every row on. When a group has had none for this long, the stages after it forget the
+/// group, up to the next `Expire` or pattern. Their own groups start with the same parts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expire {
+    pub group: Vec<usize>,
+    pub after_us: i64,
 }
 
 /// `prev(x, n)`. For each `(column, n)` in `lags`, it appends that column's value from n rows earlier in the group.
@@ -415,6 +431,8 @@ pub struct Alert {
     pub follows_batches: bool,
     /// Set if a condition reads `_time`.
     pub clock: Option<Clock>,
+    /// Whether its groups can [`Expire`]. One that is firing then keeps its newest row, for its `resolved`.
+    pub expires: bool,
 }
 
 impl Alert {

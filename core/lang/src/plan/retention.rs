@@ -39,6 +39,11 @@ pub enum Expiry {
 }
 
 impl Retention {
+    /// Whether only caps with keys of more than so many parts drop rows, so that nothing bounds the number of those keys.
+    pub fn keeps_keys_beyond(&self, parts: usize) -> bool {
+        self.expiry.is_none() && !self.caps.is_empty() && self.caps.iter().all(|cap| cap.key.len() > parts)
+    }
+
     /// Whether a group can lose rows without gaining one: by expiry, or because another group's row fills a shared cap.
     pub fn loses_rows_without_input(&self, group: &[usize]) -> bool {
         self.expiry.is_some() || self.caps.iter().any(|cap| group.iter().any(|column| !cap.key.contains(column)))
@@ -92,6 +97,16 @@ impl Keep {
     /// The times at which it reports, if they are the same for every group.
     pub fn calendar(&self) -> Option<&Calendar> {
         if let Keep::Clock(calendar) | Keep::Hop { period: calendar, .. } = self { Some(calendar) } else { None }
+    }
+
+    /// The longest time from a row to the last report that the clock gives of it.
+    pub fn longest_wait(&self) -> i64 {
+        match self {
+            Keep::Clock(calendar) => calendar.longest_batch(),
+            Keep::Hop { length, period } => length + period.slack(),
+            Keep::Session(gap) => *gap,
+            Keep::Sliding(_) | Keep::Rows(_) => 0,
+        }
     }
 
     /// Whether it reports at deadlines.

@@ -6,7 +6,7 @@
 //!
 //! - positions in the text of the rules,
 //! - the values of parameters, though not their names,
-//! - the durations of `ALERT … FOR` and of `OUTPUT`,
+//! - the durations of `ALERT … FOR`, `EXPIRE AFTER` and `OUTPUT`,
 //! - the feeds, which number other queries and streams,
 //! - the time zone of a pattern.
 //!
@@ -109,6 +109,7 @@ impl Clear {
     fn in_operation(self, operation: &mut Operation) {
         match operation {
             Operation::Select(select) => self.in_select(select),
+            Operation::Expire(expire) => self.in_duration(&mut expire.after_us),
             Operation::Prev(_) => {}
             Operation::Window(window) => {
                 let settings = window.accumulations.iter_mut().flat_map(|accumulation| &mut accumulation.setting);

@@ -51,6 +51,8 @@ pub struct Query {
     pub matching: Option<Matching>,
     pub filter: Option<Expr>,
     pub group: Vec<Expr>,
+    /// The duration of `EXPIRE AFTER`.
+    pub expiry: Option<Expr>,
     pub having: Option<Expr>,
     pub alert: Option<Alert>,
     pub output: Option<OutputClause>,

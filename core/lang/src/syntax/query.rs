@@ -29,6 +29,7 @@ impl Parser<'_> {
             parser.expect("BY")?;
             parser.separated(",", Parser::expr)
         })?;
+        let expiry = if group.is_some() { self.after("EXPIRE", Parser::expiry)? } else { None };
         let having = self.after("HAVING", Parser::expr)?;
         if having.is_some() && self.sees(0, "ALERT") {
             let error = Diagnostic::error(self.span(), "a query has `HAVING` or `ALERT WHEN`, not both");
@@ -47,6 +48,7 @@ impl Parser<'_> {
             matching,
             filter,
             group,
+            expiry,
             having,
             alert,
             output,
@@ -169,6 +171,11 @@ impl Parser<'_> {
     /// Reads the unit after an amount. A bare number without one is an error, but a parameter may be a duration itself.
     fn with_unit(&mut self, amount: Expr, wanted: &str) -> Parsed<Expr> {
         if matches!(amount.kind, ExprKind::Literal(_)) { Err(self.expected(wanted)) } else { Ok(amount) }
+    }
+
+    fn expiry(&mut self) -> Parsed<Expr> {
+        self.expect("AFTER")?;
+        self.duration()
     }
 
     fn alert(&mut self) -> Parsed<Alert> {

@@ -33,4 +33,4 @@ pub use pass::Pass;
 pub use program::{Loaded, Program, read_rules};
 pub use read_log::Tally;
 pub use replay::{Playback, Replay};
-pub use rules_file::{Stream, tell_warnings, warnings};
+pub use rules_file::{Stream, tell_warnings, unlabelled, warnings};

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use eddyline_formats::decode_text;
-use eddyline_lang::{Options, Rules};
+use eddyline_lang::{Diagnostic, Options, Rules};
 
 use crate::Error;
 
@@ -59,8 +59,12 @@ impl RulesFile {
 /// Each warning under its line. `name` is what the rules are called.
 pub fn warnings(rules: &Rules, name: &str, stream: Stream) -> impl Iterator<Item = String> {
     let told = rules.warnings().iter().filter(move |warning| stream == Stream::Endless || !warning.is_of_growth());
-    // The log gives each its label.
-    told.map(move |warning| warning.render(rules.text(), name).replacen("warning: ", "", 1))
+    told.map(move |warning| unlabelled(warning, rules, name))
+}
+
+/// A warning under its line, for the log, which gives it its label.
+pub fn unlabelled(warning: &Diagnostic, rules: &Rules, name: &str) -> String {
+    warning.render(rules.text(), name).replacen("warning: ", "", 1)
 }
 
 pub fn tell_warnings(rules: &Rules, name: &str, stream: Stream) {

@@ -1,7 +1,7 @@
 //! The state of a section's engine as bytes. It is much smaller than a checkpoint, since it has no rules, no tables and
 //! no names of columns, and so only the same section can read it.
 
-use eddyline_lang::plan::{Operation, Plan, Query};
+use eddyline_lang::plan::{Operation, Plan, Query, Side};
 use eddyline_types::data::Stamp;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -71,7 +71,7 @@ struct OperatorFormat {
     layout: Layout,
     /// For a join or a subquery, whether each side holds events, and not the rows of a table.
     sides: Vec<bool>,
-    /// Whether it is a `prev` before a pattern over several streams. The rows of the other streams then form a group
+    /// Whether it comes before a pattern over several streams. The rows of the other streams then form a group
     /// whose first part is null. No result depends on it, and every engine has it, so it is not saved.
     has_idle_group: bool,
 }
@@ -79,17 +79,19 @@ struct OperatorFormat {
 impl OperatorFormat {
     fn of_query(plan: &Plan, query: &Query) -> Vec<OperatorFormat> {
         let operations = query.stages.iter().map(|stage| &stage.operation);
-        let has_idle_group = operations.clone().any(|operation| {
-            matches!(operation, Operation::Pattern(it) if it.keyed_streams.iter().any(|stream| stream.present.is_some()))
-        });
-        let subqueries = query.subqueries.iter().map(|store| vec![!plan.is_table(&store.input, 0)]);
-        let stages = operations.filter(|it| !matches!(it, Operation::Select(_))).map(|operation| {
+        let operations = operations.filter(|it| !matches!(it, Operation::Select(_)));
+        let is_over_streams =
+            |it: &Operation| matches!(it, Operation::Pattern(it) if it.keyed_streams[0].present.is_some());
+        let pattern = operations.clone().position(is_over_streams).unwrap_or(0);
+        let subqueries = query.subqueries.iter().map(|store| (vec![!plan.is_table(&store.input, 0)], false));
+        let stages = operations.enumerate().map(|(position, operation)| {
             let sides = if let Operation::Join(join) = operation { &join.sides[..] } else { &[] };
-            let sides = sides.iter().enumerate();
-            sides.map(|(source, side)| side.retention.is_some() && !plan.is_table(&query.input, source)).collect()
+            let holds_events =
+                |(source, side): (usize, &Side)| side.retention.is_some() && !plan.is_table(&query.input, source);
+            (sides.iter().enumerate().map(holds_events).collect(), position < pattern)
         });
         let layouts = Layout::of_query(query).into_iter().zip(subqueries.chain(stages));
-        layouts.map(|(layout, sides)| OperatorFormat { layout, sides, has_idle_group }).collect()
+        layouts.map(|(layout, (sides, has_idle_group))| OperatorFormat { layout, sides, has_idle_group }).collect()
     }
 
     fn is_of_tables(&self) -> bool {
@@ -110,6 +112,7 @@ impl OperatorFormat {
                 }
             }
             State::Prev(groups) if self.has_idle_group => groups.retain(|(key, _)| !key[0].is_null()),
+            State::Output(groups) if self.has_idle_group => groups.retain(|(key, _)| !key[0].is_null()),
             _ => {}
         }
     }

@@ -168,6 +168,7 @@ impl Migration {
             let bytes = saved.next()?;
             states.push(match &stage.operation {
                 Operation::Select(_) => continue,
+                Operation::Expire(_) => return None,
                 Operation::Prev(_) => prev(bytes)?,
                 Operation::Window(window) => State::Window(self.window(window, bytes)?),
                 Operation::Join(join) => self.join(join, bytes)?,

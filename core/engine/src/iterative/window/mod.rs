@@ -17,8 +17,8 @@ use eddyline_types::value::Value;
 use super::held::HeldRows;
 use crate::aggregate::time_avg::{self, Sample};
 use crate::aggregate::{Args, Family, Reader};
-use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
-use crate::state::{KeyColumns, Keyed, Timers, bytes};
+use crate::operator::{Context, LimitExceeded, Operator, Persistent, Stateful, Usage};
+use crate::state::{KeyColumns, Keyed, Keys, Timers, bytes};
 
 /// Takes a window's reports, and is told when rows leave. A run passes plain [`Rows`], for which `leaving` compiles to
 /// nothing. Rows that leave by a cap other than a [`plain_cap`] are not reported.
@@ -366,6 +366,11 @@ impl State {
 impl Operator for Window {
     fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         self.run_with(input, cx, out)
+    }
+
+    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) {
+        self.state.groups.index_by_start(group.len(), self.plan.group.len());
+        self.remove(Keys::Within(group));
     }
 
     fn next_due(&self, ended: bool) -> Option<Stamp> {

@@ -87,8 +87,8 @@ use eddyline_types::value::Value;
 use self::accumulators::GroupAccumulators;
 use self::changes::{Change, ChangeList, ChangeWriter, Group};
 use crate::aggregate::Leaving;
-use crate::operator::{Context, LimitExceeded, Operator, Stateful, Usage};
-use crate::state::{KeyColumns, Keyed, Paged, bytes};
+use crate::operator::{Context, LimitExceeded, Operator, Persistent, Stateful, Usage};
+use crate::state::{KeyColumns, Keyed, Keys, Paged, bytes};
 
 pub(crate) struct Window {
     plan: plan::Window,
@@ -287,6 +287,17 @@ impl Operator for Window {
             self.write_reports(input, out);
         }
         Ok(())
+    }
+
+    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) {
+        let State { groups, schedule, .. } = &mut self.state;
+        groups.index_by_start(group.len(), self.plan.group.len());
+        if let (Schedule::Sliding(sliding), Keep::Sliding(retention)) = (schedule, &self.plan.keep)
+            && let sliding::Eviction::Mixed(mixed) = &mut sliding.eviction
+        {
+            mixed.evictor.caps[0].index_by_start(group.len(), retention.caps[0].key.len());
+        }
+        self.remove(Keys::Within(group));
     }
 
     fn next_due(&self, ended: bool) -> Option<Stamp> {

@@ -34,7 +34,7 @@ impl Binder<'_, '_> {
         let source_keys: Vec<SourceKey> = (0..self.sources.len()).map(|source| self.source_key(source, &key)).collect();
         let mut pipeline = Pipeline::new(self);
         pipeline.extend(source_keys.iter().flat_map(|(_, key)| key).cloned());
-        self.lower_prevs(&source_keys, &mut pipeline);
+        self.lower_prevs(&source_keys, clauses.expiry_us, &mut pipeline);
         for condition in roles.iter_mut().flat_map(|role| &mut role.filter) {
             condition.test = pipeline.local(&self.share_stream_columns(&condition.test));
         }
@@ -78,6 +78,7 @@ impl Binder<'_, '_> {
             zone: self.cx.zone.clone(),
         };
         pipeline.push(Operation::Pattern(pattern.into()), row.layout);
+        pipeline.expire(&clauses.group, clauses.expiry_us);
         pipeline
     }
 
@@ -105,12 +106,13 @@ impl Binder<'_, '_> {
     }
 
     /// `prev` looks back among the events of one stream and key.
-    fn lower_prevs(&self, source_keys: &[SourceKey], pipeline: &mut Pipeline) {
+    fn lower_prevs(&self, source_keys: &[SourceKey], expiry_us: Option<i64>, pipeline: &mut Pipeline) {
         for (var, (arg, lag)) in self.prevs() {
             let (present, key) = &source_keys[self.sources_in(&arg).trailing_zeros() as usize];
             pipeline.extend([arg.clone()]);
-            let prev =
-                plan::Prev { group: pipeline.key(present.iter().chain(key)), lags: vec![(pipeline.at(&arg), lag)] };
+            let group: Vec<Expr> = present.iter().chain(key).cloned().collect();
+            pipeline.expire(&group, expiry_us);
+            let prev = plan::Prev { group: pipeline.key(&group), lags: vec![(pipeline.at(&arg), lag)] };
             pipeline.push(Operation::Prev(prev), [&pipeline.layout[..], &[var]].concat());
         }
     }
