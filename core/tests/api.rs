@@ -374,3 +374,31 @@ fn an_output_is_read_by_column() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn events_in_any_order() -> Outcome {
+    use eddyline_core::{Correction, LiveEngine, Rejected, Trouble};
+
+    let mut live: LiveEngine = LiveEngine::new(&Engine::new(&Rules::compile(RULES)?, Strategy::Reactive))?;
+    live.keep_history(60 * SECOND, 1_u64 << 20);
+    live.replace_table("unit", Batch::new().event(0).set("sensor", "a").set("limit_c", 5.0))?;
+    let reading =
+        |second: i64, temp: f64| Batch::new().event(second * SECOND).set("sensor", "a").set("temp", temp).clone();
+    let _: &Output = live.push(&reading(100, 9.0))?;
+    assert_eq!(live.advance(120 * SECOND)?.len(), 1);
+    let corrections: Vec<Option<Correction>> =
+        live.push(&reading(105, 1.0))?.rows().map(|row| row.correction()).collect();
+    assert_eq!((corrections, live.rows()), (vec![Some(Correction::Withdraws(1))], 2_u64));
+
+    let saved: Vec<u8> = live.save()?;
+    let mut live = LiveEngine::restore(&saved)?;
+    assert!(live.push_at(&reading(1, 9.0), 120 * SECOND)?.is_empty());
+    let [rejected @ Rejected { stream, time_us, fields, reason, .. }] = live.rejected() else { panic!("one reject") };
+    let _: (&Text, &i64, &String, &String, String) = (stream, time_us, fields, reason, rejected.line());
+    for Trouble { query, key, limit, message, .. } in live.troubles() {
+        let _: (&String, &Option<String>, &String, &String) = (query, key, limit, message);
+    }
+    let _: (&Rules, Stats, String) = (live.rules(), live.stats(), format!("{live:?}"));
+    assert!(live.finish()?.is_empty());
+    Ok(())
+}

@@ -43,16 +43,27 @@ impl Partition {
             shared.log(events, range, (ids, rows.len()), &mut self.keys, cx.reference);
         }
         shared.history.failures = 0;
-        // No replay could repeat this, so the history starts again after it.
-        let segments = if is_over { Default::default() } else { shared.restart(&self.engines)? };
         self.add_shared_rows(rows, drive, cx);
-        for segment in segments {
-            self.keys.forgotten_us = self.keys.forgotten_us.max(segment.events.last_us());
-            segment.links.iter().filter_map(|link| link.key).for_each(|id| self.keys[id].leave_history());
+        // No replay could repeat this.
+        if !is_over {
+            self.restart_history()?;
         }
-        self.settle_shared_rows(u64::MAX);
         self.report(resets, None, cx);
         Ok(None)
+    }
+
+    /// Lets the shared lane's history start at its present state.
+    pub fn restart_history(&mut self) -> Result<(), Error> {
+        let Some(shared) = &mut self.shared else { return Ok(()) };
+        for segment in shared.restart(&self.engines)? {
+            self.keys.forgotten_us = self.keys.forgotten_us.max(segment.events.last_us());
+            for id in segment.links.iter().filter_map(|link| link.key) {
+                self.keys[id].leave_history();
+                self.maybe_unused.push(id);
+            }
+        }
+        self.settle_shared_rows(u64::MAX);
+        Ok(())
     }
 
     /// Of these keys, or else of all in the shared lane, the one with the most events.

@@ -167,6 +167,10 @@ impl Corrector {
     pub fn advance(&mut self, time_us: i64) -> Result<&Output, Error> {
         self.begin()?;
         intake::check_time(time_us)?;
+        // An event that still waits would put its key's clock back.
+        if self.common.senders.first_due_us().is_some() {
+            self.step(Events::default(), Drive::Whole)?;
+        }
         let reference = &mut self.common.reference;
         reference.reach(time_us);
         self.partitions.iter_mut().for_each(|partition| partition.raise(time_us, reference));
@@ -276,6 +280,7 @@ impl Corrector {
 
     /// Brings the history back within its bounds.
     fn conclude(&mut self) -> Result<&Output, Error> {
+        self.partitions.iter_mut().for_each(Partition::remove_unused);
         self.expire()?;
         let most_bytes = self.common.retention.bytes;
         while let before @ 1.. = self.history_bytes().saturating_sub(most_bytes) {
@@ -288,6 +293,7 @@ impl Corrector {
                 None => self.common.unread.drop_oldest(),
             }
             self.seal();
+            self.partitions.iter_mut().for_each(Partition::remove_unused);
             // What is left is in use, and is tried again in the next round.
             if self.history_bytes() >= most_bytes + before {
                 break;
@@ -314,6 +320,7 @@ impl Corrector {
         let (partitions, _, mut cx) = self.parts();
         partitions.iter_mut().try_for_each(|partition| partition.expire(horizon_us, &mut cx))?;
         self.seal();
+        self.partitions.iter_mut().for_each(Partition::remove_unused);
         Ok(())
     }
 }

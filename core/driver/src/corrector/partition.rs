@@ -41,6 +41,8 @@ pub struct Partition {
     pub lanes: LaneTotals,
     /// What the lanes had pending when the input ended, by query.
     pub pending: Vec<u64>,
+    /// Keys that may have nothing left. They are removed once the round no longer refers to them.
+    pub maybe_unused: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
@@ -64,6 +66,7 @@ impl Partition {
             alerts: Alerts::default(),
             lanes: LaneTotals::default(),
             pending: Vec::new(),
+            maybe_unused: Vec::new(),
         }
     }
 
@@ -194,6 +197,7 @@ impl Partition {
             self.with_lane(id, |partition| partition.run_lane(id, arrived, drive, cx))?;
         } else {
             self.mailer(id, drive, cx).release();
+            self.maybe_unused.extend((self.keys[id].last_event == 0).then_some(id));
         }
         let wake_us = self.keys[id].next_wake_us(cx.reference);
         self.keys.wake_at(id, wake_us);

@@ -227,18 +227,29 @@ impl Shared {
         (events, entries)
     }
 
-    /// Takes the oldest segment out of the history, and gives its events to the base.
+    /// Gives the oldest segment's events to the base, and takes it out of the history.
     pub fn pop(&mut self, engines: &Engines, tables: &Tables) -> Result<Option<Segment>, Error> {
-        let Some(segment) = self.history.segments.pop_front() else { return Ok(None) };
+        let Some(segment) = self.history.segments.front() else { return Ok(None) };
+        segment.replay(|work| engines.run(&mut self.base, work, tables, None))?;
         self.history.event_bytes -= segment.events.bytes;
-        segment.replay(&mut self.base, engines, tables).map(|()| Some(segment))
+        Ok(self.history.segments.pop_front())
     }
 
     /// Makes the engine again from the base and the history, after it has passed a limit.
     pub fn rebuild(&mut self, clock_us: Option<i64>, engines: &Engines, tables: &Tables) -> Result<(), Error> {
-        engines.section.load(&mut self.running.engine, &engines.save(&mut self.base)?)?;
-        self.history.segments.iter().try_for_each(|segment| segment.replay(&mut self.running, engines, tables))?;
-        clock_us.map_or(Ok(()), |clock_us| engines.run(&mut self.running, Work::Advance(clock_us), tables, None))
+        let base = engines.save(&mut self.base)?;
+        let mut replay = |run: &dyn Fn(&mut Running, Work<'_>) -> Result<(), Error>| {
+            engines.section.load(&mut self.running.engine, &base)?;
+            self.history.segments.iter().try_for_each(|segment| segment.replay(|work| run(&mut self.running, work)))?;
+            clock_us.map_or(Ok(()), |clock_us| run(&mut self.running, Work::Advance(clock_us)))
+        };
+        // Events that came a few at a time may pass a limit when they come together.
+        match replay(&|running, work| engines.run(running, work, tables, None)) {
+            Err(Error::Limit { .. }) => {
+                replay(&|running, work| engines.run_confined(running, work, tables, (&mut Vec::new(), &mut Vec::new())))
+            }
+            other => other,
+        }
     }
 
     /// Lets the history start at the engine's present state. Gives the segments that it had.
@@ -255,13 +266,13 @@ impl Segment {
         (0..).zip(&self.links).filter(|(_, link)| link.key.is_some()).map(|(event, _)| event).collect()
     }
 
-    fn replay(&self, running: &mut Running, engines: &Engines, tables: &Tables) -> Result<(), Error> {
+    fn replay(&self, mut run: impl FnMut(Work<'_>) -> Result<(), Error>) -> Result<(), Error> {
         if self.links.iter().all(|link| link.key.is_some()) {
-            return engines.run(running, Work::Push(&self.events, 0..self.events.len()), tables, None);
+            return run(Work::Push(&self.events, 0..self.events.len()));
         }
         let members = self.events.pick(&self.members());
-        engines.run(running, Work::Push(&members, 0..members.len()), tables, None)?;
-        self.events.last_us().map_or(Ok(()), |last_us| engines.run(running, Work::Advance(last_us), tables, None))
+        run(Work::Push(&members, 0..members.len()))?;
+        self.events.last_us().map_or(Ok(()), |last_us| run(Work::Advance(last_us)))
     }
 }
 

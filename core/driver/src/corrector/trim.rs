@@ -8,7 +8,6 @@ use std::cmp::Reverse;
 
 use eddyline_engine::Error;
 
-use super::engines::Work;
 use super::events::Events;
 use super::key::Drive;
 use super::lane::Lane;
@@ -32,7 +31,7 @@ impl Partition {
     pub fn trim_shared(&mut self, cx: &mut Context<'_>) -> Result<(), Error> {
         let Some(oldest) = self.shared.as_ref().and_then(|shared| shared.history.segments.front()) else {
             // Only the clock has given rows since the last event.
-            return self.catch_base_up(cx);
+            return self.restart_history();
         };
         let ends = (oldest.start + 1..).zip(&oldest.links).zip(oldest.events.times());
         let ends = ends.filter_map(|((end, link), &time_us)| Some((link.key?, end, time_us)));
@@ -48,7 +47,12 @@ impl Partition {
             }
         }
         let Some(shared) = &mut self.shared else { return Ok(()) };
-        let Some(segment) = shared.pop(&self.engines, cx.tables)? else { return Ok(()) };
+        let segment = match shared.pop(&self.engines, cx.tables) {
+            Ok(Some(segment)) => segment,
+            // Events that came a few at a time may pass a limit when they come together.
+            Err(Error::Limit { .. }) => return self.restart_history(),
+            other => return other.map(drop),
+        };
         segment.links.iter().filter_map(|link| link.key).for_each(|id| self.keys[id].has_past = true);
         if let Some(&(id, _)) = forgotten.last() {
             shared.history.unlisted = self.keys[id].clock.clone();
@@ -59,39 +63,31 @@ impl Partition {
             self.mailer(id, Drive::End, cx).release();
         }
         self.settle_shared_rows(segment.rows_end);
-        forgotten.into_iter().for_each(|(id, _)| self.remove_if_unused(id));
-        Ok(())
-    }
-
-    fn catch_base_up(&mut self, cx: &mut Context<'_>) -> Result<(), Error> {
-        let Some(shared) = &mut self.shared else { return Ok(()) };
-        if let Some(clock_us) = shared.running.engine.clock() {
-            self.engines.run(&mut shared.base, Work::Advance(clock_us), cx.tables, None)?;
-        }
-        self.settle_shared_rows(u64::MAX);
+        self.maybe_unused.extend(forgotten.into_iter().map(|(id, _)| id));
         Ok(())
     }
 
     /// Drops the shared lane's entries before a position.
     pub fn settle_shared_rows(&mut self, position: u64) {
         let Some(shared) = &mut self.shared else { return };
-        let (history, mut ended) = (&mut shared.history, Vec::new());
+        let history = &mut shared.history;
         for (end, entry) in (history.ledger.start + 1..).zip(history.ledger.drain_until(position)) {
             let Some(id) = history.row_links.pop_front().and_then(|link| link.key) else { continue };
             let key = &mut self.keys[id];
             self.alerts.settle(entry, &key.value);
             if key.last_row == end {
                 key.last_row = 0;
-                ended.push(id);
+                self.maybe_unused.push(id);
             }
         }
-        ended.into_iter().for_each(|id| self.remove_if_unused(id));
     }
 
-    pub fn remove_if_unused(&mut self, id: u32) {
-        let key = self.keys.get_mut(id).filter(|key| key.lane.is_none() && key.delivery.held.is_empty());
-        if key.is_some_and(|key| key.last_event == 0 && key.last_row == 0) {
-            self.keys.remove(id);
+    pub fn remove_unused(&mut self) {
+        for id in self.maybe_unused.drain(..) {
+            let key = self.keys.get_mut(id).filter(|key| key.lane.is_none() && key.delivery.held.is_empty());
+            if key.is_some_and(|key| key.last_event == 0 && key.last_row == 0) {
+                self.keys.remove(id);
+            }
         }
     }
 
