@@ -47,6 +47,7 @@ use eddyline_engine::section::{Scope, Section};
 use eddyline_engine::{Engine, Error, Strategy};
 use eddyline_formats::Gatherer;
 use eddyline_lang::Rules;
+use eddyline_lang::plan::{StreamKind, TROUBLE};
 use eddyline_types::names::same;
 use eddyline_types::{Batch, Output};
 use serde::{Deserialize, Serialize};
@@ -62,7 +63,6 @@ use self::stateless::{Stateless, Unread};
 use self::tables::Tables;
 use crate::arrivals::{Arrivals, Retention, Tick};
 
-const TROUBLE: &str = "_trouble"; // TEMP
 type Map<K, V> = hashbrown::HashMap<K, V, foldhash::fast::FixedState>;
 
 /// The history is gone through for what has grown old so many times in its own length.
@@ -233,7 +233,7 @@ impl Corrector {
             let event = troubles.event_in(TROUBLE, time_us).set("query", query.as_str()).set("key", key.as_deref());
             event.set("limit", limit.as_str()).set("message", message.as_str());
         }
-        if troubles.is_empty() {
+        if troubles.is_empty() || self.rules.plan().stream(TROUBLE, StreamKind::Input).is_none() {
             return Ok(());
         }
         let events = self.note(troubles, &[]);

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Map;
 use super::events::{Events, Note};
-use super::key_clock::GRACE_US;
 use super::reference::Reference;
 
 const LEAP_US: i64 = SECOND;
@@ -32,6 +31,8 @@ struct Pace {
     /// When that came, in elapsed time, and how long after the one before.
     came_us: i64,
     pause_us: i64,
+    /// The number of the last to arrive.
+    number: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,7 +55,7 @@ pub enum Verdict {
 impl Senders {
     #[inline]
     pub fn judge(&mut self, events: &Events, event: usize, reference: &Reference) -> Verdict {
-        let (time_us, Note { sender, .. }, now_us) =
+        let (time_us, Note { sender, number, .. }, now_us) =
             (events.times()[event], &events.notes[event], reference.elapsed_us);
         if self.paces.len() >= MOST_SENDERS {
             self.paces.clear();
@@ -64,7 +65,11 @@ impl Senders {
             is_confirmed |= Some(time_us) >= early.event.first_us() && early.due_us < early.reached_us;
             early.due_us = if is_confirmed { now_us } else { early.reached_us };
         }
-        let pace = self.paces.entry(*sender).or_insert(Pace { newest_us: time_us, came_us: now_us, pause_us: 0 });
+        let pace =
+            self.paces.entry(*sender).or_insert(Pace { newest_us: time_us, came_us: now_us, pause_us: 0, number: 0 });
+        // Events are sorted by now, so the sender's next message may have been judged already.
+        let is_refuted = pace.number > *number;
+        pace.number = pace.number.max(*number);
         if time_us < pace.newest_us {
             return Verdict::Late;
         }
@@ -78,19 +83,14 @@ impl Senders {
             && !is_confirmed
             && self.early.len() < MOST_EARLY
         {
-            let due_us = now_us + (2 * pace.pause_us).max(GRACE_US).min(leap_us - 1);
+            let due_us = now_us + if is_refuted { leap_us } else { (2 * pace.pause_us).max(LEAP_US).min(leap_us - 1) };
             self.early.push(Early { event: events.slice(event..event + 1), due_us, reached_us: now_us + leap_us });
             return Verdict::Early;
         }
         // A sender that runs faster than real time, as a simulation does, has no pace to depart from.
-        let pause_us = if leap_us > LEAP_US {
-            0
-        } else if pause_us > 0 {
-            pause_us
-        } else {
-            pace.pause_us
-        };
-        *pace = Pace { newest_us: time_us, came_us: now_us, pause_us };
+        let pause_us =
+            if leap_us > LEAP_US { 0 } else { pause_us.max(time_us - pace.newest_us).max(pace.pause_us / 2) };
+        *pace = Pace { newest_us: time_us, came_us: now_us, pause_us, ..*pace };
         Verdict::InOrder
     }
 
