@@ -34,7 +34,7 @@ impl Ids {
 
     pub fn insert(&mut self, hash: u32, id: u32) {
         match &mut self.shards[..] {
-            [] => self.shards.push(HashTable::new()),
+            [] => self.shards = vec![HashTable::new()],
             [only] if only.len() >= SPLIT_AT => {
                 let entries = std::mem::take(only);
                 self.shards.resize_with(SHARDS, HashTable::new);

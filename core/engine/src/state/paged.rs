@@ -27,6 +27,10 @@ impl<T> Paged<T> {
         if self.rest.last().unwrap_or(&self.first).len() == PAGE {
             self.rest.push(Vec::with_capacity(PAGE));
         }
+        // A live run can have thousands of engines with one key each, and a vector would start with room for four.
+        if self.first.capacity() == 0 {
+            self.first.reserve_exact(1);
+        }
         self.rest.last_mut().unwrap_or(&mut self.first).push(item);
     }
 

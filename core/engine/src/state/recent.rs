@@ -71,7 +71,8 @@ impl Recent {
 
     /// Notes the id of one of so many keys.
     pub fn set(&mut self, text: &Packed, id: u32, keys: usize) {
-        let slots = (keys * SLOTS_PER_KEY).next_power_of_two().min(MOST_SLOTS);
+        // One key has no other to collide with.
+        let slots = if keys == 1 { 1 } else { (keys * SLOTS_PER_KEY).next_power_of_two().min(MOST_SLOTS) };
         if self.slots.len() < slots {
             self.slots = vec![EMPTY; slots].into();
         }

@@ -13,9 +13,9 @@ mod transfer;
 use std::sync::Arc;
 
 use eddyline_lang::Rules;
-use eddyline_lang::plan::StreamKind;
 use eddyline_lang::plan::section::SectionPlan;
 pub use eddyline_lang::plan::section::{Scope, SectionOutput};
+use eddyline_lang::plan::{Operation, Query, Stage, StreamKind};
 use eddyline_types::data::Rows;
 use eddyline_types::value::Value;
 
@@ -63,6 +63,24 @@ impl Section {
     /// that it does not read. Save it with [`Section::save`], and give it no other rules.
     pub fn engine(&self, strategy: Strategy) -> Engine {
         Engine { has_fixed_rules: true, ..Engine::new(&self.plan.rules, strategy) }
+    }
+
+    /// An estimate of the memory of an engine that has had a few events of one key, without its tables. It is the same
+    /// on every runtime. The figures are fitted to reactive engines on a 64-bit machine.
+    pub fn engine_bytes(&self) -> usize {
+        const ENGINE: usize = 3_000;
+        const STAGE: usize = 1_300;
+        const WINDOW: usize = 2_500;
+        const ACCUMULATOR: usize = 1_800;
+        const JOIN_OR_PATTERN: usize = 5_000;
+        let of_stage = |stage: &Stage| match &stage.operation {
+            Operation::Window(window) => WINDOW + ACCUMULATOR * window.accumulations.len(),
+            Operation::Join(_) | Operation::Pattern(_) => JOIN_OR_PATTERN,
+            _ => STAGE,
+        };
+        let of_query =
+            |query: &Query| WINDOW * query.subqueries.len() + query.stages.iter().map(of_stage).sum::<usize>();
+        ENGINE + self.plan.rules.plan().queries.iter().map(of_query).sum::<usize>()
     }
 
     pub fn reads_table(&self, name: &str) -> bool {
