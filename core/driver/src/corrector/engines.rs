@@ -16,7 +16,7 @@ use super::tables::Tables;
 /// costs each turn in proportion to the key's state.
 const POOL_BYTES: u64 = 256 << 20;
 
-/// A push that passes a limit is tried again in halves, until it has given this many rows.
+/// A push that passes a limit even from nothing is tried again in halves, until it has given this many rows.
 const MOST_CONFINED_ROWS: usize = 1 << 20;
 
 /// A row as an engine has given it.
@@ -84,7 +84,7 @@ impl Engines {
 
     pub fn is_overdrawn(&self, tables: &Tables) -> bool {
         let table_bytes: u64 = self.table_names.iter().map(|name| 2 * tables.bytes(name)).sum();
-        self.lent.saturating_sub(3) * (16384 /* TEMP */ + table_bytes) > POOL_BYTES
+        self.lent.saturating_sub(3) * (self.section.engine_bytes() as u64 + table_bytes) > POOL_BYTES
     }
 
     pub fn save(&self, running: &mut Running) -> Result<SavedState, Error> {
@@ -122,7 +122,7 @@ impl Engines {
         Ok(())
     }
 
-    /// [`Engines::run`], but that a query which passes a limit starts afresh at that event, and the run goes on.
+    /// [`Engines::run`], but that a query which passes a limit starts afresh before that work, and the run goes on.
     pub fn run_confined(
         &self,
         running: &mut Running,
@@ -140,20 +140,22 @@ impl Engines {
             };
             rows.truncate(rows_before);
             self.section.load(&mut running.engine, &before)?;
+            if resets[resets_before..].iter().any(|reset| reset.query == query) {
+                // One event that passes the limit even from nothing cannot be taken.
+                let Work::Push(events, Range { start, end }) = work else { return Ok(()) };
+                let middle = start.midpoint(end);
+                let halves = [start..middle, middle..end]
+                    .into_iter()
+                    .filter(|_| middle > start && rows_before < MOST_CONFINED_ROWS);
+                return halves
+                    .into_iter()
+                    .try_for_each(|half| self.run_confined(running, Work::Push(events, half), tables, (rows, resets)));
+            }
             let time_us = match &work {
-                Work::Push(events, Range { start, end }) if end - start > 1 && rows_before < MOST_CONFINED_ROWS => {
-                    let middle = start.midpoint(*end);
-                    self.run_confined(running, Work::Push(events, *start..middle), tables, (rows, resets))?;
-                    return self.run_confined(running, Work::Push(events, middle..*end), tables, (rows, resets));
-                }
                 Work::Push(events, range) => events.times()[range.start],
                 Work::Advance(time_us) => before.clock().unwrap_or(*time_us),
                 Work::Finish => before.clock().unwrap_or_default(),
             };
-            // Work that passes the limit even from nothing cannot be done.
-            if resets[resets_before..].iter().any(|reset| reset.query == query) {
-                return Ok(());
-            }
             before = self.section.without_query(&before, &query)?;
             self.section.load(&mut running.engine, &before)?;
             resets.push(Reset { query, limit, message, time_us });
