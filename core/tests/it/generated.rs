@@ -1,5 +1,7 @@
 //! Generated windows, alerts, joins and state machines give the same rows in every mode.
 
+use std::collections::BTreeMap;
+
 use eddyline_core::{Alert, Output, Strategy};
 
 use crate::harness::{Case, Dice, SECOND, check_each, check_generated};
@@ -258,21 +260,24 @@ fn keys_that_expire() {
 fn nothing_is_left_of_keys_that_have_expired() {
     let check = |case: &Case, _| {
         let run = case.run()?;
+        let (_, group) = case.rules.split_once(" GROUP BY ").unwrap();
+        let (group, _) = group.split_once(" EXPIRE ").unwrap();
         let leaves_nothing = |strategy| {
-            let (mut engine, mut firing) = (started(&run, strategy), 0);
-            let mut count = |output: &Output| {
-                firing += output
-                    .rows()
-                    .filter_map(|row| row.alert())
-                    .map(|it| if it == Alert::Firing { 1 } else { -1 })
-                    .sum::<i32>();
+            let (mut engine, mut last_alerts) = (started(&run, strategy), BTreeMap::new());
+            let mut note = |output: &Output| {
+                for row in output.rows() {
+                    last_alerts.insert(Vec::from_iter(group.split(", ").map(|part| row.get(part))), row.alert());
+                }
             };
-            count(engine.push(&run.events).unwrap());
-            count(engine.advance(engine.clock().unwrap_or(0) + 60 * SECOND).unwrap());
-            // A debounce can give a `resolved` in place of its `firing`.
-            firing <= 0 && engine.stats().bytes_held == 0
+            note(engine.push(&run.events).unwrap());
+            note(engine.advance(engine.clock().unwrap_or(0) + 60 * SECOND).unwrap());
+            last_alerts.values().all(|&alert| alert != Some(Alert::Firing)) && engine.stats().bytes_held == 0
         };
-        if Strategy::ALL.into_iter().all(leaves_nothing) { Ok(true) } else { Err("state is left".into()) }
+        if Strategy::ALL.into_iter().all(leaves_nothing) {
+            Ok(true)
+        } else {
+            Err("state or a firing alert is left".into())
+        }
     };
     check_each(200, check, |dice| {
         expiring(dice, |dice| {
