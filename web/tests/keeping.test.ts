@@ -1,9 +1,11 @@
 // Work is not lost: reloads, the list of recent experiments, and links that are damaged or lack their data.
 
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import type { Page } from "playwright-core";
+import { Broker } from "../tools/broker";
+import { expectSockets } from "../tools/browser";
 import { largeLog } from "../tools/logs";
 import {
   button, chooseFile, copied, drop, eddyline, eventually, fragmentOf, inAddress, linkTo, marks, paste, scenario, shows, STILL, stored, typeRules, write,
@@ -39,6 +41,25 @@ scenario("large data survives a reload, is among the recent experiments, and can
   await page.locator(".recent").waitFor({ state: "hidden" });
   assert.deepEqual(await stored(page), []);
 });
+
+scenario("a live recording survives a reload, however large, and the page does not connect again", (open) =>
+  Broker.with({}, async (broker) => {
+    const page = await open("", STILL);
+    expectSockets(page, broker.url);
+    await button(page, "Data").click();
+    await page.getByText("Listen to an MQTT broker").click();
+    await page.getByLabel("Address").fill(broker.url);
+    await page.getByLabel("Topic for reading").fill("sensors/+");
+    await button(page, "Subscribe").click();
+    await shows(page.locator(".live"), /Live from/);
+    for (const value of [1, 2, 3, 4]) broker.publish("sensors/attic", JSON.stringify({ value, noise: randomBytes(40_000).toString("hex") }));
+    await shows(page.locator(".tally"), "4 messages");
+    await eventually(async () => assert.match((await stored(page)).join(), /32\d{4} bytes.*sensors/));
+    await page.reload();
+    await shows(page.locator(".summary"), /^4 events/);
+    await shows(page.locator(".live, .notice"), "");
+  }),
+);
 
 scenario("rules too long for a link survive a reload, with thousands of comment lines in a row", async (open) => {
   const comments = Array.from({ length: 5000 }, (_, n) => `-- ${createHash("sha256").update(String(n)).digest("hex")}\n`).join("");

@@ -26,6 +26,7 @@ pub struct Pick {
     /// `None` where there is no event or row.
     pub mark: Option<Mark>,
     /// The key of an event that the user has asked what came of, which may share its time with others.
+    /// In an input's lane, that of an event which is being added.
     pub event: Option<u32>,
 }
 
@@ -169,7 +170,7 @@ pub fn TimelineView() -> impl IntoView {
             <div class="row"><p class="grow muted">{hint}</p> <Zoom /></div>
             <Panning>
                 <div class="lane axis">
-                    <div class="name muted zone">{zone}</div>
+                    <div class="muted zone">{zone}</div>
                     <div class="track" node_ref=axis on:click=move |event| playback.seek(timeline.snapped_time_at(&event))>{move || ticks(timeline, &session.zone.read())}</div>
                 </div>
                 {move || (0..lane_count.get()).map(|index| view! { <LaneView index=index /> }).collect_view()}
@@ -189,7 +190,7 @@ pub fn TimelineView() -> impl IntoView {
 fn follow_event(Timeline { playback, pick, .. }: Timeline) {
     let session = State::get().session;
     let key = Memo::new(move |_| {
-        pick.read().as_ref().filter(|pick| pick.input).and_then(|pick| Some(pick.mark.as_ref()?.key))
+        pick.read().as_ref().filter(|pick| pick.input).and_then(|pick| pick.mark.as_ref().map(|mark| mark.key).or(pick.event))
     });
     let found = session.watch(move || GetEvent { key: key.get().unwrap_or(0) });
     Effect::new(move || {
@@ -202,11 +203,11 @@ fn follow_event(Timeline { playback, pick, .. }: Timeline) {
         if at_us != picked.at_us && !(from..=to).contains(&at_us) {
             playback.zoom_to(at_us - (to - from) / 2.0, at_us + (to - from) / 2.0);
         }
-        pick.set(Some(Pick { at_us, mark: Some(event), ..picked }));
+        pick.set(Some(Pick { at_us, mark: Some(event), event: None, ..picked }));
     });
     let added = move |key: &Option<u32>, _: Option<&_>, _| {
         if let (Some(key), Some(gap)) = (*key, pick.get_untracked().filter(|pick| pick.input && pick.mark.is_none())) {
-            pick.set(Some(Pick { mark: Some(Mark { key, ..Mark::default() }), ..gap }));
+            pick.set(Some(Pick { event: Some(key), ..gap }));
         }
     };
     Effect::watch(move || session.opened.read().added, added, false);
