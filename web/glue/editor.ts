@@ -16,7 +16,7 @@ export class Editor {
     private readonly typed: (text: string) => void,
   ) {
     const fetch = () => void this.fetch();
-    for (const action of ["pointermove", "pointerdown", "keydown", "hashchange"]) addEventListener(action, fetch);
+    for (const action of ["pointermove", "pointerdown", "keydown", "drop", "hashchange"]) addEventListener(action, fetch);
     if (location.hash) fetch();
   }
 

@@ -90,7 +90,7 @@ scenario("a second paste with other columns gets rules and a form of its own", a
   await paste(page, LEVELS);
   await shows(editor(page), /SELECT level/);
   await setParameter(page, "high", "4");
-  await shows(editor(page), /high = 4 /);
+  await shows(editor(page), /high = 4.0 /);
   await paste(page, '{"time": "2026-01-01", "speed": 3}\n{"time": "2026-01-02", "speed": 7}\n');
   await shows(editor(page), /SELECT speed/);
   await shows(page.locator(".problem.bad"), "");

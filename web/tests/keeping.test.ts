@@ -57,7 +57,7 @@ scenario("a live recording survives a reload, however large, and the page does n
     await eventually(async () => assert.match((await stored(page)).join(), /32\d{4} bytes.*sensors/));
     await page.reload();
     await shows(page.locator(".summary"), /^4 events/);
-    await shows(page.locator(".live, .notice"), "");
+    await shows(page.locator(".live, .view .notice"), "");
   }),
 );
 

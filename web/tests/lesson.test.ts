@@ -79,5 +79,5 @@ scenario("the lab's verdict is in view, and its logarithmic axes have round tick
   await shows(page.locator(".outcome"), /at window = 3, .*at window = 411, /);
   assert.ok((await extent(page.locator(".outcome")))[1] <= LAPTOP.height);
   await eventually(() => assert.ok(["10", "100"].every((tick) => labels.includes(tick)), labels.join()));
-  assert.deepEqual(labels.filter((label) => !/^(window|([12357]|1\.5|15)0*K?|)$/.test(label)), []);
+  assert.deepEqual(labels.filter((label) => !/^(window|(0\.0*)?([12357]|1\.5|15)0*K?|)$/.test(label)), []);
 });

@@ -103,7 +103,7 @@ scenario("the clock runs on, rules are tuned as messages come, and the page outl
     await subscribe(page, broker.url, { "Topic for reading": "sensors/#" });
     await shows(page.locator(".view"), /Waiting for the first message/);
     await setParameter(page, "quiet_seconds", "2");
-    await eventually(() => assert.match(inAddress(page), /"quiet_seconds":2/));
+    await eventually(() => assert.match(inAddress(page), /quiet_seconds = 2 /));
     broker.publish("sensors/cellar", "4.5");
     await shows(page.locator(".listed tbody"), /silent.*firing\s+sensors\/cellar/);
 

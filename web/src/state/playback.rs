@@ -80,9 +80,9 @@ impl Playback {
         let (place, shown) = (&opened.place, self.view.get_untracked());
         let named =
             View::ALL.into_iter().find(|view| place.view.as_deref() == Some(&view.label().to_ascii_lowercase()));
+        // The user may have chosen a view while the engine was starting.
+        let chosen = Some(shown).filter(|shown| *shown != View::Race && self.session.arrivals.get_untracked() == 1);
         let fitting = match (opened.source, shown) {
-            // The user chose it while the engine was starting.
-            _ if shown != View::Race && self.session.arrivals.get_untracked() == 1 => shown,
             _ if !opened.missing.is_empty() => View::Data,
             (Source::Network, View::Network) | (Source::Network | Source::Generator, View::Lab) => shown,
             (Source::Network | Source::Generator, _) => View::Race,
@@ -93,7 +93,7 @@ impl Playback {
         let playing = !reduced_motion() && (place.playing || (simulated && place.moment_us.is_none()));
         // Someone who goes through the presets in the lab stays there.
         let stays = opened.example.is_some() && fitting == View::Lab && place.moment_us.is_none();
-        self.view.set(named.filter(|_| opened.missing.is_empty() && !stays).unwrap_or(fitting));
+        self.view.set(chosen.or(named.filter(|_| opened.missing.is_empty() && !stays)).unwrap_or(fitting));
         self.playing.set(playing);
         self.wanted_us.set(place.moment_us.unwrap_or(if playing { f64::NEG_INFINITY } else { f64::INFINITY }));
         self.zoom_us.set(place.zoom_us);

@@ -97,7 +97,7 @@ fn Parts(reading: Signal<Reading>, chosen: RwSignal<usize>) -> impl IntoView {
             }
             let option = |(name, is_table): (String, bool)| {
                 let label = match is_table {
-                    _ if name.is_empty() => "the only input, or its own _stream".into(),
+                    _ if name.is_empty() => "the input".into(),
                     true => format!("the table {name}"),
                     false => format!("the stream {name}"),
                 };
@@ -145,10 +145,10 @@ fn HowRead(reading: Signal<Reading>, part: RwSignal<usize>) -> impl IntoView {
         <section class="card stack reading">
             <Parts reading=reading chosen=part />
             <div class="row">
-                <h3>{move || reading.read().name.clone()}</h3>
-                <span class="grow muted summary">{move || prose(&reading.read().summary)}</span>
+                <h3 class="grow">{move || reading.read().name.clone()}</h3>
                 <FileButton label="Add files" multiple=true chosen=move |files| session.load(files, LoadMode::Add) />
             </div>
+            <p class="muted summary">{move || prose(&reading.read().summary)}</p>
             <div class="problems" aria-live="polite">{remarks}</div>
             <details open=troubled>
                 <summary>{move || if flag_count.get() > 0 { "Columns, time and how the file is read" } else { "Fields" }}</summary>

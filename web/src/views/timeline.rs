@@ -190,7 +190,10 @@ pub fn TimelineView() -> impl IntoView {
 fn follow_event(Timeline { playback, pick, .. }: Timeline) {
     let session = State::get().session;
     let key = Memo::new(move |_| {
-        pick.read().as_ref().filter(|pick| pick.input).and_then(|pick| pick.mark.as_ref().map(|mark| mark.key).or(pick.event))
+        pick.read()
+            .as_ref()
+            .filter(|pick| pick.input)
+            .and_then(|pick| pick.mark.as_ref().map(|mark| mark.key).or(pick.event))
     });
     let found = session.watch(move || GetEvent { key: key.get().unwrap_or(0) });
     Effect::new(move || {

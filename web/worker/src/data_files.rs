@@ -37,6 +37,14 @@ pub fn fingerprint(bytes: &[u8]) -> String {
     format!("{:016x}", xxh3_64(bytes))
 }
 
+/// An experiment file is known by its data alone, so that a copy with other rules can still give a link its data.
+fn of_its_data(name: &str, bytes: &[u8]) -> Option<String> {
+    let (text, _) = is_experiment(name).then(|| decode(bytes, None))?.ok()?;
+    let each: String =
+        parts(&mut Experiment::from_toml(&text).ok()?).map(|it| fingerprint(it.text.as_bytes())).collect();
+    Some(fingerprint(each.as_bytes()))
+}
+
 fn keys(part: usize) -> [String; 4] {
     KEYS.map(|key| if part == 0 { key.into() } else { format!("{key}.{part}") })
 }
@@ -108,7 +116,8 @@ impl Posted {
     pub fn bytes(&mut self, serial: u32, read: ReadFile<'_>) -> Result<Vec<u8>, Refusal> {
         let position = self.position(serial)?;
         let bytes = read(position)?;
-        self.tags[position].fingerprint.get_or_insert_with(|| fingerprint(&bytes));
+        let FileTag { name, fingerprint: known, .. } = &mut self.tags[position];
+        known.get_or_insert_with(|| of_its_data(name, &bytes).unwrap_or_else(|| fingerprint(&bytes)));
         Ok(bytes)
     }
 

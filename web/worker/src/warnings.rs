@@ -11,7 +11,9 @@ use crate::run::Run;
 const NUMERIC_CALLS: [&str; 6] = ["avg", "sum", "median", "variance", "stddev", "time_avg"];
 
 pub fn of(run: &Run) -> Vec<String> {
-    let (rules, Some(stats)) = (run.setup.rules(), run.progress().done.then(|| run.stats()).flatten()) else { return Vec::new() };
+    let (rules, Some(stats)) = (run.setup.rules(), run.progress().done.then(|| run.stats()).flatten()) else {
+        return Vec::new();
+    };
     let one_input = rules.inputs().len() == 1;
     let fed = |name: &str| run.events.of_stream(name, one_input);
     let sampled = rules.inputs().iter().flat_map(|input| leaves(run.events.sample_fields(fed(&input.name))));

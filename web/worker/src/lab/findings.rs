@@ -99,7 +99,11 @@ fn note(model: &Model) -> String {
 
 /// How the strategies compare at the two ends of a curve.
 fn verdict(curve: &Curve<'_>) -> Option<String> {
-    let at = |(x, pair): &(f64, Pair<'_>)| format!("at {} = {x}, {}", curve.axis, pair.compare());
+    let at = |(x, pair): &(f64, Pair<'_>)| {
+        let comparison = pair.compare();
+        let ratio = comparison.ratio.map(|ratio| format!(" (ratio {}×)", words::significant(ratio.value)));
+        format!("at {} = {x}, {comparison}{}", curve.axis, ratio.unwrap_or_default())
+    };
     let (first, rest) = curve.points.split_first()?;
     let ends: Vec<String> = [first].into_iter().chain(rest.last()).map(at).collect();
     Some(format!("{}: {}.", curve.name, ends.join("; ")))
