@@ -19,7 +19,7 @@ scenario("large data survives a reload, is among the recent experiments, and can
   await paste(page, largeLog());
   await shows(page.locator(".summary"), /^30000 events/);
   await typeRules(page, "SELECT max(value) AS most FROM log KEEP EVERY 10000 ROWS;");
-  await eventually(async () => assert.match((await stored(page)).join(), /AS most/));
+  await eventually(async () => assert.match((await stored(page)).join("\n"), /^\d+ bytes\n.*AS most.*$/));
   await page.reload();
   await shows(page.locator(".total"), /^3 rows/);
 

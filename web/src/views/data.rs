@@ -126,6 +126,7 @@ fn HowRead(reading: Signal<Reading>, part: RwSignal<usize>) -> impl IntoView {
     let session = State::get().session;
     let flag_count = Memo::new(move |_| reading.read().flags.len());
     let flag = move |index: usize| view! { <FlagControl part=Signal::derive(move || reading.read().part) flag=Memo::new(move |_| reading.read().flags.get(index).cloned().unwrap_or_default()) /> };
+    let is_recording = move || flag_count.get() == 0;
     let remarks = move || {
         let Reading { error, warnings, .. } = reading.get();
         let error = error.map(|text| view! { <p class="problem bad"><b>"Cannot read it"</b> " " {prose(&text)}</p> });
@@ -146,7 +147,7 @@ fn HowRead(reading: Signal<Reading>, part: RwSignal<usize>) -> impl IntoView {
             <Parts reading=reading chosen=part />
             <div class="row">
                 <h3 class="grow">{move || reading.read().name.clone()}</h3>
-                <FileButton label="Add files" multiple=true chosen=move |files| session.load(files, LoadMode::Add) />
+                <div hidden=is_recording><FileButton label="Add files" multiple=true chosen=move |files| session.load(files, LoadMode::Add) /></div>
             </div>
             <p class="muted summary">{move || prose(&reading.read().summary)}</p>
             <div class="problems" aria-live="polite">{remarks}</div>

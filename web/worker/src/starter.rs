@@ -28,12 +28,20 @@ fn is_identifier(name: &str) -> bool {
     name.ends_with("Id") || lower.rsplit(['_', ' ', '.', '-']).next().is_some_and(|word| WORDS.contains(&word))
 }
 
+/// Such as `09:30:00` or `9:30 PM`. It comes round each day, as a source's name would.
+fn is_time_of_day(text: &str) -> bool {
+    let digits = text.trim_end_matches(['A', 'P', 'M', 'a', 'p', 'm', ' ']);
+    (1..=2).contains(&digits.matches(':').count()) && digits.chars().all(|c| c.is_ascii_digit() || ":.,".contains(c))
+}
+
 /// The field that tells the sources of events apart, and how many they are: text or an identifier, with few values.
 pub fn key(sampled: &[(Text, Vec<Value>)]) -> Option<(&Text, usize)> {
     let candidates = sampled.iter().filter_map(|(name, values)| {
         let (kinds, named) = (distinct(values), is_identifier(name));
-        let is_label =
-            |value: &Value| value.as_str().is_some() || (named && number(value).is_some_and(|x| x.fract() == 0.0));
+        let is_label = |value: &Value| {
+            value.as_str().is_some_and(|text| !is_time_of_day(text))
+                || (named && number(value).is_some_and(|x| x.fract() == 0.0))
+        };
         // Sources take turns. A date has few values too, but never comes back to one.
         let takes_turns = values.chunk_by(|a, b| a == b).count() > kinds;
         let few = (2..=values.len() / if named { 2 } else { 3 }).contains(&kinds);
