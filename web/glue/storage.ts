@@ -32,6 +32,9 @@ async function newestFirst(store: UseStore): Promise<Work[]> {
   return all.filter((work) => work !== undefined).sort((a, b) => b.saved_ms - a.saved_ms);
 }
 
+/** A browser may store a file from the disk as a mere reference, which breaks when that file is changed or deleted. */
+const copyOf = async (file: File): Promise<File> => new File([await new Response(file.stream()).blob()], file.name);
+
 /** Saves an experiment in place of an earlier version, and then drops the oldest, and every file that none needs. */
 export function keepWork(work: Work, replaces: string | undefined, files: (File | undefined)[]): Promise<void> {
   return inTurn(async (store) => {
@@ -39,7 +42,7 @@ export function keepWork(work: Work, replaces: string | undefined, files: (File 
     for (const [index, fingerprint] of work.fingerprints.entries()) {
       // Only a recording changes under its fingerprint, and it only grows.
       const [file, kept] = [files[index], await get<File>(FILE + fingerprint, store)];
-      if (file && file.size > (kept?.size ?? -1)) entries.push([FILE + fingerprint, file]);
+      if (file && file.size > (kept?.size ?? -1)) entries.push([FILE + fingerprint, await copyOf(file)]);
     }
     await setMany(entries, store);
     const all = await newestFirst(store);

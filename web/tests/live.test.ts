@@ -214,8 +214,8 @@ scenario("a recording's tables change when they did, and a damaged or newer one 
   const recording = lines.map((line) => `${JSON.stringify(line)}\n`).join("");
   const page = await open("", STILL);
   await button(page, "Data").click();
-  await chooseFile(page, "Choose a file", "newer.jsonl", recording.replace('"_recording":1', '"_recording":2'));
-  await shows(page.locator("[role=alert] .notice"), /newer.jsonl: this recording has version 2/);
+  await chooseFile(page, "Choose a file", "newer.jsonl", recording.replace('"_recording":1', '"_recording":3'));
+  await shows(page.locator("[role=alert] .notice"), /newer.jsonl: this recording has version 3/);
   await chooseFile(page, "Choose a file", "damaged.jsonl", recording.replace('"_clock"', '"_cl'));
   await shows(page.locator("aside .problem.bad"), /line 6/);
   await chooseFile(page, "Choose a file", "torn.jsonl", `${recording}{"_stream":"","_ti`);
