@@ -16,8 +16,11 @@ use crate::command::Round;
 /// A source has caught up once its messages have gained less than twice this on real time, in this long.
 const PROBE_US: i64 = 500 * MILLISECOND;
 
+/// The first message of a backlog is waited for this long.
+const FIRST_MESSAGE_US: i64 = SECOND;
+
 /// A source that is down is waited for this long after another has come up, since they may share a broker.
-const LONGEST_WAIT_US: i64 = 3 * SECOND;
+const LONGEST_WAIT_US: i64 = 5 * SECOND;
 
 /// At a first start, a message that is this old shows that there is a backlog.
 const BACKLOG_US: i64 = SECOND;
@@ -273,7 +276,7 @@ impl Link {
             (Some(newest_us), Some(before_us)) if newest_us - before_us > 2 * probed_us => {
                 self.state = LinkState::CatchingUp(now.steady_us, self.newest_us);
             }
-            (None, _) if has_more && now.steady_us - since_us < LONGEST_WAIT_US => {}
+            (None, _) if probed_us < if has_more { LONGEST_WAIT_US } else { FIRST_MESSAGE_US } => {}
             _ => (self.state, self.is_lossy) = (LinkState::Live, false),
         }
     }

@@ -56,6 +56,7 @@ pub struct Engines {
     strategy: Strategy,
     /// Those that the section reads.
     table_names: Vec<String>,
+    #[expect(clippy::vec_box, reason = "a lane holds its engine in a box, which moves here as it is")]
     pub spare: Vec<Box<Running>>,
     lent: u64,
 }

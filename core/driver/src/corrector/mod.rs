@@ -94,6 +94,8 @@ struct Common {
     unread: Unread,
     /// The front and the count of events at the last sweep.
     swept: Option<(i64, u64)>,
+    /// If the history could not be brought within its size, the count of events at which that is tried again.
+    next_trim: u64,
     is_finished: bool,
 }
 
@@ -282,20 +284,28 @@ impl Corrector {
     fn conclude(&mut self) -> Result<&Output, Error> {
         self.partitions.iter_mut().for_each(Partition::remove_unused);
         self.expire()?;
+        if self.common.reference.events < self.common.next_trim {
+            return Ok(&self.outbox.output);
+        }
         let most_bytes = self.common.retention.bytes;
         while let before @ 1.. = self.history_bytes().saturating_sub(most_bytes) {
-            let unread_bytes = self.common.unread.bytes;
+            let (unread_bytes, mut has_dropped_events) = (self.common.unread.bytes, false);
             let (partitions, _, mut cx) = self.parts();
             let largest = partitions.iter_mut().max_by_key(|it| it.shared_bytes().max(it.lanes.bytes));
             match largest.filter(|it| it.shared_bytes().max(it.lanes.bytes) > unread_bytes) {
-                Some(it) if it.shared_bytes() >= it.lanes.bytes => it.trim_shared(&mut cx)?,
+                Some(it) if it.shared_bytes() >= it.lanes.bytes => {
+                    has_dropped_events = it.oldest_shared_us().is_some();
+                    it.trim_shared(&mut cx)?;
+                }
                 Some(it) => it.trim_lanes(before + most_bytes / TRIMMED_SHARE, &mut cx)?,
                 None => self.common.unread.drop_oldest(),
             }
             self.seal();
             self.partitions.iter_mut().for_each(Partition::remove_unused);
-            // What is left is in use, and is tried again in the next round.
-            if self.history_bytes() >= most_bytes + before {
+            // What is left is in use. Looking through it again must be paid for by events.
+            if self.history_bytes() >= most_bytes + before && !has_dropped_events {
+                let keys: usize = self.partitions.iter().map(|partition| partition.keys.len()).sum();
+                self.common.next_trim = self.common.reference.events + keys as u64 / 16;
                 break;
             }
         }

@@ -17,9 +17,13 @@ use crate::arrivals::NO_SOURCE;
 /// Up to this many lanes, even a key that has had only one event is detached and not forgotten.
 const FEW_LANES: u64 = 1000;
 
+/// What a key in the shared lane counts towards the size of the history.
+const KEY_BYTES: u64 = 384;
+
 impl Partition {
     pub fn shared_bytes(&self) -> u64 {
-        self.shared.as_ref().map_or(0, |shared| shared.bytes())
+        let members = (self.keys.len() as u64).saturating_sub(self.lanes.count);
+        self.shared.as_ref().map_or(0, |shared| shared.bytes() + KEY_BYTES * members)
     }
 
     /// The time of the last event that [`Partition::trim_shared`] would drop.
@@ -31,14 +35,17 @@ impl Partition {
     pub fn trim_shared(&mut self, cx: &mut Context<'_>) -> Result<(), Error> {
         let Some(oldest) = self.shared.as_ref().and_then(|shared| shared.history.segments.front()) else {
             // Only the clock has given rows since the last event.
-            return self.restart_history();
+            let has_rows = self.shared.as_ref().is_some_and(|shared| shared.bytes() > 0);
+            return if has_rows { self.restart_history() } else { Ok(()) };
         };
         let ends = (oldest.start + 1..).zip(&oldest.links).zip(oldest.events.times());
         let ends = ends.filter_map(|((end, link), &time_us)| Some((link.key?, end, time_us)));
         let last: Vec<_> = ends.filter(|&(id, end, _)| self.keys[id].last_event == end).collect();
         let mut forgotten = Vec::new();
         for (id, _, time_us) in last {
-            if self.keys[id].recurs || self.lanes.count < FEW_LANES.min(cx.retention.bytes >> 14) {
+            // A lane is slower than the shared one, so a very large fleet is not moved there key by key.
+            let has_room = self.lanes.bytes < cx.retention.bytes / 4;
+            if has_room && (self.keys[id].recurs || self.lanes.count < FEW_LANES) {
                 self.detach(id, true, cx)?;
                 self.attend(id, Events::default(), Drive::Clock, cx)?;
                 self.park(id)?;

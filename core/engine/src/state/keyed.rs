@@ -68,6 +68,11 @@ impl<T> Default for Keyed<T> {
 
 impl<T> Keyed<T> {
     #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
     pub fn len(&self) -> usize {
         self.entries.len() - self.free.len()
     }

@@ -190,8 +190,10 @@ fn simulate(case: &Case, seed: u64) -> Result<bool, String> {
     };
     // A row that only restates an alert, with no values, is not among the file's.
     let is_compared = |row: &Sent| row.stream != "extra" && (!is_tuned || Some(row.time_us) > tuned_until_us);
-    let (want, got) =
-        (sorted(file.iter().cloned().filter(is_compared)), sorted(world.corrected().into_iter().filter(is_compared)));
+    let (want, got) = (
+        sorted(file.clone().into_iter().filter(is_compared)),
+        sorted(world.corrected().into_iter().filter(is_compared)),
+    );
     if want != got {
         return fail("the corrected rows", want, got);
     }
