@@ -160,6 +160,8 @@ impl Sender {
         }
         let downtime = reference.downtime(note.source);
         let unheard_us = if note.source == self.source { downtime.total_us - self.downtime_us } else { 0 };
+        // A message from before an outage may be handed on after it. The outage then lies in a later gap.
+        let later_us = (unheard_us - (time_us - self.newest_us)).max(0);
         let is_blind = unheard_us > 0 && (note.is_stamped || downtime.lossy_until_us > self.downtime_us);
         let observed = Observed {
             missed_until_us: (time_us < safe_us - LATE_US).then_some(safe_us + 1),
@@ -171,7 +173,7 @@ impl Sender {
             self.pause_us = pause_us;
             self.burst = Burst { first_us: time_us, heard_us: note.heard_us, earlier_gain_us: self.gain_us() };
         }
-        (self.newest_us, self.heard_us, self.downtime_us) = (time_us, note.heard_us, downtime.total_us);
+        (self.newest_us, self.heard_us, self.downtime_us) = (time_us, note.heard_us, downtime.total_us - later_us);
         (self.source, self.is_stamped) = (note.source, note.is_stamped);
         observed
     }

@@ -84,7 +84,7 @@ impl Persistent for Pattern {
         let State { buffers, deadlines, restored_deadlines, idle_checks, held } = &mut self.state;
         buffers.select(keys).into_iter().for_each(|id| *held -= buffers.remove(id).len());
         // What is restored next may be from an earlier time, and its deadlines would be queued behind these.
-        if buffers.len() == 0 {
+        if buffers.is_empty() {
             deadlines.iter_mut().for_each(|queue| queue.clear());
             restored_deadlines.clear();
         }

@@ -170,7 +170,7 @@ impl Persistent for Window {
         }
         match schedule {
             // With nothing left, no batch is open, and what is restored next may be from any time.
-            _ if groups.len() == 0 => *schedule = Schedule::new(&self.plan),
+            _ if groups.is_empty() => *schedule = Schedule::new(&self.plan),
             Schedule::Sliding(sliding) => {
                 sliding.waiting.note_removed(ids.len(), groups, |group| group.is_waiting);
                 if let Eviction::Mixed(mixed) = &mut sliding.eviction {
