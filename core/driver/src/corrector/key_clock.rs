@@ -162,7 +162,8 @@ impl Sender {
         let unheard_us = if note.source == self.source { downtime.total_us - self.downtime_us } else { 0 };
         // A message from before an outage may be handed on after it. The outage then lies in a later gap.
         let later_us = (unheard_us - (time_us - self.newest_us)).max(0);
-        let is_blind = unheard_us > 0 && (note.is_stamped || downtime.lossy_until_us > self.downtime_us);
+        let unheard_us = unheard_us - later_us;
+        let is_blind = unheard_us >= GRACE_US && (note.is_stamped || downtime.lossy_until_us > self.downtime_us);
         let observed = Observed {
             missed_until_us: (time_us < safe_us - LATE_US).then_some(safe_us + 1),
             blind_spot: is_blind.then_some(BlindSpot { from_us: self.newest_us, until_us: time_us, unheard_us }),
