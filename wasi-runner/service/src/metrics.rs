@@ -229,6 +229,7 @@ mod tests {
         let name = "sqlite:a\"b\\c".into();
         let sink = SinkStatus { name, stream: None, waiting: Default::default(), health: Default::default() };
         let status = Status {
+            counts: Default::default(),
             received: Received::default(),
             progress: Progress { events: 7, clock_us: Some(1_767_225_600_250_000), ..Progress::default() },
             held: 2,
