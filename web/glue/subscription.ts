@@ -13,8 +13,12 @@ interface Broker {
 /** `Down` is tried again; `Failed` is final. */
 type State = "Up" | "Down" | "Failed";
 type Head = [stream: string, topic: string, arrived_us: number, retained: boolean, bytes: number];
+/** The messages up to a moment, and whether every stream is subscribed from then on. The steady clock starts at 0. */
+type Period = [heads: Head[], wall_us: number, steady_us: number, up: boolean];
 
 const RETRY_MS = 2000;
+/** A connection that dies without a word is noticed in one and a half times this. Until then it counts as silence. */
+const KEEPALIVE_SECONDS = 10;
 /** Of messages that the worker has not taken yet. */
 const MOST_WAITING_BYTES = 64e6;
 /** The recording is saved whole, so the pause between saves grows with it. */
@@ -65,6 +69,9 @@ export function publicBroker(broker: Broker): Broker {
 export class Subscription {
   private clients: MqttClient[] = [];
   private closed = false;
+  private readonly started = performance.now();
+  private up = false;
+  private periods: Period[] = [];
   private heads: Head[] = [];
   private payloads: BlobPart[] = [];
   private waitingBytes = 0;
@@ -82,10 +89,11 @@ export class Subscription {
     this.connect(broker, username, password).catch((error: Error) => this.fail(`Could not subscribe: ${error.message}`));
   }
 
-  /** The messages since the last call: a line of JSON with the head of each, and then their payloads. */
+  /** The messages since the last call: a line of JSON with their periods, and then their payloads. */
   take(): File {
-    const file = new File([`${JSON.stringify(this.heads)}\n`, ...this.payloads], "messages");
-    [this.heads, this.payloads, this.waitingBytes] = [[], [], 0];
+    this.endPeriod();
+    const file = new File([`${JSON.stringify(this.periods)}\n`, ...this.payloads], "messages");
+    [this.periods, this.payloads, this.waitingBytes] = [[], [], 0];
     return file;
   }
 
@@ -108,6 +116,18 @@ export class Subscription {
     this.clients.forEach((client) => client.end(true));
   }
 
+  private endPeriod(): void {
+    this.periods.push([this.heads, Date.now() * 1000, Math.floor(performance.now() - this.started) * 1000, this.up]);
+    this.heads = [];
+  }
+
+  /** The worker must know just when listening stops and starts, since the time between is not silence. */
+  private become(state: "Up" | "Down"): void {
+    this.up = state === "Up";
+    this.endPeriod();
+    this.changed(state, "");
+  }
+
   private fail(why: string): void {
     if (this.closed) return;
     this.close();
@@ -123,6 +143,7 @@ export class Subscription {
       password: password || decodeURIComponent(url.password) || undefined,
       reconnectPeriod: RETRY_MS,
       connectTimeout: 5 * RETRY_MS,
+      keepalive: KEEPALIVE_SECONDS,
       resubscribe: false,
     };
     url.username = url.password = "";
@@ -144,13 +165,13 @@ export class Subscription {
         stage = "settled";
         client.subscribe(filter, { qos: 1 }, (error) => {
           if (isRefusal(error)) this.fail(`The broker refused the topic “${filter}”.`);
-          else if (!error && !this.closed && subscribed.add(stream).size === topics.length) this.changed("Up", "");
+          else if (!error && !this.closed && subscribed.add(stream).size === topics.length) this.become("Up");
         });
       });
       client.on("close", () =>
         orOlder(() => {
           subscribed.delete(stream);
-          if (!this.closed) this.changed("Down", "");
+          if (!this.closed) this.become("Down");
         }),
       );
       client.on("error", (error) => orOlder(() => isRefusal(error) && this.fail(`${error.message}.`)));

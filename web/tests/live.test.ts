@@ -4,20 +4,12 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import type { Page } from "playwright-core";
 import { Broker, PASSWORD, USER } from "../tools/broker";
 import { expectSockets, fetchedBy } from "../tools/browser";
 import {
   button, chooseFile, copied, download, EDDYLINE, eddyline, eventually, fragmentOf, inAddress, lane, linkTo, scenario, seriousFindings,
-  setParameter, shows, STILL, typeRules, write,
+  setParameter, shows, STILL, subscribe, typeRules, write,
 } from "../tools/scenario";
-
-async function subscribe(page: Page, address: string, fields: Record<string, string>): Promise<void> {
-  await button(page, "Data").click();
-  await page.locator(".broker").evaluate((form: HTMLDetailsElement) => (form.open = true));
-  for (const [label, text] of Object.entries({ Address: address, ...fields })) await page.getByLabel(label, { exact: true }).fill(text);
-  await button(page, "Subscribe").click();
-}
 
 /** `eddyline run` on the broker's `sensors/+`, which is stopped as a service would be once `body` is done. Gives its rows. */
 async function running(broker: Broker, words: string[], body: (printed: (rows: RegExp) => Promise<void>) => Promise<void>): Promise<string> {
@@ -51,13 +43,13 @@ scenario("a broker's messages mean in the page what they mean on the command lin
       await broker.logged(/sensors\/\+/, 2);
       const payloads = ["21.5", "ON", '{"temp": 4, "door": {"open": true}}', '{"temp":', '[{"temp": 5}, {"temp": 6}]'];
       for (const payload of payloads) broker.publish("sensors/a", payload);
-      // Messages of one round are put in order, so an old one is late only once these have moved the clock.
+      // The history reaches back from the newest event, so these must have been taken before the old one comes.
       await shows(page.locator(".total"), /^5 rows/);
       await printed(/"temp":6/);
       for (const payload of ['{"time": "2020-01-01T00:00:00Z"}', '{"time": "2999-01-01T00:00:00Z"}', "last"]) broker.publish("sensors/a", payload);
       await printed(/"last"/);
     });
-    await shows(page.locator(".live"), /9 messages, 1 retained and skipped, 1 late, 2 rejected.*sensors\/a: its time.*Stamp all on arrival/s);
+    await shows(page.locator(".live"), /9 messages, 1 retained and skipped, 1 stamped on arrival, 2 rejected.*sensors\/a: its time.*older than the history/s);
     await shows(page.locator(".total"), /^7 rows/);
     assert.equal(withoutTimes(await download(page, "Download JSON Lines")), withoutTimes(rows));
     assert.deepEqual(await seriousFindings(page), []);

@@ -75,6 +75,13 @@ export async function chooseFile(page: Page, label: string, name: string, conten
   await page.getByLabel(label).setInputFiles(write(name, content));
 }
 
+export async function subscribe(page: Page, address: string, fields: Record<string, string>): Promise<void> {
+  await button(page, "Data").click();
+  await page.locator(".broker").evaluate((form: HTMLDetailsElement) => (form.open = true));
+  for (const [label, text] of Object.entries({ Address: address, ...fields })) await page.getByLabel(label, { exact: true }).fill(text);
+  await button(page, "Subscribe").click();
+}
+
 /** Drops files on the page, each given as its name and its text. */
 export async function drop(page: Page, files: Record<string, string>): Promise<void> {
   const dataTransfer = await page.evaluateHandle((entries) => {

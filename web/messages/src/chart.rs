@@ -69,8 +69,19 @@ crate::messages! {
         pub rows: Vec<Vec<String>>,
         /// How many rows there are, of which `rows` is one page.
         pub total: f64,
-        /// For a run's rows, each one's stream and its mark on the timeline.
-        pub marks: Vec<(String, Mark)>,
+        /// For a run's rows, each one's stream and its mark on the timeline, unless it has been corrected away.
+        pub marks: Vec<Option<(String, Mark)>>,
+        /// One for each row, if the run has corrections.
+        pub notes: Vec<RowNote>,
+    }
+
+    /// What a row has to do with corrections.
+    pub struct RowNote {
+        /// `late`, `changed`, `withdrawn` or empty.
+        pub kind: String,
+        pub detail: String,
+        /// Whether a later row has replaced or withdrawn it.
+        pub is_void: bool,
     }
 }
 
@@ -88,6 +99,6 @@ impl Line {
 impl Table {
     pub fn new(columns: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Table {
         let (columns, rows): (_, Vec<_>) = (columns.iter().map(|name| name.to_string()).collect(), rows.collect());
-        Table { columns, total: rows.len() as f64, rows, marks: Vec::new() }
+        Table { columns, total: rows.len() as f64, rows, ..Table::default() }
     }
 }

@@ -76,6 +76,16 @@ pub enum EventEdit {
         event: u32,
         by_us: f64,
     },
+    /// Sets when an event arrives, and leaves its time alone.
+    Arrive {
+        event: u32,
+        at_us: f64,
+    },
+    /// Moves its arrival.
+    Delay {
+        event: u32,
+        by_us: f64,
+    },
     /// Replaces an event's fields with those of a JSON object.
     Set {
         event: u32,

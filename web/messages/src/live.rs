@@ -19,7 +19,6 @@ crate::messages! {
 
     /// Processes the messages posted with the request, as `Subscription.take` packs them, and advances the clock.
     pub struct Hear {
-        pub now_us: f64,
         /// Whether the subscription has ended.
         pub last: bool,
     }
@@ -42,5 +41,9 @@ crate::messages! {
         pub late: f64,
         pub rejected: f64,
         pub last_reject: String,
+        /// Events that were stamped on arrival, because their own time could not be true.
+        pub restamped: f64,
+        /// The latest few.
+        pub warnings: Vec<String>,
     }
 }

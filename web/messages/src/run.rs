@@ -138,5 +138,7 @@ crate::messages! {
         Experiment,
         Csv(Listing),
         JsonLines(Listing),
+        /// The arrivals of a live run, with the rules on show.
+        Recording,
     }
 }

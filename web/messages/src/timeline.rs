@@ -1,5 +1,8 @@
 //! Events and rows along time, and the reasons for them.
 
+/// The tag of a row that the sorted events give, and that receivers have not had.
+pub const NOT_SENT: &str = "not sent";
+
 crate::messages! {
     pub struct GetTimeline {
         pub range_us: (f64, f64),
@@ -21,6 +24,14 @@ crate::messages! {
         pub density: Vec<u32>,
         /// The periods in which an alert was firing.
         pub firing_us: Vec<(f64, f64)>,
+        /// An input's arrivals, or an output's corrections.
+        pub deliveries: Option<Deliveries>,
+    }
+
+    /// Each mark starts at the time of its event or row, and stands where that arrived or was sent.
+    pub struct Deliveries {
+        pub count: f64,
+        pub marks: Vec<Mark>,
     }
 
     /// An event or a row.
@@ -39,6 +50,8 @@ crate::messages! {
         /// Its fields as a JSON object.
         pub fields: String,
         pub firing: Option<bool>,
+        /// How a row reached receivers, unless that was on time: `late`, `changed` or [`NOT_SENT`].
+        pub tag: String,
         /// The times of a match's events, in a small run.
         pub members_us: Vec<f64>,
     }

@@ -1,6 +1,6 @@
 //! Tables: a plain one, and the list of a run's rows or tickets with its filter and export.
 
-use eddyline_messages::{Export, Exported, GetTable, GetTables, Listing, Mark, PAGE_ROWS, Table};
+use eddyline_messages::{Export, Exported, GetTable, GetTables, Listing, Mark, PAGE_ROWS, RowNote, Table};
 use leptos::prelude::*;
 
 use crate::format;
@@ -10,18 +10,24 @@ use crate::state::State;
 pub fn table(label: &'static str, table: impl Fn() -> Table + Send + 'static) -> AnyView {
     let State { session, playback, .. } = State::get();
     let content = move || {
-        let Table { columns, rows, marks, .. } = table();
+        let Table { columns, rows, marks, notes, .. } = table();
         let why = |(stream, mark): (String, Mark)| {
             let label = format!("Why {stream} has this row at {}", session.moment(mark.time_us));
             let ask = move |_| playback.ask_why(stream.clone(), mark.clone());
             view! { <td class="why"><button class="link" aria-label=label on:click=ask>"Why?"</button></td> }
         };
-        let mut marks = marks.into_iter();
+        let correction = |RowNote { kind, detail, .. }| {
+            view! { <td class="correction">{(!kind.is_empty()).then(|| view! { <b>{kind}</b> " " })} {detail}</td> }
+        };
+        let heading = (!notes.is_empty()).then(|| view! { <th scope="col">"Correction"</th> });
+        let (mut marks, mut notes) = (marks.into_iter(), notes.into_iter());
         let row = |cells: Vec<String>| {
-            view! { <tr>{cells.into_iter().map(|cell| view! { <td>{cell}</td> }).collect_view()} {marks.next().map(why)}</tr> }
+            let note = notes.next();
+            let is_void = note.as_ref().is_some_and(|note| note.is_void);
+            view! { <tr class:void=is_void>{note.map(correction)} {cells.into_iter().map(|cell| view! { <td>{cell}</td> }).collect_view()} {marks.next().flatten().map(why)}</tr> }
         };
         view! {
-            <thead><tr>{columns.into_iter().map(|name| view! { <th scope="col">{name}</th> }).collect_view()}</tr></thead>
+            <thead><tr>{heading} {columns.into_iter().map(|name| view! { <th scope="col">{name}</th> }).collect_view()}</tr></thead>
             <tbody>{rows.into_iter().map(row).collect_view()}</tbody>
         }
     };
@@ -48,6 +54,10 @@ pub fn Listed(listing: Listing) -> impl IntoView {
     let export = move |file: Exported, ending: &str| {
         session.export(format!("{noun}s.{ending}"), Export { file, filter: filter.get(), ..Export::default() }, || {});
     };
+    let is_subscription = Memo::new(move |_| session.opened.read().broker.is_some());
+    let save_recording = move |_| {
+        session.export("recording.jsonl".into(), Export { file: Exported::Recording, ..Export::default() }, || {})
+    };
     let filtered = move |event| {
         filter.set(event_target_value(&event));
         page.set(0);
@@ -64,6 +74,9 @@ pub fn Listed(listing: Listing) -> impl IntoView {
                 <button disabled=move || shown_page() == 0 on:click=move |_| page.set(shown_page() - 1)>"Newer"</button>
                 <button disabled=move || shown_page() == last_page.get() on:click=move |_| page.set(shown_page() + 1)>"Older"</button>
                 <span class="grow"></span>
+                {move || is_subscription.get().then(|| view! {
+                    <button title="The messages as they came, with these rules, for `eddyline run`" on:click=save_recording>"Download recording"</button>
+                })}
                 <button title="The whole run, as filtered" on:click=move |_| export(Exported::Csv(listing), "csv")>"Download CSV"</button>
                 <button title="The whole run, as filtered" on:click=move |_| export(Exported::JsonLines(listing), "jsonl")>"Download JSON Lines"</button>
             </div>

@@ -275,7 +275,7 @@ impl Session {
             });
         } else if messages.is_some() {
             let last = self.live.connection.get_untracked() == Connection::Ending;
-            self.worker().ask(Hear { now_us: js_sys::Date::now() * 1e3, last }, messages.as_slice(), move |answer| {
+            self.worker().ask(Hear { last }, messages.as_slice(), move |answer| {
                 self.settle(generation, answer, |heard| self.take_heard(heard, last))
             });
         }

@@ -110,14 +110,19 @@ pub fn Subscribed() -> impl IntoView {
     let url = move || session.opened.read().broker.as_ref().map(|broker| broker.url.clone());
     let counts = move || {
         let tally = live.tally.read();
-        let others =
-            [(tally.retained_skipped, "retained and skipped"), (tally.late, "late"), (tally.rejected, "rejected")];
+        let others = [
+            (tally.retained_skipped, "retained and skipped"),
+            (tally.late, "late"),
+            (tally.restamped, "stamped on arrival"),
+            (tally.rejected, "rejected"),
+        ];
         let others = others.into_iter().filter(|(count, _)| *count > 0.0);
         others.fold(format::counted(tally.received, "message"), |text, (count, words)| {
             format!("{text}, {} {words}", format::count(count))
         })
     };
     let reject = move || Some(live.tally.get().last_reject).filter(|why| !why.is_empty());
+    let warnings = Memo::new(move |_| live.tally.get().warnings);
     let line = move || {
         view! {
             <div class="live row" class:down=down>
@@ -125,6 +130,7 @@ pub fn Subscribed() -> impl IntoView {
                     <b role="status">{move || if down() { "◌ Reconnecting to " } else { "● Live from " }} {url}</b>
                     <span class="tally">{counts}</span>
                     {move || reject().map(|why| view! { <span class="muted reject">"Last rejected: " {prose(&why)}</span> })}
+                    {move || warnings.get().iter().map(|why| view! { <span class="reject warning">"Warning: " {prose(why)}</span> }).collect_view()}
                 </p>
                 <button on:click=move |_| live.end()>"Unsubscribe"</button>
             </div>

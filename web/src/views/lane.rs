@@ -1,6 +1,6 @@
 //! One stream's lane of the timeline: its marks as buttons, or their density where they are too many.
 
-use eddyline_messages::{Edit, EventEdit, Lane, Mark};
+use eddyline_messages::{Edit, EventEdit, Lane, Mark, NOT_SENT};
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, KeyboardEvent, MouseEvent, PointerEvent};
@@ -9,17 +9,21 @@ use super::timeline::{Pick, Timeline};
 use crate::format;
 use crate::state::State;
 
-const SHELF_PX: f64 = 28.0;
+pub const SHELF_PX: f64 = 28.0;
 const MOST_SHELVES: usize = 8;
 const LETTER_PX: f64 = 7.5;
 
+fn tagged(mark: &Mark) -> String {
+    if mark.tag.is_empty() { mark.label.clone() } else { format!("{} · {}", mark.label, mark.tag) }
+}
+
 /// Stacks the marks so that none overlap, and returns each one's level. Returns `None` if that needs too many levels,
 /// in which case the marks are drawn without labels.
-fn shelves(timeline: Timeline, marks: &[Mark]) -> Option<Vec<usize>> {
+pub fn shelves(timeline: Timeline, marks: &[Mark]) -> Option<Vec<usize>> {
     let (width, mut ends) = (timeline.width_px.get(), Vec::<f64>::new());
     let most = if marks.len() > 14 { 2 } else { MOST_SHELVES };
     let shelve = |mark: &Mark| {
-        let half = (mark.label.chars().count() as f64 * LETTER_PX + 16.0).max(24.0) / 2.0;
+        let half = (tagged(mark).chars().count() as f64 * LETTER_PX + 16.0).max(24.0) / 2.0;
         let x = timeline.share(mark.time_us) * width;
         let left = mark.start_us.map_or(x, |start| timeline.share(start) * width - 6.0).min(x - half);
         let shelf = ends.iter().position(|end| *end <= left).unwrap_or(ends.len());
@@ -192,6 +196,7 @@ fn Marble(
             (movable(), " movable"),
             (among(&why.members) || (why.about.stream == lane.read().stream && why.sequels.contains(&mark)), " member"),
             (among(&why.blockers), " blocker"),
+            (mark.tag == NOT_SENT, " unsent"),
             (mark.firing == Some(true), " fires"),
             (mark.firing == Some(false), " resolves"),
         ];
@@ -206,14 +211,14 @@ fn Marble(
             .map(|start| view! { <div class="scope" style=timeline.across((start, time_us)) + &top()></div> {dots} })
     };
     let words =
-        move || mark.with(|mark| format!("{} at {}: {}", mark.label, session.moment(mark.time_us), mark.fields));
+        move || mark.with(|mark| format!("{} at {}: {}", tagged(mark), session.moment(mark.time_us), mark.fields));
     let pressed = move || picked.with(|pick| pick.as_ref().is_some_and(|pick| pick.is_on(&mark.read()))).to_string();
     view! {
         {scope}
         <button class=class tabindex="-1" title=words aria-label=words aria-pressed=pressed
             style=move || timeline.at(moved_us.get().unwrap_or(mark.read().time_us)) + &top()
             on:pointerdown=grab on:pointermove=drag on:pointerup=release on:pointercancel=cancel on:click=click>
-            {move || shelf.get().map(|_| mark.get().label)}
+            {move || shelf.get().map(|_| tagged(&mark.read()))}
         </button>
     }
 }

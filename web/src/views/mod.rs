@@ -3,6 +3,7 @@
 mod algorithms;
 mod broker;
 mod data;
+mod deliveries;
 mod gallery;
 mod lab;
 mod lane;

@@ -6,6 +6,7 @@ use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use web_sys::{HtmlElement, MouseEvent, PointerEvent, WheelEvent};
 
+use super::deliveries::DeliveryLane;
 use super::lane::LaneView;
 use super::why::Picked;
 use crate::format;
@@ -173,7 +174,7 @@ pub fn TimelineView() -> impl IntoView {
                     <div class="muted zone">{zone}</div>
                     <div class="track" node_ref=axis on:click=move |event| playback.seek(timeline.snapped_time_at(&event))>{move || ticks(timeline, &session.zone.read())}</div>
                 </div>
-                {move || (0..lane_count.get()).map(|index| view! { <LaneView index=index /> }).collect_view()}
+                {move || (0..lane_count.get()).map(|index| view! { <LaneView index=index /> <DeliveryLane index=index /> }).collect_view()}
                 <div class="overlay">
                     {move || why.get().bands.into_iter().map(band).collect_view()}
                     <div class="now" style=move || timeline.across((playback.moment_us.get(), f64::INFINITY))></div>

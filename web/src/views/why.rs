@@ -1,6 +1,6 @@
 //! The panel under the lane that was clicked: the reasons for a row or a gap, or the fields of an event.
 
-use eddyline_messages::{Edit, EventEdit, Mark, Reason};
+use eddyline_messages::{Edit, EventEdit, Mark, NOT_SENT, Reason};
 use leptos::html::Div;
 use leptos::prelude::*;
 use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
@@ -82,6 +82,9 @@ fn Reasons(pick: Signal<Pick>) -> impl IntoView {
     };
     view! {
         {move || pick.get().mark.map(|mark| view! { <pre>{mark.fields}</pre> })}
+        <p hidden=move || pick.read().mark.as_ref().is_none_or(|mark| mark.tag != NOT_SENT)>
+            "Receivers have not had this row. The sorted events give it, but its own sender's clock has not reached it, or nobody was listening then."
+        </p>
         <div class="row sequels" hidden=move || sequels.read().is_empty()>
             <b>"It took part in"</b> <div class="chips">{move || sequels.get().into_iter().map(sequel).collect_view()}</div>
         </div>

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use eddyline_core::Value;
 use eddyline_driver::recording::{self, Program};
+use eddyline_driver::{Command, Retention};
 use eddyline_lab::experiment::{Experiment, Inline, Intervention, Source};
 use eddyline_messages::{self as messages, Broker, Edit, Link, Notice, Open, Opened, Place, SUBSCRIPTION_FILE};
 use eddyline_types::time::Zone;
@@ -196,12 +197,11 @@ impl Document {
         self.placed(self.whole(), place).to_toml()
     }
 
-    /// Adds lines to the recording that is the data, and gives its size in bytes.
-    pub fn append(&mut self, lines: &str) -> usize {
-        let (Some(input), Some(read)) = (self.experiment.inputs.first_mut(), &mut self.read) else { return 0 };
+    /// Adds lines to the recording that is the data.
+    pub fn append(&mut self, lines: &str) {
+        let (Some(input), Some(read)) = (self.experiment.inputs.first_mut(), &mut self.read) else { return };
         input.text.push_str(lines);
         read.append(lines);
-        input.text.len()
     }
 
     pub fn reread(&mut self) {
@@ -283,7 +283,8 @@ impl Document {
             ..Program::default()
         };
         let mut writer = recording::Writer::default();
-        writer.start(&program);
+        writer.start_live(&program);
+        writer.command(&Command::Correct { retention: Retention::default(), rows: 0 });
         experiment.inputs = vec![Inline::new("", writer.lines)];
         self.origins.truncate(1 + experiment.tables.len());
     }

@@ -1,38 +1,50 @@
-//! Turns a broker's messages into lines of a recording, and runs them, through the same driver as `eddyline run`.
+//! Turns a broker's messages into arrivals, as `eddyline run` does, and writes them into a recording.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::mem;
 
-use eddyline_core::{Batch, Rules, Text};
-use eddyline_driver::{Command, Event, recording};
-use eddyline_formats::{Gatherer, Messages, Timing};
-use eddyline_messages::{Broker, Hear, Heard, Tally};
+use eddyline_driver::{Command, Intake, Message, Moment, Received, Reception, Rejected, Report, recording};
+use eddyline_formats::{Event, Messages, Timing};
+use eddyline_messages::{Broker, Tally};
 
 use crate::Refusal;
-use crate::document::Document;
 use crate::run::Run;
-use crate::starter;
 
 const MOST_PAYLOAD_BYTES: usize = 1 << 20;
-const MOST_EVENTS: usize = 500_000;
-const MOST_BYTES: usize = 100_000_000;
-/// Senders that keep making up fields do not have the rules compiled again for ever.
-const MOST_FIELDS: usize = 500;
+const MOST_WARNINGS: usize = 3;
+
+/// All the streams' connections count as one source, which is up while each of them is. So there is never a backlog to
+/// merge, and no message is held.
+const SOURCE: u32 = 0;
 
 /// A message's stream, topic and time of arrival, whether it was retained, and the length of its payload.
 type Head = (String, String, i64, bool, usize);
 
+/// The messages up to a moment, that moment by the wall clock and by a steady one, and whether the source is then up.
+type Period = (Vec<Head>, i64, i64, bool);
+
+/// What the command's advice comes to in the page, which has none of its flags.
+const ADVICE: [(&str, &str); 5] = [
+    ("`--clock arrival` ignores messages' times", "“Stamp all on arrival” ignores it"),
+    (", or add `--clock events` if it is a simulation", ""),
+    ("name their zone with `--zone`", "have the sender add one"),
+    ("; `--history` keeps more", ""),
+    ("; `--history-size` keeps more", ""),
+];
+
+fn for_the_page(text: &str) -> String {
+    ADVICE.iter().fold(text.into(), |text: String, (flags, words)| text.replace(flags, words))
+}
+
 pub struct Listener {
     messages: Messages,
+    timing: Timing,
+    /// `None` until the clocks have been read.
+    reception: Option<Reception>,
+    is_up: bool,
     /// The messages that were taken, if retained ones are wanted: the broker sends those again at each connection.
     taken: Option<BTreeSet<u64>>,
-    /// The newest event's time and when it came, and the time that the run has been given.
-    newest: Option<(i64, i64)>,
-    clock_us: Option<i64>,
-    rules: Rules,
-    fields: BTreeSet<Text>,
-    tally: Tally,
+    pub tally: Tally,
 }
 
 impl Listener {
@@ -40,101 +52,96 @@ impl Listener {
         let timing = if broker.stamp_all { Timing::Arrival } else { Timing::Running };
         let messages =
             Messages::new(&eddyline_formats::Settings { zone, ..eddyline_formats::Settings::default() }, timing);
-        let rules = Rules::compile(starter::FOR_A_BROKER).map_err(|error| error.to_string())?;
         Ok(Listener {
             messages: messages.map_err(|error| error.to_string())?,
+            timing,
+            reception: None,
+            is_up: false,
             taken: broker.retained.then(BTreeSet::new),
-            newest: None,
-            clock_us: None,
-            rules,
-            fields: BTreeSet::new(),
             tally: Tally::default(),
         })
     }
 
-    /// Leaves the progress for the caller to fill in.
+    /// Sends the rows that are due. Gives what the recording grows by, and the events in that.
     pub fn hear(
         &mut self,
-        Hear { now_us, last }: Hear,
         packed: &[u8],
-        document: &mut Document,
+        is_last: bool,
         mut run: Option<&mut Run>,
-    ) -> Result<Heard, Refusal> {
-        if let Some(run) = &run {
-            self.messages.select(run.setup.rules());
-            self.rules = run.setup.rules().clone();
-        }
-        let mut messages = self.unpack(packed).ok_or("the messages are damaged")?;
-        let watermark_us = self.newest.map(|(time_us, came_us)| time_us + (now_us as i64 - came_us - 250_000).max(0));
-        let (mut writer, mut gatherer) = (recording::Writer::default(), Gatherer::new(&self.rules));
-        messages.sort_by_key(|event| event.time_us);
-        for event in &mut messages {
-            self.tally.late += f64::from(u8::from(!event.stamped && Some(event.time_us) < self.clock_us));
-            event.time_us = *self.clock_us.insert(event.time_us.max(self.clock_us.unwrap_or(i64::MIN)));
-            writer.message(event);
-            gatherer.add(event);
-        }
-        let deadline_us = if last { Some(i64::MIN) } else { run.as_ref().and_then(|run| run.next_deadline()) };
-        if let Some(time_us) =
-            watermark_us.filter(|&us| Some(us) > self.clock_us && deadline_us.is_some_and(|due| due <= us))
-        {
-            self.clock_us = Some(time_us);
-            writer.command(&Command::Clock(time_us));
-        }
-        let (lines, events) = (mem::take(writer.catch_up()), Batch::clone(gatherer.batch()));
-
-        // While the run shares the events, adding to them would copy them.
-        run.iter_mut().for_each(|run| run.events = Default::default());
-        let (known, before) = (self.fields.len(), document.events().map_or(0, |events| events.times.len()));
-        let bytes = document.append(&lines);
-        let all = document.events().cloned().unwrap_or_default();
-        for position in before..all.times.len() {
-            let room = MOST_FIELDS.saturating_sub(self.fields.len());
-            self.fields.extend(all.fields(position as u32).map(|(name, _)| name.clone()).take(room));
-        }
-        let full = all.times.len() > MOST_EVENTS || bytes > MOST_BYTES;
-        if let Some(run) = run {
-            (run.events, run.now_us) = (all, watermark_us.max(self.clock_us));
-            if !lines.is_empty() {
-                run.extend(&events, self.clock_us.unwrap_or(i64::MIN));
+    ) -> Result<(String, Vec<Event>), Refusal> {
+        const DAMAGED: &str = "the messages are damaged";
+        run.iter().for_each(|run| self.messages.select(run.setup.rules()));
+        let (periods, mut payloads) =
+            packed.split_at(packed.iter().position(|byte| *byte == b'\n').ok_or(DAMAGED)? + 1);
+        let (mut writer, mut events) = (recording::Writer::default(), Vec::new());
+        for (heads, wall_us, steady_us, is_up) in serde_json::from_slice::<Vec<Period>>(periods).or(Err(DAMAGED))? {
+            let (now, mut messages) = (Moment { wall_us, steady_us }, Vec::new());
+            let mut reception = self.reception.take().unwrap_or_else(|| self.begin(now));
+            for head in heads {
+                let mut read = self.read(&head, payloads.split_off(..head.4).ok_or(DAMAGED)?);
+                reception.observe(&mut read, head.2, now);
+                messages.append(&mut read);
             }
+            match (std::mem::replace(&mut self.is_up, is_up), is_up) {
+                (false, true) => reception.up(SOURCE, now),
+                (true, false) => reception.down(SOURCE),
+                _ => {}
+            }
+            let pending = run.as_ref().and_then(|run| run.live.as_ref()).map(|live| live.pending()).unwrap_or_default();
+            let round = reception.round(Intake { messages, ..Intake::default() }, pending, is_last, now);
+            self.reception = Some(reception);
+            let Some(mut arrivals) = round.arrivals else { continue };
+            let report = run.as_mut().map(|run| run.send(&Command::Arrive(arrivals.borrowed()))).unwrap_or_default();
+            self.leave_out_rejected(&report, arrivals.messages.to_mut());
+            writer.command(&Command::Arrive(arrivals.borrowed()));
+            events.extend(arrivals.messages.into_owned().into_iter().map(|message| message.event));
         }
-        Ok(Heard { lines, tally: self.tally.clone(), new_fields: self.fields.len() > known, full, ..Heard::default() })
+        if is_last {
+            run.iter_mut().for_each(|run| _ = run.send(&Command::Settle));
+            writer.command(&Command::Settle);
+        }
+        self.tally.late = run.as_ref().and_then(|run| run.sent()).map_or(0, |sent| sent.late_events) as f64;
+        self.tally.restamped = self.messages.implausible() as f64;
+        let warnings = &mut self.tally.warnings;
+        warnings.extend(self.messages.new_warnings().iter().map(|warning| for_the_page(warning)));
+        warnings.drain(..warnings.len().saturating_sub(MOST_WARNINGS));
+        Ok((writer.lines, events))
     }
 
-    fn unpack(&mut self, packed: &[u8]) -> Option<Vec<Event>> {
-        let (heads, mut payloads) = packed.split_at(packed.iter().position(|byte| *byte == b'\n')? + 1);
-        let mut events = Vec::new();
-        for head in serde_json::from_slice::<Vec<Head>>(heads).ok()? {
-            let payload = payloads.split_off(..head.4)?;
-            self.take(&head, payload, &mut events);
-        }
-        Some(events)
+    fn begin(&self, now: Moment) -> Reception {
+        let start = Moment { wall_us: now.wall_us - now.steady_us, steady_us: 0 };
+        let mut reception = Reception::new(self.timing, 0, Received::default(), start);
+        // The page keeps no session, so the broker holds nothing for it.
+        reception.add_source(SOURCE, false, false);
+        reception
     }
 
-    fn take(&mut self, (stream, topic, came_us, retained, _): &Head, payload: &[u8], events: &mut Vec<Event>) {
+    fn read(&mut self, (stream, topic, came_us, retained, _): &Head, payload: &[u8]) -> Vec<Message> {
         self.tally.received += 1.0;
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((stream, topic, payload));
         if *retained && self.taken.as_ref().is_none_or(|taken| taken.contains(&hash)) {
-            return self.tally.retained_skipped += 1.0;
+            self.tally.retained_skipped += 1.0;
+            return Vec::new();
         }
         let read = match payload.len() {
             ..=MOST_PAYLOAD_BYTES => self.messages.read(Some(stream), topic, payload, *came_us),
             _ => Err("it is over 1 MB".into()),
         };
-        for event in read.inspect_err(|why| self.reject(topic, why)).unwrap_or_default() {
-            self.taken.iter_mut().for_each(|taken| _ = taken.insert(hash));
-            self.newest = self.newest.max(Some((event.time_us, *came_us)));
-            events.push(event);
-        }
+        let events = read.inspect_err(|why| self.reject(topic, why)).unwrap_or_default();
+        self.taken.iter_mut().filter(|_| !events.is_empty()).for_each(|taken| _ = taken.insert(hash));
+        events.into_iter().map(|event| Message::new(event, SOURCE, topic)).collect()
+    }
+
+    /// Events that are older than the history stay out of the recording, and so out of the sorted events.
+    fn leave_out_rejected(&mut self, report: &Report, messages: &mut Vec<Message>) {
+        report.rejected.iter().for_each(|rejected| self.reject(&rejected.topic(), &rejected.reason));
+        let rejected: HashSet<_> =
+            report.rejected.iter().map(|Rejected { stream, time_us, fields, .. }| (stream, *time_us, fields)).collect();
+        messages.retain(|Message { event, .. }| !rejected.contains(&(&event.stream, event.time_us, &event.fields)));
     }
 
     fn reject(&mut self, topic: &str, why: &str) {
-        let why = match why.rsplit_once("; ") {
-            Some((fault, flags)) if flags.contains("--clock") => format!("{fault}; “Stamp all on arrival” ignores it"),
-            _ => why.into(),
-        };
         self.tally.rejected += 1.0;
-        self.tally.last_reject = format!("{}: {why}", topic.chars().take(100).collect::<String>());
+        self.tally.last_reject = format!("{}: {}", topic.chars().take(100).collect::<String>(), for_the_page(why));
     }
 }

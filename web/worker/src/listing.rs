@@ -5,8 +5,9 @@ use eddyline_formats::write_csv_record;
 use eddyline_messages::{GetTable, Listing, PAGE_ROWS, Table, is_simulated};
 
 use crate::events::{Fields, json};
+use crate::rows::Rows;
 use crate::run::Run;
-use crate::{timeline, zone};
+use crate::{live, timeline, zone};
 
 /// A cache of the entries that matched the last filter, among those that had been recorded then.
 #[derive(Default)]
@@ -16,10 +17,15 @@ pub struct Matches {
     positions: Vec<u32>,
 }
 
+/// A live run lists the rows that receivers were sent, corrections included.
+fn listed(run: &Run) -> &Rows {
+    run.sent().map_or(&run.rows, |sent| &sent.rows)
+}
+
 /// An entry's fields as the table shows them, which is also what the filter searches.
 fn entry(run: &Run, listing: Listing, position: u32) -> Fields {
     if listing == Listing::Rows {
-        return run.rows.printed(position as usize);
+        return listed(run).printed(position as usize);
     }
     let ticket = &run.tickets[position as usize];
     let cells = [
@@ -33,7 +39,7 @@ fn entry(run: &Run, listing: Listing, position: u32) -> Fields {
 }
 
 /// A value as the table shows it.
-fn cell(run: &Run, value: &Value) -> String {
+pub fn cell(run: &Run, value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::Time(us) if is_simulated(*us as f64) => format!("{} s", Value::Interval(*us)),
@@ -51,13 +57,20 @@ fn with_matches<T>(run: &Run, listing: Listing, filter: &str, work: impl FnOnce(
     }
     let passes = |position: &u32| {
         of.1.split_whitespace().all(|word| {
-            entry(run, listing, *position).iter().any(|(name, value)| match word.split_once('=') {
-                Some((column, wanted)) => name.to_lowercase() == column && cell(run, value).to_lowercase() == wanted,
-                None => cell(run, value).to_lowercase().contains(word),
-            })
+            let kind = run
+                .sent()
+                .filter(|_| listing == Listing::Rows)
+                .map(|sent| live::row_note(run, sent, *position, i64::MIN).kind);
+            kind.is_some_and(|kind| kind == word)
+                || entry(run, listing, *position).iter().any(|(name, value)| match word.split_once('=') {
+                    Some((column, wanted)) => {
+                        name.to_lowercase() == column && cell(run, value).to_lowercase() == wanted
+                    }
+                    None => cell(run, value).to_lowercase().contains(word),
+                })
         })
     };
-    let recorded = if listing == Listing::Rows { run.rows.all.len() } else { run.tickets.len() };
+    let recorded = if listing == Listing::Rows { listed(run).all.len() } else { run.tickets.len() };
     let unsearched = std::mem::replace(&mut matches.searched, recorded) as u32..recorded as u32;
     matches.positions.extend(unsearched.filter(passes));
     work(&matches.positions)
@@ -80,26 +93,35 @@ fn get<'a>(fields: &'a Fields, name: &Text) -> &'a Value {
 }
 
 pub fn page(run: &Run, &GetTable { listing, ref filter, moment_us, page }: &GetTable) -> Table {
+    let sent = run.sent().filter(|_| listing == Listing::Rows);
     with_matches(run, listing, filter, |positions| {
-        let time = |position: usize| {
-            if listing == Listing::Rows { run.rows.all[position].time_us } else { run.tickets[position].time_us }
+        let time = |position: usize| match (listing, sent) {
+            (Listing::Tickets, _) => run.tickets[position].time_us,
+            (_, Some(sent)) => sent.deliveries[position].sent_us,
+            (_, None) => run.rows.all[position].time_us,
         };
         let past = &positions[..positions.partition_point(|position| time(*position as usize) <= moment_us as i64)];
         let shown = past.rchunks(PAGE_ROWS).take(page as usize + 1).next_back().unwrap_or_default();
         let entries: Vec<Fields> = shown.iter().rev().map(|position| entry(run, listing, *position)).collect();
         // Each stream's first row sets the columns, so that they do not shift during playback.
-        let firsts = run
-            .rows
+        let firsts = listed(run)
             .streams
             .iter()
             .filter(|_| listing == Listing::Rows)
             .map(|stream| entry(run, listing, stream.positions[0]));
         let names = names(firsts.chain(entries.iter().cloned()));
         let names = &names[..names.len().min(50)];
+        let note = |&position: &u32| {
+            let sent = sent.filter(|sent| !sent.corrections.is_empty())?;
+            Some(live::row_note(run, sent, position, moment_us as i64))
+        };
         let mark = |&position: &u32| {
+            if let Some(sent) = sent {
+                return live::sorted_mark(run, sent, position);
+            }
             let stream = run.rows.streams[run.rows.all[position as usize].stream].name.to_string();
             let mark = timeline::row_mark(run, &stream, position);
-            (stream, mark)
+            Some((stream, mark))
         };
         Table {
             columns: names.iter().map(|name| name.to_string()).collect(),
@@ -109,6 +131,7 @@ pub fn page(run: &Run, &GetTable { listing, ref filter, moment_us, page }: &GetT
                 .collect(),
             total: past.len() as f64,
             marks: shown.iter().rev().filter(|_| listing == Listing::Rows).map(mark).collect(),
+            notes: shown.iter().rev().filter_map(note).collect(),
         }
     })
 }
@@ -127,7 +150,7 @@ pub fn tables(run: &Run) -> Vec<(String, Table)> {
                 .map(|fields| names.iter().map(|name| cell(run, get(fields, name))).collect())
                 .collect(),
             total: batch.len() as f64,
-            marks: Vec::new(),
+            ..Table::default()
         };
         (name.clone(), table)
     };
@@ -137,7 +160,9 @@ pub fn tables(run: &Run) -> Vec<(String, Table)> {
 /// As `eddyline simulate` writes it.
 fn record(run: &Run, listing: Listing, position: u32) -> Fields {
     match listing {
-        Listing::Rows => run.rows.printed(position as usize),
+        Listing::Rows => {
+            run.sent().map_or_else(|| run.rows.printed(position as usize), |it| it.printed(position as usize))
+        }
         Listing::Tickets => run.tickets[position as usize].record(),
     }
 }

@@ -122,19 +122,24 @@ pub fn plot(run: &Run, GetPlot { column, range_us }: GetPlot) -> Plot {
             ));
         }
     }
-    let streams = run.rows.streams.iter().filter(|stream| run.experiment.counts(&stream.name) && low <= high);
+    // In a live run these are the rows that receivers hold, since one clock for all keys would show false alerts.
+    let listed = run.sent().map_or(&run.rows, |sent| &sent.rows);
+    let stands = |position: &&u32| run.sent().is_none_or(|sent| sent.stands(**position));
+    let streams = listed.streams.iter().filter(|stream| run.experiment.counts(&stream.name) && low <= high);
     // Each output has a strip of its own above the data, and a shape and a colour that do not repeat for twelve.
     let shapes = [Stroke::Triangles, Stroke::Squares, Stroke::Rings].into_iter().cycle();
     let inks = [Ink::Alert, Ink::Iterative, Ink::Reactive, Ink::Faint].into_iter().flat_map(|ink| [ink; 3]).cycle();
     let strip = if margin > 0.0 { margin } else { high.abs().max(1.0) / 12.0 };
     for (rank, (stream, (stroke, ink))) in streams.zip(shapes.zip(inks)).enumerate() {
         let mut marks = Series::default();
-        let rows = stream.positions.iter().map(|position| &run.rows.all[*position as usize]);
+        let rows = stream.positions.iter().filter(stands).map(|position| &listed.all[*position as usize]);
         let shown = rows.filter(|row| row.alert != Some(Alert::Resolved) && (from..=to).contains(&row.time_us));
-        shown.for_each(|row| marks.push(row.time_us, high + strip * (1.0 + rank as f64 * 0.75)));
+        let mut times: Vec<i64> = shown.map(|row| row.time_us).collect();
+        times.sort_unstable();
+        times.into_iter().for_each(|time_us| marks.push(time_us, high + strip * (1.0 + rank as f64 * 0.75)));
         lines.push(Line::new(&stream.name, ink, stroke, marks.thinned(from, to)).marker());
     }
-    let firing = run.rows.streams.iter().flat_map(|stream| stream.firing_within(range_us));
+    let firing = run.alerts().iter().flat_map(|stream| stream.firing_within(range_us));
     let chart = Chart {
         title: column.label.clone(),
         scale: if is_simulated(run.span_us().0 as f64) { Scale::Seconds } else { Scale::Dates },

@@ -11,6 +11,7 @@ use eddyline_types::names;
 use crate::Refusal;
 use crate::events::{Events, Fields, json};
 use crate::inputs::settings_of;
+use crate::live::{delay_us, set_delay};
 use crate::view::EVENT_KEYS;
 
 /// The lasting identities of events. Until an edit, an event's key is its number.
@@ -87,6 +88,14 @@ pub fn edit(experiment: &mut Experiment, edit: EventEdit) -> Result<Option<u32>,
         EventEdit::Shift { event, by_us } => {
             let time_us = &mut loose[position(event)?].time_us;
             *time_us = time_us.saturating_add(by_us as i64);
+        }
+        EventEdit::Arrive { event, at_us } => {
+            let EditableEvent { time_us, fields, .. } = &mut loose[position(event)?];
+            set_delay(fields, (at_us as i64).saturating_sub(*time_us));
+        }
+        EventEdit::Delay { event, by_us } => {
+            let fields = &mut loose[position(event)?].fields;
+            set_delay(fields, delay_us(fields).saturating_add(by_us as i64));
         }
         EventEdit::Set { event, fields } => loose[position(event)?].fields = parse_fields(&fields)?,
         EventEdit::Delete { .. } if loose.len() == 1 => return Err("the last event must stay".into()),

@@ -48,7 +48,7 @@ impl Stored {
 impl Rows {
     pub fn push(&mut self, row: Row<'_>) {
         let index = self.streams.iter().position(|stream| stream.name == row.stream()).unwrap_or_else(|| {
-            self.streams.push(Stream { name: row.stream().into(), ..Stream::default() });
+            self.streams.push(Stream::named(row.stream()));
             self.streams.len() - 1
         });
         let (stream, time_us, alert) = (&mut self.streams[index], row.time(), row.alert());
@@ -56,14 +56,7 @@ impl Rows {
             row.fields().chain(row.members().map(|members| ("_members".into(), members))).unzip();
         let earlier = stream.positions.last().map(|position| &self.all[*position as usize].names);
         let names = earlier.filter(|earlier| ***earlier == *names).cloned().unwrap_or_else(|| names.into());
-        match (alert, stream.keys_firing, stream.firing_us.last_mut()) {
-            (Some(Alert::Firing), 0, _) => stream.firing_us.push((time_us, i64::MAX)),
-            (Some(Alert::Resolved), 1, Some(last)) => last.1 = time_us,
-            _ => {}
-        }
-        stream.keys_firing = stream
-            .keys_firing
-            .saturating_add_signed(alert.map_or(0, |alert| if alert == Alert::Firing { 1 } else { -1 }));
+        stream.note_alert(time_us, alert);
         stream.positions.push(self.all.len() as u32);
         let (start_us, cause) = (row.start(), row.cause().map(|event| event as u32));
         self.all.push(Stored { time_us, start_us, alert, cause, stream: index, names, values: values.into() });
@@ -95,6 +88,22 @@ impl Rows {
 }
 
 impl Stream {
+    pub fn named(name: &str) -> Stream {
+        Stream { name: name.into(), ..Stream::default() }
+    }
+
+    /// Rows must come in the order of their times.
+    pub fn note_alert(&mut self, time_us: i64, alert: Option<Alert>) {
+        match (alert, self.keys_firing, self.firing_us.last_mut()) {
+            (Some(Alert::Firing), 0, _) => self.firing_us.push((time_us, i64::MAX)),
+            (Some(Alert::Resolved), 1, Some(last)) => last.1 = time_us,
+            _ => {}
+        }
+        self.keys_firing = self
+            .keys_firing
+            .saturating_add_signed(alert.map_or(0, |alert| if alert == Alert::Firing { 1 } else { -1 }));
+    }
+
     /// The periods of firing within a range. Periods that are too close to draw separately are merged.
     pub fn firing_within(&self, (from, to): (f64, f64)) -> Vec<(f64, f64)> {
         let mut stretches: Vec<(f64, f64)> = Vec::new();

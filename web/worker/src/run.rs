@@ -6,14 +6,16 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use eddyline_core::{Batch, Output, Stats, Strategy, Text};
+use eddyline_driver::{Command, Report};
 use eddyline_lab::experiment::{Digest, Error, Experiment, Source};
 use eddyline_lab::sim::{self, Player, Setup, Ticket};
 use eddyline_messages::{GetNeighbour, Progress, Zone};
 
 use crate::events::Events;
 use crate::intermediate::Intermediate;
+use crate::live::{LiveRun, Sent};
 use crate::rearrange::EventKeys;
-use crate::rows::{MOST_KEPT, Rows};
+use crate::rows::{MOST_KEPT, Rows, Stream};
 use crate::series::Series;
 use crate::{clock, listing, plot};
 
@@ -57,8 +59,10 @@ pub struct Run {
     pub tickets: Vec<Ticket>,
     series: Vec<(Text, Series)>,
     failure: Option<String>,
-    /// The time of a live run, which is ahead of the engine's clock while nothing is due.
-    pub now_us: Option<i64>,
+    /// The same events in the order of their arrival, if that is known.
+    pub live: Option<Box<dyn LiveRun>>,
+    /// The time that the sorted events have taken to run.
+    pub spent_ns: u64,
     /// What the views have worked out, and would need again.
     pub plotted: RefCell<plot::Columns>,
     pub filtered: RefCell<listing::Matches>,
@@ -123,7 +127,8 @@ impl Run {
             tickets: Vec::new(),
             series: Vec::new(),
             failure: None,
-            now_us: None,
+            live: None,
+            spent_ns: 0,
             plotted: RefCell::default(),
             filtered: RefCell::default(),
             members: Default::default(),
@@ -132,6 +137,29 @@ impl Run {
 
     pub fn rows_complete(&self) -> bool {
         self.runners[0].player.is_none()
+    }
+
+    pub fn sent(&self) -> Option<&Sent> {
+        self.live.as_ref().map(|live| live.sent())
+    }
+
+    pub fn is_all_sent(&self) -> bool {
+        self.live.as_ref().is_none_or(|live| live.is_done())
+    }
+
+    /// Gives the live run one more command.
+    pub fn send(&mut self, command: &Command<'_>) -> Report {
+        let report = self.live.as_mut().map(|live| live.execute(command)).transpose();
+        report.map_err(|failure| self.fail(failure)).ok().flatten().unwrap_or_default()
+    }
+
+    /// The streams, with the periods in which their alerts were firing for receivers.
+    pub fn alerts(&self) -> &[Stream] {
+        self.sent().map_or(&self.rows.streams, Sent::alerts)
+    }
+
+    pub fn fail(&mut self, failure: String) {
+        (self.failure, self.runners[0].player, self.runners[0].waiting) = (Some(failure), None, None);
     }
 
     /// Adds events to a run that has reached the end of an open input, and moves its clock on.
@@ -158,9 +186,15 @@ impl Run {
     pub fn advance(&mut self) -> Progress {
         let mut now = clock();
         let deadline = now() + SLICE_NS;
+        while !self.is_all_sent() && now() < deadline {
+            if let Some(Err(failure)) = self.live.as_mut().map(|live| live.step()) {
+                self.fail(failure);
+            }
+        }
+        let began = now();
         while !self.rows_complete() && now() < deadline {
             if let Err(failure) = self.step_reactive() {
-                (self.failure, self.runners[0].player, self.runners[0].waiting) = (Some(failure), None, None);
+                self.fail(failure);
             }
         }
         let [reactive, iterative] = &mut self.runners;
@@ -171,6 +205,7 @@ impl Run {
                 (iterative.player, iterative.stopped) = (None, true);
             }
         }
+        self.spent_ns += now() - began;
         self.progress()
     }
 
@@ -218,7 +253,8 @@ impl Run {
     pub fn span_us(&self) -> (i64, i64) {
         let (start, end) = self.setup.span();
         let reached = self.runners[0].samples.last().map_or(start, |sample| sample.time_us);
-        let end = if self.failure.is_some() { reached } else { self.now_us.map_or(end, |now_us| now_us.max(end)) };
+        let end = if self.failure.is_some() { reached } else { end };
+        let end = self.sent().and_then(|sent| sent.now_us.max(sent.latest_us)).map_or(end, |now_us| now_us.max(end));
         (start, self.rows.all.last().map_or(end, |row| row.time_us.max(end)))
     }
 
@@ -233,7 +269,7 @@ impl Run {
             end_us: end as f64,
             events: self.events.times.len() as f64,
             recorded: self.runners.iter().map(share).sum::<f64>() / 2.0,
-            done: self.runners.iter().all(|runner| runner.player.is_none()),
+            done: self.is_all_sent() && self.runners.iter().all(|runner| runner.player.is_none()),
             failure: self.failure.clone(),
         }
     }

@@ -8,7 +8,7 @@ use eddyline_types::names;
 use crate::events::{Fields, json};
 use crate::intermediate::written;
 use crate::run::Run;
-use crate::why;
+use crate::{live, why};
 
 const MOST_LANES: usize = 24;
 const LABEL_LETTERS: usize = 14;
@@ -69,6 +69,7 @@ pub fn row_mark(run: &Run, stream: &str, position: u32) -> Mark {
         label: firing.map_or_else(|| label(&fields), |firing| if firing { "▲ firing" } else { "▽ resolved" }.into()),
         fields: json(fields),
         firing,
+        tag: live::tag(run, stream, position).unwrap_or_default().into(),
         members_us: members
             .into_iter()
             .flatten()
@@ -77,13 +78,14 @@ pub fn row_mark(run: &Run, stream: &str, position: u32) -> Mark {
     }
 }
 
-fn event_mark(run: &Run, position: u32) -> Mark {
+pub fn event_mark(run: &Run, position: u32) -> Mark {
     let fields = run.events.owned_fields(position);
+    let shown = fields.iter().filter(|(name, _)| name != live::DELAY_FIELD).cloned().collect();
     Mark {
         id: position + 1,
         key: run.keys.key(position + 1),
         time_us: run.events.times[position as usize] as f64,
-        label: label(&fields),
+        label: label(&shown),
         fields: json(fields),
         ..Mark::default()
     }
@@ -103,7 +105,8 @@ pub fn lanes(run: &Run, get: &GetTimeline) -> Vec<Lane> {
     let event = |position: u32| event_mark(run, position);
     let inputs = rules.inputs().iter().map(|input| {
         let positions = events.of_stream(&input.name, rules.inputs().len() == 1);
-        Lane { stream: input.name.clone(), input: true, ..lane(get, positions, &event_time, &event) }
+        let deliveries = live::arrivals(run, positions);
+        Lane { stream: input.name.clone(), input: true, deliveries, ..lane(get, positions, &event_time, &event) }
     });
     // Rules that were loaded during a recording may write others.
     let mut streams = written(rules);
@@ -113,11 +116,13 @@ pub fn lanes(run: &Run, get: &GetTimeline) -> Vec<Lane> {
         let (rows, intermediate) = (run.rows_with(name), run.is_intermediate(name));
         let stream = rows.stream(name);
         let positions = stream.map_or(&[][..], |stream| &stream.positions);
+        let alerts = if intermediate { stream } else { run.alerts().iter().find(|it| names::same(&it.name, name)) };
         Lane {
             stream: name.into(),
+            deliveries: live::corrections(run, name, get.range_us),
             intermediate,
             cut_us: run.intermediate.cut_us.filter(|_| intermediate).map(|us| us as f64),
-            firing_us: stream.map(|stream| stream.firing_within(get.range_us)).unwrap_or_default(),
+            firing_us: alerts.map(|stream| stream.firing_within(get.range_us)).unwrap_or_default(),
             ..lane(get, positions, &|position| rows.all[position as usize].time_us, &|position| {
                 row_mark(run, name, position)
             })

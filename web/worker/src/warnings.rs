@@ -21,6 +21,7 @@ pub fn of(run: &Run) -> Vec<String> {
         .map(|(path, values)| (path.iter().map(|name| name.as_str()).collect::<Vec<_>>().join("."), are_words(&values)))
         .collect();
     let mut warnings = run.setup.warnings().to_vec();
+    warnings.extend(run.sent().into_iter().flat_map(|sent| sent.warnings()));
 
     let has_rows = |name: &str| run.setup.tables().iter().any(|(table, _)| names::same(table, name));
     let inputs = rules

@@ -5,9 +5,9 @@ use eddyline_lab::sim::Setup;
 use eddyline_messages::{Export, Exported, FIRST_PRESET, Hear, Heard, Open, Opened, Problem, Progress};
 
 use crate::document::Document;
-use crate::listener::Listener;
 use crate::run::Run;
-use crate::{ReadFile, Refusal, catalogue, listing, plan};
+use crate::subscription::Subscription;
+use crate::{ReadFile, Refusal, catalogue, listing, live, plan};
 
 const NO_RUN: Progress = Progress { start_us: 0.0, end_us: 0.0, events: 0.0, recorded: 1.0, done: true, failure: None };
 
@@ -16,16 +16,16 @@ pub struct Workspace {
     pub document: Document,
     /// The run of the last version of the document that could run.
     pub run: Option<Run>,
-    listener: Option<Listener>,
+    subscription: Option<Subscription>,
 }
 
 impl Workspace {
     pub fn open(&mut self, open: Open, file: ReadFile<'_>) -> Result<Opened, Refusal> {
-        let (keep_run, live, idle) = (open.keep_run, open.live, open.idle);
+        let (keep_run, idle) = (open.keep_run, open.idle);
+        self.subscription.iter_mut().for_each(|it| it.catch_up(&mut self.document, &mut self.run));
         let opened = self.document.open(open, file)?;
-        let now_us = self.run.as_ref().and_then(|run| run.now_us).filter(|_| live && opened.recording.is_empty());
         if let Some(broker) = opened.broker.as_ref().filter(|_| !opened.recording.is_empty()) {
-            self.listener = Some(Listener::new(broker, self.document.experiment.zone.clone())?);
+            self.subscription = Some(Subscription::new(broker, self.document.experiment.zone.clone())?);
         }
         let same_events = self.run.as_ref().is_some_and(|run| run.events.is_valid_for(self.document.events()));
         if idle || !keep_run || !same_events {
@@ -37,7 +37,9 @@ impl Workspace {
         let experiment = &self.document.experiment;
         let setup = self.run.as_ref().map_or_else(|| Setup::new(experiment), |run| run.setup.retuned(experiment));
         let opened = self.start(setup, opened);
-        self.run.iter_mut().for_each(|run| run.now_us = now_us);
+        if let Some(run) = self.run.as_mut().filter(|_| opened.plan.is_some()) {
+            run.live = live::start(run, &self.document.experiment);
+        }
         // After an edit, the start of the run is computed before replying, so that a small run never flickers. After
         // opening a link it is not: the user must see the rules, and be able to fix them, even if the run hangs.
         Ok(if keep_run { Opened { progress: self.advance(), ..opened } } else { opened })
@@ -75,8 +77,8 @@ impl Workspace {
     }
 
     pub fn hear(&mut self, hear: Hear, file: ReadFile<'_>) -> Result<Heard, Refusal> {
-        let listener = self.listener.as_mut().ok_or("nothing is subscribed to")?;
-        let heard = listener.hear(hear, &file(0)?, &mut self.document, self.run.as_mut())?;
+        let subscription = self.subscription.as_mut().ok_or("nothing is subscribed to")?;
+        let heard = subscription.hear(&file(0)?, hear.last, &mut self.document, &mut self.run)?;
         Ok(Heard { progress: self.advance(), ..heard })
     }
 
@@ -86,11 +88,14 @@ impl Workspace {
     }
 
     pub fn export(&mut self, export: &Export) -> Result<String, Refusal> {
-        let (Exported::Csv(listed) | Exported::JsonLines(listed)) = export.file else {
+        if export.file == Exported::Experiment {
             return Ok(self.document.file(&export.place));
-        };
+        }
         let run = self.run.as_mut().ok_or("There are no rows, since the rules do not run.")?;
-        while !run.rows_complete() {
+        let (Exported::Csv(listed) | Exported::JsonLines(listed)) = export.file else {
+            return live::recording_file(run, &self.document.experiment);
+        };
+        while !run.rows_complete() || !run.is_all_sent() {
             run.advance();
         }
         let write = if matches!(export.file, Exported::Csv(_)) { listing::csv } else { listing::json_lines };
