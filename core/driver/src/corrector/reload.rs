@@ -46,6 +46,11 @@ impl Corrector {
             found.inspect(|(claimed, _)| unclaimed.retain(|old| old != claimed))
         };
         let successions: Vec<_> = sections.iter().map(&mut claim).collect();
+        let (partitions, _, mut cx) = self.parts();
+        for (old, _) in successions.iter().flatten().filter(|(_, succession)| !succession.is_same()) {
+            partitions[*old].release_past(&mut cx);
+        }
+        self.seal();
         let mut rebuilt = self.rebuild(rules, &sections, &successions, &mut news)?;
 
         let mut old: Vec<Option<Partition>> = std::mem::take(&mut self.partitions).into_iter().map(Some).collect();
@@ -75,7 +80,9 @@ impl Corrector {
             |name: &String| [&news.kept, &news.rebuilt, &news.stateless].iter().all(|names| !names.contains(name));
         news.removed = old_names.into_iter().filter(is_gone).collect();
 
-        let fired = self.compare_alerts(old.into_iter().flatten().collect(), &rebuilt, &mut news);
+        let old: Vec<Partition> = old.into_iter().flatten().collect();
+        self.keep_unread(&old);
+        let fired = self.compare_alerts(old, &rebuilt, &mut news);
         self.outbox.seal();
         let outbox = outbox_of(&self.partitions, &stateless, self.outbox.rows);
         let resolved = std::mem::replace(&mut self.outbox, outbox).output;
@@ -83,6 +90,23 @@ impl Corrector {
         (self.rules, self.gatherer, self.stateless) = (rules.clone(), Gatherer::new(rules), stateless);
         self.report.reloaded = Some(news);
         Ok(self.resolved.insert(resolved))
+    }
+
+    /// Keeps the messages that only sections which have gone were holding, since later rules may read them again.
+    fn keep_unread(&mut self, gone: &[Partition]) {
+        if gone.is_empty() {
+            return;
+        }
+        let unread = self.common.unread.runs.iter().flat_map(|events| &events.notes);
+        let held = self.partitions.iter().flat_map(Partition::events).map(|(events, event)| &events.notes[event]);
+        let mut known: Vec<u64> = held.chain(unread).map(|note| note.number).collect();
+        known.sort_unstable();
+        for Kept { events, event, .. } in kept_events(gone, std::iter::empty()) {
+            let note = &events.notes[event];
+            if note.text.is_some() && known.binary_search(&note.number).is_err() {
+                self.common.unread.add(events, &[event as u32]);
+            }
+        }
     }
 
     /// Posts the `resolved` rows, and gives the `firing` ones.
@@ -207,6 +231,15 @@ fn kept_events<'a>(partitions: &'a [Partition], unread: impl Iterator<Item = &'a
 }
 
 impl Partition {
+    /// Sends the held rows from before the history, which no rebuild would give again.
+    fn release_past(&mut self, cx: &mut Context<'_>) {
+        for id in self.keys.ids() {
+            let mut mailer = self.mailer(id, Drive::Clock, cx);
+            let start = mailer.ledger.start;
+            mailer.release_if(|held| held.position < start);
+        }
+    }
+
     /// Brings the clocks to where they were under the old rules, once the events have been replayed.
     fn catch_up_with(&mut self, old: &Partition) {
         for key in self.keys.iter_mut() {

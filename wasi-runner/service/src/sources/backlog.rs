@@ -39,7 +39,7 @@ const NARROW_WINDOW: usize = 100;
 const CAUGHT_UP_PAUSE: Duration = Duration::from_millis(20);
 
 /// While messages come faster than rounds, rounds start at least this far apart, since each costs a sync.
-const GROUP_COMMIT: Duration = Duration::from_millis(1);
+const GROUP_COMMIT: Duration = Duration::from_millis(2);
 
 /// The run's side of the backlog. The run takes messages from it, and tells it which of them it has committed.
 pub struct Backlog {
