@@ -100,7 +100,10 @@ fn simulate(case: &Case, seed: u64) -> Result<bool, String> {
         sources: dice.pick(&[1, 1, 2]),
         is_lossy: false,
     };
-    let mut arrivals = VecDeque::from(schedule(messages(&run, setup.sources, dice), dice));
+    let mut messages = messages(&run, setup.sources, dice);
+    // Events of one instant keep the order of their arrival only as far as the history reaches.
+    (0..).zip(&mut messages).filter(|_| is_cramped).for_each(|(us, message)| message.event.time_us += us);
+    let mut arrivals = VecDeque::from(schedule(messages, dice));
     let Some(&(first_us, _)) = arrivals.front() else { return Ok(false) };
     let (reloads, is_calm) = (dice.one_in(3), dice.one_in(4));
     let compile = |text: String| Rules::compile(&text).map_err(|error| error.render(&text, "rules"));
