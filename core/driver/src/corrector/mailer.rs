@@ -150,15 +150,22 @@ impl Mailer<'_> {
             Some(entry) => entry,
             None => gone.insert(shape.entry(&row)),
         };
-        entry.fate = self.outbox.fate(entry);
+        entry.fate = self.outbox.fate(entry, shape.table);
+        let is_posted = entry.fate == Fate::Posted;
         let alert = entry.is_firing.map(|is_firing| (entry.group_id(), is_firing));
         let address = Some(Address { partition: self.partition, lane: self.lane, position });
         row.values.truncate(shape.width());
-        self.post(Posted { table: shape.table, stamp: row.stamp, values: row.values, correction, address }, alert);
+        let row = Posted { table: shape.table, stamp: row.stamp, values: row.values, correction, address };
+        if is_posted { self.post(row, alert) } else { self.note_told(&row, alert) }
     }
 
     /// `alert` is the row's group and the state that it tells, if it is an alert's.
     pub fn post(&mut self, row: Posted, alert: Option<(GroupId, bool)>) {
+        self.note_told(&row, alert);
+        self.outbox.post(row, alert.map(|((_, group), _)| group));
+    }
+
+    fn note_told(&mut self, row: &Posted, alert: Option<(GroupId, bool)>) {
         self.delivery.told_us = self.delivery.told_us.max(Some(row.stamp.time));
         let firing = || Firing { key: self.key.clone(), time_us: row.stamp.time, values: row.values.clone() };
         match alert {
@@ -167,6 +174,5 @@ impl Mailer<'_> {
             Some((group, false)) => _ = self.alerts.told.remove(&group),
             None => {}
         }
-        self.outbox.post(row, alert.map(|((_, group), _)| group));
     }
 }

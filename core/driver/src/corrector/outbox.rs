@@ -39,14 +39,25 @@ pub struct Outbox {
     posted: Vec<(Stamp, Posted)>,
     /// The last such step of each alert, since its rows must keep their order.
     alerts: Map<(usize, u64), Stamp>,
-    /// While rules are rebuilt nothing goes out. A row then takes the number that the old rules sent in its slot.
-    pub inherited: Option<Map<u64, Vec<u64>>>,
+    /// While rules are rebuilt, a row takes the fate that the old rules' row in its slot had. Any other is muted, but for
+    /// those of the `kept` tables: their queries have not changed, so receivers are owed every row.
+    pub inherited: Option<Map<u64, Vec<Fate>>>,
+    pub kept: Vec<usize>,
 }
 
 impl Outbox {
     pub fn new(layouts: Vec<Arc<Layout>>, rows: u64) -> Outbox {
         let (output, numbered, posted) = (Output::new(layouts), Vec::new(), Vec::new());
-        Outbox { output, rows, corrections: 0, numbered, posted, alerts: Map::default(), inherited: None }
+        Outbox {
+            output,
+            rows,
+            corrections: 0,
+            numbered,
+            posted,
+            alerts: Map::default(),
+            inherited: None,
+            kept: Vec::new(),
+        }
     }
 
     /// For the outputs of all sections.
@@ -57,7 +68,7 @@ impl Outbox {
 
     /// `alert` is the row's group, if it is an alert's.
     pub fn post(&mut self, row: Posted, alert: Option<u64>) {
-        if self.inherited.is_some() {
+        if self.inherited.is_some() && !self.kept.contains(&row.table) {
             return;
         }
         let last = alert.map(|group| self.alerts.entry((row.table, group)).or_insert(row.stamp));
@@ -68,16 +79,25 @@ impl Outbox {
         self.posted.push((step, row));
     }
 
-    /// Whether the old rules have sent a row in an entry's slot.
+    /// Whether the old rules have had a row in an entry's slot.
     #[inline]
     pub fn inherits(&self, entry: &Entry) -> bool {
-        self.inherited.as_ref().is_some_and(|it| it.get(&entry.slot()).is_some_and(|numbers| !numbers.is_empty()))
+        self.inherited.as_ref().is_some_and(|it| it.get(&entry.slot()).is_some_and(|fates| !fates.is_empty()))
     }
 
     /// What becomes of an entry whose row has been posted.
-    pub fn fate(&mut self, entry: &Entry) -> Fate {
+    pub fn fate(&mut self, entry: &Entry, table: usize) -> Fate {
         let Some(inherited) = &mut self.inherited else { return Fate::Posted };
-        inherited.get_mut(&entry.slot()).and_then(Vec::pop).map_or(Fate::Muted, Fate::Sent)
+        inherited.get_mut(&entry.slot()).and_then(Vec::pop).unwrap_or(if self.kept.contains(&table) {
+            Fate::Posted
+        } else {
+            Fate::Muted
+        })
+    }
+
+    /// Takes over the rows that a rebuild has posted.
+    pub fn adopt(&mut self, rebuild: Outbox) {
+        self.posted.extend(rebuild.posted);
     }
 
     /// Adds the posted rows to the output, and numbers them.

@@ -51,7 +51,8 @@ impl Corrector {
             partitions[*old].release_past(&mut cx);
         }
         self.seal();
-        let mut rebuilt = self.rebuild(rules, &sections, &successions, &mut news)?;
+        let mut owed = Outbox::new(Vec::new(), 0);
+        let mut rebuilt = self.rebuild(rules, (&sections, &successions), &mut owed, &mut news)?;
 
         let mut old: Vec<Option<Partition>> = std::mem::take(&mut self.partitions).into_iter().map(Some).collect();
         let old_names: Vec<_> = old
@@ -82,10 +83,17 @@ impl Corrector {
 
         let old: Vec<Partition> = old.into_iter().flatten().collect();
         self.keep_unread(&old);
-        let fired = self.compare_alerts(old, &rebuilt, &mut news);
+        let is_kept = |(old, succession): &(usize, Succession), section: &Section| {
+            let outputs = section.outputs().iter().zip(succession.continued());
+            let kept = outputs.filter(|(output, _)| succession.kept().contains(&output.query));
+            Vec::from_iter(kept.filter_map(|(_, continued)| Some((*old, (*continued)? as u32))))
+        };
+        let kept = successions.iter().zip(&sections).filter_map(|(it, section)| Some(is_kept(it.as_ref()?, section)));
+        let fired = self.compare_alerts(old, &rebuilt, (&kept.flatten().collect::<Vec<_>>(), &owed.kept), &mut news);
         self.outbox.seal();
         let outbox = outbox_of(&self.partitions, &stateless, self.outbox.rows);
         let resolved = std::mem::replace(&mut self.outbox, outbox).output;
+        self.outbox.adopt(owed);
         fired.into_iter().for_each(|(row, group)| self.outbox.post(row, Some(group)));
         (self.rules, self.gatherer, self.stateless) = (rules.clone(), Gatherer::new(rules), stateless);
         self.report.reloaded = Some(news);
@@ -109,16 +117,19 @@ impl Corrector {
         }
     }
 
-    /// Posts the `resolved` rows, and gives the `firing` ones.
+    /// Posts the `resolved` rows, and gives the `firing` ones. Queries that are kept need neither; they are named by their
+    /// old partition and output, and by their new table.
     fn compare_alerts(
         &mut self,
         old: Vec<Partition>,
         rebuilt: &BTreeMap<usize, Option<Partition>>,
+        (kept_old, kept_tables): (&[(usize, u32)], &[usize]),
         news: &mut Reloaded,
     ) -> Vec<(Posted, u64)> {
         let mut unmatched: BTreeMap<u64, Vec<(&Partition, u32, &Firing)>> = BTreeMap::new();
         for partition in &old {
-            let told = partition.alerts.told.iter();
+            let told =
+                partition.alerts.told.iter().filter(|((output, _), _)| !kept_old.contains(&(partition.place, *output)));
             told.for_each(|(&(output, group), firing)| {
                 unmatched.entry(group).or_default().push((partition, output, firing))
             });
@@ -126,7 +137,8 @@ impl Corrector {
         let mut fired = Vec::new();
         for partition in self.partitions.iter().filter(|partition| rebuilt.contains_key(&partition.place)) {
             for (&(output, group), firing) in &partition.alerts.told {
-                if unmatched.get_mut(&group).and_then(Vec::pop).is_none() {
+                let is_kept = kept_tables.contains(&partition.shapes[output as usize].table);
+                if !is_kept && unmatched.get_mut(&group).and_then(Vec::pop).is_none() {
                     let (table, stamp) = (partition.shapes[output as usize].table, Stamp::deadline(firing.time_us));
                     let (values, correction) = (firing.values.clone(), Some(Correction::Late));
                     fired.push((Posted { table, stamp, values, correction, address: None }, group));
@@ -148,8 +160,8 @@ impl Corrector {
     fn rebuild(
         &mut self,
         rules: &Rules,
-        sections: &[Section],
-        successions: &[Option<(usize, Succession)>],
+        (sections, successions): (&[Section], &[Option<(usize, Succession)>]),
+        outbox: &mut Outbox,
         news: &mut Reloaded,
     ) -> Result<BTreeMap<usize, Option<Partition>>, Error> {
         let is_changed = |place: &usize| successions[*place].as_ref().is_none_or(|(_, it)| !it.is_same());
@@ -166,18 +178,22 @@ impl Corrector {
         if rebuilt.is_empty() {
             return Ok(BTreeMap::new());
         }
-        let mut outbox = Outbox::new(Vec::new(), 0);
-        let inherited = outbox.inherited.insert(Map::default());
-        for entry in self.partitions.iter().flat_map(Partition::entries) {
-            if let Fate::Sent(number) = entry.fate {
-                inherited.entry(entry.slot()).or_default().push(number);
-            }
+        for (section, (_, succession)) in
+            sections.iter().zip(successions).filter_map(|(it, old)| Some((it, old.as_ref()?)))
+        {
+            let kept = section.outputs().iter().filter(|output| succession.kept().contains(&output.query));
+            outbox.kept.extend(kept.map(|output| output.table));
         }
-        inherited.values_mut().for_each(|numbers| numbers.sort_unstable_by(|a, b| b.cmp(a)));
+        let inherited = outbox.inherited.insert(Map::default());
+        let entries = self.partitions.iter().flat_map(Partition::entries);
+        for entry in entries.filter(|entry| matches!(entry.fate, Fate::Sent(_) | Fate::Muted)) {
+            inherited.entry(entry.slot()).or_default().push(entry.fate);
+        }
+        inherited.values_mut().for_each(|fates| fates.reverse());
 
         let (mut gatherer, mut troubles) = (Gatherer::new(rules), Vec::new());
         let super::Common { reference, tables, retention, unread, .. } = &self.common;
-        let mut cx = Context { reference, tables, retention: *retention, outbox: &mut outbox, troubles: &mut troubles };
+        let mut cx = Context { reference, tables, retention: *retention, outbox, troubles: &mut troubles };
         let mut readers: Vec<_> = self.partitions.iter().map(|it| it.engines.section.key_reader()).collect();
         let history = kept_events(&self.partitions, unread.runs.iter());
         let mut rest = &history[..];

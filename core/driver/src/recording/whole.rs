@@ -24,8 +24,6 @@ pub struct Recording {
     /// Whether the input came to its end, which closes the open batches.
     pub finished: bool,
     pub warnings: Vec<String>,
-    /// How far behind the newest a message may be, in a live run.
-    age_us: i64,
 }
 
 /// A refreshed table, or a reload.
@@ -96,8 +94,7 @@ impl Recording {
                 let tables = self.changes.iter().rev().take_while(is_its_table).count();
                 self.changes.insert(self.changes.len() - tables, Change { after_events, time_us, command });
             }
-            Command::Correct { retention, .. } => self.age_us = retention.age_us,
-            Command::Settle => {}
+            Command::Correct { .. } | Command::Settle => {}
         }
         Ok(())
     }
@@ -125,11 +122,7 @@ impl Recording {
                 Some(until_us.saturating_add(real.elapsed_us).min(real.wall_us).clamp(until_us, *RANGE.end()));
         }
         self.add_events(events)?;
-        let front_us = self.until_us.min(tick.real.as_ref().map_or(self.until_us, |real| Some(real.wall_us)));
-        let horizon_us = front_us.map(|front_us| front_us.saturating_sub(self.age_us));
-        // The run has rejected the others.
-        let messages: Vec<_> = messages.iter().filter(|message| Some(message.event.time_us) >= horizon_us).collect();
-        for (count, message) in (1..).zip(&messages) {
+        for (count, message) in (1..).zip(messages.iter()) {
             gatherer.add(&message.event);
             if gatherer.is_full() || count == messages.len() {
                 self.add_events(gatherer.batch())?;
