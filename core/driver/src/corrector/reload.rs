@@ -23,6 +23,9 @@ use super::shared::{History, Shared};
 use super::stateless::Stateless;
 use super::{Corrector, Map, outbox_of, sections};
 
+/// The old partition that a new section goes on from, if any.
+type Predecessor = Option<(usize, Succession)>;
+
 /// An event of the history, and the old partitions that hold it.
 struct Kept<'a> {
     events: &'a Events,
@@ -160,7 +163,7 @@ impl Corrector {
     fn rebuild(
         &mut self,
         rules: &Rules,
-        (sections, successions): (&[Section], &[Option<(usize, Succession)>]),
+        (sections, successions): (&[Section], &[Predecessor]),
         outbox: &mut Outbox,
         news: &mut Reloaded,
     ) -> Result<BTreeMap<usize, Option<Partition>>, Error> {
