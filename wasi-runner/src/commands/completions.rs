@@ -51,7 +51,7 @@ fn with_hint(arg: Arg, shell: Shell) -> Arg {
     if let Some(words) = words(&arg) {
         return arg.value_parser(PossibleValuesParser::new(words));
     }
-    if arg.get_help().is_some_and(|help| help.to_string() == experiment_arg::HELP) {
+    if arg.get_help().is_some_and(|help| help.to_string().starts_with(experiment_arg::HELP)) {
         // The other shells would offer the presets and no files.
         let arg = arg.value_hint(ValueHint::FilePath);
         return if shell == Shell::Bash { arg.value_parser(PossibleValuesParser::new(PRESETS)) } else { arg };
