@@ -179,6 +179,9 @@ impl<E: Executor> Driver<E> {
             self.tick.real.iter_mut().for_each(|real| real.elapsed_us = 0);
         }
         let report = self.executor.report()?;
+        if let Some(recording) = &mut self.recording {
+            report.rejected.iter().for_each(|rejected| recording.rejected(rejected));
+        }
         self.progress.late += report.late;
         self.report.add(report);
         Ok(())

@@ -162,7 +162,7 @@ impl Messages {
         now_us: i64,
     ) -> Result<Vec<Event>, String> {
         let (text, mut events) = (payload::text(payload, &self.settings)?, Vec::new());
-        let Messages { settings, timing, times, rules, fields, totals, report, scratch, .. } = self;
+        let Messages { settings, timing, times, clocks, rules, fields, totals, report, scratch, .. } = self;
         let setup = Setup { table: decoders::TABLE, source: Source::Message(Some(now_us)), settings };
         let mut is_zoneless = false;
         let has_rows = payload::rows(&text, setup, &mut |row| {
@@ -174,7 +174,11 @@ impl Messages {
             let own = match row {
                 Row::Fields(_, own) if *timing != Timing::Arrival => {
                     let own = times.find(members, own, now_us);
-                    own.map_err(|why| format!("{why}; `--clock arrival` ignores messages' times"))?
+                    let own = own.map_err(|why| format!("{why}; `--clock arrival` ignores messages' times"))?;
+                    if let Some(wrong) = times.passed_over.filter(|_| own.is_none() && *timing == Timing::Running) {
+                        clocks.note_passed_over(topic, wrong.time_us, now_us);
+                    }
+                    own
                 }
                 _ => None,
             };

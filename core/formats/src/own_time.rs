@@ -1,6 +1,6 @@
 //! The time that a message carries. Senders are many and their messages differ, so each is judged alone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use eddyline_types::names::{Name, same};
 use eddyline_types::value::Text;
@@ -11,6 +11,9 @@ use crate::event::MOST_FIELDS;
 use crate::part::{Member, Members, Part};
 use crate::settings::Settings;
 use crate::times::{NameRank, RECENT_US, TIME_DEPTH, TimeParser, is_clock, is_date, spells_date, split_names};
+
+/// Names of times, under which a number may as well be a temperature, an interval or any reading.
+const AMBIGUOUS: [&str; 3] = ["t", "dt", "data"];
 
 /// A message's own time.
 #[derive(Clone, Copy)]
@@ -28,16 +31,22 @@ pub(super) struct OwnTimes {
     pub clock: TimeParser,
     /// Ranking a name costs more than reading its value.
     ranks: BTreeMap<Text, NameRank>,
+    /// The [ambiguous](AMBIGUOUS) names that have held a true time.
+    proven: BTreeSet<&'static str>,
+    /// What the last row had under a name such as `ts`, if that was meant as a time and cannot be true.
+    pub passed_over: Option<OwnTime>,
 }
 
 impl OwnTimes {
     pub fn new(settings: &Settings) -> Result<OwnTimes, ReadError> {
-        Ok(OwnTimes { names: settings.time.clone(), clock: TimeParser::new(settings)?, ranks: BTreeMap::new() })
+        let (ranks, proven, passed_over) = Default::default();
+        Ok(OwnTimes { names: settings.time.clone(), clock: TimeParser::new(settings)?, ranks, proven, passed_over })
     }
 
     /// The time of a row whose message has come at `now_us`. Its first fields are its `own`, and go before its envelope's.
     pub fn find(&mut self, members: &Members<'_>, own: usize, now_us: i64) -> Result<Option<OwnTime>, String> {
         self.clock.set_now(Some(now_us));
+        self.passed_over = None;
         if let Some(names) = &self.names {
             return self.named_time(names, members);
         }
@@ -82,9 +91,16 @@ impl OwnTimes {
                 return self.instant(&format!("{date} {text}"), None).map(Some);
             }
             let is_day = || (is_date(text) && !text.contains(':')) || (text.len() == 8 && spells_date(text));
+            let ambiguous = || AMBIGUOUS.into_iter().find(|name| name.eq_ignore_ascii_case(&members[*place].0));
             match self.instant(text, Some(*place)) {
                 Ok(own) if *rank > NameRank::Likely || (RECENT_US.contains(&own.time_us) && !is_day()) => {
+                    self.proven.extend(ambiguous());
                     return Ok(Some(own));
+                }
+                Ok(own)
+                    if !is_day() && (text.contains(':') || ambiguous().is_none_or(|it| self.proven.contains(it))) =>
+                {
+                    self.passed_over = self.passed_over.or(Some(own));
                 }
                 Err(why) if *rank > NameRank::Likely => {
                     return Err(format!("in {}, {why}", quoted(&members[*place].0)));

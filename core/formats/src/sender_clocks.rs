@@ -91,6 +91,12 @@ impl SenderClocks {
         events.sort_by_key(|event| event.time_us);
     }
 
+    /// Counts an event that has been stamped on arrival because this, its own time, cannot be true.
+    pub fn note_passed_over(&mut self, topic: &str, time_us: i64, now_us: i64) {
+        self.implausible += 1;
+        self.warn(topic, || diagnosis(time_us, false, now_us));
+    }
+
     /// Looks for local time west of UTC. Such times may as well be true, so they are kept.
     fn watch(&mut self, topic: &str, by_us: i64, now_us: i64) {
         let hours = whole(by_us, HOUR).filter(|hours| (1..=24).contains(hours));
@@ -201,6 +207,26 @@ mod tests {
         assert_eq!(ages(&mut messages, "a", &["2026-01-13T10:01:00Z"]), [(-60, false)]);
         assert!(!ages(&mut messages, "a", &["2001-01-01T00:00:00Z"])[0].1);
         assert_eq!((messages.implausible(), messages.new_warnings().len()), (0, 0));
+    }
+
+    #[test]
+    fn so_is_one_under_a_vague_name_unless_it_may_be_a_reading() {
+        for (payloads, count) in [
+            (&[r#"{"ts":37}"#][..], 1),
+            (&[r#"{"params":{"ts":37000}}"#], 1),
+            (&[r#"{"t":"1970-01-01T00:00:37Z"}"#], 1),
+            (&[r#"{"t":1768298395}"#, r#"{"t":37}"#], 1),
+            (&[r#"{"t":21.5}"#, r#"{"date":"1999-12-31"}"#, r#"{"ts":37,"time":1768298395}"#], 0),
+        ] {
+            let mut messages = running();
+            let read = |payload: &&str| messages.read(None, "a/b", payload.as_bytes(), NOW_US).unwrap()[0].time_us;
+            assert!(payloads.iter().map(read).all(|time_us| time_us >= NOW_US - 5 * SECOND));
+            assert_eq!(
+                (messages.implausible(), messages.new_warnings().len()),
+                (count, count as usize),
+                "{payloads:?}"
+            );
+        }
     }
 
     #[test]

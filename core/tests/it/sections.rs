@@ -262,6 +262,24 @@ fn each_output_goes_to_the_finest_key() {
 }
 
 #[test]
+fn a_whole_section_has_clocks_by_a_key_only_if_no_row_depends_on_two() {
+    for (first, wanted) in [
+        ("SELECT r.k FROM r KEEP 1 HOUR JOIN s KEEP LAST PER k ON r.k = s.k", Some("k")),
+        ("SELECT r.k FROM r JOIN weather KEEP LAST ON r.x > weather.x", Some("k")),
+        ("SELECT k FROM r WHERE k IN (SELECT k FROM s KEEP 1 HOUR)", Some("k")),
+        ("SELECT lower(id) AS k, count(*) AS n FROM r GROUP BY id", Some("lower(id)")),
+        ("SELECT r.k FROM r KEEP 1 HOUR JOIN s KEEP LAST ON r.k = s.k", None),
+        ("SELECT r.k FROM r KEEP 1 HOUR JOIN s KEEP 1 HOUR ON r.k <> s.k", None),
+        ("SELECT k FROM r WHERE x IN (SELECT x FROM r KEEP 1 HOUR)", None),
+        ("SELECT k, count(*) AS n FROM r", None),
+    ] {
+        let text = format!("INSERT INTO m {first}; SELECT count(*) FROM m KEEP EVERY 1 HOUR GROUP BY k;");
+        let section = &sections(&text)[0];
+        assert_eq!((section.scope(), section.clock_key_name()), (Scope::Whole, wanted), "{text}");
+    }
+}
+
+#[test]
 fn a_row_tells_its_group_and_its_identity() {
     for ending in ["", "HAVING n > 0", "ALERT WHEN n > 0"] {
         let text = format!("SELECT upper(k) AS name, 'up' AS what, count(*) AS n FROM r GROUP BY k, x > 0 {ending};");

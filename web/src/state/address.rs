@@ -119,11 +119,13 @@ impl Address {
     fn write(self, entry: Entry, link: &Link) -> bool {
         let previous = self.entry.get_value();
         self.entry.set_value(Some(entry));
-        let add = previous.is_some_and(|previous| previous != entry);
+        let has_notice = self.session.notice.read_untracked().is_some();
+        // An edit can come before the page has caught up with the address, and must not take that entry's place.
+        let add = previous.map_or(entry.edited && !has_notice, |previous| previous != entry);
         // A link that was refused stays in the address until the user does something, so that it can be mended or passed
         // on. Adding an entry for what is on show instead would keep Back from ever getting past it.
         let refused = match previous {
-            None => self.session.notice.read_untracked().is_some(),
+            None => has_notice,
             Some(_) => self.refused.get_value() && !add,
         };
         self.refused.set_value(refused);

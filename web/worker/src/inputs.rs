@@ -25,8 +25,8 @@ pub fn settings_of(input: &Inline, experiment: &Experiment) -> Settings {
 
 /// The events among some lines of a recording.
 fn recorded(lines: &str) -> Result<(Batch, Report), ReadError> {
-    let events: String = lines
-        .split_inclusive('\n')
+    let events: String = recording::lines_without_rejected(lines)
+        .into_iter()
         .filter(|line| line.starts_with("{\"_stream\"") && line.trim_end().ends_with('}'))
         .collect();
     if events.is_empty() {

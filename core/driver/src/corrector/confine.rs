@@ -6,10 +6,12 @@
 use std::collections::BTreeMap;
 
 use eddyline_engine::Error;
+use eddyline_types::value::Value;
 
-use super::engines::Work;
+use super::engines::{Reset, Work};
 use super::key::Drive;
 use super::partition::{Context, Partition};
+use super::report::Trouble;
 
 /// The keys that are detached on suspicion before the query itself is blamed.
 const MOST_SUSPECTS: u32 = 3;
@@ -50,6 +52,32 @@ impl Partition {
         }
         self.report(resets, None, cx);
         Ok(None)
+    }
+
+    /// Says that queries have started afresh, for one key or for all that share a lane, and resolves their alerts.
+    pub fn report(&mut self, resets: Vec<Reset>, id: Option<u32>, cx: &mut Context<'_>) {
+        let key = id.map(|id| self.keys[id].value.clone());
+        let mut last: Vec<&Reset> = Vec::new();
+        for reset in resets.iter().rev() {
+            last.extend(last.iter().all(|known| known.query != reset.query).then_some(reset));
+        }
+        for reset in last {
+            let is_reset = |value: &Value| match &key {
+                Some(key) => key == value,
+                None => self.keys.find(value).is_none_or(|key| key.lane.is_none()),
+            };
+            let is_in_query = |output: u32| self.shapes[output as usize].query == reset.query;
+            self.alerts.at_start.retain(|(output, _), (value, _)| !(is_in_query(*output) && is_reset(value)));
+            let ended = self.alerts.told.extract_if(.., |(output, _), firing| {
+                is_in_query(*output) && firing.time_us < reset.time_us && is_reset(&firing.key)
+            });
+            for ((output, group), firing) in ended {
+                cx.outbox.post(firing.resolution(&self.shapes[output as usize], reset.time_us), Some(group));
+            }
+            let key = key.as_ref().filter(|_| self.shared.is_some()).map(Value::to_string);
+            let (query, limit, message) = (reset.query.to_string(), reset.limit.clone(), reset.message.clone());
+            cx.troubles.push(Trouble { query, key, limit, message });
+        }
     }
 
     /// Lets the shared lane's history start at its present state.

@@ -26,6 +26,7 @@ pub struct Computed {
     pub output: usize,
     /// An event's step is its number among all the run's events.
     pub stamp: Stamp,
+    /// The key whose clock it waits for.
     pub key: Value,
     pub values: Vec<Value>,
 }
@@ -181,7 +182,7 @@ impl Engines {
             Computed {
                 output,
                 stamp: stamp.event_number().map_or(stamp, |event| Stamp::event(stamp.time, number(event))),
-                key: self.section.key_of_row(output, rows, row),
+                key: self.section.clock_key_of_row(output, rows, row),
                 values: rows.columns.iter().map(|column| column.get(row)).collect(),
             }
         }));

@@ -137,7 +137,8 @@ impl Corrector {
             return false;
         };
         let (source, stream) = (events.notes[event].source, events.batch.stream(event).into());
-        self.report.rejected.push(Rejected { source, stream, time_us, fields: events.text(event), reason });
+        let followers = self.common.reference.events - events.notes[event].number;
+        self.report.rejected.push(Rejected { source, followers, stream, time_us, fields: events.text(event), reason });
         true
     }
 

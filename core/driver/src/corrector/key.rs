@@ -32,10 +32,12 @@ const POLL_US: i64 = 100 * MILLISECOND;
 pub struct Key {
     pub value: Value,
     pub clock: KeyClock,
+    /// If its lane has [members](super::members): the clock of the events that belong to none of them.
+    pub common_clock: Option<Box<KeyClock>>,
     /// The clock reads at least this, until the next event.
     floor_us: Option<i64>,
     pub delivery: Delivery,
-    /// `None` while it is in the shared lane.
+    /// `None` while it is in the shared lane, and for a member.
     pub lane: Option<Box<Lane>>,
     /// The positions of its last event and its last row in the shared lane, plus one, or zero.
     pub last_event: u64,
@@ -106,6 +108,7 @@ impl Key {
         let awaits_all = self.clock.awaits_all;
         (self.clock, self.floor_us, self.heard_us) = (old.clock.clone(), old.floor_us, old.heard_us);
         (self.clock.awaits_all, self.reached_us) = (awaits_all, old.lane.as_ref().and_then(|lane| lane.clock_us));
+        self.common_clock.iter_mut().zip(&old.common_clock).for_each(|(clock, old)| clock.clone_from(old));
         self.delivery.missed_until_us = old.delivery.missed_until_us;
         self.delivery.told_us = self.delivery.told_us.max(old.delivery.told_us);
     }
@@ -128,13 +131,34 @@ impl Key {
     /// Puts its clock forward to a time.
     pub fn raise(&mut self, time_us: i64, reference: &Reference) {
         self.clock.raise(time_us, reference);
+        self.common_clock.iter_mut().filter(|it| it.has_senders()).for_each(|clock| clock.raise(time_us, reference));
         self.floor_us = self.floor_us.max(Some(time_us));
     }
 
     /// A key whose senders are not known has no clock to wait for.
     #[inline]
     pub fn read(&mut self, reference: &Reference) -> Reading {
-        let reading = self.clock.read(reference).unwrap_or(Reading { now_us: i64::MAX / 2, safe_us: i64::MIN / 2 });
+        let reading = self.clock.read(reference);
+        self.bounded(reading)
+    }
+
+    /// How far its lane may be run. With members, that is to the clock that is furthest on.
+    fn read_for_lane(&mut self, reference: &Reference) -> Reading {
+        let has_members = self.common_clock.is_some();
+        let reading = if has_members { self.clock.read_fastest(reference) } else { self.clock.read(reference) };
+        self.bounded(reading)
+    }
+
+    /// The reading that the clocks of its members do not pass.
+    pub fn read_common(&mut self, reference: &Reference) -> Reading {
+        let clock = self.common_clock.as_mut().filter(|clock| !clock.is_gone(reference));
+        let reading = clock.and_then(|clock| clock.read(reference));
+        self.bounded(reading.or(Some(Reading::ANY)))
+    }
+
+    #[inline]
+    fn bounded(&self, reading: Option<Reading>) -> Reading {
+        let reading = reading.unwrap_or(Reading { now_us: i64::MAX / 2, safe_us: i64::MIN / 2 });
         let reading = self.floor_us.map_or(reading, |floor_us| reading.max(Reading::at(floor_us)));
         // What follows an event that waits may yet turn out otherwise.
         self.waiting.as_ref().map_or(reading, |waiting| reading.min(Reading::at(waiting.oldest_us - 1)))
@@ -196,8 +220,8 @@ impl Key {
         {
             self.floor_us = self.floor_us.max(Some(clock_us));
         }
-        let (until_us, due_us) =
-            (self.read(reference).safe_us.max(self.reached_us.take().unwrap_or(i64::MIN)), self.lane_due_us());
+        let until_us = self.read_for_lane(reference).safe_us.max(self.reached_us.take().unwrap_or(i64::MIN));
+        let due_us = self.lane_due_us();
         let Some(lane) = &mut self.lane else { return Ok(()) };
         if drive == Drive::End {
             reference.newest_us.into_iter().try_for_each(|end_us| lane.run(Work::Advance(end_us), bench))?;
@@ -249,15 +273,18 @@ impl Key {
         lane.deadline_us.into_iter().chain(lane.doubted.front().map(|entry| passing_us(entry.stamp))).min()
     }
 
-    /// When it next has something to do with no event, in elapsed time. It may turn out to have nothing.
-    pub fn next_wake_us(&mut self, reference: &Reference) -> Option<i64> {
+    /// When it next has something to do with no event, in elapsed time. It may turn out to have nothing. Its clock
+    /// is not to pass `limit`.
+    pub fn next_wake_us(&mut self, limit: Reading, reference: &Reference) -> Option<i64> {
         let replay_us = self.until_replay_us(reference);
         let wait_us = replay_us.or_else(|| {
-            let Reading { now_us, safe_us } = self.read(reference);
+            let (own_us, safe_us) = (self.read(reference).now_us, self.read_for_lane(reference).safe_us);
+            let now_us = own_us.min(limit.now_us);
             let held = self.delivery.held.iter().map(|held| held.due_us.saturating_sub(now_us)).filter(|&us| us > 0);
             let wait_us = held.chain(self.lane_due_us().map(|due_us| due_us - safe_us)).min()?;
             let least_us = if reference.may_stall() { POLL_US } else { 1 };
-            let most_us = if reference.is_real() { self.clock.steady_for_us() } else { i64::MAX / 4 };
+            let steady_us = if now_us < own_us { SECOND } else { self.clock.steady_for_us() };
+            let most_us = if reference.is_real() { steady_us } else { i64::MAX / 4 };
             Some(wait_us.min(most_us).max(least_us).min(self.settling(reference).map_or(i64::MAX, |(us, _)| us)))
         })?;
         // Without real time, a wait for the input at hand ends with any round.

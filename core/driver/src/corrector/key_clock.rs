@@ -48,6 +48,7 @@ struct Others {
 struct Bounds {
     slowest: Reading,
     slowest_awaited: Reading,
+    fastest: Reading,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -59,6 +60,9 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// As an upper bound, it holds nothing back.
+    pub const ANY: Reading = Reading::at(i64::MAX);
+
     pub const fn at(time_us: i64) -> Reading {
         Reading { now_us: time_us, safe_us: time_us }
     }
@@ -234,11 +238,27 @@ impl KeyClock {
         let leader = self.leader.as_ref()?;
         let mut reading = leader.read(reference);
         if let Some(others) = &mut self.others {
-            let Bounds { slowest, slowest_awaited } = others.bounds(reference);
+            let Bounds { slowest, slowest_awaited, .. } = others.bounds(reference);
             let present = Reading::at(reference.present_us().unwrap_or(i64::MAX));
             reading = reading.min(slowest.max(present)).min(if self.awaits_all { slowest } else { slowest_awaited });
         }
         Some(reading.min(Reading::at(reference.ceiling_us())))
+    }
+
+    /// The reading of the sender that is furthest on.
+    pub fn read_fastest(&mut self, reference: &Reference) -> Option<Reading> {
+        let reading = self.leader.as_ref()?.read(reference);
+        let reading = self.others.as_mut().map_or(reading, |others| reading.max(others.bounds(reference).fastest));
+        Some(reading.min(Reading::at(reference.ceiling_us())))
+    }
+
+    pub fn has_senders(&self) -> bool {
+        self.leader.is_some()
+    }
+
+    /// Whether the sender of its newest event has stopped.
+    pub fn is_gone(&self, reference: &Reference) -> bool {
+        self.leader.as_ref().is_none_or(|leader| leader.is_gone(reference))
     }
 
     /// The leader's source, and what to add to the time that it has been listened to for the leader's safe reading.
@@ -274,7 +294,8 @@ impl Others {
             return bounds;
         }
         self.senders.retain(|_, sender| !sender.is_gone(reference));
-        let mut bounds = Bounds { slowest: Reading::at(i64::MAX), slowest_awaited: Reading::at(i64::MAX) };
+        let mut bounds =
+            Bounds { slowest: Reading::ANY, slowest_awaited: Reading::ANY, fastest: Reading::at(i64::MIN) };
         self.senders.values().for_each(|sender| bounds.include(sender, reference));
         let serves_us = if reference.is_real() { REREAD_US * self.senders.len() as i64 } else { 0 };
         self.bounds = Some((bounds, reference.elapsed_us + serves_us));
@@ -285,7 +306,7 @@ impl Others {
 impl Bounds {
     fn include(&mut self, sender: &Sender, reference: &Reference) {
         let reading = sender.read(reference);
-        self.slowest = self.slowest.min(reading);
+        (self.slowest, self.fastest) = (self.slowest.min(reading), self.fastest.max(reading));
         if sender.is_awaited {
             self.slowest_awaited = self.slowest_awaited.min(reading);
         }

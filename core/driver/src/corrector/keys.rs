@@ -82,6 +82,12 @@ impl Keys {
         self.slots.get_mut(id as usize)?.as_mut()
     }
 
+    /// Two different keys.
+    pub fn pair_mut(&mut self, ids: [u32; 2]) -> Option<[&mut Key; 2]> {
+        let [first, second] = self.slots.get_disjoint_mut(ids.map(|id| id as usize)).ok()?;
+        Some([first.as_mut()?, second.as_mut()?])
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (u32, &Key)> {
         (0..).zip(&self.slots).filter_map(|(id, key)| Some((id, key.as_ref()?)))
     }

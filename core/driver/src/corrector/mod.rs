@@ -13,8 +13,8 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `reference`, `key_clock`, `senders` | the time that has been listened to, each key's clock, and wrong times |
-//! | `partition`, `keys`, `key` | a section with its keys, and which lane runs when |
+//! | `reference`, `key_clock`, `members`, `senders` | the time that has been listened to, each key's clock, and wrong times |
+//! | `partition`, `in_step`, `keys`, `key` | a section with its keys, and which lane runs when |
 //! | `shared`, `lane`, `stateless`, `engines`, `tables` | the engines and their history |
 //! | `ledger`, `mailer`, `reconcile`, `outbox` | the rows that have been given, held back or corrected |
 //! | `intake`, `trim`, `confine`, `reload`, `stored` | events that are too old, the history's bounds, limits, changed rules, saving |
@@ -22,6 +22,7 @@
 mod confine;
 mod engines;
 mod events;
+mod in_step;
 mod intake;
 mod key;
 mod key_clock;
@@ -29,6 +30,7 @@ mod keys;
 mod lane;
 mod ledger;
 mod mailer;
+mod members;
 mod outbox;
 mod partition;
 mod reconcile;

@@ -2,22 +2,27 @@
 
 use eddyline_engine::section::{KeyReader, SavedState, Scope, Section};
 use eddyline_engine::{Error, Strategy};
+use eddyline_types::data::Stamp;
 use eddyline_types::value::Value;
 
-use super::engines::{Computed, Engines, Reset, Work};
+use super::engines::{Computed, Engines};
 use super::events::Events;
 use super::key::{Drive, Key};
 use super::keys::Keys;
 use super::lane::{Bench, Lane};
 use super::ledger::{Entry, Fate, Ledger, Shape};
 use super::mailer::Mailer;
-use super::outbox::{Address, Alerts, Outbox};
+use super::members::Mailers;
+use super::outbox::{Address, Alerts, Firing, Outbox};
 use super::reconcile::reconcile;
 use super::reference::Reference;
 use super::report::Trouble;
 use super::shared::{History, Shared};
 use super::tables::Tables;
 use crate::arrivals::Retention;
+
+/// The id of the key that has the lane, in a section that does not split. Its value is null.
+pub const WHOLE: u32 = 0;
 
 /// What all sections have in common.
 pub struct Context<'a> {
@@ -35,7 +40,7 @@ pub struct Partition {
     pub shapes: Vec<Shape>,
     pub reader: KeyReader,
     pub keys: Keys,
-    /// `None` if the section does not split by key. Its one key, null, then has a lane.
+    /// `None` if the section does not split by key. The key [`WHOLE`] then has the only lane.
     pub shared: Option<Shared>,
     pub alerts: Alerts,
     pub lanes: LaneTotals,
@@ -60,7 +65,7 @@ impl Partition {
             place,
             engines: Engines::new(section, strategy),
             shapes: Shape::of(section, strategy),
-            reader: section.key_reader(),
+            reader: section.clock_key_reader(),
             keys: Keys::default(),
             shared: None,
             alerts: Alerts::default(),
@@ -79,6 +84,14 @@ impl Partition {
         reference: &Reference,
     ) -> Result<Partition, Error> {
         let (mut partition, clock_us) = (Partition::bare(place, section, strategy), state.clock());
+        for (output, key, values) in section.firing(&state)? {
+            partition.adopt_alert(Computed {
+                output,
+                stamp: Stamp::deadline(clock_us.unwrap_or_default()),
+                key,
+                values,
+            });
+        }
         if section.scope() == Scope::Keyed {
             let mut history = History::default();
             history.clock_us = clock_us;
@@ -94,12 +107,22 @@ impl Partition {
         Ok(partition)
     }
 
+    /// Notes an alert that receivers heard of before the history began.
+    fn adopt_alert(&mut self, row: Computed) {
+        let shape = &self.shapes[row.output];
+        let entry = shape.entry(&row);
+        let values = shape.bare_row(&entry.identity, Some(true));
+        self.alerts.told.insert(entry.group_id(), Firing { key: row.key.clone(), time_us: row.stamp.time, values });
+        self.alerts.settle(entry, &row.key);
+    }
+
     pub fn give_lane(&mut self, id: u32, lane: Lane) {
         self.lanes.latest_start_us = self.lanes.latest_start_us.max(lane.start().clock());
         (self.lanes.count, self.lanes.bytes) = (self.lanes.count + 1, self.lanes.bytes + lane.bytes());
         let section = &self.engines.section;
         let has_groups = section.outputs().iter().any(|output| !output.group.is_empty());
         self.keys[id].clock.awaits_all = section.scope() == Scope::Whole && has_groups;
+        self.keys[id].common_clock = section.clock_key_name().map(|_| Box::default());
         self.keys[id].lane = Some(Box::new(lane));
     }
 
@@ -124,7 +147,7 @@ impl Partition {
     /// How far back a key's history reaches, unless it is whole.
     pub fn floor_us(&self, value: &Value) -> Option<i64> {
         let base_us = self.shared.as_ref().and_then(|shared| shared.base.engine.clock());
-        match self.keys.find(value) {
+        match self.keys.find(if self.shared.is_some() { value } else { &Value::Null }) {
             Some(Key { lane: Some(lane), forgotten_us, .. }) => lane.start().clock().max(*forgotten_us),
             Some(key) => base_us.filter(|_| key.has_past).max(key.forgotten_us),
             None => self.keys.forgotten_us.map(|forgotten_us| base_us.map_or(forgotten_us, |it| it.max(forgotten_us))),
@@ -144,9 +167,14 @@ impl Partition {
         let (mut routed, mut leaving) = (Vec::with_capacity(values.len()), Vec::new());
         for (event, value) in values.iter().enumerate() {
             let Some(value) = value else { continue };
-            let (id, time_us) = (self.keys.id(value), events.times()[event]);
+            let (time_us, note) = (events.times()[event], &events.notes[event]);
+            let (id, is_late_for_member) = match self.shared {
+                Some(_) => (self.keys.id(value), None),
+                None => (WHOLE, self.observe_member(value, time_us, note, cx.reference)),
+            };
             let key = &mut self.keys[id];
-            late[event] |= key.observe(time_us, &events.notes[event], cx.reference, &self.shapes);
+            let is_late = key.observe(time_us, note, cx.reference, &self.shapes);
+            late[event] |= is_late_for_member.unwrap_or(is_late);
             if key.lane.is_none() && !Shared::admit(&mut window, time_us) {
                 leaving.push(id);
             }
@@ -167,27 +195,8 @@ impl Partition {
             let picked: Vec<u32> = run.iter().map(|&(_, event)| event).collect();
             self.attend(run[0].0, events.pick(&picked), drive, cx)?;
         }
-        due.into_iter().try_for_each(|id| self.attend(id, Events::default(), drive, cx))
-    }
-
-    /// Moves a key from the shared lane to one of its own, which must be run in this round. `is_sound` is false if the shared engine has failed.
-    pub fn detach(&mut self, id: u32, is_sound: bool, cx: &mut Context<'_>) -> Result<(), Error> {
-        let (key, section) = (&mut self.keys[id], &self.engines.section);
-        let Some(shared) = self.shared.as_mut().filter(|_| key.lane.is_none()) else { return Ok(()) };
-        let mut start = SavedState::default();
-        if key.has_past {
-            start = section.save(&mut shared.base.engine, Some(&key.value))?;
-            section.remove(&mut shared.base.engine, &key.value)?;
-        }
-        if is_sound && (key.has_past || key.last_event > 0) {
-            section.remove(&mut shared.running.engine, &key.value)?;
-        }
-        let (events, doubted) = shared.extract(key);
-        key.replay_first(events);
-        // Rows that are still held from before the base keep positions that no entry has.
-        let lane = Lane::in_doubt(start, doubted, shared.history.ledger.start);
-        self.give_lane(id, lane);
-        self.keys.wake_at(id, Some(cx.reference.elapsed_us));
+        due.into_iter().try_for_each(|id| self.attend(id, Events::default(), drive, cx))?;
+        self.bound_members(values.len(), cx);
         Ok(())
     }
 
@@ -197,21 +206,27 @@ impl Partition {
             self.with_lane(id, |partition| partition.run_lane(id, arrived, drive, cx))?;
         } else {
             self.mailer(id, drive, cx).release();
-            self.maybe_unused.extend((self.keys[id].last_event == 0).then_some(id));
+            self.maybe_unused.extend((self.shared.is_some() && self.keys[id].last_event == 0).then_some(id));
         }
-        let wake_us = self.keys[id].next_wake_us(cx.reference);
-        self.keys.wake_at(id, wake_us);
+        self.plan_wake(id, cx.reference);
         Ok(())
+    }
+
+    pub fn plan_wake(&mut self, id: u32, reference: &Reference) {
+        let limit = self.limit(id, reference);
+        let wake_us = self.keys[id].next_wake_us(limit, reference);
+        self.keys.wake_at(id, wake_us);
     }
 
     fn run_lane(&mut self, id: u32, arrived: Events, drive: Drive, cx: &mut Context<'_>) -> Result<(), Error> {
         let (engines, most_bytes) = (&mut self.engines, cx.retention.bytes);
         let mut bench = Bench { engines, tables: cx.tables, most_bytes, rows: Vec::new(), resets: Vec::new() };
+        let rows_before = self.keys[id].lane.as_ref().map_or(0, |lane| lane.ledger.end());
         self.keys[id].run(arrived, drive, cx.reference, &mut bench)?;
         let Bench { rows, resets, .. } = bench;
         let Some(lane) = &mut self.keys[id].lane else { return Ok(()) };
         let clock_us = if drive == Drive::End { i64::MAX } else { lane.clock_us.unwrap_or(i64::MIN) };
-        let mut doubted = std::mem::take(&mut lane.doubted);
+        let (mut doubted, standing) = (std::mem::take(&mut lane.doubted), lane.ledger.end());
         if let Some(running) = lane.running.as_ref().filter(|_| drive == Drive::End) {
             let queries = running.engine.stats().queries;
             self.pending.resize(queries.len(), 0);
@@ -222,10 +237,12 @@ impl Partition {
             _ if lane.running.is_some() && self.engines.is_overdrawn(cx.tables) => lane.park(&mut self.engines)?,
             _ => {}
         }
-        let mut mailer = self.mailer(id, drive, cx);
-        mailer.release_plain();
-        reconcile(&mut mailer, rows, &mut doubted, clock_us);
-        mailer.release();
+        if standing < rows_before {
+            self.undo_members(standing);
+        }
+        let mut mailers = Mailers::open(self, id, drive, cx);
+        reconcile(&mut mailers, rows, &mut doubted, clock_us);
+        mailers.close();
         self.keys[id].lane.iter_mut().for_each(|lane| lane.doubted = std::mem::take(&mut doubted));
         if !resets.is_empty() {
             self.shared.iter_mut().for_each(|shared| shared.history.failures = 0);
@@ -236,117 +253,22 @@ impl Partition {
 
     #[inline]
     pub fn mailer<'a>(&'a mut self, id: u32, drive: Drive, cx: &'a mut Context<'_>) -> Mailer<'a> {
-        let key = &mut self.keys[id];
-        let now_us = if drive == Drive::End { i64::MAX } else { key.read(cx.reference).now_us };
-        let (lane, ledger): (_, &mut Ledger) = match (&mut key.lane, &mut self.shared) {
-            (Some(lane), _) => (Some(id), &mut lane.ledger),
+        let limit = self.limit(id, cx.reference);
+        let now_us = if drive == Drive::End { i64::MAX } else { self.keys[id].read(cx.reference).min(limit).now_us };
+        let (key, delivery, own_lane, lane) = if self.shared.is_none() && id != WHOLE {
+            let [whole, member] = self.keys.pair_mut([WHOLE, id]).expect("a member is another key than its lane's");
+            (&whole.value, &mut member.delivery, &mut whole.lane, WHOLE)
+        } else {
+            let key = &mut self.keys[id];
+            (&key.value, &mut key.delivery, &mut key.lane, id)
+        };
+        let (lane, ledger): (_, &mut Ledger) = match (own_lane, &mut self.shared) {
+            (Some(own), _) => (Some(lane), &mut own.ledger),
             (None, Some(shared)) => (None, &mut shared.history.ledger),
-            (None, None) => unreachable!("the key of a section that does not split has a lane"),
+            (None, None) => unreachable!("a section that does not split has a lane"),
         };
         let (shapes, alerts, outbox) = (&self.shapes, &mut self.alerts, &mut *cx.outbox);
-        let (key, delivery, partition) = (&key.value, &mut key.delivery, self.place);
-        Mailer { key, delivery, ledger, shapes, alerts, outbox, partition, lane, now_us }
-    }
-
-    /// `routed` is the key and the place of each event that is in step. Those of a key that is detached on the way join
-    /// `alone`.
-    fn run_shared(
-        &mut self,
-        events: &Events,
-        mut routed: Vec<(u32, u32)>,
-        alone: &mut Vec<(u32, u32)>,
-        drive: Drive,
-        cx: &mut Context<'_>,
-    ) -> Result<(), Error> {
-        let touched: Vec<u32> =
-            routed.iter().map(|&(id, _)| id).filter(|&id| !self.keys[id].delivery.held.is_empty()).collect();
-        touched.iter().for_each(|&id| self.mailer(id, Drive::Clock, cx).release_plain());
-        let mut done = 0;
-        while let Some(shared) = self.shared.as_mut().filter(|_| done < routed.len()) {
-            let (ids, picked): (Vec<u32>, Vec<u32>) =
-                routed[done..].iter().take(shared.room(cx.retention.bytes)).copied().unzip();
-            let some = (picked.len() < events.len()).then(|| events.pick(&picked));
-            let some = some.as_ref().unwrap_or(events);
-            match self.try_shared(Work::Push(some, 0..some.len()), &ids, drive, cx)? {
-                None => done += ids.len(),
-                Some(left) => alone.extend(routed.extract_if(done.., |(id, _)| *id == left)),
-            }
-        }
-        if let Some(shared) = self.shared.as_mut().filter(|_| drive != Drive::Events) {
-            shared.scan(&self.keys, cx.reference);
-            let end_us = cx.reference.newest_us.filter(|_| drive == Drive::End);
-            let target_us = end_us.or(shared.target_us(cx.reference));
-            shared.history.clock_us = shared.history.clock_us.max(target_us);
-            let deadline_us = shared.running.engine.next_deadline();
-            if let Some(target_us) =
-                target_us.filter(|&to_us| end_us.is_some() || deadline_us.is_some_and(|us| us <= to_us))
-            {
-                while self.try_shared(Work::Advance(target_us), &[], drive, cx)?.is_some() {}
-            }
-            while drive == Drive::End && self.try_shared(Work::Finish, &[], drive, cx)?.is_some() {}
-        }
-        let touched: Vec<u32> = touched.into_iter().filter(|&id| self.keys[id].lane.is_none()).collect();
-        touched.into_iter().try_for_each(|id| self.attend(id, Events::default(), drive, cx))
-    }
-
-    /// Gives the shared engine some work, whose events have these keys. If that passes a limit and one key is suspected,
-    /// the key is detached and given, and the work is still to do.
-    fn try_shared(
-        &mut self,
-        work: Work<'_>,
-        ids: &[u32],
-        drive: Drive,
-        cx: &mut Context<'_>,
-    ) -> Result<Option<u32>, Error> {
-        let Some(shared) = &mut self.shared else { return Ok(None) };
-        let (mut rows, clock_us) = (Vec::new(), shared.running.engine.clock());
-        match self.engines.run(&mut shared.running, work.clone(), cx.tables, Some(&mut rows)) {
-            Err(Error::Limit { limit, .. }) => return self.confine_shared(work, (ids, clock_us), &limit, drive, cx),
-            other => other?,
-        }
-        if let Work::Push(events, range) = work {
-            shared.log(events, range, (ids, rows.len()), &mut self.keys, cx.reference);
-        }
-        self.add_shared_rows(rows, drive, cx);
-        Ok(None)
-    }
-
-    pub fn add_shared_rows(&mut self, rows: Vec<Computed>, drive: Drive, cx: &mut Context<'_>) {
-        for row in rows {
-            let (id, entry) = (self.keys.id(&row.key), self.shapes[row.output].entry(&row));
-            self.mailer(id, drive, cx).add(row, entry);
-            let key = &mut self.keys[id];
-            self.shared.iter_mut().for_each(|shared| shared.link_row(id, key));
-            if !key.delivery.held.is_empty() {
-                self.keys.wake_at(id, Some(cx.reference.elapsed_us));
-            }
-        }
-    }
-
-    /// Says that queries have started afresh, for one key or for all that share a lane, and resolves their alerts.
-    pub fn report(&mut self, resets: Vec<Reset>, id: Option<u32>, cx: &mut Context<'_>) {
-        let key = id.map(|id| self.keys[id].value.clone());
-        let mut last: Vec<&Reset> = Vec::new();
-        for reset in resets.iter().rev() {
-            last.extend(last.iter().all(|known| known.query != reset.query).then_some(reset));
-        }
-        for reset in last {
-            let is_reset = |value: &Value| match &key {
-                Some(key) => key == value,
-                None => self.keys.find(value).is_none_or(|key| key.lane.is_none()),
-            };
-            let is_in_query = |output: u32| self.shapes[output as usize].query == reset.query;
-            self.alerts.at_start.retain(|(output, _), (value, _)| !(is_in_query(*output) && is_reset(value)));
-            let ended = self.alerts.told.extract_if(.., |(output, _), firing| {
-                is_in_query(*output) && firing.time_us < reset.time_us && is_reset(&firing.key)
-            });
-            for ((output, group), firing) in ended {
-                cx.outbox.post(firing.resolution(&self.shapes[output as usize], reset.time_us), Some(group));
-            }
-            let key = key.as_ref().filter(|_| self.shared.is_some()).map(Value::to_string);
-            let (query, limit, message) = (reset.query.to_string(), reset.limit.clone(), reset.message.clone());
-            cx.troubles.push(Trouble { query, key, limit, message });
-        }
+        Mailer { key, delivery, ledger, shapes, alerts, outbox, partition: self.place, lane, now_us }
     }
 
     pub fn note_number(&mut self, Address { lane, position, .. }: Address, number: u64) {
@@ -386,7 +308,7 @@ impl Partition {
         let runs =
             self.keys.iter().flat_map(|(_, key)| key.lane.iter().flat_map(|lane| lane.events()).chain(key.waiting()));
         let segments = self.shared.iter().flat_map(|shared| &shared.history.segments);
-        let members = segments.flat_map(|it| it.members().into_iter().map(|event| (&it.events, event as usize)));
-        runs.flat_map(|events| (0..events.len()).map(move |event| (events, event))).chain(members)
+        let in_step = segments.flat_map(|it| it.in_step().into_iter().map(|event| (&it.events, event as usize)));
+        runs.flat_map(|events| (0..events.len()).map(move |event| (events, event))).chain(in_step)
     }
 }

@@ -12,6 +12,7 @@ use super::Map;
 use super::engines::Computed;
 use super::ledger::{Entry, Fate, GroupId, Identity, mix};
 use super::mailer::Mailer;
+use super::members::Mailers;
 use super::outbox::Posted;
 
 /// An alert that a replay has had to do with.
@@ -34,11 +35,12 @@ pub fn passing_us(stamp: Stamp) -> i64 {
 }
 
 /// `rows` are all that the engine has given on its way to `clock_us`.
-pub fn reconcile(mailer: &mut Mailer<'_>, rows: Vec<Computed>, doubted: &mut VecDeque<Entry>, clock_us: i64) {
-    let entries: Vec<Entry> = rows.iter().map(|row| mailer.shapes[row.output].entry(row)).collect();
+pub fn reconcile(mailers: &mut Mailers<'_, '_>, rows: Vec<Computed>, doubted: &mut VecDeque<Entry>, clock_us: i64) {
+    let shapes = mailers.own().shapes;
+    let entries: Vec<Entry> = rows.iter().map(|row| shapes[row.output].entry(row)).collect();
     let passed = doubted.iter().take_while(|entry| has_passed(clock_us, entry.stamp)).count();
     if passed == 0 {
-        return rows.into_iter().zip(entries).for_each(|(row, entry)| _ = mailer.add(row, entry));
+        return rows.into_iter().zip(entries).for_each(|(row, entry)| _ = mailers.of(&row).add(row, entry));
     }
     let mut old: Vec<Option<Entry>> = doubted.drain(..passed).map(Some).collect();
     let mut partners: Vec<Option<Entry>> = vec![None; entries.len()];
@@ -54,6 +56,7 @@ pub fn reconcile(mailer: &mut Mailer<'_>, rows: Vec<Computed>, doubted: &mut Vec
     let withdrawn: Vec<Entry> = old.into_iter().flatten().collect();
     withdrawn.iter().filter(|entry| entry.is_firing.is_some()).for_each(|entry| touch(entry, None));
     for ((row, entry), partner) in rows.into_iter().zip(entries).zip(partners) {
+        let mut mailer = mailers.of(&row);
         let is_confirmed = partner.as_ref().is_some_and(|partner| partner.content == entry.content);
         let fate = partner.map(|partner| partner.fate).filter(|&fate| is_confirmed || fate != Fate::Muted);
         if entry.is_firing.is_some() {
@@ -70,6 +73,7 @@ pub fn reconcile(mailer: &mut Mailer<'_>, rows: Vec<Computed>, doubted: &mut Vec
         }
     }
 
+    let mailer = &mut mailers.own();
     find_states(mailer, &mut touched);
     for entry in withdrawn {
         let Fate::Sent(number) = entry.fate else { continue };

@@ -273,7 +273,8 @@ impl Partition {
     /// Fills a bare partition with the same keys, each at the start of its history.
     fn successor(&mut self, mut new: Partition, succession: &Succession) -> Result<Partition, Error> {
         new.keys.forgotten_us = self.keys.forgotten_us;
-        for (_, key) in self.keys.iter() {
+        let takes_all = self.shared.is_some() || new.has_members();
+        for (_, key) in self.keys.iter().filter(|(_, key)| takes_all || key.lane.is_some()) {
             let id = new.keys.insert(key.successor());
             if let Some(lane) = &key.lane {
                 new.give_lane(id, Lane::new(succession.carry(lane.start())?));

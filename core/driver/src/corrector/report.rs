@@ -25,6 +25,9 @@ pub struct Report {
 pub struct Rejected {
     #[doc(hidden)]
     pub source: u32,
+    /// How many events had arrived after it when it was rejected.
+    #[doc(hidden)]
+    pub followers: u64,
     /// The stream that it named.
     pub stream: Text,
     /// Its time.

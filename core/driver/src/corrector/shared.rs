@@ -23,13 +23,13 @@ use super::tables::Tables;
 
 const SEGMENT_EVENTS: usize = 2048;
 
-/// An event that would take the engine this far past the present, and past every member's clock, is out of step.
+/// An event that would take the engine this far past the present, and past every key's clock, is out of step.
 const AHEAD_US: i64 = 50 * MILLISECOND;
 
 /// While events keep coming in order, the engine stays with them even if they fall this far behind real time.
 const FLOW_SLACK_US: i64 = SECOND;
 
-/// The members' clocks are gone through at most this often, and so long apart for each member.
+/// The keys' clocks are gone through at most this often, and so long apart for each key.
 const SCAN_US: i64 = 100 * MILLISECOND;
 const SCAN_US_PER_KEY: i64 = 2;
 
@@ -64,7 +64,7 @@ pub struct History {
     pub clock_us: Option<i64>,
     /// The newest event, and when it came in elapsed time.
     newest: Option<(i64, i64)>,
-    /// For each source, the highest [offset](KeyClock::offset) of a member. Between scans it may be too high.
+    /// For each source, the highest [offset](KeyClock::offset) of a key in the lane. Between scans it may be too high.
     leads: SmallVec<[(u32, i64); 2]>,
     /// When the next scan may be, if there have been events since the last.
     scan_us: Option<i64>,
@@ -168,7 +168,7 @@ impl Shared {
         leads.map(|(source, offset_us)| reference.listened_us(source) + offset_us).max()
     }
 
-    /// Where the engine is to be run on to: the clock of the member that is furthest on.
+    /// Where the engine is to be run on to: the clock of the key that is furthest on.
     pub fn target_us(&self, reference: &Reference) -> Option<i64> {
         let is_flowing = |(_, came_us)| reference.is_real() && reference.elapsed_us - came_us < GRACE_US;
         let slack_us = if self.history.newest.is_some_and(is_flowing) { FLOW_SLACK_US } else { 0 };
@@ -176,13 +176,13 @@ impl Shared {
         lead_us.max(self.history.clock_us)
     }
 
-    /// Finds the members' leads again, if the engine is about to be moved by them.
+    /// Finds the keys' leads again, if the engine is about to be moved by them.
     pub fn scan(&mut self, keys: &Keys, reference: &Reference) {
         let is_due = reference.is_real() && self.history.scan_us.is_some_and(|scan_us| scan_us <= reference.elapsed_us);
         if is_due && self.target_us(reference) > self.history.clock_us {
             (self.history.leads, self.history.scan_us) = (SmallVec::new(), None);
-            let members = keys.iter().filter(|(_, key)| key.lane.is_none());
-            members.for_each(|(_, key)| raise_lead(&mut self.history.leads, &key.clock, reference));
+            let in_step = keys.iter().filter(|(_, key)| key.lane.is_none());
+            in_step.for_each(|(_, key)| raise_lead(&mut self.history.leads, &key.clock, reference));
         }
     }
 
@@ -262,7 +262,7 @@ impl Shared {
 
 impl Segment {
     /// The events whose keys are still in the shared lane.
-    pub fn members(&self) -> Vec<u32> {
+    pub fn in_step(&self) -> Vec<u32> {
         (0..).zip(&self.links).filter(|(_, link)| link.key.is_some()).map(|(event, _)| event).collect()
     }
 
@@ -270,8 +270,8 @@ impl Segment {
         if self.links.iter().all(|link| link.key.is_some()) {
             return run(Work::Push(&self.events, 0..self.events.len()));
         }
-        let members = self.events.pick(&self.members());
-        run(Work::Push(&members, 0..members.len()))?;
+        let in_step = self.events.pick(&self.in_step());
+        run(Work::Push(&in_step, 0..in_step.len()))?;
         self.events.last_us().map_or(Ok(()), |last_us| run(Work::Advance(last_us)))
     }
 }

@@ -17,13 +17,13 @@ use crate::arrivals::NO_SOURCE;
 /// Up to this many lanes, even a key that has had only one event is detached and not forgotten.
 const FEW_LANES: u64 = 1000;
 
-/// What a key in the shared lane counts towards the size of the history.
-const KEY_BYTES: u64 = 384;
+/// What a key without a lane counts towards the size of the history.
+pub const KEY_BYTES: u64 = 384;
 
 impl Partition {
     pub fn shared_bytes(&self) -> u64 {
-        let members = (self.keys.len() as u64).saturating_sub(self.lanes.count);
-        self.shared.as_ref().map_or(0, |shared| shared.bytes() + KEY_BYTES * members)
+        let sharers = (self.keys.len() as u64).saturating_sub(self.lanes.count);
+        self.shared.as_ref().map_or(0, |shared| shared.bytes() + KEY_BYTES * sharers)
     }
 
     /// The time of the last event that [`Partition::trim_shared`] would drop.
@@ -38,11 +38,10 @@ impl Partition {
             let has_rows = self.shared.as_ref().is_some_and(|shared| shared.bytes() > 0);
             return if has_rows { self.restart_history() } else { Ok(()) };
         };
-        let ends = (oldest.start + 1..).zip(&oldest.links).zip(oldest.events.times());
-        let ends = ends.filter_map(|((end, link), &time_us)| Some((link.key?, end, time_us)));
-        let last: Vec<_> = ends.filter(|&(id, end, _)| self.keys[id].last_event == end).collect();
+        let ends = (oldest.start + 1..).zip(&oldest.links).filter_map(|(end, link)| Some((link.key?, end)));
+        let last: Vec<_> = ends.filter(|&(id, end)| self.keys[id].last_event == end).collect();
         let mut forgotten = Vec::new();
-        for (id, _, time_us) in last {
+        for (id, _) in last {
             // A lane is slower than the shared one, so a very large fleet is not moved there key by key.
             let has_room = self.lanes.bytes < cx.retention.bytes / 4;
             if has_room && (self.keys[id].recurs || self.lanes.count < FEW_LANES) {
@@ -50,7 +49,7 @@ impl Partition {
                 self.attend(id, Events::default(), Drive::Clock, cx)?;
                 self.park(id)?;
             } else {
-                forgotten.push((id, time_us));
+                forgotten.push(id);
             }
         }
         let Some(shared) = &mut self.shared else { return Ok(()) };
@@ -61,16 +60,15 @@ impl Partition {
             other => return other.map(drop),
         };
         segment.links.iter().filter_map(|link| link.key).for_each(|id| self.keys[id].has_past = true);
-        if let Some(&(id, _)) = forgotten.last() {
+        if let Some(&id) = forgotten.last() {
             shared.history.unlisted = self.keys[id].clock.clone();
         }
-        for &(id, time_us) in &forgotten {
-            self.keys.note_forgotten(id, Some(time_us));
+        for &id in &forgotten {
             self.keys[id].leave_history();
             self.mailer(id, Drive::End, cx).release();
         }
         self.settle_shared_rows(segment.rows_end);
-        self.maybe_unused.extend(forgotten.into_iter().map(|(id, _)| id));
+        self.maybe_unused.extend(forgotten);
         Ok(())
     }
 
@@ -89,12 +87,16 @@ impl Partition {
         }
     }
 
+    /// Removes the keys that have nothing left in the history. The engines may still have their state.
     pub fn remove_unused(&mut self) {
+        let base_us = self.shared.as_ref().and_then(|shared| shared.base.engine.clock());
         for id in self.maybe_unused.drain(..) {
             let key = self.keys.get_mut(id).filter(|key| key.lane.is_none() && key.delivery.held.is_empty());
-            if key.is_some_and(|key| key.last_event == 0 && key.last_row == 0) {
-                self.keys.remove(id);
+            let Some(key) = key.filter(|key| key.last_event == 0 && key.last_row == 0) else { continue };
+            if key.has_past {
+                self.keys.note_forgotten(id, base_us);
             }
+            self.keys.remove(id);
         }
     }
 

@@ -19,11 +19,13 @@
 //! {"_history_us":86400000000,"bytes":134217728}
 //! {"_stream":"reading","_time":"2026-03-02T09:00:00Z","topic":"sensors/s1","temp":6}
 //! {"_tick":"2026-03-02T09:00:00.012Z","elapsed_us":999000}
+//! {"_rejected":"2026-03-02T09:00:00Z","followers":0}
 //! {"_settle":true}
 //! ```
 
 mod program;
 mod read;
+mod rejected;
 #[cfg(test)]
 mod tests;
 mod tick;
@@ -32,6 +34,7 @@ mod write;
 
 pub use program::{Program, SIGNATURE, is_one};
 pub use read::Reader;
+pub use rejected::lines_without_rejected;
 pub use tick::begins_live;
 pub use whole::{Change, Recording};
 pub use write::Writer;

@@ -154,6 +154,7 @@ impl Reader {
                 // The driver knows how many rows there have been.
                 Command::Correct { retention: line.into(), rows: 0 }
             }
+            Some(("_rejected", _)) if self.live.is_some() => return Ok(()),
             Some(("_settle", _)) if self.live.is_some() => Command::Settle,
             Some(("_table", name)) => {
                 let table = self.rules.tables().iter().find(|table| same(&table.name, &name.text()));

@@ -105,5 +105,5 @@ fn only_the_last_line_may_be_cut_short() {
     let error = |text: String| Recording::read(&text, &rules).unwrap_err();
     assert!(error(text.replace("\"temp\":7}", "")).starts_with("line 5: "));
     assert_eq!(error(text.replace("00:00:11Z", "00:00:09Z")), "line 9: its time is before that of an earlier line");
-    assert!(error(text.replace("_recording\":1", "_recording\":2")).starts_with("this recording has version 2"));
+    assert!(error(text.replace("_recording\":1", "_recording\":3")).starts_with("this recording has version 3"));
 }

@@ -8,6 +8,7 @@ use eddyline_types::names::same;
 use eddyline_types::time::RANGE;
 
 use super::read::Reader;
+use super::rejected::lines_without_rejected;
 use crate::arrivals::{Arrivals, NO_SOURCE};
 use crate::command::Command;
 
@@ -62,7 +63,7 @@ impl Recording {
     pub fn read(text: &str, rules: &Rules) -> Result<Recording, String> {
         let (mut reader, mut commands, mut recording) = (Reader::new(rules), Vec::new(), Recording::default());
         let mut gatherer = Gatherer::new(rules);
-        for line in text.split_inclusive('\n') {
+        for line in lines_without_rejected(text) {
             reader.read(line, &mut commands)?;
             commands.drain(..).try_for_each(|command| recording.add(command, reader.rules(), &mut gatherer))?;
         }

@@ -10,9 +10,11 @@ use eddyline_types::version::RECORDING;
 use serde::Serialize;
 
 use super::program::Program;
+use super::rejected::RejectedLine;
 use super::tick::{HistoryLine, TickLine};
 use crate::arrivals::Arrivals;
 use crate::command::Command;
+use crate::corrector::Rejected;
 
 #[derive(Default)]
 pub struct Writer {
@@ -51,6 +53,10 @@ impl Writer {
     pub fn message(&mut self, event: &Event) {
         self.clock_us = None;
         write_event(&mut self.lines, event);
+    }
+
+    pub fn rejected(&mut self, rejected: &Rejected) {
+        self.write_line(&RejectedLine::of(rejected));
     }
 
     pub fn command(&mut self, command: &Command<'_>) {

@@ -93,7 +93,9 @@ fn unwrapped(text: &str) -> &str {
 }
 
 fn split_version(fragment: &str) -> Option<(&str, &str)> {
-    let (version, payload) = fragment.strip_prefix('v')?.split_once('.')?;
+    // A link that is cut short after its full stop has lost that too, as if it ended a sentence.
+    let rest = fragment.strip_prefix('v')?;
+    let (version, payload) = rest.split_once('.').unwrap_or((rest, ""));
     (!version.is_empty() && version.bytes().all(|byte| byte.is_ascii_digit())).then_some((version, payload))
 }
 

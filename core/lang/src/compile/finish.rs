@@ -104,13 +104,15 @@ impl Binder<'_, '_> {
         }
 
         self.warn_of_kept_keys(query, group.len(), &pipeline.stages);
+        let parts = distinct(group.iter());
+        let of_parts = |expr: &Expr| expr.rewritten(&|it| parts.iter().position(|part| *part == it).map(Expr::Column));
         let constant = fills.iter().filter(|(_, expr)| expr.depends_only_on(|part| group.contains(part)));
         let grouping = plan::Grouping {
             parts: match pipeline.stages.last() {
                 Some(Stage { operation: Operation::Select(_), .. }) => before_select,
                 _ => group.iter().map(|part| pipeline.local(part)).collect(),
             },
-            constant: constant.map(|(_, expr)| pipeline.at(expr)).collect(),
+            constant: constant.filter_map(|(_, expr)| Some((pipeline.at(expr), of_parts(expr)?))).collect(),
         };
         let fills: Vec<_> = fills.iter().map(|(field, expr)| (*field, pipeline.at(expr))).collect();
         let Pipeline { input, stages, layout, stage_inputs } = pipeline;

@@ -9,6 +9,8 @@
 //! between such rows and their own timers, and so rely on the rows' order: an alert that reads the clock, and an alert's
 //! cool-down. The analysis therefore also follows the order of those rows.
 
+mod clocks;
+
 use std::collections::BTreeMap;
 
 use eddyline_types::names::Name;
@@ -16,7 +18,9 @@ use eddyline_types::sets::{each_in, set_of};
 use eddyline_types::time::Zone;
 
 use super::pattern::Pattern;
-use super::{ColumnFill, Keep, Operation, Origin, OutputRule, Plan, Producer, Query, StreamKind, hidden};
+use super::{
+    Cap, ColumnFill, Feed, Keep, Operation, Origin, OutputRule, Plan, Producer, Query, QueryInput, StreamKind, hidden,
+};
 use crate::expr::{Env, Expr};
 
 /// A chain of queries can double the size of a term at each link, so larger terms than this are dropped.
@@ -123,13 +127,26 @@ impl KeyFlow {
     }
 }
 
+/// What a key is followed for. Each asks less of the queries than the one before.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Purpose {
+    /// Keys run apart, and their rows merge back into one order, by their stamps and keys.
+    Merging,
+    /// Keys run apart.
+    Splitting,
+    /// Keys run together, but each has a [clock](clocks) of its own.
+    Clocks,
+    /// Every query passes, and only the terms are wanted.
+    Terms,
+}
+
 /// One key, followed through some queries of a plan.
 pub(super) struct KeyAnalysis<'a> {
     pub plan: &'a Plan,
     pub variables: &'a Variables,
     /// With `None`, only queries without state pass.
     pub key: Option<Expr>,
-    /// Whether the rows of different keys must also merge back into one order, by their stamps and keys.
+    purpose: Purpose,
     merges: bool,
     /// For each query that has passed: the flow into each of its stages, and then out of the last.
     pub flows: BTreeMap<usize, Vec<KeyFlow>>,
@@ -138,8 +155,9 @@ pub(super) struct KeyAnalysis<'a> {
 }
 
 impl<'a> KeyAnalysis<'a> {
-    pub fn new(plan: &'a Plan, variables: &'a Variables, key: Option<Expr>, merges: bool) -> KeyAnalysis<'a> {
-        KeyAnalysis { plan, variables, key, merges, flows: BTreeMap::new(), last_group: Vec::new() }
+    pub fn new(plan: &'a Plan, variables: &'a Variables, key: Option<Expr>, purpose: Purpose) -> KeyAnalysis<'a> {
+        let merges = purpose == Purpose::Merging;
+        KeyAnalysis { plan, variables, key, purpose, merges, flows: BTreeMap::new(), last_group: Vec::new() }
     }
 
     /// Follows the key through queries, which must be in order and include all that they read. Stops with `None` at the
@@ -147,16 +165,22 @@ impl<'a> KeyAnalysis<'a> {
     pub fn follow(&mut self, queries: impl IntoIterator<Item = usize>) -> Option<()> {
         for position in queries {
             let query = &self.plan.queries[position];
-            let mut flows = vec![self.input(query)?];
+            if query.needs_lockstep() && self.splits() {
+                return None;
+            }
+            let mut flows = vec![self.input(&query.input)?];
             for stage in &query.stages {
                 let before = flows.last()?;
                 let group = stage.operation.groups().next().unwrap_or_default().iter();
                 self.last_group = group.filter_map(|&column| self.term(before, &Expr::Column(column))).collect();
+                if self.purpose == Purpose::Clocks && !self.stays_within_key(query, &stage.operation, before) {
+                    return None;
+                }
                 let mut flow = self.stage(query, &stage.operation, before.clone())?;
                 flow.terms.resize(stage.width, None);
                 // Where rows are not merged, each must tell which key it is of.
                 let loses_key = stage.operation.groups().next().is_some() && self.key_in(&flow).is_none();
-                if if self.merges { flow.keys_are_mixed } else { loses_key } {
+                if if self.merges { flow.keys_are_mixed } else { loses_key && self.splits() } {
                     return None;
                 }
                 flows.push(flow);
@@ -164,6 +188,10 @@ impl<'a> KeyAnalysis<'a> {
             self.flows.insert(position, flows);
         }
         Some(())
+    }
+
+    fn splits(&self) -> bool {
+        self.purpose <= Purpose::Splitting
     }
 
     /// The flow out of a query that has passed.
@@ -234,21 +262,20 @@ impl<'a> KeyAnalysis<'a> {
         query.subqueries.iter().map(|_| None).chain(parts).collect()
     }
 
-    fn input(&self, query: &Query) -> Option<KeyFlow> {
-        if query.needs_lockstep() {
-            return None;
-        }
-        let (input, feeds) = (&query.input, &query.input.feeds.triggering);
+    fn input(&self, input: &QueryInput) -> Option<KeyFlow> {
+        // A later query feeds back, so its rows are known only once the queries are followed for a second time.
+        let is_known = |feed: &&Feed| !matches!(feed.producer, Producer::Query(it) if self.output(it).is_none());
+        let feeds: Vec<_> = input.feeds.triggering.iter().chain(input.feeds.feedback.iter().filter(is_known)).collect();
         let mut flow = KeyFlow { terms: vec![None; input.columns.len()], ..KeyFlow::default() };
         let mut is_fed = vec![false; input.columns.len()];
-        for feed in feeds {
+        for feed in &feeds {
             let (stream, upstream) = match feed.producer {
                 Producer::Stream(stream) => (stream, None),
                 Producer::Query(upstream) => (self.plan.queries[upstream].target, Some(self.output(upstream)?)),
             };
             if let Some(upstream) = upstream.filter(|upstream| upstream.is_clock_driven()) {
                 // A row's identity includes its position among the rows of its stamp, which differs between engines.
-                if input.columns.iter().any(|(_, origin)| *origin == Origin::Stamp) {
+                if self.splits() && input.columns.iter().any(|(_, origin)| *origin == Origin::Stamp) {
                     return None;
                 }
                 // Clock-driven rows of several producers are sorted by producer first, not by key.
@@ -277,7 +304,7 @@ impl<'a> KeyAnalysis<'a> {
     /// Follows the key through one stage. Columns that the stage appends are left out of the terms.
     fn stage(&self, query: &Query, operation: &Operation, mut flow: KeyFlow) -> Option<KeyFlow> {
         let part = self.key_part(&flow, operation);
-        let (sorts_by_key, before) = (part == Some(0), flow.clock_driven);
+        let (sorts_by_key, before, splits) = (part == Some(0), flow.clock_driven, self.splits());
         let follows_key_order = sorts_by_key && !flow.keys_are_mixed;
         match operation {
             Operation::Select(select) => {
@@ -285,18 +312,18 @@ impl<'a> KeyAnalysis<'a> {
                 return Some(KeyFlow { terms, matched: None, ..flow });
             }
             // Every engine has the whole of each table.
-            Operation::Join(join) => return (!self.plan.holds_events(query, join)).then_some(flow),
+            Operation::Join(join) => return (!splits || !self.plan.holds_events(query, join)).then_some(flow),
             Operation::Expire(_) | Operation::Prev(_) => {}
             Operation::Window(window) => {
                 match &window.keep {
                     Keep::Sliding(retention) => {
-                        let column = window.group[part?];
-                        retention.caps.iter().all(|cap| cap.key.contains(&column)).then_some(())?;
+                        let has_key = |cap: &Cap| part.is_some_and(|part| cap.key.contains(&window.group[part]));
+                        (!splits || retention.caps.iter().all(has_key)).then_some(())?;
                         flow.keys_are_mixed |= window.reports_losses && (!sorts_by_key || before.instant_ends);
                         flow.clock_driven.instant_ends |= window.reports_losses;
                     }
                     // Partial batches go out once all before them have closed, and that moment differs between engines.
-                    Keep::Rows(_) if flow.closes_by_time => return None,
+                    Keep::Rows(_) if splits && flow.closes_by_time => return None,
                     Keep::Rows(_) => {
                         flow.keys_are_mixed |= !sorts_by_key || flow.is_clock_driven();
                         flow.clock_driven.instant_ends = true;
@@ -313,7 +340,7 @@ impl<'a> KeyAnalysis<'a> {
             Operation::Alert(alert) => {
                 let (holds, wakes) =
                     (alert.raise.duration_us != 0 || alert.clear.duration_us != 0, alert.clock.is_some());
-                if wakes && flow.unsorted.instant_ends && !follows_key_order {
+                if splits && wakes && flow.unsorted.instant_ends && !follows_key_order {
                     return None;
                 }
                 flow.keys_are_mixed |= (holds || wakes) && !sorts_by_key;
@@ -326,7 +353,7 @@ impl<'a> KeyAnalysis<'a> {
             }
             Operation::Output(output) => match output.rule {
                 OutputRule::Debounce(_) => flow.give_only_at_deadlines(sorts_by_key),
-                OutputRule::AlertCoolDown(_) if flow.unsorted.deadlines && !follows_key_order => return None,
+                OutputRule::AlertCoolDown(_) if splits && flow.unsorted.deadlines && !follows_key_order => return None,
                 OutputRule::AlertCoolDown(_) => {
                     flow.keys_are_mixed |= !sorts_by_key;
                     flow.clock_driven.deadlines = true;
@@ -334,7 +361,7 @@ impl<'a> KeyAnalysis<'a> {
                 OutputRule::OnChange(_) | OutputRule::CoolDown(_) => {}
             },
         }
-        part.map(|_| flow)
+        (part.is_some() || !splits).then_some(flow)
     }
 }
 

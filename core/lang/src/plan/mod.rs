@@ -176,8 +176,8 @@ pub struct Grouping {
     /// `GROUP BY`, or a pattern's `ON`. If the last stage is a `Select`, which may drop them, these are expressions of
     /// its input. Otherwise they are of its output.
     pub parts: Vec<Expr>,
-    /// The output columns that have one value for all the rows of a group.
-    pub constant: Vec<usize>,
+    /// The output columns that have one value for all the rows of a group, each as an expression of the group's parts.
+    pub constant: Vec<(usize, Expr)>,
 }
 
 /// The columns that a query takes from its sources. A source is one entry of `FROM`. With several sources, their rows

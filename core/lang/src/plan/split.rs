@@ -11,7 +11,7 @@
 
 use eddyline_types::names::Name;
 
-use super::key_flow::{KeyAnalysis, Variables};
+use super::key_flow::{KeyAnalysis, Purpose, Variables};
 use super::{Plan, hidden};
 use crate::expr::Expr;
 
@@ -40,7 +40,7 @@ impl Plan {
     }
 
     fn split_by(&self, variables: &Variables, field: Option<usize>) -> Option<Splitting> {
-        let mut analysis = KeyAnalysis::new(self, variables, field.map(Expr::Column), true);
+        let mut analysis = KeyAnalysis::new(self, variables, field.map(Expr::Column), Purpose::Merging);
         let queries = 0..self.queries.len();
         analysis.follow(queries.clone())?;
         let order = |query: usize| {

@@ -210,7 +210,7 @@ fn simulate(case: &Case, seed: u64) -> Result<bool, String> {
     if world.replayed() != world.rows {
         return fail("the replay", sorted(world.rows.clone()), sorted(world.replayed()));
     }
-    if !is_cramped && !reloads {
+    if !reloads {
         let (whole, mut engine) = (Recording::read(world.recording(), &rules)?, engine());
         let rows: Vec<Sent> = sent(engine.push(&whole.events).unwrap()).collect();
         assert_eq!(rows, file[..rows.len()], "the recording, read whole");
@@ -222,11 +222,23 @@ fn check(case: &Case, seed: u64) -> Result<bool, String> {
     catch_unwind(AssertUnwindSafe(|| simulate(case, seed))).unwrap_or_else(|_| Err("it panicked".into()))
 }
 
+/// Queries that have clocks by key, and do not split by it.
+fn joins_on_keys(dice: &mut Dice) -> Case {
+    let first = dice.pick(&[
+        "SELECT r.k, r.j, s.x, r.y FROM r KEEP 4 SECONDS JOIN s KEEP LAST PER k ON r.k = s.k;",
+        "SELECT r.k, r.j, r.x, s.y FROM r LEFT JOIN s KEEP LAST ON true;",
+        "SELECT k, j, x, y FROM r WHERE k NOT IN (SELECT k FROM s KEEP 3 SECONDS);",
+    ]);
+    let rules =
+        format!("INSERT INTO m {first}\n{}{}", generated::query(dice, "m", false), generated::query(dice, "m", false));
+    generated::case(dice, rules, &["r", "r", "s"])
+}
+
 fn any_case(dice: &mut Dice) -> Case {
     let case = match dice.below(8) {
         0..=2 => windows(dice),
         3 => matches(dice),
-        4 => dice.pick(&[joins, generated::state_machines])(dice),
+        4 => dice.pick(&[joins, generated::state_machines, joins_on_keys])(dice),
         _ => {
             let rules = format!(
                 "INSERT INTO m {}{}{}",

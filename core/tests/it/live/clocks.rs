@@ -9,9 +9,21 @@ use crate::harness::{Dice, SECOND};
 const START_US: i64 = 1_767_225_600 * SECOND;
 const SILENCE: &str = "INSERT INTO silent SELECT k FROM r KEEP 5 SECONDS GROUP BY k ALERT WHEN count(*) = 0;";
 
-/// The same alert, in rules that do not split by key.
-const JOINED: &str = "INSERT INTO m SELECT a.k AS k FROM r a LEFT JOIN other b KEEP LAST ON a.x = b.x;
-    INSERT INTO silent SELECT k FROM m KEEP 5 SECONDS GROUP BY k ALERT WHEN count(*) = 0;";
+/// The same alert, in rules that do not split by key. In the last, a sensor's rows may depend on any other sensor.
+const UNSPLIT: [&str; 6] = [
+    "INSERT INTO m SELECT a.k AS k FROM r a LEFT JOIN other b KEEP LAST ON a.x = b.x;",
+    "INSERT INTO m SELECT a.k AS k FROM r a LEFT JOIN r b KEEP LAST PER k ON a.k = b.k;",
+    "CREATE WINDOW m SCHEMA (k STRING, n INTEGER) KEEP LAST PER k KEEP 5 SECONDS;
+     INSERT INTO m SELECT r.k, coalesce(m.n, 0) + 1 FROM r LEFT JOIN m ON m.k = r.k;",
+    "INSERT INTO m SELECT k FROM r WHERE k NOT IN (SELECT k FROM maintenance KEEP 1 HOUR);",
+    "INSERT INTO m SELECT lower(topic) AS k, count(*) AS n FROM r GROUP BY topic;",
+    "INSERT INTO m SELECT a.k AS k FROM r a LEFT JOIN r b KEEP LAST ON a.x = b.x;",
+];
+
+fn unsplit(first: &str) -> String {
+    let keep = if first.contains("WINDOW") { "" } else { "KEEP 5 SECONDS" };
+    format!("{first} INSERT INTO silent SELECT k FROM m {keep} GROUP BY k ALERT WHEN count(*) = 0;")
+}
 
 fn world(rules: &str, setup: Setup) -> World {
     World::new(&Rules::compile(rules).unwrap(), setup, START_US)
@@ -28,11 +40,11 @@ fn heard(world: &World) -> Vec<(String, &'static str, i64)> {
 fn a_steady_fleet_hears_only_of_its_dead_sensor() {
     for seed in 0..150 {
         let dice = &mut Dice::new(seed);
-        let (is_split, is_stamped) = (!dice.one_in(3), dice.one_in(3));
+        let (is_split, is_stamped, first) = (dice.one_in(2), dice.one_in(3), dice.pick(&UNSPLIT));
+        let has_own_clocks = is_split || first != UNSPLIT[5];
         let setup = Setup { sources: dice.pick(&[1, 2]), is_lossy: dice.one_in(3), ..Setup::default() };
-        let mut world = world(if is_split { SILENCE } else { JOINED }, setup);
-        // Without a key to split by, the slowest clock is waited for, so none is very slow here.
-        let slowest = if is_split { -7_200_000 } else { -8000 };
+        let mut world = world(&if is_split { SILENCE.into() } else { unsplit(first) }, setup);
+        let slowest = if has_own_clocks { -7_200_000 } else { -8000 };
         let offsets: Vec<i64> = (0..4).map(|_| dice.pick(&[0, 0, 40, -400, 3000, 45_000, slowest]) * MS).collect();
         let (mut queued, mut down_until) = (Vec::<Message>::new(), vec![None; setup.sources as usize]);
         let mut away_until = 0;
@@ -71,22 +83,34 @@ fn a_steady_fleet_hears_only_of_its_dead_sensor() {
             }
         }
         let rows = heard(&world);
-        let latest = if is_split { 84 } else { i64::MAX };
+        let latest = if has_own_clocks { 84 } else { i64::MAX };
         let is_right = |(key, alert, second): &(String, &str, i64)| {
             (&**key, *alert) == ("s0", "firing") && (83..=latest).contains(second)
         };
         assert!(
-            rows.iter().all(is_right) && (rows.len() == 1 || !is_split),
-            "seed {seed}, {offsets:?}: {rows:?}\n{}",
+            rows.iter().all(is_right) && (rows.len() == 1 || !has_own_clocks),
+            "seed {seed}, {offsets:?}, {first}: {rows:?}\n{}",
             world.log()
         );
     }
 }
 
 #[test]
+fn a_broker_that_does_not_answer_is_not_being_listened_to() {
+    let (mut world, at) = (world(SILENCE, Setup::default()), |second: i64| START_US + second * SECOND);
+    world.hear(vec![reading("a", at(0), 1.0)], false);
+    world.is_stalled = true;
+    world.wait_until(at(9));
+    world.is_stalled = false;
+    world.hear((1..=9).map(|second| reading("a", at(second), 1.0)).collect(), false);
+    world.wait_until(at(20));
+    assert_eq!(heard(&world), [("a".into(), "firing", 14)]);
+}
+
+#[test]
 fn one_message_that_is_ahead_fires_nothing() {
-    for rules in [SILENCE, JOINED] {
-        let mut world = world(rules, Setup::default());
+    for rules in UNSPLIT.map(unsplit).into_iter().chain([SILENCE.into()]) {
+        let mut world = world(&rules, Setup::default());
         for second in 0..70 {
             let now_us = START_US + second * SECOND;
             world.wait_until(now_us);

@@ -1,9 +1,10 @@
 //! The history's bounds, reloads from it, and limits.
 
 use eddyline_core::{Batch, Correction, Engine, LiveEngine, Options, Rules, Strategy, Value};
-use eddyline_driver::{Command, Retention};
+use eddyline_driver::recording::Recording;
+use eddyline_driver::{Command, Driver, Retention, Round, Runner, Start};
 
-use super::world::{MS, Setup, World, file_rows, reading, sorted};
+use super::world::{MS, Setup, World, file_rows, reading, sent, sorted};
 use crate::harness::SECOND;
 
 const START_US: i64 = 1_767_225_600 * SECOND;
@@ -73,6 +74,7 @@ fn an_event_over_a_day_old_is_a_reject() {
     world.wait_until(at(1));
     assert_eq!(Vec::from_iter(world.report.rejected.iter().map(|rejected| rejected.time_us)), [at(-86_401)]);
     assert_eq!((world.corrected().len(), world.report.late), (2, 1));
+    assert_eq!(Recording::read(world.recording(), world.driver.rules()).unwrap().events.times(), [at(-86_399), at(0)]);
 }
 
 #[test]
@@ -101,6 +103,40 @@ fn a_changed_query_keeps_its_open_total_and_reads_fields_that_the_old_one_did_no
     assert_eq!(Vec::from_iter(world.rows.iter().map(|row| row.fields["n"].to_string())), ["20"]);
     let news = world.report.reloaded.unwrap();
     assert_eq!((news.kept, news.rebuilt, news.events), (vec!["silent".into()], vec!["total".into()], 6));
+}
+
+#[test]
+fn an_alert_that_fired_before_the_history_began_is_resolved_once() {
+    let text = "INSERT INTO hot SELECT upper(k) AS name, x FROM r GROUP BY k ALERT WHEN x > 8;";
+    let mut engine = Engine::new(&Rules::compile(text).unwrap(), Strategy::Reactive);
+    for key in ["a", "b"] {
+        engine.push(Batch::new().event(1).set("k", key).set("x", 9.0)).unwrap();
+    }
+    let mut driver = Driver::new(Runner::start(Start::Saved(&engine.save())).unwrap(), engine.rules());
+    let cooled = Command::events(Batch::new().event(2).set("k", "a").set("x", 1.0).clone());
+    let other = Rules::compile("SELECT x AS name FROM r;").unwrap();
+    let (round, mut rows) = (vec![driver.correct(Retention::default()), cooled, Command::reload(&other)], Vec::new());
+    driver.run(&Round::of(round), &mut |emitted, _| rows.extend(sent(emitted.output))).unwrap();
+    let told = Vec::from_iter(rows.iter().map(|row| format!("{} {}", row.fields["name"], row.alert.unwrap())));
+    assert_eq!(told, ["A resolved", "B resolved"]);
+}
+
+/// A key whose events only a removed query read must still be known to have state.
+#[test]
+fn a_key_that_a_reload_leaves_without_events_keeps_its_state() {
+    let count = "INSERT INTO n SELECT k, count(*) AS n FROM s GROUP BY k;";
+    let of_s = |second: i64| {
+        let mut message = reading("a", at(second), 1.0);
+        message.event.stream = "s".into();
+        message
+    };
+    let mut world = cramped(&format!("{count} {SILENCE}"));
+    world.hear(vec![of_s(0)], false);
+    flood(&mut world, 1..60, 50, |_, key| if key == 0 { "a".into() } else { format!("s{key}") });
+    world.reload(&Rules::compile(count).unwrap());
+    [70, 65].into_iter().for_each(|second| world.hear(vec![of_s(second)], false));
+    world.wait_until(at(80));
+    assert_eq!(Vec::from_iter(world.corrected().iter().map(|row| row.fields["n"].to_string())), ["1", "2", "3"]);
 }
 
 #[test]

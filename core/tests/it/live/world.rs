@@ -53,6 +53,8 @@ pub struct World {
     pub rows: Vec<Sent>,
     pub sent_us: Vec<i64>,
     pub report: Report,
+    /// Whether the brokers fail to answer when they are asked for a sign of life.
+    pub is_stalled: bool,
     setup: Setup,
     started_us: i64,
     first_rules: Rules,
@@ -83,6 +85,7 @@ impl Setup {
     fn reception(self, earlier: Received, wall_us: i64) -> Reception {
         let mut reception = Reception::new(self.timing, self.max_delay_us, earlier, Moment { wall_us, steady_us: 0 });
         (0..self.sources).for_each(|source| reception.add_source(source, !self.is_lossy, !self.is_lossy));
+        (0..self.sources).for_each(|source| reception.can_ask(source));
         reception
     }
 }
@@ -100,6 +103,7 @@ impl World {
             rows: Vec::new(),
             sent_us: Vec::new(),
             report: Report::default(),
+            is_stalled: false,
             setup,
             started_us: wall_us,
             first_rules: rules.clone(),
@@ -144,7 +148,10 @@ impl World {
     }
 
     fn turn(&mut self, intake: Intake, is_last: bool) {
-        let round = self.reception.round(intake, self.driver.pending(), is_last, self.now());
+        let (pending, now) = (self.driver.pending(), self.now());
+        let asked = self.reception.sources_to_ask(pending, now);
+        let round = self.reception.round(intake, pending, is_last, now);
+        asked.into_iter().filter(|_| !self.is_stalled).for_each(|source| self.reception.answered(source, now));
         if !round.is_empty() {
             self.run(round);
         }

@@ -83,7 +83,7 @@ impl<W: Work> Consumer<W> {
                 return Ok(());
             }
             // The trial counts what is lost itself.
-            Delivery::Loss(_) => return Ok(()),
+            Delivery::Loss(_) | Delivery::Alive => return Ok(()),
             Delivery::Down(reason) | Delivery::Refused(reason) => return Err(Error::Failed(reason)),
         };
         let Some(([kind, due @ ..], body)) = message.split_first_chunk::<HEADER_BYTES>() else { return Ok(()) };

@@ -122,6 +122,11 @@ impl Address {
         }
     }
 
+    /// Whether a source can [ask](super::Control::ask) its broker for a sign of life.
+    pub fn answers(&self) -> bool {
+        !matches!(self.protocol, Protocol::Zmq(_))
+    }
+
     pub fn scheme(&self) -> &'static str {
         self.scheme
     }

@@ -61,6 +61,8 @@ pub enum Delivery {
     Down(String),
     /// As `Down`, but waiting will not help. The cause is such as a password, a certificate or a permission.
     Refused(String),
+    /// The broker has been heard since it was [asked](super::Control::ask).
+    Alive,
     /// The broker has lost messages, or is about to.
     Loss(String),
 }

@@ -48,6 +48,7 @@ enum Request {
     Acknowledge(Vec<Receipt>),
     /// Only wakes the connection, which looks at the flags.
     Wake,
+    Ask,
     Close,
 }
 
@@ -64,6 +65,12 @@ impl Control {
         if !receipts.is_empty() {
             let _ = self.0.sender.send(Request::Acknowledge(receipts));
         }
+    }
+
+    /// Asks the broker for a sign of life, which comes as [`Delivery::Alive`]. Only an address that
+    /// [answers](super::Address::answers) gives one.
+    pub fn ask(&self) {
+        let _ = self.0.sender.send(Request::Ask);
     }
 
     /// Stops reading from the connection, or goes on.
@@ -108,7 +115,7 @@ impl Subscription {
     pub(super) fn of<S: Source>(source: S, handler: Handler) -> Result<Subscription, Error> {
         let ((control, requests), (running, ended)) = (Control::new(S::DROPS_WHEN_BEHIND), blocking::channel());
         let (handler, pushed, retry) = (Some(handler), Vec::new(), Retry::default());
-        let link = Link { handler, pushed, requests, control: control.clone(), connection: 0, retry };
+        let link = Link { handler, pushed, requests, control: control.clone(), connection: 0, retry, is_asked: false };
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::io("cannot start a source", error))?;
         spawn(move || {
@@ -198,6 +205,7 @@ pub(super) struct Link {
     /// Counts the attempts to connect, from 1.
     connection: u64,
     retry: Retry,
+    is_asked: bool,
 }
 
 pub(super) enum Instruction {
@@ -205,6 +213,8 @@ pub(super) enum Instruction {
     Acknowledge(Vec<u64>),
     /// The handler has room again, or has changed its mind about a pause.
     Resume,
+    /// Something is to be sent that the broker answers.
+    Ask,
     Close,
 }
 
@@ -220,6 +230,11 @@ impl Link {
     pub fn up(&mut self) {
         self.retry = Retry::default();
         self.push(Delivery::Up);
+    }
+
+    /// Notes a packet from the broker.
+    pub fn heard(&mut self) {
+        self.pushed.extend(mem::take(&mut self.is_asked).then_some(Delivery::Alive));
     }
 
     /// See [`Control::window`].
@@ -247,6 +262,10 @@ impl Link {
                 Instruction::Acknowledge(current.map(|receipt| receipt.tag).collect())
             }
             Some(Request::Wake) => Instruction::Resume,
+            Some(Request::Ask) => {
+                self.is_asked = true;
+                Instruction::Ask
+            }
             Some(Request::Close) | None => Instruction::Close,
         }
     }

@@ -102,6 +102,9 @@ impl Brokers {
                 (saved.is_established, saved.bookmark) = (true, Some(since(came_us)));
             }
             reception.add_source(place as u32, saved.leftover().is_some(), topic.address.keeps_messages());
+            if topic.address.answers() {
+                reception.can_ask(place as u32);
+            }
             let mut session = saved.clone();
             session.bookmark = spooled.get(place).copied().flatten().or(saved.bookmark);
             saved.bookmark.get_or_insert(since(now.wall_us));
@@ -170,6 +173,7 @@ impl Brokers {
                 source.status.losses += 1;
                 self.reception.lost(place as u32);
             }
+            Delivery::Alive => self.reception.answered(place as u32, now),
             Delivery::Message(_) => {}
         }
         Ok(())
@@ -297,6 +301,10 @@ impl Source for Brokers {
         let mut intake = Intake { messages, behind_since_us: has_more.then(came_us), ..Intake::default() };
         // The messages that have been decoded still get their round.
         self.failure = self.failure.take().or(self.read_history(driver.rules(), &mut intake, now).err());
+        for place in self.reception.sources_to_ask(driver.pending(), now) {
+            let mut subscribed = self.sources.iter().zip(&self.subscriptions);
+            subscribed.find(|(source, _)| source.place == place as usize).inspect(|(_, it)| it.control().ask());
+        }
         turn.round = self.reception.round(intake, driver.pending(), self.is_stopping, now);
         turn.round.commands.extend(files_clock);
         Ok(turn)

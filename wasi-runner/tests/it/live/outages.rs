@@ -60,9 +60,9 @@ fn a_link_that_breaks_costs_no_alarm_and_no_window() {
     assert!(counts.len() > 4 && counts[1..].iter().all(|count| count == "8"), "{counts:?}");
 }
 
-/// The connection stays open, so the run cannot tell this from sensors that have stopped.
+/// The connection stays open, and the stall ends before its keep-alive has failed.
 #[test]
-fn an_alarm_that_a_stalled_broker_has_caused_is_withdrawn() {
+fn a_stalled_broker_raises_no_alarm() {
     let (broker, shell) = start();
     let fleet = Fleet::new(&broker);
     let mut run = Running::subscribed(&shell, &format!("run r.ccl {}", mqtt(&broker, "sensors/+")));
@@ -71,13 +71,13 @@ fn an_alarm_that_a_stalled_broker_has_caused_is_withdrawn() {
         || {
             wait_for_window(&mut run, &shell, "a");
             broker.freeze(true);
-            run.until("the alarm", |_| !of("silent", &printed(&shell)).is_empty());
+            sleep_ms(OUTAGE_MS + SECOND_MS);
             broker.freeze(false);
             wait_for_window(&mut run, &shell, "a");
         },
     );
     let (rows, _) = agrees(run, &shell, &fleet.file(), end_ms);
-    assert_eq!(cells(&of("silent", &rows), "sensor _alert _withdrawn"), ["a firing", "a resolved true"]);
+    assert_eq!(cells(&of("silent", &rows), "_alert"), [""; 0]);
 }
 
 #[test]

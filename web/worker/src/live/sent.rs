@@ -102,7 +102,7 @@ impl Sent {
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let rejected = (self.rejected > 0).then(|| {
             let events = counted(self.rejected, "event");
-            format!("the list of rows leaves out {events} older than the history, which the other views include")
+            format!("the run leaves out {events} older than the history")
         });
         let trouble = self.last_trouble.as_ref().map(|message| format!("a query has started afresh: {message}"));
         rejected.into_iter().chain(trouble)

@@ -5,6 +5,7 @@
 //! events are the same and the input ends at the same time. The exception is `_members`, which numbers the events that
 //! its own engine has had. Nothing is said of the order of the rows of different keys.
 
+mod firing;
 mod key_reader;
 mod saved_state;
 mod succession;
@@ -89,16 +90,37 @@ impl Section {
     }
 
     pub fn key_reader(&self) -> KeyReader {
-        KeyReader::new(&self.plan)
+        KeyReader::new(&self.plan, |plan| &plan.key)
     }
 
     /// The key of the events behind a row. `table` is an index in [`Section::outputs`].
     pub fn key_of_row(&self, table: usize, rows: &Rows, row: usize) -> Value {
-        match &self.plan.key_columns[table][..] {
-            [] => Value::Null,
-            [only] => rows.columns[*only].get(row),
-            parts => Value::List(parts.iter().map(|&column| rows.columns[column].get(row)).collect()),
-        }
+        key_of(&self.plan.key_columns[table], |column| rows.columns[column].get(row))
+    }
+
+    /// For a whole section, the name of the key by which it can have clocks, if any. Some of its rows then depend only
+    /// on the events of one value of that key, and on events in which it, or a part of it, is null.
+    pub fn clock_key_name(&self) -> Option<&str> {
+        self.plan.clock_key.as_ref().map(|clock| &*clock.key.name)
+    }
+
+    /// Reads the key by which the section has clocks, which is its own key unless it has another.
+    pub fn clock_key_reader(&self) -> KeyReader {
+        KeyReader::new(&self.plan, |plan| plan.clock_key.as_ref().map_or(&plan.key, |clock| &clock.key))
+    }
+
+    /// The key whose clock a row waits for. It is null if the row may depend on any event.
+    pub fn clock_key_of_row(&self, table: usize, rows: &Rows, row: usize) -> Value {
+        let columns = self.plan.clock_key.as_ref().map_or(&self.plan.key_columns, |clock| &clock.columns);
+        key_of(&columns[table], |column| rows.columns[column].get(row))
+    }
+}
+
+fn key_of(columns: &[usize], cell: impl Fn(usize) -> Value) -> Value {
+    match columns {
+        [] => Value::Null,
+        [only] => cell(*only),
+        parts => Value::List(parts.iter().map(|&column| cell(column)).collect()),
     }
 }
 

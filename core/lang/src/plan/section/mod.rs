@@ -13,6 +13,7 @@
 //! A section has a plan of its own, with all the streams and only its queries. Their operators keep the state that they
 //! have in the plan of all the rules, so state can move between the two.
 
+mod clock_key;
 mod columns;
 mod key;
 mod succession;
@@ -22,9 +23,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use eddyline_types::sets::distinct;
 use eddyline_types::value::Text;
 
+pub use self::clock_key::ClockKey;
 pub use self::key::{Key, StreamKey};
 pub use self::succession::Continuation;
-use super::key_flow::{KeyAnalysis, Variables};
+use super::key_flow::{KeyAnalysis, Purpose, Variables};
 use super::split::KeyParts;
 use super::{Plan, Producer, Query, StreamKind};
 use crate::Rules;
@@ -67,6 +69,8 @@ pub struct SectionPlan {
     /// For each output, the column with each part of the key.
     pub key_columns: Vec<Vec<usize>>,
     pub key_parts: Box<KeyParts>,
+    /// Only a whole section can have one.
+    pub clock_key: Option<ClockKey>,
 }
 
 /// The queries of a section, before it has a plan.
@@ -122,7 +126,7 @@ impl SectionPlan {
         let (plan, positions) = (whole.plan(), Vec::from_iter(members.queries.iter().copied()));
         let mut queries: BTreeMap<usize, Query> = positions.iter().map(|&it| (it, plan.queries[it].clone())).collect();
         let analyse = |part: &Expr| {
-            let mut analysis = KeyAnalysis::new(plan, variables, Some(part.clone()), false);
+            let mut analysis = KeyAnalysis::new(plan, variables, Some(part.clone()), Purpose::Splitting);
             analysis.follow(positions.iter().copied()).expect("each closure splits by each part of the key");
             analysis
         };
@@ -152,8 +156,10 @@ impl SectionPlan {
         };
 
         let own = cut(plan, scope, &positions, queries.into_values().collect());
+        let tables = Vec::from_iter(members.outputs.iter().copied().zip(&outputs));
         SectionPlan {
             scope,
+            clock_key: (scope == Scope::Whole).then(|| ClockKey::find((plan, &own), variables, &tables)).flatten(),
             whole: whole.clone(),
             key: Key::new(&own, variables, &members.key),
             key_columns,
@@ -171,12 +177,12 @@ impl SectionPlan {
 /// rows depend only on events that agree in one part, and also only on those that agree in another, they depend only on
 /// those that agree in both. So each part is tried alone.
 fn finest_key(plan: &Plan, variables: &Variables, queries: &BTreeSet<usize>) -> Option<Vec<Expr>> {
-    let mut without_key = KeyAnalysis::new(plan, variables, None, false);
+    let mut without_key = KeyAnalysis::new(plan, variables, None, Purpose::Splitting);
     if without_key.follow(queries.iter().copied()).is_some() {
         return None;
     }
     let splits = |part: &Expr| {
-        let mut analysis = KeyAnalysis::new(plan, variables, Some(part.clone()), false);
+        let mut analysis = KeyAnalysis::new(plan, variables, Some(part.clone()), Purpose::Splitting);
         !part.columns().is_empty() && analysis.follow(queries.iter().copied()).is_some()
     };
     Some(distinct(without_key.last_group).into_iter().filter(splits).collect())
@@ -190,7 +196,8 @@ fn identity(position: usize, query: &Query, analyses: &[KeyAnalysis<'_>]) -> Vec
         terms.any(|term| term.depends_only_on(is_key))
     };
     let printed = query.layout.iter().flat_map(|layout| &layout.fields).filter_map(|(_, column)| *column);
-    distinct(printed.filter(|&column| query.grouping.constant.contains(&column) || follows_key(column)))
+    let is_constant = |column: usize| query.grouping.constant.iter().any(|(constant, _)| *constant == column);
+    distinct(printed.filter(|&column| is_constant(column) || follows_key(column)))
 }
 
 /// The plan of some queries, which had these positions.

@@ -318,6 +318,7 @@ impl Source for Consumer {
         let mut renewal = Instant::now() + RENEWAL;
         loop {
             while let Some(incoming) = channel.connection.next()? {
+                link.heard();
                 match incoming {
                     Incoming::Delivered(envelope) => self.take(envelope, &mut channel, link)?,
                     Incoming::Method(Class::Basic(Method::ConsumeOk(confirmed))) => {
@@ -348,6 +349,8 @@ impl Source for Consumer {
                         channel.acknowledge(&tags);
                     }
                     Instruction::Resume => {}
+                    // A heartbeat gets no answer.
+                    Instruction::Ask => channel.connection.send(look_for_queue(&self.session.name)),
                     Instruction::Close => break,
                 },
                 () = time::sleep_until(renewal) => {

@@ -216,6 +216,7 @@ impl Subscriber {
             while !state.must_reconnect
                 && let Some(packet) = state.connection.packet()?
             {
+                link.heard();
                 self.take(packet, state, link)?;
             }
             if state.unacknowledged > before {
@@ -242,6 +243,7 @@ impl Subscriber {
                         tags.into_iter().for_each(|tag| wire::acknowledge(tag as u16, outbox));
                     }
                     Instruction::Resume => {}
+                    Instruction::Ask => state.connection.socket.outbox.extend_from_slice(wire::PING),
                     Instruction::Close => return Ok(true),
                 },
                 () = until(request_due), if request_due.is_some() => self.request(state),

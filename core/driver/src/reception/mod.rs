@@ -4,23 +4,20 @@
 //! A source is *out* from when its connection breaks until its backlog has been taken. Its senders' clocks stand still
 //! for that long, since time in which nobody listens is not silence. While any source is catching up, the messages of
 //! all of them wait and are merged by time.
+//!
+//! A connection may also break without a word. So before a clock causes a row, a broker that has been quiet is asked for
+//! a sign of life. If none comes in time, its source is out until one does.
+
+mod link;
 
 use eddyline_formats::Timing;
 use eddyline_types::Batch;
 use eddyline_types::time::{MILLISECOND, SECOND};
 
+use self::link::{LONGEST_WAIT_US, Link, LinkState, PROBE_US, QUIET_US};
 use crate::arrivals::{Arrivals, Message, NO_SOURCE, Outage, RealTime, Tick};
 use crate::clock::{Moment, RunningClock};
 use crate::command::Round;
-
-/// A source has caught up once its messages have gained less than twice this on real time, in this long.
-const PROBE_US: i64 = 500 * MILLISECOND;
-
-/// The first message of a backlog is waited for this long.
-const FIRST_MESSAGE_US: i64 = SECOND;
-
-/// A source that is down is waited for this long after another has come up, since they may share a broker.
-const LONGEST_WAIT_US: i64 = 5 * SECOND;
 
 /// At a first start, a message that is this old shows that there is a backlog.
 const BACKLOG_US: i64 = SECOND;
@@ -76,26 +73,6 @@ pub struct Reception {
     outages: Vec<Outage>,
 }
 
-struct Link {
-    source: u32,
-    /// Whether messages of the present outage may be lost.
-    is_lossy: bool,
-    keeps_messages: bool,
-    state: LinkState,
-    /// When it last came up, by the steady clock.
-    up_us: Option<i64>,
-    /// Its newest message since then.
-    newest_us: Option<i64>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum LinkState {
-    Down,
-    /// With the steady clock and its newest message when the present probe began.
-    CatchingUp(i64, Option<i64>),
-    Live,
-}
-
 impl Reception {
     pub fn new(timing: Timing, max_delay_us: i64, earlier: Received, now: Moment) -> Reception {
         let ticked_us = earlier.ticked_us.or(earlier.newest.map(|(_, came_us)| came_us));
@@ -116,8 +93,25 @@ impl Reception {
     /// and `keeps` whether it does so while a connection is broken.
     pub fn add_source(&mut self, source: u32, has_kept: bool, keeps: bool) {
         let (is_lossy, state) = (!has_kept, LinkState::Down);
-        self.links.push(Link { source, is_lossy, keeps_messages: keeps, state, up_us: None, newest_us: None });
+        let (up_us, newest_us, heard_us, asked_us, answer_us) = Default::default();
+        let keeps_messages = keeps;
+        self.links.push(Link {
+            source,
+            is_lossy,
+            keeps_messages,
+            state,
+            up_us,
+            newest_us,
+            heard_us,
+            asked_us,
+            answer_us,
+        });
         self.outages.push(Outage { source, is_lossy });
+    }
+
+    /// Says that a source's broker answers when it is [asked](Reception::sources_to_ask).
+    pub fn can_ask(&mut self, source: u32) {
+        self.link(source).into_iter().for_each(|link| link.answer_us = Some(QUIET_US));
     }
 
     pub fn add_files(&mut self) {
@@ -137,12 +131,30 @@ impl Reception {
         let Some(link) = self.link(source) else { return };
         let is_behind = expects_backlog || link.up_us.is_some();
         link.state = if is_behind { LinkState::CatchingUp(now.steady_us, None) } else { LinkState::Live };
-        (link.up_us, link.newest_us) = (Some(now.steady_us), None);
+        link.up_us = Some(now.steady_us);
+        link.hear(now);
+    }
+
+    /// The sources whose brokers the caller is to ask for a sign of life. A round must follow at once.
+    pub fn sources_to_ask(&mut self, pending: Pending, now: Moment) -> Vec<u32> {
+        let due_us = self.due_in_us(pending, now);
+        let quiet = self.links.iter_mut().filter(|link| link.until_asking_us(due_us, now).is_some_and(|us| us <= 0));
+        let ask = |link: &mut Link| {
+            link.asked_us = Some(now.steady_us);
+            link.source
+        };
+        quiet.map(ask).collect()
+    }
+
+    /// A broker has given a sign of life.
+    pub fn answered(&mut self, source: u32, now: Moment) {
+        self.link(source).into_iter().for_each(|link| link.hear_answer(now));
     }
 
     pub fn down(&mut self, source: u32) {
         if let Some(link) = self.link(source) {
             (link.state, link.is_lossy) = (LinkState::Down, link.is_lossy || !link.keeps_messages);
+            link.newest_us = None;
         }
     }
 
@@ -168,7 +180,10 @@ impl Reception {
             if !self.expects_backlog && time_us < present_us - now.steady_us - BACKLOG_US {
                 self.begin_backlog(now);
             }
-            self.link(*source).into_iter().for_each(|link| link.newest_us = link.newest_us.max(Some(time_us)));
+            if let Some(link) = self.link(*source) {
+                link.hear(now);
+                link.newest_us = link.newest_us.max(Some(time_us));
+            }
         }
     }
 
@@ -197,7 +212,7 @@ impl Reception {
         let recent = |us: Option<i64>| us.is_some_and(|us| now.steady_us - us < LONGEST_WAIT_US);
         let awaits_down = self.expects_backlog && (recent(Some(0)) || self.links.iter().any(|link| recent(link.up_us)));
         let until_us = |link: &Link| match link.state {
-            LinkState::Live => None,
+            LinkState::Live | LinkState::Silent => None,
             LinkState::Down => awaits_down.then_some(i64::MIN),
             LinkState::CatchingUp(..) => Some(link.newest_us.unwrap_or(i64::MIN)),
         };
@@ -215,10 +230,18 @@ impl Reception {
 
     /// How long the caller may wait for messages before it asks for a round.
     pub fn patience_us(&self, pending: Pending, now: Moment) -> Option<i64> {
-        let since_us = self.origin_us + now.steady_us - self.ticked_us;
-        let due_us = pending.wait_us.filter(|_| self.timing != Timing::Events).map(|wait_us| wait_us - since_us);
+        let due_us = self.due_in_us(pending, now);
         let held_us = pending.first_held_us.filter(|_| self.merged_until_us(now).is_none());
-        due_us.into_iter().chain(held_us.and_then(|held_us| self.clock.until(held_us, now))).min()
+        let asks = self.links.iter().filter_map(|link| link.until_asking_us(due_us, now));
+        let answer_us = self.links.iter().filter_map(|link| link.until_overdue_us(now)).max();
+        let due_us = due_us.map(|due_us| due_us.max(answer_us.unwrap_or(i64::MIN)));
+        due_us.into_iter().chain(held_us.and_then(|held_us| self.clock.until(held_us, now))).chain(asks).min()
+    }
+
+    /// How long it is until the rules have something due in real time.
+    fn due_in_us(&self, pending: Pending, now: Moment) -> Option<i64> {
+        let since_us = self.origin_us + now.steady_us - self.ticked_us;
+        pending.wait_us.filter(|_| self.timing != Timing::Events).map(|wait_us| wait_us - since_us)
     }
 
     /// The next round. It is empty if nothing has come or is due, unless it `is_last`.
@@ -226,13 +249,22 @@ impl Reception {
         let Intake { messages, events, files_until_us, behind_since_us } = intake;
         self.follow_wall(now);
         let mut outages = std::mem::take(&mut self.outages);
+        let is_overdue = |link: &&mut Link| link.until_overdue_us(now).is_some_and(|left_us| left_us <= 0);
+        for link in self.links.iter_mut().filter(is_overdue).filter(|_| behind_since_us.is_none()) {
+            link.state = LinkState::Silent;
+            outages.retain(|outage| outage.source != link.source);
+            outages.push(Outage { source: link.source, is_lossy: false });
+        }
         for outage in &mut outages {
             outage.is_lossy |= self.link(outage.source).is_some_and(|link| link.is_lossy);
         }
+        // The files have been read only as far as the backlogs had got before this round.
+        let files_read_us = self.merged_until_us(now).filter(|_| self.has_files);
         self.links.iter_mut().for_each(|link| link.probe(behind_since_us.is_some(), now));
 
         let is_merging = (self.links.len() > 1 || self.has_files) && pending.held < MOST_MERGED;
-        let merged_us = self.merged_until_us(now).filter(|_| is_merging).into_iter().chain(files_until_us).min();
+        let merged_us =
+            files_read_us.or(self.merged_until_us(now)).filter(|_| is_merging).into_iter().chain(files_until_us).min();
         let has_caught_up = behind_since_us.is_none() && self.merged_until_us(now).is_none();
         let delayed_us =
             (self.max_delay_us > 0).then(|| self.clock.watermark(has_caught_up.then_some(now)).unwrap_or(i64::MIN));
@@ -251,6 +283,11 @@ impl Reception {
         });
         let releases =
             pending.first_held_us.is_some_and(|held_us| watermark_us.is_none_or(|until_us| held_us <= until_us));
+        // What is due waits for an answer. If none comes, the time up to the question has still been listened to.
+        let is_due = match self.links.iter().any(|link| link.until_overdue_us(now).is_some()) {
+            true => !is_due && self.links.iter().any(|link| link.asked_us == Some(now.steady_us)),
+            false => is_due,
+        };
         let has_changed =
             is_real && (is_last || !outages.iter().map(|it| it.source).eq(self.outages.iter().map(|it| it.source)));
         if messages.is_empty() && events.is_empty() && !is_due && !releases && !has_changed {
@@ -262,22 +299,5 @@ impl Reception {
         let tick = Tick { real, has_more: behind_since_us.is_some() || files_until_us.is_some() };
         let arrivals = Arrivals { events: std::borrow::Cow::Owned(events), messages: messages.into(), tick };
         Round { commands: Vec::new(), arrivals: Some(arrivals), watermark_us }
-    }
-}
-
-impl Link {
-    fn probe(&mut self, has_more: bool, now: Moment) {
-        let LinkState::CatchingUp(since_us, before_us) = self.state else { return };
-        let probed_us = now.steady_us - since_us;
-        match (self.newest_us, before_us) {
-            // The first message starts the probe again, so that there is a time to measure from.
-            (Some(_), None) => self.state = LinkState::CatchingUp(now.steady_us, self.newest_us),
-            _ if probed_us < PROBE_US => {}
-            (Some(newest_us), Some(before_us)) if newest_us - before_us > 2 * probed_us => {
-                self.state = LinkState::CatchingUp(now.steady_us, self.newest_us);
-            }
-            (None, _) if probed_us < if has_more { LONGEST_WAIT_US } else { FIRST_MESSAGE_US } => {}
-            _ => (self.state, self.is_lossy) = (LinkState::Live, false),
-        }
     }
 }
