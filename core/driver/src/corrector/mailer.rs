@@ -153,6 +153,7 @@ impl Mailer<'_> {
         entry.fate = self.outbox.fate(entry, shape.table);
         let is_posted = entry.fate == Fate::Posted;
         let alert = entry.is_firing.map(|is_firing| (entry.group_id(), is_firing));
+        gone.into_iter().for_each(|entry| self.alerts.settle(entry, self.key));
         let address = Some(Address { partition: self.partition, lane: self.lane, position });
         row.values.truncate(shape.width());
         let row = Posted { table: shape.table, stamp: row.stamp, values: row.values, correction, address };

@@ -129,9 +129,9 @@ pub struct Firing {
 }
 
 impl Alerts {
-    /// Notes an entry that leaves the start of its ledger.
+    /// Notes an entry that leaves the start of its ledger. One that is still held counts only once its row goes out.
     pub fn settle(&mut self, entry: Entry, key: &Value) {
-        match entry.is_firing.filter(|_| entry.fate != Fate::Moved) {
+        match entry.is_firing.filter(|_| !matches!(entry.fate, Fate::Moved | Fate::Held)) {
             Some(true) => drop(self.at_start.insert(entry.group_id(), (key.clone(), entry.identity))),
             Some(false) => drop(self.at_start.remove(&entry.group_id())),
             None => {}

@@ -113,7 +113,7 @@ impl Partition {
         let entry = shape.entry(&row);
         let values = shape.bare_row(&entry.identity, Some(true));
         self.alerts.told.insert(entry.group_id(), Firing { key: row.key.clone(), time_us: row.stamp.time, values });
-        self.alerts.settle(entry, &row.key);
+        self.alerts.at_start.insert(entry.group_id(), (row.key, entry.identity));
     }
 
     pub fn give_lane(&mut self, id: u32, lane: Lane) {
