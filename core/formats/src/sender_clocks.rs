@@ -17,6 +17,10 @@ const EARLIEST_US: i64 = 978_307_200 * SECOND;
 /// How far a sender's clock may be ahead of ours.
 const MOST_AHEAD_US: i64 = MINUTE;
 
+/// A sender that has passed that by less than this is held to a bound as much lower, or jitter would have its messages
+/// stamped and believed by turns.
+const MARGIN_US: i64 = 5 * SECOND;
+
 /// Times in one message that lie further apart than this are from different clocks, such as a device's before and
 /// after it was set.
 const SAME_CLOCK_US: i64 = 30 * DAY;
@@ -44,9 +48,10 @@ pub(super) struct SenderClocks {
     earliest_us: i64,
     /// How many events have been stamped on arrival in place of their own time.
     pub implausible: u64,
-    /// Both are by the quoted topic, which is of a bounded length.
+    /// These are by the quoted topic, which is of a bounded length.
     named: BTreeSet<String>,
     behind: BTreeMap<String, Behind>,
+    at_bound: BTreeSet<String>,
     warnings: Vec<String>,
 }
 
@@ -59,6 +64,7 @@ impl SenderClocks {
             implausible: 0,
             named: BTreeSet::new(),
             behind: BTreeMap::new(),
+            at_bound: BTreeSet::new(),
             warnings: Vec::new(),
         }
     }
@@ -70,7 +76,13 @@ impl SenderClocks {
     /// Judges the events of a message that has come at `now_us`. They are in time order, before and after.
     /// `is_zoneless` says that their times were written without an offset.
     pub fn correct(&mut self, topic: &str, events: &mut [Event], is_zoneless: bool, now_us: i64) {
-        let plausible = self.earliest_us..=now_us.saturating_add(MOST_AHEAD_US);
+        let ahead_us = events.last().map_or(0, |newest| newest.time_us.saturating_sub(now_us));
+        let is_near = (MOST_AHEAD_US - MARGIN_US..MOST_AHEAD_US + MARGIN_US).contains(&ahead_us);
+        if is_near && ahead_us > MOST_AHEAD_US && self.at_bound.len() < MOST_WATCHED {
+            self.at_bound.insert(quoted(topic));
+        }
+        let margin_us = if is_near && self.at_bound.contains(&quoted(topic)) { MARGIN_US } else { 0 };
+        let plausible = self.earliest_us..=now_us.saturating_add(MOST_AHEAD_US - margin_us);
         if events.iter().all(|event| event.stamped || plausible.contains(&event.time_us)) {
             if let Some(newest) = events.iter().rfind(|event| is_zoneless && !event.stamped) {
                 self.watch(topic, now_us - newest.time_us, now_us);
@@ -149,7 +161,7 @@ fn whole(span_us: i64, unit_us: i64) -> Option<i64> {
 fn diagnosis(time_us: i64, is_zoneless: bool, now_us: i64) -> String {
     let ahead_us = time_us - now_us;
     let is_offset = whole(ahead_us, 15 * MINUTE).is_some_and(|quarters| (1..=24 * 4).contains(&quarters));
-    let fault = match ahead_us > MOST_AHEAD_US {
+    let fault = match ahead_us > 0 {
         true => format!("is {} s ahead of this machine's", ahead_us / SECOND),
         false => "is before 2001".into(),
     };
@@ -227,6 +239,13 @@ mod tests {
                 "{payloads:?}"
             );
         }
+    }
+
+    #[test]
+    fn a_sender_at_the_bound_is_not_stamped_and_believed_by_turns() {
+        let mut messages = running();
+        let mut is_stamped = |time: &str| ages(&mut messages, "a", &[&format!("2026-01-13T10:{time}Z")])[0].1;
+        assert_eq!(["00:59", "01:01", "00:59", "00:01"].map(&mut is_stamped), [false, true, true, false]);
     }
 
     #[test]

@@ -22,6 +22,13 @@ const STAMP_GRACE_US: i64 = 2 * MILLISECOND;
 /// An event that its key's clock has passed by less than this has merely had a slow journey.
 const LATE_US: i64 = SECOND;
 
+/// A sender whose last message was before its newest may have had its clock set back. It is read by that message for
+/// this long, or for three of its pauses.
+const SET_BACK_US: i64 = 10 * SECOND;
+
+/// A key without groups does not wait for a sender that is further behind than this. Its rows are corrected instead.
+const MOST_AWAITED_US: i64 = MINUTE;
+
 /// The senders of one key that are told apart, at most.
 const MOST_SENDERS: usize = 100_000;
 
@@ -108,6 +115,8 @@ struct Sender {
     /// The pause before its last burst of events.
     pause_us: i64,
     burst: Burst,
+    /// If its last message was before its newest: the time of that, and when it came.
+    set_back: Option<(i64, i64)>,
 }
 
 /// Events that come together. A device that uploads its readings every five seconds gains nearly that much on real
@@ -132,6 +141,7 @@ impl Sender {
             downtime_us: reference.downtime(source).total_us,
             pause_us: 0,
             burst: Burst { first_us: newest_us, heard_us, earlier_gain_us: 0 },
+            set_back: None,
         }
     }
 
@@ -151,14 +161,26 @@ impl Sender {
         Reading { now_us: (now_us - wait_us).max(self.newest_us), safe_us: now_us - wait_us - grace_us }
     }
 
+    /// Its reading by its newest message.
+    #[inline]
+    fn read_newest(&self, reference: &Reference) -> Reading {
+        self.read_at(reference.listened_us(self.source), reference.is_real())
+    }
+
     #[inline]
     fn read(&self, reference: &Reference) -> Reading {
-        self.read_at(reference.listened_us(self.source), reference.is_real())
+        let reading = self.read_newest(reference);
+        let Some((time_us, heard_us)) = self.set_back.filter(|_| reference.is_real()) else { return reading };
+        match (reference.listened_us(self.source) - heard_us).max(0) {
+            since_us if since_us > SET_BACK_US.max(3 * self.pause_us) => reading,
+            since_us => reading.min(Reading { now_us: time_us + since_us, safe_us: time_us + since_us - GRACE_US }),
+        }
     }
 
     #[inline]
     fn observe(&mut self, time_us: i64, note: &Note, reference: &Reference) -> Observed {
         let safe_us = self.read_at(note.heard_us, reference.is_real()).safe_us;
+        self.set_back = (time_us < self.newest_us).then_some((time_us, note.heard_us));
         if time_us < self.newest_us {
             return Observed { missed_until_us: Some(safe_us.max(self.newest_us) + 1), blind_spot: None };
         }
@@ -185,7 +207,8 @@ impl Sender {
 
     /// A sender that has stopped must not hold its key back for ever.
     fn is_gone(&self, reference: &Reference) -> bool {
-        reference.listened_us(self.source) - self.heard_us > MINUTE.max(3 * self.pause_us)
+        let heard_us = self.set_back.map_or(self.heard_us, |(_, heard_us)| heard_us);
+        reference.listened_us(self.source) - heard_us > MINUTE.max(3 * self.pause_us)
     }
 }
 
@@ -218,7 +241,9 @@ impl KeyClock {
             None => (first(), Observed::default()),
         };
         if time_us < leader.newest_us {
+            let front_us = reference.present_us().map_or(leader.newest_us, |it| it.min(leader.newest_us));
             sender.is_awaited |= time_us < leader.newest_us - GRACE_US;
+            sender.is_awaited &= time_us >= front_us - MOST_AWAITED_US;
             observed.missed_until_us = observed.missed_until_us.max(Some(leader.newest_us + 1));
         }
         if let Some((bounds, _)) = &mut others.bounds {
@@ -247,7 +272,7 @@ impl KeyClock {
 
     /// The reading of the sender that is furthest on.
     pub fn read_fastest(&mut self, reference: &Reference) -> Option<Reading> {
-        let reading = self.leader.as_ref()?.read(reference);
+        let reading = self.leader.as_ref()?.read_newest(reference);
         let reading = self.others.as_mut().map_or(reading, |others| reading.max(others.bounds(reference).fastest));
         Some(reading.min(Reading::at(reference.ceiling_us())))
     }
@@ -270,7 +295,8 @@ impl KeyClock {
 
     /// How long the reading may stay the same before it jumps, with no event.
     pub fn steady_for_us(&self) -> i64 {
-        if self.others.is_some() { SECOND } else { i64::MAX / 4 }
+        let is_set_back = self.leader.as_ref().is_some_and(|leader| leader.set_back.is_some());
+        if self.others.is_some() || is_set_back { SECOND } else { i64::MAX / 4 }
     }
 
     /// Puts the clock forward to a time, from which it runs on.
@@ -281,7 +307,7 @@ impl KeyClock {
             others.senders.values_mut()
         });
         for sender in iter::once(self.leader.get_or_insert_with(unknown)).chain(others) {
-            sender.burst.earlier_gain_us = 0;
+            (sender.burst.earlier_gain_us, sender.set_back) = (0, None);
             sender.heard_us -= (time_us - sender.read(reference).now_us).max(0);
             sender.burst = Burst { first_us: sender.newest_us, heard_us: sender.heard_us, earlier_gain_us: 0 };
         }
@@ -306,7 +332,7 @@ impl Others {
 impl Bounds {
     fn include(&mut self, sender: &Sender, reference: &Reference) {
         let reading = sender.read(reference);
-        (self.slowest, self.fastest) = (self.slowest.min(reading), self.fastest.max(reading));
+        (self.slowest, self.fastest) = (self.slowest.min(reading), self.fastest.max(sender.read_newest(reference)));
         if sender.is_awaited {
             self.slowest_awaited = self.slowest_awaited.min(reading);
         }

@@ -108,6 +108,31 @@ fn a_broker_that_does_not_answer_is_not_being_listened_to() {
 }
 
 #[test]
+fn a_clock_that_is_set_back_raises_no_false_alarm() {
+    for (set_at, before_s, after_s) in [(1, 45, 0), (20, 0, -40), (5, 0, -3600)] {
+        let mut world = world(SILENCE, Setup::default());
+        for second in 0..90 {
+            world.wait_until(START_US + second * SECOND);
+            let time_us = world.wall_us + if second < set_at { before_s } else { after_s } * SECOND;
+            world.hear(vec![reading("a", time_us, 1.0)], false);
+        }
+        world.wait_until(START_US + 96 * SECOND);
+        assert_eq!(heard(&world).first(), Some(&("a".into(), "firing", 94)), "{}", world.log());
+    }
+}
+
+#[test]
+fn a_query_without_groups_does_not_wait_for_a_sender_that_is_hours_behind() {
+    let mut world = world("SELECT 'all' AS k FROM r WHERE topic = 'a' ALERT WHEN x > 8 FOR 5 SECONDS;", Setup::default());
+    world.hear(vec![reading("a", START_US, 9.0)], false);
+    for second in 1..10 {
+        world.wait_until(START_US + second * SECOND);
+        world.hear(vec![reading("west", world.wall_us - 5 * 3600 * SECOND, 1.0)], false);
+    }
+    assert_eq!(heard(&world), [("all".into(), "firing", 5)]);
+}
+
+#[test]
 fn one_message_that_is_ahead_fires_nothing() {
     for rules in UNSPLIT.map(unsplit).into_iter().chain([SILENCE.into()]) {
         let mut world = world(&rules, Setup::default());
