@@ -72,6 +72,8 @@ scenario("a dropped file keeps the zone, and the rules if they fit; otherwise th
   await shows(page.locator(".summary"), /^4 events, from 2026-03-01 00:00:00 JST/);
   await shows(editor(page), /AS mine/);
 
+  await drop(page, { "other.csv": LEVELS.replace("level", "width") });
+  await shows(editor(page), /SELECT width/);
   await drop(page, { "three.csv": LEVELS.replace("level", "depth") });
   await shows(editor(page), /SELECT depth/);
   await shows(page.locator(".summary"), /JST/);

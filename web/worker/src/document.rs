@@ -36,6 +36,8 @@ pub struct Document {
     pub read: Option<Read>,
     /// Whether data that was left out has still to be put back.
     pub left_out: bool,
+    /// The user's own rules when files were last loaded. They stay on offer for as long as a first rule is in their place.
+    pub own_rules: Option<String>,
     /// Whether the data is left out of links.
     too_large: bool,
     /// Whether the data is a recording that is still growing.

@@ -51,7 +51,9 @@ impl Document {
                 return Ok(Some(Notice { text, offer: Some(("Use it anyway".into(), anyway)) }));
             }
         }
-        let own_rules = (self.example().is_none() && !self.has_starter()).then(|| self.experiment.rules.clone());
+        if !self.has_starter() {
+            self.own_rules = self.example().is_none().then(|| self.experiment.rules.clone());
+        }
         let mut keep_rules = awaited || mode != LoadMode::Replace;
         if let Some((serial, file)) = files.iter().find(|(_, file)| is_experiment(&file.name)) {
             self.load_experiment(*serial, file, read)?;
@@ -75,9 +77,8 @@ impl Document {
         } else {
             "were replaced"
         };
-        Ok(own_rules.filter(|rules| !opened_whole && *rules != self.experiment.rules).map(|rules| Notice {
-            text: format!("Your rules {why}."),
-            offer: Some(("Put my rules back".into(), Edit::Rules(rules))),
+        Ok(self.own_rules.clone().filter(|rules| !opened_whole && *rules != self.experiment.rules).map(|rules| {
+            Notice { text: format!("Your rules {why}."), offer: Some(("Put my rules back".into(), Edit::Rules(rules))) }
         }))
     }
 

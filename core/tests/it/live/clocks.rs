@@ -123,7 +123,8 @@ fn a_clock_that_is_set_back_raises_no_false_alarm() {
 
 #[test]
 fn a_query_without_groups_does_not_wait_for_a_sender_that_is_hours_behind() {
-    let mut world = world("SELECT 'all' AS k FROM r WHERE topic = 'a' ALERT WHEN x > 8 FOR 5 SECONDS;", Setup::default());
+    let mut world =
+        world("SELECT 'all' AS k FROM r WHERE topic = 'a' ALERT WHEN x > 8 FOR 5 SECONDS;", Setup::default());
     world.hear(vec![reading("a", START_US, 9.0)], false);
     for second in 1..10 {
         world.wait_until(START_US + second * SECOND);
