@@ -7,7 +7,7 @@ use std::{env, fs};
 const TARGET: &str = "wasm32-wasip1";
 
 /// The folders of `core` that the guest is built from.
-const CORE_CRATES: [&str; 9] = ["types", "exact", "lang", "snapshot", "engine", "explain", "formats", "driver", "lab"];
+const CORE_CRATES: [&str; 10] = ["types", "exact", "lang", "recognize", "snapshot", "engine", "explain", "formats", "driver", "lab"];
 
 /// Set here because `cargo install` ignores `.cargo/config.toml`.
 const RUSTFLAGS: [&str; 2] = ["-Ctarget-feature=+simd128", "-Clink-arg=-zstack-size=4194304"];

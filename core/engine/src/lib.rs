@@ -21,6 +21,7 @@ pub mod internals {
     pub use crate::engine::{Chain, Observer};
     pub use crate::iterative::{Event, Moment, ShadowWindow, attempt, used_up};
     pub use crate::operator::pattern::RoleFilter;
-    pub use crate::operator::{Context, Transition};
+    pub use crate::operator::recognize::scan;
+    pub use crate::operator::{Context, Recognize, Transition};
     pub use crate::state::{Key, KeyColumns, Keyed};
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eddyline_types::time::Zone;
 
-use crate::compile::Purpose;
+use crate::compile::{Dialect, Purpose};
 use crate::interface::{Interface, Parameter, QueryInfo, StreamInfo};
 use crate::plan::Plan;
 use crate::{Diagnostic, Options, compile};
@@ -23,6 +23,7 @@ pub struct Rules(Arc<Inner>);
 struct Inner {
     text: String,
     options: Options,
+    dialect: Dialect,
     plan: Plan,
     interface: Interface,
 }
@@ -47,21 +48,21 @@ impl Rules {
 
     #[doc(hidden)]
     pub fn build(text: &str, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
-        Rules::build_in(compile::zone(options)?, text, options, purpose)
+        Rules::build_in(compile::zone(options)?, Dialect::FULL, text, options, purpose)
     }
 
     /// Compiles the same text in the same zone again, with other options or for another purpose.
     #[doc(hidden)]
     pub fn rebuilt(&self, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
-        Rules::build_in(self.plan().zone.clone(), self.text(), options, purpose)
+        Rules::build_in(self.plan().zone.clone(), self.0.dialect, self.text(), options, purpose)
     }
 
     /// `zone` must be the one that the options name. It is passed in so that a program which never looks a zone up by
     /// name does not link the time zone database.
     #[doc(hidden)]
-    pub fn build_in(zone: Zone, text: &str, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
-        let (plan, interface) = compile::compile(text, options, purpose, zone)?;
-        Ok(Rules(Arc::new(Inner { text: text.into(), options: options.clone(), plan, interface })))
+    pub fn build_in(zone: Zone, dialect: Dialect, text: &str, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
+        let (plan, interface) = compile::compile(text, options, purpose, zone, dialect)?;
+        Ok(Rules(Arc::new(Inner { text: text.into(), options: options.clone(), dialect, plan, interface })))
     }
 
     #[doc(hidden)]

@@ -8,7 +8,7 @@ use eddyline_types::time::{LONGEST, RANGE};
 use super::accumulator::Accumulator;
 use super::checkpoint::{Checkpoint, Operator, Table};
 use super::layout::Layout;
-use super::operators::{HeldRows, PatternKey, State, WindowGroup};
+use super::operators::{HeldRows, PatternKey, RowPartition, State, WindowGroup};
 use super::values::{Column, Values};
 
 /// No run counts this far, and counts up to it can be added without overflow.
@@ -97,6 +97,7 @@ impl Clock {
                 State::Prev(groups) => groups.iter().all(|(_, lags)| lags.len() == layout.items.len()),
                 State::Window(groups) => groups.iter().all(|(_, group)| self.fits_window(group, layout)),
                 State::Pattern(keys) => keys.iter().all(|(_, key)| self.fits_pattern(key, layout)),
+                State::Recognize(keys) => keys.iter().all(|(_, key)| self.fits_partition(key, layout)),
                 State::Alert(groups) => groups.iter().all(|(_, group)| {
                     let is_wake = group.wake.is_none_or(|wake| (self.now..=i64::MAX / 2).contains(&wake));
                     self.is_to_come(group.due) && is_wake && is_optional_row(&group.row, layout)
@@ -130,6 +131,13 @@ impl Clock {
             })
             && accumulators.len() == layout.items.len()
             && accumulators.iter().all(|saved| is_accumulator(saved, *rows))
+    }
+
+    fn fits_partition(self, RowPartition { first, rows, matches, .. }: &RowPartition, layout: &Layout) -> bool {
+        let width = layout.rows.first().map(Vec::len);
+        *first.max(matches) < MOST_COUNTED
+            && rows.is_sorted_by_key(|(time, _)| time)
+            && rows.iter().all(|(time, values)| self.is_past(*time) && Some(values.len()) == width)
     }
 
     fn fits_pattern(self, PatternKey { newest, events }: &PatternKey, layout: &Layout) -> bool {

@@ -89,6 +89,7 @@ impl Layout {
                 let key = pattern.keyed_streams.first().map_or(&[][..], |stream| &stream.key);
                 layout(key, vec![pick(input, &pattern.kept)], numbered(roles))
             }
+            Operation::Recognize(it) => layout(&it.key, vec![pick(input, &it.kept)], Vec::new()),
             Operation::Alert(alert) => layout(&alert.group, vec![input.to_vec()], Vec::new()),
             Operation::Output(output) => match &output.rule {
                 OutputRule::OnChange(columns) => layout(&output.group, vec![pick(input, columns)], Vec::new()),
@@ -116,6 +117,10 @@ fn output_names(operation: &Operation, mut input: Vec<Name>, items: &[Name]) -> 
         Operation::Select(select) => return selected_names(select, &input),
         Operation::Window(window) => return report_names(window, &input, items),
         Operation::Pattern(pattern) => return match_names(pattern, &input),
+        Operation::Recognize(it) => {
+            let measures = it.measures.iter().map(|_| name("measure", []));
+            return numbered(pick(&input, &it.kept[..it.carried]).into_iter().chain(measures));
+        }
         Operation::Prev(_) => input.extend(items),
         Operation::Alert(alert) => {
             input.truncate(alert.clock.as_ref().map_or(usize::MAX, |clock| clock.width));

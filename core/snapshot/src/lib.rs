@@ -19,7 +19,7 @@ pub use checkpoint::{Checkpoint, Counts, Failure, Header, Limits, Operator, Opti
 pub use checkpoint::{Query, Step, Strategy, Table};
 pub use layout::Layout;
 pub use operators::{AlertGroup, ByKey, CapRows, HeldRows, OutputGroup, PatternEvent, PatternKey};
-pub use operators::{Keys, State, WindowGroup};
+pub use operators::{Keys, RowPartition, State, WindowGroup};
 pub use values::{Column, Values};
 
 /// `None` unless the bytes are exactly one `T`.

@@ -25,6 +25,7 @@ pub enum State {
     /// It knows the same as the first operator of the query at this position, which is a window. A thousand queries
     /// over one window thus store it once.
     SameAs(usize),
+    Recognize(ByKey<RowPartition>),
 }
 
 /// Whole rows, oldest first.
@@ -84,6 +85,20 @@ pub struct PatternEvent {
     pub values: Values,
 }
 
+/// A partition of `MATCH_RECOGNIZE`. Its rows are numbered from 0, and its partial matches follow from those held.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RowPartition {
+    /// The number of the first of `rows`.
+    pub first: u64,
+    /// The time and the columns of each row that a match may still read.
+    pub rows: Vec<(i64, Values)>,
+    /// The first row at which a match may still start.
+    pub start: u64,
+    /// The row after the last that a match has taken.
+    pub matched_to: u64,
+    pub matches: u64,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AlertGroup {
     pub firing: bool,
@@ -115,7 +130,7 @@ macro_rules! by_key {
         }
     };
     ($($arms:tt)*) => {
-        by_key!([Prev Window Pattern Alert Output], $($arms)*)
+        by_key!([Prev Window Pattern Recognize Alert Output], $($arms)*)
     };
 }
 
@@ -145,6 +160,7 @@ impl State {
             (State::Prev(entries), State::Prev(more)) => entries.extend(more),
             (State::Window(entries), State::Window(more)) => entries.extend(more),
             (State::Pattern(entries), State::Pattern(more)) => entries.extend(more),
+            (State::Recognize(entries), State::Recognize(more)) => entries.extend(more),
             (State::Alert(entries), State::Alert(more)) => entries.extend(more),
             (State::Output(entries), State::Output(more)) => entries.extend(more),
             (State::Rows(_), State::Rows(_)) => {}

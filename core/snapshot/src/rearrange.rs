@@ -56,6 +56,9 @@ impl Operator {
                     event.roles = bits.sum();
                 }
             }
+            State::Recognize(keys) => {
+                keys.iter_mut().flat_map(|(_, key)| &mut key.rows).for_each(|(_, values)| rows[0].apply_to(values));
+            }
             State::Alert(groups) => groups.iter_mut().for_each(|(_, group)| rows[0].apply_to(&mut group.row)),
             State::Output(groups) => groups.iter_mut().for_each(|(_, group)| rows[0].apply_to(&mut group.row)),
             State::SameAs(_) => {}

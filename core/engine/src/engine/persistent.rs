@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use crate::operator::{Alert, OutputControl, Persistent, Prev, Select, Stateful};
+use crate::operator::{Alert, OutputControl, Persistent, Prev, Recognize, Select, Stateful};
 use crate::{iterative, reactive};
 
 macro_rules! downcasts {
@@ -40,5 +40,6 @@ downcasts![
     Alert,
     OutputControl,
     Prev,
+    Recognize,
     Select,
 ];

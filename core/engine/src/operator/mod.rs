@@ -4,6 +4,7 @@ mod alert;
 mod output;
 pub(crate) mod pattern;
 mod prev;
+pub(crate) mod recognize;
 mod select;
 
 use std::any::Any;
@@ -13,6 +14,7 @@ pub(crate) use alert::Alert;
 pub use alert::{AlertLog, Transition};
 pub(crate) use output::OutputControl;
 pub(crate) use prev::Prev;
+pub use recognize::Recognize;
 pub(crate) use select::Select;
 
 use eddyline_lang::Limits;
@@ -40,7 +42,7 @@ pub trait Operator: Stateful {
         false
     }
 
-    /// Makes an alert keep its [`Operator::alert_log`].
+    /// Makes an alert keep its [`Operator::alert_log`], and `MATCH_RECOGNIZE` its decisions.
     fn observe(&mut self) {}
 
     /// What an observed alert did in its last run.
@@ -146,6 +148,8 @@ pub struct Context<'a> {
 pub enum LimitExceeded {
     Keys,
     HeldRows,
+    /// The rows that `MATCH_RECOGNIZE` holds.
+    UndecidedRows,
     EmittedRows,
     PartialMatches,
 }
@@ -163,7 +167,7 @@ impl LimitExceeded {
     fn limit(self, limits: &Limits) -> (&'static str, u64) {
         match self {
             LimitExceeded::Keys => ("keys", limits.keys),
-            LimitExceeded::HeldRows | LimitExceeded::EmittedRows => ("rows", limits.rows),
+            LimitExceeded::HeldRows | LimitExceeded::UndecidedRows | LimitExceeded::EmittedRows => ("rows", limits.rows),
             LimitExceeded::PartialMatches => ("partial-matches", limits.partial_matches),
         }
     }
@@ -172,6 +176,7 @@ impl LimitExceeded {
         let advice = match self {
             LimitExceeded::Keys => "group by fewer values, or add a `KEEP` with a duration so that idle keys expire",
             LimitExceeded::HeldRows => "hold fewer with a shorter `KEEP`",
+            LimitExceeded::UndecidedRows => "end long attempts with `WITHIN` after the `PATTERN`",
             LimitExceeded::EmittedRows => "emit fewer at once with a stricter condition or a longer period",
             LimitExceeded::PartialMatches => "shorten the scope, or add a key or conditions to the pattern",
         };

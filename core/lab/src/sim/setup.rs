@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eddyline_driver::recording::Change;
 use eddyline_engine::{Engine, Strategy};
-use eddyline_lang::compile::Purpose;
+use eddyline_lang::compile::{Dialect, Purpose};
 use eddyline_lang::{Header, Limits, Options, Rules};
 use eddyline_types::time::Zone;
 use eddyline_types::{Batch, names};
@@ -58,7 +58,7 @@ impl Setup {
             return Err(Error::invalid("`zone` needs the zone database"));
         }
         experiment.validate()?;
-        let bare = Rules::build_in(Zone::default(), &experiment.rules, &Options::default(), Purpose::Outline)?;
+        let bare = Rules::build_in(Zone::default(), Dialect::BASIC, &experiment.rules, &Options::default(), Purpose::Outline)?;
         Setup::build(experiment, &bare, &|_| Ok(Arc::default()))
     }
 

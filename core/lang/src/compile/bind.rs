@@ -28,6 +28,8 @@ pub(super) enum Var {
     Key(usize),
     /// `_time` in an alert's condition, where it is the clock. The expression is what `_time` means in other clauses.
     Clock(Expr),
+    /// A term of `MATCH_RECOGNIZE`, by its number, with the value of a row that it passes on unchanged, or else null.
+    Term(usize, Expr),
     /// A column that a stage generates, such as `_alert`.
     Generated(&'static str),
 }
@@ -79,6 +81,8 @@ pub(super) struct Binder<'c, 'a> {
     /// `Some` while an alert's conditions are bound, where `_time` is the clock. It collects the aliases that they
     /// read.
     pub clock_aliases: Option<Vec<Expr>>,
+    /// `Some` while the conditions and measures of `MATCH_RECOGNIZE` are bound.
+    pub match_scope: Option<Box<super::recognize::MatchScope>>,
     depth: u64,
 }
 
@@ -119,6 +123,7 @@ impl<'c, 'a> Binder<'c, 'a> {
             expanding: Vec::new(),
             per_row: false,
             clock_aliases: None,
+            match_scope: None,
             depth: 0,
         }
     }

@@ -34,7 +34,7 @@ impl AggregateCall {
 }
 
 /// `parameters` is shown in the help line of the error.
-fn check_arity(call: &Call, arity: &RangeInclusive<usize>, parameters: &str, span: Span) -> Compiled<()> {
+pub(super) fn check_arity(call: &Call, arity: &RangeInclusive<usize>, parameters: &str, span: Span) -> Compiled<()> {
     if arity.contains(&call.args.len()) {
         return Ok(());
     }
@@ -188,6 +188,7 @@ fn unknown_function(call: &Call, name: &str) -> Diagnostic {
     let error = Diagnostic::error(call.name.span, format!("there is no function `{}`", call.name.text()));
     match ours.or_else(|| eddyline_types::names::near_miss(name, catalogue::functions().map(|entry| entry.name))) {
         Some(meant) => error.with_help(format!("did you mean `{meant}`?")),
+        None if ["next", "classifier", "match_number"].contains(&name) => error.with_help("it belongs in `MATCH_RECOGNIZE`"),
         None if name == "now" => error.with_help("rules run on event time, which is `_time`"),
         None => error,
     }

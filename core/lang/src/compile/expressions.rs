@@ -15,6 +15,11 @@ const WRITE_A_TIME: &str = "write '2026-01-31 12:00', or for a time of day use `
 
 impl<'a> Binder<'_, 'a> {
     pub fn bind_kind(&mut self, expr: &'a ast::Expr) -> Compiled<Typed> {
+        if let Some(bind) = self.match_scope.as_ref().map(|scope| scope.bind)
+            && let Some(bound) = bind(self, expr)?
+        {
+            return Ok(bound);
+        }
         match &expr.kind {
             ExprKind::Literal(value) => Ok(Expr::literal(value.clone()).typed(value.kind())),
             ExprKind::Timestamp(text) => self.timestamp(text, expr.span),

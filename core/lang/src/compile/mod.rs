@@ -16,7 +16,8 @@
 //!    ```
 //!
 //! 2. **Lowering** adds stages to a `pipeline`, which tracks what each column holds and so can turn variables into
-//!    column positions. The sources are lowered by `single`, `join` or `pattern`, and the other clauses by `finish`.
+//!    column positions. The sources are lowered by `single`, `join`, `pattern` or `recognize`, and the other clauses by
+//!    `finish`.
 //!
 //!    ```text
 //!    input                              [v0, v1]
@@ -36,6 +37,7 @@ mod catalog;
 mod clauses;
 mod clock;
 mod constants;
+mod dialect;
 mod expressions;
 mod finish;
 mod items;
@@ -47,6 +49,7 @@ mod order;
 mod parameters;
 mod pattern;
 mod pipeline;
+mod recognize;
 mod resolve;
 mod single;
 mod text_order;
@@ -55,6 +58,7 @@ use eddyline_types::time::Zone;
 
 use self::bind::Binder;
 use self::catalog::Catalog;
+pub use self::dialect::Dialect;
 use crate::interface::{Interface, Parameter};
 use crate::plan::Plan;
 use crate::syntax::ast::{self, Ident, Statement};
@@ -80,6 +84,7 @@ pub enum Purpose {
 }
 
 struct Compiler<'a> {
+    dialect: Dialect,
     purpose: Purpose,
     text: &'a str,
     options: &'a Options,
@@ -99,8 +104,8 @@ struct Lowered {
     fills: Vec<(usize, usize)>,
 }
 
-pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone) -> Compiled<(Plan, Interface)> {
-    let statements = syntax::parse(text, &options.limits)?;
+pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone, dialect: Dialect) -> Compiled<(Plan, Interface)> {
+    let statements = syntax::parse_in(dialect.grammar, text, &options.limits)?;
     if statements.len() > MOST_STATEMENTS {
         return Err(Diagnostic::error(None, format!("the rules have more than {MOST_STATEMENTS} statements")));
     }
@@ -113,6 +118,7 @@ pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone) -> C
     }
     let targets = targets(&queries);
     let mut compiler = Compiler {
+        dialect,
         purpose,
         text,
         options,
@@ -159,6 +165,9 @@ impl<'a> Compiler<'a> {
         binder.check_triggered(query)?;
         let lowered = match &query.matching {
             Some(matching) => binder.pattern(query, matching)?,
+            None if let Some((clause, lower)) = query.recognize.as_ref().zip(binder.cx.dialect.recognize) => {
+                lower(&mut binder, query, clause)?
+            }
             None if query.sources.len() > 1 => binder.join(query)?,
             None => binder.single(query)?,
         };

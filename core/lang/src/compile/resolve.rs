@@ -26,6 +26,9 @@ impl<'a> Binder<'_, 'a> {
     }
 
     pub fn source_named(&self, label: &Ident) -> Option<usize> {
+        if self.match_scope.as_ref().is_some_and(|scope| scope.find(label).is_some()) {
+            return Some(0);
+        }
         self.sources.iter().position(|(known, _)| names::same(known.text(), label.text()))
     }
 

@@ -22,7 +22,7 @@ impl Binder<'_, '_> {
             }
             Expr::Column(var) => match &self.vars[*var].0 {
                 Var::Source(source, Origin::Field(name)) => self.entry(*source).declares_text(name),
-                Var::Prev(arg, _) => self.is_declared_text(arg),
+                Var::Prev(arg, _) | Var::Term(_, arg) => self.is_declared_text(arg),
                 Var::Aggregate(reading) if matches!(reading.family, Family::Min | Family::Max | Family::Ends) => {
                     self.is_declared_text(&reading.args[0])
                 }

@@ -18,6 +18,7 @@
 mod calendar;
 mod debug_info;
 pub mod pattern;
+pub mod recognize;
 mod retention;
 pub mod split;
 mod structure;
@@ -214,6 +215,7 @@ pub enum Operation {
     Window(Window),
     Join(Join),
     Pattern(Box<pattern::Pattern>),
+    Recognize(Box<recognize::Recognize>),
     Alert(Alert),
     Output(OutputControl),
 }
@@ -228,6 +230,7 @@ impl Operation {
             }
             Operation::Window(_) => false,
             Operation::Output(output) => matches!(output.rule, OutputRule::CoolDown(_) | OutputRule::AlertCoolDown(_)),
+            Operation::Recognize(recognize) => recognize.within_us.is_some(),
             Operation::Join(_) | Operation::Pattern(_) => true,
         }
     }

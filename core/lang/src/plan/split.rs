@@ -150,6 +150,13 @@ impl Plan {
                     .then_some(flow)
             }
             Operation::Pattern(pattern) => flow.key_part(operation).and_then(|part| flow.through(pattern, part)),
+            // Partitions end once all before them have closed, as partial batches of rows do.
+            Operation::Recognize(recognize) => {
+                let is_key = recognize.kept[..recognize.carried].iter().map(|&column| flow.is_key[column]).collect();
+                let at_deadlines = recognize.within_us.is_some();
+                let splits = starts_with_key(&recognize.key) && !flow.is_clock_driven();
+                splits.then_some(KeyFlow { is_key, at_deadlines, at_instant_ends: true })
+            }
             Operation::Alert(alert) => {
                 let holds = alert.raise.duration_us != 0 || alert.clear.duration_us != 0;
                 let splits =
@@ -189,6 +196,7 @@ impl KeyFlow {
                 let is_key = |&part: &usize| streams.iter().all(|stream| self.is_key[stream.key[part]]);
                 return (0..streams.first()?.key.len()).find(is_key);
             }
+            Operation::Recognize(recognize) => &recognize.key,
             Operation::Prev(prev) => &prev.group,
             Operation::Window(window) => &window.group,
             Operation::Alert(alert) => &alert.group,

@@ -65,6 +65,7 @@ fn clear_operation(operation: &mut Operation) {
             left_joins.chain(&mut join.conditions).for_each(clear_condition);
         }
         Operation::Pattern(pattern) => clear_pattern(pattern),
+        Operation::Recognize(recognize) => recognize.clear(),
         Operation::Alert(alert) => clear_alert(alert),
         Operation::Output(output) => match &mut output.rule {
             OutputRule::OnChange(_) => {}

@@ -41,7 +41,7 @@ pub enum Schema {
     Fields(Vec<(Ident, Type)>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Query {
     pub span: Span,
     pub target: Option<Ident>,
@@ -49,6 +49,8 @@ pub struct Query {
     pub items: Vec<Item>,
     pub sources: Vec<Source>,
     pub matching: Option<Matching>,
+    /// Set in the query that the parser makes from a `MATCH_RECOGNIZE` clause.
+    pub recognize: Option<Box<super::recognize::Recognize>>,
     pub filter: Option<Expr>,
     pub group: Vec<Expr>,
     pub having: Option<Expr>,
@@ -75,6 +77,10 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn plain(stream: Ident, alias: Option<Ident>) -> Source {
+        Source { stream, alias, keeps: Vec::new(), optional: false, on: None }
+    }
+
     /// What the query calls this source.
     pub fn label(&self) -> &Ident {
         self.alias.as_ref().unwrap_or(&self.stream)
@@ -224,6 +230,17 @@ pub struct Call {
     pub args: Vec<Expr>,
     /// `ORDER BY e`, and whether it is `DESC`.
     pub order: Option<(Expr, bool)>,
+}
+
+impl Call {
+    pub fn plain(name: Ident, args: Vec<Expr>) -> Call {
+        Call { name, distinct: false, args, order: None }
+    }
+
+    /// Whether it has nothing but its arguments.
+    pub fn is_plain(&self) -> bool {
+        !self.distinct && self.order.is_none()
+    }
 }
 
 #[derive(Debug)]

@@ -10,6 +10,8 @@ use eddyline_types::value::Text;
 
 use super::ast::Ident;
 use super::lexer::{Kind, Token, is_in_word};
+use super::Grammar;
+use super::recognize::Hoisted;
 use crate::diagnostic::Span;
 use crate::{Diagnostic, Limits};
 
@@ -41,10 +43,12 @@ pub(super) struct Parser<'a> {
     deepest: u64,
     /// What the current query's subqueries read.
     pub subquery_streams: Vec<Ident>,
+    pub grammar: Grammar,
+    pub hoisted: Hoisted,
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a str, tokens: Vec<Token>, limits: &Limits) -> Parser<'a> {
+    pub fn new(text: &'a str, tokens: Vec<Token>, limits: &Limits, grammar: Grammar) -> Parser<'a> {
         let deepest = limits.nesting.min(Limits::DEEPEST);
         Parser {
             text,
@@ -56,6 +60,8 @@ impl<'a> Parser<'a> {
             max_depth: 0,
             deepest,
             subquery_streams: Vec::new(),
+            grammar,
+            hoisted: Hoisted::default(),
         }
     }
 
@@ -157,7 +163,7 @@ impl<'a> Parser<'a> {
         if self.eat("AS") {
             return self.name("a name").map(Some);
         }
-        if !self.sees_name() || CLAUSE_KEYWORDS.iter().any(|word| self.sees(0, word)) {
+        if !self.sees_name() || self.sees_recognize() || CLAUSE_KEYWORDS.iter().any(|word| self.sees(0, word)) {
             return Ok(None);
         }
         let alias = self.name("a name")?;

@@ -213,6 +213,9 @@ impl Parser<'_> {
             self.bump();
             return Ok(ExprKind::Timestamp(text));
         }
+        if let Some(call) = self.running_or_final()? {
+            return Ok(call);
+        }
         let first = self.name("an expression")?;
         if !first.name.quoted && self.eat("(") {
             let kind = self.call(first)?;

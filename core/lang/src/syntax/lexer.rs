@@ -64,10 +64,14 @@ pub(super) struct Token {
 
 /// All the tokens, with an `End` placed just after the last.
 pub(super) fn tokens(text: &str) -> Result<Vec<Token>, Diagnostic> {
-    let mut tokens: Vec<Token> = Vec::new();
+    let (mut tokens, mut has_row_pattern) = (Vec::<Token>::new(), false);
     for (kind, range) in Kind::lexer(text).spanned() {
         let span = Span { start: range.start, end: range.end };
-        tokens.push(Token { kind: kind.map_err(|()| stray(text, span.start))?, span });
+        // Only a row pattern has these symbols. In other rules they are reported as stray characters.
+        let is_in_pattern = has_row_pattern && matches!(text.get(span.start..span.end), Some("?" | "^" | "$"));
+        let kind = if is_in_pattern { Kind::Symbol } else { kind.map_err(|()| stray(text, span.start))? };
+        has_row_pattern |= span.of(text).eq_ignore_ascii_case("MATCH_RECOGNIZE");
+        tokens.push(Token { kind, span });
     }
     let end = tokens.last().map_or(0, |last| last.span.end);
     tokens.push(Token { kind: Kind::End, span: Span { start: end, end } });

@@ -8,6 +8,7 @@ mod expression;
 mod lexer;
 mod pattern;
 mod query;
+pub mod recognize;
 mod statement;
 
 use crate::{Diagnostic, Limits};
@@ -15,12 +16,27 @@ use crate::{Diagnostic, Limits};
 pub use cursor::spelt;
 pub(crate) use cursor::too_deep;
 
+/// The optional rules of the grammar, for a [`Dialect`](crate::compile::Dialect).
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grammar {
+    recognize: Option<fn(&mut cursor::Parser<'_>, ast::Source) -> cursor::Parsed<ast::Source>>,
+}
+
+impl Grammar {
+    pub const FULL: Grammar = Grammar { recognize: Some(|parser, input| parser.recognized(input)) };
+    pub const BASIC: Grammar = Grammar { recognize: None };
+}
+
 pub fn parse(text: &str, limits: &Limits) -> Result<Vec<ast::Statement>, Diagnostic> {
+    parse_in(Grammar::FULL, text, limits)
+}
+
+pub(crate) fn parse_in(grammar: Grammar, text: &str, limits: &Limits) -> Result<Vec<ast::Statement>, Diagnostic> {
     if text.len() as u64 > limits.rule_bytes {
         let message = format!("the rules are {} bytes long, and the limit is {}", text.len(), limits.rule_bytes);
         return Err(Diagnostic::error(None, message).with_help("raise it with `--limit rule-bytes=N`"));
     }
-    cursor::Parser::new(text, lexer::tokens(text)?, limits).statements()
+    cursor::Parser::new(text, lexer::tokens(text)?, limits, grammar).statements()
 }
 
 #[cfg(test)]

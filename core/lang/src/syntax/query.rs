@@ -16,6 +16,7 @@ impl Parser<'_> {
             parser.expect("INTO")?;
             parser.name("a stream's name")
         })?;
+        self.hoisted.target = target.as_ref().map(|target| target.name.text.clone());
         if !self.eat("SELECT") {
             return Err(self.expected(if target.is_some() { "`SELECT`" } else { "`SELECT`, `INSERT` or `CREATE`" }));
         }
@@ -45,6 +46,7 @@ impl Parser<'_> {
             items,
             sources,
             matching,
+            recognize: None,
             filter,
             group,
             having,
@@ -95,7 +97,11 @@ impl Parser<'_> {
 
     fn source(&mut self) -> Parsed<Source> {
         let stream = self.name("a stream's name")?;
-        Ok(Source { stream, alias: self.alias()?, keeps: self.keeps()?, optional: false, on: None })
+        let mut source = Source::plain(stream, self.alias()?);
+        if let Some(recognize) = self.grammar.recognize.filter(|_| self.sees_recognize()) {
+            source = recognize(self, source)?;
+        }
+        Ok(Source { keeps: self.keeps()?, ..source })
     }
 
     pub fn keeps(&mut self) -> Parsed<Vec<Keep>> {

@@ -34,7 +34,9 @@ impl Parser<'_> {
             if self.kind(0) == Kind::End {
                 return Ok(statements);
             }
-            statements.push(if self.eat("CREATE") { self.create()? } else { Statement::Query(self.query()?.into()) });
+            let statement = if self.eat("CREATE") { self.create()? } else { Statement::Query(self.query()?.into()) };
+            statements.extend(self.hoisted.queries.drain(..).map(|query| Statement::Query(query.into())));
+            statements.push(statement);
             // A query takes its subqueries out of this list, so any that remain are in a `CREATE` statement.
             if let Some(source) = self.subquery_streams.first() {
                 return Err(Diagnostic::error(source.span, "a subquery can stand only in a query"));

@@ -172,6 +172,7 @@ impl Migration {
                 Operation::Window(window) => State::Window(self.window(window, bytes)?),
                 Operation::Join(join) => self.join(join, bytes)?,
                 Operation::Pattern(pattern) => self.pattern(pattern, bytes)?,
+                Operation::Recognize(_) => return None,
                 Operation::Alert(alert) => self.alert(alert, layouts.get(states.len())?.rows.first()?.len(), bytes)?,
                 Operation::Output(output) => output_control(&output.rule, bytes)?,
             });

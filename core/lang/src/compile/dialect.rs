@@ -1,0 +1,26 @@
+//! Which parts of the language a compiler has.
+//!
+//! The larger optional parts are reached only through the function pointers here. So a program that names only
+//! [`Dialect::BASIC`] does not link them, which keeps the playground's first download small.
+
+use super::Compiled;
+use super::bind::Binder;
+use super::finish::LoweredSources;
+use crate::syntax::recognize::Recognize;
+use crate::syntax::{Grammar, ast};
+
+type Lower = for<'c, 'a> fn(&mut Binder<'c, 'a>, &'a ast::Query, &'a Recognize) -> Compiled<LoweredSources>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Dialect {
+    pub(super) grammar: Grammar,
+    pub(super) recognize: Option<Lower>,
+}
+
+impl Dialect {
+    pub const FULL: Dialect =
+        Dialect { grammar: Grammar::FULL, recognize: Some(|binder, query, clause| binder.recognize(query, clause)) };
+
+    /// Without `MATCH_RECOGNIZE`.
+    pub const BASIC: Dialect = Dialect { grammar: Grammar::BASIC, recognize: None };
+}
