@@ -32,6 +32,12 @@ pub use eddyline_types::{
     Alert, Batch, Chunk, ColumnError, ColumnView, Correction, FieldId, Output, Row, Text, Type, Value, Values,
 };
 
+/// Rules as chains of Rust calls, with closures as functions. Start from [`Stream::input`](builder::Stream::input).
+pub mod builder {
+    pub use eddyline_builder::{Expr, Flow, Running, Selection, Sequence, Stream, Trigger, Window};
+    pub use eddyline_builder::{apply, avg, call, count, field, max, min, sum, value};
+}
+
 pub mod experiment;
 
 #[cfg(doctest)]

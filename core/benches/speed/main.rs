@@ -18,11 +18,12 @@ const STATISTICS: &str = "avg(value), var_pop(value)";
 const WORKLOADS: [&str; 5] = ["filter", "rolling", "rolling-alert", "timed", "sequence"];
 
 /// `memory` is first, while the heap has nothing to reuse.
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("memory", memory),
     ("by-hand", against_the_loop),
     ("workloads", workloads),
     ("aggregates", aggregates),
+    ("recognize", v_shape),
     ("window", window_size),
     ("keys", many_keys),
     ("rules", many_rules),
@@ -97,6 +98,15 @@ fn workloads() {
         print(name, cost_ns);
         print_for_scripts(format!("workloads\t{name}\t{:.0}", 1e9 / cost_ns));
     }
+}
+
+fn v_shape() {
+    let rules = "SELECT * FROM reading MATCH_RECOGNIZE (
+        PARTITION BY sensor MEASURES TOP.value AS high, LAST(DOWN.value) AS low, LAST(UP.value) AS recovered
+        PATTERN (TOP DOWN+ UP+) DEFINE DOWN AS value < PREV(value), UP AS value > PREV(value));";
+    let (short, long) = (Load::new(100, EVENTS / 10), Load::new(100, EVENTS));
+    let costs = medians(|| [short.cost_ns(rules, 0), long.cost_ns(rules, 0)]);
+    print_pair(["a V shape by key", "over ten times the events"], costs);
 }
 
 fn aggregates() {

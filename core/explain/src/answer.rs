@@ -90,7 +90,7 @@ pub enum Outcome {
 /// What one clause made of the row that an answer is about, or else of the group's newest row to reach it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ClauseReport {
-    /// `WHERE`, `KEEP`, `JOIN`, `MATCHING`, `HAVING`, `DISTINCT`, `ALERT` or `OUTPUT`.
+    /// `WHERE`, `KEEP`, `JOIN`, `MATCHING`, `PATTERN`, `HAVING`, `DISTINCT`, `ALERT` or `OUTPUT`.
     pub clause: String,
     /// The number of the event that caused that row, and the row's time. For `KEEP` it is the window's report.
     pub event: Option<u64>,
@@ -185,4 +185,6 @@ pub enum Fate {
     Expired,
     /// The policy chose another candidate, or an earlier match used its events.
     Passed,
+    /// Under `MATCH_RECOGNIZE`, the next event was not what the pattern wanted, or the input ended.
+    Failed,
 }

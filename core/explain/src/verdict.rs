@@ -90,6 +90,7 @@ impl<'a> AnswerBuilder<'a> {
                 (_, None) => return Vec::new(),
                 (StageLog::Window(window), Some(report)) => (*stage, window.log.held(report)),
                 (StageLog::Join(_), Some(joined)) => (stage + 1, vec![joined]),
+                (StageLog::Recognize(log), Some(_)) => (*stage, self.recognized_events(*stage, log).unwrap_or_default()),
                 (StageLog::Pattern(_), Some(found)) => (*stage, found.members.iter().map(|(_, row)| &**row).collect()),
             },
         };
@@ -107,6 +108,7 @@ impl<'a> AnswerBuilder<'a> {
             }
             (Operation::Join(join), Some(StageLog::Join(log))) => self.join(stage, join, log),
             (Operation::Pattern(plan), Some(StageLog::Pattern(log))) => self.pattern(stage, plan, log),
+            (_, Some(StageLog::Recognize(log))) => self.recognize(stage, log),
             (Operation::Alert(alert), _) => self.alert(stage, alert),
             (Operation::Output(output), _) => self.output(stage, output),
             _ => None,

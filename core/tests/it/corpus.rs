@@ -30,6 +30,8 @@ pub struct Case {
     pub args: Vec<String>,
     pub columns: String,
     pub rows: Option<String>,
+    /// Whether the rows may come in any order, as those of a database do.
+    pub unordered: bool,
     pub tolerance: f64,
     pub exit: u8,
     /// Patterns for the runner's messages. Those that are plain text are looked for in an error here too.
@@ -103,7 +105,12 @@ impl Case {
                 |(column, want): (&&str, &Json)| row.get(column).is_some_and(|got| self.same(column, got, want));
             columns.len() == want.len() && columns.iter().zip(want).all(is_same)
         };
-        if got.len() == want.len() && got.iter().zip(&want).all(matches) { Ok(()) } else { Err(got.join("\n")) }
+        let mut left: Vec<&Vec<Json>> = want.iter().collect();
+        let is_wanted = |line| {
+            let found = left.iter().position(|want| matches((line, want)));
+            found.filter(|&position| position == 0 || self.unordered).map(|position| left.remove(position)).is_some()
+        };
+        if got.len() == want.len() && got.iter().all(is_wanted) { Ok(()) } else { Err(got.join("\n")) }
     }
 }
 

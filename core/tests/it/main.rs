@@ -3,6 +3,7 @@
 mod aggregates;
 mod alerts;
 mod arithmetic;
+mod builder;
 mod corpus;
 mod engine;
 mod errors;
@@ -13,6 +14,7 @@ mod harness;
 mod manual;
 mod patterns;
 mod recipes;
+mod recognize;
 mod results;
 mod saved_state;
 mod simulation;

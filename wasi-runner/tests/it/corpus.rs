@@ -30,6 +30,7 @@ struct Case {
     args: Vec<String>,
     columns: String,
     rows: Option<String>,
+    unordered: bool,
     tolerance: f64,
     exit: Option<i32>,
     stderr: Vec<String>,
@@ -64,7 +65,12 @@ impl Case {
                 let mut cells = self.columns.split_whitespace().zip(want);
                 cells.all(|(column, want)| row.get(column).is_some_and(|got| self.same(column, got, want)))
             };
-            ran.stdout.lines().count() == want.len() && ran.stdout.lines().zip(&want).all(has_row)
+            let mut left: Vec<&Vec<Value>> = want.iter().collect();
+            let is_wanted = |line| {
+                let found = left.iter().position(|want| has_row((line, want)));
+                found.filter(|&at| at == 0 || self.unordered).map(|at| left.remove(at)).is_some()
+            };
+            ran.stdout.lines().count() == want.len() && ran.stdout.lines().all(is_wanted)
         };
         ran.status == Some(self.exit.unwrap_or(0)) && self.stderr.iter().all(is_said) && self.rows.iter().all(has_rows)
     }

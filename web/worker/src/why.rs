@@ -147,7 +147,7 @@ pub fn why(run: &Run, get: &GetWhy) -> Why {
         _ => "window",
     };
     // A pattern's band is the scope of the attempt on show.
-    let windows = steps().filter(|step| step.clause != "MATCHING");
+    let windows = steps().filter(|step| !["MATCHING", "PATTERN"].contains(&step.clause.as_str()));
     let mut bands: Vec<Band> = windows.filter_map(|step| Some(band(label(&step.clause), step.bounds_us?))).collect();
     bands.extend(attempts().take(1).map(|attempt| band("scope", attempt.bounds_us)));
     bands.dedup();

@@ -6,4 +6,5 @@ mod filter;
 mod join;
 mod output;
 mod pattern;
+mod recognize;
 mod window;

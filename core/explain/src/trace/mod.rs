@@ -8,11 +8,14 @@ mod group;
 mod join;
 mod log;
 mod pattern;
+mod recognize;
 mod tap;
 mod window;
 
+use std::any::Any;
 use std::sync::Arc;
 
+use eddyline_engine::internals::{Chain, Context, Keyed, Observer, Recognize};
 use eddyline_lang::expr::{Env, Expr};
 use eddyline_lang::plan::{Operation, OutputControl, OutputRule};
 use eddyline_types::data::{Frame, Stamp};
@@ -21,14 +24,12 @@ use eddyline_types::sets::distinct;
 pub(super) use self::group::Group;
 pub(super) use self::join::JoinLog;
 pub(super) use self::pattern::{LoggedEvent, PatternLog};
+pub(super) use self::recognize::{Decided, PartitionLog, RecognizeLog};
 use self::tap::Tap;
 pub(super) use self::window::{WindowLog, is_endless};
 use super::context::{QueryContext, is_for_distinct};
 use super::key::KeyFilter;
 use super::row::{Members, TracedRow, View, says_firing};
-use eddyline_engine::internals::Context;
-use eddyline_engine::internals::Keyed;
-use eddyline_engine::internals::{Chain, Observer};
 
 pub(super) struct QueryTrace {
     time_us: i64,
@@ -49,6 +50,7 @@ pub(super) enum StageLog {
     Window(Box<WindowLog>),
     Join(JoinLog),
     Pattern(Box<PatternLog>),
+    Recognize(Box<RecognizeLog>),
 }
 
 impl QueryTrace {
@@ -68,6 +70,7 @@ impl QueryTrace {
             }
             Operation::Join(plan) => Some(StageLog::Join(JoinLog::new(plan, query.identities(0)))),
             Operation::Pattern(plan) => Some(StageLog::Pattern(PatternLog::new(plan, stage, query).into())),
+            Operation::Recognize(plan) => Some(StageLog::Recognize(RecognizeLog::new(plan, query.question).into())),
             _ => None,
         };
         let is_plain = |it: &Operation| matches!(it, Operation::Select(_) | Operation::Prev(_) | Operation::Join(_));
@@ -119,7 +122,7 @@ impl QueryTrace {
                 Some((input, StageLog::Window(window))) => window.describe(&mut copy, row, [input, frames[tap].stamps]),
                 Some((input, StageLog::Join(join))) => copy.view = Some(join.view(stamp, input)),
                 Some((_, StageLog::Pattern(_))) => copy.members = matches[row].clone(),
-                None => {}
+                Some((_, StageLog::Recognize(_))) | None => {}
             }
             taps[tap].slots[row].copy = Some(Arc::new(copy));
         }
@@ -176,6 +179,26 @@ impl QueryTrace {
         taps[*stage + 1].slots.iter().enumerate().map(mark).collect()
     }
 
+    /// Logs the events of `MATCH_RECOGNIZE`, and what its operator decided.
+    fn log_recognize(&mut self, frames: &[Frame<'_>], chain: &Chain, cx: &Context<'_>) {
+        let QueryTrace { log: Some((stage, StageLog::Recognize(log))), taps, groups, .. } = self else { return };
+        let Some(operator) = (&*chain[*stage].0 as &dyn Any).downcast_ref::<Recognize>() else { return };
+        let input = &frames[*stage];
+        if !input.is_empty() {
+            let keys = taps[*stage].key.of(input, &cx.env);
+            for (row, &stamp) in input.stamps.iter().enumerate() {
+                let id = groups.intern(&keys.at(row));
+                let event = Arc::new(TracedRow::new(*stage, stamp, input.row(row).collect()));
+                groups[id].at(*stage).newest = Some(event.clone());
+                log.add(id, event);
+            }
+        }
+        for (key, stamp, decision) in &operator.decisions {
+            log.decide(groups.intern(key), *stamp, decision, |row| taps[*stage + 1].slots[row].count);
+        }
+        log.has_ended |= cx.flush;
+    }
+
     /// Keeps the query's rows of the time asked about, and notes when each cool-down began.
     fn log_output(&mut self, frame: &Frame<'_>) {
         for (row, slot) in self.taps[self.taps.len() - 1].slots.iter().enumerate() {
@@ -202,6 +225,7 @@ impl QueryTrace {
             StageLog::Window(window) => window.prune(&views()),
             StageLog::Join(join) => join.prune(&views()),
             StageLog::Pattern(pattern) => pattern.prune(),
+            StageLog::Recognize(_) => {}
         }
         self.prune_at = 2 * log.len() + self.groups.len() + SMALL;
     }
@@ -213,6 +237,8 @@ impl StageLog {
             StageLog::Window(window) => window.log.rows.len(),
             StageLog::Join(join) => join.len(),
             StageLog::Pattern(pattern) => pattern.len(),
+            // It drops old events as it goes.
+            StageLog::Recognize(_) => 0,
         }
     }
 }
@@ -234,9 +260,10 @@ impl Observer for QueryTrace {
             frames[stage] = alert.evaluated.frame();
         }
         // A joined row or a match is made from several rows, so it has no parent, and lineage starts there.
-        let first = if let Some((stage, StageLog::Join(_) | StageLog::Pattern(_))) = self.log { stage + 1 } else { 0 };
+        let first = if let Some((stage, StageLog::Join(_) | StageLog::Pattern(_) | StageLog::Recognize(_))) = self.log { stage + 1 } else { 0 };
         self.select(first, &frames, &cx.env);
         let matches = self.log_pattern(&frames, &cx.env);
+        self.log_recognize(&frames, chain, cx);
         (first..frames.len()).for_each(|tap| self.copy(tap, first, &frames, &matches, cx));
         self.log_join(&frames, cx);
         self.log_output(&frames[chain.len()]);

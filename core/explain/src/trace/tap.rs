@@ -36,7 +36,7 @@ pub(super) struct Tap {
 pub(super) struct Slot {
     pub group: u32,
     /// Its number among its group's rows at this tap, from 1.
-    count: u64,
+    pub count: u64,
     /// The position of its group's row before it, and that of its parent at the tap before, if they are in this run.
     previous: Option<usize>,
     parent: Option<usize>,

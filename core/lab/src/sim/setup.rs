@@ -28,7 +28,11 @@ pub struct Setup {
     /// Whether more events may come, so that reaching the end closes nothing.
     pub(super) open: bool,
     data: Arc<Data>,
+    /// Makes an engine that has the operators of the rules' dialect.
+    new_engine: NewEngine,
 }
+
+type NewEngine = fn(&Rules, Strategy) -> Engine;
 
 impl Experiment {
     /// The rules, with the experiment's parameters and checked against its source.
@@ -45,11 +49,12 @@ impl Setup {
     /// The limits come from the caller and not from the experiment, so that a shared link cannot raise them.
     pub fn limited(experiment: &Experiment, limits: Limits) -> Result<Setup, Error> {
         experiment.validate()?;
-        Setup::build(experiment, &bare_rules(experiment, limits)?, &|rules| Data::read(experiment, rules).map(Arc::new))
+        Setup::build(experiment, &bare_rules(experiment, limits)?, Engine::new, &|rules| Data::read(experiment, rules).map(Arc::new))
     }
 
-    /// The setup of an experiment with no inline data, `until` or `zone`. A program that calls only this links neither
-    /// the reader nor the zone database, which keeps the playground's first download small.
+    /// The setup of an experiment with no inline data, `until` or `zone`, whose rules are in the basic dialect. A program
+    /// that calls only this links neither the reader, the zone database nor the rest of the language, which keeps the
+    /// playground's first download small.
     pub fn simulated(experiment: &Experiment) -> Result<Setup, Error> {
         if !experiment.inputs.is_empty() || !experiment.tables.is_empty() || experiment.until.is_some() {
             return Err(Error::invalid("`inputs`, `tables` and `until` need the reader"));
@@ -59,7 +64,7 @@ impl Setup {
         }
         experiment.validate()?;
         let bare = Rules::build_in(Zone::default(), Dialect::BASIC, &experiment.rules, &Options::default(), Purpose::Outline)?;
-        Setup::build(experiment, &bare, &|_| Ok(Arc::default()))
+        Setup::build(experiment, &bare, Engine::basic, &|_| Ok(Arc::default()))
     }
 
     /// The setup of a changed experiment. Inline data is read again only if the change can alter how it reads.
@@ -67,7 +72,7 @@ impl Setup {
         let limits = self.rules.options().limits;
         if self.data.is_valid_for(experiment) {
             experiment.validate()?;
-            return Setup::build(experiment, &bare_rules(experiment, limits)?, &|_| Ok(self.data.clone()));
+            return Setup::build(experiment, &bare_rules(experiment, limits)?, Engine::new, &|_| Ok(self.data.clone()));
         }
         Setup::limited(experiment, limits)
     }
@@ -75,6 +80,7 @@ impl Setup {
     fn build(
         experiment: &Experiment,
         bare: &Rules,
+        new_engine: NewEngine,
         read: &dyn Fn(&Rules) -> Result<Arc<Data>, Error>,
     ) -> Result<Setup, Error> {
         let parameters = rule_parameters(experiment, bare)?;
@@ -89,7 +95,7 @@ impl Setup {
         (options.parameters, options.headers, options.members) = (parameters, headers, data.members);
         let rules = bare.rebuilt(&options, Purpose::Run)?;
         let end_us = source.span().1.max(data.until_us.unwrap_or(i64::MIN));
-        Ok(Setup { monitor: Monitor::new(experiment, &rules), rules, source, end_us, open: data.open, data })
+        Ok(Setup { monitor: Monitor::new(experiment, &rules), rules, source, end_us, open: data.open, data, new_engine })
     }
 
     /// The same, with each row naming the events behind it. That adds a field, and so changes the digest.
@@ -150,7 +156,7 @@ impl Setup {
 
     /// An engine with the tables loaded, ready for the first event.
     pub fn engine(&self, strategy: Strategy) -> Result<Engine, Error> {
-        let mut engine = Engine::new(&self.rules, strategy);
+        let mut engine = (self.new_engine)(&self.rules, strategy);
         self.data.tables.iter().try_for_each(|(name, rows)| engine.load_table(name, rows))?;
         Ok(engine)
     }

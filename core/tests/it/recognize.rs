@@ -1,0 +1,267 @@
+//! `MATCH_RECOGNIZE`: generated queries in every mode, what the reactive strategy costs, and the limits.
+
+use eddyline_core::{Batch, Engine, Error, Options, Rules, Strategy};
+
+use crate::harness::{Case, Dice, SECOND, check_generated};
+
+const VARIABLES: [&str; 3] = ["A", "B", "C"];
+
+fn pattern(dice: &mut Dice, depth: usize, excludes: bool) -> String {
+    let factor = |dice: &mut Dice| {
+        let primary = match dice.below(if depth == 0 { 12 } else { 20 }) {
+            0 if dice.one_in(2) => dice.pick(&["^", "$", "()"]).into(),
+            0..12 => dice.pick(&VARIABLES).into(),
+            12 if excludes => format!("{{- {} -}}", pattern(dice, depth - 1, excludes)),
+            13 => format!("PERMUTE({}, {})", pattern(dice, 0, excludes), dice.pick(&VARIABLES)),
+            14..17 => format!("({} | {})", pattern(dice, depth - 1, excludes), pattern(dice, depth - 1, excludes)),
+            _ => format!("({})", pattern(dice, depth - 1, excludes)),
+        };
+        let quantifier = dice.pick(&["", "", "", "", "+", "+", "*", "?", "{2}", "{1,2}", "{2,}", "{,2}"]);
+        format!("{primary}{quantifier}{}", if !quantifier.is_empty() && dice.one_in(4) { "?" } else { "" })
+    };
+    (0..1 + dice.below(2 + depth.min(1))).map(|_| factor(dice)).collect::<Vec<_>>().join(" ")
+}
+
+/// In the texts, `#` stands for the variable that is defined, and `@` for any variable or subset.
+fn filled(text: &str, own: &str, names: &[&str], dice: &mut Dice) -> String {
+    text.replace('#', own).replace('@', dice.pick(names))
+}
+
+const LOCAL: [&str; 9] = [
+    "x < 5",
+    "#.x >= 3",
+    "x <> 4",
+    "#.x > PREV(#.x)",
+    "x <= PREV(x)",
+    "PREV(x, 2) IS NULL OR x + 1 > PREV(x, 2)",
+    "x > 1 AND x < 7",
+    "x IN (SELECT x FROM t)",
+    "MATCH_NUMBER() % 2 = 1 OR x > 3",
+];
+
+const OTHER: [&str; 18] = [
+    "x < NEXT(x)",
+    "NEXT(x, 2) IS NULL OR x > 2",
+    "NEXT(@.x) > 2",
+    "NEXT(FIRST(x), 2) <> x",
+    "x >= FIRST(x)",
+    "x > coalesce(@.x, 2)",
+    "x <> coalesce(LAST(@.x, 1), 3)",
+    "coalesce(PREV(FIRST(@.x, 1)), 5) > 2",
+    "count(*) <= 3",
+    "count(@.*) < 3 AND x > 1",
+    "coalesce(sum(@.x), 0) <= 12",
+    "x >= avg(x)",
+    "max(x) - min(x) < 5",
+    "count(DISTINCT x) = count(x)",
+    "coalesce(PREV(CLASSIFIER()), '') <> '#'",
+    "FIRST(CLASSIFIER()) = 'A' OR LAST(CLASSIFIER(@), 1) IS NULL",
+    "PREV(CLASSIFIER(@), 2) IS NULL",
+    "_time - FIRST(_time) < 4 SECONDS",
+];
+
+const MEASURES: [&str; 16] = [
+    "@.x",
+    "FIRST(@.x, 1)",
+    "LAST(@.x, 1)",
+    "FINAL LAST(@.id)",
+    "PREV(FIRST(@.x), 2)",
+    "NEXT(@.x)",
+    "NEXT(FINAL LAST(x), 2)",
+    "CLASSIFIER()",
+    "NEXT(CLASSIFIER(@))",
+    "MATCH_NUMBER()",
+    "count(@.*)",
+    "RUNNING sum(@.x)",
+    "FINAL max(@.x) - min(x)",
+    "stddev(@.x)",
+    "coalesce(median(@.x), -1)",
+    "collect(lower(CLASSIFIER()) || id)",
+];
+
+fn clause(dice: &mut Dice) -> String {
+    let rows = dice.pick(&[
+        "",
+        "ONE ROW PER MATCH",
+        "ALL ROWS PER MATCH",
+        "ALL ROWS PER MATCH OMIT EMPTY MATCHES",
+        "ALL ROWS PER MATCH WITH UNMATCHED ROWS",
+    ]);
+    let pattern = pattern(dice, 1, !rows.contains("UNMATCHED"));
+    let mut names: Vec<&str> = VARIABLES.into_iter().filter(|name| pattern.contains(name)).collect();
+    if names.is_empty() {
+        return clause(dice);
+    }
+    let (defined, subset) = (names.clone(), format!("SUBSET U = ({}, {})", dice.pick(&names), dice.pick(&names)));
+    names.push("U");
+    let is_local = dice.one_in(2);
+    let mut definitions = Vec::new();
+    for own in defined {
+        let text = if is_local || dice.one_in(2) { dice.pick(&LOCAL) } else { dice.pick(&OTHER) };
+        if definitions.is_empty() || !dice.one_in(6) {
+            definitions.push(format!("{own} AS {}", filled(text, own, &names, dice)));
+        }
+    }
+    let measure = |number| format!("{} AS m{number}", filled(dice.pick(&MEASURES), "", &names, dice));
+    let measures = (0..2).map(measure).collect::<Vec<_>>().join(", ");
+    let skip = match dice.below(6) {
+        0 => "AFTER MATCH SKIP TO NEXT ROW".into(),
+        1 => format!("AFTER MATCH SKIP TO LAST {}", dice.pick(&names)),
+        2 if pattern.starts_with('^') || pattern[1..].starts_with(['?', '*']) => {
+            format!("AFTER MATCH SKIP TO FIRST {}", dice.pick(&names))
+        }
+        _ => String::new(),
+    };
+    let partition = dice.pick(&["PARTITION BY k", "PARTITION BY k", "PARTITION BY k, id % 2", ""]);
+    let within = dice.pick(&["", "", "WITHIN 3 SECONDS", "WITHIN 6 SECONDS"]);
+    format!(
+        "MATCH_RECOGNIZE ({partition} ORDER BY _time MEASURES FIRST(id) AS a, LAST(id) AS z, {measures} {rows} {skip}
+         PATTERN ({pattern}) {within} {subset} DEFINE {})",
+        definitions.join(", ")
+    )
+}
+
+fn case(dice: &mut Dice) -> Case {
+    let clause = clause(dice);
+    let rules = match dice.below(8) {
+        0 => format!("SELECT count(*) AS n, max(z) AS z FROM r {clause} KEEP EVERY 5 SECONDS;"),
+        1 => format!(
+            "INSERT INTO s SELECT k, last(id) AS id, max(x) AS x FROM r KEEP EVERY 2 SECONDS GROUP BY k;
+             SELECT * FROM s {clause};"
+        ),
+        _ => format!("SELECT * FROM r {clause};"),
+    };
+    let (mut second, mut events) = (0, Vec::new());
+    for id in 0..dice.below(17) {
+        second += dice.pick(&[0, 1, 1, 1, 1, 2, 5]);
+        let x = if dice.one_in(12) { String::new() } else { dice.below(8).to_string() };
+        events.push((second, "r", vec![id.to_string(), dice.pick(&["p", "p", "p", "p", "q", "q", ""]).into(), x]));
+    }
+    Case {
+        rules: format!("CREATE TABLE t; {rules}"),
+        fields: vec!["id", "k", "x"],
+        events,
+        table: [1, 2, 3, 5, 6].map(|x| vec![String::new(), String::new(), x.to_string()]).into(),
+        members: dice.one_in(5),
+        until: dice.one_in(3).then_some(second + 4),
+        ..Case::default()
+    }
+}
+
+#[test]
+fn generated_queries_give_the_same_rows_in_every_mode() {
+    check_generated(600, case);
+}
+
+fn query(clause: &str) -> String {
+    format!("SELECT * FROM r MATCH_RECOGNIZE (PARTITION BY k MEASURES count(*) AS n {clause});")
+}
+
+/// Pushes one event a second, all with one key.
+fn run(rules: &Rules, strategy: Strategy, xs: impl Iterator<Item = i64>) -> Result<Engine, Error> {
+    let (mut engine, mut batch) = (Engine::new(rules, strategy), Batch::new());
+    xs.zip(0..).for_each(|(x, second)| _ = batch.event(second * SECOND).set("k", "p").set("x", x as f64));
+    engine.push(&batch)?;
+    Ok(engine)
+}
+
+#[test]
+fn the_work_for_an_event_does_not_grow_with_the_stream_or_with_an_attempt() {
+    let (zigzag, flat): (fn(i64) -> i64, fn(i64) -> i64) = (|n| (n % 14 - 7).abs(), |_| 1);
+    let v_shape = "PATTERN (S D+ U+) DEFINE D AS x < PREV(x), U AS x > PREV(x)";
+    for (clause, x) in [
+        (v_shape, zigzag),
+        (v_shape, |n| -n),
+        ("PATTERN (S D+ U) DEFINE D AS x < coalesce(LAST(D.x, 1), S.x), U AS x > D.x", |n| -n),
+        ("PATTERN ((A+)+ B) DEFINE B AS x > 5", flat),
+        ("PATTERN ((A | B | A B)* C) DEFINE A AS x = PREV(x), B AS x = NEXT(x), C AS x > 5", flat),
+        ("PATTERN ((A | B)+ C) DEFINE C AS PREV(CLASSIFIER(), 2) = 'C'", flat),
+        ("PATTERN ((A+)+ B) DEFINE A AS sum(A.x) > 0, B AS x > 5", flat),
+        ("PATTERN (A+ B) DEFINE A AS x < 900, B AS x < 0", |n| n % 1000),
+        ("PATTERN ((A B)+ C) WITHIN 500 SECONDS DEFINE C AS x > 5", flat),
+    ] {
+        let rules = Rules::compile(&query(clause)).unwrap();
+        let engine = run(&rules, Strategy::Reactive, (0..4000).map(x)).unwrap();
+        let touched = engine.stats().rows_touched;
+        assert!((4000..4000 * 40).contains(&touched), "{clause}: {touched}");
+    }
+}
+
+#[test]
+fn state_is_what_undecided_attempts_and_prev_can_read() {
+    let held = |clause: &str, events: i64| {
+        Strategy::ALL.map(|strategy| {
+            let rules = Rules::compile(&query(clause)).unwrap();
+            let stats = run(&rules, strategy, (0..events).map(|n| n % 2)).unwrap().stats();
+            assert!(stats.bytes_held < 5000, "{clause}: {}", stats.bytes_held);
+            (stats.queries[0].keys, stats.rows_held)
+        })
+    };
+    assert_eq!(held("PATTERN (A B) DEFINE A AS x = 0", 1000), [(0, 0); 2]);
+    assert_eq!(held("PATTERN (A B) DEFINE A AS x = 0", 1001), [(1, 1); 2]);
+    assert_eq!(held("PATTERN (A) DEFINE A AS x > PREV(x, 3) + 5", 1000), [(1, 3); 2]);
+    assert_eq!(held("PATTERN ((A B)+ C) WITHIN 10 SECONDS DEFINE C AS x > 5", 1000), [(1, 10); 2]);
+
+    let rules = Rules::compile(&query("PATTERN (A+ B) WITHIN 10 SECONDS DEFINE B AS x > 5")).unwrap();
+    let mut engine = run(&rules, Strategy::Reactive, 0..5).unwrap();
+    engine.advance(14 * SECOND).unwrap();
+    assert_eq!((engine.stats().queries[0].keys, engine.next_deadline()), (0, None));
+}
+
+#[test]
+fn a_long_match_keeps_the_label_of_each_row() {
+    let rules = "SELECT * FROM r MATCH_RECOGNIZE (MEASURES count(A.*) AS a, sum(B.x) AS b
+                 PATTERN ((A D | A B | C)+ E) DEFINE A AS x % 2 = 0, B AS x % 2 = 1, C AS x > 0, D AS x < 0, E AS x = 1000);";
+    let mut engine = run(&Rules::compile(rules).unwrap(), Strategy::Reactive, 0..1001).unwrap();
+    let rows: Vec<_> = engine.finish().unwrap().rows().map(|row| (row.get("a"), row.get("b"))).collect();
+    assert_eq!(rows, [(500.into(), 250_000.0.into())]);
+}
+
+#[test]
+fn what_cannot_be_merged_or_decided_meets_a_limit() {
+    let mut options = Options::default();
+    (options.limits.partial_matches, options.limits.rows) = (1000, 100);
+    for (clause, strategy, events, wanted) in [
+        ("PATTERN ((A+)+ B) DEFINE B AS x > 500 AND NEXT(x, 0) > 0, A AS x < 30", Strategy::Iterative, 40, "partial-matches"),
+        ("PATTERN ((A | B)+ C) DEFINE C AS median(A.x) < 0", Strategy::Reactive, 40, "partial-matches"),
+        ("PATTERN (A+ B) DEFINE B AS x < 0", Strategy::Reactive, 200, "rows"),
+        ("ALL ROWS PER MATCH AFTER MATCH SKIP TO NEXT ROW PATTERN (A+) DEFINE A AS x < 50", Strategy::Reactive, 60, "rows"),
+    ] {
+        let error = run(&Rules::compile_with(&query(clause), &options).unwrap(), strategy, 0..events).unwrap_err();
+        assert!(matches!(&error, Error::Limit { limit, .. } if limit == wanted), "{clause}: {error}");
+    }
+}
+
+#[test]
+fn a_huge_pattern_is_refused() {
+    let variables = |count: usize| (0..count).map(|n| format!("V{n}")).collect::<Vec<_>>();
+    for (pattern, message) in [
+        ("((A{1000}){1000}){1000}".into(), "more than 100000 parts"),
+        ("((){1000000000}){1000000000}".into(), "more than 100000 parts"),
+        ("A{0,9000000000000000000}".into(), "more than 100000 parts"),
+        (format!("PERMUTE({})", variables(40).join(", ")), "more than 100000 parts"),
+        (variables(65).join(" "), "at most 64 variables"),
+        (format!("{}A{}", "(".repeat(500), ")".repeat(500)), "nested more than"),
+    ] {
+        let error = Rules::compile(&query(&format!("PATTERN ({pattern})"))).unwrap_err();
+        assert!(error.to_string().contains(message), "{error}");
+    }
+    Rules::compile(&query(&format!("PATTERN (PERMUTE({}))", variables(7).join(", ")))).unwrap();
+}
+
+#[test]
+fn an_attempt_survives_a_reload_and_is_judged_by_the_new_parameter() {
+    let text = format!("CREATE PARAMETER most = 5; {}", query("PATTERN (A+ B) DEFINE A AS x < $most, B AS x = 9"));
+    for strategy in Strategy::ALL {
+        let mut engine = run(&Rules::compile(&text).unwrap(), strategy, [4, 1, 2].into_iter()).unwrap();
+        engine.update(&Rules::compile(&format!("INSERT INTO other SELECT y FROM s; {text}")).unwrap()).unwrap();
+        engine.set_parameter("most", 3).unwrap();
+        let output = engine.push_event("r", 3 * SECOND, &serde_json::json!({ "k": "p", "x": 9 })).unwrap();
+        assert_eq!(output.rows().map(|row| row.get("n")).collect::<Vec<_>>(), [3.into()]);
+    }
+}
+
+#[test]
+fn the_manual_s_examples_give_their_rows() {
+    crate::manual::check_examples(include_str!("../../../docs/match-recognize.md"));
+}
