@@ -27,7 +27,9 @@
 #![warn(missing_docs)]
 
 pub use eddyline_engine::{Engine, Error, QueryStats, Stats, Strategy};
-pub use eddyline_lang::{Diagnostic, FieldInfo, Header, Limits, Options, Parameter, QueryInfo, Rules, StreamInfo};
+pub use eddyline_lang::{
+    Diagnostic, FieldInfo, Functions, Header, Limits, Options, Parameter, QueryInfo, Rules, StreamInfo,
+};
 pub use eddyline_types::{
     Alert, Batch, Chunk, ColumnError, ColumnView, Correction, FieldId, Output, Row, Text, Type, Value, Values,
 };

@@ -84,7 +84,7 @@ impl<'a> AnswerBuilder<'a> {
 
     /// The stream and the identity of each source row that went into its row.
     pub fn causes(&self) -> Vec<(&'a str, Value)> {
-        let (tap, rows): (usize, Vec<&TracedRow>) = match &self.trace.log {
+        let (tap, rows): (usize, Vec<&TracedRow>) = match self.trace.logs().last() {
             None => (0, self.at_tap(0).into_iter().collect()),
             Some((stage, log)) => match (log, self.at_tap(stage + 1)) {
                 (_, None) => return Vec::new(),
@@ -99,7 +99,7 @@ impl<'a> AnswerBuilder<'a> {
     }
 
     fn findings(&self, stage: usize) -> Vec<Finding> {
-        let log = self.trace.log.as_ref().filter(|(at, _)| *at == stage).map(|(_, log)| log);
+        let log = self.trace.logs().find(|(at, _)| *at == stage).map(|(_, log)| log);
         let finding = match (&self.query.plan.stages[stage].operation, log) {
             (Operation::Select(select), _) => return self.filters(stage, select),
             (_, Some(StageLog::Window(log))) => {
@@ -107,6 +107,8 @@ impl<'a> AnswerBuilder<'a> {
             }
             (Operation::Join(join), Some(StageLog::Join(log))) => self.join(stage, join, log),
             (Operation::Pattern(plan), Some(StageLog::Pattern(log))) => self.pattern(stage, plan, log),
+            (Operation::Unnest(unnest), _) => self.unnest(stage, unnest),
+            (Operation::Order(order), _) => self.order(stage, order),
             (Operation::Alert(alert), _) => self.alert(stage, alert),
             (Operation::Output(output), _) => self.output(stage, output),
             _ => None,
@@ -153,8 +155,8 @@ impl<'a> AnswerBuilder<'a> {
             (stopped, waiting) => stopped.or(waiting).or(summary(stop)),
         };
         let lead = match alert.map(|stage| self.stamp(stage + 1)) {
-            Some(Some(since)) if self.group.alert.is_firing => {
-                format!("No row; firing since {}.", self.query.at(since.time))
+            Some(Some(_)) if self.group.alert.is_firing => {
+                format!("No row; firing since {}.", self.query.at(self.group.alert.changed_us))
             }
             Some(_) => "No row; not firing.".into(),
             None => "No row.".into(),

@@ -37,6 +37,7 @@ pub enum Family {
     Zscore,
     Increase,
     TimeAvg,
+    Ewma,
 }
 
 impl Family {
@@ -56,6 +57,7 @@ impl Family {
             Family::Zscore => "zscore",
             Family::Increase => "increase",
             Family::TimeAvg => "time_avg",
+            Family::Ewma => "ewma",
         }
     }
 
@@ -173,5 +175,6 @@ pub(crate) static AGGREGATES: &[Definition] = &[
     row("expected", "x[, trials]", 1..=2, Family::Moments, Stat::Avg, "Σ x·p(x) over the window. With trials, x is a condition, and this is its probability times trials."),
     row("zscore", "x", 1..=1, Family::Zscore, Stat::Only, "How many sample deviations the newest value lies from the mean of the others."),
     row("increase", "x", 1..=1, Family::Increase, Stat::Only, "The growth of a counter. A drop counts as a reset to zero."),
+    row("ewma", "x, half_life", 2..=2, Family::Ewma, Stat::Only, "A moving mean in which the past loses half its weight in each half-life, such as `10 MINUTES`."),
     row("time_avg", "x", 1..=1, Family::TimeAvg, Stat::Only, "The mean, weighted by how long each value held. The one in force when the window begins counts from there."),
 ];

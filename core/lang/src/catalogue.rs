@@ -2,6 +2,7 @@
 
 use crate::aggregates::AGGREGATES;
 use crate::expr::Function;
+use crate::library::SIGNATURES;
 pub use crate::syntax::spelt;
 
 #[derive(Clone, Copy, Debug, serde::Serialize)]
@@ -28,7 +29,11 @@ const WINDOW_FUNCTIONS: [Entry; 4] = [
 /// Aggregates first.
 pub fn functions() -> impl Iterator<Item = Entry> {
     let aggregates = AGGREGATES.iter().map(|of| Entry { is_aggregate: true, ..entry(of.name, of.parameters, of.help) });
-    aggregates.chain(WINDOW_FUNCTIONS).chain(Function::all().map(|of| entry(of.name, of.parameters, of.help)))
+    let library = SIGNATURES.iter().map(|of| entry(of.name, of.parameters, of.help));
+    aggregates
+        .chain(WINDOW_FUNCTIONS)
+        .chain(Function::all().map(|of| entry(of.name, of.parameters, of.help)))
+        .chain(library)
 }
 
 #[rustfmt::skip]
@@ -37,7 +42,7 @@ pub const KEYWORDS: &[Entry] = &[
     entry("INSERT", "INSERT INTO stream SELECT …", "Names the stream that a query writes, so that others can read it."),
     entry("FROM", "FROM stream [alias] [KEEP …], …", "What the query reads. A stream that no query writes is an input."),
     entry("KEEP", "KEEP n ROWS | d | EVERY n ROWS | EVERY d | d EVERY p | UNTIL ('17:00') | SESSION d | LAST | ALL", "The window: which rows are held, and when a result is given."),
-    entry("EVERY", "KEEP EVERY 1 HOUR", "Batches: one result for each group as each batch closes. An alert is evaluated on empty ones too. Weeks start on Monday."),
+    entry("EVERY", "KEEP EVERY 1 HOUR", "Batches: one result for each group as each batch closes. An alert is evaluated on empty ones too. Weeks start on Monday. `MONTHS` and `YEARS` follow the calendar."),
     entry("SESSION", "KEEP SESSION d", "A batch that closes once no event has come for d."),
     entry("UNTIL", "KEEP UNTIL ('MON 17:00')", "A batch that closes at a time of day or of the week."),
     entry("PER", "KEEP LAST PER key", "Applies the window's policy to each key inside the group."),
@@ -45,19 +50,29 @@ pub const KEYWORDS: &[Entry] = &[
     entry("GROUP", "GROUP BY key, …", "Gives each key its own window, alert and output state."),
     entry("HAVING", "HAVING condition", "Keeps the results for which the condition is true. It can test aggregates."),
     entry("ALERT", "ALERT WHEN c [FOR d] [CLEAR WHEN c2 [FOR d2]]", "Emits only changes: `firing` when c comes true, `resolved` when it clears. In c, `_time` is the clock."),
-    entry("FOR", "ALERT WHEN c FOR d", "The condition must stay true this long."),
+    entry("FOR", "ALERT WHEN c FOR d", "The condition must stay true this long. The length may come from the row: `FOR u.wait MINUTES`."),
     entry("CLEAR", "CLEAR WHEN c [FOR d]", "What resolves the alert. A lower threshold than the one that raises it stops flapping."),
     entry("OUTPUT", "OUTPUT ON CHANGE [OF expr] | FIRST EVERY d | LAST AFTER d", "Thins each group's results: changes only, a cool-down, or a debounce. Rows that leave a window are changes too. On an alert, only `firing` starts a cool-down."),
     entry("DISTINCT", "SELECT DISTINCT …", "Drops a row while the window holds an event that gave an equal one."),
     entry("JOIN", "[LEFT] JOIN source [KEEP …] ON condition", "Pairs each new row with what the other sources hold now."),
     entry("MATCHING", "MATCHING [d: A, !B, C+] ON A.k = B.k = C.k", "A pattern within d: `,` then, `&` both, `|` either, `!` none, `{n}` `+` `*` repeats."),
     entry("POLICY", "POLICY CHRONOLOGICAL | RECENT | STRICT | NEXT | UNRESTRICTED [RESET | CONSUME | REUSE]", "Which candidates a pattern picks, and what it forgets after a match. Under `STRICT`, a repetition ends at the first event that does not fit."),
-    entry("CREATE", "CREATE PARAMETER | SCHEMA | STREAM | WINDOW | TABLE …", "Declares something for queries to use."),
+    entry("CREATE", "CREATE PARAMETER | FUNCTION | SCHEMA | STREAM | WINDOW | TABLE …", "Declares something for queries to use."),
     entry("PARAMETER", "CREATE PARAMETER name = 1 [RANGE 0 TO 10]", "A value that `$name` reads, and that a slider or `--set` changes."),
     entry("SCHEMA", "CREATE SCHEMA name [INHERITS FROM other] (field TYPE, …)", "A named list of typed fields."),
     entry("STREAM", "CREATE [INPUT | OUTPUT] STREAM name (field TYPE, …)", "Declares a stream's fields, or that it is an output."),
     entry("WINDOW", "CREATE WINDOW name SCHEMA (…) KEEP …", "A stream that also holds its rows, for joins, subqueries and state machines."),
     entry("TABLE", "CREATE TABLE name [(field TYPE, …)]", "Reference rows, loaded before the first event."),
+    entry("FUNCTION", "CREATE FUNCTION name(x, …) AS expr", "A function of your own."),
+    entry("WITH", "WITH name AS (SELECT …) SELECT …", "Names a query's rows for the rest of the statement."),
+    entry("UNNEST", "FROM r, UNNEST(r.list) AS item", "One row for each item of a list."),
+    entry("TICK", "FROM TICK(d)", "An event at each multiple of d."),
+    entry("FILL", "KEEP EVERY d FILL", "An empty batch gives a row too, for each key seen."),
+    entry("ORDER", "ORDER BY expr [DESC] [NULLS FIRST], … [LIMIT n]", "Orders the rows of the batches that close together."),
+    entry("LIMIT", "ORDER BY expr LIMIT n", "Keeps the first n rows of each batch."),
+    entry("REPEAT", "ALERT WHEN c REPEAT EVERY d", "A further `firing` row each d, while the alert fires."),
+    entry("FILTER", "count(*) FILTER (WHERE c)", "The aggregate takes only the rows for which c is true."),
+    entry("IF", "IF(c, x[, y])", "x if c is true, and otherwise y."),
     entry("CASE", "CASE WHEN c THEN x [ELSE y] END", "The result of the first condition that is true."),
     entry("CAST", "CAST(x AS FLOAT)", "x as another type, or null if it cannot be one. As a STRING it orders as text, even if it reads as a number."),
     entry("IN", "x [NOT] IN (a, b) | (SELECT f FROM window_or_table)", "Whether x equals one of the values."),

@@ -11,13 +11,16 @@ pub mod catalogue;
 pub mod compile;
 pub mod diagnostic;
 pub mod expr;
+mod functions;
 mod interface;
+mod library;
 mod options;
 pub mod plan;
 mod rules;
 pub mod syntax;
 
 pub use diagnostic::Diagnostic;
+pub use functions::Functions;
 pub use interface::{FieldInfo, Parameter, QueryInfo, StreamInfo};
 pub use options::{Header, Limits, Options};
 pub use rules::Rules;

@@ -18,6 +18,9 @@ pub struct Options {
     pub headers: Vec<Header>,
     /// How large rules and state may grow.
     pub limits: Limits,
+    /// The program's own functions. They are code, so neither serde nor saved state includes them.
+    #[serde(skip)]
+    pub functions: crate::Functions,
 }
 
 /// The fields that an input's data has.

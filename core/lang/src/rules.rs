@@ -6,6 +6,7 @@ use eddyline_types::time::Zone;
 
 use crate::compile::Purpose;
 use crate::interface::{Interface, Parameter, QueryInfo, StreamInfo};
+use crate::library::{self, Loader};
 use crate::plan::Plan;
 use crate::{Diagnostic, Options, compile};
 
@@ -23,6 +24,7 @@ pub struct Rules(Arc<Inner>);
 struct Inner {
     text: String,
     options: Options,
+    library: Option<Loader>,
     plan: Plan,
     interface: Interface,
 }
@@ -47,21 +49,36 @@ impl Rules {
 
     #[doc(hidden)]
     pub fn build(text: &str, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
-        Rules::build_in(compile::zone(options)?, text, options, purpose)
+        Rules::build_with(compile::zone(options)?, Some(library::load), text, options, purpose)
     }
 
     /// Compiles the same text in the same zone again, with other options or for another purpose.
     #[doc(hidden)]
     pub fn rebuilt(&self, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
-        Rules::build_in(self.plan().zone.clone(), self.text(), options, purpose)
+        Rules::build_with(self.plan().zone.clone(), self.0.library, self.text(), options, purpose)
     }
 
     /// `zone` must be the one that the options name. It is passed in so that a program which never looks a zone up by
-    /// name does not link the time zone database.
+    /// name does not link the time zone database. For the same reason, these rules cannot call the functions of `library`.
     #[doc(hidden)]
     pub fn build_in(zone: Zone, text: &str, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
-        let (plan, interface) = compile::compile(text, options, purpose, zone)?;
-        Ok(Rules(Arc::new(Inner { text: text.into(), options: options.clone(), plan, interface })))
+        Rules::build_with(zone, None, text, options, purpose)
+    }
+
+    fn build_with(
+        zone: Zone,
+        library: Option<Loader>,
+        text: &str,
+        options: &Options,
+        purpose: Purpose,
+    ) -> Result<Rules, Diagnostic> {
+        let loaded = library.map(|load| load());
+        let (plan, interface) =
+            compile::compile(text, options, purpose, zone, loaded.as_deref()).map_err(|error| match &loaded {
+                Some(library) => library.advise(text, error),
+                None => error,
+            })?;
+        Ok(Rules(Arc::new(Inner { text: text.into(), options: options.clone(), library, plan, interface })))
     }
 
     #[doc(hidden)]

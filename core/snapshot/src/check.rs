@@ -99,7 +99,10 @@ impl Clock {
                 State::Pattern(keys) => keys.iter().all(|(_, key)| self.fits_pattern(key, layout)),
                 State::Alert(groups) => groups.iter().all(|(_, group)| {
                     let is_wake = group.wake.is_none_or(|wake| (self.now..=i64::MAX / 2).contains(&wake));
-                    self.is_to_come(group.due) && is_wake && is_optional_row(&group.row, layout)
+                    self.is_to_come(group.due)
+                        && self.is_to_come(group.reminder)
+                        && is_wake
+                        && is_optional_row(&group.row, layout)
                 }),
                 State::Output(groups) => {
                     groups.iter().all(|(_, group)| self.is_to_come(group.due) && is_optional_row(&group.row, layout))

@@ -70,7 +70,7 @@ impl Layout {
     fn of_operation(operation: &Operation, input: &[Name]) -> Option<Layout> {
         let layout = |key: &[usize], rows, items| Some(Layout { key: pick(input, key), rows, items });
         match operation {
-            Operation::Select(_) => None,
+            Operation::Select(_) | Operation::Unnest(_) | Operation::Order(_) => None,
             Operation::Prev(prev) => {
                 let lags = prev.lags.iter().map(|&(column, lag)| name("prev", [input[column], lag]));
                 layout(&prev.group, Vec::new(), numbered(lags))
@@ -121,7 +121,11 @@ fn output_names(operation: &Operation, mut input: Vec<Name>, items: &[Name]) -> 
             input.truncate(alert.clock.as_ref().map_or(usize::MAX, |clock| clock.width));
             input.push(name("alert", []));
         }
-        Operation::Join(_) | Operation::Output(_) => {}
+        Operation::Unnest(unnest) => {
+            input.push(name("item", [input[unnest.list]]));
+            return numbered(input);
+        }
+        Operation::Join(_) | Operation::Output(_) | Operation::Order(_) => {}
     }
     input
 }

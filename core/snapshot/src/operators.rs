@@ -91,7 +91,9 @@ pub struct AlertGroup {
     pub due: Option<i64>,
     /// The instant at whose end a condition that reads the clock is evaluated again.
     pub wake: Option<i64>,
-    /// The newest row, while either of those is set.
+    /// When it next repeats its `firing` row.
+    pub reminder: Option<i64>,
+    /// The newest row, while any of those is set.
     pub row: Values,
 }
 

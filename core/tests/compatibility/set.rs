@@ -3,9 +3,36 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The functions that came after the last release, so that no set has them yet. The next release's set must use each in
+/// The functions and keywords that came after the last release, so that no set has them yet. The next release's set must use each in
 /// its `syntax.ccl`, and each aggregate in a checkpoint. That empties this list.
-pub const UNRELEASED: &[&str] = &[];
+pub const UNRELEASED: &[&str] = &[
+    "FUNCTION",
+    "WITH",
+    "UNNEST",
+    "TICK",
+    "FILL",
+    "LIMIT",
+    "REPEAT",
+    "FILTER",
+    "IF",
+    "ewma",
+    "bit_get",
+    "bit_and",
+    "bit_or",
+    "bit_xor",
+    "bit_not",
+    "shift_left",
+    "shift_right",
+    "lpad",
+    "rpad",
+    "regexp_like",
+    "regexp_extract",
+    "regexp_replace",
+    "format",
+    "format_time",
+    "distance",
+    "in_polygon",
+];
 
 pub struct Set(pub PathBuf);
 

@@ -34,7 +34,10 @@ fn every_keyword_and_function_is_used() {
     let words: Vec<&str> = texts.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
     let keywords = catalogue::KEYWORDS.iter().map(|entry| entry.name).filter(|name| !words.contains(name));
     let functions = catalogue::functions().map(|entry| entry.name).filter(|name| !texts.contains(&format!(" {name}(")));
-    assert_eq!(keywords.collect::<Vec<_>>(), [""; 0]);
     let listed: BTreeSet<_> = UNRELEASED.iter().copied().collect();
-    assert_eq!(functions.collect::<BTreeSet<_>>(), listed, "`UNRELEASED`, in set.rs, lists those that no set uses");
+    assert_eq!(
+        keywords.chain(functions).collect::<BTreeSet<_>>(),
+        listed,
+        "`UNRELEASED`, in set.rs, lists those that no set uses"
+    );
 }

@@ -49,7 +49,7 @@ fn errors_show_the_line_a_caret_and_the_way_out() {
         "CREATE STREAM s (a FLOAT, b FLOAT);\nINSERT INTO s SELECT sensor FROM r",
         "CREATE TABLE t;\nSELECT x FROM t",
         "SELECT sensor FROM a KEEP LAST, b",
-        "SELECT avg(a.temperature) FROM a KEEP LAST, b",
+        "SELECT a.sensor FROM a KEEP LAST, b WHERE avg(a.temperature) > 5",
         "SELECT sensor FROM r WHERE sensor IN (SELECT sensor FROM other)",
         "INSERT INTO a SELECT x FROM b;\nINSERT INTO b SELECT x FROM a",
     ];
@@ -75,4 +75,41 @@ fn warnings_name_endless_state_and_likely_slips() {
     };
     insta::assert_snapshot!(doubtful.map(show).join("\n\n"));
     assert_eq!(compile("SELECT sensor, variance(temperature) FROM r GROUP BY sensor").unwrap().warnings(), []);
+}
+
+#[test]
+fn other_dialects_get_the_equivalent_rule() {
+    let translations = [
+        (
+            "SELECT window_start, window_end, k, avg(x) FROM TABLE(TUMBLE(TABLE r, DESCRIPTOR(t), INTERVAL '10' MINUTES)) GROUP BY window_start, window_end, k",
+            "SELECT window_start() AS window_start, window_end() AS window_end, k, avg(x) FROM r KEEP EVERY 10 MINUTES GROUP BY k",
+        ),
+        (
+            "SELECT avg(x) FROM TABLE(HOP(TABLE r, DESCRIPTOR(t), INTERVAL '1' MINUTE, INTERVAL '1' HOUR)) GROUP BY window_start, window_end",
+            "SELECT avg(x) FROM r KEEP 1 HOUR EVERY 1 MINUTE",
+        ),
+        (
+            "SELECT k, TUMBLE_END(t, INTERVAL '1' DAY) AS e FROM r WHERE x > 0 GROUP BY k, TUMBLE(t, INTERVAL '1' DAY)",
+            "SELECT k, window_end() AS e FROM r KEEP EVERY 1 DAY WHERE x > 0 GROUP BY k",
+        ),
+        ("select avg(x) from Reading#time(10 min) group by k", "select avg(x) from Reading KEEP 10 MINUTES group by k"),
+        (
+            "select avg(x) from Reading(x > 0).win:time_batch(30 sec) as r where k = 1 or k = 2 having avg(x) > 1",
+            "select avg(x) from Reading r KEEP EVERY 30 SECONDS WHERE x > 0 AND (k = 1 or k = 2) having avg(x) > 1",
+        ),
+        ("select sum(x) from R.win:length(5)", "select sum(x) from R KEEP 5 ROWS"),
+        (
+            "select a.id from pattern [every a=Door(state = 'open') -> b=Motion(id = a.id) where timer:within(2 min)]",
+            "select a.id from Door a, Motion b MATCHING [2 MINUTES: a, b] POLICY NEXT WHERE a.state = 'open' AND b.id = a.id",
+        ),
+        (
+            "select a.id from pattern [every a=A -> (timer:interval(10 sec) and not B(id = a.id))]",
+            "select a.id from A a, B e2 MATCHING [10 SECONDS: a, !e2] POLICY NEXT WHERE e2.id = a.id",
+        ),
+    ];
+    for (foreign, ours) in translations {
+        let error = Rules::compile(&format!("SELECT 1 FROM other;\n{foreign};")).unwrap_err();
+        assert_eq!(error.help().and_then(|help| help.split('`').nth(1)), Some(ours), "{error}");
+        Rules::compile(ours).unwrap();
+    }
 }

@@ -358,3 +358,119 @@ fn named_windows_and_state_machines() {
         case(dice, rules, &["r", "r", "s"])
     });
 }
+
+/// A query over one stream with the syntax that [`query`] leaves out. It gives the same four fields.
+fn everyday_query(dice: &mut Dice, from: &str) -> String {
+    const SCALARS: [&str; 12] = [
+        "IF(x > 2, y, x)",
+        "twice(x)",
+        "[x, y, 3][j]",
+        "[x, [y]][-1][1]",
+        "bit_xor(shift_left(x, j), 0x3)",
+        "regexp_extract(x, '[1-4]+')",
+        "regexp_replace(x, y, '1$0')",
+        "format('%.1f', x)",
+        "lpad(x, 3, '1')",
+        "format_time(_time, '%S')",
+        "distance(x, y, 0, 0) / 1e5",
+        "IF(in_polygon(x, y, [[0, 0], [0, 4], [4, j]]), 3, 1)",
+    ];
+    let (items, x) = match dice.below(6) {
+        0 => (", UNNEST([x, y]) AS m", "m"),
+        1 => (", UNNEST(IF(x > 1, [[x], [], [y, 1]])) AS l, UNNEST(l) AS m", "m"),
+        _ => ("", dice.pick(&SCALARS)),
+    };
+    let keep = match dice.below(6) {
+        0 => String::new(),
+        1 => sliding(dice),
+        2 => batch(dice),
+        3 => dice.pick(&["KEEP EVERY 1 MONTH", "KEEP EVERY 1 YEAR", "KEEP 4 SECONDS EVERY 3 SECONDS FILL"]).into(),
+        _ => format!("KEEP EVERY {} SECONDS FILL", 1 + dice.below(5)),
+    };
+    let x = match dice.below(4) {
+        0 => format!("ewma({x}, 2 SECONDS)"),
+        1 => format!("{} FILTER (WHERE {x} > 1)", aggregate(dice)),
+        2 => format!("spread({x})"),
+        _ => format!("time_avg({x})"),
+    };
+    let is_timed_batch = (keep.contains("EVERY") && !keep.contains("ROWS")) || keep.contains("SESSION");
+    let ending = match dice.below(4) {
+        0 if is_timed_batch => {
+            let keys = dice.pick(&["x", "x DESC", "y DESC NULLS FIRST, 3", "count(*)"]);
+            format!(" GROUP BY k ORDER BY {keys}{}", dice.pick(&["", " LIMIT 1", " LIMIT $p OUTPUT ON CHANGE"]))
+        }
+        1 | 2 => {
+            let clock = |dice: &mut Dice| {
+                if dice.one_in(3) { format!(" OR {}", dice.pick(&CLOCK_TESTS)) } else { String::new() }
+            };
+            let wait =
+                |dice: &mut Dice| dice.pick(&["", " FOR 2 SECONDS", " FOR j SECONDS", " FOR min(y) % 4 - 1 SECONDS"]);
+            let raise = format!(" GROUP BY k ALERT WHEN {}{}{}", test(dice, aggregate), clock(dice), wait(dice));
+            let clear = if dice.one_in(2) {
+                format!(" CLEAR WHEN {}{}", test(dice, aggregate), wait(dice))
+            } else {
+                String::new()
+            };
+            format!("{raise}{clear}{}", dice.pick(&["", " REPEAT EVERY 1 SECOND", " REPEAT EVERY $p SECONDS"]))
+        }
+        _ => ending(dice, "k", true, |dice| test(dice, aggregate)),
+    };
+    format!("SELECT k, j, {x} AS x, {} AS y FROM {from}{items} {keep}{ending};\n", aggregate(dice))
+}
+
+const FUNCTIONS: &str = "CREATE FUNCTION twice(v) AS v * 2; CREATE FUNCTION spread(v) AS max(twice(v)) - min(v);\n";
+
+#[test]
+fn lists_functions_ranks_fills_and_reminders() {
+    check_generated(400, |dice| {
+        let rules = match dice.below(4) {
+            0 => format!("WITH a AS ({}) {}", query(dice, "r", false).replace(';', ""), everyday_query(dice, "a")),
+            1 => format!("INSERT INTO a {}{}", everyday_query(dice, "r"), query(dice, "a", false)),
+            _ => everyday_query(dice, "r"),
+        };
+        case(dice, format!("{FUNCTIONS}{rules}"), &["r", "r", "r", "other"])
+    });
+}
+
+#[test]
+fn ticks() {
+    check_generated(150, |dice| {
+        let tick = format!("TICK({} SECONDS)", 1 + dice.below(4));
+        let ticked = match dice.below(4) {
+            0 => format!("SELECT 'a' AS k, 1 AS j, second(_time) AS x, 2 AS y FROM {tick}"),
+            1 => format!("SELECT k, j, x, y FROM {tick}, t WHERE k NOT IN (SELECT k FROM r KEEP 2 SECONDS)"),
+            2 => format!("SELECT A.k, A.j, A.x, A.y FROM r A, {tick} B MATCHING [2 SECONDS: A, B]"),
+            _ => format!("SELECT k, j, x, y FROM {tick}, r {}", sliding(dice)),
+        };
+        let rules = format!("WITH a AS ({ticked}) {}", query(dice, "a", false));
+        case(dice, rules, &["r", "r", "other"])
+    });
+}
+
+/// They must equal the same aggregates over a stream of the joined rows.
+#[test]
+fn aggregates_over_joins() {
+    check_generated(200, |dice| {
+        let (keep, other) = match dice.below(4) {
+            0 => (batch(dice), "t b".into()),
+            1 => (sliding(dice), "t b".into()),
+            _ => (dice.pick(&["", "KEEP 3 SECONDS", "KEEP EVERY 4 SECONDS"]).into(), format!("s b {}", sliding(dice))),
+        };
+        let held = if other == "t b" { "" } else { &keep };
+        let (items, y) = dice.pick(&[("", "b.y"), ("", "b.y"), (", UNNEST([a.y, 2]) AS m", "m")]);
+        let join = format!("{items} {}JOIN {other} ON a.j = b.j", dice.pick(&["", "LEFT "]));
+        let select =
+            dice.pick(&["avg(@x), count(*)", "time_avg(@x), max(@y)", "ewma(@y, 3 SECONDS), sum(@x - prev(@y))"]);
+        let ending =
+            dice.pick(&["", " HAVING count(*) > 1", " ALERT WHEN count(*) < 2 FOR 1 SECOND", " OUTPUT ON CHANGE"]);
+        let query = |from: String, [k, x, y]: [&str; 3]| {
+            let select = select.replace("@x", x).replace("@y", y).replace("), ", ") AS x, ");
+            format!("SELECT {k} AS k, {select} AS y FROM {from} GROUP BY {k}{ending};")
+        };
+        let direct = query(format!("r a {keep}{join}"), ["a.k", "a.x", y]);
+        let joined = format!("WITH c AS (SELECT a.k AS k, a.j AS j, a.x AS x, {y} AS y FROM r a {held}{join})");
+        let apart = format!("{joined} {}", query(format!("c {keep}"), ["c.k", "c.x", "c.y"]));
+        let case = case(dice, direct.clone(), &["r", "r", "s"]);
+        Case { equivalent: Some(case.rules.replace(&direct, &apart)), ..case }
+    });
+}

@@ -6,6 +6,7 @@ mod arithmetic;
 mod corpus;
 mod engine;
 mod errors;
+mod everyday;
 mod explain;
 mod explain_truth;
 mod generated;

@@ -6,6 +6,7 @@ mod comoments;
 mod count;
 mod distinct;
 mod ends;
+mod ewma;
 mod extreme;
 mod increase;
 mod moments;

@@ -1,7 +1,9 @@
 //! The accumulator that serves each family of aggregates.
 
 use super::{Accumulation, Accumulator, Family, Stat};
-use super::{collect, comoments, count, distinct, ends, extreme, increase, moments, percentile, time_avg, zscore};
+use super::{
+    collect, comoments, count, distinct, ends, ewma, extreme, increase, moments, percentile, time_avg, zscore,
+};
 
 /// Code that is generic over accumulators.
 pub(crate) trait Visitor<T> {
@@ -26,6 +28,7 @@ pub(crate) fn accumulator<T>(plan: &Accumulation, visitor: impl Visitor<T>) -> T
         Family::Percentile => visitor.visit::<percentile::Halves>(),
         Family::Zscore => visitor.visit::<zscore::Zscore>(),
         Family::Increase => visitor.visit::<increase::Increase>(),
+        Family::Ewma => visitor.visit::<ewma::Ewma>(),
         Family::TimeAvg => visitor.visit::<time_avg::TimeAvg>(),
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use eddyline_lang::plan::Plan;
-use eddyline_lang::{Header, Options, Rules};
+use eddyline_lang::{Functions, Header, Options, Rules};
 use eddyline_types::data::Stamp;
 use eddyline_types::version::CHECKPOINT;
 use eddyline_types::{Batch, Text};
@@ -86,7 +86,16 @@ impl Engine {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn restore(saved: &[u8]) -> Result<Engine, Error> {
-        let compile = |text: &str, options: &snapshot::Options| Rules::compile_with(text, &restore_options(options));
+        Engine::restore_with(saved, &Functions::default())
+    }
+
+    /// [`Engine::restore`] for rules that call the program's own functions, which are not saved with them.
+    pub fn restore_with(saved: &[u8], functions: &Functions) -> Result<Engine, Error> {
+        let compile = |text: &str, saved: &snapshot::Options| {
+            let mut options = restore_options(saved);
+            options.functions = functions.clone();
+            Rules::compile_with(text, &options)
+        };
         let (mut checkpoint, rules) = match unseal(saved)? {
             (1, body) => version_1::migrate(body, compile)?,
             (_, body) => {

@@ -27,8 +27,8 @@ const STRIDE_TICKS: i64 = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
     Running,
-    /// The input has ended, and the clock runs on only to close batches.
-    Ended,
+    /// The input has ended, and the clock runs on only to close batches. This is the last instant that it covered.
+    Ended(i64),
 }
 
 pub(super) struct Graph {
@@ -131,7 +131,7 @@ impl Graph {
         now: Stamp,
     ) -> Result<(), Error> {
         let (plan, limits) = (self.rules.plan(), &self.rules.options().limits);
-        let pass = Pass { until: now, ended: false, flush: false, limits, zone: &plan.zone };
+        let pass = Pass { until: now, ended: false, last_us: 0, flush: false, limits, zone: &plan.zone };
         for (_, (node, query)) in
             self.nodes.iter_mut().zip(&plan.queries).enumerate().filter(|(position, _)| is_wanted(*position))
         {
@@ -149,8 +149,9 @@ impl Graph {
     pub fn step(&mut self, until: Stamp, phase: Phase, batch: &[Column]) -> Result<(), Error> {
         let Graph { rules, router, nodes, named_windows, slots, shared, dispatch, output, results, open, .. } = self;
         let (plan, limits): (&Plan, _) = (rules.plan(), &rules.options().limits);
-        let (ended, entered) = (phase == Phase::Ended, &router.entered[..]);
-        let mut pass = Pass { until, ended, flush: false, limits, zone: &plan.zone };
+        let (ended, entered) = (phase != Phase::Running, &router.entered[..]);
+        let last_us = if let Phase::Ended(last_us) = phase { last_us } else { 0 };
+        let mut pass = Pass { until, ended, last_us, flush: false, limits, zone: &plan.zone };
         for (position, ((node, query), slot)) in nodes.iter_mut().zip(&plan.queries).zip(&*slots).enumerate() {
             let is_open = |feed: &Feed| matches!(feed.producer, Producer::Query(upstream) if open[upstream]);
             pass.flush = ended && !query.input.feeds.triggering.iter().any(is_open);

@@ -26,6 +26,7 @@ mod shared;
 mod sharing;
 mod split;
 mod stats;
+mod ticks;
 mod update;
 mod version_1;
 
@@ -123,7 +124,7 @@ impl Engine {
     /// The earliest time at which [`Engine::advance`] could give a row.
     pub fn next_deadline(&self) -> Option<i64> {
         // An alert whose window lost rows, or whose condition the clock changes, is evaluated only once that instant is over.
-        self.graph.next_due(false).map(|due| due.time + i64::from(!due.is_deadline()))
+        self.next_due().map(|due| due.time + i64::from(!due.is_deadline()))
     }
 
     /// Adds rows to a table. Their times are ignored, and they trigger no query.
@@ -157,6 +158,7 @@ impl Engine {
         self.check_order(events.times())?;
         self.graph.router.address(events, &self.graph.rules)?;
         self.emit(events.len(), |engine| {
+            engine.start_ticks(events.times())?;
             let mut start = 0;
             while start < events.len() {
                 let (mut end, before) = (events.len().min(start + engine.graph.run_events), engine.progress.events);
@@ -206,10 +208,11 @@ impl Engine {
         self.progress.finished = true;
         self.emit(0, |engine| {
             let Some(clock) = engine.clock() else { return Ok(()) };
+            let phase = Phase::Ended(engine.now().batch_time());
             engine.run_clock(Stamp::end_of_instant(clock))?;
             let mut next = Some(Stamp::ending(clock));
             while let Some(until) = next {
-                engine.graph.step(until, Phase::Ended, &[])?;
+                engine.graph.step(until, phase, &[])?;
                 next = engine.graph.next_due(true);
             }
             Ok(())
@@ -266,7 +269,8 @@ impl Engine {
     /// Runs the clock in passes of one stride each, until the next deadline is within a stride of `time_us`.
     #[inline(never)]
     fn stride_to(&mut self, time_us: i64, stride_us: i64) -> Result<(), Error> {
-        while let Some(due) = self.graph.next_due(false).filter(|due| due.time + stride_us < time_us) {
+        self.check_ticks(time_us)?;
+        while let Some(due) = self.next_due().filter(|due| due.time + stride_us < time_us) {
             let until = Stamp::deadline(due.time + stride_us);
             self.catch_up(until).and_then(|()| self.run(until))?;
         }
@@ -277,7 +281,7 @@ impl Engine {
     #[inline(always)]
     fn catch_up(&mut self, before: Stamp) -> Result<(), Error> {
         while self.rules().plan().lockstep
-            && let Some(due) = self.graph.next_due(false).filter(|&due| due < before)
+            && let Some(due) = self.next_due().filter(|&due| due < before)
         {
             self.run(due)?;
         }
@@ -290,6 +294,9 @@ impl Engine {
 
     #[inline]
     fn run_over(&mut self, until: Stamp, batch: &[Column]) -> Result<(), Error> {
+        if !self.rules().plan().ticks.is_empty() {
+            self.admit_ticks(until);
+        }
         self.progress.position = Some(until);
         self.graph.step(until, Phase::Running, batch)
     }

@@ -21,6 +21,7 @@ use crate::{Strategy, iterative, reactive};
 pub(super) struct Pass<'a> {
     pub until: Stamp,
     pub ended: bool,
+    pub last_us: i64,
     pub flush: bool,
     pub limits: &'a Limits,
     pub zone: &'a Zone,
@@ -29,8 +30,8 @@ pub(super) struct Pass<'a> {
 impl<'a> Pass<'a> {
     #[inline]
     pub fn context(&self, lookups: Option<&'a dyn Lookups>) -> Context<'a> {
-        let Pass { until, ended, flush, limits, zone } = *self;
-        Context { until, ended, flush, limits, env: Env { lookups, ..Env::new(zone) } }
+        let Pass { until, ended, last_us, flush, limits, zone } = *self;
+        Context { until, ended, last_us, flush, limits, env: Env { lookups, ..Env::new(zone) } }
     }
 }
 
@@ -76,6 +77,8 @@ pub(super) fn operator(step: &Operation, strategy: Strategy) -> Box<dyn Operator
     match (step, strategy) {
         (Operation::Select(plan), _) => Box::new(operator::Select::new(plan)),
         (Operation::Prev(plan), _) => Box::new(operator::Prev::new(plan)),
+        (Operation::Unnest(plan), _) => Box::new(operator::Unnest::new(plan)),
+        (Operation::Order(plan), _) => Box::new(operator::Order::new(plan)),
         (Operation::Alert(plan), _) => Box::new(operator::Alert::new(plan)),
         (Operation::Output(plan), _) => Box::new(operator::OutputControl::new(plan)),
         (Operation::Window(plan), Strategy::Reactive) => Box::new(reactive::Window::new(plan)),
@@ -295,7 +298,7 @@ impl Node {
 
 /// For each of a query's last so many stages, whether it has state.
 fn have_state(query: &Query, stages: usize) -> impl Iterator<Item = bool> {
-    query.stages[query.stages.len() - stages..].iter().map(|stage| !matches!(stage.operation, Operation::Select(_)))
+    query.stages[query.stages.len() - stages..].iter().map(|stage| stage.operation.has_state())
 }
 
 /// How many stages there are up to and with the first that holds its sources' rows, or 0 if none does.

@@ -51,6 +51,8 @@ impl Router {
     fn address_anew(&mut self, batch: &Batch, rules: &Rules) -> Result<(), Error> {
         let address = |name: &Text| match rules.inputs() {
             _ if !name.is_empty() => Ok(rules.plan().stream(name, StreamKind::Input)),
+            // Rules that read only ticks take events just to move the clock.
+            [] => Ok(None),
             [only] => Ok(rules.plan().stream(&only.name, StreamKind::Input)),
             inputs => {
                 let names = inputs.iter().map(|input| input.name.as_str()).collect::<Vec<_>>().join(", ");
@@ -86,6 +88,12 @@ impl Router {
         }
         self.overflows += env.overflows.get();
         unrouted
+    }
+
+    /// Adds the events of a `TICK` to the pass, after those of the batch. They have no fields.
+    pub fn admit_ticks(&mut self, stream: usize, ticks: impl Iterator<Item = Stamp>) {
+        self.entered[stream].rows.stamps.extend(ticks);
+        self.filled.push(stream);
     }
 
     /// A table's rows, some of whose columns are the batch's.

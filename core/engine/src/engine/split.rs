@@ -33,7 +33,7 @@ impl Split {
     pub fn of(rules: &Rules) -> Option<Split> {
         let splitting = rules.plan().splitting()?;
         let of_query = |(query, parts): (&Query, &Vec<Option<usize>>)| {
-            let stages = query.stages.iter().zip(parts).filter(|(it, _)| !matches!(it.operation, Operation::Select(_)));
+            let stages = query.stages.iter().zip(parts).filter(|(it, _)| it.operation.has_state());
             query.subqueries.iter().map(|_| None).chain(stages.map(|(_, &part)| part)).collect()
         };
         let key_parts = rules.plan().queries.iter().zip(&splitting.key_parts).map(of_query).collect();

@@ -3,9 +3,11 @@
 //! A condition that reads the clock can change without a row. Such a group keeps its newest row and a *wake*: the first
 //! instant at which the condition that it waits for may change. It is evaluated again at the end of that
 //! instant, unless a row has come by then. A wake that finds no change does nothing, so it may come early.
+//!
+//! Under `REPEAT EVERY`, a group that is firing keeps its newest row too, and a *reminder*: when to give that row again.
 
 use eddyline_lang::expr::{Env, Forecast};
-use eddyline_lang::plan::{self, Clock, Hold};
+use eddyline_lang::plan::{self, Clock};
 use eddyline_types::data::{self, Frame, Rows, Stamp};
 use eddyline_types::time;
 use eddyline_types::value::Value;
@@ -26,7 +28,7 @@ pub(crate) struct Alert {
 #[derive(Default)]
 struct State {
     groups: Keyed<Group>,
-    /// Holds, at deadlines, and wakes, at the ends of instants.
+    /// Holds and reminders, at deadlines, and wakes, at the ends of instants.
     timers: Timers,
     /// Kept only for an observer.
     log: Option<Box<AlertLog>>,
@@ -43,10 +45,12 @@ pub struct AlertLog {
 
 #[derive(Clone, Copy)]
 pub enum Transition {
-    HoldBegan,
+    /// With its duration.
+    HoldBegan(i64),
     HoldBroke,
     /// It fired or resolved.
     Changed,
+    Reminded,
 }
 
 #[derive(Default)]
@@ -54,9 +58,10 @@ struct Group {
     firing: bool,
     /// When the hold that is waiting completes.
     due: Option<Stamp>,
-    /// The row as last evaluated, while a hold or a wake waits.
+    /// The row as last evaluated, while a hold, a wake or a reminder waits.
     row: Vec<Value>,
     wake: Option<i64>,
+    reminder: Option<Stamp>,
 }
 
 /// Why a group is evaluated by the clock.
@@ -85,14 +90,16 @@ impl Alert {
         let (hold, stamp) = (plan.awaited(firing), input.stamps[row]);
         let truth = input.columns[hold.column].truth(row);
         match (known, due) {
+            (Some(id), None) if truth != Some(true) && plan.repeat_us.is_some() => state.keep_row(id, input, row),
             (_, None) if truth != Some(true) => {}
             (Some(id), Some(_)) if truth != Some(false) => state.keep_row(id, input, row),
             _ => {
                 let id = known.unwrap_or_else(|| state.groups.insert(key, Group::default()));
-                if state.update_hold(id, hold, truth, stamp.time) {
-                    state.change(id, stamp, input.row(row), out);
+                let duration_us = hold.duration(|column| input.columns[column].get(row));
+                if state.update_hold(id, duration_us, truth, stamp.time) {
+                    state.change(plan, id, stamp, input.row(row), out);
                 }
-                if state.groups[id].due.is_some() { state.keep_row(id, input, row) } else { state.free_if_idle(id) }
+                if state.groups[id].waits() { state.keep_row(id, input, row) } else { state.free_if_idle(id) }
             }
         }
     }
@@ -113,14 +120,28 @@ impl Alert {
     #[inline(never)]
     fn run_timer(&mut self, due: Stamp, id: u32, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         let Alert { plan, state } = self;
-        let Some(clock) = &plan.clock else {
-            let row = std::mem::take(&mut state.groups[id].row);
-            state.change(id, due, row.into_iter(), out);
-            state.free_if_idle(id);
+        // A hold and a reminder of one instant share a timer. The hold comes first, since it may resolve the alert.
+        let ends_hold = state.groups[id].due == Some(due);
+        match &plan.clock {
+            _ if due.is_deadline() && !ends_hold => {}
+            Some(clock) => {
+                let occasion = if ends_hold { Occasion::EndOfHold } else { Occasion::Wake };
+                state.evaluate_by_clock((plan, clock), id, due, occasion, &cx.env, out);
+            }
+            None => {
+                let row = std::mem::take(&mut state.groups[id].row);
+                state.change(plan, id, due, row.iter().cloned(), out);
+                state.groups[id].row = row;
+                state.free_if_idle(id);
+            }
+        }
+        if state.groups.get(id).is_some_and(|group| group.reminder == Some(due)) {
+            state.remind(plan, id, due, &cx.env, out);
+        }
+        // Only the clock's conditions and reminders can give more rows than there are groups.
+        if plan.clock.is_none() && plan.repeat_us.is_none() {
             return Ok(());
-        };
-        let occasion = if due.is_deadline() { Occasion::EndOfHold } else { Occasion::Wake };
-        state.evaluate_by_clock((plan, clock), id, due, occasion, &cx.env, out);
+        }
         cx.check(LimitExceeded::EmittedRows, out.len())
     }
 }
@@ -135,19 +156,21 @@ impl State {
 
     /// Starts or cancels the hold of the awaited condition. Gives whether the state changes at once.
     #[inline(always)]
-    fn update_hold(&mut self, id: u32, hold: &Hold, truth: Option<bool>, now: i64) -> bool {
+    fn update_hold(&mut self, id: u32, duration_us: i64, truth: Option<bool>, now: i64) -> bool {
         let State { groups, timers, .. } = self;
         match (truth, groups[id].due) {
-            (Some(true), None) if hold.duration_us == 0 => return true,
+            (Some(true), None) if duration_us == 0 => return true,
             (Some(true), None) => {
-                let due = Stamp::deadline(now + hold.duration_us);
+                let due = Stamp::deadline(now + duration_us);
                 groups[id].due = Some(due);
                 timers.set(due, groups.key(id), id);
-                self.note(id, now, Transition::HoldBegan);
+                self.note(id, now, Transition::HoldBegan(duration_us));
             }
             (Some(false), Some(due)) => {
                 groups[id].due = None;
-                timers.cancel(due, groups.key(id), id);
+                if groups[id].reminder != Some(due) {
+                    timers.cancel(due, groups.key(id), id);
+                }
                 self.note(id, now, Transition::HoldBroke);
             }
             _ => {}
@@ -166,18 +189,16 @@ impl State {
         env: &Env<'_>,
         out: &mut Rows,
     ) {
-        // The stage before has counted the row's overflows, and the count must not depend on how often a wake comes.
-        let env = &Env { lookups: env.lookups, ..Env::new(env.zone) };
+        let env = &uncounted(env);
         let (hold, mut row) = (plan.awaited(self.groups[id].firing), std::mem::take(&mut self.groups[id].row));
         let before = row[hold.column].as_bool();
-        row[clock.column] = Value::Time(stamp.time);
-        for (column, expr) in &clock.derived {
-            row[*column] = expr.eval(&row, env);
-        }
+        set_clock(&mut row, clock, stamp.time, env);
         let truth = row[hold.column].as_bool();
         let changes = match occasion {
             Occasion::Wake if truth == before => false,
-            Occasion::Row | Occasion::Wake => self.update_hold(id, hold, truth, stamp.time),
+            Occasion::Row | Occasion::Wake => {
+                self.update_hold(id, hold.duration(|column| row[column].clone()), truth, stamp.time)
+            }
             // A condition that turns false at this very instant breaks the hold, as a batch that closes now would.
             Occasion::EndOfHold => self.groups[id].due.take().is_some() && truth != Some(false),
         };
@@ -191,7 +212,7 @@ impl State {
             log.evaluated.push(stamp, row.iter().cloned());
         }
         if changes {
-            self.change(id, stamp, row[..clock.width].iter().cloned(), out);
+            self.change(plan, id, stamp, row[..clock.width].iter().cloned(), out);
         }
 
         // A wake that is set already will do unless the truth can change before it, which is quick to rule out.
@@ -202,9 +223,7 @@ impl State {
         let wake = awaited.filter(|_| stamp.time < horizon).map_or(NEVER, |(_, test)| forecast.steady_until(test));
         self.set_wake(id, Some(wake).filter(|&wake| wake < NEVER));
         self.groups[id].row = row;
-        if self.groups[id].due.is_none() && self.groups[id].wake.is_none() {
-            self.free_if_idle(id);
-        }
+        self.free_if_idle(id);
     }
 
     fn set_wake(&mut self, id: u32, wake: Option<i64>) {
@@ -223,22 +242,65 @@ impl State {
         kept.extend(input.row(row));
     }
 
-    fn change(&mut self, id: u32, stamp: Stamp, row: impl Iterator<Item = Value>, out: &mut Rows) {
+    fn change(&mut self, plan: &plan::Alert, id: u32, stamp: Stamp, row: impl Iterator<Item = Value>, out: &mut Rows) {
         self.note(id, stamp.time, Transition::Changed);
         let group = &mut self.groups[id];
         (group.firing, group.due) = (!group.firing, None);
         let alert = if group.firing { data::Alert::Firing } else { data::Alert::Resolved };
         out.push(stamp, row.chain([alert.as_str().into()]));
+        self.set_reminder(plan, id, stamp.time);
     }
 
-    /// For a group that waits for nothing: drops its row, and the group itself unless it is firing.
+    /// Gives a firing group's newest row again. What it derives from the clock is brought up to date in a copy, so that
+    /// the next wake still compares with the last evaluation.
+    fn remind(&mut self, plan: &plan::Alert, id: u32, stamp: Stamp, env: &Env<'_>, out: &mut Rows) {
+        self.note(id, stamp.time, Transition::Reminded);
+        let mut row = self.groups[id].row.clone();
+        if let Some(clock) = &plan.clock {
+            set_clock(&mut row, clock, stamp.time, &uncounted(env));
+            if let Some(log) = &mut self.log {
+                log.evaluated.set_width(row.len());
+                log.evaluated.push(stamp, row.iter().cloned());
+            }
+            row.truncate(clock.width);
+        }
+        out.push(stamp, row.into_iter().chain([data::Alert::Firing.as_str().into()]));
+        self.set_reminder(plan, id, stamp.time);
+    }
+
+    /// Sets a group's next reminder if it is firing, and otherwise cancels it.
+    fn set_reminder(&mut self, plan: &plan::Alert, id: u32, now: i64) {
+        let State { groups, timers, .. } = self;
+        let next = plan.repeat_us.filter(|_| groups[id].firing).map(|us| Stamp::deadline(now + us));
+        if let Some(before) = std::mem::replace(&mut groups[id].reminder, next) {
+            timers.cancel(before, groups.key(id), id);
+        }
+        next.into_iter().for_each(|next| timers.set(next, groups.key(id), id));
+    }
+
+    /// If a group waits for nothing, drops its row, and the group itself unless it is firing.
     #[inline]
     fn free_if_idle(&mut self, id: u32) {
         let group = &mut self.groups[id];
+        if group.waits() {
+            return;
+        }
         group.row.clear();
         if !group.firing {
             self.groups.remove(id);
         }
+    }
+}
+
+/// The stage before has counted a row's overflows, and the count must not depend on how often the row is evaluated.
+fn uncounted<'a>(env: &Env<'a>) -> Env<'a> {
+    Env { lookups: env.lookups, ..Env::new(env.zone) }
+}
+
+fn set_clock(row: &mut Vec<Value>, clock: &Clock, now: i64, env: &Env<'_>) {
+    row[clock.column] = Value::Time(now);
+    for (column, expr) in &clock.derived {
+        row[*column] = expr.eval(row, env);
     }
 }
 
@@ -293,13 +355,18 @@ impl Stateful for Alert {
     }
 
     fn pending(&self) -> u64 {
-        self.state.timers.iter().filter(|(due, _)| due.is_deadline()).count() as u64
+        self.state.groups.iter().filter(|(_, group)| group.due.is_some()).count() as u64
     }
 }
 
 impl Group {
+    #[inline]
+    fn waits(&self) -> bool {
+        self.due.is_some() || self.wake.is_some() || self.reminder.is_some()
+    }
+
     fn timers(&self) -> impl Iterator<Item = Stamp> + use<> {
-        self.due.into_iter().chain(self.wake.map(Stamp::end_of_instant))
+        self.due.into_iter().chain(self.wake.map(Stamp::end_of_instant)).chain(self.reminder)
     }
 }
 
@@ -309,6 +376,7 @@ impl Persistent for Alert {
             firing: group.firing,
             due: group.due.map(|due| due.time),
             wake: group.wake,
+            reminder: group.reminder.map(|reminder| reminder.time),
             row: group.row[..].into(),
         }))
     }
@@ -317,11 +385,15 @@ impl Persistent for Alert {
         let (snapshot::State::Alert(saved), State { groups, timers, .. }) = (state, &mut self.state) else {
             return None;
         };
-        for (key, snapshot::AlertGroup { firing, due, wake, row }) in saved {
-            if row.is_empty() == (due.is_some() || wake.is_some()) || (wake.is_some() && self.plan.clock.is_none()) {
+        for (key, snapshot::AlertGroup { firing, due, wake, reminder, row }) in saved {
+            let [due, reminder] = [due, reminder].map(|time| time.map(Stamp::deadline));
+            let group = Group { firing: *firing, due, row: row.to_vec(), wake: *wake, reminder };
+            if row.is_empty() == group.waits()
+                || (wake.is_some() && self.plan.clock.is_none())
+                || reminder.is_some() != (*firing && self.plan.repeat_us.is_some())
+            {
                 return None;
             }
-            let group = Group { firing: *firing, due: due.map(Stamp::deadline), row: row.to_vec(), wake: *wake };
             let id = groups.insert_new(key, group)?;
             groups[id].timers().for_each(|due| timers.set(due, groups.key(id), id));
         }

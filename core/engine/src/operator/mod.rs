@@ -1,19 +1,23 @@
 //! What every operator is, and those that both strategies share because they hold no window and match nothing.
 
 mod alert;
+mod order;
 mod output;
 pub(crate) mod pattern;
 mod prev;
 mod select;
+mod unnest;
 
 use std::any::Any;
 use std::iter::Sum;
 
 pub(crate) use alert::Alert;
 pub use alert::{AlertLog, Transition};
+pub(crate) use order::Order;
 pub(crate) use output::OutputControl;
 pub(crate) use prev::Prev;
 pub(crate) use select::Select;
+pub(crate) use unnest::Unnest;
 
 use eddyline_lang::Limits;
 use eddyline_lang::expr::Env;
@@ -135,6 +139,8 @@ pub struct Context<'a> {
     pub until: Stamp,
     /// The input has ended, and the clock runs on only to close batches.
     pub ended: bool,
+    /// Once it has ended, the last instant that it covered.
+    pub last_us: i64,
     /// Nothing upstream is open any more, so partial row batches go out.
     pub flush: bool,
     pub limits: &'a Limits,

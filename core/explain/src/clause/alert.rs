@@ -1,18 +1,32 @@
 //! Why an alert changed or did not: its condition, and a hold that is waiting, has completed or was broken.
 
 use eddyline_lang::plan::Alert;
+use eddyline_types::data::Stamp;
 
 use super::clock::ClockForecast;
 use crate::builder::{AnswerBuilder, Finding, because, parts};
 use crate::words;
 
 impl AnswerBuilder<'_> {
+    /// Whether the `firing` row of this step repeats an earlier one.
+    fn is_reminder(&self, alert: &Alert, stamp: Stamp) -> bool {
+        alert.repeat_us.is_some() && stamp.is_deadline() && self.group.alert.reminded_us == Some(stamp.time)
+    }
+
     pub fn alert(&self, stage: usize, alert: &Alert) -> Option<Finding> {
         let (row, written, state) = (self.at_tap(stage)?, self.query.written.alert.as_ref()?, &self.group.alert);
         // If the row as last judged changed the alert, the condition to show is the one that made the change.
         let change = self.at_tap(stage + 1).filter(|change| change.is_child_of(row));
+        let reminder = change.filter(|change| change.is_firing() && self.is_reminder(alert, change.stamp));
+        if let Some(reminder) = reminder.filter(|_| self.row_number.is_some()) {
+            let (at, every) = (self.query.at(reminder.stamp.time), words::duration(alert.repeat_us?));
+            let summary = format!("it was still firing at {at}, and repeats that every {every}");
+            return Some(Finding::new("ALERT", Some(row.stamp), &summary));
+        }
+        let change = change.filter(|_| reminder.is_none());
         let clears = change.map_or(state.is_firing, |change| !change.is_firing());
-        let hold_us = alert.awaited(clears).duration_us;
+        let hold = alert.awaited(clears);
+        let hold_us = if hold.duration_column.is_some() { state.hold_us } else { hold.duration_us };
         let forecast = ClockForecast::of(self.query, alert, clears, row).filter(|_| change.is_none());
         let row = forecast.as_ref().map_or(row, |forecast| &forecast.now);
         let condition = &written.clear.as_ref().filter(|_| clears).unwrap_or(&written.raise).condition;

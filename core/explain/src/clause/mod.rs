@@ -4,6 +4,8 @@ mod alert;
 mod clock;
 mod filter;
 mod join;
+mod order;
 mod output;
 mod pattern;
+mod unnest;
 mod window;

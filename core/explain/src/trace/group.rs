@@ -31,6 +31,11 @@ pub(crate) struct AlertState {
     pub is_firing: bool,
     /// When the hold that is waiting began.
     pub since_us: Option<i64>,
+    /// The duration of the hold that began last, or zero if the alert has changed without one since.
+    pub hold_us: i64,
+    /// When it last changed, and when it last gave a reminder.
+    pub changed_us: i64,
+    pub reminded_us: Option<i64>,
     /// When the last broken hold began and broke, unless the alert has changed since.
     pub broken_us: Option<(i64, i64)>,
 }
@@ -71,9 +76,19 @@ impl Group {
 impl AlertState {
     pub(super) fn note(&mut self, transition: Transition, time_us: i64) {
         match transition {
-            Transition::HoldBegan => self.since_us = Some(time_us),
+            Transition::HoldBegan(hold_us) => (self.since_us, self.hold_us) = (Some(time_us), hold_us),
+            Transition::Reminded => self.reminded_us = Some(time_us),
             Transition::HoldBroke => self.broken_us = self.since_us.take().map(|since| (since, time_us)),
-            Transition::Changed => *self = AlertState { is_firing: !self.is_firing, ..AlertState::default() },
+            Transition::Changed => {
+                let hold_us = self.since_us.map_or(0, |since| time_us - since);
+                *self = AlertState {
+                    is_firing: !self.is_firing,
+                    hold_us,
+                    changed_us: time_us,
+                    reminded_us: self.reminded_us,
+                    ..AlertState::default()
+                };
+            }
         }
     }
 }

@@ -39,6 +39,8 @@ pub(super) struct QueryTrace {
     pub groups: Keyed<Group>,
     /// The stage that holds the sources' rows, if there is one, with its log.
     pub log: Option<(usize, StageLog)>,
+    /// Likewise for the window of aggregates over a join.
+    joined_window: Option<(usize, StageLog)>,
     /// The rows that the query gave at the time, each with its group.
     pub output: Vec<(u32, Arc<TracedRow>)>,
     has_alert_cool_down: bool,
@@ -70,15 +72,19 @@ impl QueryTrace {
             Operation::Pattern(plan) => Some(StageLog::Pattern(PatternLog::new(plan, stage, query).into())),
             _ => None,
         };
-        let is_plain = |it: &Operation| matches!(it, Operation::Select(_) | Operation::Prev(_) | Operation::Join(_));
+        let is_plain = |it: &Operation| {
+            matches!(it, Operation::Select(_) | Operation::Prev(_) | Operation::Join(_) | Operation::Unnest(_))
+        };
         let filter = filter.filter(|_| query.debug_info.group.is_empty() && operations().all(is_plain));
         let lookups = distinct(lookups);
+        let mut logs = operations().enumerate().filter_map(|(stage, operation)| Some((stage, log(stage, operation)?)));
         QueryTrace {
             time_us: query.question.time_us,
             taps: (0..=operations().len()).map(|tap| Tap::new(query, tap, &lookups, filter.clone())).collect(),
             is_filtered: filter.is_some(),
             groups: Keyed::default(),
-            log: operations().enumerate().find_map(|(stage, operation)| Some((stage, log(stage, operation)?))),
+            log: logs.next(),
+            joined_window: logs.next(),
             output: Vec::new(),
             has_alert_cool_down: operations()
                 .any(|it| matches!(it, Operation::Output(OutputControl { rule: OutputRule::AlertCoolDown(_), .. }))),
@@ -86,15 +92,20 @@ impl QueryTrace {
         }
     }
 
+    /// Each stage that holds rows, with its log.
+    pub fn logs(&self) -> impl Iterator<Item = &(usize, StageLog)> {
+        self.log.iter().chain(&self.joined_window)
+    }
+
     /// Sorts the rows from the tap `first` on into groups, and marks those that an answer could be about.
     fn select(&mut self, first: usize, frames: &[Frame<'_>], env: &Env<'_>) {
-        let (QueryTrace { taps, groups, log, time_us, .. }, last) = (self, frames.len() - 1);
+        let (QueryTrace { taps, groups, log, joined_window, time_us, .. }, last) = (self, frames.len() - 1);
         (first..=last).for_each(|tap| taps[tap].sort(&frames[tap], groups, env));
         let output = taps[last].slots.iter_mut().zip(frames[last].stamps);
         output.for_each(|(slot, stamp)| slot.is_needed |= stamp.time == *time_us);
         for stage in (first..last).rev() {
             let (before, after) = taps.split_at_mut(stage + 1);
-            match log {
+            match joined_window.as_ref().or(log.as_ref()) {
                 // Under `PER` a group has several batches open, so any of its rows may turn out to be the last of one.
                 Some((at, StageLog::Window(window))) if *at == stage && window.key.len() > before[stage].key.len() => {
                     before[stage].slots.iter_mut().for_each(|slot| slot.is_needed = true);
@@ -106,7 +117,7 @@ impl QueryTrace {
 
     /// Copies the marked rows at a tap, and all that a window takes. `matches` has the members of a pattern's output.
     fn copy(&mut self, tap: usize, first: usize, frames: &[Frame<'_>], matches: &[Members], cx: &Context<'_>) {
-        let QueryTrace { taps, groups, log, .. } = self;
+        let QueryTrace { taps, groups, log, joined_window, .. } = self;
         for (row, &stamp) in frames[tap].stamps.iter().enumerate() {
             if !taps[tap].slots[row].is_needed {
                 continue;
@@ -115,7 +126,12 @@ impl QueryTrace {
             if tap > first {
                 copy.parent = taps[tap].parent(row, &taps[tap - 1], groups);
             }
-            match log.as_ref().filter(|(stage, _)| stage + 1 == tap).map(|(stage, log)| (frames[*stage].stamps, log)) {
+            match log
+                .iter()
+                .chain(&*joined_window)
+                .find(|(stage, _)| stage + 1 == tap)
+                .map(|(stage, log)| (frames[*stage].stamps, log))
+            {
                 Some((input, StageLog::Window(window))) => window.describe(&mut copy, row, [input, frames[tap].stamps]),
                 Some((input, StageLog::Join(join))) => copy.view = Some(join.view(stamp, input)),
                 Some((_, StageLog::Pattern(_))) => copy.members = matches[row].clone(),
@@ -123,7 +139,9 @@ impl QueryTrace {
             }
             taps[tap].slots[row].copy = Some(Arc::new(copy));
         }
-        if let Some((_, StageLog::Window(window))) = log.as_mut().filter(|(stage, _)| *stage == tap) {
+        if let Some((_, StageLog::Window(window))) =
+            log.iter_mut().chain(joined_window).find(|(stage, _)| *stage == tap)
+        {
             let (tap, frame) = (&taps[tap], &frames[tap]);
             let copy = |row: usize| tap.slots[row].copy.clone().unwrap_or_else(|| tap.copy(frame, row, &cx.env).into());
             window.add(frame, copy, cx);
@@ -191,19 +209,28 @@ impl QueryTrace {
     /// Prunes the log once it has doubled, which costs constant time for each row.
     fn prune(&mut self) {
         const SMALL: usize = 256;
-        let Some((_, log)) = self.log.as_mut().filter(|(_, log)| log.len() >= self.prune_at) else { return };
-        let views = || {
+        let len = |trace: &QueryTrace| trace.logs().map(|(_, log)| log.len()).sum::<usize>();
+        if self.log.is_none() || len(self) < self.prune_at {
+            return;
+        }
+        let views = |stage: usize| {
             let rows = self.groups.iter().flat_map(|(_, group)| group.rows());
-            let mut views: Vec<View> = rows.flat_map(TracedRow::lineage).filter_map(|row| row.view).collect();
+            let mut views: Vec<View> = rows
+                .flat_map(TracedRow::lineage)
+                .filter(|row| row.tap <= stage + 1)
+                .filter_map(|row| row.view)
+                .collect();
             views.sort_unstable();
             views
         };
-        match log {
-            StageLog::Window(window) => window.prune(&views()),
-            StageLog::Join(join) => join.prune(&views()),
-            StageLog::Pattern(pattern) => pattern.prune(),
+        for (stage, log) in self.log.iter_mut().chain(&mut self.joined_window) {
+            match log {
+                StageLog::Window(window) => window.prune(&views(*stage)),
+                StageLog::Join(join) => join.prune(&views(*stage)),
+                StageLog::Pattern(pattern) => pattern.prune(),
+            }
         }
-        self.prune_at = 2 * log.len() + self.groups.len() + SMALL;
+        self.prune_at = 2 * len(self) + self.groups.len() + SMALL;
     }
 }
 

@@ -20,6 +20,8 @@ use crate::{Diagnostic, Limits, syntax};
 pub(super) enum Var {
     /// A field or another property of the row of one source.
     Source(usize, Origin),
+    /// An item of a list in the row of one source. The number tells apart the `UNNEST`s of a query.
+    Item(usize, usize),
     /// `prev(x, n)`.
     Prev(Expr, u64),
     Aggregate(AggregateCall),
@@ -71,6 +73,7 @@ pub(super) struct Binder<'c, 'a> {
     pub visible: std::ops::Range<usize>,
     /// Names that need no qualifier and belong to no single source, such as a pattern's key, with their values.
     pub unqualified: Vec<(names::Name, Typed)>,
+    pub unnests: Vec<super::unnest::BoundUnnest>,
     /// The `SELECT` items whose aliases are being expanded, innermost last. This stops an alias from expanding itself.
     pub expanding: Vec<usize>,
     /// Whether the expression being bound is evaluated on single rows, as in `WHERE`, so that it cannot hold
@@ -79,6 +82,8 @@ pub(super) struct Binder<'c, 'a> {
     /// `Some` while an alert's conditions are bound, where `_time` is the clock. It collects the aliases that they
     /// read.
     pub clock_aliases: Option<Vec<Expr>>,
+    /// Whether its rows are those of a join.
+    pub is_join: bool,
     depth: u64,
 }
 
@@ -116,9 +121,11 @@ impl<'c, 'a> Binder<'c, 'a> {
             terms: Vec::new(),
             subqueries: Vec::new(),
             unqualified: Vec::new(),
+            unnests: Vec::new(),
             expanding: Vec::new(),
             per_row: false,
             clock_aliases: None,
+            is_join: false,
             depth: 0,
         }
     }
@@ -185,8 +192,10 @@ impl<'c, 'a> Binder<'c, 'a> {
             return Err(syntax::too_deep(expr.span, deepest));
         }
         if self.cx.nodes_left == 0 || self.vars.len() > MOST_COLUMNS {
-            let error =
-                Diagnostic::error(expr.span, "the rules are too large once their aliases and lists are written out");
+            let error = Diagnostic::error(
+                expr.span,
+                "the rules are too large once their aliases, functions and lists are written out",
+            );
             return Err(error.with_help("compute shared parts in a query of their own"));
         }
         let levels = if let ExprKind::Path(path) = &expr.kind { path.len() as u64 } else { 1 };
@@ -203,7 +212,7 @@ impl<'c, 'a> Binder<'c, 'a> {
     fn note_term(&mut self, span: Span, expr: &Expr, nodes: u64) {
         const MOST_NODES: u64 = 100;
         let is_wanted = self.depth == 0 || (nodes <= MOST_NODES && self.terms.len() < MOST_COLUMNS);
-        if self.cx.purpose == Purpose::Explain && is_wanted {
+        if self.cx.purpose == Purpose::Explain && is_wanted && !self.cx.functions.is_in_body() {
             self.terms.push((span, expr.clone()));
         }
     }

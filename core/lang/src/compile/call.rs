@@ -11,7 +11,7 @@ use crate::aggregates::{AGGREGATES, Definition, Family, Stat};
 use crate::diagnostic::Span;
 use crate::expr::functions::TRUNCATIONS;
 use crate::expr::{Arithmetic, Expr, Function};
-use crate::plan::{Origin, WindowProperty};
+use crate::plan::WindowProperty;
 use crate::syntax::ast::{self, Call, ExprKind};
 use crate::{Diagnostic, catalogue};
 
@@ -34,7 +34,7 @@ impl AggregateCall {
 }
 
 /// `parameters` is shown in the help line of the error.
-fn check_arity(call: &Call, arity: &RangeInclusive<usize>, parameters: &str, span: Span) -> Compiled<()> {
+pub(super) fn check_arity(call: &Call, arity: &RangeInclusive<usize>, parameters: &str, span: Span) -> Compiled<()> {
     if arity.contains(&call.args.len()) {
         return Ok(());
     }
@@ -69,6 +69,13 @@ impl<'a> Binder<'_, 'a> {
         if call.order.is_some() && name != "collect" {
             return Err(Diagnostic::error(span, "only `collect` takes `ORDER BY`"));
         }
+        let supplied = self.supplied_call(&name, call, span)?;
+        if call.filter.is_some() && (supplied.is_some() || AGGREGATES.iter().all(|it| it.name != name)) {
+            return Err(Diagnostic::error(span, "only a built-in aggregate takes `FILTER`"));
+        }
+        if let Some(supplied) = supplied {
+            return Ok(supplied);
+        }
         if let Some(function) = Function::named(&name) {
             check_arity(call, &function.arity, function.parameters, span)?;
             let applied = self.apply(function, call.args.iter())?;
@@ -83,7 +90,7 @@ impl<'a> Binder<'_, 'a> {
             "is_full" => (WindowProperty::Full, Type::Boolean),
             "window_start" => (WindowProperty::Start, Type::Timestamp),
             "window_end" => (WindowProperty::End, Type::Timestamp),
-            _ => return Err(unknown_function(call, &name)),
+            _ => return Err(unknown_function(call, &name, self.cx.functions.names())),
         };
         check_arity(call, &(0..=0), "", span)?;
         Ok(self.var(Var::WindowProperty(property), span).typed(kind))
@@ -112,7 +119,7 @@ impl<'a> Binder<'_, 'a> {
                 }
                 None => AggregateCall::of(Family::Rows, Stat::Only, Vec::new()),
             };
-            return Ok(self.var(Var::Aggregate(reading), span).typed(Type::Integer));
+            return Ok(self.filtered(reading, call, span)?.typed(Type::Integer));
         }
         let arg = self.bind_row(first, "another aggregate")?;
         if definition.stat == Stat::Probability
@@ -131,12 +138,31 @@ impl<'a> Binder<'_, 'a> {
         }
         reading.push(arg, first.span)?;
         self.further_arguments(&mut reading, call, span)?;
-        let value = self.var(Var::Aggregate(reading), span);
+        let value = self.filtered(reading, call, span)?;
         let root = Function::named("sqrt").filter(|_| definition.name.starts_with("stddev"));
         Ok(match root {
             Some(root) => Expr::Call(root, vec![value]).typed(kind),
             None => value.typed(kind),
         })
+    }
+
+    /// The variable for an aggregate, under the call's `FILTER` if it has one.
+    fn filtered(&mut self, mut reading: AggregateCall, call: &'a Call, span: Span) -> Compiled<Expr> {
+        if let Some(filter) = &call.filter {
+            reading.restrict(&as_truth(self.bind_row(filter, "`FILTER`")?, filter.span)?);
+        }
+        Ok(self.var(Var::Aggregate(reading), span))
+    }
+
+    /// The time of the row that an aggregate's argument comes from. A joined row has that of its newest part.
+    fn time_of(&mut self, arg: &Expr, span: Span) -> Expr {
+        if self.is_join {
+            let times = (0..self.sources.len()).map(|source| self.time(source, span)).collect();
+            return Expr::Call(Function::named("greatest").expect("it is built in"), times);
+        }
+        let vars = arg.columns().into_iter().map(|var| &self.vars[var].0);
+        let source = vars.filter_map(|var| if let Var::Source(source, _) = var { Some(*source) } else { None }).min();
+        self.time(source.unwrap_or(0), span)
     }
 
     fn further_arguments(&mut self, reading: &mut AggregateCall, call: &'a Call, span: Span) -> Compiled<()> {
@@ -153,11 +179,12 @@ impl<'a> Binder<'_, 'a> {
                 reading.args.push(self.bind_row(order, "another aggregate")?.expr);
                 reading.stat = if *descending { Stat::Descending } else { Stat::Ascending };
             }
-            (Family::TimeAvg, ..) => {
-                let vars = reading.args[0].columns().into_iter().map(|var| &self.vars[var].0);
-                let source =
-                    vars.filter_map(|var| if let Var::Source(source, _) = var { Some(*source) } else { None }).min();
-                reading.args.push(self.var(Var::Source(source.unwrap_or(0), Origin::Time), span));
+            (Family::TimeAvg | Family::Ewma, half_life, _) => {
+                // It is a literal even if a parameter gives it, because the state depends on it.
+                let half_life = half_life.map(|half_life| self.cx.duration(half_life, 1)).transpose()?;
+                reading.setting = half_life.map(|us| Expr::literal(Value::Interval(us)));
+                let time = self.time_of(&reading.args[0], span);
+                reading.args.push(time);
             }
             (_, Some(second), _) => reading.push(self.bind_row(second, "another aggregate")?, second.span)?,
             (_, None, _) => {}
@@ -166,8 +193,7 @@ impl<'a> Binder<'_, 'a> {
     }
 
     fn probability(&mut self, condition: Expr, call: &'a Call, span: Span) -> Compiled<Typed> {
-        let share =
-            self.var(Var::Aggregate(AggregateCall::of(Family::Count, Stat::Probability, vec![condition])), span);
+        let share = self.filtered(AggregateCall::of(Family::Count, Stat::Probability, vec![condition]), call, span)?;
         let Some(trials) = call.args.get(1) else { return Ok(share.typed(Type::Float)) };
         let trials = as_number(self.bind(trials)?, trials.span)?;
         let kind = Arithmetic::Multiply.kind(Type::Float, trials.kind);
@@ -175,7 +201,7 @@ impl<'a> Binder<'_, 'a> {
     }
 }
 
-fn unknown_function(call: &Call, name: &str) -> Diagnostic {
+fn unknown_function<'n>(call: &Call, name: &str, declared: impl Iterator<Item = &'n str>) -> Diagnostic {
     let elsewhere = [
         ("mean", "avg"),
         ("average", "avg"),
@@ -183,10 +209,18 @@ fn unknown_function(call: &Call, name: &str) -> Diagnostic {
         ("std", "stddev"),
         ("stdev", "stddev"),
         ("array_agg", "collect"),
+        ("date_format", "format_time"),
+        ("strftime", "format_time"),
+        ("printf", "format"),
     ];
     let ours = elsewhere.into_iter().find(|(other, _)| *other == name).map(|(_, ours)| ours);
     let error = Diagnostic::error(call.name.span, format!("there is no function `{}`", call.name.text()));
-    match ours.or_else(|| eddyline_types::names::near_miss(name, catalogue::functions().map(|entry| entry.name))) {
+    match ours.or_else(|| {
+        eddyline_types::names::near_miss(
+            name,
+            catalogue::functions().map(|entry| -> &str { entry.name }).chain(declared),
+        )
+    }) {
         Some(meant) => error.with_help(format!("did you mean `{meant}`?")),
         None if name == "now" => error.with_help("rules run on event time, which is `_time`"),
         None => error,

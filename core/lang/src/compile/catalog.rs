@@ -83,9 +83,12 @@ impl<'a> Catalog<'a> {
             if entry.declared.replace(kind).is_some() {
                 return Err(declared_twice("stream", name));
             }
+            entry.stream.kind = match kind {
+                ast::StreamKind::Table => StreamKind::Table,
+                ast::StreamKind::Tick(_) => StreamKind::Tick,
+                _ => StreamKind::Input,
+            };
             entry.has_schema = schema.is_some();
-            entry.stream.kind =
-                if matches!(kind, ast::StreamKind::Table) { StreamKind::Table } else { StreamKind::Input };
             entry.stream.fields = match schema {
                 Some(Schema::Named(schema)) => schema_named(&schemas, schema)?,
                 Some(Schema::Fields(fields)) => with_fields(Vec::new(), fields)?,
@@ -141,6 +144,9 @@ impl<'a> Catalog<'a> {
 impl<'a> Entry<'a> {
     fn attach_data(&mut self, options: &'a Options, outline: bool) -> Compiled<()> {
         let kind = self.stream.kind;
+        if kind == StreamKind::Tick {
+            return Ok(());
+        }
         if kind == StreamKind::Input && matches!(self.declared, Some(ast::StreamKind::Output)) {
             return Err(Diagnostic::error(
                 self.ident.span,

@@ -7,6 +7,7 @@ use eddyline_types::value::{Type, Value};
 use super::bind::{Binder, Var};
 use super::clock::ClockExprs;
 use super::items::Selected;
+use super::ranking::Ranking;
 use super::{Compiled, Purpose};
 use crate::Diagnostic;
 use crate::diagnostic::Span;
@@ -22,6 +23,10 @@ pub(super) struct Clauses {
     pub group: Vec<Expr>,
     pub having: Vec<Condition>,
     pub alert: Option<Holds>,
+    /// For each of the alert's holds, its duration if that comes from the row. The one in `alert` is then zero.
+    pub hold_durations: [Option<Expr>; 2],
+    pub repeat_us: Option<i64>,
+    pub ranking: Option<Ranking>,
     pub clock_exprs: Option<ClockExprs>,
     pub output_clause: Option<OutputClause>,
     /// Only for explanations: the identity of each source's row. It is carried to the last stage, so that a row can be
@@ -42,7 +47,9 @@ impl Clauses {
         let changes = if let Some(OutputClause::OnChange(of)) = &self.output_clause { of.as_ref() } else { None };
         let tests = self.having.iter().chain(holds).map(|condition| &condition.test);
         let selected = self.selected.iter().map(|column| &column.value.expr);
-        selected.chain(&self.group).chain(tests).chain(changes).chain(&self.identity)
+        let ranks = self.ranking.iter().flat_map(|ranking| &ranking.keys).map(|(key, _)| key);
+        let others = self.hold_durations.iter().flatten().chain(ranks);
+        selected.chain(&self.group).chain(tests).chain(changes).chain(others).chain(&self.identity)
     }
 
     pub fn outputs_on_change(&self) -> bool {
@@ -80,7 +87,16 @@ impl<'a> Binder<'_, 'a> {
         let selected = self.items()?;
         let group = distinct(query.group.iter().map(|key| self.group_key(key)).collect::<Compiled<Vec<_>>>()?);
         let having = self.conditions(query.having.as_ref(), None)?;
-        let alert = query.alert.as_ref().map(|alert| self.with_clock(|binder| binder.alert(alert))).transpose()?;
+        let ranking = query.order.as_ref().map(|order| self.ranking(order, &selected)).transpose()?;
+        let holds = query.alert.as_ref().map_or([None; 2], |alert| [Some(&alert.raise), alert.clear.as_ref()]);
+        let [raise, clear] = holds.map(|hold| self.hold_duration(hold.and_then(|hold| hold.duration.as_ref())));
+        let ((raise_us, raise), (clear_us, clear)) = (raise?, clear?);
+        let alert = query
+            .alert
+            .as_ref()
+            .map(|alert| self.with_clock(|binder| binder.alert(alert, [raise_us, clear_us])))
+            .transpose()?;
+        let (hold_durations, repeat_us) = ([raise, clear], self.repeat(query)?);
         let (alert, clock_exprs) = alert.map_or((None, None), |(holds, clock_exprs)| (Some(holds), clock_exprs));
         let output_clause = match &query.output {
             None => None,
@@ -99,7 +115,18 @@ impl<'a> Binder<'_, 'a> {
         }
         let traced = if self.cx.purpose == Purpose::Explain { self.sources.len() } else { 0 };
         let identity = (0..traced).map(|source| self.var(Var::Source(source, Origin::Stamp), query.span)).collect();
-        Ok(Clauses { selected, group, having, alert, clock_exprs, output_clause, identity })
+        Ok(Clauses {
+            selected,
+            group,
+            having,
+            alert,
+            hold_durations,
+            repeat_us,
+            ranking,
+            clock_exprs,
+            output_clause,
+            identity,
+        })
     }
 
     fn group_key(&mut self, key: &'a ast::Expr) -> Compiled<Expr> {
@@ -122,13 +149,37 @@ impl<'a> Binder<'_, 'a> {
         }
     }
 
-    fn alert(&mut self, alert: &'a ast::Alert) -> Compiled<Holds> {
-        let mut hold = |hold: &'a ast::Hold| -> Compiled<_> {
-            let condition = Condition { test: self.truth(&hold.condition)?, span: hold.condition.span };
-            Ok((condition, hold.duration.as_ref().map_or(Ok(0), |duration| self.cx.duration(duration, 0))?))
+    fn alert(&mut self, alert: &'a ast::Alert, [raise_us, clear_us]: [i64; 2]) -> Compiled<Holds> {
+        let mut condition = |hold: &'a ast::Hold| -> Compiled<_> {
+            Ok(Condition { test: self.truth(&hold.condition)?, span: hold.condition.span })
         };
-        let raise = hold(&alert.raise)?;
-        let opposite = Condition { test: Expr::Not(raise.0.test.clone().into()), span: raise.0.span };
-        Ok([raise, alert.clear.as_ref().map_or(Ok((opposite, 0)), hold)?])
+        let raise = condition(&alert.raise)?;
+        let opposite = Condition { test: Expr::Not(raise.test.clone().into()), span: raise.span };
+        Ok([(raise, raise_us), (alert.clear.as_ref().map_or(Ok(opposite), condition)?, clear_us)])
+    }
+
+    /// The duration after `FOR`: a constant, or else zero and the expression that gives it for each row.
+    fn hold_duration(&mut self, duration: Option<&'a ast::Expr>) -> Compiled<(i64, Option<Expr>)> {
+        let Some(duration) = duration else { return Ok((0, None)) };
+        let bound = self.bind(duration)?;
+        if bound.expr.columns().is_empty() && !bound.expr.has_lookup() {
+            return Ok((self.cx.duration(duration, 0)?, None));
+        }
+        if bound.kind != Type::Interval {
+            return Err(
+                Diagnostic::error(duration.span, "this is not a duration").with_help("add a unit such as `SECONDS`")
+            );
+        }
+        Ok((0, Some(bound.expr)))
+    }
+
+    fn repeat(&mut self, query: &'a ast::Query) -> Compiled<Option<i64>> {
+        let Some(period) = query.alert.as_ref().and_then(|alert| alert.repeat.as_ref()) else { return Ok(None) };
+        if let Some(ast::OutputClause::FirstEvery(_)) = query.output {
+            let error =
+                Diagnostic::error(period.span, "the cool-down of `OUTPUT FIRST EVERY` would hold these reminders back");
+            return Err(error.with_help("to stop the alert from flapping, use `CLEAR WHEN … FOR`"));
+        }
+        self.cx.duration(period, 1).map(Some)
     }
 }

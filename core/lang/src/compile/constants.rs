@@ -7,6 +7,7 @@ use super::bind::Binder;
 use super::{Compiled, Compiler};
 use crate::Diagnostic;
 use crate::expr::Env;
+use crate::plan::Calendar;
 use crate::syntax::ast;
 
 impl<'a> Compiler<'a> {
@@ -32,6 +33,17 @@ impl<'a> Compiler<'a> {
                 Err(error(format!("this is `{other}`, and not a duration")).with_help("add a unit such as `SECONDS`"))
             }
         }
+    }
+
+    /// Each `TICK`, as [`Plan::ticks`](crate::plan::Plan::ticks) lists it.
+    pub(super) fn ticks(&mut self) -> Compiled<Vec<(usize, Calendar)>> {
+        let mut ticks = Vec::new();
+        for stream in 0..self.catalog.entries.len() {
+            if let Some(ast::StreamKind::Tick(period)) = self.catalog.entries[stream].declared {
+                ticks.push((stream, Calendar::every(self.duration(period, 1)?, &self.zone)));
+            }
+        }
+        Ok(ticks)
     }
 
     /// A whole number of at least `least`.

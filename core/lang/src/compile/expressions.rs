@@ -31,6 +31,9 @@ impl<'a> Binder<'_, 'a> {
             ExprKind::Case { operand, arms, otherwise } => self.case(operand.as_deref(), arms, otherwise.as_deref()),
             ExprKind::Cast(inner, to) => self.bind(inner).map(|inner| Expr::Cast(inner.expr.into(), *to).typed(*to)),
             ExprKind::Call(call) => self.call(call, expr.span),
+            ExprKind::List(items) => self.apply(&functions::LIST, items.iter()),
+            ExprKind::Index(list, position) => self.index(list, position),
+            ExprKind::Member(record, name) => self.bind(record).map(|record| record.members(slice::from_ref(name))),
             _ => self.test(expr).map(|test| test.typed(Type::Boolean)),
         }
     }
@@ -56,6 +59,14 @@ impl<'a> Binder<'_, 'a> {
             ExprKind::InQuery(value, subquery) => self.lookup(value, subquery),
             _ => self.truth(expr),
         }
+    }
+
+    fn index(&mut self, list: &'a ast::Expr, position: &'a ast::Expr) -> Compiled<Typed> {
+        if matches!(position.kind, ExprKind::Literal(Value::Int(0))) {
+            let error = Diagnostic::error(position.span, "a list has no item 0");
+            return Err(error.with_help("the first is `[1]`, and the last `[-1]`"));
+        }
+        self.apply(&functions::ITEM, [list, position].into_iter())
     }
 
     fn timestamp(&self, text: &Text, span: Span) -> Compiled<Typed> {

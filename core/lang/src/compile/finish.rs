@@ -1,4 +1,4 @@
-//! Lowers the clauses that come after the sources, in this order: `HAVING`, `DISTINCT`, the selected columns, `ALERT`
+//! Lowers the clauses that come after the sources, in this order: `HAVING`, `DISTINCT`, the selected columns, `ORDER BY`, `ALERT`
 //! and `OUTPUT`.
 
 use eddyline_types::names::Name;
@@ -67,15 +67,26 @@ impl Binder<'_, '_> {
             pipeline.select(&[], distinct(explained.chain(needed)));
         }
 
+        if let Some(ranking) = &clauses.ranking {
+            ranking.lower(&bound_keep, clauses.alert.is_some(), &mut pipeline)?;
+        }
         if let Some(holds) = &clauses.alert {
             let follows_batches = bound_keep.batch.as_ref().is_some_and(|(keep, _)| keep.closes_by_time());
-            let [raise, clear] = holds.each_ref().map(|(condition, us)| Hold {
-                column: pipeline.at(&condition.test),
-                span: condition.span,
-                duration_us: *us,
+            let [raise, clear] = [0, 1].map(|hold| Hold {
+                column: pipeline.at(&holds[hold].0.test),
+                span: holds[hold].0.span,
+                duration_us: holds[hold].1,
+                duration_column: clauses.hold_durations[hold].as_ref().map(|duration| pipeline.at(duration)),
             });
             let passed = &pipeline.layout[..clock.as_ref().map_or(pipeline.layout.len(), |clock| clock.width)];
-            let alert = plan::Alert { group: pipeline.key(&clauses.group), raise, clear, follows_batches, clock };
+            let alert = plan::Alert {
+                group: pipeline.key(&clauses.group),
+                raise,
+                clear,
+                follows_batches,
+                clock,
+                repeat_us: clauses.repeat_us,
+            };
             let state = self.var(Var::Generated(hidden::ALERT), query.span);
             pipeline.push(Operation::Alert(alert), [passed, std::slice::from_ref(&state)].concat());
             content.push(state.clone());

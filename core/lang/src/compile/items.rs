@@ -112,6 +112,14 @@ impl<'a> Binder<'_, 'a> {
                 });
             }
         }
+        for unnest in self.unnests.iter().filter(|_| of.is_none()) {
+            selected.retain(|column| column.name != unnest.name.text);
+            selected.push(Selected {
+                name: unnest.name.text.clone(),
+                value: unnest.item.clone().typed(Type::Any),
+                span,
+            });
+        }
         Ok(())
     }
 

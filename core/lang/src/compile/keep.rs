@@ -21,6 +21,8 @@ const MOST_HOPS: i64 = 1_000_000;
 pub(super) struct BoundKeep {
     /// A batch policy, with the `PER` keys that split its groups.
     pub batch: Option<(Keep, Vec<Expr>)>,
+    /// `FILL`.
+    pub fills: bool,
     caps: Vec<BoundCap>,
     expiry: Option<Expiry>,
     /// The first clause, if there is any.
@@ -92,6 +94,13 @@ impl<'a> Binder<'_, 'a> {
                 let error = Diagnostic::error(keep.span, "only sliding windows can be combined");
                 return Err(error.with_help("insert into a stream, and give that the other window"));
             }
+            if let Some(span) = keep.fill {
+                if bound_keep.batch.as_ref().and_then(|(keep, _)| keep.calendar()).is_none() {
+                    let error = Diagnostic::error(span, "only the batches that the clock closes can be empty");
+                    return Err(error.with_help("write `KEEP EVERY 1 MINUTE FILL`"));
+                }
+                bound_keep.fills = true;
+            }
             if bound_keep.caps.len() > 8 {
                 return Err(Diagnostic::error(keep.span, "a source can have at most 8 `KEEP n ROWS` clauses"));
             }
@@ -136,6 +145,13 @@ impl<'a> Binder<'_, 'a> {
             Policy::Session(gap) => bound_keep.batch = Some((Keep::Session(cx.duration(gap, 1)?), per)),
             Policy::Every(length) => {
                 bound_keep.batch = Some((Keep::Clock(Calendar::every(cx.duration(length, 1)?, &cx.zone)), Vec::new()));
+            }
+            Policy::EveryMonths(amount, unit) => {
+                let months = cx.count(amount, 1)?.saturating_mul(*unit);
+                if months > 1_200 {
+                    return Err(Diagnostic::error(amount.span, "a duration can be at most 100 years"));
+                }
+                bound_keep.batch = Some((Keep::Clock(Calendar::Months(months as i64, cx.zone.clone())), Vec::new()));
             }
             Policy::Hop { length, period } => {
                 let (span, length, period) = (period.span, cx.duration(length, 1)?, cx.duration(period, 1)?);

@@ -11,7 +11,9 @@ use super::catalog::{Catalog, Entry};
 use super::{Compiler, Lowered, Purpose};
 use crate::Diagnostic;
 use crate::interface::{FieldInfo, Interface, QueryInfo, StreamInfo};
-use crate::plan::{ColumnFill, Feed, LookupStore, Origin, Plan, Producer, Query, QueryInput, StreamKind, hidden};
+use crate::plan::{
+    Calendar, ColumnFill, Feed, LookupStore, Origin, Plan, Producer, Query, QueryInput, StreamKind, hidden,
+};
 use crate::syntax::ast;
 
 struct Linker<'l, 'a> {
@@ -27,6 +29,7 @@ impl Compiler<'_> {
         mut self,
         lowered: Vec<Lowered>,
         mut named_windows: Vec<(usize, LookupStore)>,
+        ticks: Vec<(usize, Calendar)>,
     ) -> (Plan, Interface) {
         let (mut queries, fills): (Vec<_>, _) =
             lowered.into_iter().map(|lowered| (lowered.query, lowered.fills)).unzip();
@@ -85,7 +88,7 @@ impl Compiler<'_> {
         let interface =
             Interface { inputs, tables, outputs, parameters, queries: queries.iter().map(summary).collect(), warnings };
         let streams = entries.iter().map(|entry| entry.stream.clone()).collect();
-        (Plan { streams, queries, named_windows, lockstep, zone: self.zone }, interface)
+        (Plan { streams, queries, named_windows, lockstep, ticks, zone: self.zone }, interface)
     }
 }
 
@@ -112,7 +115,9 @@ impl Linker<'_, '_> {
                 feeds.initial.push(feed(Producer::Stream(stream)));
             }
             let writers = self.writers[stream].iter().map(|&expander| Producer::Query(expander));
-            let producers = writers.chain((entry.stream.kind == StreamKind::Input).then_some(Producer::Stream(stream)));
+            let producers = writers.chain(
+                matches!(entry.stream.kind, StreamKind::Input | StreamKind::Tick).then_some(Producer::Stream(stream)),
+            );
             if target == Some(stream) { &mut feeds.feedback } else { &mut feeds.triggering }
                 .extend(producers.map(feed));
         }

@@ -38,6 +38,7 @@ mod clock;
 mod constants;
 mod expressions;
 mod finish;
+mod functions;
 mod items;
 mod join;
 mod keep;
@@ -47,15 +48,18 @@ mod order;
 mod parameters;
 mod pattern;
 mod pipeline;
+mod ranking;
 mod resolve;
 mod single;
 mod text_order;
+mod unnest;
 
 use eddyline_types::time::Zone;
 
 use self::bind::Binder;
 use self::catalog::Catalog;
 use crate::interface::{Interface, Parameter};
+use crate::library::Library;
 use crate::plan::Plan;
 use crate::syntax::ast::{self, Ident, Statement};
 use crate::{Diagnostic, Options, syntax};
@@ -86,6 +90,8 @@ struct Compiler<'a> {
     zone: Zone,
     catalog: Catalog<'a>,
     parameters: Vec<Parameter>,
+    functions: functions::Declared<'a>,
+    library: Option<&'a dyn Library>,
     warnings: Vec<Diagnostic>,
     /// How many more expression nodes may be created. Expanding aliases, `IN` lists and patterns can make a short text
     /// into a huge plan, so the total is limited.
@@ -99,7 +105,13 @@ struct Lowered {
     fills: Vec<(usize, usize)>,
 }
 
-pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone) -> Compiled<(Plan, Interface)> {
+pub(crate) fn compile(
+    text: &str,
+    options: &Options,
+    purpose: Purpose,
+    zone: Zone,
+    library: Option<&dyn Library>,
+) -> Compiled<(Plan, Interface)> {
     let statements = syntax::parse(text, &options.limits)?;
     if statements.len() > MOST_STATEMENTS {
         return Err(Diagnostic::error(None, format!("the rules have more than {MOST_STATEMENTS} statements")));
@@ -119,6 +131,8 @@ pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone) -> C
         zone,
         catalog: Catalog::new(&statements, &queries, &targets, options, purpose == Purpose::Outline)?,
         parameters: Vec::new(),
+        functions: functions::Declared::new(&statements)?,
+        library,
         warnings: Vec::new(),
         nodes_left: options.limits.rule_bytes.max(1 << 16),
     };
@@ -128,7 +142,8 @@ pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone) -> C
         lowered.push(compiler.query(queries[position], &targets[position])?);
     }
     let named_windows = compiler.named_windows()?;
-    Ok(compiler.link(lowered, named_windows))
+    let ticks = compiler.ticks()?;
+    Ok(compiler.link(lowered, named_windows, ticks))
 }
 
 pub fn zone(options: &Options) -> Compiled<Zone> {
@@ -157,6 +172,7 @@ impl<'a> Compiler<'a> {
         let target = self.catalog.position(target);
         let mut binder = Binder::new(self, &query.sources, &query.items, Some(target))?;
         binder.check_triggered(query)?;
+        binder.unnests(query)?;
         let lowered = match &query.matching {
             Some(matching) => binder.pattern(query, matching)?,
             None if query.sources.len() > 1 => binder.join(query)?,

@@ -21,7 +21,7 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    /// Starts with a column for every source field that the binder has seen, so all expressions must be bound first.
+    /// Starts with a column for every source field that the binder has seen and every item of `UNNEST`, so all expressions must be bound first.
     pub fn new(binder: &Binder<'_, '_>) -> Pipeline {
         let sources = (0..binder.sources.len()).map(|source| binder.entry(source).stream.name.clone()).collect();
         let (input, stage_inputs) =
@@ -33,6 +33,7 @@ impl Pipeline {
                 pipeline.layout.push(Expr::Column(id));
             }
         }
+        binder.lower_unnests(&mut pipeline);
         pipeline
     }
 
@@ -148,7 +149,7 @@ impl Binder<'_, '_> {
         vars.sort_unstable();
         vars.dedup();
         vars.into_iter()
-            .filter(|&var| matches!(self.vars[var].0, Var::Source(..) | Var::Prev(..)))
+            .filter(|&var| matches!(self.vars[var].0, Var::Source(..) | Var::Item(..) | Var::Prev(..)))
             .map(Expr::Column)
             .collect()
     }

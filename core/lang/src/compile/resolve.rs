@@ -16,6 +16,13 @@ use crate::expr::Expr;
 use crate::plan::{Origin, StreamKind, hidden};
 use crate::syntax::ast::Ident;
 
+impl Typed {
+    /// The field that these names lead to, inside this nested event.
+    pub(super) fn members(self, names: &[Ident]) -> Typed {
+        names.iter().fold(self, |record, name| Expr::Member(record.expr.into(), name.name.clone()).typed(Type::Any))
+    }
+}
+
 impl<'a> Binder<'_, 'a> {
     pub fn entry(&self, source: usize) -> &Entry<'a> {
         &self.cx.catalog.entries[self.sources[source].1]
@@ -37,6 +44,13 @@ impl<'a> Binder<'_, 'a> {
     }
 
     pub fn path(&mut self, path: &'a [Ident]) -> Compiled<Typed> {
+        match self.argument(&path[0])?.or_else(|| self.item_named(path)) {
+            Some(head) => Ok(head.members(&path[1..])),
+            None => self.source_path(path),
+        }
+    }
+
+    fn source_path(&mut self, path: &'a [Ident]) -> Compiled<Typed> {
         let qualifier = self.source_named(&path[0]).filter(|_| path.len() > 1);
         if qualifier.is_some_and(|source| !self.visible.contains(&source)) {
             return Err(Diagnostic::error(path[0].span, format!("`{}` cannot be used here", path[0].text())));
@@ -55,9 +69,7 @@ impl<'a> Binder<'_, 'a> {
         let head = self.name(&path[0], sources, qualifier.is_none(), path.len() > 1);
         let is_clock = self.clock_aliases.is_some() && qualifier.is_none() && names::same(path[0].text(), hidden::TIME);
         let head = if is_clock { self.clock(head, path[0].span)? } else { head? };
-        Ok(path[1..]
-            .iter()
-            .fold(head, |record, name| Expr::Member(record.expr.into(), name.name.clone()).typed(Type::Any)))
+        Ok(head.members(&path[1..]))
     }
 
     fn name(&mut self, ident: &Ident, sources: std::ops::Range<usize>, bare: bool, dotted: bool) -> Compiled<Typed> {

@@ -25,7 +25,8 @@ impl<'a> Binder<'_, 'a> {
         let reports = aggregates || bound_keep.batch.is_some();
         self.check_window(&mut bound_keep)?;
         self.warn_of_no_effect(query, &clauses, &bound_keep, reports);
-        self.track_members(reports, &mut clauses);
+        let members = self.members(0);
+        self.track_members(members, reports, &mut clauses);
 
         // A named window holds its rows whatever a reader's `WHERE` says. So the filter cannot run before the window.
         // It moves into each aggregate, or if there are none, after the window.
@@ -47,7 +48,7 @@ impl<'a> Binder<'_, 'a> {
         Ok(LoweredSources { pipeline, filter, clauses, bound_keep })
     }
 
-    fn check_window(&mut self, bound_keep: &mut BoundKeep) -> Compiled<()> {
+    pub fn check_window(&mut self, bound_keep: &mut BoundKeep) -> Compiled<()> {
         // `is_full()` must know whether the previous batch was empty, but a tumbling window forgets a group when its
         // batch closes. A hopping window whose period equals its length gives the same batches, and remembers.
         if let Some((keep, _)) = &mut bound_keep.batch
@@ -92,6 +93,7 @@ impl<'a> Binder<'_, 'a> {
                 && matches!(&self.vars[var].0, Var::Aggregate(reading) if reading.family == Family::Rows)
                 && **right == Expr::literal(0)
                 && self.entry(0).keeps().is_none()
+                && !bound_keep.fills
                 && !(clauses.outputs_on_change() && bound_keep.batch.is_none())
             {
                 let warning = Diagnostic::warning(condition.span, "`HAVING` never sees an empty window");
@@ -102,8 +104,8 @@ impl<'a> Binder<'_, 'a> {
 
     /// Selects `_members`, the input events behind a result: those of the row or of its window, and those of the rows
     /// that `prev` reads.
-    fn track_members(&mut self, reports: bool, clauses: &mut Clauses) {
-        let Some(own) = self.members(0) else { return };
+    pub fn track_members(&mut self, own: Option<Expr>, reports: bool, clauses: &mut Clauses) {
+        let Some(own) = own else { return };
         let lags = distinct(self.prevs().into_iter().map(|(_, (_, lag))| lag));
         let mut vars: Vec<Var> = lags.into_iter().map(|lag| Var::Prev(own.clone(), lag)).collect();
         vars.extend(
@@ -114,7 +116,7 @@ impl<'a> Binder<'_, 'a> {
         clauses.select_members(lists.collect());
     }
 
-    fn lower_prev(&self, group: &[Expr], pipeline: &mut Pipeline) {
+    pub fn lower_prev(&self, group: &[Expr], pipeline: &mut Pipeline) {
         let prevs = self.prevs();
         if prevs.is_empty() {
             return;
@@ -125,7 +127,7 @@ impl<'a> Binder<'_, 'a> {
         pipeline.push(Operation::Prev(plan::Prev { group: pipeline.key(group), lags }), layout);
     }
 
-    fn lower_window(
+    pub fn lower_window(
         &self,
         clauses: &Clauses,
         filter: &[Condition],
@@ -150,7 +152,11 @@ impl<'a> Binder<'_, 'a> {
         };
         let window = plan::Window {
             group,
-            empties: self.empties(clauses, &keep),
+            empties: if bound_keep.fills && clauses.alert.is_none() {
+                Empties::Filled
+            } else {
+                self.empties(clauses, &keep)
+            },
             keep,
             reports_losses,
             carried: pipeline.key(&carried),
@@ -182,7 +188,7 @@ impl<'a> Binder<'_, 'a> {
 
 impl AggregateCall {
     /// Makes the aggregate skip the rows that fail a condition, by making its argument null for them.
-    fn restrict(&mut self, passes: &Expr) {
+    pub fn restrict(&mut self, passes: &Expr) {
         if self.family == Family::Rows {
             *self = AggregateCall::of(Family::Count, Stat::Count, vec![Expr::literal(true)]);
         }

@@ -122,6 +122,7 @@ impl Expr {
             ),
             Expr::Cast(inner, to) => cast(eval(inner), *to, env),
             Expr::Call(function, args) => (function.apply)(&args.iter().map(eval).collect::<SmallVec<[_; 3]>>(), env),
+            Expr::Linked(function, args) => function.apply(&args.iter().map(eval).collect::<SmallVec<[_; 3]>>(), env),
             Expr::Lookup(subquery, inner) => {
                 env.lookups.and_then(|lookups| lookups.includes(*subquery, &eval(inner), env)).into()
             }

@@ -10,6 +10,7 @@ mod compare;
 mod eval;
 mod forecast;
 pub mod functions;
+mod linked;
 mod rank;
 mod screen;
 mod vector;
@@ -22,6 +23,7 @@ pub use compare::{Comparison, equality_class};
 pub use eval::{Env, Lookup, Lookups, Scope};
 pub use forecast::Forecast;
 pub use functions::Function;
+pub use linked::Linked;
 pub use rank::{Ranked, extreme};
 pub use screen::{Bounds, Screen};
 pub use vector::{Vector, select};
@@ -49,6 +51,7 @@ pub enum Expr {
     Case(Vec<(Expr, Expr)>, Box<Expr>),
     Cast(Box<Expr>, Type),
     Call(&'static Function, Vec<Expr>),
+    Linked(Linked, Vec<Expr>),
     /// `IN (SELECT …)`, by the subquery's position in its query.
     Lookup(usize, Box<Expr>),
 }
@@ -84,7 +87,7 @@ macro_rules! each_operand {
                 $visit(left);
                 $visit(right);
             }
-            Expr::List(parts) | Expr::And(parts) | Expr::Or(parts) | Expr::Call(_, parts) => {
+            Expr::List(parts) | Expr::And(parts) | Expr::Or(parts) | Expr::Call(_, parts) | Expr::Linked(_, parts) => {
                 for part in parts {
                     $visit(part);
                 }

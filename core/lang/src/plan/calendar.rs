@@ -16,6 +16,8 @@ pub enum Calendar {
     /// Batches of this many local days, which may have 23 or 25 hours. They are counted from 1 January 1970, or from
     /// that Monday if they make whole weeks.
     Days(i64, Zone),
+    /// Batches of this many local months, counted from January 1970.
+    Months(i64, Zone),
     /// `KEEP UNTIL`: each batch runs from one of these moments to the next.
     Moments(Vec<Moment>, Zone),
 }
@@ -48,6 +50,7 @@ impl Calendar {
         match self {
             Calendar::Every(us) | Calendar::Weeks(us) => *us,
             Calendar::Days(days, _) => days * time::DAY,
+            Calendar::Months(months, _) => months * 30 * time::DAY,
             Calendar::Moments(moments, _) => time::DAY / moments.len().max(1) as i64,
         }
     }
@@ -84,6 +87,13 @@ impl Calendar {
                 let first = if days % 7 == 0 { FIRST_MONDAY } else { 0 };
                 let today = date(1970, 1, 1).duration_until(near(zone, 0)).as_hours() / 24 - first;
                 let starts = (-1..=2).map(|batch| near(zone, batch * days - today.rem_euclid(*days)));
+                around(us, starts.filter_map(|day| zone.instant(day.into())))
+            }
+            Calendar::Months(months, zone) => {
+                let today = near(zone, 0);
+                let into = ((i64::from(today.year()) - 1970) * 12 + i64::from(today.month()) - 1).rem_euclid(*months);
+                let starts =
+                    (-1..=2).map(|batch| today.first_of_month().saturating_add((batch * months - into).months()));
                 around(us, starts.filter_map(|day| zone.instant(day.into())))
             }
             Calendar::Moments(moments, zone) => {

@@ -32,10 +32,11 @@ pub use structure::QueryStructure;
 use crate::aggregates::{Accumulation, Family};
 use crate::diagnostic::Span;
 use crate::expr::Expr;
+use crate::syntax::ast::Direction;
 use eddyline_types::data::Layout;
 use eddyline_types::names::{self, Name};
-use eddyline_types::time::Zone;
-use eddyline_types::value::{Text, Type};
+use eddyline_types::time::{self, Zone};
+use eddyline_types::value::{Text, Type, Value};
 
 /// Fields that a stream carries beside its named ones.
 pub mod hidden {
@@ -61,6 +62,8 @@ pub struct Plan {
     /// Whether events must go through the graph one at a time instead of in batches. That is so if a query reads a
     /// window that it writes, or has a subquery on a stream: it must see those rows as they were at each event.
     pub lockstep: bool,
+    /// For each `TICK`: its stream, and the calendar at whose boundaries it has an event.
+    pub ticks: Vec<(usize, Calendar)>,
     pub zone: Zone,
 }
 
@@ -69,16 +72,18 @@ impl Plan {
         self.streams.iter().position(|stream| stream.kind == role && names::same(&stream.name, name))
     }
 
-    /// The shortest period of the windows that report for every key even when no events come. A caller can tell from it
+    /// The shortest period of the ticks, reminders and windows that give rows even when no events come. A caller can tell from it
     /// how many rows a long jump of the clock would give.
     pub fn shortest_tick(&self) -> Option<i64> {
         let tick = |stage: &Stage| match &stage.operation {
-            Operation::Window(Window { keep, empties: Empties::All, .. }) => {
+            Operation::Window(Window { keep, empties: Empties::All | Empties::Filled, .. }) => {
                 keep.calendar().map(Calendar::usual_length)
             }
+            Operation::Alert(alert) => alert.repeat_us,
             _ => None,
         };
-        self.queries.iter().flat_map(|query| &query.stages).filter_map(tick).min()
+        let ticks = self.ticks.iter().map(|(_, calendar)| calendar.usual_length());
+        self.queries.iter().flat_map(|query| &query.stages).filter_map(tick).chain(ticks).min()
     }
 
     /// For each query, whether its rows trigger another query.
@@ -100,12 +105,13 @@ pub struct Stream {
     pub fields: Vec<Field>,
 }
 
-/// Where a stream's rows come from: the caller's events, other queries, or a table that the caller loads.
+/// Where a stream's rows come from: the caller's events, other queries, a table that the caller loads, or the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StreamKind {
     Input,
     Derived,
     Table,
+    Tick,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -216,13 +222,21 @@ pub enum Operation {
     Pattern(Box<pattern::Pattern>),
     Alert(Alert),
     Output(OutputControl),
+    Unnest(Unnest),
+    Order(Order),
 }
 
 impl Operation {
+    /// Whether it remembers anything from one step to the next, and so has an entry in saved state.
+    pub fn has_state(&self) -> bool {
+        !matches!(self, Operation::Select(_) | Operation::Unnest(_) | Operation::Order(_))
+    }
+
     /// Whether it can free state as time passes, even at a moment when it gives no row.
     pub fn expires_state(&self) -> bool {
         match self {
             Operation::Select(_) | Operation::Prev(_) | Operation::Alert(_) => false,
+            Operation::Unnest(_) | Operation::Order(_) => false,
             Operation::Window(Window { keep: Keep::Sliding(Retention { caps, expiry }), group, .. }) => {
                 expiry.is_some() || caps.iter().any(|cap| cap.key != *group)
             }
@@ -255,6 +269,22 @@ impl Condition {
 pub struct Select {
     pub filter: Vec<Condition>,
     pub columns: Vec<Expr>,
+}
+
+/// Repeats each row once for every item of a list, with that item appended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unnest {
+    /// The column of the list.
+    pub list: usize,
+    /// In a join, the column that is true in the rows of the list's source. Other rows pass once, with null appended.
+    pub present: Option<usize>,
+}
+
+/// Sorts the rows of each step by some columns, and gives the first `limit`. Ties keep their order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Order {
+    pub keys: Vec<(usize, Direction)>,
+    pub limit: u64,
 }
 
 /// `prev(x, n)`. For each `(column, n)` in `lags`, it appends that column's value from n rows earlier in the group.
@@ -291,17 +321,25 @@ pub enum Empties {
     /// same row, and it means that a silent key costs nothing.
     First,
     All,
+    /// `FILL`: all of them, and unlike the others, also the batch in which the input ends.
+    Filled,
 }
 
 impl Empties {
     /// Whether a group's next batch is reported even if it is empty, given whether the current one had rows.
     #[inline]
     pub fn follow(self, had_rows: bool) -> bool {
-        self == Empties::All || (self == Empties::First && had_rows)
+        matches!(self, Empties::All | Empties::Filled) || (self == Empties::First && had_rows)
     }
 }
 
 impl Window {
+    /// Whether an empty batch that closes at `end` is reported, after an input whose last instant was `last_us`.
+    pub fn fills_after_input(&self, end: i64, last_us: i64) -> bool {
+        self.empties == Empties::Filled
+            && self.keep.calendar().is_some_and(|calendar| calendar.bounds(last_us).1 == end)
+    }
+
     /// The caps for which each row needs a count of the newer rows with its key. That is all of them, unless the only
     /// one is on the group itself, where the oldest row simply leaves.
     pub fn counted_caps(&self) -> &[Cap] {
@@ -358,9 +396,17 @@ pub struct Alert {
     pub follows_batches: bool,
     /// Set if a condition reads `_time`.
     pub clock: Option<Clock>,
+    /// `REPEAT EVERY`: how often a group that is firing gives its newest row again.
+    pub repeat_us: Option<i64>,
 }
 
 impl Alert {
+    /// Whether it can give a row at a deadline: at the end of a hold, or as a reminder.
+    pub fn has_deadlines(&self) -> bool {
+        let waits = |hold: &Hold| hold.duration_us != 0 || hold.duration_column.is_some();
+        waits(&self.raise) || waits(&self.clear) || self.repeat_us.is_some()
+    }
+
     /// The condition that would change a group's state.
     #[inline]
     pub fn awaited(&self, firing: bool) -> &Hold {
@@ -386,6 +432,20 @@ pub struct Hold {
     pub column: usize,
     pub span: Span,
     pub duration_us: i64,
+    /// The column that has the duration in its place, if that comes from the row.
+    pub duration_column: Option<usize>,
+}
+
+impl Hold {
+    /// The duration of a hold that begins with this row. One that is null or negative counts as zero, so that a gap in
+    /// a table cannot silence an alert.
+    #[inline]
+    pub fn duration(&self, row: impl FnOnce(usize) -> Value) -> i64 {
+        match self.duration_column.map(row) {
+            Some(Value::Interval(us)) => us.clamp(0, time::LONGEST),
+            _ => self.duration_us,
+        }
+    }
 }
 
 /// An `OUTPUT` clause.

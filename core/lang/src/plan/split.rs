@@ -43,7 +43,7 @@ impl Plan {
         let names = inputs.flat_map(|stream| &stream.fields).map(|field| &field.name);
         let names = names.filter(|name| !hidden::ALL.contains(&name.text.as_str())).map(Some);
         // A named window remembers its rows in one order across all keys, for queries that are added later.
-        let may_split = !self.lockstep && self.named_windows.is_empty();
+        let may_split = !self.lockstep && self.named_windows.is_empty() && self.ticks.is_empty();
         [None].into_iter().chain(names).filter(|_| may_split).find_map(|name| self.split_by(name))
     }
 
@@ -122,6 +122,9 @@ impl Plan {
                 };
                 Some(KeyFlow { is_key: select.columns.iter().map(is_key).collect(), ..flow })
             }
+            Operation::Unnest(_) => Some(flow),
+            // It compares the rows of different keys.
+            Operation::Order(_) => None,
             Operation::Prev(prev) => has_key(&prev.group).then_some(flow),
             Operation::Window(window) => {
                 let is_key = window.carried.iter().map(|&column| flow.is_key[column]).collect();
@@ -151,7 +154,7 @@ impl Plan {
             }
             Operation::Pattern(pattern) => flow.key_part(operation).and_then(|part| flow.through(pattern, part)),
             Operation::Alert(alert) => {
-                let holds = alert.raise.duration_us != 0 || alert.clear.duration_us != 0;
+                let holds = alert.has_deadlines();
                 let splits =
                     if holds || alert.clock.is_some() { starts_with_key(&alert.group) } else { has_key(&alert.group) };
                 let is_ordered = !holds || !at_deadlines || alert.follows_batches;
@@ -183,7 +186,7 @@ impl KeyFlow {
     /// The first part of an operation's key that holds the value of the field.
     fn key_part(&self, operation: &Operation) -> Option<usize> {
         let group = match operation {
-            Operation::Select(_) | Operation::Join(_) => return None,
+            Operation::Select(_) | Operation::Join(_) | Operation::Unnest(_) | Operation::Order(_) => return None,
             Operation::Pattern(pattern) => {
                 let streams = &pattern.keyed_streams;
                 let is_key = |&part: &usize| streams.iter().all(|stream| self.is_key[stream.key[part]]);

@@ -6,7 +6,7 @@
 //!
 //! - positions in the text of the rules,
 //! - the values of parameters, though not their names,
-//! - the durations of `ALERT … FOR` and of `OUTPUT`,
+//! - the durations of `ALERT … FOR`, `REPEAT` and `OUTPUT`, and the count of `LIMIT`,
 //! - the feeds, which number other queries and streams,
 //! - the time zone of a pattern.
 //!
@@ -55,7 +55,8 @@ impl QueryInput {
 fn clear_operation(operation: &mut Operation) {
     match operation {
         Operation::Select(select) => clear_select(select),
-        Operation::Prev(_) => {}
+        Operation::Prev(_) | Operation::Unnest(_) => {}
+        Operation::Order(order) => order.limit = 0,
         Operation::Window(window) => {
             let settings = window.accumulations.iter_mut().flat_map(|accumulation| &mut accumulation.setting);
             settings.chain(&mut window.screen).for_each(Expr::clear_parameter_values);
@@ -87,6 +88,7 @@ fn clear_alert(alert: &mut Alert) {
     for hold in [&mut alert.raise, &mut alert.clear] {
         (hold.span, hold.duration_us) = (Span::default(), 0);
     }
+    alert.repeat_us = alert.repeat_us.map(|_| 0);
     let derived = alert.clock.iter_mut().flat_map(|clock| &mut clock.derived);
     derived.for_each(|(_, expr)| expr.clear_parameter_values());
 }

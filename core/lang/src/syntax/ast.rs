@@ -23,7 +23,16 @@ pub enum Statement {
     Parameter { name: Ident, default: Expr, range: Option<(Expr, Expr)> },
     Schema { name: Ident, parents: Vec<Ident>, fields: Vec<(Ident, Type)> },
     Stream { name: Ident, kind: StreamKind, schema: Option<Schema> },
+    Function(Function),
     Query(Box<Query>),
+}
+
+/// `CREATE FUNCTION name(parameters) AS body`.
+#[derive(Debug)]
+pub struct Function {
+    pub name: Ident,
+    pub parameters: Vec<Ident>,
+    pub body: Expr,
 }
 
 #[derive(Debug)]
@@ -33,6 +42,8 @@ pub enum StreamKind {
     Output,
     Window(Vec<Keep>),
     Table,
+    /// `TICK(period)`, which the parser declares where it is first read.
+    Tick(Expr),
 }
 
 #[derive(Debug)]
@@ -48,11 +59,13 @@ pub struct Query {
     pub distinct: Option<Span>,
     pub items: Vec<Item>,
     pub sources: Vec<Source>,
+    pub unnests: Vec<Unnest>,
     pub matching: Option<Matching>,
     pub filter: Option<Expr>,
     pub group: Vec<Expr>,
     pub having: Option<Expr>,
     pub alert: Option<Alert>,
+    pub order: Option<Order>,
     pub output: Option<OutputClause>,
     /// The streams, windows and tables that its subqueries read.
     pub subquery_streams: Vec<Ident>,
@@ -81,10 +94,33 @@ impl Source {
     }
 }
 
+/// `UNNEST(list) AS item`.
+#[derive(Debug)]
+pub struct Unnest {
+    pub list: Expr,
+    pub item: Ident,
+}
+
+/// `ORDER BY keys [LIMIT limit]`.
+#[derive(Debug)]
+pub struct Order {
+    pub span: Span,
+    pub keys: Vec<(Expr, Direction)>,
+    pub limit: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Direction {
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
 #[derive(Debug)]
 pub struct Keep {
     pub span: Span,
     pub policy: Policy,
+    /// Where `FILL` stands, if it does.
+    pub fill: Option<Span>,
     pub per: Vec<Expr>,
 }
 
@@ -96,7 +132,12 @@ pub enum Policy {
     For(Expr),
     EveryRows(Expr),
     Every(Expr),
-    Hop { length: Expr, period: Expr },
+    /// An amount, and its unit in months.
+    EveryMonths(Expr, u64),
+    Hop {
+        length: Expr,
+        period: Expr,
+    },
     Until(Vec<Expr>),
     Session(Expr),
 }
@@ -105,6 +146,8 @@ pub enum Policy {
 pub struct Alert {
     pub raise: Hold,
     pub clear: Option<Hold>,
+    /// `REPEAT EVERY`.
+    pub repeat: Option<Expr>,
 }
 
 /// `WHEN condition [FOR duration]`.
@@ -215,6 +258,12 @@ pub enum ExprKind {
     },
     Cast(Box<Expr>, Type),
     Call(Box<Call>),
+    /// `[a, b]`.
+    List(Vec<Expr>),
+    /// `list[position]`.
+    Index(Box<Expr>, Box<Expr>),
+    /// A field of something other than a name, as in `list[1].x`.
+    Member(Box<Expr>, Ident),
 }
 
 #[derive(Debug)]
@@ -224,6 +273,8 @@ pub struct Call {
     pub args: Vec<Expr>,
     /// `ORDER BY e`, and whether it is `DESC`.
     pub order: Option<(Expr, bool)>,
+    /// `FILTER (WHERE condition)`.
+    pub filter: Option<Expr>,
 }
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use std::mem;
 use eddyline_types::names::{Name, near_miss};
 use eddyline_types::value::Text;
 
-use super::ast::Ident;
+use super::ast::{Ident, Statement};
 use super::lexer::{Kind, Token, is_in_word};
 use crate::diagnostic::Span;
 use crate::{Diagnostic, Limits};
@@ -41,6 +41,11 @@ pub(super) struct Parser<'a> {
     deepest: u64,
     /// What the current query's subqueries read.
     pub subquery_streams: Vec<Ident>,
+    /// The statements that the current one implies: the queries of its `WITH`, and the declarations of its ticks.
+    pub implied: Vec<Statement>,
+    pub local_streams: super::with::LocalStreams,
+    /// The depth at which a number takes no unit, because one unit follows the whole expression.
+    unitless_depth: Option<u64>,
 }
 
 impl<'a> Parser<'a> {
@@ -56,6 +61,9 @@ impl<'a> Parser<'a> {
             max_depth: 0,
             deepest,
             subquery_streams: Vec::new(),
+            implied: Vec::new(),
+            local_streams: Default::default(),
+            unitless_depth: None,
         }
     }
 
@@ -194,6 +202,23 @@ impl<'a> Parser<'a> {
         parsed
     }
 
+    /// Runs a rule in which only the numbers inside brackets take units.
+    pub fn without_units<T>(&mut self, rule: fn(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        let before = self.unitless_depth.replace(self.depth);
+        let parsed = rule(self);
+        self.unitless_depth = before;
+        parsed
+    }
+
+    pub fn takes_units(&self) -> bool {
+        self.unitless_depth != Some(self.depth)
+    }
+
+    /// The text of a span, with single spaces.
+    pub fn spelling(&self, span: Span) -> String {
+        span.of(self.text).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     pub fn expected(&mut self, what: &str) -> Diagnostic {
         let found = match self.kind(0) {
             Kind::End => "the end of the rules".to_owned(),
@@ -218,9 +243,17 @@ impl<'a> Parser<'a> {
 
     /// If the current token is syntax from another language, what to write instead.
     fn hint_for_foreign_syntax(&self) -> Option<&'static str> {
+        const MONTHS: &str = "months and years differ in length, so they stand only in a batch: `KEEP EVERY 1 MONTH`";
         let advice = [
-            ("ORDER", "rows come out in time order; to order a list, use `collect(x ORDER BY y)`"),
-            ("LIMIT", "to hold the newest rows, use `KEEP 10 ROWS` after the stream's name"),
+            ("ORDER", "`ORDER BY` goes after `HAVING`, and before `OUTPUT`"),
+            ("MONTH", MONTHS),
+            ("MONTHS", MONTHS),
+            ("YEAR", MONTHS),
+            ("YEARS", MONTHS),
+            (
+                "LIMIT",
+                "`LIMIT` follows `ORDER BY`; to hold the newest rows, use `KEEP 10 ROWS` after the stream's name",
+            ),
             ("OVER", "a window follows the stream's name: `FROM reading KEEP 10 MINUTES`"),
             ("MS", "units are written out: `500 MILLISECONDS`"),
             ("S", "units are written out: `30 SECONDS`"),

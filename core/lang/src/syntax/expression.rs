@@ -2,7 +2,7 @@
 
 use eddyline_types::names::Name;
 use eddyline_types::time;
-use eddyline_types::value::Value;
+use eddyline_types::value::{self, Value};
 
 use super::ast::{Call, Expr, ExprKind, Ident};
 use super::cursor::{Parsed, Parser, unquote};
@@ -146,9 +146,40 @@ impl Parser<'_> {
 
     fn signed(&mut self) -> Parsed<Expr> {
         let start = self.span();
-        let Some(minus) = self.choose(&[("-", true), ("+", false)]) else { return self.primary() };
+        let Some(minus) = self.choose(&[("-", true), ("+", false)]) else {
+            return self.primary().and_then(|value| self.indexed(start, value));
+        };
         let inner = self.nested(|parser| parser.deepen().and_then(|()| parser.signed()))?;
         Ok(if minus { self.node(start, ExprKind::Negate(inner.into())) } else { inner })
+    }
+
+    /// The `[position]` and `.field` that follow a value.
+    #[inline(never)]
+    fn indexed(&mut self, start: Span, mut value: Expr) -> Parsed<Expr> {
+        self.nested(|parser| {
+            while parser.sees(0, "[") || parser.sees(0, ".") {
+                parser.deepen()?;
+                let kind = if parser.eat(".") {
+                    ExprKind::Member(value.into(), parser.any_name("a field's name")?)
+                } else {
+                    parser.bump();
+                    let position = parser.expr()?;
+                    parser.expect("]")?;
+                    ExprKind::Index(value.into(), position.into())
+                };
+                value = parser.node(start, kind);
+            }
+            Ok(value)
+        })
+    }
+
+    /// An expression with an optional unit that applies to the whole of it, as in `wait + 1 MINUTES`.
+    pub fn amount_of_time(&mut self) -> Parsed<Expr> {
+        let (start, amount) = (self.span(), self.without_units(Parser::sum)?);
+        Ok(match self.unit() {
+            Some(us) => self.node(start, ExprKind::Duration(amount.into(), us)),
+            None => amount,
+        })
     }
 
     pub fn primary(&mut self) -> Parsed<Expr> {
@@ -172,7 +203,7 @@ impl Parser<'_> {
         };
         self.bump();
         let amount = self.node(start, amount);
-        match self.unit() {
+        match (is_interval || self.takes_units()).then(|| self.unit()).flatten() {
             Some(us) => Ok(self.node(start, ExprKind::Duration(amount.into(), us))),
             None if is_interval => Err(Diagnostic::error(amount.span, "no unit follows this interval")
                 .with_help("write `5 MINUTES`, without quotes")),
@@ -190,8 +221,13 @@ impl Parser<'_> {
 
     fn number(&self) -> Parsed<ExprKind> {
         let text = self.text(0);
-        match text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::float)) {
-            Ok(Value::Null) | Err(_) => Err(Diagnostic::error(self.span(), "this number is too large for a FLOAT")),
+        match value::hex(text)
+            .map_or_else(|| text.parse(), Ok)
+            .map(Value::Int)
+            .or_else(|_| text.parse().map(Value::float))
+        {
+            Err(_) => Err(Diagnostic::error(self.span(), "this number has more than 64 bits")),
+            Ok(Value::Null) => Err(Diagnostic::error(self.span(), "this number is too large for a FLOAT")),
             Ok(number) => Ok(ExprKind::Literal(number)),
         }
     }
@@ -204,6 +240,10 @@ impl Parser<'_> {
         if self.eat("*") {
             return Ok(ExprKind::Star(None));
         }
+        if self.eat("[") {
+            let items = if self.sees(0, "]") { Vec::new() } else { self.separated(",", Parser::expr)? };
+            return self.expect("]").map(|()| ExprKind::List(items));
+        }
         if self.eat("CASE") {
             return self.case();
         }
@@ -215,8 +255,11 @@ impl Parser<'_> {
         }
         let first = self.name("an expression")?;
         if !first.name.quoted && self.eat("(") {
-            let kind = self.call(first)?;
+            let mut kind = self.call(first)?;
             self.expect(")")?;
+            if let ExprKind::Call(call) = &mut kind {
+                self.call_filter(call)?;
+            }
             return Ok(kind);
         }
         let mut path = vec![first];
@@ -245,6 +288,27 @@ impl Parser<'_> {
         Ok(ExprKind::Case { operand, arms, otherwise })
     }
 
+    /// `FILTER (WHERE condition)`. Without the bracket, `FILTER` is an alias.
+    #[inline(never)]
+    fn call_filter(&mut self, call: &mut Call) -> Parsed<()> {
+        if self.sees(1, "(") && self.eat("FILTER") {
+            self.bump();
+            self.expect("WHERE")?;
+            call.filter = Some(self.expr()?);
+            self.expect(")")?;
+        }
+        Ok(())
+    }
+
+    /// The arguments of `IF(condition, then[, otherwise])`, which is a short `CASE`.
+    #[inline(never)]
+    fn conditional(&mut self) -> Parsed<ExprKind> {
+        let condition = self.expr()?;
+        self.expect(",")?;
+        let arms = vec![(condition, self.expr()?)];
+        Ok(ExprKind::Case { operand: None, arms, otherwise: self.after(",", Parser::expr)?.map(Box::new) })
+    }
+
     /// What stands between a function's parentheses.
     fn call(&mut self, name: Ident) -> Parsed<ExprKind> {
         if name.name.matches("CAST") {
@@ -252,10 +316,15 @@ impl Parser<'_> {
             self.expect("AS")?;
             return Ok(ExprKind::Cast(value.into(), self.type_name()?));
         }
+        if name.name.matches("IF") {
+            return self.conditional();
+        }
         if name.name.matches("EXTRACT") {
             let name = self.any_name("a part of a time, such as `HOUR`")?;
             self.expect("FROM")?;
-            return Ok(ExprKind::Call(Call { name, distinct: false, args: vec![self.expr()?], order: None }.into()));
+            return Ok(ExprKind::Call(
+                Call { name, distinct: false, args: vec![self.expr()?], order: None, filter: None }.into(),
+            ));
         }
         let distinct = self.eat("DISTINCT");
         let args = if self.sees(0, ")") { Vec::new() } else { self.separated(",", Parser::expr)? };
@@ -263,6 +332,6 @@ impl Parser<'_> {
             parser.expect("BY")?;
             Ok((parser.expr()?, parser.choose(&[("DESC", true), ("ASC", false)]).unwrap_or(false)))
         })?;
-        Ok(ExprKind::Call(Call { name, distinct, args, order }.into()))
+        Ok(ExprKind::Call(Call { name, distinct, args, order, filter: None }.into()))
     }
 }

@@ -20,6 +20,7 @@ pub(super) enum Kind {
     #[token("'", |lexer| quoted(lexer, '\''))]
     String,
     #[regex(r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")]
+    #[regex(r"0[xX][0-9a-fA-F]+")]
     Number,
     #[regex(r"<>|!=|<=|>=|==|\|\||&&|[-+*/%=<>(),;.:!&|\[\]{}]")]
     #[token("/*", comment)]

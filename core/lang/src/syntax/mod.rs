@@ -9,6 +9,7 @@ mod lexer;
 mod pattern;
 mod query;
 mod statement;
+mod with;
 
 use crate::{Diagnostic, Limits};
 

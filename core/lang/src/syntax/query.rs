@@ -4,25 +4,38 @@ use std::mem;
 
 use eddyline_types::Value;
 
-use super::ast::{Alert, Expr, ExprKind, Hold, Item, Keep, OutputClause, Policy, Query, Source, Subquery};
+use super::ast::{
+    Alert, Direction, Expr, ExprKind, Hold, Ident, Item, Keep, Order, OutputClause, Policy, Query, Source, Subquery,
+    Unnest,
+};
 use super::cursor::{Parsed, Parser, unquote};
 use super::lexer::Kind;
 use crate::Diagnostic;
+use crate::diagnostic::Span;
 
 impl Parser<'_> {
     pub fn query(&mut self) -> Parsed<Query> {
         let start = self.span();
+        self.with()?;
         let target = self.after("INSERT", |parser| {
             parser.expect("INTO")?;
             parser.name("a stream's name")
         })?;
+        self.with()?;
+        let query = self.select(start, target)?;
+        self.local_streams.close().map(|()| query)
+    }
+
+    /// A query from its `SELECT` on.
+    pub fn select(&mut self, start: Span, target: Option<Ident>) -> Parsed<Query> {
         if !self.eat("SELECT") {
             return Err(self.expected(if target.is_some() { "`SELECT`" } else { "`SELECT`, `INSERT` or `CREATE`" }));
         }
         let distinct = Some(self.span()).filter(|_| self.eat("DISTINCT"));
         let items = self.separated(",", |parser| Ok(Item { expr: parser.expr()?, alias: parser.alias()? }))?;
         self.expect("FROM")?;
-        let sources = self.sources()?;
+        let mut unnests = Vec::new();
+        let sources = self.sources(&mut unnests)?;
         let matching = self.after("MATCHING", Parser::matching)?;
         let filter = self.after("WHERE", Parser::expr)?;
         let group = self.after("GROUP", |parser| {
@@ -35,6 +48,7 @@ impl Parser<'_> {
             return Err(error.with_help("join the two conditions with `AND`"));
         }
         let alert = self.after("ALERT", Parser::alert)?;
+        let order = self.sees(0, "ORDER").then(|| self.order()).transpose()?;
         let output = self.after("OUTPUT", Parser::output)?;
         let (span, group, subquery_streams) =
             (self.since(start), group.unwrap_or_default(), mem::take(&mut self.subquery_streams));
@@ -44,11 +58,13 @@ impl Parser<'_> {
             distinct,
             items,
             sources,
+            unnests,
             matching,
             filter,
             group,
             having,
             alert,
+            order,
             output,
             subquery_streams,
         })
@@ -64,17 +80,17 @@ impl Parser<'_> {
         Ok(Subquery { item, source, filter: self.after("WHERE", Parser::expr)? })
     }
 
-    fn sources(&mut self) -> Parsed<Vec<Source>> {
+    fn sources(&mut self, unnests: &mut Vec<Unnest>) -> Parsed<Vec<Source>> {
         let mut sources = vec![self.source()?];
         loop {
             if self.eat(",") {
                 if self.sees(0, "MATCHING") {
                     return Ok(sources);
                 }
-                sources.push(self.source()?);
+                self.source_or_unnest(&mut sources, unnests)?;
             } else if self.eat("CROSS") {
                 self.expect("JOIN")?;
-                sources.push(self.source()?);
+                self.source_or_unnest(&mut sources, unnests)?;
             } else if self.eat("LEFT") {
                 self.eat("OUTER");
                 sources.push(self.joined_source(true)?);
@@ -86,6 +102,21 @@ impl Parser<'_> {
         }
     }
 
+    fn source_or_unnest(&mut self, sources: &mut Vec<Source>, unnests: &mut Vec<Unnest>) -> Parsed<()> {
+        if !(self.sees(1, "(") && self.eat("UNNEST")) {
+            return self.source().map(|source| sources.push(source));
+        }
+        self.bump();
+        let list = self.expr()?;
+        self.expect(")")?;
+        let item = self.alias()?.ok_or_else(|| self.expected("`AS` and a name for the item"))?;
+        unnests.push(Unnest { list, item });
+        // A window may follow the items as well as the stream that they come from.
+        let keeps = self.keeps()?;
+        sources.last_mut().expect("a source comes first").keeps.extend(keeps);
+        Ok(())
+    }
+
     fn joined_source(&mut self, optional: bool) -> Parsed<Source> {
         self.expect("JOIN")?;
         let source = self.source()?;
@@ -94,8 +125,10 @@ impl Parser<'_> {
     }
 
     fn source(&mut self) -> Parsed<Source> {
-        let stream = self.name("a stream's name")?;
-        Ok(Source { stream, alias: self.alias()?, keeps: self.keeps()?, optional: false, on: None })
+        let name = self.name("a stream's name")?;
+        let implied = self.implied_stream(&name)?;
+        let alias = self.alias()?.or_else(|| implied.is_some().then(|| name.clone()));
+        Ok(Source { stream: implied.unwrap_or(name), alias, keeps: self.keeps()?, optional: false, on: None })
     }
 
     pub fn keeps(&mut self) -> Parsed<Vec<Keep>> {
@@ -103,12 +136,13 @@ impl Parser<'_> {
         loop {
             let start = self.span();
             let Some(policy) = self.after("KEEP", Parser::policy)? else { return Ok(keeps) };
+            let fill = Some(self.span()).filter(|_| self.eat("FILL"));
             let mut per = Vec::new();
             // A bare comma would start the next source.
             while self.eat("PER") {
                 per.extend(if self.sees(0, "(") { self.list(Parser::expr)? } else { vec![self.expr()?] });
             }
-            keeps.push(Keep { span: self.since(start), policy, per });
+            keeps.push(Keep { span: self.since(start), policy, fill, per });
         }
     }
 
@@ -134,6 +168,9 @@ impl Parser<'_> {
         let amount = self.primary()?;
         if self.eat("ROWS") || self.eat("ROW") {
             return Ok(if batch { Policy::EveryRows(amount) } else { Policy::Rows(amount) });
+        }
+        if batch && let Some(months) = self.choose(&[("MONTHS", 1), ("MONTH", 1), ("YEARS", 12), ("YEAR", 12)]) {
+            return Ok(Policy::EveryMonths(amount, months));
         }
         let length = self.with_unit(amount, "`ROWS` or a unit such as `SECONDS`")?;
         if batch {
@@ -172,12 +209,38 @@ impl Parser<'_> {
     }
 
     fn alert(&mut self) -> Parsed<Alert> {
-        Ok(Alert { raise: self.hold()?, clear: self.after("CLEAR", Parser::hold)? })
+        let (raise, repeat) = (self.hold()?, self.repeat()?);
+        let clear = self.after("CLEAR", Parser::hold)?;
+        Ok(Alert { raise, clear, repeat: if repeat.is_some() { repeat } else { self.repeat()? } })
+    }
+
+    fn repeat(&mut self) -> Parsed<Option<Expr>> {
+        self.after("REPEAT", |parser| parser.expect("EVERY").and_then(|()| parser.duration()))
+    }
+
+    fn order(&mut self) -> Parsed<Order> {
+        let start = self.span();
+        self.expect("ORDER")?;
+        self.expect("BY")?;
+        let keys = self.separated(",", |parser| {
+            let (key, descending) = (parser.expr()?, parser.choose(&[("DESC", true), ("ASC", false)]) == Some(true));
+            let nulls_first = parser.after("NULLS", |parser| {
+                parser.choose(&[("FIRST", true), ("LAST", false)]).ok_or_else(|| parser.expected("`FIRST` or `LAST`"))
+            })?;
+            Ok((key, Direction { descending, nulls_first: nulls_first == Some(true) }))
+        })?;
+        let limit = self.after("LIMIT", Parser::expr)?;
+        Ok(Order { span: self.since(start), keys, limit })
     }
 
     fn hold(&mut self) -> Parsed<Hold> {
         self.expect("WHEN")?;
-        Ok(Hold { condition: self.expr()?, duration: self.after("FOR", Parser::duration)? })
+        let condition = self.expr()?;
+        let duration = self.after("FOR", |parser| {
+            let amount = parser.amount_of_time()?;
+            parser.with_unit(amount, "a unit such as `SECONDS`")
+        })?;
+        Ok(Hold { condition, duration })
     }
 
     fn output(&mut self) -> Parsed<OutputClause> {

@@ -2,7 +2,7 @@
 
 use eddyline_types::value::Type;
 
-use super::ast::{Ident, Schema, Statement, StreamKind};
+use super::ast::{Function, Ident, Schema, Statement, StreamKind};
 use super::cursor::{Parsed, Parser};
 use super::lexer::Kind;
 use crate::Diagnostic;
@@ -34,7 +34,9 @@ impl Parser<'_> {
             if self.kind(0) == Kind::End {
                 return Ok(statements);
             }
-            statements.push(if self.eat("CREATE") { self.create()? } else { Statement::Query(self.query()?.into()) });
+            let statement = if self.eat("CREATE") { self.create()? } else { Statement::Query(self.query()?.into()) };
+            statements.append(&mut self.implied);
+            statements.push(statement);
             // A query takes its subqueries out of this list, so any that remain are in a `CREATE` statement.
             if let Some(source) = self.subquery_streams.first() {
                 return Err(Diagnostic::error(source.span, "a subquery can stand only in a query"));
@@ -50,6 +52,8 @@ impl Parser<'_> {
             self.parameter()
         } else if self.eat("SCHEMA") {
             self.schema()
+        } else if self.eat("FUNCTION") {
+            self.function()
         } else if self.eat("WINDOW") {
             self.window()
         } else if self.eat("TABLE") {
@@ -61,7 +65,7 @@ impl Parser<'_> {
         } else if self.eat("STREAM") {
             self.stream(StreamKind::Plain)
         } else {
-            Err(self.expected("`PARAMETER`, `SCHEMA`, `STREAM`, `WINDOW` or `TABLE`"))
+            Err(self.expected("`PARAMETER`, `FUNCTION`, `SCHEMA`, `STREAM`, `WINDOW` or `TABLE`"))
         }
     }
 
@@ -75,6 +79,22 @@ impl Parser<'_> {
             Ok((low, parser.expr()?))
         })?;
         Ok(Statement::Parameter { name, default, range })
+    }
+
+    fn function(&mut self) -> Parsed<Statement> {
+        let name = self.name("the function's name")?;
+        if ["IF", "CAST", "EXTRACT"].iter().any(|word| name.name.matches(word)) {
+            return Err(Diagnostic::error(
+                name.span,
+                format!("`{}` is a keyword, so no function can have that name", name.text()),
+            ));
+        }
+        self.expect("(")?;
+        let parameter = |parser: &mut Self| parser.name("a parameter's name");
+        let parameters = if self.sees(0, ")") { Vec::new() } else { self.separated(",", parameter)? };
+        self.expect(")")?;
+        self.expect("AS")?;
+        Ok(Statement::Function(Function { name, parameters, body: self.expr()? }))
     }
 
     fn schema(&mut self) -> Parsed<Statement> {

@@ -85,8 +85,14 @@ pub(super) fn number(text: &str) -> Option<Number> {
     }
     match text.parse::<i64>() {
         Ok(n) => Value::whole(n).number(),
-        Err(_) => Value::float(text.parse().ok()?).number(),
+        Err(_) => text.parse().map_or_else(|_| hex(text).map(Value::whole), |x| Some(Value::float(x)))?.number(),
     }
+}
+
+/// Reads `0x1F`. All 64 bits may be given, as two's complement.
+pub fn hex(text: &str) -> Option<i64> {
+    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).filter(|it| !it.starts_with('+'))?;
+    u64::from_str_radix(digits, 16).ok().map(u64::cast_signed)
 }
 
 #[cfg(test)]

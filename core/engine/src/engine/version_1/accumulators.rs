@@ -175,6 +175,7 @@ pub(super) fn read(plan: &Accumulation, bytes: &[u8]) -> Option<Converter> {
             held.write(out, |x| [x.current()]);
             out.totals(|| Totals::Moments(sums.current()));
         }),
+        Family::Ewma => None,
         Family::TimeAvg => all::<(Wide, u64, Sequence<(Number, i64)>)>(bytes, |(products, weight, held), out| {
             held.write(out, |(x, since)| [x.current(), Current::Time(*since)]);
             out.totals(|| Totals::Weighted { products: products.current(), weight: *weight });

@@ -55,6 +55,7 @@ impl LayoutHasher {
     fn operation(&mut self, operation: &Operation) {
         match operation {
             Operation::Select(select) => self.select(select),
+            Operation::Unnest(_) | Operation::Order(_) => {}
             Operation::Prev(prev) => {
                 self.add("prev", &prev.group);
                 prev.lags.iter().for_each(|&(column, _)| self.add("lag", &[column]));

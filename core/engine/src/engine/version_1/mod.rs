@@ -167,7 +167,7 @@ impl Migration {
         for stage in &query.stages[first..] {
             let bytes = saved.next()?;
             states.push(match &stage.operation {
-                Operation::Select(_) => continue,
+                Operation::Select(_) | Operation::Unnest(_) | Operation::Order(_) => continue,
                 Operation::Prev(_) => prev(bytes)?,
                 Operation::Window(window) => State::Window(self.window(window, bytes)?),
                 Operation::Join(join) => self.join(join, bytes)?,
@@ -189,7 +189,7 @@ impl Migration {
             if wake.is_some() {
                 row.resize(width, Value::Null);
             }
-            Some(AlertGroup { firing: *firing, due: due.map(|due| due.time), wake, row })
+            Some(AlertGroup { firing: *firing, due: due.map(|due| due.time), wake, reminder: None, row })
         };
         groups.convert(group).map(State::Alert)
     }

@@ -200,8 +200,9 @@ impl Window {
         state.schedule(id, due);
     }
 
-    /// The timers that may give a row, in order. Once the input has ended, only those that close a batch with rows.
+    /// The timers that may give a row, in order. Once the input has ended, only those that close a batch with rows, or a filled one.
     fn reporting(&self, ended: bool) -> impl Iterator<Item = (Stamp, u32)> {
+        let ended = ended && self.plan.empties != Empties::Filled;
         let is_silent = matches!(self.plan.keep, Keep::Sliding(_)) && (ended || !self.plan.reports_losses);
         self.state.timers.iter().take_while(move |_| !is_silent).filter(move |&(due, id)| match &self.plan.keep {
             Keep::Hop { length, period } if ended => {
@@ -238,7 +239,7 @@ impl Window {
                 }
                 _ => group.rows.len() > 0 || empties != Empties::Never,
             };
-            if reports {
+            if reports || plan.fills_after_input(stamp.time, cx.last_us) {
                 report(plan, group, stamp, cx, out.reports());
             }
             let has_rows = group.rows.len() > 0;

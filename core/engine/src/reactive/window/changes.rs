@@ -238,7 +238,7 @@ impl ChangeWriter<'_, '_> {
         // The end of the input does not mean that a sender went silent.
         let empties = if self.cx.ended { Empties::Never } else { self.plan.empties };
         let has_rows = self.groups[id].held > 0;
-        if has_rows || empties != Empties::Never {
+        if has_rows || empties != Empties::Never || self.plan.fills_after_input(end, self.cx.last_us) {
             self.report(id, Stamp::deadline(end), start);
         }
         self.reset(id);

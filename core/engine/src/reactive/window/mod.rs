@@ -80,7 +80,7 @@ mod snapshot;
 mod waiting;
 
 use eddyline_lang::expr::{Bounds, Screen};
-use eddyline_lang::plan::{self, Keep};
+use eddyline_lang::plan::{self, Empties, Keep};
 use eddyline_types::data::{Cells, Column, Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 
@@ -290,7 +290,8 @@ impl Operator for Window {
     }
 
     fn next_due(&self, ended: bool) -> Option<Stamp> {
-        // Once the input has ended, the clock runs on only to close the batches and hops that have rows.
+        // Once the input has ended, the clock runs on only to close the batches and hops that have rows, or are filled.
+        let ended = ended && self.plan.empties != Empties::Filled;
         match &self.state.schedule {
             Schedule::Sliding(sliding) => sliding.next_due().filter(|_| self.plan.reports_losses && !ended),
             Schedule::Batches(batches) => batches.next_due().filter(|_| !ended || self.state.held > 0),

@@ -37,7 +37,7 @@ pub(super) static TABLE: &[Function] = &[
         |args, env| cast(args[0].clone(), Type::Timestamp, env)),
 ];
 
-fn instant(value: &Value, env: &Env<'_>) -> Option<i64> {
+pub(crate) fn instant(value: &Value, env: &Env<'_>) -> Option<i64> {
     if let Value::Time(us) = cast(value.clone(), Type::Timestamp, env) { Some(us) } else { None }
 }
 

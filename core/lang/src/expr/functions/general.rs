@@ -27,6 +27,11 @@ pub(crate) static ORDER_AS_TEXT: Function =
         order_as_text(&args[0], &args[1], env.zone).map(|order| order as i64).into()
     });
 
+/// What a value sorts as in `ORDER BY`: text that reads as a number counts as one.
+pub(crate) static SORT_KEY: Function = function("sort key", "x", 1..=1, Some(Type::Any), "", |args, _| {
+    args[0].as_str().and_then(|_| args[0].number()).map_or_else(|| args[0].clone(), Value::from)
+});
+
 /// `least` and `greatest` where an argument is a declared `STRING`.
 pub(crate) static LEAST_AS_TEXT: Function =
     function("least as text", "x, …", 1..=MANY, None, "", |args, _| extreme::<false, true>(args.iter().cloned()));

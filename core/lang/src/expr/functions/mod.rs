@@ -1,16 +1,19 @@
 //! Scalar functions. Each is one row in the table of its file: adding one touches nothing else.
 
+mod bits;
 mod calendar;
 mod general;
+mod lists;
 mod maths;
 mod text;
 
 use std::fmt;
 use std::ops::RangeInclusive;
 
-pub(crate) use calendar::TRUNCATIONS;
-pub(crate) use general::{GREATEST_AS_TEXT, LEAST_AS_TEXT, MERGE_MEMBERS, ORDER_AS_TEXT};
-pub(crate) use text::{JOIN, LIKE};
+pub(crate) use calendar::{TRUNCATIONS, instant};
+pub(crate) use general::{GREATEST_AS_TEXT, LEAST_AS_TEXT, MERGE_MEMBERS, ORDER_AS_TEXT, SORT_KEY};
+pub(crate) use lists::{ITEM, LIST};
+pub(crate) use text::{JOIN, LIKE, LONGEST_BYTES};
 
 use super::Env;
 use eddyline_types::value::{Type, Value};
@@ -40,10 +43,10 @@ const fn function(
 }
 
 /// The upper end of an arity that has no limit.
-const MANY: usize = usize::MAX;
+pub(crate) const MANY: usize = usize::MAX;
 
 /// The names that other engines use for these functions.
-const SYNONYMS: [(&str, &str); 9] = [
+const SYNONYMS: [(&str, &str); 17] = [
     ("ceiling", "ceil"),
     ("pow", "power"),
     ("substring", "substr"),
@@ -53,11 +56,19 @@ const SYNONYMS: [(&str, &str); 9] = [
     ("isodow", "weekday"),
     ("dow", "dayofweek"),
     ("doy", "dayofyear"),
+    ("bitwise_and", "bit_and"),
+    ("bitwise_or", "bit_or"),
+    ("bitwise_xor", "bit_xor"),
+    ("bitwise_not", "bit_not"),
+    ("shiftleft", "shift_left"),
+    ("shiftright", "shift_right"),
+    ("bit_shift_left", "shift_left"),
+    ("bit_shift_right", "shift_right"),
 ];
 
 impl Function {
     pub fn all() -> impl Iterator<Item = &'static Function> + Clone {
-        [general::TABLE, maths::TABLE, text::TABLE, calendar::TABLE].into_iter().flatten()
+        [general::TABLE, maths::TABLE, bits::TABLE, text::TABLE, calendar::TABLE].into_iter().flatten()
     }
 
     /// The function with this lower-case name.

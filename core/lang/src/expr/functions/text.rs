@@ -10,7 +10,7 @@ const BOOLEAN: Option<Type> = Some(Type::Boolean);
 const INTEGER: Option<Type> = Some(Type::Integer);
 
 /// Longer text overflows as an INTEGER does, so that no rule can double a string until memory runs out.
-const LONGEST_BYTES: usize = 1 << 20;
+pub(crate) const LONGEST_BYTES: usize = 1 << 20;
 
 #[rustfmt::skip]
 pub(super) static TABLE: &[Function] = &[
@@ -28,6 +28,8 @@ pub(super) static TABLE: &[Function] = &[
         |args, _| with(args, |[text, separator]| whole(&args[2]).and_then(|n| piece(text, separator, n)).into())),
     function("replace", "text, from, to", 3..=3, STRING, "The text with every from changed to to.", replace),
     function("concat", "x, …", 1..=MANY, STRING, "The arguments as one text. Unlike `||`, it skips nulls.", concat),
+    function("lpad", "text, length[, padding]", 2..=3, STRING, "The text, cut or padded on the left to this length.", |args, env| pad(args, true, env).into()),
+    function("rpad", "text, length[, padding]", 2..=3, STRING, "The text, cut or padded on the right to this length.", |args, env| pad(args, false, env).into()),
     function("instr", "text, part", 2..=2, INTEGER, "Where part first stands in the text, from 1, or 0.",
         |args, _| with(args, |[text, part]| text.find(part.as_str()).map_or(0, |at| text[..at].chars().count() as i64 + 1).into())),
     function("contains", "x, part", 2..=2, BOOLEAN, "Whether a text has this part, or a list this item.", contains),
@@ -74,6 +76,17 @@ fn substr(args: &[Value]) -> Option<Value> {
 fn end(args: &[Value], right: bool) -> Option<Value> {
     let count = whole(&args[1])?;
     Some(slice(args, if right { args[0].printed().chars().count() as i64 - count } else { 0 }, count))
+}
+
+fn pad(args: &[Value], on_left: bool, env: &Env<'_>) -> Option<Value> {
+    let length = whole(&args[1]).filter(|_| !args.iter().any(Value::is_null))?.max(0) as usize;
+    let (text, padding) = (args[0].printed(), args.get(2).map_or(" ".into(), Value::printed));
+    let missing = length.saturating_sub(text.chars().count()).min(LONGEST_BYTES + 1);
+    let mut parts =
+        [text.chars().cycle().take(length.min(text.chars().count())), padding.chars().cycle().take(missing)];
+    parts.rotate_left(on_left.into());
+    let padded: Text = parts.into_iter().flatten().collect();
+    Some(env.fit((padded.len() <= LONGEST_BYTES).then_some(Value::Text(padded))))
 }
 
 fn piece<'a>(text: &'a str, separator: &str, n: i64) -> Option<&'a str> {

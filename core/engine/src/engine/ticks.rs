@@ -1,0 +1,57 @@
+//! `TICK`: the events that the clock itself gives.
+//!
+//! A tick comes at the end of its instant, after that instant's events, so a sender that reports exactly on time has
+//! been heard by then. Which ticks are still to come follows from the engine's position, so they need no state.
+
+use eddyline_lang::plan::Calendar;
+use eddyline_types::data::Stamp;
+
+use super::Engine;
+use crate::Error;
+use crate::operator::LimitExceeded;
+
+/// The first tick after a step.
+fn next_tick(calendar: &Calendar, after: Stamp) -> Stamp {
+    let last_over = after.time - i64::from(after < Stamp::end_of_instant(after.time));
+    Stamp::end_of_instant(calendar.bounds(last_over).1)
+}
+
+impl Engine {
+    /// The next step at which the clock alone may give a row.
+    #[inline]
+    pub(super) fn next_due(&self) -> Option<Stamp> {
+        let ticks = self.rules().plan().ticks.iter();
+        let ticks = ticks.filter_map(|(_, calendar)| Some(next_tick(calendar, self.progress.position?)));
+        ticks.chain(self.graph.next_due(false)).min()
+    }
+
+    /// Ticks begin with the clock, so that is started at the first event before any pass goes further.
+    #[inline]
+    pub(super) fn start_ticks(&mut self, times: &[i64]) -> Result<(), Error> {
+        match times.first() {
+            Some(&first) if self.progress.position.is_none() && !self.rules().plan().ticks.is_empty() => {
+                self.run(Stamp::deadline(first))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a jump of the clock over so many ticks that it would seem to hang.
+    pub(super) fn check_ticks(&self, time_us: i64) -> Result<(), Error> {
+        let (plan, limits) = (self.rules().plan(), &self.rules().options().limits);
+        let jump_us = self.clock().map_or(0, |clock| time_us.abs_diff(clock));
+        match plan.ticks.iter().find(|(_, calendar)| jump_us / calendar.usual_length() as u64 > limits.rows) {
+            Some((stream, _)) => Err(LimitExceeded::EmittedRows.in_query(&plan.streams[*stream].name, limits)),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives the router the ticks from the engine's position up to a step.
+    pub(super) fn admit_ticks(&mut self, until: Stamp) {
+        let Some(position) = self.progress.position else { return };
+        for (stream, calendar) in &self.graph.rules.plan().ticks {
+            let ticks = std::iter::successors(Some(position), |&tick| Some(next_tick(calendar, tick))).skip(1);
+            self.graph.router.admit_ticks(*stream, ticks.take_while(|&tick| tick <= until));
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Whether a batch's row was among those that `LIMIT` keeps.
+
+use eddyline_lang::plan::Order;
+
+use crate::builder::{AnswerBuilder, Finding};
+
+impl AnswerBuilder<'_> {
+    pub fn order(&self, stage: usize, order: &Order) -> Option<Finding> {
+        let (row, written) = (self.at_tap(stage)?, self.query.written.order.as_ref()?);
+        written.limit.as_ref()?;
+        let (at, verb) = (self.query.at(row.stamp.time), if self.passed(stage) { "was" } else { "was not" });
+        let summary =
+            format!("its row at {at} {verb} among the first {} under `{}`", order.limit, self.query.text(written.span));
+        Some(Finding::new("ORDER BY", Some(row.stamp), &summary))
+    }
+}

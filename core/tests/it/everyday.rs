@@ -1,0 +1,90 @@
+//! Functions written in Rust, and the limits on lists, functions, regular expressions and ticks.
+
+use eddyline_core::{Engine, Error, Options, Rules, Strategy, Value};
+use serde_json::json;
+
+use crate::harness::SECOND;
+
+fn refusal(rules: &str) -> String {
+    Rules::compile(rules).unwrap_err().message().into()
+}
+
+#[test]
+fn a_function_in_rust_outlasts_a_restore_and_a_new_parameter() {
+    let mut options = Options::default();
+    options.functions.register("Half", 1, |args| args[0].as_f64().map(|x| x / 2.0).into());
+    let text = "CREATE PARAMETER p = 1; SELECT sum(HALF(x)) * $p AS total FROM r;";
+    for strategy in Strategy::ALL {
+        let mut engine = Engine::new(&Rules::compile_with(text, &options).unwrap(), strategy);
+        engine.push_event("r", 1, &json!({ "x": 3 })).unwrap();
+        assert!(Engine::restore(&engine.save()).unwrap_err().to_string().contains("no function `HALF`"));
+        let mut engine = Engine::restore_with(&engine.save(), &options.functions).unwrap();
+        engine.set_parameter("p", 10).unwrap();
+        let output = engine.push_event("r", 2, &json!({ "x": 5 })).unwrap();
+        assert_eq!(output.rows().map(|row| row.get("total")).collect::<Vec<_>>(), [Value::Float(40.0)]);
+    }
+    assert!(Rules::compile_with("SELECT half(x, 1) FROM r", &options).unwrap_err().message().contains("2 arguments"));
+}
+
+#[test]
+fn functions_that_double_or_deepen_without_end_are_refused() {
+    let chain = |body: &str, length: usize| {
+        let link = |n: usize| format!("CREATE FUNCTION f{}(x) AS {};", n + 1, body.replace('@', &format!("f{n}")));
+        format!("CREATE FUNCTION f0(x) AS x; {} SELECT f{length}(x) FROM r;", (0..length).map(link).collect::<String>())
+    };
+    let mut options = Options::default();
+    options.limits.rule_bytes = 1 << 16;
+    assert!(Rules::compile_with(&chain("@(x) + @(x)", 25), &options).unwrap_err().message().contains("too large"));
+    assert!(refusal(&chain("@(x)", 500)).contains("nested more than"));
+}
+
+#[test]
+fn huge_regular_expressions_are_refused() {
+    let rules = |pattern: &str| format!("SELECT x FROM r WHERE regexp_like(x, '{pattern}');");
+    assert!(refusal(&rules(&"a".repeat(10_001))).contains("at most 10000 bytes"));
+    assert!(refusal(&rules("((a{1000}){1000}){1000}")).contains("more than 4 MiB"));
+}
+
+#[test]
+fn a_replacement_that_would_take_quadratic_time_overflows() {
+    let rules = Rules::compile("SELECT regexp_replace(x, 'A', 'b') AS y FROM r;").unwrap();
+    let mut engine = Engine::new(&rules, Strategy::Reactive);
+    for (length, want) in [(1_000, Value::from("b".repeat(1_000))), (100_000, Value::Null)] {
+        let output = engine.push_event("r", 1, &json!({ "x": "A".repeat(length) })).unwrap();
+        assert_eq!(output.rows().next().unwrap().get("y"), want);
+    }
+}
+
+#[test]
+fn a_list_that_keeps_growing_overflows() {
+    for list in ["[w.l]", "[w.l, w.l, w.l]"] {
+        let text = format!(
+            "CREATE WINDOW w SCHEMA (l ANY) KEEP LAST; INSERT INTO w SELECT {list} AS l FROM r LEFT JOIN w ON TRUE;
+             SELECT 1 AS overflowed FROM w WHERE l IS NULL;"
+        );
+        let mut engine = Engine::new(&Rules::compile(&text).unwrap(), Strategy::Reactive);
+        assert!((0..40).any(|time| !engine.push_event("r", time, &json!({})).unwrap().is_empty()), "{list}");
+    }
+}
+
+#[test]
+fn the_product_of_long_lists_meets_the_limit_on_rows() {
+    let rules = Rules::compile("SELECT a, b FROM r, UNNEST(l) AS a, UNNEST(l) AS b;").unwrap();
+    let event = json!({ "l": vec![1; 10_000] });
+    assert!(matches!(Engine::new(&rules, Strategy::Reactive).push_event("r", 1, &event), Err(Error::Limit { .. })));
+}
+
+#[test]
+fn ticks_start_with_the_clock_and_a_jump_over_too_many_is_refused() {
+    let rules = Rules::compile("SELECT 1 AS one FROM TICK(10 SECONDS);").unwrap();
+    let mut engine = Engine::new(&rules, Strategy::Reactive);
+    assert_eq!(engine.next_deadline(), None);
+    assert!(engine.advance(5 * SECOND).unwrap().is_empty());
+    let mut engine = Engine::restore(&engine.save()).unwrap();
+    assert_eq!(engine.next_deadline(), Some(10 * SECOND + 1));
+    assert_eq!(
+        engine.advance(25 * SECOND).unwrap().rows().map(|row| row.time() / SECOND).collect::<Vec<_>>(),
+        [10, 20]
+    );
+    assert!(matches!(engine.advance(1_000_000_000 * SECOND), Err(Error::Limit { .. })));
+}
