@@ -67,6 +67,7 @@ fn each_aggregate_counts_the_bytes_of_what_it_keeps() {
         ("percentile(x, 0)", 0, 4 * WORD),
         ("zscore(x)", 8 * WORD, 3 * WORD),
         ("increase(x)", 5 * WORD, 3 * WORD),
+        ("ewma(x, 1 SECOND)", 3 * WORD, 3 * WORD),
         ("time_avg(x)", 11 * WORD, 4 * WORD),
     ] {
         let rules = format!("SELECT {call} FROM r KEEP 9 ROWS GROUP BY k");

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use eddyline_lang::Rules;
+use eddyline_lang::plan::Query;
 use eddyline_lang::plan::split::Splitting;
-use eddyline_lang::plan::{Operation, Query};
 use eddyline_types::Output;
 
 use super::Engine;
