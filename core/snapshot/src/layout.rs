@@ -122,7 +122,7 @@ fn output_names(operation: &Operation, mut input: Vec<Name>, items: &[Name]) -> 
             input.push(name("alert", []));
         }
         Operation::Unnest(unnest) => {
-            input.push(name("item", [input[unnest.list]]));
+            input.insert(unnest.item, name("item", [input[unnest.list]]));
             return numbered(input);
         }
         Operation::Join(_) | Operation::Output(_) | Operation::Order(_) => {}

@@ -340,23 +340,25 @@ fn joins() {
 
 #[test]
 fn named_windows_and_state_machines() {
-    check_generated(200, |dice| {
-        // The cap keeps a machine that doubles its rows small.
-        let keep = format!("{} KEEP 6 ROWS", sliding(dice));
-        let mut rules = format!("CREATE WINDOW w SCHEMA (k ANY, j INTEGER, x ANY, y FLOAT) {keep};\n");
-        for _ in 0..1 + dice.below(2) {
-            rules += "INSERT INTO w ";
-            rules += &match dice.below(4) {
-                0 => query(dice, "r", false),
-                1 => "SELECT * FROM s WHERE k NOT IN (SELECT k FROM w);\n".into(),
-                2 => "SELECT r.k, r.j, coalesce(w.x, 0) + 1 AS x, r.y FROM r LEFT JOIN w ON w.k = r.k AND w.j = r.j;\n"
-                    .into(),
-                _ => join(dice, &["r", "w", "w"]),
-            };
-        }
-        rules += &if dice.one_in(3) { join(dice, &["s", "w"]) } else { query(dice, "w", true) };
-        case(dice, rules, &["r", "r", "s"])
-    });
+    check_generated(200, state_machines);
+}
+
+pub fn state_machines(dice: &mut Dice) -> Case {
+    // The cap keeps a machine that doubles its rows small.
+    let keep = format!("{} KEEP 6 ROWS", sliding(dice));
+    let mut rules = format!("CREATE WINDOW w SCHEMA (k ANY, j INTEGER, x ANY, y FLOAT) {keep};\n");
+    for _ in 0..1 + dice.below(2) {
+        rules += "INSERT INTO w ";
+        rules += &match dice.below(4) {
+            0 => query(dice, "r", false),
+            1 => "SELECT * FROM s WHERE k NOT IN (SELECT k FROM w);\n".into(),
+            2 => "SELECT r.k, r.j, coalesce(w.x, 0) + 1 AS x, r.y FROM r LEFT JOIN w ON w.k = r.k AND w.j = r.j;\n"
+                .into(),
+            _ => join(dice, &["r", "w", "w"]),
+        };
+    }
+    rules += &if dice.one_in(3) { join(dice, &["s", "w"]) } else { query(dice, "w", true) };
+    case(dice, rules, &["r", "r", "s"])
 }
 
 /// A query over one stream with the syntax that [`query`] leaves out. It gives the same four fields.
@@ -422,55 +424,64 @@ const FUNCTIONS: &str = "CREATE FUNCTION twice(v) AS v * 2; CREATE FUNCTION spre
 
 #[test]
 fn lists_functions_ranks_fills_and_reminders() {
-    check_generated(400, |dice| {
-        let rules = match dice.below(4) {
-            0 => format!("WITH a AS ({}) {}", query(dice, "r", false).replace(';', ""), everyday_query(dice, "a")),
-            1 => format!("INSERT INTO a {}{}", everyday_query(dice, "r"), query(dice, "a", false)),
-            _ => everyday_query(dice, "r"),
-        };
-        case(dice, format!("{FUNCTIONS}{rules}"), &["r", "r", "r", "other"])
-    });
+    check_generated(400, everyday);
+}
+
+pub fn everyday(dice: &mut Dice) -> Case {
+    let rules = match dice.below(4) {
+        0 => format!("WITH a AS ({}) {}", query(dice, "r", false).replace(';', ""), everyday_query(dice, "a")),
+        1 => format!("INSERT INTO a {}{}", everyday_query(dice, "r"), query(dice, "a", false)),
+        2 if dice.one_in(3) => {
+            let from = dice
+                .pick(&["a, UNNEST([a.x, 1]) AS m", "a, UNNEST([[a.x], [2]]) AS l, UNNEST(l) AS m JOIN t ON t.j = 1"]);
+            format!("INSERT INTO a {} SELECT m FROM {from};", everyday_query(dice, "r"))
+        }
+        _ => everyday_query(dice, "r"),
+    };
+    case(dice, format!("{FUNCTIONS}{rules}"), &["r", "r", "r", "other"])
 }
 
 #[test]
 fn ticks() {
-    check_generated(150, |dice| {
-        let tick = format!("TICK({} SECONDS)", 1 + dice.below(4));
-        let ticked = match dice.below(4) {
-            0 => format!("SELECT 'a' AS k, 1 AS j, second(_time) AS x, 2 AS y FROM {tick}"),
-            1 => format!("SELECT k, j, x, y FROM {tick}, t WHERE k NOT IN (SELECT k FROM r KEEP 2 SECONDS)"),
-            2 => format!("SELECT A.k, A.j, A.x, A.y FROM r A, {tick} B MATCHING [2 SECONDS: A, B]"),
-            _ => format!("SELECT k, j, x, y FROM {tick}, r {}", sliding(dice)),
-        };
-        let rules = format!("WITH a AS ({ticked}) {}", query(dice, "a", false));
-        case(dice, rules, &["r", "r", "other"])
-    });
+    check_generated(150, ticking);
+}
+
+pub fn ticking(dice: &mut Dice) -> Case {
+    let tick = format!("TICK({} SECONDS)", 1 + dice.below(4));
+    let ticked = match dice.below(4) {
+        0 => format!("SELECT 'a' AS k, 1 AS j, second(_time) AS x, 2 AS y FROM {tick}"),
+        1 => format!("SELECT k, j, x, y FROM {tick}, t WHERE k NOT IN (SELECT k FROM r KEEP 2 SECONDS)"),
+        2 => format!("SELECT A.k, A.j, A.x, A.y FROM r A, {tick} B MATCHING [2 SECONDS: A, B]"),
+        _ => format!("SELECT k, j, x, y FROM {tick}, r {}", sliding(dice)),
+    };
+    let rules = format!("WITH a AS ({ticked}) {}", query(dice, "a", false));
+    case(dice, rules, &["r", "r", "other"])
 }
 
 /// They must equal the same aggregates over a stream of the joined rows.
 #[test]
 fn aggregates_over_joins() {
-    check_generated(200, |dice| {
-        let (keep, other) = match dice.below(4) {
-            0 => (batch(dice), "t b".into()),
-            1 => (sliding(dice), "t b".into()),
-            _ => (dice.pick(&["", "KEEP 3 SECONDS", "KEEP EVERY 4 SECONDS"]).into(), format!("s b {}", sliding(dice))),
-        };
-        let held = if other == "t b" { "" } else { &keep };
-        let (items, y) = dice.pick(&[("", "b.y"), ("", "b.y"), (", UNNEST([a.y, 2]) AS m", "m")]);
-        let join = format!("{items} {}JOIN {other} ON a.j = b.j", dice.pick(&["", "LEFT "]));
-        let select =
-            dice.pick(&["avg(@x), count(*)", "time_avg(@x), max(@y)", "ewma(@y, 3 SECONDS), sum(@x - prev(@y))"]);
-        let ending =
-            dice.pick(&["", " HAVING count(*) > 1", " ALERT WHEN count(*) < 2 FOR 1 SECOND", " OUTPUT ON CHANGE"]);
-        let query = |from: String, [k, x, y]: [&str; 3]| {
-            let select = select.replace("@x", x).replace("@y", y).replace("), ", ") AS x, ");
-            format!("SELECT {k} AS k, {select} AS y FROM {from} GROUP BY {k}{ending};")
-        };
-        let direct = query(format!("r a {keep}{join}"), ["a.k", "a.x", y]);
-        let joined = format!("WITH c AS (SELECT a.k AS k, a.j AS j, a.x AS x, {y} AS y FROM r a {held}{join})");
-        let apart = format!("{joined} {}", query(format!("c {keep}"), ["c.k", "c.x", "c.y"]));
-        let case = case(dice, direct.clone(), &["r", "r", "s"]);
-        Case { equivalent: Some(case.rules.replace(&direct, &apart)), ..case }
-    });
+    check_generated(200, aggregated_joins);
+}
+
+pub fn aggregated_joins(dice: &mut Dice) -> Case {
+    let (keep, other) = match dice.below(4) {
+        0 => (batch(dice), "t b".into()),
+        1 => (sliding(dice), "t b".into()),
+        _ => (dice.pick(&["", "KEEP 3 SECONDS", "KEEP EVERY 4 SECONDS"]).into(), format!("s b {}", sliding(dice))),
+    };
+    let held = if other == "t b" { "" } else { &keep };
+    let (items, y) = dice.pick(&[("", "b.y"), ("", "b.y"), (", UNNEST([a.y, 2]) AS m", "m")]);
+    let join = format!("{items} {}JOIN {other} ON a.j = b.j", dice.pick(&["", "LEFT "]));
+    let select = dice.pick(&["avg(@x), count(*)", "time_avg(@x), max(@y)", "ewma(@y, 3 SECONDS), sum(@x - prev(@y))"]);
+    let ending = dice.pick(&["", " HAVING count(*) > 1", " ALERT WHEN count(*) < 2 FOR 1 SECOND", " OUTPUT ON CHANGE"]);
+    let query = |from: String, [k, x, y]: [&str; 3]| {
+        let select = select.replace("@x", x).replace("@y", y).replace("), ", ") AS x, ");
+        format!("SELECT {k} AS k, {select} AS y FROM {from} GROUP BY {k}{ending};")
+    };
+    let direct = query(format!("r a {keep}{join}"), ["a.k", "a.x", y]);
+    let joined = format!("WITH c AS (SELECT a.k AS k, a.j AS j, a.x AS x, {y} AS y FROM r a {held}{join})");
+    let apart = format!("{joined} {}", query(format!("c {keep}"), ["c.k", "c.x", "c.y"]));
+    let case = case(dice, direct.clone(), &["r", "r", "s"]);
+    Case { equivalent: Some(case.rules.replace(&direct, &apart)), ..case }
 }

@@ -16,5 +16,6 @@ mod patterns;
 mod recipes;
 mod results;
 mod saved_state;
+mod sections;
 mod simulation;
 mod usage;

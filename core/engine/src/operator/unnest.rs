@@ -32,9 +32,11 @@ impl Operator for Unnest {
         self.rows.clear();
         for (row, items) in &lists {
             self.rows.extend(std::iter::repeat_n(*row, items.len()));
-            items.iter().for_each(|item| out.columns[input.columns.len()].push(item.clone()));
+            items.iter().for_each(|item| out.columns[self.plan.item].push(item.clone()));
         }
-        out.gather(input.stamps, input.columns.iter().copied(), &self.rows);
+        out.stamps.extend(self.rows.iter().map(|&row| input.stamps[row as usize]));
+        let copies = out.columns.iter_mut().enumerate().filter(|(column, _)| *column != self.plan.item);
+        copies.zip(&input.columns).for_each(|((_, to), from)| to.gather(*from, &self.rows));
         Ok(())
     }
 

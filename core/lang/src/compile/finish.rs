@@ -36,10 +36,14 @@ impl Binder<'_, '_> {
         let mut content: Vec<Expr> =
             fills.iter().filter(|(field, _)| is_content(*field)).map(|(_, expr)| expr.clone()).collect();
 
-        // From here on only `ALERT`, `OUTPUT` and `DISTINCT` keep state by group. Without them, the key needs no
-        // column.
+        // From here on only `ALERT`, `OUTPUT` and `DISTINCT` keep state by group. Without them, or an `ORDER BY`
+        // whose rows must still tell their group, the key needs no column.
         let group = clauses.group.clone();
-        if clauses.alert.is_none() && clauses.output_clause.is_none() && query.distinct.is_none() {
+        if clauses.alert.is_none()
+            && clauses.output_clause.is_none()
+            && query.distinct.is_none()
+            && query.order.is_none()
+        {
             clauses.group.clear();
         }
         let having = std::mem::take(&mut clauses.having);
@@ -56,6 +60,7 @@ impl Binder<'_, '_> {
             }
             filter.extend(having);
         }
+        let before_select: Vec<Expr> = group.iter().map(|part| pipeline.local(part)).collect();
         let clock =
             clauses.clock_exprs.as_ref().map(|it| self.lower_clock(it, &filter, &needed, &group, &mut pipeline));
         if clock.is_none() {
@@ -106,6 +111,14 @@ impl Binder<'_, '_> {
             );
         }
 
+        let constant = fills.iter().filter(|(_, expr)| expr.depends_only_on(|part| group.contains(part)));
+        let grouping = plan::Grouping {
+            parts: match pipeline.stages.last() {
+                Some(Stage { operation: Operation::Select(_), .. }) => before_select,
+                _ => group.iter().map(|part| pipeline.local(part)).collect(),
+            },
+            constant: constant.map(|(_, expr)| pipeline.at(expr)).collect(),
+        };
         let fills: Vec<_> = fills.iter().map(|(field, expr)| (*field, pipeline.at(expr))).collect();
         let Pipeline { input, stages, layout, stage_inputs } = pipeline;
         let debug_info = stage_inputs.map(|inputs| {
@@ -122,6 +135,7 @@ impl Binder<'_, '_> {
             stages,
             layout: None,
             debug_info,
+            grouping,
         };
         Ok(Lowered { query, fills })
     }

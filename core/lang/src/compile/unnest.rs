@@ -91,7 +91,11 @@ impl<'a> Binder<'_, 'a> {
     pub fn lower_unnests(&self, pipeline: &mut Pipeline) {
         for BoundUnnest { item, list, present, .. } in &self.unnests {
             pipeline.extend([list.clone()]);
-            let unnest = plan::Unnest { list: pipeline.at(list), present: present.as_ref().map(|it| pipeline.at(it)) };
+            let unnest = plan::Unnest {
+                list: pipeline.at(list),
+                item: pipeline.layout.len(),
+                present: present.as_ref().map(|it| pipeline.at(it)),
+            };
             pipeline.push(Operation::Unnest(unnest), [&pipeline.layout[..], std::slice::from_ref(item)].concat());
         }
     }
