@@ -374,3 +374,53 @@ fn an_output_is_read_by_column() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn builder() -> Outcome {
+    use std::time::Duration;
+
+    use eddyline_core::builder::{Expr, Flow, Running, Selection, Sequence, Stream, Trigger, Window};
+    use eddyline_core::builder::{apply, avg, call, count, field, max, min, sum, value};
+
+    let (x, second): (Expr, Duration) = (field("x"), Duration::from_secs(1));
+    let _: [fn(Expr) -> Expr; 5] = [sum, avg, min, max, Expr::is_null];
+    let _: [fn(Expr, Expr) -> Expr; 9] =
+        [Expr::eq, Expr::ne, Expr::lt, Expr::le, Expr::gt, Expr::ge, Expr::and, Expr::or, Expr::like];
+    let _: [Expr; 7] =
+        [true.into(), 1.into(), 1.5.into(), "a".into(), String::new().into(), Value::Null.into(), second.into()];
+    let _: [Expr; 4] = [count(), call("abs", [value(1)]), Expr::parse("x"), !(-x.clone().get("y") + 1 - 2) * 4 / 5 % 6];
+    let _: [fn(u64) -> Window; 2] = [Window::rows, Window::every_rows];
+    let _: [fn(Duration) -> Window; 3] = [Window::time, Window::every, Window::session];
+    let _: [Window; 2] = [Window::hopping(second, second), Window::all().per(x.clone())];
+    let _: [Trigger; 2] = [x.clone().into(), Trigger::lasting(x.clone(), second)];
+
+    let _: [fn(&str) -> Stream; 2] = [Stream::input, Stream::table];
+    let _: [fn(&Stream, Expr) -> Stream; 4] = [Stream::filter, Stream::group_by, Stream::having, Stream::alert];
+    let _: [fn(&Stream) -> Stream; 2] = [Stream::distinct, Stream::on_change];
+    let _: [fn(&Stream, Duration) -> Stream; 2] = [Stream::throttle, Stream::debounce];
+    let _: [fn(&Stream, &Stream, Expr) -> Stream; 2] = [Stream::join, Stream::left_join];
+    let _: [fn(&Stream, &str) -> Stream; 2] = [Stream::alias, Stream::named];
+    let _: [fn(&Stream, &Stream) -> Sequence; 2] = [Stream::followed_by, Stream::not_followed_by];
+    let _: [fn(Sequence, &Stream) -> Sequence; 2] = [Sequence::followed_by, Sequence::not_followed_by];
+    let _: fn(&Stream, Trigger, Expr) -> Stream = Stream::alert_until;
+    let input = Stream::input("r");
+    let _: Stream = input.window(Window::all()).merge(&input).at_least(2).at_least(3).on("k").within(second);
+    let _: [Sequence; 5] =
+        [Selection::Chronological, Selection::Recent, Selection::Strict, Selection::Next, Selection::Unrestricted]
+            .map(|selection| input.at_least(1).policy(selection));
+
+    let doubled = input.map([("y", apply([x], |[x]: &[Value; 1]| x.as_f64().map(|x| 2.0 * x)))]);
+    let mut seen: Vec<Value> = Vec::new();
+    let flow: Flow<'_> = doubled.subscribe(|row: Row<'_>| seen.push(row.get("y")));
+    let rules: Rules = flow.rules(&Options::default())?;
+    assert_eq!(rules.text(), flow.text());
+    let mut running: Running<'_> = flow.attach(Engine::new(&rules, Strategy::Reactive));
+    running.push_event("r", 0, &json!({ "x": 2 }))?;
+    running.push(&Batch::new())?;
+    running.advance(SECOND)?;
+    let _: &mut Engine = running.engine();
+    running.finish()?;
+    assert_eq!(seen, [4.0.into()]);
+    let _: Running<'_> = Flow::default().subscribe(&doubled, |_| {}).start(Strategy::Iterative)?;
+    Ok(())
+}

@@ -137,7 +137,8 @@ impl Stream {
     /// Holds rows, for the aggregates that follow or for a join. Several sliding windows in a row all apply.
     pub fn window(&self, window: Window) -> Stream {
         // A join's or a pattern's rows become one stream only in the next query.
-        let rows = if self.query.has_one_source() { self } else { &Stream { query: self.reader().into(), ..self.clone() } };
+        let rows =
+            if self.query.has_one_source() { self } else { &Stream { query: self.reader().into(), ..self.clone() } };
         rows.with(Part::Keep, Part::Keep, |it| it.sources[0].windows.push(window))
     }
 

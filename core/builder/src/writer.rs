@@ -63,12 +63,15 @@ impl Writer {
 
     fn select(&mut self, query: &Query) -> Expr {
         let item = |(name, value): &(String, Expr)| value.clone().then(format!(" AS {}", spelt(name)));
-        let items = if query.items.is_empty() { Expr::text("*") } else { Expr::joined(query.items.iter().map(item), ", ") };
+        let items =
+            if query.items.is_empty() { Expr::text("*") } else { Expr::joined(query.items.iter().map(item), ", ") };
         let mut select = Expr::text(if query.is_distinct { "SELECT DISTINCT " } else { "SELECT " }).followed_by(items);
         for (position, source) in query.sources.iter().enumerate() {
             let named = self.source(source);
             select = match &source.join {
-                Some((join, on)) => select.then(format!(" {join} ")).followed_by(named).then(" ON ").followed_by(on.clone()),
+                Some((join, on)) => {
+                    select.then(format!(" {join} ")).followed_by(named).then(" ON ").followed_by(on.clone())
+                }
                 None => select.then(if position == 0 { " FROM " } else { ", " }).followed_by(named),
             };
         }

@@ -77,17 +77,21 @@ impl Backtracker {
             let next = match instruction {
                 Instruction::Match => return Ok(Verdict::Matched),
                 Instruction::Jump(target) => Some(target),
-                Instruction::Split(preferred, other) => self.enter(address, position, other, labels.len()).then_some(preferred),
-                Instruction::Row(_) | Instruction::Start | Instruction::End => match step(view, instruction, start, labels) {
-                    Ok(()) => Some(address + 1),
-                    Err(stop) => {
-                        stopped(labels, instruction, stop);
-                        if stop == Stop::Waiting {
-                            return Ok(Verdict::Waiting);
+                Instruction::Split(preferred, other) => {
+                    self.enter(address, position, other, labels.len()).then_some(preferred)
+                }
+                Instruction::Row(_) | Instruction::Start | Instruction::End => {
+                    match step(view, instruction, start, labels) {
+                        Ok(()) => Some(address + 1),
+                        Err(stop) => {
+                            stopped(labels, instruction, stop);
+                            if stop == Stop::Waiting {
+                                return Ok(Verdict::Waiting);
+                            }
+                            None
                         }
-                        None
                     }
-                },
+                }
             };
             address = match next {
                 Some(next) => next,
@@ -139,7 +143,9 @@ fn step(view: &View<'_>, instruction: Instruction, start: u64, labels: &mut Vec<
             labels.push(label);
             let candidate = Candidate { view, start, labels };
             let dependent = &view.pattern.definitions[label.variable as usize].dependent;
-            if view.meets_local(label.variable, position) && dependent.iter().all(|it| it.holds(&candidate, view.cx.env)) {
+            if view.meets_local(label.variable, position)
+                && dependent.iter().all(|it| it.holds(&candidate, view.cx.env))
+            {
                 return Ok(());
             }
             labels.pop();

@@ -90,7 +90,10 @@ impl Fold {
                 let mut columns = vec![Column::default(); aggregate.args.len()];
                 for &(position, variable) in rows {
                     let member = Member { view, position, variable };
-                    columns.iter_mut().zip(&aggregate.args).for_each(|(column, arg)| column.push(arg.eval(&member, env)));
+                    columns
+                        .iter_mut()
+                        .zip(&aggregate.args)
+                        .for_each(|(column, arg)| column.push(arg.eval(&member, env)));
                 }
                 env.touch(rows.len());
                 (view.pattern.scan)(&aggregate.accumulation, &columns, rows.len(), view.rows.time(position), env)

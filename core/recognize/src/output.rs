@@ -61,7 +61,9 @@ impl Candidate<'_> {
     fn give_each_row(&self, stamp: Stamp, out: &mut Rows) {
         let view = self.view;
         let measure = |term| match term {
-            &Term::Field(to, _) | &Term::Classifier(to) if to.anchor == Anchor::Last => Measure::Last(term, to, Vec::new()),
+            &Term::Field(to, _) | &Term::Classifier(to) if to.anchor == Anchor::Last => {
+                Measure::Last(term, to, Vec::new())
+            }
             Term::Aggregate(aggregate) if !aggregate.is_final => Measure::Running(aggregate, Fold::new(aggregate)),
             // As in Trino, `FIRST` looks through the whole match even when it is `RUNNING`.
             _ => Measure::Fixed(self.value(term)),
@@ -77,7 +79,9 @@ impl Candidate<'_> {
             }
             let read = |measure: &Measure<'_>| match measure {
                 Measure::Fixed(value) => value.clone(),
-                Measure::Last(term, to, rows) => self.value_from(term, rows.iter().nth_back(to.logical as usize).copied()),
+                Measure::Last(term, to, rows) => {
+                    self.value_from(term, rows.iter().nth_back(to.logical as usize).copied())
+                }
                 Measure::Running(aggregate, fold) => fold.read(aggregate, view, position),
             };
             if !label.is_excluded {

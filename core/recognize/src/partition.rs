@@ -62,8 +62,11 @@ impl Partition {
     pub fn restored(pattern: &Pattern, rows: HeldRows, progress: Progress) -> Option<Partition> {
         let Range { start: first, end } = rows.positions();
         let is_whole = first <= progress.start.saturating_sub(pattern.behind);
-        (is_whole && progress.start <= end && progress.matched_to <= end)
-            .then(|| Partition { rows, progress, search: Search::starting_at(progress.start) })
+        (is_whole && progress.start <= end && progress.matched_to <= end).then(|| Partition {
+            rows,
+            progress,
+            search: Search::starting_at(progress.start),
+        })
     }
 
     pub fn progress(&self) -> Progress {
@@ -100,7 +103,13 @@ impl Matcher {
 
     /// Decides every attempt that can be decided, and gives its rows. It is called whenever the partition has gained a
     /// row, has passed its deadline or has ended.
-    pub fn advance(&mut self, partition: &mut Partition, cx: &Context<'_>, stamp: Stamp, out: &mut Rows) -> Result<(), Exceeded> {
+    pub fn advance(
+        &mut self,
+        partition: &mut Partition,
+        cx: &Context<'_>,
+        stamp: Stamp,
+        out: &mut Rows,
+    ) -> Result<(), Exceeded> {
         let (Matcher { pattern, strategy, labels, log }, Partition { rows, progress, search }) = (self, partition);
         loop {
             let view = &View { pattern, rows, number: progress.matches + 1, cx };

@@ -51,7 +51,9 @@ pub(crate) enum Operand {
 #[inline]
 pub(crate) fn local_field(term: &Term, variable: u8) -> Option<(i32, usize)> {
     match term {
-        Term::Field(to, column) if to.anchor == Anchor::Last && to.logical == 0 && to.variables >> variable & 1 != 0 => {
+        Term::Field(to, column)
+            if to.anchor == Anchor::Last && to.logical == 0 && to.variables >> variable & 1 != 0 =>
+        {
             Some((to.physical, *column))
         }
         _ => None,
@@ -60,7 +62,8 @@ pub(crate) fn local_field(term: &Term, variable: u8) -> Option<(i32, usize)> {
 
 impl Pattern {
     pub fn new(plan: &Recognize, scan: Scan) -> Pattern {
-        let definitions: Vec<_> = (0..plan.variables.len()).map(|variable| Definition::new(plan, variable as u8)).collect();
+        let definitions: Vec<_> =
+            (0..plan.variables.len()).map(|variable| Definition::new(plan, variable as u8)).collect();
         let terms = || plan.terms.iter().chain(&plan.measures);
         let offset = |term: &Term| if let Term::Field(to, _) = term { i64::from(to.physical) } else { 0 };
         let reads_number = |term: &Term| match term {
@@ -89,7 +92,8 @@ impl Definition {
         let mut definition = Definition { local: Vec::new(), dependent: Vec::new(), ahead: 0 };
         for test in plan.variables[variable as usize].conditions.iter().map(|condition| &condition.test) {
             let terms = test.columns();
-            definition.ahead = terms.iter().map(|&it| ahead(&plan.terms[it], variable)).fold(definition.ahead, u64::max);
+            definition.ahead =
+                terms.iter().map(|&it| ahead(&plan.terms[it], variable)).fold(definition.ahead, u64::max);
             if let Expr::Compare(op, left, right) = test
                 && let (Some(left), Some(right)) = (operand(left), operand(right))
             {

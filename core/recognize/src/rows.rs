@@ -79,7 +79,11 @@ impl HeldRows {
     #[inline(always)]
     pub(crate) fn value(&self, position: u64, offset: i32, column: usize) -> &Value {
         let index = position.wrapping_add_signed(offset.into()).wrapping_sub(self.base);
-        if index < self.headers.len() as u64 { &self.values[index as usize * self.width + column] } else { &Value::Null }
+        if index < self.headers.len() as u64 {
+            &self.values[index as usize * self.width + column]
+        } else {
+            &Value::Null
+        }
     }
 
     /// Runs `test` once for each row and variable, however many threads and attempts ask.

@@ -48,10 +48,12 @@ impl View<'_> {
     #[inline(always)]
     fn passes(&self, test: &LocalTest, variable: u8, position: u64) -> bool {
         match test {
-            LocalTest::Compare(op, left, right) => match (self.operand(left, position), self.operand(right, position)) {
-                (Value::Float(a), Value::Float(b)) => op.between(a, b),
-                (a, b) => op.apply(a, b, self.cx.env.zone) == Some(true),
-            },
+            LocalTest::Compare(op, left, right) => {
+                match (self.operand(left, position), self.operand(right, position)) {
+                    (Value::Float(a), Value::Float(b)) => op.between(a, b),
+                    (a, b) => op.apply(a, b, self.cx.env.zone) == Some(true),
+                }
+            }
             LocalTest::Other(test) => test.holds(&LocalScope { view: self, variable, position }, self.cx.env),
         }
     }
@@ -107,7 +109,8 @@ impl Candidate<'_> {
     #[inline]
     pub(crate) fn locate(&self, to: &Navigation) -> Option<usize> {
         let mut rows = self.labels.iter().enumerate().filter(|(_, label)| label.is_in(to.variables));
-        let found = if to.anchor == Anchor::First { rows.nth(to.logical as usize) } else { rows.nth_back(to.logical as usize) };
+        let found =
+            if to.anchor == Anchor::First { rows.nth(to.logical as usize) } else { rows.nth_back(to.logical as usize) };
         found.map(|(index, _)| index)
     }
 

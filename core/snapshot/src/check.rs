@@ -6,7 +6,7 @@
 use eddyline_types::time::{LONGEST, RANGE};
 
 use super::accumulator::Accumulator;
-use super::checkpoint::{Checkpoint, Operator, Table};
+use super::checkpoint::{Checkpoint, Table};
 use super::layout::Layout;
 use super::operators::{HeldRows, PatternKey, RowPartition, State, WindowGroup};
 use super::values::{Column, Values};
@@ -30,7 +30,14 @@ impl Checkpoint {
             return false;
         }
         let operators = queries.iter_mut().flat_map(|query| &mut query.operators);
-        operators.chain(named_windows.iter_mut().map(|(_, rows)| rows)).all(|operator| clock.fits(operator))
+        operators.chain(named_windows.iter_mut().map(|(_, rows)| rows)).all(|it| clock.fits(&it.layout, &mut it.state))
+    }
+}
+
+impl State {
+    /// Whether it has the shape of a layout, and the times of an engine whose clock is at `now`.
+    pub fn is_well_formed(&mut self, layout: &Layout, now: i64) -> bool {
+        RANGE.contains(&now) && Clock { now, latest: now }.fits(layout, self)
     }
 }
 
@@ -86,7 +93,7 @@ impl Clock {
         due.is_none_or(|due| (self.now..=self.latest + 2 * LONGEST).contains(&due))
     }
 
-    fn fits(self, Operator { layout, state }: &mut Operator) -> bool {
+    fn fits(self, layout: &Layout, state: &mut State) -> bool {
         let has_keys = state.keys_mut().all(|key| key.len() == layout.key.len());
         has_keys
             && match state {
@@ -100,7 +107,10 @@ impl Clock {
                 State::Recognize(keys) => keys.iter().all(|(_, key)| self.fits_partition(key, layout)),
                 State::Alert(groups) => groups.iter().all(|(_, group)| {
                     let is_wake = group.wake.is_none_or(|wake| (self.now..=i64::MAX / 2).contains(&wake));
-                    self.is_to_come(group.due) && is_wake && is_optional_row(&group.row, layout)
+                    self.is_to_come(group.due)
+                        && self.is_to_come(group.reminder)
+                        && is_wake
+                        && is_optional_row(&group.row, layout)
                 }),
                 State::Output(groups) => {
                     groups.iter().all(|(_, group)| self.is_to_come(group.due) && is_optional_row(&group.row, layout))

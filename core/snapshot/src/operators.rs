@@ -106,7 +106,9 @@ pub struct AlertGroup {
     pub due: Option<i64>,
     /// The instant at whose end a condition that reads the clock is evaluated again.
     pub wake: Option<i64>,
-    /// The newest row, while either of those is set.
+    /// When it next repeats its `firing` row.
+    pub reminder: Option<i64>,
+    /// The newest row, while any of those is set.
     pub row: Values,
 }
 
@@ -138,6 +140,14 @@ impl State {
     /// Rows belong to no key, so a snapshot of only some keys has none.
     pub fn rows(keys: Keys<'_>, sides: impl FnOnce() -> Vec<HeldRows>) -> State {
         State::Rows(if let Keys::All = keys { sides() } else { Vec::new() })
+    }
+
+    /// Whether it knows nothing. One that refers to another query's has nothing of its own.
+    pub fn is_empty(&self) -> bool {
+        by_key!(self, _variant(entries) => entries.is_empty(), other => match other {
+            State::Rows(sides) => sides.iter().all(|side| side.times.is_empty()),
+            _ => true,
+        })
     }
 
     pub(super) fn keys_mut(&mut self) -> Box<dyn Iterator<Item = &mut Values> + '_> {
@@ -175,6 +185,8 @@ impl State {
 #[derive(Clone, Copy)]
 pub enum Keys<'a> {
     All,
-    /// Those that have one of these distinct values in the field that the rules split by.
+    /// All the keys, without the rows that belong to none.
+    AllKeyed,
+    /// Those that have one of these distinct values in the key that the rules split by.
     Only(&'a [Value]),
 }

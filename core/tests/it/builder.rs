@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use eddyline_core::builder::{Expr, Selection, Stream, Trigger, Window, apply, avg, call, count, field, max, sum, value};
+use eddyline_core::builder::{
+    Expr, Selection, Stream, Trigger, Window, apply, avg, call, count, field, max, sum, value,
+};
 use eddyline_core::{Batch, Options, Rules, Strategy, Value};
 use serde_json::json;
 
@@ -11,7 +13,8 @@ const MINUTE: Duration = Duration::from_secs(60);
 
 fn assert_same_plan(stream: Stream, text: &str) {
     let flow = stream.named("o").subscribe(|_| {});
-    let built = flow.rules(&Options::default()).unwrap_or_else(|error| panic!("{}", error.render(&flow.text(), "built")));
+    let built =
+        flow.rules(&Options::default()).unwrap_or_else(|error| panic!("{}", error.render(&flow.text(), "built")));
     let plan = |rules: &Rules| {
         let queries = rules.plan().queries.iter().map(|query| (query.name.clone(), query.structure()));
         (queries.collect::<Vec<_>>(), rules.outputs().to_vec())
@@ -28,7 +31,11 @@ fn operators_on_one_stream_give_the_plan_of_the_text() {
         "INSERT INTO o SELECT -(x + 1) * 2.5 % -3 AS y FROM r WHERE x > 0 AND NOT (k LIKE 'a%' OR k IS NULL);",
     );
     assert_same_plan(
-        r.group_by(k()).window(Window::time(10 * MINUTE)).map([("k", k()), ("m", avg(x()))]).having(field("m").ge(8)).on_change(),
+        r.group_by(k())
+            .window(Window::time(10 * MINUTE))
+            .map([("k", k()), ("m", avg(x()))])
+            .having(field("m").ge(8))
+            .on_change(),
         "INSERT INTO o SELECT k, avg(x) AS m FROM r KEEP 10 MINUTES GROUP BY k HAVING m >= 8 OUTPUT ON CHANGE;",
     );
     assert_same_plan(
@@ -56,7 +63,11 @@ fn operators_on_one_stream_give_the_plan_of_the_text() {
         );
     }
     assert_same_plan(
-        r.map([("y", x() * 2)]).named("s").filter(field("y").gt(1)).window(Window::rows(2)).map([("m", max(field("y")))]),
+        r.map([("y", x() * 2)])
+            .named("s")
+            .filter(field("y").gt(1))
+            .window(Window::rows(2))
+            .map([("m", max(field("y")))]),
         "INSERT INTO s SELECT x * 2 AS y FROM r; INSERT INTO o SELECT max(y) AS m FROM s KEEP 2 ROWS WHERE y > 1;",
     );
 }
@@ -112,7 +123,15 @@ fn each_operator_reads_the_rows_of_the_one_before() {
 #[test]
 fn names_and_values_stay_data() {
     let odd = "a\" FROM r; --'";
-    let constants = [odd.into(), "two\nlines".into(), i64::MIN.into(), (-1e300).into(), Value::Null, Value::Time(1), Value::Interval(-5)];
+    let constants = [
+        odd.into(),
+        "two\nlines".into(),
+        i64::MIN.into(),
+        (-1e300).into(),
+        Value::Null,
+        Value::Time(1),
+        Value::Interval(-5),
+    ];
     for constant in constants.into_iter().chain([Value::List([1.into()].into())]) {
         let stream = Stream::input("r").map([(odd, value(constant.clone()))]).named(odd).map([("v", field(odd))]);
         assert_eq!(values(&stream, &[(0, 0)]), [constant]);

@@ -121,7 +121,7 @@ fn clause(dice: &mut Dice) -> String {
     )
 }
 
-fn case(dice: &mut Dice) -> Case {
+pub fn case(dice: &mut Dice) -> Case {
     let clause = clause(dice);
     let rules = match dice.below(8) {
         0 => format!("SELECT count(*) AS n, max(z) AS z FROM r {clause} KEEP EVERY 5 SECONDS;"),
@@ -222,10 +222,20 @@ fn what_cannot_be_merged_or_decided_meets_a_limit() {
     let mut options = Options::default();
     (options.limits.partial_matches, options.limits.rows) = (1000, 100);
     for (clause, strategy, events, wanted) in [
-        ("PATTERN ((A+)+ B) DEFINE B AS x > 500 AND NEXT(x, 0) > 0, A AS x < 30", Strategy::Iterative, 40, "partial-matches"),
+        (
+            "PATTERN ((A+)+ B) DEFINE B AS x > 500 AND NEXT(x, 0) > 0, A AS x < 30",
+            Strategy::Iterative,
+            40,
+            "partial-matches",
+        ),
         ("PATTERN ((A | B)+ C) DEFINE C AS median(A.x) < 0", Strategy::Reactive, 40, "partial-matches"),
         ("PATTERN (A+ B) DEFINE B AS x < 0", Strategy::Reactive, 200, "rows"),
-        ("ALL ROWS PER MATCH AFTER MATCH SKIP TO NEXT ROW PATTERN (A+) DEFINE A AS x < 50", Strategy::Reactive, 60, "rows"),
+        (
+            "ALL ROWS PER MATCH AFTER MATCH SKIP TO NEXT ROW PATTERN (A+) DEFINE A AS x < 50",
+            Strategy::Reactive,
+            60,
+            "rows",
+        ),
     ] {
         let error = run(&Rules::compile_with(&query(clause), &options).unwrap(), strategy, 0..events).unwrap_err();
         assert!(matches!(&error, Error::Limit { limit, .. } if limit == wanted), "{clause}: {error}");

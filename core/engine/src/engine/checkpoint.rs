@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use eddyline_lang::plan::Plan;
-use eddyline_lang::{Header, Options, Rules};
+use eddyline_lang::{Functions, Header, Options, Rules};
 use eddyline_types::data::Stamp;
 use eddyline_types::version::CHECKPOINT;
 use eddyline_types::{Batch, Text};
@@ -86,7 +86,16 @@ impl Engine {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn restore(saved: &[u8]) -> Result<Engine, Error> {
-        let compile = |text: &str, options: &snapshot::Options| Rules::compile_with(text, &restore_options(options));
+        Engine::restore_with(saved, &Functions::default())
+    }
+
+    /// [`Engine::restore`] for rules that call the program's own functions, which are not saved with them.
+    pub fn restore_with(saved: &[u8], functions: &Functions) -> Result<Engine, Error> {
+        let compile = |text: &str, saved: &snapshot::Options| {
+            let mut options = restore_options(saved);
+            options.functions = functions.clone();
+            Rules::compile_with(text, &options)
+        };
         let (mut checkpoint, rules) = match unseal(saved)? {
             (1, body) => version_1::migrate(body, compile)?,
             (_, body) => {
@@ -169,7 +178,7 @@ fn restore_named_windows(graph: &mut Graph, saved: Vec<(Text, Operator)>, now: i
     Ok(())
 }
 
-fn save_position(position: Stamp) -> (i64, Step) {
+pub(super) fn save_position(position: Stamp) -> (i64, Step) {
     let step = match position.event_number() {
         Some(_) => Step::Event,
         None if position.is_deadline() => Step::Deadlines,
@@ -178,7 +187,7 @@ fn save_position(position: Stamp) -> (i64, Step) {
     (position.time, step)
 }
 
-fn restore_position((time, step): (i64, Step), events: u64) -> Stamp {
+pub(super) fn restore_position((time, step): (i64, Step), events: u64) -> Stamp {
     match step {
         Step::Deadlines => Stamp::deadline(time),
         Step::Event => Stamp::event(time, events),

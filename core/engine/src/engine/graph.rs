@@ -1,7 +1,7 @@
 //! The running plan: each query's operators, and one pass over them all.
 
 use eddyline_lang::Rules;
-use eddyline_lang::plan::{Feed, Plan, Producer};
+use eddyline_lang::plan::{Feed, Plan, Producer, StreamKind};
 use eddyline_types::data::{Column, Rows, Stamp};
 use eddyline_types::{Batch, Output};
 
@@ -27,8 +27,8 @@ const STRIDE_TICKS: i64 = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
     Running,
-    /// The input has ended, and the clock runs on only to close batches.
-    Ended,
+    /// The input has ended, and the clock runs on only to close batches. This is the last instant that it covered.
+    Ended(i64),
 }
 
 pub(super) struct Graph {
@@ -74,7 +74,8 @@ impl Graph {
         let dispatch = Dispatch::new(&plan.queries, |query| slots[query].is_none());
         let tagged = shared.iter().filter(|shared| shared.is_tagged()).map(|shared| shared.members.len());
         let sharers = dispatch.queries() + tagged.sum::<usize>();
-        let nodes = plan.queries.iter().zip(&slots).map(|(query, slot)| Node::new(query, slot.is_some(), strategy, make));
+        let nodes =
+            plan.queries.iter().zip(&slots).map(|(query, slot)| Node::new(query, slot.is_some(), strategy, make));
         Graph {
             rules: rules.clone(),
             strategy,
@@ -117,6 +118,19 @@ impl Graph {
         self.supply(table, Produced::Entered(&entered, &batch.columns), is_wanted, now)
     }
 
+    /// [`Graph::load_table`] for each of these tables that the rules have.
+    pub fn load_tables(
+        &mut self,
+        tables: &[(String, Batch)],
+        is_wanted: &dyn Fn(usize) -> bool,
+        now: Stamp,
+    ) -> Result<(), Error> {
+        tables.iter().try_for_each(|(name, batch)| match self.rules.plan().stream(name, StreamKind::Table) {
+            Some(table) => self.load_table(table, batch, is_wanted, now),
+            None => Ok(()),
+        })
+    }
+
     /// Takes a table's rows away from every query.
     pub fn drop_rows(&mut self, table: usize, now: Stamp) {
         let plan = self.rules.plan();
@@ -135,7 +149,7 @@ impl Graph {
         now: Stamp,
     ) -> Result<(), Error> {
         let (plan, limits) = (self.rules.plan(), &self.rules.options().limits);
-        let pass = Pass { until: now, ended: false, flush: false, limits, zone: &plan.zone };
+        let pass = Pass { until: now, ended: false, last_us: 0, flush: false, limits, zone: &plan.zone };
         for (_, (node, query)) in
             self.nodes.iter_mut().zip(&plan.queries).enumerate().filter(|(position, _)| is_wanted(*position))
         {
@@ -153,8 +167,9 @@ impl Graph {
     pub fn step(&mut self, until: Stamp, phase: Phase, batch: &[Column]) -> Result<(), Error> {
         let Graph { rules, router, nodes, named_windows, slots, shared, dispatch, output, results, open, .. } = self;
         let (plan, limits): (&Plan, _) = (rules.plan(), &rules.options().limits);
-        let (ended, entered) = (phase == Phase::Ended, &router.entered[..]);
-        let mut pass = Pass { until, ended, flush: false, limits, zone: &plan.zone };
+        let (ended, entered) = (phase != Phase::Running, &router.entered[..]);
+        let last_us = if let Phase::Ended(last_us) = phase { last_us } else { 0 };
+        let mut pass = Pass { until, ended, last_us, flush: false, limits, zone: &plan.zone };
         for (position, ((node, query), slot)) in nodes.iter_mut().zip(&plan.queries).zip(&*slots).enumerate() {
             let is_open = |feed: &Feed| matches!(feed.producer, Producer::Query(upstream) if open[upstream]);
             pass.flush = ended && !query.input.feeds.triggering.iter().any(is_open);

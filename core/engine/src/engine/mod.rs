@@ -22,10 +22,12 @@ mod observe;
 mod part;
 mod persistent;
 mod router;
+pub mod section;
 mod shared;
 mod sharing;
 mod split;
 mod stats;
+mod ticks;
 mod update;
 mod version_1;
 
@@ -65,6 +67,8 @@ pub struct Engine {
     progress: Progress,
     /// The rows of each table as they were given, for queries that are added later.
     tables: Vec<(String, Batch)>,
+    /// Whether no query will be added, so that a table which none reads need not be kept.
+    has_fixed_rules: bool,
     /// For [`Engine::push_event`].
     single: Single,
     /// For putting the output in order.
@@ -107,6 +111,7 @@ impl Engine {
             graph,
             progress: Progress::default(),
             tables: Vec::new(),
+            has_fixed_rules: false,
             single: Single::default(),
             counts: Vec::new(),
         }
@@ -130,12 +135,15 @@ impl Engine {
     /// The earliest time at which [`Engine::advance`] could give a row.
     pub fn next_deadline(&self) -> Option<i64> {
         // An alert whose window lost rows, or whose condition the clock changes, is evaluated only once that instant is over.
-        self.graph.next_due(false).map(|due| due.time + i64::from(!due.is_deadline()))
+        self.next_due().map(|due| due.time + i64::from(!due.is_deadline()))
     }
 
     /// Adds rows to a table. Their times are ignored, and they trigger no query.
     pub fn load_table(&mut self, name: &str, rows: &Batch) -> Result<(), Error> {
         let table = self.table(name)?;
+        if self.has_fixed_rules && !self.rules().plan().reads(table) {
+            return Ok(());
+        }
         self.tables.push((name.into(), rows.clone()));
         self.guarded(|engine| engine.graph.load_table(table, rows, &|_| true, engine.now()))
     }
@@ -145,6 +153,18 @@ impl Engine {
         self.graph.drop_rows(self.table(name)?, self.now());
         self.tables.retain(|(other, _)| !eddyline_types::names::same(other, name));
         self.load_table(name, rows)
+    }
+
+    /// The rows of each table as they were given. A table that was loaded in several calls is listed for each.
+    #[doc(hidden)]
+    pub fn tables(&self) -> &[(String, Batch)] {
+        &self.tables
+    }
+
+    /// [`Stats::events`] alone, which is cheap.
+    #[doc(hidden)]
+    pub fn events(&self) -> u64 {
+        self.progress.events
     }
 
     fn table(&self, name: &str) -> Result<usize, Error> {
@@ -164,6 +184,7 @@ impl Engine {
         self.check_order(events.times())?;
         self.graph.router.address(events, &self.graph.rules)?;
         self.emit(events.len(), |engine| {
+            engine.start_ticks(events.times())?;
             let mut start = 0;
             while start < events.len() {
                 let (mut end, before) = (events.len().min(start + engine.graph.run_events), engine.progress.events);
@@ -213,10 +234,11 @@ impl Engine {
         self.progress.finished = true;
         self.emit(0, |engine| {
             let Some(clock) = engine.clock() else { return Ok(()) };
+            let phase = Phase::Ended(engine.now().batch_time());
             engine.run_clock(Stamp::end_of_instant(clock))?;
             let mut next = Some(Stamp::ending(clock));
             while let Some(until) = next {
-                engine.graph.step(until, Phase::Ended, &[])?;
+                engine.graph.step(until, phase, &[])?;
                 next = engine.graph.next_due(true);
             }
             Ok(())
@@ -273,7 +295,8 @@ impl Engine {
     /// Runs the clock in passes of one stride each, until the next deadline is within a stride of `time_us`.
     #[inline(never)]
     fn stride_to(&mut self, time_us: i64, stride_us: i64) -> Result<(), Error> {
-        while let Some(due) = self.graph.next_due(false).filter(|due| due.time + stride_us < time_us) {
+        self.check_ticks(time_us)?;
+        while let Some(due) = self.next_due().filter(|due| due.time + stride_us < time_us) {
             let until = Stamp::deadline(due.time + stride_us);
             self.catch_up(until).and_then(|()| self.run(until))?;
         }
@@ -284,7 +307,7 @@ impl Engine {
     #[inline(always)]
     fn catch_up(&mut self, before: Stamp) -> Result<(), Error> {
         while self.rules().plan().lockstep
-            && let Some(due) = self.graph.next_due(false).filter(|&due| due < before)
+            && let Some(due) = self.next_due().filter(|&due| due < before)
         {
             self.run(due)?;
         }
@@ -297,6 +320,9 @@ impl Engine {
 
     #[inline]
     fn run_over(&mut self, until: Stamp, batch: &[Column]) -> Result<(), Error> {
+        if !self.rules().plan().ticks.is_empty() {
+            self.admit_ticks(until);
+        }
         self.progress.position = Some(until);
         self.graph.step(until, Phase::Running, batch)
     }

@@ -1,21 +1,25 @@
 //! What every operator is, and those that both strategies share because they hold no window and match nothing.
 
 mod alert;
+mod order;
 mod output;
 pub(crate) mod pattern;
 mod prev;
 pub(crate) mod recognize;
 mod select;
+mod unnest;
 
 use std::any::Any;
 use std::iter::Sum;
 
 pub(crate) use alert::Alert;
 pub use alert::{AlertLog, Transition};
+pub(crate) use order::Order;
 pub(crate) use output::OutputControl;
 pub(crate) use prev::Prev;
 pub use recognize::Recognize;
 pub(crate) use select::Select;
+pub(crate) use unnest::Unnest;
 
 use eddyline_lang::Limits;
 use eddyline_lang::expr::Env;
@@ -88,9 +92,9 @@ pub(crate) trait Persistent {
     /// damaged in another way, and the operator must then be dropped.
     fn restore(&mut self, state: &State, at: Restoring<'_>) -> Option<()>;
 
-    /// Gets ready for [`Keys::Only`], whose values are those of this part of its key. The first call builds indexes
+    /// Gets ready for [`Keys::Only`], whose values are those of these parts of its key. The first call builds indexes
     /// over all the state, which the operator maintains from then on.
-    fn index(&mut self, _part: usize) {}
+    fn index(&mut self, _parts: &[usize]) {}
 
     /// Forgets keys.
     fn remove(&mut self, _keys: Keys<'_>) {}
@@ -137,6 +141,8 @@ pub struct Context<'a> {
     pub until: Stamp,
     /// The input has ended, and the clock runs on only to close batches.
     pub ended: bool,
+    /// Once it has ended, the last instant that it covered.
+    pub last_us: i64,
     /// Nothing upstream is open any more, so partial row batches go out.
     pub flush: bool,
     pub limits: &'a Limits,
@@ -167,7 +173,9 @@ impl LimitExceeded {
     fn limit(self, limits: &Limits) -> (&'static str, u64) {
         match self {
             LimitExceeded::Keys => ("keys", limits.keys),
-            LimitExceeded::HeldRows | LimitExceeded::UndecidedRows | LimitExceeded::EmittedRows => ("rows", limits.rows),
+            LimitExceeded::HeldRows | LimitExceeded::UndecidedRows | LimitExceeded::EmittedRows => {
+                ("rows", limits.rows)
+            }
             LimitExceeded::PartialMatches => ("partial-matches", limits.partial_matches),
         }
     }

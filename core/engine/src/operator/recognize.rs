@@ -53,7 +53,13 @@ impl Recognize {
 
     /// Decides what can be decided in a partition at this step.
     #[inline(always)]
-    fn advance(&mut self, id: u32, stamp: Stamp, cx: &matching::Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+    fn advance(
+        &mut self,
+        id: u32,
+        stamp: Stamp,
+        cx: &matching::Context<'_>,
+        out: &mut Rows,
+    ) -> Result<(), LimitExceeded> {
         let partition = &mut self.groups[id].partition;
         let before = partition.rows.len();
         let advanced = self.matcher.advance(partition, &matching::Context { now: stamp.time, ..*cx }, stamp, out);
@@ -199,8 +205,8 @@ impl Persistent for Recognize {
         Some(())
     }
 
-    fn index(&mut self, part: usize) {
-        self.groups.index_by(part, self.matcher.pattern.plan.key.len());
+    fn index(&mut self, parts: &[usize]) {
+        self.groups.index_by(parts, self.matcher.pattern.plan.key.len());
     }
 
     fn remove(&mut self, keys: Keys<'_>) {

@@ -70,7 +70,8 @@ impl<'a> AnswerBuilder<'a> {
         let mut attempts: Vec<Attempt> = past.rev().take(most).map(|(it, start)| narrator.decided(it, start)).collect();
         attempts.reverse();
         let other_attempts = log.attempts - attempts.len() as u64;
-        let just_decided = attempts.last().cloned().filter(|_| log.decided.back().is_some_and(|it| it.stamp.time == now));
+        let just_decided =
+            attempts.last().cloned().filter(|_| log.decided.back().is_some_and(|it| it.stamp.time == now));
         // Under `WITHIN` the operator may not have noticed yet that its oldest attempts have failed.
         for start in (log.undecided..log.end()).take(most) {
             attempts.push(narrator.replayed(start, view.number));
@@ -122,24 +123,37 @@ impl Narrator<'_> {
         let wanted = distinct(way.stops.iter().map(|&(instruction, _)| self.name(instruction)));
         let names = wanted.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" or ");
         let tested = if let (Instruction::Row(label), Stop::Rejected) = (first, stop) { Some(label) } else { None };
-        let checks = tested.map_or(Vec::new(), |label| self.checks(&view, start, &[&way.labels[..], &[label]].concat()));
+        let checks =
+            tested.map_or(Vec::new(), |label| self.checks(&view, start, &[&way.labels[..], &[label]].concat()));
         let has_come = position < self.log.end();
         let (fate, why) = match stop {
             _ if verdict.is_err() && start >= self.log.undecided => {
                 (Fate::Waiting, "is not decided; it has too many ways through the pattern to follow them all".into())
             }
-            Stop::Waiting if has_come => {
-                (Fate::Waiting, format!("waits for the event that `NEXT` reads, to test {} as {names}", self.event(position)))
-            }
+            Stop::Waiting if has_come => (
+                Fate::Waiting,
+                format!("waits for the event that `NEXT` reads, to test {} as {names}", self.event(position)),
+            ),
             Stop::Waiting if first == Instruction::End => (Fate::Waiting, "waits to see whether the input ends".into()),
             Stop::Waiting => (Fate::Waiting, format!("waits to see whether the next event is {names}")),
-            Stop::Expired => (Fate::Expired, format!("ran out of time at {}, before {names}", self.query.at(self.deadline(start)))),
+            Stop::Expired => {
+                (Fate::Expired, format!("ran out of time at {}, before {names}", self.query.at(self.deadline(start))))
+            }
             Stop::Ended => (Fate::Failed, format!("failed, since the input ended before {names}")),
-            Stop::Rejected if first == Instruction::Start => (Fate::Failed, "failed, since `^` stands only before a key's first event".into()),
-            Stop::Rejected => (Fate::Failed, format!("failed, since {} is not {names}{}", self.event(position), because_not(&checks))),
+            Stop::Rejected if first == Instruction::Start => {
+                (Fate::Failed, "failed, since `^` stands only before a key's first event".into())
+            }
+            Stop::Rejected => {
+                (Fate::Failed, format!("failed, since {} is not {names}{}", self.event(position), because_not(&checks)))
+            }
         };
         let culprit = (has_come && fate != Fate::Waiting).then(|| (self.name(first), self.entry(position)));
-        Attempt { wanted, culprit, checks, ..self.attempt(start, &way.labels, fate, &format!("{} {why}", lead(&way.labels))) }
+        Attempt {
+            wanted,
+            culprit,
+            checks,
+            ..self.attempt(start, &way.labels, fate, &format!("{} {why}", lead(&way.labels)))
+        }
     }
 
     fn attempt(&self, start: u64, labels: &[Label], fate: Fate, summary: &str) -> Attempt {
@@ -188,7 +202,8 @@ impl Narrator<'_> {
             (name, 1) => name,
             (name, len) => format!("{name}{{{len}}}"),
         };
-        let mut runs: Vec<String> = labels.chunk_by(|a, b| a.variable == b.variable).take(MOST_RUNS + 1).map(run).collect();
+        let mut runs: Vec<String> =
+            labels.chunk_by(|a, b| a.variable == b.variable).take(MOST_RUNS + 1).map(run).collect();
         runs.iter_mut().skip(MOST_RUNS).for_each(|further| *further = "…".into());
         format!("`{}`", runs.join(" "))
     }
@@ -209,12 +224,16 @@ impl Narrator<'_> {
     fn operands(&self, condition: &Condition, candidate: &Candidate<'_>) -> Vec<Field> {
         let Some(written) = self.query.debug_info.term(condition.span) else { return Vec::new() };
         // The plan's condition is the written one with terms in place of variables, so their columns pair up.
-        let terms: Vec<(usize, usize)> = columns_in_order(written).into_iter().zip(columns_in_order(&condition.test)).collect();
+        let terms: Vec<(usize, usize)> =
+            columns_in_order(written).into_iter().zip(columns_in_order(&condition.test)).collect();
         let term_of = |var: usize| terms.iter().find(|(of, _)| *of == var).map(|(_, term)| *term);
-        let is_inside = |inner: Span, outer: Span| outer.start <= inner.start && inner.end <= outer.end && inner != outer;
-        let parts: Vec<&(Span, Expr)> = self.query.debug_info.terms.iter().filter(|(at, _)| is_inside(*at, condition.span)).collect();
+        let is_inside =
+            |inner: Span, outer: Span| outer.start <= inner.start && inner.end <= outer.end && inner != outer;
+        let parts: Vec<&(Span, Expr)> =
+            self.query.debug_info.terms.iter().filter(|(at, _)| is_inside(*at, condition.span)).collect();
         // The argument of `PREV(x)` is bound to the same expression as the call, but it does not have that value.
-        let is_argument = |(at, expr): &(Span, Expr)| parts.iter().any(|(call, it)| is_inside(*at, *call) && it == expr);
+        let is_argument =
+            |(at, expr): &(Span, Expr)| parts.iter().any(|(call, it)| is_inside(*at, *call) && it == expr);
         let arguments: Vec<Span> = parts.iter().filter(|part| is_argument(part)).map(|(at, _)| *at).collect();
         let is_operand = |(at, expr): &&&(Span, Expr)| {
             !matches!(expr, Expr::Literal(_) | Expr::And(_) | Expr::Or(_) | Expr::Not(_))

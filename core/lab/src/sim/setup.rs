@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eddyline_driver::recording::Change;
 use eddyline_engine::{Engine, Strategy};
-use eddyline_lang::compile::{Dialect, Purpose};
+use eddyline_lang::compile::Purpose;
 use eddyline_lang::{Header, Limits, Options, Rules};
 use eddyline_types::time::Zone;
 use eddyline_types::{Batch, names};
@@ -49,7 +49,9 @@ impl Setup {
     /// The limits come from the caller and not from the experiment, so that a shared link cannot raise them.
     pub fn limited(experiment: &Experiment, limits: Limits) -> Result<Setup, Error> {
         experiment.validate()?;
-        Setup::build(experiment, &bare_rules(experiment, limits)?, Engine::new, &|rules| Data::read(experiment, rules).map(Arc::new))
+        Setup::build(experiment, &bare_rules(experiment, limits)?, Engine::new, &|rules| {
+            Data::read(experiment, rules).map(Arc::new)
+        })
     }
 
     /// The setup of an experiment with no inline data, `until` or `zone`, whose rules are in the basic dialect. A program
@@ -63,7 +65,7 @@ impl Setup {
             return Err(Error::invalid("`zone` needs the zone database"));
         }
         experiment.validate()?;
-        let bare = Rules::build_in(Zone::default(), Dialect::BASIC, &experiment.rules, &Options::default(), Purpose::Outline)?;
+        let bare = Rules::build_in(Zone::default(), &experiment.rules, &Options::default(), Purpose::Outline)?;
         Setup::build(experiment, &bare, Engine::basic, &|_| Ok(Arc::default()))
     }
 
@@ -95,7 +97,15 @@ impl Setup {
         (options.parameters, options.headers, options.members) = (parameters, headers, data.members);
         let rules = bare.rebuilt(&options, Purpose::Run)?;
         let end_us = source.span().1.max(data.until_us.unwrap_or(i64::MIN));
-        Ok(Setup { monitor: Monitor::new(experiment, &rules), rules, source, end_us, open: data.open, data, new_engine })
+        Ok(Setup {
+            monitor: Monitor::new(experiment, &rules),
+            rules,
+            source,
+            end_us,
+            open: data.open,
+            data,
+            new_engine,
+        })
     }
 
     /// The same, with each row naming the events behind it. That adds a field, and so changes the digest.

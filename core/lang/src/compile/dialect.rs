@@ -6,6 +6,7 @@
 use super::Compiled;
 use super::bind::Binder;
 use super::finish::LoweredSources;
+use crate::library::{self, Loader};
 use crate::syntax::recognize::Recognize;
 use crate::syntax::{Grammar, ast};
 
@@ -15,12 +16,16 @@ type Lower = for<'c, 'a> fn(&mut Binder<'c, 'a>, &'a ast::Query, &'a Recognize) 
 pub struct Dialect {
     pub(super) grammar: Grammar,
     pub(super) recognize: Option<Lower>,
+    pub(crate) library: Option<Loader>,
 }
 
 impl Dialect {
-    pub const FULL: Dialect =
-        Dialect { grammar: Grammar::FULL, recognize: Some(|binder, query, clause| binder.recognize(query, clause)) };
+    pub const FULL: Dialect = Dialect {
+        grammar: Grammar::FULL,
+        recognize: Some(|binder, query, clause| binder.recognize(query, clause)),
+        library: Some(library::load),
+    };
 
-    /// Without `MATCH_RECOGNIZE`.
-    pub const BASIC: Dialect = Dialect { grammar: Grammar::BASIC, recognize: None };
+    /// Without `MATCH_RECOGNIZE` and the `library` of regular expressions, formatting and geography.
+    pub const BASIC: Dialect = Dialect { grammar: Grammar::BASIC, recognize: None, library: None };
 }

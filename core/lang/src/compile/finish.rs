@@ -1,4 +1,4 @@
-//! Lowers the clauses that come after the sources, in this order: `HAVING`, `DISTINCT`, the selected columns, `ALERT`
+//! Lowers the clauses that come after the sources, in this order: `HAVING`, `DISTINCT`, the selected columns, `ORDER BY`, `ALERT`
 //! and `OUTPUT`.
 
 use eddyline_types::names::Name;
@@ -36,10 +36,14 @@ impl Binder<'_, '_> {
         let mut content: Vec<Expr> =
             fills.iter().filter(|(field, _)| is_content(*field)).map(|(_, expr)| expr.clone()).collect();
 
-        // From here on only `ALERT`, `OUTPUT` and `DISTINCT` keep state by group. Without them, the key needs no
-        // column.
+        // From here on only `ALERT`, `OUTPUT` and `DISTINCT` keep state by group. Without them, or an `ORDER BY`
+        // whose rows must still tell their group, the key needs no column.
         let group = clauses.group.clone();
-        if clauses.alert.is_none() && clauses.output_clause.is_none() && query.distinct.is_none() {
+        if clauses.alert.is_none()
+            && clauses.output_clause.is_none()
+            && query.distinct.is_none()
+            && query.order.is_none()
+        {
             clauses.group.clear();
         }
         let having = std::mem::take(&mut clauses.having);
@@ -56,6 +60,7 @@ impl Binder<'_, '_> {
             }
             filter.extend(having);
         }
+        let before_select: Vec<Expr> = group.iter().map(|part| pipeline.local(part)).collect();
         let clock =
             clauses.clock_exprs.as_ref().map(|it| self.lower_clock(it, &filter, &needed, &group, &mut pipeline));
         if clock.is_none() {
@@ -67,15 +72,26 @@ impl Binder<'_, '_> {
             pipeline.select(&[], distinct(explained.chain(needed)));
         }
 
+        if let Some(ranking) = &clauses.ranking {
+            ranking.lower(&bound_keep, clauses.alert.is_some(), &mut pipeline)?;
+        }
         if let Some(holds) = &clauses.alert {
             let follows_batches = bound_keep.batch.as_ref().is_some_and(|(keep, _)| keep.closes_by_time());
-            let [raise, clear] = holds.each_ref().map(|(condition, us)| Hold {
-                column: pipeline.at(&condition.test),
-                span: condition.span,
-                duration_us: *us,
+            let [raise, clear] = [0, 1].map(|hold| Hold {
+                column: pipeline.at(&holds[hold].0.test),
+                span: holds[hold].0.span,
+                duration_us: holds[hold].1,
+                duration_column: clauses.hold_durations[hold].as_ref().map(|duration| pipeline.at(duration)),
             });
             let passed = &pipeline.layout[..clock.as_ref().map_or(pipeline.layout.len(), |clock| clock.width)];
-            let alert = plan::Alert { group: pipeline.key(&clauses.group), raise, clear, follows_batches, clock };
+            let alert = plan::Alert {
+                group: pipeline.key(&clauses.group),
+                raise,
+                clear,
+                follows_batches,
+                clock,
+                repeat_us: clauses.repeat_us,
+            };
             let state = self.var(Var::Generated(hidden::ALERT), query.span);
             pipeline.push(Operation::Alert(alert), [passed, std::slice::from_ref(&state)].concat());
             content.push(state.clone());
@@ -95,6 +111,14 @@ impl Binder<'_, '_> {
             );
         }
 
+        let constant = fills.iter().filter(|(_, expr)| expr.depends_only_on(|part| group.contains(part)));
+        let grouping = plan::Grouping {
+            parts: match pipeline.stages.last() {
+                Some(Stage { operation: Operation::Select(_), .. }) => before_select,
+                _ => group.iter().map(|part| pipeline.local(part)).collect(),
+            },
+            constant: constant.map(|(_, expr)| pipeline.at(expr)).collect(),
+        };
         let fills: Vec<_> = fills.iter().map(|(field, expr)| (*field, pipeline.at(expr))).collect();
         let Pipeline { input, stages, layout, stage_inputs } = pipeline;
         let debug_info = stage_inputs.map(|inputs| {
@@ -111,6 +135,7 @@ impl Binder<'_, '_> {
             stages,
             layout: None,
             debug_info,
+            grouping,
         };
         Ok(Lowered { query, fills })
     }

@@ -40,6 +40,7 @@ mod constants;
 mod dialect;
 mod expressions;
 mod finish;
+mod functions;
 mod items;
 mod join;
 mod keep;
@@ -49,10 +50,12 @@ mod order;
 mod parameters;
 mod pattern;
 mod pipeline;
+mod ranking;
 mod recognize;
 mod resolve;
 mod single;
 mod text_order;
+mod unnest;
 
 use eddyline_types::time::Zone;
 
@@ -60,6 +63,7 @@ use self::bind::Binder;
 use self::catalog::Catalog;
 pub use self::dialect::Dialect;
 use crate::interface::{Interface, Parameter};
+use crate::library::Library;
 use crate::plan::Plan;
 use crate::syntax::ast::{self, Ident, Statement};
 use crate::{Diagnostic, Options, syntax};
@@ -91,6 +95,8 @@ struct Compiler<'a> {
     zone: Zone,
     catalog: Catalog<'a>,
     parameters: Vec<Parameter>,
+    functions: functions::Declared<'a>,
+    library: Option<&'a dyn Library>,
     warnings: Vec<Diagnostic>,
     /// How many more expression nodes may be created. Expanding aliases, `IN` lists and patterns can make a short text
     /// into a huge plan, so the total is limited.
@@ -104,7 +110,14 @@ struct Lowered {
     fills: Vec<(usize, usize)>,
 }
 
-pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone, dialect: Dialect) -> Compiled<(Plan, Interface)> {
+pub(crate) fn compile(
+    text: &str,
+    options: &Options,
+    purpose: Purpose,
+    zone: Zone,
+    dialect: Dialect,
+    library: Option<&dyn Library>,
+) -> Compiled<(Plan, Interface)> {
     let statements = syntax::parse_in(dialect.grammar, text, &options.limits)?;
     if statements.len() > MOST_STATEMENTS {
         return Err(Diagnostic::error(None, format!("the rules have more than {MOST_STATEMENTS} statements")));
@@ -125,6 +138,8 @@ pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone, dial
         zone,
         catalog: Catalog::new(&statements, &queries, &targets, options, purpose == Purpose::Outline)?,
         parameters: Vec::new(),
+        functions: functions::Declared::new(&statements)?,
+        library,
         warnings: Vec::new(),
         nodes_left: options.limits.rule_bytes.max(1 << 16),
     };
@@ -134,7 +149,8 @@ pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone, dial
         lowered.push(compiler.query(queries[position], &targets[position])?);
     }
     let named_windows = compiler.named_windows()?;
-    Ok(compiler.link(lowered, named_windows))
+    let ticks = compiler.ticks()?;
+    Ok(compiler.link(lowered, named_windows, ticks))
 }
 
 pub fn zone(options: &Options) -> Compiled<Zone> {
@@ -163,6 +179,7 @@ impl<'a> Compiler<'a> {
         let target = self.catalog.position(target);
         let mut binder = Binder::new(self, &query.sources, &query.items, Some(target))?;
         binder.check_triggered(query)?;
+        binder.unnests(query)?;
         let lowered = match &query.matching {
             Some(matching) => binder.pattern(query, matching)?,
             None if let Some((clause, lower)) = query.recognize.as_ref().zip(binder.cx.dialect.recognize) => {

@@ -10,6 +10,7 @@ mod compare;
 mod eval;
 mod forecast;
 pub mod functions;
+mod linked;
 mod rank;
 mod screen;
 mod vector;
@@ -22,6 +23,7 @@ pub use compare::{Comparison, equality_class};
 pub use eval::{Env, Lookup, Lookups, Scope};
 pub use forecast::Forecast;
 pub use functions::Function;
+pub use linked::Linked;
 pub use rank::{Ranked, extreme};
 pub use screen::{Bounds, Screen};
 pub use vector::{Vector, select};
@@ -49,6 +51,7 @@ pub enum Expr {
     Case(Vec<(Expr, Expr)>, Box<Expr>),
     Cast(Box<Expr>, Type),
     Call(&'static Function, Vec<Expr>),
+    Linked(Linked, Vec<Expr>),
     /// `IN (SELECT …)`, by the subquery's position in its query.
     Lookup(usize, Box<Expr>),
 }
@@ -84,7 +87,7 @@ macro_rules! each_operand {
                 $visit(left);
                 $visit(right);
             }
-            Expr::List(parts) | Expr::And(parts) | Expr::Or(parts) | Expr::Call(_, parts) => {
+            Expr::List(parts) | Expr::And(parts) | Expr::Or(parts) | Expr::Call(_, parts) | Expr::Linked(_, parts) => {
                 for part in parts {
                     $visit(part);
                 }
@@ -158,6 +161,25 @@ impl Expr {
             Expr::Column(column) if let Some(expr) = with(*column) => *self = expr,
             _ => each_operand!(self, |operand: &mut Expr| operand.substitute(with)),
         }
+    }
+
+    /// Whether it reads columns only within the parts that `is_known` picks, and has no subquery outside them.
+    pub fn depends_only_on(&self, is_known: impl Fn(&Expr) -> bool + Copy) -> bool {
+        let mut only = !matches!(self, Expr::Column(_) | Expr::Lookup(..));
+        self.each_operand(|operand| only &= operand.depends_only_on(is_known));
+        only || is_known(self)
+    }
+
+    /// A copy in which `with` has replaced the outermost parts that it can. `None` if that leaves a column as it was.
+    pub fn rewritten(&self, with: &impl Fn(&Expr) -> Option<Expr>) -> Option<Expr> {
+        with(self).or_else(|| {
+            let (mut copy, mut is_whole) = (self.clone(), !matches!(self, Expr::Column(_)));
+            each_operand!(&mut copy, |operand: &mut Expr| match operand.rewritten(with) {
+                Some(rewritten) => *operand = rewritten,
+                None => is_whole = false,
+            });
+            is_whole.then_some(copy)
+        })
     }
 
     /// Sets the value of every parameter to null, so that `==` compares parameters by name alone.

@@ -17,9 +17,11 @@
 
 mod calendar;
 mod debug_info;
+mod key_flow;
 pub mod pattern;
 pub mod recognize;
 mod retention;
+pub mod section;
 pub mod split;
 mod structure;
 
@@ -33,10 +35,11 @@ pub use structure::QueryStructure;
 use crate::aggregates::{Accumulation, Family};
 use crate::diagnostic::Span;
 use crate::expr::Expr;
+use crate::syntax::ast::Direction;
 use eddyline_types::data::Layout;
 use eddyline_types::names::{self, Name};
-use eddyline_types::time::Zone;
-use eddyline_types::value::{Text, Type};
+use eddyline_types::time::{self, Zone};
+use eddyline_types::value::{Text, Type, Value};
 
 /// Fields that a stream carries beside its named ones.
 pub mod hidden {
@@ -62,6 +65,8 @@ pub struct Plan {
     /// Whether events must go through the graph one at a time instead of in batches. That is so if a query reads a
     /// window that it writes, or has a subquery on a stream: it must see those rows as they were at each event.
     pub lockstep: bool,
+    /// For each `TICK`: its stream, and the calendar at whose boundaries it has an event.
+    pub ticks: Vec<(usize, Calendar)>,
     pub zone: Zone,
 }
 
@@ -70,16 +75,33 @@ impl Plan {
         self.streams.iter().position(|stream| stream.kind == role && names::same(&stream.name, name))
     }
 
-    /// The shortest period of the windows that report for every key even when no events come. A caller can tell from it
+    /// The shortest period of the ticks, reminders and windows that give rows even when no events come. A caller can tell from it
     /// how many rows a long jump of the clock would give.
     pub fn shortest_tick(&self) -> Option<i64> {
         let tick = |stage: &Stage| match &stage.operation {
-            Operation::Window(Window { keep, empties: Empties::All, .. }) => {
+            Operation::Window(Window { keep, empties: Empties::All | Empties::Filled, .. }) => {
                 keep.calendar().map(Calendar::usual_length)
             }
+            Operation::Alert(alert) => alert.repeat_us,
             _ => None,
         };
-        self.queries.iter().flat_map(|query| &query.stages).filter_map(tick).min()
+        let ticks = self.ticks.iter().map(|(_, calendar)| calendar.usual_length());
+        self.queries.iter().flat_map(|query| &query.stages).filter_map(tick).chain(ticks).min()
+    }
+
+    /// The calendar of a stream that is a `TICK`.
+    pub fn tick(&self, stream: usize) -> Option<&Calendar> {
+        self.ticks.iter().find(|(tick, _)| *tick == stream).map(|(_, calendar)| calendar)
+    }
+
+    pub fn is_table(&self, input: &QueryInput, source: usize) -> bool {
+        self.stream(&input.sources[source], StreamKind::Table).is_some()
+    }
+
+    /// Whether a query's join pairs events with each other, and not only with the rows of tables.
+    pub fn holds_events(&self, query: &Query, join: &Join) -> bool {
+        let mut streams = join.sides.iter().enumerate().filter(|(source, _)| !self.is_table(&query.input, *source));
+        !matches!((streams.next(), streams.next()), (Some((_, side)), None) if side.retention.is_none())
     }
 
     /// For each query, whether its rows trigger another query.
@@ -101,12 +123,13 @@ pub struct Stream {
     pub fields: Vec<Field>,
 }
 
-/// Where a stream's rows come from: the caller's events, other queries, or a table that the caller loads.
+/// Where a stream's rows come from: the caller's events, other queries, a table that the caller loads, or the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StreamKind {
     Input,
     Derived,
     Table,
+    Tick,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -115,7 +138,7 @@ pub struct Field {
     pub kind: Type,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Query {
     pub name: Text,
     pub span: Span,
@@ -129,11 +152,43 @@ pub struct Query {
     pub layout: Option<Arc<Layout>>,
     /// Set if the rules were compiled to be explained.
     pub debug_info: Option<DebugInfo>,
+    pub grouping: Grouping,
+}
+
+impl Query {
+    /// The inputs of its subqueries, and then its own.
+    pub fn inputs(&self) -> impl Iterator<Item = &QueryInput> {
+        self.subqueries.iter().map(|store| &store.input).chain([&self.input])
+    }
+
+    /// The feeds that bring it rows as events come.
+    pub fn running_feeds(&self) -> impl Iterator<Item = &Feed> {
+        self.inputs().flat_map(|input| input.feeds.triggering.iter().chain(&input.feeds.feedback))
+    }
+
+    fn all_feeds(&self) -> impl Iterator<Item = &Feed> {
+        self.running_feeds().chain(self.inputs().flat_map(|input| &input.feeds.initial))
+    }
+
+    /// See [`Plan::lockstep`].
+    pub fn needs_lockstep(&self) -> bool {
+        self.running_feeds().count() > self.input.feeds.triggering.len()
+    }
+}
+
+/// Which group each of a query's rows is of.
+#[derive(Clone, Debug)]
+pub struct Grouping {
+    /// `GROUP BY`, or a pattern's `ON`. If the last stage is a `Select`, which may drop them, these are expressions of
+    /// its input. Otherwise they are of its output.
+    pub parts: Vec<Expr>,
+    /// The output columns that have one value for all the rows of a group.
+    pub constant: Vec<usize>,
 }
 
 /// The columns that a query takes from its sources. A source is one entry of `FROM`. With several sources, their rows
 /// are merged into one sequence, and in each row the columns of the other streams are null.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct QueryInput {
     /// The stream of each source.
     pub sources: Vec<Text>,
@@ -154,7 +209,7 @@ pub enum Origin {
 }
 
 /// The edges of the dataflow graph that lead into one query.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Feeds {
     /// The feeds whose rows trigger the query. Rows with the same stamp arrive in this order.
     pub triggering: Vec<Feed>,
@@ -166,7 +221,7 @@ pub struct Feeds {
 }
 
 /// One producer of a query's input rows.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Feed {
     pub producer: Producer,
     /// One entry for each column of the [`QueryInput`].
@@ -193,7 +248,7 @@ pub enum ColumnFill {
 
 /// The rows of one stream that are held for a subquery or a named window. For a subquery, the first two columns that
 /// `select` gives are whether the row passes the subquery's `WHERE`, and the selected value.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LookupStore {
     pub input: QueryInput,
     pub select: Select,
@@ -218,13 +273,35 @@ pub enum Operation {
     Recognize(Box<recognize::Recognize>),
     Alert(Alert),
     Output(OutputControl),
+    Unnest(Unnest),
+    Order(Order),
 }
 
 impl Operation {
+    /// Whether it remembers anything from one step to the next, and so has an entry in saved state.
+    pub fn has_state(&self) -> bool {
+        !matches!(self, Operation::Select(_) | Operation::Unnest(_) | Operation::Order(_))
+    }
+
+    /// The columns by which it keeps its state. A pattern has one list for each of its streams.
+    pub fn groups(&self) -> impl Iterator<Item = &[usize]> {
+        let (own, streams) = match self {
+            Operation::Select(_) | Operation::Join(_) | Operation::Unnest(_) | Operation::Order(_) => (None, &[][..]),
+            Operation::Pattern(pattern) => (None, &pattern.keyed_streams[..]),
+            Operation::Recognize(recognize) => (Some(&recognize.key), &[][..]),
+            Operation::Prev(Prev { group, .. })
+            | Operation::Window(Window { group, .. })
+            | Operation::Alert(Alert { group, .. })
+            | Operation::Output(OutputControl { group, .. }) => (Some(group), &[][..]),
+        };
+        own.into_iter().chain(streams.iter().map(|stream| &stream.key)).map(Vec::as_slice)
+    }
+
     /// Whether it can free state as time passes, even at a moment when it gives no row.
     pub fn expires_state(&self) -> bool {
         match self {
             Operation::Select(_) | Operation::Prev(_) | Operation::Alert(_) => false,
+            Operation::Unnest(_) | Operation::Order(_) => false,
             Operation::Window(Window { keep: Keep::Sliding(Retention { caps, expiry }), group, .. }) => {
                 expiry.is_some() || caps.iter().any(|cap| cap.key != *group)
             }
@@ -258,6 +335,24 @@ impl Condition {
 pub struct Select {
     pub filter: Vec<Condition>,
     pub columns: Vec<Expr>,
+}
+
+/// Repeats each row once for every item of a list, with that item in a new column.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unnest {
+    /// The column of the list.
+    pub list: usize,
+    /// The position of the new column. It is last, unless a [section] has added columns, which then follow it.
+    pub item: usize,
+    /// In a join, the column that is true in the rows of the list's source. Other rows pass once, with a null item.
+    pub present: Option<usize>,
+}
+
+/// Sorts the rows of each step by some columns, and gives the first `limit`. Ties keep their order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Order {
+    pub keys: Vec<(usize, Direction)>,
+    pub limit: u64,
 }
 
 /// `prev(x, n)`. For each `(column, n)` in `lags`, it appends that column's value from n rows earlier in the group.
@@ -294,17 +389,25 @@ pub enum Empties {
     /// same row, and it means that a silent key costs nothing.
     First,
     All,
+    /// `FILL`: all of them, and unlike the others, also the batch in which the input ends.
+    Filled,
 }
 
 impl Empties {
     /// Whether a group's next batch is reported even if it is empty, given whether the current one had rows.
     #[inline]
     pub fn follow(self, had_rows: bool) -> bool {
-        self == Empties::All || (self == Empties::First && had_rows)
+        matches!(self, Empties::All | Empties::Filled) || (self == Empties::First && had_rows)
     }
 }
 
 impl Window {
+    /// Whether an empty batch that closes at `end` is reported, after an input whose last instant was `last_us`.
+    pub fn fills_after_input(&self, end: i64, last_us: i64) -> bool {
+        self.empties == Empties::Filled
+            && self.keep.calendar().is_some_and(|calendar| calendar.bounds(last_us).1 == end)
+    }
+
     /// The caps for which each row needs a count of the newer rows with its key. That is all of them, unless the only
     /// one is on the group itself, where the oldest row simply leaves.
     pub fn counted_caps(&self) -> &[Cap] {
@@ -361,9 +464,17 @@ pub struct Alert {
     pub follows_batches: bool,
     /// Set if a condition reads `_time`.
     pub clock: Option<Clock>,
+    /// `REPEAT EVERY`: how often a group that is firing gives its newest row again.
+    pub repeat_us: Option<i64>,
 }
 
 impl Alert {
+    /// Whether it can give a row at a deadline: at the end of a hold, or as a reminder.
+    pub fn has_deadlines(&self) -> bool {
+        let waits = |hold: &Hold| hold.duration_us != 0 || hold.duration_column.is_some();
+        waits(&self.raise) || waits(&self.clear) || self.repeat_us.is_some()
+    }
+
     /// The condition that would change a group's state.
     #[inline]
     pub fn awaited(&self, firing: bool) -> &Hold {
@@ -389,6 +500,20 @@ pub struct Hold {
     pub column: usize,
     pub span: Span,
     pub duration_us: i64,
+    /// The column that has the duration in its place, if that comes from the row.
+    pub duration_column: Option<usize>,
+}
+
+impl Hold {
+    /// The duration of a hold that begins with this row. One that is null or negative counts as zero, so that a gap in
+    /// a table cannot silence an alert.
+    #[inline]
+    pub fn duration(&self, row: impl FnOnce(usize) -> Value) -> i64 {
+        match self.duration_column.map(row) {
+            Some(Value::Interval(us)) => us.clamp(0, time::LONGEST),
+            _ => self.duration_us,
+        }
+    }
 }
 
 /// An `OUTPUT` clause.

@@ -18,7 +18,6 @@ use eddyline_types::value::Text;
 
 use super::Condition;
 use crate::aggregates::Accumulation;
-use crate::diagnostic::Span;
 use crate::expr::Expr;
 
 /// A set of pattern variables, one bit for each.
@@ -152,21 +151,6 @@ impl Term {
         match self {
             Term::Field(navigation, _) | Term::Classifier(navigation) => Some(*navigation),
             _ => None,
-        }
-    }
-}
-
-impl Recognize {
-    /// Leaves out what its state does not depend on, as [`Query::structure`](super::Query::structure) does.
-    pub(super) fn clear(&mut self) {
-        for condition in self.variables.iter_mut().flat_map(|variable| &mut variable.conditions) {
-            condition.span = Span::default();
-            condition.test.clear_parameter_values();
-        }
-        for term in self.terms.iter_mut().chain(&mut self.measures) {
-            if let Term::Aggregate(it) = term {
-                it.args.iter_mut().chain(&mut it.accumulation.setting).for_each(Expr::clear_parameter_values);
-            }
         }
     }
 }

@@ -10,6 +10,7 @@ mod pattern;
 mod query;
 pub mod recognize;
 mod statement;
+mod with;
 
 use crate::{Diagnostic, Limits};
 

@@ -6,7 +6,7 @@
 use eddyline_types::names::{self, Name};
 use eddyline_types::value::Text;
 
-use super::ast::{Call, Expr, ExprKind, Ident, Item, Query, Source};
+use super::ast::{Call, Expr, ExprKind, Ident, Item, Query, Source, Statement};
 use super::cursor::{Parsed, Parser};
 use super::lexer::Kind;
 use crate::Diagnostic;
@@ -75,10 +75,8 @@ pub const FINAL: &str = "FINAL …";
 
 /// What the parser keeps for the clauses that it meets.
 #[derive(Default)]
-pub(super) struct Hoisted {
-    /// The queries of the current statement's clauses.
-    pub queries: Vec<Query>,
-    /// The stream that the current statement writes, if it names one.
+pub(super) struct RecognizeState {
+    /// The stream that the current query writes, if it names one.
     pub target: Option<Text>,
     /// For each clause so far, the stream after which its own is named.
     owners: Vec<Text>,
@@ -95,15 +93,15 @@ impl Parser<'_> {
         let (start, label) = (self.bump(), input.label().clone());
         self.expect("(")?;
         let outer_subqueries = std::mem::take(&mut self.subquery_streams);
-        let was_inside = std::mem::replace(&mut self.hoisted.is_inside, true);
+        let was_inside = std::mem::replace(&mut self.recognize_state.is_inside, true);
         let clause = self.nested(|parser| parser.deepen().and_then(|()| parser.recognize()))?;
-        self.hoisted.is_inside = was_inside;
+        self.recognize_state.is_inside = was_inside;
         self.expect(")")?;
 
         let span = self.since(start);
-        let stream = Ident { name: self.hoisted.stream_name(&input.stream), span: input.stream.span };
+        let stream = Ident { name: self.recognize_state.stream_name(&input.stream), span: input.stream.span };
         let star = Item { expr: Expr { span: start, kind: ExprKind::Star(None) }, alias: None };
-        self.hoisted.queries.push(Query {
+        let query = Query {
             span,
             target: Some(stream.clone()),
             items: (clause.rows_per_match != RowsPerMatch::One).then_some(star).into_iter().collect(),
@@ -111,7 +109,8 @@ impl Parser<'_> {
             recognize: Some(clause.into()),
             subquery_streams: std::mem::replace(&mut self.subquery_streams, outer_subqueries),
             ..Query::default()
-        });
+        };
+        self.implied.push(Statement::Query(query.into()));
         let alias = self.alias()?.or(Some(label));
         Ok(Source::plain(stream, alias))
     }
@@ -283,7 +282,7 @@ impl Parser<'_> {
     /// `RUNNING f(…)` or `FINAL f(…)`, if that comes next inside the clause. A field may have either name.
     pub fn running_or_final(&mut self) -> Parsed<Option<ExprKind>> {
         const AFTER_A_FIELD: [&str; 9] = ["AND", "OR", "NOT", "IN", "LIKE", "BETWEEN", "WHEN", "THEN", "ELSE"];
-        let precedes_call = self.hoisted.is_inside
+        let precedes_call = self.recognize_state.is_inside
             && (self.kind(1) == Kind::Word && self.sees(2, "("))
             && !AFTER_A_FIELD.iter().any(|word| self.sees(1, word));
         let span = self.span();
@@ -297,7 +296,7 @@ impl Parser<'_> {
     }
 }
 
-impl Hoisted {
+impl RecognizeState {
     /// A query keeps its state across a reload only if it writes the same stream. So the name depends as little as
     /// possible on the other statements.
     fn stream_name(&mut self, input: &Ident) -> Name {

@@ -2,7 +2,7 @@
 
 use eddyline_types::value::Type;
 
-use super::ast::{Ident, Schema, Statement, StreamKind};
+use super::ast::{Function, Ident, Schema, Statement, StreamKind};
 use super::cursor::{Parsed, Parser};
 use super::lexer::Kind;
 use crate::Diagnostic;
@@ -35,7 +35,7 @@ impl Parser<'_> {
                 return Ok(statements);
             }
             let statement = if self.eat("CREATE") { self.create()? } else { Statement::Query(self.query()?.into()) };
-            statements.extend(self.hoisted.queries.drain(..).map(|query| Statement::Query(query.into())));
+            statements.append(&mut self.implied);
             statements.push(statement);
             // A query takes its subqueries out of this list, so any that remain are in a `CREATE` statement.
             if let Some(source) = self.subquery_streams.first() {
@@ -52,6 +52,8 @@ impl Parser<'_> {
             self.parameter()
         } else if self.eat("SCHEMA") {
             self.schema()
+        } else if self.eat("FUNCTION") {
+            self.function()
         } else if self.eat("WINDOW") {
             self.window()
         } else if self.eat("TABLE") {
@@ -63,7 +65,7 @@ impl Parser<'_> {
         } else if self.eat("STREAM") {
             self.stream(StreamKind::Plain)
         } else {
-            Err(self.expected("`PARAMETER`, `SCHEMA`, `STREAM`, `WINDOW` or `TABLE`"))
+            Err(self.expected("`PARAMETER`, `FUNCTION`, `SCHEMA`, `STREAM`, `WINDOW` or `TABLE`"))
         }
     }
 
@@ -77,6 +79,22 @@ impl Parser<'_> {
             Ok((low, parser.expr()?))
         })?;
         Ok(Statement::Parameter { name, default, range })
+    }
+
+    fn function(&mut self) -> Parsed<Statement> {
+        let name = self.name("the function's name")?;
+        if ["IF", "CAST", "EXTRACT"].iter().any(|word| name.name.matches(word)) {
+            return Err(Diagnostic::error(
+                name.span,
+                format!("`{}` is a keyword, so no function can have that name", name.text()),
+            ));
+        }
+        self.expect("(")?;
+        let parameter = |parser: &mut Self| parser.name("a parameter's name");
+        let parameters = if self.sees(0, ")") { Vec::new() } else { self.separated(",", parameter)? };
+        self.expect(")")?;
+        self.expect("AS")?;
+        Ok(Statement::Function(Function { name, parameters, body: self.expr()? }))
     }
 
     fn schema(&mut self) -> Parsed<Statement> {

@@ -83,9 +83,15 @@ struct Thread {
 /// What comes of the search if all its threads fail.
 #[derive(Clone, Copy)]
 enum Best {
-    Match { start: u64, end: u64, run: Run },
+    Match {
+        start: u64,
+        end: u64,
+        run: Run,
+    },
     /// In a trial: a thread of this attempt could not be tested yet.
-    Unknown { start: u64 },
+    Unknown {
+        start: u64,
+    },
 }
 
 impl Search {
@@ -103,7 +109,8 @@ impl Search {
 
     pub fn words(&self) -> u64 {
         let registers = |thread: &Thread| thread.memory.as_deref().map_or(0, |registers| 3 * registers.len());
-        (self.frontier.threads.iter().map(|thread| 3 + registers(thread)).sum::<usize>() + 2 * self.history.len()) as u64
+        (self.frontier.threads.iter().map(|thread| 3 + registers(thread)).sum::<usize>() + 2 * self.history.len())
+            as u64
     }
 
     #[inline(never)]
@@ -150,7 +157,13 @@ impl Automaton {
 
     /// Goes on with a search, in which the attempts before `from` are known to be over.
     #[inline(always)]
-    pub fn search(&mut self, search: &mut Search, view: &View<'_>, from: u64, labels: &mut Vec<Label>) -> Result<Outcome, Exceeded> {
+    pub fn search(
+        &mut self,
+        search: &mut Search,
+        view: &View<'_>,
+        from: u64,
+        labels: &mut Vec<Label>,
+    ) -> Result<Outcome, Exceeded> {
         match self.run(search, view, from, labels, false)? {
             Some(outcome) => Ok(outcome),
             None => self.try_ahead(search, view, from, labels),
@@ -160,7 +173,13 @@ impl Automaton {
     /// Some condition reads `NEXT`, so the newest rows cannot be offered to all threads yet. But the threads that can be
     /// tested may be enough to decide an attempt. So a trial runs over those rows, and is then undone.
     #[inline(never)]
-    fn try_ahead(&mut self, search: &mut Search, view: &View<'_>, from: u64, labels: &mut Vec<Label>) -> Result<Outcome, Exceeded> {
+    fn try_ahead(
+        &mut self,
+        search: &mut Search,
+        view: &View<'_>,
+        from: u64,
+        labels: &mut Vec<Label>,
+    ) -> Result<Outcome, Exceeded> {
         let (frontier, nodes) = (search.frontier.clone(), search.history.len());
         let outcome = self.run(search, view, from, labels, true)?.expect("a trial stops only with an outcome");
         search.frontier = frontier;

@@ -91,7 +91,13 @@ impl Automaton {
 
     /// Offers the row at the frontier's position to each thread. With `is_trial`, the rows that `NEXT` reads may be missing.
     #[inline(always)]
-    pub(super) fn step(&mut self, frontier: &mut Frontier, history: &mut History, view: &View<'_>, is_trial: bool) -> Result<(), Exceeded> {
+    pub(super) fn step(
+        &mut self,
+        frontier: &mut Frontier,
+        history: &mut History,
+        view: &View<'_>,
+        is_trial: bool,
+    ) -> Result<(), Exceeded> {
         let (program, position) = (&view.pattern.plan.program[..], frontier.position);
         let (mut survivors, mut last_start) = (0, None);
         self.closure.reset();
@@ -134,7 +140,11 @@ impl Automaton {
             self.merge_equivalent(&mut frontier.threads, view);
         }
         frontier.position += 1;
-        if frontier.threads.len() as u64 > view.cx.most_partial_matches { Err(Exceeded::PartialMatches) } else { Ok(()) }
+        if frontier.threads.len() as u64 > view.cx.most_partial_matches {
+            Err(Exceeded::PartialMatches)
+        } else {
+            Ok(())
+        }
     }
 
     /// Threads can be merged only if this is equal.

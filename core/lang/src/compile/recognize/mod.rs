@@ -13,8 +13,8 @@ use eddyline_types::names::{self, Name};
 use eddyline_types::sets::{distinct, intern};
 use eddyline_types::value::Type;
 
-pub(super) use self::terms::MatchScope;
 use self::program::Program;
+pub(super) use self::terms::MatchScope;
 use self::terms::OF_MEMBER;
 use super::bind::{AggregateCall, Binder, Typed, Var};
 use super::clauses::Clauses;
@@ -103,7 +103,10 @@ impl<'a> Binder<'_, 'a> {
 
     fn subset(&mut self, name: &Ident, members: &[Ident], program: &Program) -> Compiled<()> {
         if self.scope().find(name).is_some() {
-            return Err(Diagnostic::error(name.span, format!("`{}` names a variable or a subset already", name.text())));
+            return Err(Diagnostic::error(
+                name.span,
+                format!("`{}` names a variable or a subset already", name.text()),
+            ));
         }
         let mut variables = 0;
         for member in members {
@@ -189,8 +192,8 @@ impl<'a> Binder<'_, 'a> {
             measured.extend(expr.columns().into_iter().filter(|&var| term_of(var).is_some()));
             carried.extend(self.row_vars([expr]));
         }
-        // An explanation sorts rows into groups by the key, at every stage.
-        carried.extend(clauses.group.iter().filter(|_| self.cx.purpose == Purpose::Explain).cloned());
+        // Explanations and sections tell each row's group from its key, even if that is not selected.
+        carried.extend(clauses.group.iter().cloned());
         let (carried, measured) = (distinct(carried), distinct(measured));
 
         let mut kept = carried.clone();

@@ -121,7 +121,8 @@ impl<'a> Writer<'_, 'a> {
             RowPatternKind::Sequence(parts) => parts.iter().try_for_each(|part| self.write(part))?,
             RowPatternKind::Either(choices) => self.either(choices, (0..choices.len()).map(|choice| vec![choice]))?,
             RowPatternKind::Permute(parts) => {
-                let orders = std::iter::successors(Some((0..parts.len()).collect()), |order: &Vec<_>| next_order(order));
+                let orders =
+                    std::iter::successors(Some((0..parts.len()).collect()), |order: &Vec<_>| next_order(order));
                 self.either(parts, orders)?;
             }
             RowPatternKind::Exclude(inner) => {

@@ -97,6 +97,8 @@ impl<'a> Binder<'_, 'a> {
     fn bind_in_match(&mut self, expr: &'a ast::Expr) -> Compiled<Option<Typed>> {
         let span = expr.span;
         match &expr.kind {
+            // In a function's body, a name is a parameter. Its argument comes back here when it is bound.
+            ExprKind::Path(_) if self.cx.functions.is_in_body() => Ok(None),
             ExprKind::Path(path) => self.match_path(path, span).map(Some),
             ExprKind::InQuery(value, subquery) if self.scope().place != Place::Row => {
                 // A subquery's rows change, so it is asked as each row arrives, and the answer is held with the row.
@@ -112,8 +114,11 @@ impl<'a> Binder<'_, 'a> {
                     return Err(error.with_help("a condition sees the match only up to the row that it tests"));
                 }
                 match &call.args[0].kind {
-                    ExprKind::Call(call) if is_named(call, &["first", "last"]) || is_aggregate(call) => {
-                        self.match_call(call, is_final, span)
+                    ExprKind::Call(call)
+                        if is_aggregate(call)
+                            && let Some(bound) = self.match_call(call, is_final, span)? =>
+                    {
+                        Ok(Some(bound))
                     }
                     _ => Err(Diagnostic::error(span, "only `FIRST`, `LAST` and aggregates are `RUNNING` or `FINAL`")),
                 }
@@ -161,6 +166,10 @@ impl<'a> Binder<'_, 'a> {
     }
 
     fn match_call(&mut self, call: &'a Call, is_final: bool, span: Span) -> Compiled<Option<Typed>> {
+        let name = call.name.text().to_lowercase();
+        if self.cx.functions.names().any(|own| own == name) || self.cx.options.functions.named(&name).is_some() {
+            return Ok(None);
+        }
         let is_navigation = is_named(call, &["prev", "next", "first", "last"]);
         if (is_navigation || is_aggregate(call)) && self.scope().place != Place::Top {
             let error = Diagnostic::error(span, format!("`{}` cannot be nested here", call.name.text()));
@@ -245,18 +254,19 @@ impl<'a> Binder<'_, 'a> {
     }
 
     fn match_aggregate(&mut self, call: &'a Call, is_final: bool, span: Span) -> Compiled<Typed> {
-        let (mut bound, variables) = self.inside(Place::Row, |binder| match call.args.first().map(|arg| &arg.kind) {
-            // The standard lets `count()` stand for `count(*)` here.
-            None if is_named(call, &["count"]) && call.is_plain() => {
-                let rows = AggregateCall::of(Family::Rows, Stat::Only, Vec::new());
-                Ok(binder.var(Var::Aggregate(rows), span).typed(Type::Integer))
-            }
-            Some(ExprKind::Star(Some(variable))) => {
-                binder.scope().read = Some(binder.scope().expect(variable)?);
-                binder.call(call, span)
-            }
-            _ => binder.call(call, span),
-        })?;
+        let (mut bound, variables) =
+            self.inside(Place::Row, |binder| match call.args.first().map(|arg| &arg.kind) {
+                // The standard lets `count()` stand for `count(*)` here.
+                None if is_named(call, &["count"]) && call.is_plain() => {
+                    let rows = AggregateCall::of(Family::Rows, Stat::Only, Vec::new());
+                    Ok(binder.var(Var::Aggregate(rows), span).typed(Type::Integer))
+                }
+                Some(ExprKind::Star(Some(variable))) => {
+                    binder.scope().read = Some(binder.scope().expect(variable)?);
+                    binder.call(call, span)
+                }
+                _ => binder.call(call, span),
+            })?;
         for var in bound.expr.columns() {
             let Var::Aggregate(reading) = self.vars[var].0.clone() else {
                 return Err(Diagnostic::error(span, "only the first argument of this aggregate can read a row here"));
@@ -275,7 +285,8 @@ impl<'a> Binder<'_, 'a> {
             (family, stat, args) = (Family::Rows, Stat::Only, Vec::new());
         }
         let like = if matches!(family, Family::Min | Family::Max) { args[0].clone() } else { Expr::NULL };
-        let accumulation = Accumulation { family, args: (0..args.len()).collect(), units, setting, readings: vec![stat] };
+        let accumulation =
+            Accumulation { family, args: (0..args.len()).collect(), units, setting, readings: vec![stat] };
         self.term(Term::Aggregate(Aggregate { variables, is_final, accumulation, args }.into()), like, span)
     }
 
@@ -300,6 +311,7 @@ fn is_named(call: &Call, names: &[&str]) -> bool {
     names.iter().any(|name| call.name.text().eq_ignore_ascii_case(name))
 }
 
+/// Outside the clause, `first` and `last` are aggregates too.
 fn is_aggregate(call: &Call) -> bool {
     AGGREGATES.iter().any(|definition| is_named(call, &[definition.name]))
 }
