@@ -44,9 +44,16 @@ pub struct StreamInfo {
     /// Whether every field was checked against a schema or a complete header.
     pub checked: bool,
     pub(crate) mentioned: Vec<Name>,
+    pub(crate) may_be_table: bool,
 }
 
 impl StreamInfo {
+    /// For an undeclared input that a join reads without a `KEEP`, advice to add to an error about its data.
+    #[doc(hidden)]
+    pub fn table_advice(&self) -> Option<String> {
+        self.may_be_table.then(|| format!("if `{0}` is reference data, declare it with `CREATE TABLE {0};`", self.name))
+    }
+
     /// The type that the rules give a column of the data, or `None` if they never look at it.
     #[doc(hidden)]
     pub fn reads(&self, column: &str) -> Option<Type> {

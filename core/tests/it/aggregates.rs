@@ -66,6 +66,14 @@ fn time_avg(events: &[Event], start: f64, now: f64) -> f64 {
     mean(&(start as i64..now as i64).filter_map(in_force).collect::<Vec<_>>())
 }
 
+/// With a half-life of a second and whole seconds between events, each weight is an exact power of two.
+fn ewma(events: &[Event]) -> f64 {
+    let samples = events.iter().filter(|it| !it.1.is_nan()).map(|it| (it.0, it.1));
+    let step =
+        |(since, mean): (f64, f64), (at, x): (f64, f64)| (at, x + (mean - x) * 0.5_f64.powi((at - since) as i32));
+    samples.reduce(step).map_or(f64::NAN, |(_, mean)| mean)
+}
+
 /// Those that take y and x, over the events that have both.
 fn of_two(call: &str, events: &[Event]) -> f64 {
     let (ys, xs): (Vec<f64>, Vec<f64>) =
@@ -86,7 +94,8 @@ fn of_two(call: &str, events: &[Event]) -> f64 {
 
 const CALLS: &str = "count(X); count(DISTINCT X); sum(X); avg(X); min(X); max(X); first(X); last(X); median(X); \
     percentile(X, 0.9); var_pop(X); var_samp(X); stddev(X); stddev_samp(X); probability(x > 1); expected(x > 1, 10); \
-    zscore(X); increase(X); time_avg(X); covar_pop(Y, X); covar_samp(Y, X); corr(Y, X); regr_slope(Y, X); \
+    zscore(X); increase(X); time_avg(X); ewma(X, 1 SECOND); \
+    covar_pop(Y, X); covar_samp(Y, X); corr(Y, X); regr_slope(Y, X); \
     regr_intercept(Y, X); regr_r2(Y, X)";
 
 fn events(dice: &mut Dice) -> (Vec<Event>, Batch) {
@@ -131,6 +140,7 @@ fn every_aggregate_follows_its_formula_over_floats_integers_and_intervals() {
                 let want = match (call, length) {
                     ("time_avg(X)", Some(length)) => time_avg(&events, now - length, now),
                     ("time_avg(X)", None) => time_avg(&held, 0.0, now),
+                    ("ewma(X, 1 SECOND)", _) => ewma(&held),
                     _ if call.contains('Y') => of_two(call, &held),
                     _ => of_one(call, &held),
                 };

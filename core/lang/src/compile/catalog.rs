@@ -22,6 +22,8 @@ pub(super) struct Entry<'a> {
     /// Whether its data may have fields that neither the schema nor the header lists.
     pub open: bool,
     pub is_read: bool,
+    /// Whether a join reads it after its first source and without a `KEEP`, as it would read a table.
+    pub is_joined_bare: bool,
     /// Names that were resolved as aliases or nested fields, but would mean a field if the data had one of that name.
     pub mentioned: Vec<Name>,
     /// The fields that a query fills from a declared `STRING`. They keep ordering as text (see `text_order`).
@@ -60,6 +62,9 @@ impl<'a> Catalog<'a> {
         for query in queries {
             let sources = query.sources.iter().map(|source| &source.stream);
             sources.chain(&query.subquery_streams).for_each(|name| catalog.entry(name).is_read = true);
+            let joined =
+                query.sources.iter().skip(1).filter(|source| query.matching.is_none() && source.keeps.is_empty());
+            joined.for_each(|source| catalog.entry(&source.stream).is_joined_bare = true);
         }
         for entry in &mut catalog.entries {
             entry.attach_data(options, outline)?;
@@ -118,6 +123,7 @@ impl<'a> Catalog<'a> {
                 header: None,
                 open: false,
                 is_read: false,
+                is_joined_bare: false,
                 mentioned: Vec::new(),
                 declared_strings: Vec::new(),
             });

@@ -175,6 +175,7 @@ fn describe(entry: &Entry<'_>) -> StreamInfo {
         fields,
         open: entry.stream.fields.iter().any(|field| field.name.text == hidden::REST),
         checked: !entry.open,
+        may_be_table: entry.is_joined_bare && entry.declared.is_none(),
         mentioned: entry.mentioned.clone(),
     }
 }
