@@ -32,8 +32,8 @@ fn the_bytes_of_a_checkpoint_do_not_change() {
         "joins.iterative 1f4740e613260851",
         "patterns.reactive e619e8ad59a5665f",
         "patterns.iterative ed8c9d5c62d7d311",
-        "windows.reactive 8a4c7ad5f963b849",
-        "windows.iterative 8554d2323296eb69",
+        "windows.reactive e44afeb8f96cbe78",
+        "windows.iterative 83df60a2c95095d7",
         "stopped.reactive b5ed015b28e3302e",
         "part.reactive 861adc8d2102ac90",
     ];

@@ -66,6 +66,7 @@ fn warnings_name_endless_state_and_likely_slips() {
         "SELECT sensor FROM r KEEP 5 MINUTES GROUP BY sensor HAVING count(*) = 0",
         "SELECT a.sensor FROM a KEEP ALL, b",
         "SELECT a.sensor FROM a, b",
+        "SELECT avg(b.temperature) FROM a, b KEEP 1 HOUR",
         "SELECT sensor FROM r WHERE state = NULL",
         "INSERT INTO celsius SELECT sensor FROM r;\nSELECT sensor FROM celcius",
     ];

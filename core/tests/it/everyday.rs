@@ -35,6 +35,8 @@ fn functions_that_double_or_deepen_without_end_are_refused() {
     let mut options = Options::default();
     options.limits.rule_bytes = 1 << 16;
     assert!(Rules::compile_with(&chain("@(x) + @(x)", 25), &options).unwrap_err().message().contains("too large"));
+    let long_text = chain("@(x) + @(x)", 12).replace("AS x;", "AS length(lpad('', 1e6));");
+    assert!(Rules::compile_with(&long_text, &options).unwrap_err().message().contains("too large"));
     assert!(refusal(&chain("@(x)", 500)).contains("nested more than"));
 }
 
@@ -87,4 +89,15 @@ fn ticks_start_with_the_clock_and_a_jump_over_too_many_is_refused() {
         [10, 20]
     );
     assert!(matches!(engine.advance(1_000_000_000 * SECOND), Err(Error::Limit { .. })));
+}
+
+#[test]
+fn only_an_undeclared_stream_that_is_joined_without_a_window_may_be_a_table() {
+    let advised = |text: &str| {
+        let rules = Rules::compile(text).unwrap();
+        rules.inputs().iter().filter_map(|input| input.table_advice()).collect::<Vec<_>>()
+    };
+    let advice = "if `units` is reference data, declare it with `CREATE TABLE units;`";
+    assert_eq!(advised("SELECT r.x FROM r JOIN units u ON r.id = u.id"), [advice]);
+    assert_eq!(advised("CREATE INPUT STREAM s; SELECT r.x FROM r, s, q KEEP LAST"), [""; 0]);
 }

@@ -43,6 +43,14 @@ impl Error {
         }
     }
 
+    /// Adds what the user might do about it, if there is anything.
+    pub(crate) fn advising(mut self, advice: Option<&str>) -> Error {
+        if let (Error::Invalid(message) | Error::Failed(message), Some(advice)) = (&mut self, advice) {
+            *message += &format!("; {advice}");
+        }
+        self
+    }
+
     /// Says where it happened, such as in which file.
     pub fn context(self, place: impl Display) -> Error {
         match self {

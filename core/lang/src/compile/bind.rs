@@ -5,7 +5,7 @@
 
 use eddyline_exact::Unit;
 use eddyline_types::names;
-use eddyline_types::value::Type;
+use eddyline_types::value::{Type, Value};
 
 use super::{Compiled, Compiler, MOST_COLUMNS, Purpose};
 use crate::aggregates::{Family, Stat};
@@ -14,6 +14,8 @@ use crate::expr::{Env, Expr, Formula, Literal};
 use crate::plan::{Condition, LookupStore, Origin, WindowProperty};
 use crate::syntax::ast::{self, ExprKind, Ident};
 use crate::{Diagnostic, Limits, syntax};
+
+const TEXT_BYTES_PER_NODE: u64 = 256;
 
 /// A value that some stage must supply. Until a query is lowered, `Expr::Column(n)` refers to its variable n.
 #[derive(Clone, Debug, PartialEq)]
@@ -203,6 +205,9 @@ impl<'c, 'a> Binder<'c, 'a> {
         let (nodes_left, bound) = (self.cx.nodes_left, self.bind_kind(expr));
         self.depth -= levels;
         let bound = self.fold(bound?);
+        // Long text is paid for too, since a short call can make a megabyte of it, and be written out many times.
+        let text_bytes = bound.expr.constant().and_then(Value::as_str).map_or(0, str::len);
+        self.cx.nodes_left = self.cx.nodes_left.saturating_sub(text_bytes as u64 / TEXT_BYTES_PER_NODE);
         self.note_term(expr.span, &bound.expr, nodes_left - self.cx.nodes_left);
         Ok(bound)
     }

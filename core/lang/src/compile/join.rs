@@ -26,6 +26,13 @@ impl<'a> Binder<'_, 'a> {
             window = self.bind_keep(streams[0], &query.sources[streams[0]].keeps)?;
             self.check_window(&mut window)?;
         }
+        if let Some(keep) =
+            query.sources.iter().flat_map(|it| &it.keeps).next().filter(|_| aggregates && window.span.is_none())
+        {
+            let warning =
+                Diagnostic::warning(keep.span, "the aggregates cover every joined row so far, and not this window");
+            self.cx.warn(warning.with_help("their window is the `KEEP` of the first stream in `FROM`"));
+        }
         let reports = aggregates || window.batch.is_some();
         let mut conditions = Vec::new();
         let mut bound = Vec::new();

@@ -16,7 +16,7 @@ use eddyline_types::sets::{each_in, set_of};
 use eddyline_types::time::Zone;
 
 use super::pattern::Pattern;
-use super::{ColumnFill, Keep, Operation, Origin, OutputRule, Plan, Producer, Query, StreamKind, hidden};
+use super::{ColumnFill, Empties, Keep, Operation, Origin, OutputRule, Plan, Producer, Query, StreamKind, hidden};
 use crate::expr::{Env, Expr};
 
 /// A chain of queries can double the size of a term at each link, so larger terms than this are dropped.
@@ -294,6 +294,8 @@ impl<'a> KeyAnalysis<'a> {
             // It compares the rows of different keys.
             Operation::Order(_) => return None,
             Operation::Prev(_) => {}
+            // The last batch to fill is that of the last event of any key. Only engines that merge see every event.
+            Operation::Window(window) if window.empties == Empties::Filled && !self.merges => return None,
             Operation::Window(window) => {
                 match &window.keep {
                     Keep::Sliding(retention) => {

@@ -88,6 +88,13 @@ impl Plan {
         self.queries.iter().flat_map(|query| &query.stages).filter_map(tick).chain(ticks).min()
     }
 
+    /// Whether its rows depend on when the input starts or ends, and so on events that no query reads.
+    pub fn heeds_every_event(&self) -> bool {
+        let fills =
+            |stage: &Stage| matches!(stage.operation, Operation::Window(Window { empties: Empties::Filled, .. }));
+        !self.ticks.is_empty() || self.queries.iter().flat_map(|query| &query.stages).any(fills)
+    }
+
     /// The calendar of a stream that is a `TICK`.
     pub fn tick(&self, stream: usize) -> Option<&Calendar> {
         self.ticks.iter().find(|(tick, _)| *tick == stream).map(|(_, calendar)| calendar)
@@ -338,7 +345,7 @@ pub struct Select {
 pub struct Unnest {
     /// The column of the list.
     pub list: usize,
-    /// The position of the new column. It is last, unless a [section] has added columns, which then follow it.
+    /// The position of the new column. It is last, unless a [`section`] has added columns, which then follow it.
     pub item: usize,
     /// In a join, the column that is true in the rows of the list's source. Other rows pass once, with a null item.
     pub present: Option<usize>,

@@ -269,7 +269,7 @@ impl<'a> Parser<'a> {
         let follows_number = self.at > 0 && self.tokens[self.at - 1].kind == Kind::Number;
         advice
             .into_iter()
-            .find(|(word, _)| self.sees(0, word) && (word.len() > 2 || follows_number))
+            .find(|(word, advice)| self.sees(0, word) && (follows_number || (word.len() > 2 && *advice != MONTHS)))
             .map(|(_, advice)| advice)
     }
 }

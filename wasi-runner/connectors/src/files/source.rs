@@ -1,7 +1,7 @@
 //! One file or pipe with the stream or table that it feeds, and the passes over it.
 
 use eddyline_formats::{Report, Settings};
-use eddyline_lang::{Header, Rules};
+use eddyline_lang::{Header, Rules, StreamInfo};
 
 use super::binding::{Binding, listed, names};
 use super::origin::Origin;
@@ -31,7 +31,11 @@ impl Source {
     pub fn open(mut binding: Binding, settings: &Settings, rules: &Rules) -> Result<(Source, Option<Header>), Error> {
         let origin = Origin::new(&binding.path)?;
         let mut pass = Pass::open(&origin, settings, binding.content)?;
-        let mut header = pass.header()?;
+        // A table that the rules forgot to declare is taken for a stream, which fails here for want of a time or a name.
+        let meant =
+            rules.inputs().iter().filter(|input| binding.target.as_ref().is_none_or(|name| *name == input.name));
+        let advice = meant.filter_map(StreamInfo::table_advice).next();
+        let mut header = pass.header().map_err(|error| error.advising(advice.as_deref()))?;
         let empty = !header.complete && pass.reader.report().columns.is_empty();
         if binding.target.is_none() && !pass.reader.names_streams() {
             binding.target = match rules.inputs() {
@@ -41,7 +45,7 @@ impl Source {
                     let example = format!("{first}={}", binding.path.display());
                     return Err(Error::invalid(format!(
                         "the rules read {inputs}, and {name} has no `_stream` field; say which it feeds, as in `{example}`"
-                    )));
+                    )).advising(advice.as_deref()));
                 }
                 _ => None,
             };

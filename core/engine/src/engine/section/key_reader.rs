@@ -39,7 +39,7 @@ impl KeyReader {
         KeyReader { section: section.clone(), router: Router::new(&rules), rules }
     }
 
-    /// Sets `keys` to the key of each event, or `None` for one whose stream the section does not read. A key of several
+    /// Sets `keys` to the key of each event, or `None` for one whose stream the section does not need. A key of several
     /// parts is a list, and one of none is null. The events may be in any order.
     pub fn read(&mut self, events: &Batch, keys: &mut Vec<Option<Value>>) -> Result<(), Error> {
         keys.clear();
@@ -48,7 +48,7 @@ impl KeyReader {
         }
         self.router.address(events, &self.rules)?;
         self.router.admit(events, 0..events.len(), 0, &self.rules);
-        keys.resize(events.len(), None);
+        keys.resize(events.len(), self.section.rules.plan().heeds_every_event().then_some(Value::Null));
         let env = Env::new(&self.rules.plan().zone);
         for (key, entered) in self.section.key.streams.iter().zip(&self.router.entered) {
             let Some(key) = key.as_ref().filter(|_| !entered.rows.is_empty()) else { continue };
