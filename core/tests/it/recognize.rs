@@ -107,9 +107,7 @@ fn clause(dice: &mut Dice) -> String {
     let skip = match dice.below(6) {
         0 => "AFTER MATCH SKIP TO NEXT ROW".into(),
         1 => format!("AFTER MATCH SKIP TO LAST {}", dice.pick(&names)),
-        2 if pattern.starts_with('^') || pattern[1..].starts_with(['?', '*']) => {
-            format!("AFTER MATCH SKIP TO FIRST {}", dice.pick(&names))
-        }
+        2 => format!("AFTER MATCH SKIP TO FIRST {}", dice.pick(&names)),
         _ => String::new(),
     };
     let partition = dice.pick(&["PARTITION BY k", "PARTITION BY k", "PARTITION BY k, id % 2", ""]);

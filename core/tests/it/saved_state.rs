@@ -188,8 +188,8 @@ fn gives_the_rows_of_the_unbroken_run(case: &Case, seed: u64) -> Result<bool, St
 }
 
 #[test]
-fn row_patterns_give_the_same_rows_when_their_keys_move() {
-    check_each(150, gives_the_rows_of_the_unbroken_run, crate::recognize::case);
+fn keys_of_row_patterns_move_without_changing_a_row() {
+    check_each(150, gives_the_rows_of_the_unbroken_run, |dice| splitting(dice, crate::recognize::case));
 }
 
 #[test]
@@ -237,6 +237,7 @@ fn damaged_state_is_refused_or_runs_and_never_panics() {
         Ok(refused)
     };
     check_each(200, check, |dice| dice.pick(&[windows, windows, matches, joins])(dice));
+    check_each(80, check, crate::recognize::case);
 }
 
 const TOTALS: &str = "CREATE PARAMETER p = 1; SELECT k, $p * sum(x) AS v FROM r KEEP 1 HOUR GROUP BY k;";

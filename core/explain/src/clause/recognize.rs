@@ -60,7 +60,8 @@ impl<'a> AnswerBuilder<'a> {
         if self.row_number.is_some() {
             let (decided, start) = self.origin(stage, log)?;
             let attempt = narrator.decided(decided, start);
-            let mut finding = Finding::new("PATTERN", Some(decided.stamp), &attempt.summary);
+            let mut finding = Finding::new("PATTERN", Some(decided.stamp), "");
+            finding.report.summary = attempt.summary.clone();
             (finding.report.bounds_us, finding.report.attempts) = (Some(attempt.bounds_us), vec![attempt]);
             return Some(finding);
         }
@@ -85,7 +86,9 @@ impl<'a> AnswerBuilder<'a> {
             Some(decided) => format!("{} {}", decided.summary, newest.summary),
             None => newest.summary.clone(),
         };
-        let mut finding = Finding::new("PATTERN", None, &summary).over(Some(newest.bounds_us), is_waiting);
+        let mut finding = Finding::new("PATTERN", None, "");
+        finding.waiting = is_waiting.then(|| summary.clone());
+        (finding.report.summary, finding.report.bounds_us) = (summary, Some(newest.bounds_us));
         (finding.report.attempts, finding.report.other_attempts) = (attempts, other_attempts);
         Some(finding)
     }

@@ -131,8 +131,10 @@ impl<'a> Binder<'_, 'a> {
             syntax::Skip::ToFirst(name) => {
                 let variables = self.scope().expect(name)?;
                 if matches!(program.instructions[0], Instruction::Row(label) if label.is_in(variables)) {
-                    let message = "every match starts with this variable, so the search would never move on";
-                    return Err(Diagnostic::error(name.span, message).with_help("use `AFTER MATCH SKIP TO NEXT ROW`"));
+                    let message = "every match starts with this variable, so the search goes on at the next row";
+                    self.cx.warn(
+                        Diagnostic::warning(name.span, message).with_help("write `AFTER MATCH SKIP TO NEXT ROW`"),
+                    );
                 }
                 Ok(Skip::ToFirst(variables))
             }
