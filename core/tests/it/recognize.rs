@@ -1,6 +1,8 @@
 //! `MATCH_RECOGNIZE`: generated queries in every mode, what the reactive strategy costs, and the limits.
 
 use eddyline_core::{Batch, Engine, Error, Options, Rules, Strategy};
+use eddyline_lab::experiment::Experiment;
+use eddyline_lab::sim::Setup;
 
 use crate::harness::{Case, Dice, SECOND, check_generated};
 
@@ -267,6 +269,13 @@ fn an_attempt_survives_a_reload_and_is_judged_by_the_new_parameter() {
         let output = engine.push_event("r", 3 * SECOND, &serde_json::json!({ "k": "p", "x": 9 })).unwrap();
         assert_eq!(output.rows().map(|row| row.get("n")).collect::<Vec<_>>(), [3.into()]);
     }
+}
+
+#[test]
+fn the_page_s_first_worker_refuses_the_clause() {
+    let rules = "SELECT n FROM reading MATCH_RECOGNIZE (MEASURES count(*) AS n PATTERN (A B));";
+    let experiment = Experiment::from_toml(&format!("source = 'generator'\nrules = '{rules}'")).unwrap();
+    assert!(Setup::new(&experiment).is_ok() && Setup::simulated(&experiment).is_err());
 }
 
 #[test]

@@ -85,6 +85,9 @@ pub(super) fn any_operator(step: &Operation, strategy: Strategy) -> Box<dyn Oper
 
 /// [`any_operator`] for a stage of the basic dialect.
 pub(super) fn operator(step: &Operation, strategy: Strategy) -> Box<dyn Operator> {
+    if cfg!(feature = "_base-preset-only") {
+        assert!(matches!(step, Operation::Select(_) | Operation::Window(_)), "this build runs only the preset `base`");
+    }
     match (step, strategy) {
         (Operation::Recognize(_), _) => unreachable!("the basic dialect has no such stage"),
         (Operation::Select(plan), _) => Box::new(operator::Select::new(plan)),

@@ -181,6 +181,7 @@ impl<'a> Compiler<'a> {
         binder.check_triggered(query)?;
         binder.unnests(query)?;
         let lowered = match &query.matching {
+            _ if cfg!(feature = "_base-preset-only") => binder.single(query)?,
             Some(matching) => binder.pattern(query, matching)?,
             None if let Some((clause, lower)) = query.recognize.as_ref().zip(binder.cx.dialect.recognize) => {
                 lower(&mut binder, query, clause)?
