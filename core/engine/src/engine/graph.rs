@@ -8,7 +8,7 @@ use eddyline_types::{Batch, Output};
 use super::dispatch::Dispatch;
 use super::input::{Produced, Producers};
 use super::lookup::LookupRows;
-use super::node::{self, MakeOperator, Node, Pass};
+use super::node::{Node, Pass};
 use super::router::Router;
 use super::shared::Shared;
 use super::sharing::{self, SharedWindowSlot};
@@ -61,10 +61,6 @@ pub(super) struct Graph {
 impl Graph {
     /// A graph without state. `origin` says which queries may share a window, as in [`sharing::arrange`].
     pub fn new(rules: &Rules, strategy: Strategy, origin: impl Fn(usize) -> Option<usize>) -> Graph {
-        Graph::of(node::any_operator, rules, strategy, origin)
-    }
-
-    pub fn of(make: MakeOperator, rules: &Rules, strategy: Strategy, origin: impl Fn(usize) -> Option<usize>) -> Graph {
         let (plan, mut shared) = (rules.plan(), Vec::new());
         let mut slots = vec![None; plan.queries.len()];
         for (window, members) in sharing::arrange(plan, origin).iter().enumerate() {
@@ -74,8 +70,7 @@ impl Graph {
         let dispatch = Dispatch::new(&plan.queries, |query| slots[query].is_none());
         let tagged = shared.iter().filter(|shared| shared.is_tagged()).map(|shared| shared.members.len());
         let sharers = dispatch.queries() + tagged.sum::<usize>();
-        let nodes =
-            plan.queries.iter().zip(&slots).map(|(query, slot)| Node::new(query, slot.is_some(), strategy, make));
+        let nodes = plan.queries.iter().zip(&slots).map(|(query, slot)| Node::new(query, slot.is_some(), strategy));
         Graph {
             rules: rules.clone(),
             strategy,

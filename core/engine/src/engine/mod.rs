@@ -99,13 +99,6 @@ impl Engine {
         Engine::with(Graph::new(rules, strategy, |_| None))
     }
 
-    /// [`Engine::new`] for rules that were compiled in the basic [`Dialect`](eddyline_lang::compile::Dialect). A program
-    /// that calls only this does not link the other operators.
-    #[doc(hidden)]
-    pub fn basic(rules: &Rules, strategy: Strategy) -> Engine {
-        Engine::with(Graph::of(node::operator, rules, strategy, |_| None))
-    }
-
     fn with(graph: Graph) -> Engine {
         Engine {
             graph,

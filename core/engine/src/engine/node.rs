@@ -73,29 +73,18 @@ pub(super) struct Node {
     pub counts: Counts,
 }
 
-/// Makes the operator of a stage.
-pub(super) type MakeOperator = fn(&Operation, Strategy) -> Box<dyn Operator>;
-
-pub(super) fn any_operator(step: &Operation, strategy: Strategy) -> Box<dyn Operator> {
-    match step {
-        Operation::Recognize(plan) => operator::Recognize::boxed(plan, strategy),
-        _ => operator(step, strategy),
-    }
-}
-
-/// [`any_operator`] for a stage of the basic dialect.
 pub(super) fn operator(step: &Operation, strategy: Strategy) -> Box<dyn Operator> {
     if cfg!(feature = "_base-preset-only") {
         assert!(matches!(step, Operation::Select(_) | Operation::Window(_)), "this build runs only the preset `base`");
     }
     match (step, strategy) {
-        (Operation::Recognize(_), _) => unreachable!("the basic dialect has no such stage"),
         (Operation::Select(plan), _) => Box::new(operator::Select::new(plan)),
         (Operation::Prev(plan), _) => Box::new(operator::Prev::new(plan)),
         (Operation::Unnest(plan), _) => Box::new(operator::Unnest::new(plan)),
         (Operation::Order(plan), _) => Box::new(operator::Order::new(plan)),
         (Operation::Alert(plan), _) => Box::new(operator::Alert::new(plan)),
         (Operation::Output(plan), _) => Box::new(operator::OutputControl::new(plan)),
+        (Operation::Recognize(plan), _) => operator::Recognize::boxed(plan, strategy),
         (Operation::Window(plan), Strategy::Reactive) => Box::new(reactive::Window::new(plan)),
         (Operation::Window(plan), Strategy::Iterative) => Box::new(iterative::Window::new(plan)),
         (Operation::Join(plan), Strategy::Reactive) => Box::new(reactive::Join::new(plan)),
@@ -138,7 +127,7 @@ fn run_chain(
 }
 
 impl Node {
-    pub fn new(query: &Query, shares_window: bool, strategy: Strategy, operator: MakeOperator) -> Node {
+    pub fn new(query: &Query, shares_window: bool, strategy: Strategy) -> Node {
         let stages = &query.stages[front_window(query).filter(|_| shares_window).map_or(0, |(_, stages)| stages)..];
         Node {
             input: QueryInput::new(&query.input),

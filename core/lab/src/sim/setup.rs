@@ -28,11 +28,7 @@ pub struct Setup {
     /// Whether more events may come, so that reaching the end closes nothing.
     pub(super) open: bool,
     data: Arc<Data>,
-    /// Makes an engine that has the operators of the rules' dialect.
-    new_engine: NewEngine,
 }
-
-type NewEngine = fn(&Rules, Strategy) -> Engine;
 
 impl Experiment {
     /// The rules, with the experiment's parameters and checked against its source.
@@ -49,9 +45,7 @@ impl Setup {
     /// The limits come from the caller and not from the experiment, so that a shared link cannot raise them.
     pub fn limited(experiment: &Experiment, limits: Limits) -> Result<Setup, Error> {
         experiment.validate()?;
-        Setup::build(experiment, &bare_rules(experiment, limits)?, Engine::new, &|rules| {
-            Data::read(experiment, rules).map(Arc::new)
-        })
+        Setup::build(experiment, &bare_rules(experiment, limits)?, &|rules| Data::read(experiment, rules).map(Arc::new))
     }
 
     /// The setup of an experiment with no inline data, `until` or `zone`, whose rules are in the basic dialect. A program
@@ -66,7 +60,7 @@ impl Setup {
         }
         experiment.validate()?;
         let bare = Rules::build_in(Zone::default(), &experiment.rules, &Options::default(), Purpose::Outline)?;
-        Setup::build(experiment, &bare, Engine::basic, &|_| Ok(Arc::default()))
+        Setup::build(experiment, &bare, &|_| Ok(Arc::default()))
     }
 
     /// The setup of a changed experiment. Inline data is read again only if the change can alter how it reads.
@@ -74,7 +68,7 @@ impl Setup {
         let limits = self.rules.options().limits;
         if self.data.is_valid_for(experiment) {
             experiment.validate()?;
-            return Setup::build(experiment, &bare_rules(experiment, limits)?, Engine::new, &|_| Ok(self.data.clone()));
+            return Setup::build(experiment, &bare_rules(experiment, limits)?, &|_| Ok(self.data.clone()));
         }
         Setup::limited(experiment, limits)
     }
@@ -82,7 +76,6 @@ impl Setup {
     fn build(
         experiment: &Experiment,
         bare: &Rules,
-        new_engine: NewEngine,
         read: &dyn Fn(&Rules) -> Result<Arc<Data>, Error>,
     ) -> Result<Setup, Error> {
         let parameters = rule_parameters(experiment, bare)?;
@@ -97,15 +90,7 @@ impl Setup {
         (options.parameters, options.headers, options.members) = (parameters, headers, data.members);
         let rules = bare.rebuilt(&options, Purpose::Run)?;
         let end_us = source.span().1.max(data.until_us.unwrap_or(i64::MIN));
-        Ok(Setup {
-            monitor: Monitor::new(experiment, &rules),
-            rules,
-            source,
-            end_us,
-            open: data.open,
-            data,
-            new_engine,
-        })
+        Ok(Setup { monitor: Monitor::new(experiment, &rules), rules, source, end_us, open: data.open, data })
     }
 
     /// The same, with each row naming the events behind it. That adds a field, and so changes the digest.
@@ -166,7 +151,7 @@ impl Setup {
 
     /// An engine with the tables loaded, ready for the first event.
     pub fn engine(&self, strategy: Strategy) -> Result<Engine, Error> {
-        let mut engine = (self.new_engine)(&self.rules, strategy);
+        let mut engine = Engine::new(&self.rules, strategy);
         self.data.tables.iter().try_for_each(|(name, rows)| engine.load_table(name, rows))?;
         Ok(engine)
     }
