@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use eddyline_lang::plan::{Empties, Join, Keep, Side};
+use eddyline_lang::plan::{Join, Keep, Side};
 use eddyline_types::data::{Frame, Stamp};
 
 use super::log::RowLog;
@@ -31,7 +31,7 @@ impl JoinLog {
             present: side.present,
             identity: identity.expect("the rules were compiled to be explained"),
             has_keep: side.retention.is_some(),
-            log: RowLog::new(&Keep::Sliding(side.retention.clone().unwrap_or_default()), &[], Empties::Never),
+            log: RowLog::of_side(&Keep::Sliding(side.retention.clone().unwrap_or_default())),
         };
         JoinLog { sides: join.sides.iter().zip(identities).map(log).collect(), rows: 0 }
     }

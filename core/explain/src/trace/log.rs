@@ -19,6 +19,8 @@ pub(crate) struct RowLog {
     /// Oldest first.
     pub rows: Vec<LoggedRow>,
     by_key: KeyIndex,
+    /// Whether the views of its rows are into this log. In a window over a join, they are into the join's.
+    is_side: bool,
 }
 
 pub(crate) struct LoggedRow {
@@ -30,7 +32,17 @@ pub(crate) struct LoggedRow {
 
 impl RowLog {
     pub fn new(keep: &Keep, group: &[usize], empties: Empties) -> RowLog {
-        RowLog { shadow: ShadowWindow::new(keep, group, empties), rows: Vec::new(), by_key: KeyIndex::default() }
+        RowLog {
+            shadow: ShadowWindow::new(keep, group, empties),
+            rows: Vec::new(),
+            by_key: KeyIndex::default(),
+            is_side: false,
+        }
+    }
+
+    /// The log of one side of a join.
+    pub fn of_side(keep: &Keep) -> RowLog {
+        RowLog { is_side: true, ..RowLog::new(keep, &[], Empties::Never) }
     }
 
     /// Logs these `rows` of a run's input, whose first row has the number `first`. `copy` gives a row's copy and key.
@@ -53,7 +65,11 @@ impl RowLog {
     /// Notes that a row is not held from a moment on. A row that sets a join off has a view, and stays in that in any case.
     pub fn leave(&mut self, number: u64, at: Moment) {
         let Some(logged) = self.position(number).map(|position| &mut self.rows[position]) else { return };
-        let earliest = logged.row.view.map_or(at, |View { moment, .. }| Moment { row: moment.row + 1, ..moment });
+        let earliest = logged
+            .row
+            .view
+            .filter(|_| self.is_side)
+            .map_or(at, |View { moment, .. }| Moment { row: moment.row + 1, ..moment });
         logged.left = logged.left.min(at.max(earliest));
     }
 
