@@ -22,6 +22,6 @@ pub mod internals {
     pub use crate::iterative::{Event, Moment, ShadowWindow, attempt, used_up};
     pub use crate::operator::pattern::RoleFilter;
     pub use crate::operator::recognize::scan;
-    pub use crate::operator::{Context, Recognize, Transition};
+    pub use crate::operator::{Context, Expired, Recognize, Transition};
     pub use crate::state::{Key, KeyColumns, Keyed};
 }

@@ -71,6 +71,7 @@ impl Layout {
         let layout = |key: &[usize], rows, items| Some(Layout { key: pick(input, key), rows, items });
         match operation {
             Operation::Select(_) | Operation::Unnest(_) | Operation::Order(_) => None,
+            Operation::Expire(expire) => layout(&expire.group, vec![Vec::new()], Vec::new()),
             Operation::Prev(prev) => {
                 let lags = prev.lags.iter().map(|&(column, lag)| name("prev", [input[column], lag]));
                 layout(&prev.group, Vec::new(), numbered(lags))
@@ -130,7 +131,7 @@ fn output_names(operation: &Operation, mut input: Vec<Name>, items: &[Name]) -> 
             input.insert(unnest.item, name("item", [input[unnest.list]]));
             return numbered(input);
         }
-        Operation::Join(_) | Operation::Output(_) | Operation::Order(_) => {}
+        Operation::Expire(_) | Operation::Join(_) | Operation::Output(_) | Operation::Order(_) => {}
     }
     input
 }

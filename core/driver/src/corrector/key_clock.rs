@@ -33,6 +33,8 @@ pub struct KeyClock {
     /// The sender of the newest event.
     leader: Option<Sender>,
     others: Option<Box<Others>>,
+    /// Whether it waits for every sender, since the rules have groups within the key and each may be one sender's.
+    pub awaits_all: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -231,7 +233,7 @@ impl KeyClock {
         if let Some(others) = &mut self.others {
             let Bounds { slowest, slowest_awaited } = others.bounds(reference);
             let present = Reading::at(reference.present_us().unwrap_or(i64::MAX));
-            reading = reading.min(slowest.max(present)).min(slowest_awaited);
+            reading = reading.min(slowest.max(present)).min(if self.awaits_all { slowest } else { slowest_awaited });
         }
         Some(reading.min(Reading::at(reference.ceiling_us())))
     }
@@ -256,6 +258,7 @@ impl KeyClock {
             others.senders.values_mut()
         });
         for sender in iter::once(self.leader.get_or_insert_with(unknown)).chain(others) {
+            sender.burst.earlier_gain_us = 0;
             sender.heard_us -= (time_us - sender.read(reference).now_us).max(0);
             sender.burst = Burst { first_us: sender.newest_us, heard_us: sender.heard_us, earlier_gain_us: 0 };
         }

@@ -47,6 +47,7 @@ use eddyline_engine::section::{Scope, Section};
 use eddyline_engine::{Engine, Error, Strategy};
 use eddyline_formats::Gatherer;
 use eddyline_lang::Rules;
+use eddyline_lang::plan::{StreamKind, TROUBLE};
 use eddyline_types::names::same;
 use eddyline_types::{Batch, Output};
 use serde::{Deserialize, Serialize};
@@ -62,7 +63,6 @@ use self::stateless::{Stateless, Unread};
 use self::tables::Tables;
 use crate::arrivals::{Arrivals, Retention, Tick};
 
-const TROUBLE: &str = "_trouble"; // TEMP
 type Map<K, V> = hashbrown::HashMap<K, V, foldhash::fast::FixedState>;
 
 /// The history is gone through for what has grown old so many times in its own length.
@@ -167,6 +167,10 @@ impl Corrector {
     pub fn advance(&mut self, time_us: i64) -> Result<&Output, Error> {
         self.begin()?;
         intake::check_time(time_us)?;
+        // An event that still waits would put its key's clock back.
+        if self.common.senders.first_due_us().is_some() {
+            self.step(Events::default(), Drive::Whole)?;
+        }
         let reference = &mut self.common.reference;
         reference.reach(time_us);
         self.partitions.iter_mut().for_each(|partition| partition.raise(time_us, reference));
@@ -229,7 +233,7 @@ impl Corrector {
             let event = troubles.event_in(TROUBLE, time_us).set("query", query.as_str()).set("key", key.as_deref());
             event.set("limit", limit.as_str()).set("message", message.as_str());
         }
-        if troubles.is_empty() {
+        if troubles.is_empty() || self.rules.plan().stream(TROUBLE, StreamKind::Input).is_none() {
             return Ok(());
         }
         let events = self.note(troubles, &[]);
@@ -276,6 +280,7 @@ impl Corrector {
 
     /// Brings the history back within its bounds.
     fn conclude(&mut self) -> Result<&Output, Error> {
+        self.partitions.iter_mut().for_each(Partition::remove_unused);
         self.expire()?;
         let most_bytes = self.common.retention.bytes;
         while let before @ 1.. = self.history_bytes().saturating_sub(most_bytes) {
@@ -288,6 +293,7 @@ impl Corrector {
                 None => self.common.unread.drop_oldest(),
             }
             self.seal();
+            self.partitions.iter_mut().for_each(Partition::remove_unused);
             // What is left is in use, and is tried again in the next round.
             if self.history_bytes() >= most_bytes + before {
                 break;
@@ -314,6 +320,7 @@ impl Corrector {
         let (partitions, _, mut cx) = self.parts();
         partitions.iter_mut().try_for_each(|partition| partition.expire(horizon_us, &mut cx))?;
         self.seal();
+        self.partitions.iter_mut().for_each(Partition::remove_unused);
         Ok(())
     }
 }

@@ -30,6 +30,8 @@ struct State {
     groups: Keyed<Group>,
     /// Holds and reminders, at deadlines, and wakes, at the ends of instants.
     timers: Timers,
+    /// Whether a group that is firing keeps its row, for the `resolved` that it gives if it expires.
+    keeps_firing_rows: bool,
     /// Kept only for an observer.
     log: Option<Box<AlertLog>>,
 }
@@ -51,6 +53,8 @@ pub enum Transition {
     /// It fired or resolved.
     Changed,
     Reminded,
+    /// Its group has expired, which resolves it and cancels its hold.
+    Expired,
 }
 
 #[derive(Default)]
@@ -58,7 +62,7 @@ struct Group {
     firing: bool,
     /// When the hold that is waiting completes.
     due: Option<Stamp>,
-    /// The row as last evaluated, while a hold, a wake or a reminder waits.
+    /// The row as last evaluated, while a hold, a wake or a reminder waits, or it may be needed for an expiry.
     row: Vec<Value>,
     wake: Option<i64>,
     reminder: Option<Stamp>,
@@ -74,7 +78,7 @@ enum Occasion {
 
 impl Alert {
     pub fn new(plan: &plan::Alert) -> Alert {
-        Alert { plan: plan.clone(), state: State::default() }
+        Alert { plan: plan.clone(), state: State { keeps_firing_rows: plan.expires, ..State::default() } }
     }
 
     #[inline(always)]
@@ -90,7 +94,9 @@ impl Alert {
         let (hold, stamp) = (plan.awaited(firing), input.stamps[row]);
         let truth = input.columns[hold.column].truth(row);
         match (known, due) {
-            (Some(id), None) if truth != Some(true) && plan.repeat_us.is_some() => state.keep_row(id, input, row),
+            (Some(id), None) if truth != Some(true) && (plan.expires || plan.repeat_us.is_some()) => {
+                state.keep_row(id, input, row)
+            }
             (_, None) if truth != Some(true) => {}
             (Some(id), Some(_)) if truth != Some(false) => state.keep_row(id, input, row),
             _ => {
@@ -99,7 +105,7 @@ impl Alert {
                 if state.update_hold(id, duration_us, truth, stamp.time) {
                     state.change(plan, id, stamp, input.row(row), out);
                 }
-                if state.groups[id].waits() { state.keep_row(id, input, row) } else { state.free_if_idle(id) }
+                if state.needs_row(&state.groups[id]) { state.keep_row(id, input, row) } else { state.free_if_idle(id) }
             }
         }
     }
@@ -192,7 +198,7 @@ impl State {
         let env = &uncounted(env);
         let (hold, mut row) = (plan.awaited(self.groups[id].firing), std::mem::take(&mut self.groups[id].row));
         let before = row[hold.column].as_bool();
-        set_clock(&mut row, clock, stamp.time, env);
+        set_clock(clock, &mut row, stamp.time, env);
         let truth = row[hold.column].as_bool();
         let changes = match occasion {
             Occasion::Wake if truth == before => false,
@@ -257,7 +263,7 @@ impl State {
         self.note(id, stamp.time, Transition::Reminded);
         let mut row = self.groups[id].row.clone();
         if let Some(clock) = &plan.clock {
-            set_clock(&mut row, clock, stamp.time, &uncounted(env));
+            set_clock(clock, &mut row, stamp.time, &uncounted(env));
             if let Some(log) = &mut self.log {
                 log.evaluated.set_width(row.len());
                 log.evaluated.push(stamp, row.iter().cloned());
@@ -281,14 +287,27 @@ impl State {
     /// If a group waits for nothing, drops its row, and the group itself unless it is firing.
     #[inline]
     fn free_if_idle(&mut self, id: u32) {
-        let group = &mut self.groups[id];
-        if group.waits() {
+        if self.groups[id].waits() {
             return;
         }
-        group.row.clear();
-        if !group.firing {
+        if !self.groups[id].firing {
             self.groups.remove(id);
+        } else if !self.keeps_firing_rows {
+            self.groups[id].row.clear();
         }
+    }
+
+    #[inline]
+    fn needs_row(&self, group: &Group) -> bool {
+        group.waits() || (group.firing && self.keeps_firing_rows)
+    }
+}
+
+/// Sets a row's clock, and the columns that depend on it.
+fn set_clock(clock: &Clock, row: &mut Vec<Value>, now: i64, env: &Env<'_>) {
+    row[clock.column] = Value::Time(now);
+    for (column, expr) in &clock.derived {
+        row[*column] = expr.eval(row, env);
     }
 }
 
@@ -297,20 +316,9 @@ fn uncounted<'a>(env: &Env<'a>) -> Env<'a> {
     Env { lookups: env.lookups, ..Env::new(env.zone) }
 }
 
-fn set_clock(row: &mut Vec<Value>, clock: &Clock, now: i64, env: &Env<'_>) {
-    row[clock.column] = Value::Time(now);
-    for (column, expr) in &clock.derived {
-        row[*column] = expr.eval(row, env);
-    }
-}
-
 impl Operator for Alert {
     fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         let keys = KeyColumns::new(input, &self.plan.group);
-        if let Some(log) = &mut self.state.log {
-            log.transitions.clear();
-            log.evaluated.clear();
-        }
         for (row, &stamp) in input.stamps.iter().enumerate() {
             let key = keys.at(row);
             // A group's row comes before its wake, and its batch before its hold. The groups take turns in key order.
@@ -325,6 +333,20 @@ impl Operator for Alert {
         }
         self.run_timers(|due, _| !cx.ended && due <= cx.until, cx, out)?;
         cx.check(LimitExceeded::Keys, self.state.groups.len())
+    }
+
+    fn forget(&mut self, group: &[Value], cx: &Context<'_>, out: &mut Rows) {
+        let Some(id) = self.state.groups.find(group) else { return };
+        self.state.note(id, cx.until.time, Transition::Expired);
+        let Group { firing, row, .. } = &mut self.state.groups[id];
+        if *firing {
+            if let Some(clock) = &self.plan.clock {
+                set_clock(clock, row, cx.until.time, &cx.env);
+                row.truncate(clock.width);
+            }
+            out.push(cx.until, row.drain(..).chain([data::Alert::Resolved.as_str().into()]));
+        }
+        self.remove(Keys::Within(group));
     }
 
     fn observe(&mut self) {
@@ -382,18 +404,17 @@ impl Persistent for Alert {
     }
 
     fn restore(&mut self, state: &snapshot::State, _: Restoring<'_>) -> Option<()> {
-        let (snapshot::State::Alert(saved), State { groups, timers, .. }) = (state, &mut self.state) else {
-            return None;
-        };
+        let snapshot::State::Alert(saved) = state else { return None };
         for (key, snapshot::AlertGroup { firing, due, wake, reminder, row }) in saved {
             let [due, reminder] = [due, reminder].map(|time| time.map(Stamp::deadline));
             let group = Group { firing: *firing, due, row: row.to_vec(), wake: *wake, reminder };
-            if row.is_empty() == group.waits()
+            if row.is_empty() == self.state.needs_row(&group)
                 || (wake.is_some() && self.plan.clock.is_none())
                 || reminder.is_some() != (*firing && self.plan.repeat_us.is_some())
             {
                 return None;
             }
+            let State { groups, timers, .. } = &mut self.state;
             let id = groups.insert_new(key, group)?;
             groups[id].timers().for_each(|due| timers.set(due, groups.key(id), id));
         }

@@ -15,7 +15,7 @@ mod window;
 use std::any::Any;
 use std::sync::Arc;
 
-use eddyline_engine::internals::{Chain, Context, Keyed, Observer, Recognize};
+use eddyline_engine::internals::{Chain, Context, Expired, Keyed, Observer, Recognize};
 use eddyline_lang::expr::{Env, Expr};
 use eddyline_lang::plan::{Operation, OutputControl, OutputRule};
 use eddyline_types::data::{Frame, Stamp};
@@ -119,7 +119,14 @@ impl QueryTrace {
     }
 
     /// Copies the marked rows at a tap, and all that a window takes. `matches` has the members of a pattern's output.
-    fn copy(&mut self, tap: usize, first: usize, frames: &[Frame<'_>], matches: &[Members], cx: &Context<'_>) {
+    fn copy(
+        &mut self,
+        tap: usize,
+        first: usize,
+        frames: &[Frame<'_>],
+        (matches, expired): (&[Members], &[Expired]),
+        cx: &Context<'_>,
+    ) {
         let QueryTrace { taps, groups, log, joined_window, .. } = self;
         for (row, &stamp) in frames[tap].stamps.iter().enumerate() {
             if !taps[tap].slots[row].is_needed {
@@ -147,7 +154,7 @@ impl QueryTrace {
         {
             let (tap, frame) = (&taps[tap], &frames[tap]);
             let copy = |row: usize| tap.slots[row].copy.clone().unwrap_or_else(|| tap.copy(frame, row, &cx.env).into());
-            window.add(frame, copy, cx);
+            window.add(frame, expired, copy, cx);
         }
     }
 
@@ -292,10 +299,15 @@ impl Observer for QueryTrace {
         } else {
             0
         };
+        let expired = chain[first..].iter().find_map(|(operator, _)| operator.expired()).unwrap_or_default();
+        for (stamp, key) in expired {
+            let id = self.groups.intern(key);
+            self.groups[id].expiries.push(*stamp);
+        }
         self.select(first, &frames, &cx.env);
         let matches = self.log_pattern(&frames, &cx.env);
         self.log_recognize(&frames, chain, cx);
-        (first..frames.len()).for_each(|tap| self.copy(tap, first, &frames, &matches, cx));
+        (first..frames.len()).for_each(|tap| self.copy(tap, first, &frames, (&matches, expired), cx));
         self.log_join(&frames, cx);
         self.log_output(&frames[chain.len()]);
         self.taps.iter_mut().for_each(|tap| tap.commit(&mut self.groups));

@@ -21,6 +21,8 @@ pub(super) type Holds = [(Condition, i64); 2];
 pub(super) struct Clauses {
     pub selected: Vec<Selected>,
     pub group: Vec<Expr>,
+    /// `EXPIRE AFTER`, in microseconds.
+    pub expiry_us: Option<i64>,
     pub having: Vec<Condition>,
     pub alert: Option<Holds>,
     /// For each of the alert's holds, its duration if that comes from the row. The one in `alert` is then zero.
@@ -86,6 +88,7 @@ impl<'a> Binder<'_, 'a> {
     pub fn clauses(&mut self, query: &'a ast::Query) -> Compiled<Clauses> {
         let selected = self.items()?;
         let group = distinct(query.group.iter().map(|key| self.group_key(key)).collect::<Compiled<Vec<_>>>()?);
+        let expiry_us = query.expiry.as_ref().map(|duration| self.cx.duration(duration, 1)).transpose()?;
         let having = self.conditions(query.having.as_ref(), None)?;
         let ranking = query.order.as_ref().map(|order| self.ranking(order, &selected)).transpose()?;
         let holds = query.alert.as_ref().map_or([None; 2], |alert| [Some(&alert.raise), alert.clear.as_ref()]);
@@ -118,6 +121,7 @@ impl<'a> Binder<'_, 'a> {
         Ok(Clauses {
             selected,
             group,
+            expiry_us,
             having,
             alert,
             hold_durations,

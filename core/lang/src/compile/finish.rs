@@ -91,6 +91,7 @@ impl Binder<'_, '_> {
                 follows_batches,
                 clock,
                 repeat_us: clauses.repeat_us,
+                expires: clauses.expiry_us.is_some(),
             };
             let state = self.var(Var::Generated(hidden::ALERT), query.span);
             pipeline.push(Operation::Alert(alert), [passed, std::slice::from_ref(&state)].concat());
@@ -111,6 +112,7 @@ impl Binder<'_, '_> {
             );
         }
 
+        self.warn_of_kept_keys(query, group.len(), &pipeline.stages);
         let constant = fills.iter().filter(|(_, expr)| expr.depends_only_on(|part| group.contains(part)));
         let grouping = plan::Grouping {
             parts: match pipeline.stages.last() {

@@ -92,6 +92,10 @@ impl<'a> Binder<'_, 'a> {
         let width = pipeline.layout.len();
         let join = plan::Join { sides, conditions: fields.conditions(&conditions), width };
         pipeline.push(Operation::Join(join), fields.layout);
+        if let Some(after_us) = clauses.expiry_us {
+            self.check_expiry(query, after_us, &clauses.group, &window)?;
+        }
+        pipeline.expire(&clauses.group, clauses.expiry_us);
         self.lower_prev(&clauses.group, &mut pipeline);
         if reports {
             self.lower_window(&clauses, &[], &window, &self.aggregate_calls(), &mut pipeline);

@@ -38,6 +38,7 @@ mod clauses;
 mod clock;
 mod constants;
 mod dialect;
+mod expire;
 mod expressions;
 mod finish;
 mod functions;
@@ -98,6 +99,7 @@ struct Compiler<'a> {
     functions: functions::Declared<'a>,
     library: Option<&'a dyn Library>,
     warnings: Vec<Diagnostic>,
+    key_warnings: Vec<Diagnostic>,
     /// How many more expression nodes may be created. Expanding aliases, `IN` lists and patterns can make a short text
     /// into a huge plan, so the total is limited.
     nodes_left: u64,
@@ -141,6 +143,7 @@ pub(crate) fn compile(
         functions: functions::Declared::new(&statements)?,
         library,
         warnings: Vec::new(),
+        key_warnings: Vec::new(),
         nodes_left: options.limits.rule_bytes.max(1 << 16),
     };
     compiler.declare_parameters(&statements)?;
@@ -193,9 +196,17 @@ impl<'a> Compiler<'a> {
     }
 
     fn warn(&mut self, warning: Diagnostic) {
-        const MOST_WARNINGS: usize = 100;
-        if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
+        add_warning(&mut self.warnings, warning);
+    }
+
+    fn warn_of_keys(&mut self, warning: Diagnostic) {
+        add_warning(&mut self.key_warnings, warning);
+    }
+}
+
+fn add_warning(warnings: &mut Vec<Diagnostic>, warning: Diagnostic) {
+    const MOST_WARNINGS: usize = 100;
+    if warnings.len() < MOST_WARNINGS && !warnings.contains(&warning) {
+        warnings.push(warning);
     }
 }

@@ -293,7 +293,7 @@ impl<'a> KeyAnalysis<'a> {
             Operation::Unnest(_) => return Some(flow),
             // It compares the rows of different keys.
             Operation::Order(_) => return None,
-            Operation::Prev(_) => {}
+            Operation::Expire(_) | Operation::Prev(_) => {}
             // The last batch to fill is that of the last event of any key. Only engines that merge see every event.
             Operation::Window(window) if window.empties == Empties::Filled && !self.merges => return None,
             Operation::Window(window) => {
@@ -335,8 +335,10 @@ impl<'a> KeyAnalysis<'a> {
                 }
                 flow.keys_are_mixed |= (holds || wakes) && !sorts_by_key;
                 flow.keys_are_mixed |= holds && before.deadlines && !alert.follows_batches;
+                // The groups that expire at one instant resolve after all others that change at its end.
+                flow.keys_are_mixed |= alert.expires && (!sorts_by_key || wakes || before.instant_ends);
                 flow.clock_driven.deadlines |= holds;
-                flow.clock_driven.instant_ends |= wakes;
+                flow.clock_driven.instant_ends |= wakes || alert.expires;
                 flow.terms.truncate(alert.clock.as_ref().map_or(usize::MAX, |clock| clock.width));
             }
             Operation::Output(output) => match output.rule {

@@ -6,7 +6,7 @@
 //!
 //! - positions in the text of the rules,
 //! - the values of parameters, though not their names,
-//! - the durations of `ALERT … FOR`, `REPEAT` and `OUTPUT`, and the count of `LIMIT`,
+//! - the durations of `ALERT … FOR`, `REPEAT`, `EXPIRE AFTER` and `OUTPUT`, and the count of `LIMIT`,
 //! - the feeds, which number other queries and streams,
 //! - the time zone of a pattern.
 //!
@@ -110,6 +110,7 @@ impl Clear {
     fn in_operation(self, operation: &mut Operation) {
         match operation {
             Operation::Select(select) => self.in_select(select),
+            Operation::Expire(expire) => self.in_duration(&mut expire.after_us),
             Operation::Prev(_) | Operation::Unnest(_) => {}
             Operation::Order(order) if self == Clear::Tuning => order.limit = 0,
             Operation::Order(_) => {}

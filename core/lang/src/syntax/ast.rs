@@ -65,6 +65,8 @@ pub struct Query {
     pub recognize: Option<Box<super::recognize::Recognize>>,
     pub filter: Option<Expr>,
     pub group: Vec<Expr>,
+    /// The duration of `EXPIRE AFTER`.
+    pub expiry: Option<Expr>,
     pub having: Option<Expr>,
     pub alert: Option<Alert>,
     pub order: Option<Order>,

@@ -56,6 +56,7 @@ impl LayoutHasher {
         match operation {
             Operation::Select(select) => self.select(select),
             Operation::Unnest(_) | Operation::Order(_) => {}
+            Operation::Expire(expire) => self.add("expire", &expire.group),
             Operation::Prev(prev) => {
                 self.add("prev", &prev.group);
                 prev.lags.iter().for_each(|&(column, _)| self.add("lag", &[column]));
