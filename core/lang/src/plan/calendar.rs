@@ -61,6 +61,7 @@ impl Calendar {
             + match self {
                 Calendar::Moments(moments, _) if moments.iter().all(|moment| moment.0.is_some()) => time::WEEK,
                 Calendar::Moments(..) => time::DAY,
+                Calendar::Months(months, _) => months * 31 * time::DAY,
                 _ => self.usual_length(),
             }
     }
@@ -68,7 +69,11 @@ impl Calendar {
     /// How much longer a span of local days can be than usual. No zone's daylight saving moves clocks by more.
     pub fn slack(&self) -> i64 {
         match self {
-            Calendar::Days(_, zone) | Calendar::Moments(_, zone) if *zone != Zone::default() => time::DAY / 12,
+            Calendar::Days(_, zone) | Calendar::Months(_, zone) | Calendar::Moments(_, zone)
+                if *zone != Zone::default() =>
+            {
+                time::DAY / 12
+            }
             _ => 0,
         }
     }
