@@ -235,7 +235,7 @@ pub fn join(dice: &mut Dice, streams: &[&str]) -> String {
 pub fn expiring(dice: &mut Dice, draw: fn(&mut Dice) -> Case) -> Case {
     let with_expiry = |dice: &mut Dice, query: &str| {
         let Some(group) = query.find(" GROUP BY ").filter(|_| !dice.one_in(4)) else { return query.to_owned() };
-        let ends = [" HAVING ", " ALERT ", " OUTPUT ", ";"].map(|clause| query[group..].find(clause));
+        let ends = [" HAVING ", " ALERT ", " ORDER ", " OUTPUT ", ")", ";"].map(|clause| query[group..].find(clause));
         let (head, tail) = query.split_at(group + ends.into_iter().flatten().min().unwrap());
         format!("{head} EXPIRE AFTER {} SECONDS{tail}", 1 + dice.below(8))
     };
@@ -252,6 +252,14 @@ pub fn expiring(dice: &mut Dice, draw: fn(&mut Dice) -> Case) -> Case {
 fn keys_that_expire() {
     check_generated(200, |dice| {
         let draw = dice.pick(&[windows, windows, windows, matches, saved_state::joins, state_machines]);
+        expiring(dice, draw)
+    });
+}
+
+#[test]
+fn keys_that_expire_amid_reminders_fills_and_ticks() {
+    check_generated(200, |dice| {
+        let draw = dice.pick(&[everyday, everyday, everyday, ticking]);
         expiring(dice, draw)
     });
 }

@@ -77,10 +77,6 @@ impl<T> Keyed<T> {
         self.entries.len() - self.free.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
     /// One more than the greatest id that has ever been in use.
     #[inline]
     pub fn capacity(&self) -> usize {

@@ -11,9 +11,9 @@ use eddyline_engine::section::Section;
 use eddyline_formats::Timing;
 
 use super::world::{MS, Sent, Setup, World, file_rows, sent, sorted};
-use crate::generated;
 use crate::harness::{Case, Dice, Run, SECOND, check_each};
 use crate::saved_state::{joins, matches, windows};
+use crate::{generated, recognize};
 
 /// Queries that reloads add, edit and remove beside the case's own.
 const EXTRAS: [&str; 5] = [
@@ -237,17 +237,38 @@ fn any_case(dice: &mut Dice) -> Case {
             generated::case(dice, rules, &["r", "r", "s"])
         }
     };
-    // Some are long enough for a lane to have several stretches.
+    lengthened(dice, case)
+}
+
+/// Lists, functions, ranks, filled batches, reminders, ticks, aggregates over joins and `MATCH_RECOGNIZE`.
+fn further_case(dice: &mut Dice) -> Case {
+    let case = match dice.below(9) {
+        0..=2 => generated::everyday(dice),
+        3 => generated::expiring(dice, generated::everyday),
+        4 => generated::ticking(dice),
+        5 => generated::aggregated_joins(dice),
+        _ => recognize::case(dice),
+    };
+    lengthened(dice, case)
+}
+
+/// Repeats the events of some cases, so that a lane has several stretches.
+fn lengthened(dice: &mut Dice, case: Case) -> Case {
     let (times, span) = (dice.pick(&[1, 1, 1, 4]), case.events.last().map_or(0, |last| last.0 - case.events[0].0 + 1));
     let again =
         |turn| case.events.iter().map(move |(second, stream, cells)| (second + turn * span, *stream, cells.clone()));
-    let is_small = !case.rules.contains("MATCHING") && !case.rules.contains("JOIN") && !case.rules.contains(" b");
+    let is_small = !["MATCH", "JOIN", " b"].iter().any(|word| case.rules.contains(word));
     Case { events: (0..if is_small { times } else { 1 }).flat_map(again).collect(), ..case.clone() }
 }
 
 #[test]
 fn corrected_rows_are_those_of_the_sorted_file() {
     check_each(500, check, any_case);
+}
+
+#[test]
+fn so_are_those_of_lists_ticks_reminders_and_row_patterns() {
+    check_each(400, check, further_case);
 }
 
 #[test]
@@ -280,4 +301,5 @@ fn events_in_order_give_the_rows_of_a_file_in_its_order_and_as_soon() {
         }
     };
     check_each(300, check, any_case);
+    check_each(200, check, further_case);
 }
