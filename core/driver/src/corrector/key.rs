@@ -131,6 +131,13 @@ impl Key {
         self.floor_us = self.floor_us.max(Some(time_us));
     }
 
+    /// Stops its clock, until the next event sets it.
+    pub fn unset_clock(&mut self) {
+        let awaits_all = self.clock.awaits_all;
+        (self.clock, self.floor_us) = (KeyClock::default(), None);
+        self.clock.awaits_all = awaits_all;
+    }
+
     /// A key whose senders are not known has no clock to wait for.
     #[inline]
     pub fn read(&mut self, reference: &Reference) -> Reading {

@@ -68,13 +68,8 @@ impl Lane {
     pub fn new(start: SavedState) -> Lane {
         // Its deadline is not known before it has an engine.
         let (clock_us, parked) = (start.clock(), Some(start.clone()));
-        Lane {
-            open: Stretch { start, ..Stretch::default() },
-            clock_us,
-            deadline_us: clock_us,
-            parked,
-            ..Lane::default()
-        }
+        let deadline_us = clock_us.or(start.ticks_from_us());
+        Lane { open: Stretch { start, ..Stretch::default() }, clock_us, deadline_us, parked, ..Lane::default() }
     }
 
     /// The same, but that it has given rows before, whose positions end here.

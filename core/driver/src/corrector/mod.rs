@@ -18,6 +18,7 @@
 //! | `shared`, `lane`, `stateless`, `engines`, `tables` | the engines and their history |
 //! | `ledger`, `mailer`, `reconcile`, `outbox` | the rows that have been given, held back or corrected |
 //! | `intake`, `trim`, `confine`, `reload`, `stored` | events that are too old, the history's bounds, limits, changed rules, saving |
+//! | `ticks` | the clock of `TICK` before the first event |
 
 mod confine;
 mod engines;
@@ -41,6 +42,7 @@ mod stateless;
 mod stats;
 mod stored;
 mod tables;
+mod ticks;
 mod trim;
 
 use eddyline_engine::section::{Scope, Section};
@@ -159,6 +161,7 @@ impl Corrector {
     pub fn arrive(&mut self, arrivals: &Arrivals<'_>) -> Result<&Output, Error> {
         self.begin()?;
         let mut runs = self.gather(arrivals)?;
+        self.start_ticks(runs.iter().any(|events| !events.is_empty()));
         let last = runs.pop().unwrap_or_default();
         runs.into_iter().try_for_each(|events| self.step(events, Drive::Events))?;
         self.step(last, Drive::Clock)?;

@@ -49,7 +49,7 @@ impl Engine {
             let rows = Operator { layout: Layout::of_store(store), state: persistent(&*rows.store).save(Keys::All) };
             (plan.streams[*stream].name.clone(), rows)
         });
-        let Progress { position, events, unrouted, finished, ref failure } = self.progress;
+        let Progress { position, events, unrouted, finished, ref failure, ticks_from_us: _ } = self.progress;
         let (position, overflows) = (position.map(save_position), self.graph.router.overflows);
         seal(&Checkpoint {
             text: self.rules().text().into(),
@@ -110,7 +110,7 @@ impl Engine {
         let Checkpoint { strategy, part, progress, failure, tables, mut queries, named_windows, .. } = checkpoint;
         let snapshot::Progress { position, events, unrouted, overflows, finished } = progress;
         let (position, failure) = (position.map(|it| restore_position(it, events)), failure.map(restore_failure));
-        let progress = Progress { position, events, unrouted, finished, failure };
+        let progress = Progress { position, events, unrouted, finished, failure, ticks_from_us: None };
         let strategy = match strategy {
             snapshot::Strategy::Reactive => Strategy::Reactive,
             snapshot::Strategy::Iterative => Strategy::Iterative,

@@ -79,6 +79,8 @@ pub struct Engine {
 struct Progress {
     /// The last step that has run.
     position: Option<Stamp>,
+    /// When a live run began. Ticks start there, unless the first event is older. Only a section's state saves it.
+    ticks_from_us: Option<i64>,
     events: u64,
     unrouted: u64,
     finished: bool,
@@ -216,7 +218,7 @@ impl Engine {
         let until = Stamp::deadline(time_us);
         self.emit(0, |engine| match engine.progress.position {
             Some(position) if position >= until => Ok(()),
-            _ => engine.run_clock(until),
+            _ => engine.start_ticks(&[time_us]).and_then(|()| engine.run_clock(until)),
         })
     }
 

@@ -174,6 +174,11 @@ fn simulate(case: &Case, seed: u64) -> Result<bool, String> {
     let engine = || {
         let mut engine = Engine::new(&rules, Strategy::Reactive);
         run.tables.iter().for_each(|(name, rows)| engine.load_table(name, rows).unwrap());
+        // In real time, ticks start with the run.
+        let start_us = taken.iter().map(|event| event.time_us).fold(first_us - SECOND, i64::min);
+        if setup.timing != Timing::Events {
+            engine.advance(start_us).unwrap();
+        }
         engine
     };
     let file = file_rows(engine(), &taken, until_us, ends);

@@ -148,3 +148,32 @@ fn the_last_word_is_true_when_a_missed_episode_comes_before_one_that_stands() {
     let (late, again) = (Some(Correction::Late), Some(Correction::Replaces(1)));
     assert_eq!(rows, [("firing", None), ("firing", late), ("resolved", late), ("firing", again)]);
 }
+
+#[test]
+fn ticks_start_with_the_run_and_outlast_a_restart_and_a_late_event() {
+    let mut world = world("SELECT count(*) AS n FROM TICK(10 SECONDS);", Setup::default());
+    let at = |second: i64| START_US + second * SECOND;
+    let counts = |world: &World| Vec::from_iter(world.rows.iter().map(|row| (row.time_us, row.fields["n"].clone())));
+    world.wait_until(at(15));
+    assert_eq!(counts(&world), [(at(0), 1.into()), (at(10), 2.into())]);
+    world.save();
+    world.restart(at(15));
+    world.up(0);
+    world.wait_until(at(25));
+    world.hear(vec![reading("a", at(25), 1.0)], false);
+    world.hear(vec![reading("a", at(5), 1.0)], false);
+    world.wait_until(at(35));
+    assert_eq!(counts(&world), [0, 1, 2, 3].map(|tick| (at(10 * tick), (tick + 1).into())));
+}
+
+#[test]
+fn the_first_sender_sets_the_clock_of_the_ticks_however_slow_it_is() {
+    let mut world = world("SELECT r.x FROM TICK(2 SECONDS), r KEEP LAST;", Setup::default());
+    for second in 3..10 {
+        let now_us = START_US + second * SECOND;
+        world.wait_until(now_us);
+        world.hear(vec![reading("a", now_us - 3600 * SECOND, second as f64)], false);
+    }
+    let rows: Vec<_> = world.rows.iter().map(|row| (row.fields["x"].as_f64().unwrap(), row.correction)).collect();
+    assert_eq!(rows, [(4.0, None), (6.0, None), (8.0, None)]);
+}

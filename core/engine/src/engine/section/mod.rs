@@ -49,6 +49,11 @@ impl Section {
         self.plan.scope
     }
 
+    /// Whether any of its queries reads a `TICK`.
+    pub fn has_ticks(&self) -> bool {
+        !self.plan.rules.plan().ticks.is_empty()
+    }
+
     /// For messages, such as `site, sensor`. It is empty unless the section is keyed.
     pub fn key_name(&self) -> &str {
         &self.plan.key.name

@@ -17,6 +17,7 @@ use crate::snapshot::{self, Column, HeldRows, Layout, State, Step};
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SavedState {
     position: Option<(i64, Step)>,
+    ticks_from_us: Option<i64>,
     events: u64,
     /// A hash of the section's layouts, and then [`QueryStates`]. Empty if no operator knows anything.
     bytes: Vec<u8>,
@@ -25,7 +26,7 @@ pub struct SavedState {
 impl SavedState {
     /// The memory that it takes.
     pub fn bytes(&self) -> usize {
-        const FIELDS: usize = 48;
+        const FIELDS: usize = 64;
         FIELDS + self.bytes.len()
     }
 
@@ -44,9 +45,20 @@ impl SavedState {
         SavedState { position: clock.map(|time| save_position(Stamp::deadline(time))), ..SavedState::default() }
     }
 
+    /// The state of an engine whose ticks start at a time, or at its first event if that is older. Its clock has not
+    /// started, so it still takes events of any time.
+    pub fn ticking_from(time_us: i64) -> SavedState {
+        SavedState { ticks_from_us: Some(time_us), ..SavedState::default() }
+    }
+
+    /// The time that [`SavedState::ticking_from`] was given, until the clock starts.
+    pub fn ticks_from_us(&self) -> Option<i64> {
+        self.ticks_from_us
+    }
+
     pub(super) fn progress(&self) -> Progress {
         let position = self.position.map(|position| restore_position(position, self.events));
-        Progress { position, events: self.events, ..Progress::default() }
+        Progress { position, ticks_from_us: self.ticks_from_us, events: self.events, ..Progress::default() }
     }
 }
 
@@ -148,11 +160,17 @@ impl StateFormat {
             bytes = encoded(&states, self.hash.to_vec());
             bytes.shrink_to_fit();
         }
-        SavedState { position: progress.position.map(save_position), events: progress.events, bytes }
+        let Progress { position, ticks_from_us, events, .. } = *progress;
+        SavedState { position: position.map(save_position), ticks_from_us, events, bytes }
     }
 
     pub fn read(&self, saved: &SavedState) -> Result<QueryStates, Error> {
-        saved.clock().map_or(Ok(()), Error::check_time).map_err(|_| Error::damaged())?;
+        saved
+            .clock()
+            .into_iter()
+            .chain(saved.ticks_from_us)
+            .try_for_each(Error::check_time)
+            .map_err(|_| Error::damaged())?;
         if saved.events > u64::MAX / 2 {
             return Err(Error::damaged());
         }
