@@ -164,6 +164,17 @@ scenario("an event leads to why it completed no match, with the nearest miss fir
   await shows(page.locator(".member"), "south 1.1");
 });
 
+scenario("the lanes show which variable each event took in a row pattern, and where an attempt failed", async (open) => {
+  const rules = "INSERT INTO dip SELECT * FROM r MATCH_RECOGNIZE (MEASURES count(*) AS n PATTERN (TOP DOWN+ UP) DEFINE DOWN AS x < PREV(x), UP AS x > PREV(x));";
+  const page = await open(linkTo({ source: "inline", rules, inputs: [{ text: "_time,x\n1,9\n2,7\n3,5\n4,8\n5,6\n6,4\n7,4\n" }] }));
+  const variables = () => page.locator("[data-variable]").evaluateAll((all) => all.map((mark) => mark.getAttribute("data-variable")));
+  await marks(page, "dip").click();
+  await eventually(async () => assert.deepEqual(await variables(), ["TOP", "DOWN", "DOWN", "UP"]));
+  await marks(page, "r").last().click();
+  await button(page, "dip").click();
+  await eventually(async () => assert.deepEqual(await variables(), ["TOP", "DOWN", "not DOWN"]));
+});
+
 scenario("a row of the table leads to its own group's reasons, however many groups gave one", async (open) => {
   const text = `_time,room,temp\n${[1, 2, 3, 4, 5, 6].map((n) => `${n},r${n},${n}\n`).join("")}`;
   const rules = "INSERT INTO peak SELECT room, max(temp) AS most FROM reading KEEP EVERY 10 SECONDS GROUP BY room;";

@@ -87,6 +87,8 @@ crate::messages! {
         pub members: Vec<u32>,
         /// The numbers of the events that blocked a match.
         pub blockers: Vec<u32>,
+        /// Under `MATCH_RECOGNIZE`, the variable that took each member or that refused a blocker, by the event's number.
+        pub variables: Vec<(u32, String)>,
         /// Windows and scopes.
         pub bands: Vec<Band>,
         pub reasons: Vec<Reason>,

@@ -210,12 +210,19 @@ fn Marble(
             .filter(|_| shelf.get().is_some())
             .map(|start| view! { <div class="scope" style=timeline.across((start, time_us)) + &top()></div> {dots} })
     };
-    let words =
-        move || mark.with(|mark| format!("{} at {}: {}", tagged(mark), session.moment(mark.time_us), mark.fields));
+    let variable = move || {
+        let (id, why) = (mark.read().id, timeline.why.read());
+        let (_, name) = why.variables.iter().find(|(event, _)| *event == id && input())?;
+        Some(if why.blockers.contains(&id) { format!("not {name}") } else { name.clone() })
+    };
+    let words = move || {
+        let (mark, variable) = (mark.read(), variable().map(|name| format!(" ({name})")).unwrap_or_default());
+        format!("{}{variable} at {}: {}", tagged(&mark), session.moment(mark.time_us), mark.fields)
+    };
     let pressed = move || picked.with(|pick| pick.as_ref().is_some_and(|pick| pick.is_on(&mark.read()))).to_string();
     view! {
         {scope}
-        <button class=class tabindex="-1" title=words aria-label=words aria-pressed=pressed
+        <button class=class tabindex="-1" title=words aria-label=words aria-pressed=pressed data-variable=variable
             style=move || timeline.at(moved_us.get().unwrap_or(mark.read().time_us)) + &top()
             on:pointerdown=grab on:pointermove=drag on:pointerup=release on:pointercancel=cancel on:click=click>
             {move || shelf.get().map(|_| tagged(&mark.read()))}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use eddyline_core::{Output, Row, Rules, Strategy, Value};
-use eddyline_explain::{Answer, Check, Entry, Field, Focus, Outcome, Question};
+use eddyline_explain::{Answer, Attempt, Check, ClauseReport, Entry, Field, Focus, Outcome, Question};
 use eddyline_lab::experiment::Error;
 use eddyline_lab::sim::Player;
 use eddyline_messages::{Band, GetWhy, Mark, Reason, Why};
@@ -74,6 +74,19 @@ fn key_text<'a>(parts: impl Iterator<Item = &'a Value>) -> String {
     parts.map(Value::to_string).collect::<Vec<_>>().join(",")
 }
 
+fn is_row_pattern(step: &ClauseReport) -> bool {
+    step.clause == "PATTERN"
+}
+
+/// A clause's attempts, the most telling first. `MATCH_RECOGNIZE` lists its own from the oldest, so they start here with
+/// the longest that got as far as any did.
+fn telling_attempts(step: &ClauseReport) -> impl Iterator<Item = &Attempt> {
+    let reach =
+        |attempt: &Attempt| attempt.culprit.as_ref().or(attempt.members.last()).map(|(_, it)| (it.time_us, it.event));
+    let furthest = step.attempts.iter().map(reach).max().filter(|_| is_row_pattern(step));
+    step.attempts.iter().skip_while(move |it| furthest.is_some_and(|furthest| reach(it) < furthest)).take(MOST_ATTEMPTS)
+}
+
 /// `is_other_group` says that the lanes show another group.
 fn reason(answer: &Answer, is_other_group: bool) -> Reason {
     // A verdict repeats the clause that decides it, and a clause can repeat its only attempt and its condition. `said`
@@ -88,7 +101,7 @@ fn reason(answer: &Answer, is_other_group: bool) -> Reason {
     for step in &answer.steps {
         add(&step.summary, format!("{}: {}", step.clause, step.summary));
         step.checks.iter().for_each(|it| add(&format!("`{}` is", it.text), check(it)));
-        for attempt in step.attempts.iter().take(MOST_ATTEMPTS) {
+        for attempt in telling_attempts(step) {
             add(&attempt.summary, attempt.summary.clone());
             attempt.checks.iter().for_each(|it| add(&format!("`{}` is", it.text), check(it)));
         }
@@ -150,7 +163,11 @@ pub fn why(run: &Run, get: &GetWhy) -> Why {
     // Where nothing came, the lanes show each query's first group: the one that came nearest, or acted last.
     let is_other_group = |at: usize| row.is_none() && at > 0 && answers[at - 1].query == answers[at].query;
     let steps = || (0..answers.len()).filter(|at| !is_other_group(*at)).flat_map(|at| &answers[at].steps);
-    let attempts = || steps().flat_map(|step| step.attempts.iter().take(MOST_ATTEMPTS));
+    // Attempts of `MATCH_RECOGNIZE` overlap and give one event several variables, so the lanes show only one.
+    let drawn = |step| telling_attempts(step).take(if is_row_pattern(step) { 1 } else { MOST_ATTEMPTS });
+    let attempts = || steps().flat_map(drawn);
+    let variables = steps().filter(|step| is_row_pattern(step)).flat_map(drawn);
+    let variables = variables.flat_map(|attempt| attempt.members.iter().chain(&attempt.culprit));
     let held = steps().flat_map(|step| &step.listings).flat_map(|listing| &listing.rows);
     let named = || numbers(held.chain(attempts().flat_map(|attempt| &attempt.members).map(|(_, entry)| entry)));
     let causes = || numbers(answers.iter().filter(|_| row.is_some()).flat_map(|answer| &answer.rows.rows));
@@ -185,6 +202,7 @@ pub fn why(run: &Run, get: &GetWhy) -> Why {
         gave: answers.iter().filter(writes_it).any(|answer| answer.outcome == Outcome::Gave),
         sequels: event.and_then(|number| sequels(run, &get.stream, number)).unwrap_or_default(),
         blockers: numbers(attempts().filter_map(|attempt| Some(&attempt.culprit.as_ref()?.1))),
+        variables: variables.filter_map(|(name, entry)| Some((entry.event? as u32, name.clone()))).collect(),
         reasons: answers
             .iter()
             .enumerate()
