@@ -66,6 +66,7 @@ public final class Jobs {
             case "sql-timed" -> sql(readings, "RANGE BETWEEN INTERVAL '9.999' SECOND");
             case "sequence" -> sequence(readings);
             case "sequence-filtered" -> sequence(readings.filter(reading -> reading.value > 90 || reading.value < 10));
+            case "sql-v-shape" -> vShape(readings);
             default -> throw new IllegalArgumentException("no job is called " + job);
         };
     }
@@ -135,13 +136,19 @@ public final class Jobs {
         return readings.assignTimestampsAndWatermarks(watermarks.withTimestampAssigner((reading, time) -> reading.time + 1));
     }
 
-    private static DataStream<Result> sql(DataStream<Reading> readings, String frame) {
+    /** Tables with the view `reading`. */
+    private static StreamTableEnvironment tables(DataStream<Reading> readings) {
         StreamTableEnvironment tables = StreamTableEnvironment.create(readings.getExecutionEnvironment());
         Schema schema = Schema.newBuilder()
                 .columnByMetadata("rowtime", "TIMESTAMP_LTZ(3)")
                 .watermark("rowtime", "SOURCE_WATERMARK()")
                 .build();
         tables.createTemporaryView("reading", inEventTime(readings), schema);
+        return tables;
+    }
+
+    private static DataStream<Result> sql(DataStream<Reading> readings, String frame) {
+        StreamTableEnvironment tables = tables(readings);
         String query = """
                 SELECT `time`, sensor, AVG(`value`) OVER recent, VAR_POP(`value`) OVER recent
                 FROM reading
@@ -149,6 +156,26 @@ public final class Jobs {
                 """.formatted(frame);
         return tables.toDataStream(tables.sqlQuery(query))
                 .map(row -> Result.of(row.getFieldAs(0), row.getFieldAs(1), row.getFieldAs(2), row.getFieldAs(3), Double.NaN));
+    }
+
+    /** Flink's PREV cannot reach another variable's row, so the conditions find the reading before with LAST. */
+    private static DataStream<Result> vShape(DataStream<Reading> readings) {
+        StreamTableEnvironment tables = tables(readings);
+        String query = """
+                SELECT ended, sensor, high, low, again
+                FROM reading MATCH_RECOGNIZE (
+                  PARTITION BY sensor
+                  ORDER BY rowtime
+                  MEASURES UP.`time` AS ended, TOP.`value` AS high, LAST(DOWN.`value`) AS low, UP.`value` AS again
+                  AFTER MATCH SKIP PAST LAST ROW
+                  PATTERN (TOP DOWN+ UP)
+                  DEFINE
+                    DOWN AS DOWN.`value` < COALESCE(LAST(DOWN.`value`, 1), TOP.`value`),
+                    UP AS UP.`value` > LAST(DOWN.`value`)
+                )
+                """;
+        return tables.toDataStream(tables.sqlQuery(query))
+                .map(row -> Result.of(row.getFieldAs(0), row.getFieldAs(1), row.getFieldAs(2), row.getFieldAs(3), row.getFieldAs(4)));
     }
 
     private static DataStream<Result> sequence(DataStream<Reading> readings) {

@@ -25,10 +25,10 @@ from trial import EXPERIMENTS, Trial, disagreement, fastest
 from with_duckdb import NAME as DUCKDB
 from with_eddyline import NAME as OURS
 from with_eddyline import ROOT, SINGLY, Eddyline, Pushes
-from with_flink import CEP, DATASTREAM, FILTERED, UNSHUFFLED, Flink
+from with_flink import CEP, DATASTREAM, FILTERED, SQL, UNSHUFFLED, Flink
 from with_polars import NAME as POLARS
 
-PARTS = ["speed", "error", "files", "guest"]
+PARTS = ["speed", "recognize", "error", "files", "guest"]
 
 HEADINGS = {
     "filter": "filter: readings above 90",
@@ -117,6 +117,20 @@ def speed(eddyline: Eddyline, events: pl.DataFrame, flink: Flink, picture: Path,
     picture.write_text(chart.draw({HEADINGS[name]: of for name, of in rates.items()}, OURS), encoding="utf-8")
 
 
+def recognize(eddyline: Eddyline, events: pl.DataFrame, flink: Flink, passes: int) -> None:
+    experiment, cells = "v-shape", []
+    rows = eddyline.rows(experiment)
+    for number in range(1, passes + 1):
+        ours, over_a_tenth = with_eddyline.in_memory("recognize", experiment)
+        trial = flink.run(SQL, experiment, events)
+        check(f"{SQL} on {experiment}", rows, trial.rows)
+        theirs = trial.events_per_second
+        costs = [f"{1e9 / rate:.0f}" for rate in (over_a_tenth, ours, theirs)]
+        cells.append([str(number), *costs, times(ours / theirs)])
+    figures = [f"{OURS}, a tenth of the events", OURS, SQL, "Our speed over it"]
+    show("A V shape by key with `MATCH_RECOGNIZE`, in ns an event", ["Pass"], figures, cells)
+
+
 def error(eddyline: Eddyline, events: pl.DataFrame, flink: Flink) -> None:
     series, log = accuracy.series(events), eddyline.folder / "series.csv"
     with_eddyline.write_log(series, log)
@@ -169,7 +183,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"only some of: {', '.join(PARTS)}")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs/images/peers.svg", help="where the chart goes")
     parser.add_argument("--binary", type=Path, help="an eddyline to use, in place of building one")
-    parser.add_argument("--passes", type=int, default=3, metavar="N", help="how often `speed` times every engine")
+    parser.add_argument("--passes", type=int, default=3, metavar="N", help="how often a race times every engine")
     options = parser.parse_args()
     if options.passes < 1:
         parser.error("--passes must be 1 or more")
@@ -186,10 +200,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         eddyline = Eddyline(options.binary or ROOT / "target/release/eddyline", Path(scratch))
         events = eddyline.events()
-        if "speed" in parts or "error" in parts:
+        if {"speed", "recognize", "error"} & set(parts):
             flink = Flink(Path(scratch))
             if "speed" in parts:
                 speed(eddyline, events, flink, options.chart, options.passes)
+            if "recognize" in parts:
+                recognize(eddyline, events, flink, options.passes)
             if "error" in parts:
                 error(eddyline, events, flink)
         if "files" in parts:

@@ -33,7 +33,7 @@ def build() -> None:
 
 
 def in_memory(part: str, experiment: str) -> list[float]:
-    """The figures of `workloads` or `single` for one experiment. The first is events a second."""
+    """The figures of `workloads`, `single` or `recognize` for one experiment. The first is events a second."""
     environment = {"ROUNDS": "5", **os.environ, "TSV": "1", "WORKLOAD": experiment}
     said = subprocess.run([*BENCH, "--", part], cwd=ROOT, env=environment, check=True, capture_output=True, text=True)
     [line] = (line for line in said.stdout.splitlines() if line.startswith(f"{part}\t"))
@@ -70,7 +70,7 @@ class Eddyline:
         return ran.stdout
 
     def events(self) -> pl.DataFrame:
-        """The five experiments have the same seed and generator, and so the same events."""
+        """The experiments have the same seed and generator, and so the same events."""
         path = self.folder / "events.csv"
         self.call("simulate", experiment_file("filter"), "--events", path, keep=False)
         return table(path.read_bytes(), "csv").rechunk()

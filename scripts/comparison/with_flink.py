@@ -21,6 +21,7 @@ JOBS = {
     (SQL, "timed"): "sql-timed",
     (CEP, "sequence"): "sequence",
     (FILTERED, "sequence"): "sequence-filtered",
+    (SQL, "v-shape"): "sql-v-shape",
 }
 
 JVM = ["-Xms2g", "-Xmx2g", "-XX:+UseSerialGC", "--add-opens=java.base/java.util=ALL-UNNAMED"]

@@ -1,8 +1,8 @@
 //! How the engine's cost compares with a hand-written loop, and how it grows with rows, keys and rules.
 //!
 //! `cargo bench -p eddyline-core [PART]...` prints nanoseconds for each event, and ratios within the run. `ROUNDS` in the
-//! environment sets how many timings each median is taken from. With `TSV=1`, `workloads` and `single` also print
-//! events a second as tab-separated lines, for `scripts/peers`, and `WORKLOAD` picks one for them.
+//! environment sets how many timings each median is taken from. With `TSV=1`, `workloads`, `single` and `recognize` also
+//! print events a second as tab-separated lines, for `scripts/peers`, and `WORKLOAD` picks one for the first two.
 
 mod by_hand;
 mod load;
@@ -101,12 +101,11 @@ fn workloads() {
 }
 
 fn v_shape() {
-    let rules = "SELECT * FROM reading MATCH_RECOGNIZE (
-        PARTITION BY sensor MEASURES TOP.value AS high, LAST(DOWN.value) AS low, LAST(UP.value) AS recovered
-        PATTERN (TOP DOWN+ UP+) DEFINE DOWN AS value < PREV(value), UP AS value > PREV(value));";
+    let rules = &workload("v-shape").rules;
     let (short, long) = (Load::new(100, EVENTS / 10), Load::new(100, EVENTS));
     let costs = medians(|| [short.cost_ns(rules, 0), long.cost_ns(rules, 0)]);
     print_pair(["a V shape by key", "over ten times the events"], costs);
+    print_for_scripts(format!("recognize\tv-shape\t{:.0}\t{:.0}", 1e9 / costs[1], 1e9 / costs[0]));
 }
 
 fn aggregates() {
