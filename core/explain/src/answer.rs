@@ -185,6 +185,6 @@ pub enum Fate {
     Expired,
     /// The policy chose another candidate, or an earlier match used its events.
     Passed,
-    /// Under `MATCH_RECOGNIZE`, the next event was not what the pattern wanted, or the input ended.
+    /// Under `MATCH_RECOGNIZE`, the next event was not what the pattern wanted, or the partition ended.
     Failed,
 }

@@ -58,7 +58,7 @@ pub const KEYWORDS: &[Entry] = &[
     entry("MATCHING", "MATCHING [d: A, !B, C+] ON A.k = B.k = C.k", "A pattern within d: `,` then, `&` both, `|` either, `!` none, `{n}` `+` `*` repeats."),
     entry("POLICY", "POLICY CHRONOLOGICAL | RECENT | STRICT | NEXT | UNRESTRICTED [RESET | CONSUME | REUSE]", "Which candidates a pattern picks, and what it forgets after a match. Under `STRICT`, a repetition ends at the first event that does not fit."),
     entry("MATCH_RECOGNIZE", "MATCH_RECOGNIZE (PARTITION BY k MEASURES … PATTERN (A B+) DEFINE B AS …)", "Matches a regular expression against each key's consecutive events."),
-    entry("PARTITION", "PARTITION BY key, …", "Matches each key's events apart from the others'."),
+    entry("PARTITION", "PARTITION BY key, … [EXPIRE AFTER d]", "Matches each key's events apart from the others'. `EXPIRE AFTER` ends the partition of a key that has had no event for d."),
     entry("MEASURES", "MEASURES expr AS name, … [ONE ROW | ALL ROWS PER MATCH]", "The fields of a match. `FIRST`, `LAST`, `PREV`, `NEXT` and aggregates read its events."),
     entry("SKIP", "AFTER MATCH SKIP PAST LAST ROW | TO NEXT ROW | TO FIRST A | TO LAST A", "Where the next attempt starts after a match."),
     entry("PATTERN", "PATTERN (A (B | C)+ D?)", "Variables in order. `*` `+` `?` `{n,m}` repeat, reluctantly if `?` follows. `^` and `$` are the partition's ends."),

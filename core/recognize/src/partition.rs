@@ -41,6 +41,8 @@ pub enum Decision {
         /// Its rows in the output.
         given: Range<usize>,
     },
+    /// `EXPIRE AFTER` has ended the partition. The key's next row starts a new one.
+    Expired,
 }
 
 enum Strategy {

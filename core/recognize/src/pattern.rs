@@ -5,7 +5,7 @@
 
 use eddyline_lang::aggregates::Accumulation;
 use eddyline_lang::expr::{Comparison, Env, Expr};
-use eddyline_lang::plan::recognize::{Anchor, Instruction, Recognize, Term};
+use eddyline_lang::plan::recognize::{Anchor, Recognize, Term};
 use eddyline_types::data::Column;
 use eddyline_types::value::Value;
 
@@ -17,13 +17,13 @@ pub struct Pattern {
     pub(crate) scan: Scan,
     /// By variable.
     pub(crate) definitions: Vec<Definition>,
-    /// How many rows before an attempt's first any term can read.
+    /// [`Recognize::behind`].
     pub behind: u64,
     /// The greatest [`Definition::ahead`].
     pub(crate) ahead: u64,
     /// Whether any measure reads a row after the one that it navigates from.
     pub(crate) measures_look_ahead: bool,
-    /// Whether what a partition gives depends on its past, even when it holds no rows.
+    /// [`Recognize::remembers`].
     pub(crate) remembers: bool,
 }
 
@@ -64,20 +64,14 @@ impl Pattern {
     pub fn new(plan: &Recognize, scan: Scan) -> Pattern {
         let definitions: Vec<_> =
             (0..plan.variables.len()).map(|variable| Definition::new(plan, variable as u8)).collect();
-        let terms = || plan.terms.iter().chain(&plan.measures);
-        let offset = |term: &Term| if let Term::Field(to, _) = term { i64::from(to.physical) } else { 0 };
-        let reads_number = |term: &Term| match term {
-            Term::Aggregate(it) => it.args.iter().any(|arg| arg.columns().contains(&(plan.kept.len() + 1))),
-            other => *other == Term::MatchNumber,
-        };
         Pattern {
             plan: plan.clone(),
             scan,
-            behind: terms().map(|term| -offset(term)).fold(0, i64::max) as u64,
+            behind: plan.behind(),
             ahead: definitions.iter().map(|definition| definition.ahead).fold(0, u64::max),
             definitions,
-            measures_look_ahead: plan.measures.iter().any(|term| offset(term) > 0),
-            remembers: terms().any(reads_number) || plan.program.contains(&Instruction::Start),
+            measures_look_ahead: plan.measures.iter().any(|term| matches!(term, Term::Field(to, _) if to.physical > 0)),
+            remembers: plan.remembers(),
         }
     }
 }

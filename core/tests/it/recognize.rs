@@ -113,6 +113,8 @@ fn clause(dice: &mut Dice) -> String {
         _ => String::new(),
     };
     let partition = dice.pick(&["PARTITION BY k", "PARTITION BY k", "PARTITION BY k, id % 2", ""]);
+    let expires = !partition.is_empty() && dice.one_in(4);
+    let partition = format!("{partition}{}", if expires { " EXPIRE AFTER 2 SECONDS" } else { "" });
     let within = dice.pick(&["", "", "WITHIN 3 SECONDS", "WITHIN 6 SECONDS"]);
     format!(
         "MATCH_RECOGNIZE ({partition} ORDER BY _time MEASURES FIRST(id) AS a, LAST(id) AS z, {measures} {rows} {skip}
@@ -167,7 +169,7 @@ fn run(rules: &Rules, strategy: Strategy, xs: impl Iterator<Item = i64>) -> Resu
 
 #[test]
 fn the_work_for_an_event_does_not_grow_with_the_stream_or_with_an_attempt() {
-    let (zigzag, flat): (fn(i64) -> i64, fn(i64) -> i64) = (|n| (n % 14 - 7).abs(), |_| 1);
+    let [zigzag, flat]: [fn(i64) -> i64; 2] = [|n| (n % 14 - 7).abs(), |_| 1];
     let v_shape = "PATTERN (S D+ U+) DEFINE D AS x < PREV(x), U AS x > PREV(x)";
     for (clause, x) in [
         (v_shape, zigzag),
@@ -206,6 +208,21 @@ fn state_is_what_undecided_attempts_and_prev_can_read() {
     let mut engine = run(&rules, Strategy::Reactive, 0..5).unwrap();
     engine.advance(14 * SECOND).unwrap();
     assert_eq!((engine.stats().queries[0].keys, engine.next_deadline()), (0, None));
+}
+
+#[test]
+fn an_idle_key_is_freed_when_it_expires_and_draws_a_warning_if_it_cannot() {
+    let remembering = query("PATTERN (^ A B+) DEFINE B AS x > PREV(x) AND MATCH_NUMBER() = 1");
+    let expiring = Rules::compile(&remembering.replace("BY k", "BY k EXPIRE AFTER 10 SECONDS")).unwrap();
+    for strategy in Strategy::ALL {
+        let mut engine = run(&expiring, strategy, 0..5).unwrap();
+        let rows: Vec<_> = engine.advance(15 * SECOND).unwrap().rows().map(|row| (row.time(), row.get("n"))).collect();
+        assert_eq!(rows, [(14 * SECOND, 5.into())]);
+        assert_eq!((engine.stats().bytes_held, engine.next_deadline()), (0, None));
+    }
+    let bounded = query("PATTERN (A B+) WITHIN 1 MINUTE DEFINE B AS x > A.x");
+    let [remembering, bounded] = [remembering, bounded].map(|text| Rules::compile(&text).unwrap());
+    assert_eq!([remembering, bounded, expiring].map(|rules| rules.key_warnings().len()), [1, 0, 0]);
 }
 
 #[test]

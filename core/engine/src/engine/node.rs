@@ -151,7 +151,7 @@ fn run_forgetting(
     operator::run_between(input, expired, cx, |piece, cx, next| {
         operator.run(piece, cx, &mut given)?;
         if let Some((_, group)) = next {
-            operator.forget(group, cx, &mut given);
+            operator.forget(group, cx, &mut given)?;
         }
         if !given.is_empty() {
             out.append(&mut given);

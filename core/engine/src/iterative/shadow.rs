@@ -86,7 +86,7 @@ impl ShadowWindow {
             let expired = if self.is_sliding { &[] } else { expired };
             let outcome = run_between(&taken.frame(), expired, &cx, |piece, cx, next| {
                 window.run_with(piece, cx, &mut recorder)?;
-                next.into_iter().for_each(|(_, group)| window.forget(group, cx, recorder.reports));
+                next.into_iter().try_for_each(|(_, group)| window.forget(group, cx, recorder.reports))?;
                 Ok(())
             });
             debug_assert!(outcome.is_ok(), "a shadow has no limits");

@@ -335,8 +335,8 @@ impl Operator for Alert {
         cx.check(LimitExceeded::Keys, self.state.groups.len())
     }
 
-    fn forget(&mut self, group: &[Value], cx: &Context<'_>, out: &mut Rows) {
-        let Some(id) = self.state.groups.find(group) else { return };
+    fn forget(&mut self, group: &[Value], cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        let Some(id) = self.state.groups.find(group) else { return Ok(()) };
         self.state.note(id, cx.until.time, Transition::Expired);
         let Group { firing, row, .. } = &mut self.state.groups[id];
         if *firing {
@@ -347,6 +347,7 @@ impl Operator for Alert {
             out.push(cx.until, row.drain(..).chain([data::Alert::Resolved.as_str().into()]));
         }
         self.remove(Keys::Within(group));
+        Ok(())
     }
 
     fn observe(&mut self) {

@@ -63,7 +63,9 @@ pub trait Operator: Stateful {
     }
 
     /// Forgets a group that has expired at `cx.until`. What frees itself in time, such as a cool-down, runs on.
-    fn forget(&mut self, _group: &[Value], _cx: &Context<'_>, _out: &mut Rows) {}
+    fn forget(&mut self, _group: &[Value], _cx: &Context<'_>, _out: &mut Rows) -> Result<(), LimitExceeded> {
+        Ok(())
+    }
 
     /// Drops the rows of one of its sources, which is a table.
     fn drop_rows(&mut self, _source: usize) {}

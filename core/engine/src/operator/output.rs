@@ -170,10 +170,11 @@ impl Operator for OutputControl {
         cx.check(LimitExceeded::Keys, self.state.groups.len())
     }
 
-    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) {
+    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {
         if !self.has_timers() {
             self.remove(Keys::Within(group));
         }
+        Ok(())
     }
 
     fn next_due(&self, ended: bool) -> Option<Stamp> {

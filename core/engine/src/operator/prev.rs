@@ -45,8 +45,9 @@ impl Operator for Prev {
         Ok(())
     }
 
-    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) {
+    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {
         self.remove(Keys::Within(group));
+        Ok(())
     }
 }
 

@@ -23,8 +23,10 @@ pub struct Recognize {
     ids: Vec<u32>,
     /// The groups that may have had nothing to remember at some point in the current run.
     idle: Vec<u32>,
-    /// If it is observed, what it decided in its last run.
+    /// If it is observed, what it decided in the last pass.
     pub decisions: Vec<(Key, Stamp, Decision)>,
+    /// The rows that it has given in this pass, up to the last expiry. After each one it is handed an empty output.
+    given_before: usize,
 }
 
 #[derive(Default)]
@@ -41,6 +43,17 @@ pub fn scan(plan: &Accumulation, columns: &[Column], rows: usize, now: i64, env:
     result
 }
 
+/// The matcher's context for a call that brings so many rows.
+fn matching_context<'a>(cx: &'a Context<'_>, rows: usize) -> matching::Context<'a> {
+    matching::Context {
+        now: cx.until.time,
+        ended: false,
+        env: &cx.env,
+        most_partial_matches: cx.limits.partial_matches,
+        most_rows: cx.limits.rows.saturating_add(rows as u64),
+    }
+}
+
 impl Recognize {
     pub(crate) fn boxed(plan: &plan::recognize::Recognize, strategy: Strategy) -> Box<dyn Operator> {
         let matcher = match strategy {
@@ -48,7 +61,7 @@ impl Recognize {
             Strategy::Iterative => Matcher::iterative(Pattern::new(plan, scan)),
         };
         let (groups, timers, ids, idle, decisions) = Default::default();
-        Box::new(Recognize { matcher, groups, timers, held: 0, ids, idle, decisions })
+        Box::new(Recognize { matcher, groups, timers, held: 0, ids, idle, decisions, given_before: 0 })
     }
 
     /// Decides what can be decided in a partition at this step.
@@ -74,7 +87,12 @@ impl Recognize {
             self.set_timer(id, stamp.time);
         }
         if let Some(log) = &mut self.matcher.log {
-            self.decisions.extend(log.drain(..).map(|decision| (self.groups.key(id).clone(), stamp, decision)));
+            for mut decision in log.drain(..) {
+                if let Decision::Matched { given, .. } = &mut decision {
+                    *given = self.given_before + given.start..self.given_before + given.end;
+                }
+                self.decisions.push((self.groups.key(id).clone(), stamp, decision));
+            }
         }
         Ok(())
     }
@@ -105,11 +123,17 @@ impl Recognize {
     fn end(&mut self, stamp: Stamp, cx: &matching::Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         let mut ids = self.groups.select(Keys::All);
         self.groups.sort(&mut ids);
-        for id in ids {
-            self.advance(id, stamp, &matching::Context { ended: true, ..*cx }, out)?;
-            self.remove_group(id);
-        }
-        Ok(())
+        ids.into_iter().try_for_each(|id| self.end_group(id, stamp, cx, out))
+    }
+
+    fn end_group(
+        &mut self,
+        id: u32,
+        stamp: Stamp,
+        cx: &matching::Context<'_>,
+        out: &mut Rows,
+    ) -> Result<(), LimitExceeded> {
+        self.advance(id, stamp, &matching::Context { ended: true, ..*cx }, out).map(|()| self.remove_group(id))
     }
 
     fn remove_group(&mut self, id: u32) {
@@ -137,14 +161,7 @@ impl Operator for Recognize {
         self.groups.intern_all(&KeyColumns::new(input, &plan.key), input.len(), &mut ids);
         let kept: SmallVec<[Cells<'_>; 6]> = plan.kept.iter().map(|&column| input.columns[column]).collect();
         let has_timers = plan.within_us.is_some();
-        let inner = matching::Context {
-            now: cx.until.time,
-            ended: false,
-            env: &cx.env,
-            most_partial_matches: cx.limits.partial_matches,
-            most_rows: cx.limits.rows.saturating_add(input.len() as u64),
-        };
-        self.decisions.clear();
+        let inner = matching_context(cx, input.len());
         for (row, (&stamp, &id)) in input.stamps.iter().zip(&ids).enumerate() {
             if has_timers {
                 self.run_timers(stamp, &inner, out)?;
@@ -163,7 +180,22 @@ impl Operator for Recognize {
         cx.check(LimitExceeded::UndecidedRows, self.held)
     }
 
+    /// A key that expires ends its partition, as the end of the input would, so a match that was waiting is not lost.
+    fn forget(&mut self, group: &[Value], cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
+        if let Some(id) = self.groups.find(group) {
+            let observed = self.matcher.log.is_some().then(|| self.groups.key(id).clone());
+            self.end_group(id, cx.until, &matching_context(cx, 0), out)?;
+            self.decisions.extend(observed.map(|key| (key, cx.until, Decision::Expired)));
+        }
+        if self.matcher.log.is_some() {
+            self.given_before += out.len();
+        }
+        Ok(())
+    }
+
     fn observe(&mut self) {
+        self.decisions.clear();
+        self.given_before = 0;
         self.matcher.log = Some(Vec::new());
     }
 

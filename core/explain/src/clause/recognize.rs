@@ -53,7 +53,14 @@ impl<'a> AnswerBuilder<'a> {
     pub fn recognize(&self, stage: usize, whole: &'a RecognizeLog) -> Option<Finding> {
         let (log, now) = (whole.partition(self.id)?, self.query.question.time_us);
         let (env, rows) = (Env::new(&self.query.rules.plan().zone), log.rows(&whole.pattern.plan));
-        let cx = Context { now, ended: whole.has_ended, env: &env, most_partial_matches: MOST_WAYS, most_rows: 0 };
+        let ended = whole.has_ended || log.expired_us.is_some();
+        let cx = Context {
+            now: log.expired_us.unwrap_or(now),
+            ended,
+            env: &env,
+            most_partial_matches: MOST_WAYS,
+            most_rows: 0,
+        };
         let view = View { pattern: &whole.pattern, rows: &rows, number: log.matches + 1, cx: &cx };
         let narrator = Narrator { query: self.query, stage, log, view };
 
@@ -142,6 +149,10 @@ impl Narrator<'_> {
             Stop::Expired => {
                 (Fate::Expired, format!("ran out of time at {}, before {names}", self.query.at(self.deadline(start))))
             }
+            Stop::Ended if let Some(expired_us) = self.log.expired_us => (
+                Fate::Failed,
+                format!("failed, since the key expired at {}, before {names}", self.query.at(expired_us)),
+            ),
             Stop::Ended => (Fate::Failed, format!("failed, since the input ended before {names}")),
             Stop::Rejected if first == Instruction::Start => {
                 (Fate::Failed, "failed, since `^` stands only before a key's first event".into())

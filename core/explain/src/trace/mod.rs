@@ -208,19 +208,23 @@ impl QueryTrace {
     fn log_recognize(&mut self, frames: &[Frame<'_>], chain: &Chain, cx: &Context<'_>) {
         let QueryTrace { log: Some((stage, StageLog::Recognize(log))), taps, groups, .. } = self else { return };
         let Some(operator) = (&*chain[*stage].0 as &dyn Any).downcast_ref::<Recognize>() else { return };
-        let input = &frames[*stage];
+        let (input, mut decisions) = (&frames[*stage], operator.decisions.iter().peekable());
+        let (before, after) = taps.split_at_mut(*stage + 1);
+        let count = |row: usize| after[0].slots[row].count;
         if !input.is_empty() {
-            let keys = taps[*stage].key.of(input, &cx.env);
+            let keys = before[*stage].key.of(input, &cx.env);
             for (row, &stamp) in input.stamps.iter().enumerate() {
+                // A key may expire between two of its events, so events and decisions are logged in order.
+                while let Some((key, at, decision)) = decisions.next_if(|(_, at, _)| *at < stamp) {
+                    log.decide(groups.intern(key), *at, decision, count);
+                }
                 let id = groups.intern(&keys.at(row));
                 let event = Arc::new(TracedRow::new(*stage, stamp, input.row(row).collect()));
                 groups[id].at(*stage).newest = Some(event.clone());
                 log.add(id, event);
             }
         }
-        for (key, stamp, decision) in &operator.decisions {
-            log.decide(groups.intern(key), *stamp, decision, |row| taps[*stage + 1].slots[row].count);
-        }
+        decisions.for_each(|(key, at, decision)| log.decide(groups.intern(key), *at, decision, count));
         log.has_ended |= cx.flush;
     }
 

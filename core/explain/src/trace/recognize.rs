@@ -33,6 +33,8 @@ pub(crate) struct PartitionLog {
     pub matches: u64,
     /// The position of the first attempt that is not decided.
     pub undecided: u64,
+    /// When `EXPIRE AFTER` ended the partition.
+    pub expired_us: Option<i64>,
 }
 
 /// One match, or several attempts in a row that failed.
@@ -64,13 +66,18 @@ impl RecognizeLog {
         if self.partitions.len() <= group as usize {
             self.partitions.resize_with(group as usize + 1, PartitionLog::default);
         }
-        self.partitions[group as usize].events.push_back(event);
+        let log = &mut self.partitions[group as usize];
+        if log.expired_us.is_some() {
+            *log = PartitionLog::default();
+        }
+        log.events.push_back(event);
     }
 
     /// `count` gives the count of a row in the run's output.
     pub fn decide(&mut self, group: u32, stamp: Stamp, decision: &Decision, count: impl Fn(usize) -> u64) {
         let log = &mut self.partitions[group as usize];
         let (starts, undecided, found) = match decision {
+            Decision::Expired => return log.expired_us = Some(stamp.time),
             Decision::Failed(starts) => (starts.clone(), starts.end, None),
             Decision::Matched { start, labels, resumed, given } => {
                 let counts = if given.is_empty() { 0..0 } else { count(given.start)..count(given.end - 1) + 1 };

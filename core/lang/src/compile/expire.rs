@@ -42,12 +42,14 @@ impl Binder<'_, '_> {
             span.into_iter().for_each(|keep| self.warn_of_per_keys(keep.span));
         }
         let Some(what) = operations.find_map(keeps_groups).filter(|_| group > 0 && !expires) else { return };
-        let span = query.group.first().zip(query.group.last()).map(|(first, last)| first.span.to(last.span));
+        let (clause, parts) =
+            query.recognize.as_ref().map_or(("GROUP BY", &query.group), |it| ("PARTITION BY", &it.partition));
+        let span = parts.first().zip(parts.last()).map(|(first, last)| first.span.to(last.span));
         let warning = Diagnostic::warning(
             span.unwrap_or(query.span),
             format!("{what} can remember a key for ever, so its state grows if new keys keep coming"),
         );
-        let help = "to forget idle keys, follow `GROUP BY` with `EXPIRE AFTER 1 DAY`, or another duration";
+        let help = format!("to forget idle keys, follow `{clause}` with `EXPIRE AFTER 1 DAY`, or another duration");
         self.cx.warn_of_keys(warning.with_help(help));
     }
 
@@ -72,6 +74,9 @@ fn keeps_groups(operation: &Operation) -> Option<&'static str> {
             Keep::Rows(2..) => Some("a batch of rows"),
             _ => (window.empties == Empties::All).then_some("an alert on empty batches"),
         },
+        Operation::Recognize(it) => {
+            (it.within_us.is_none() || it.behind() > 0 || it.remembers()).then_some("`MATCH_RECOGNIZE`")
+        }
         // Any alert remembers a key while it is firing, but has then told of that key.
         Operation::Alert(alert) => alert.clock.as_ref().map(|_| "an alert that reads the clock"),
         Operation::Output(output) => matches!(output.rule, OutputRule::OnChange(_)).then_some("`OUTPUT ON CHANGE`"),

@@ -45,6 +45,23 @@ pub struct Recognize {
     pub measures: Vec<Term>,
 }
 
+impl Recognize {
+    /// How many rows before an attempt's first any term can read.
+    pub fn behind(&self) -> u64 {
+        let offset = |term: &Term| if let Term::Field(to, _) = term { i64::from(to.physical) } else { 0 };
+        self.terms.iter().chain(&self.measures).map(|term| -offset(term)).fold(0, i64::max) as u64
+    }
+
+    /// Whether what a partition gives depends on its past, even when it holds no rows.
+    pub fn remembers(&self) -> bool {
+        let reads_number = |term: &Term| match term {
+            Term::Aggregate(it) => it.args.iter().any(|arg| arg.columns().contains(&(self.kept.len() + 1))),
+            other => matches!(other, Term::MatchNumber),
+        };
+        self.terms.iter().chain(&self.measures).any(reads_number) || self.program.contains(&Instruction::Start)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variable {
     /// As `CLASSIFIER()` gives it.

@@ -216,7 +216,7 @@ impl Parser<'_> {
         if matches!(amount.kind, ExprKind::Literal(_)) { Err(self.expected(wanted)) } else { Ok(amount) }
     }
 
-    fn expiry(&mut self) -> Parsed<Expr> {
+    pub(super) fn expiry(&mut self) -> Parsed<Expr> {
         self.expect("AFTER")?;
         self.duration()
     }

@@ -94,7 +94,7 @@ impl Parser<'_> {
         self.expect("(")?;
         let outer_subqueries = std::mem::take(&mut self.subquery_streams);
         let was_inside = std::mem::replace(&mut self.recognize_state.is_inside, true);
-        let clause = self.nested(|parser| parser.deepen().and_then(|()| parser.recognize()))?;
+        let (clause, expiry) = self.nested(|parser| parser.deepen().and_then(|()| parser.recognize()))?;
         self.recognize_state.is_inside = was_inside;
         self.expect(")")?;
 
@@ -107,6 +107,7 @@ impl Parser<'_> {
             items: (clause.rows_per_match != RowsPerMatch::One).then_some(star).into_iter().collect(),
             sources: vec![input],
             recognize: Some(clause.into()),
+            expiry,
             subquery_streams: std::mem::replace(&mut self.subquery_streams, outer_subqueries),
             ..Query::default()
         };
@@ -115,11 +116,13 @@ impl Parser<'_> {
         Ok(Source::plain(stream, alias))
     }
 
-    fn recognize(&mut self) -> Parsed<Recognize> {
+    /// Gives the clause, and the duration of its `EXPIRE AFTER`.
+    fn recognize(&mut self) -> Parsed<(Recognize, Option<Expr>)> {
         let partition = self.after("PARTITION", |parser| {
             parser.expect("BY")?;
             parser.separated(",", Parser::expr)
         })?;
+        let expiry = if partition.is_some() { self.after("EXPIRE", Parser::expiry)? } else { None };
         let order = self.after("ORDER", Parser::time_order)?;
         let measures = self.after("MEASURES", |parser| parser.separated(",", Parser::measure))?;
         let rows_per_match = self.rows_per_match()?;
@@ -131,7 +134,7 @@ impl Parser<'_> {
         let within = self.after("WITHIN", Parser::duration)?;
         let subsets = self.after("SUBSET", |parser| parser.separated(",", Parser::subset))?;
         let definitions = self.after("DEFINE", |parser| parser.separated(",", Parser::definition))?;
-        Ok(Recognize {
+        let clause = Recognize {
             partition: partition.unwrap_or_default(),
             order,
             measures: measures.unwrap_or_default(),
@@ -141,7 +144,8 @@ impl Parser<'_> {
             within,
             subsets: subsets.unwrap_or_default(),
             definitions: definitions.unwrap_or_default(),
-        })
+        };
+        Ok((clause, expiry))
     }
 
     fn words(&mut self, words: &[&'static str]) -> Parsed<()> {

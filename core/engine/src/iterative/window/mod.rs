@@ -369,9 +369,10 @@ impl Operator for Window {
         self.run_with(input, cx, out)
     }
 
-    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) {
+    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {
         self.state.groups.index_by_start(group.len(), self.plan.group.len());
         self.remove(Keys::Within(group));
+        Ok(())
     }
 
     fn next_due(&self, ended: bool) -> Option<Stamp> {

@@ -289,7 +289,7 @@ impl Operator for Window {
         Ok(())
     }
 
-    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) {
+    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {
         let State { groups, schedule, .. } = &mut self.state;
         groups.index_by_start(group.len(), self.plan.group.len());
         if let (Schedule::Sliding(sliding), Keep::Sliding(retention)) = (schedule, &self.plan.keep)
@@ -298,6 +298,7 @@ impl Operator for Window {
             mixed.evictor.caps[0].index_by_start(group.len(), retention.caps[0].key.len());
         }
         self.remove(Keys::Within(group));
+        Ok(())
     }
 
     fn next_due(&self, ended: bool) -> Option<Stamp> {

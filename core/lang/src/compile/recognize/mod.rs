@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! Select      the key, and what terms read from a single row     if any of that is computed
+//! Expire                                                         under `EXPIRE AFTER`
 //! Recognize   the carried columns, and the measures' terms
 //! Select      the measures                                       if any is more than a term
 //! ```
@@ -236,6 +237,7 @@ impl<'a> Binder<'_, 'a> {
 
         let mut pipeline = Pipeline::new(self);
         pipeline.project(&[], clauses.group.iter().chain(&kept).cloned());
+        pipeline.expire(&clauses.group, clauses.expiry_us);
         (plan.key, plan.kept) = (pipeline.key(&clauses.group), pipeline.key(&kept));
         plan.carried = carried.len();
         let layout = carried.into_iter().chain(measured.into_iter().map(Expr::Column)).collect();
