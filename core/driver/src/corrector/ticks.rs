@@ -3,10 +3,10 @@
 
 use eddyline_engine::section::SavedState;
 use eddyline_types::time::RANGE;
-use eddyline_types::value::Value;
 
 use super::Corrector;
 use super::lane::Lane;
+use super::partition::WHOLE;
 
 impl Corrector {
     /// Runs the sections that have ticks and have had no event on the wall clock. Their first event then sets the clock
@@ -18,8 +18,7 @@ impl Corrector {
         };
         for partition in self.partitions.iter_mut().filter(|it| it.engines.section.has_ticks()) {
             // A tick belongs to no key, so such a section does not split.
-            let id = partition.keys.id(&Value::Null);
-            let key = &mut partition.keys[id];
+            let key = &mut partition.keys[WHOLE];
             let is_fresh = |lane: &&mut Box<Lane>| lane.start().clock().is_none() && lane.newest_us().is_none();
             let Some(lane) = key.lane.as_mut().filter(is_fresh) else { continue };
             if lane.start().ticks_from_us().is_none() {
@@ -30,7 +29,7 @@ impl Corrector {
                 key.unset_clock();
             } else if key.clock.read(reference).is_none() {
                 key.raise(now_us, reference);
-                partition.keys.wake_at(id, Some(reference.elapsed_us));
+                partition.keys.wake_at(WHOLE, Some(reference.elapsed_us));
             }
         }
     }
