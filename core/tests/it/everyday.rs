@@ -101,3 +101,13 @@ fn only_an_undeclared_stream_that_is_joined_without_a_window_may_be_a_table() {
     assert_eq!(advised("SELECT r.x FROM r JOIN units u ON r.id = u.id"), [advice]);
     assert_eq!(advised("CREATE INPUT STREAM s; SELECT r.x FROM r, s, q KEEP LAST"), [""; 0]);
 }
+
+#[test]
+fn a_joined_row_takes_its_time_from_no_table() {
+    use eddyline_lang::plan::Origin;
+    for call in ["ewma(t.y, 3 SECONDS)", "time_avg(t.y)"] {
+        let rules = Rules::compile(&format!("CREATE TABLE t; SELECT {call} FROM r JOIN t ON r.j = t.j;")).unwrap();
+        let columns = &rules.plan().queries[0].input.columns;
+        assert_eq!([0, 1].map(|source| columns.contains(&(source, Origin::Time))), [true, false], "{call}");
+    }
+}

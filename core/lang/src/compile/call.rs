@@ -11,6 +11,7 @@ use crate::aggregates::{AGGREGATES, Definition, Family, Stat};
 use crate::diagnostic::Span;
 use crate::expr::functions::TRUNCATIONS;
 use crate::expr::{Arithmetic, Expr, Function};
+use crate::plan::StreamKind;
 use crate::plan::WindowProperty;
 use crate::syntax::ast::{self, Call, ExprKind};
 use crate::{Diagnostic, catalogue};
@@ -154,10 +155,13 @@ impl<'a> Binder<'_, 'a> {
         Ok(self.var(Var::Aggregate(reading), span))
     }
 
-    /// The time of the row that an aggregate's argument comes from. A joined row has that of its newest part.
+    /// The time of the row that an aggregate's argument comes from. A joined row has that of its newest event.
     fn time_of(&mut self, arg: &Expr, span: Span) -> Expr {
         if self.is_join {
-            let times = (0..self.sources.len()).map(|source| self.time(source, span)).collect();
+            // A table's rows have the time at which they were loaded, which a replay after a late event may not have reached.
+            let is_stream = |source: &usize| self.entry(*source).stream.kind != StreamKind::Table;
+            let streams: Vec<usize> = (0..self.sources.len()).filter(is_stream).collect();
+            let times = streams.into_iter().map(|source| self.time(source, span)).collect();
             return Expr::Call(Function::named("greatest").expect("it is built in"), times);
         }
         let vars = arg.columns().into_iter().map(|var| &self.vars[var].0);
