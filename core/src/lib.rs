@@ -30,10 +30,18 @@
 
 pub use eddyline_driver::{LiveEngine, Rejected, Trouble};
 pub use eddyline_engine::{Engine, Error, QueryStats, Stats, Strategy};
-pub use eddyline_lang::{Diagnostic, FieldInfo, Header, Limits, Options, Parameter, QueryInfo, Rules, StreamInfo};
+pub use eddyline_lang::{
+    Diagnostic, FieldInfo, Functions, Header, Limits, Options, Parameter, QueryInfo, Rules, StreamInfo,
+};
 pub use eddyline_types::{
     Alert, Batch, Chunk, ColumnError, ColumnView, Correction, FieldId, Output, Row, Text, Type, Value, Values,
 };
+
+/// Rules as chains of Rust calls, with closures as functions. Start from [`Stream::input`](builder::Stream::input).
+pub mod builder {
+    pub use eddyline_builder::{Expr, Flow, Running, Selection, Sequence, Stream, Trigger, Window};
+    pub use eddyline_builder::{apply, avg, call, count, field, max, min, sum, value};
+}
 
 pub mod experiment;
 

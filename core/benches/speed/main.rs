@@ -1,8 +1,8 @@
 //! How the engine's cost compares with a hand-written loop, and how it grows with rows, keys and rules.
 //!
 //! `cargo bench -p eddyline-core [PART]...` prints nanoseconds for each event, and ratios within the run. `ROUNDS` in the
-//! environment sets how many timings each median is taken from. With `TSV=1`, `workloads` and `single` also print
-//! events a second as tab-separated lines, for `scripts/peers`, and `WORKLOAD` picks one for them.
+//! environment sets how many timings each median is taken from. With `TSV=1`, `workloads`, `single` and `recognize` also
+//! print events a second as tab-separated lines, for `scripts/peers`, and `WORKLOAD` picks one for the first two.
 
 mod by_hand;
 mod load;
@@ -18,11 +18,12 @@ const STATISTICS: &str = "avg(value), var_pop(value)";
 const WORKLOADS: [&str; 5] = ["filter", "rolling", "rolling-alert", "timed", "sequence"];
 
 /// `memory` is first, while the heap has nothing to reuse.
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("memory", memory),
     ("by-hand", against_the_loop),
     ("workloads", workloads),
     ("aggregates", aggregates),
+    ("recognize", v_shape),
     ("window", window_size),
     ("keys", many_keys),
     ("rules", many_rules),
@@ -97,6 +98,14 @@ fn workloads() {
         print(name, cost_ns);
         print_for_scripts(format!("workloads\t{name}\t{:.0}", 1e9 / cost_ns));
     }
+}
+
+fn v_shape() {
+    let rules = &workload("v-shape").rules;
+    let (short, long) = (Load::new(100, EVENTS / 10), Load::new(100, EVENTS));
+    let costs = medians(|| [short.cost_ns(rules, 0), long.cost_ns(rules, 0)]);
+    print_pair(["a V shape by key", "over ten times the events"], costs);
+    print_for_scripts(format!("recognize\tv-shape\t{:.0}\t{:.0}", 1e9 / costs[1], 1e9 / costs[0]));
 }
 
 fn aggregates() {

@@ -227,6 +227,18 @@ fn joins_and_named_windows() {
     check_each(100, gives_each_key_its_rows, |dice| dice.pick(&[joins, generated::state_machines])(dice));
 }
 
+#[test]
+fn lists_ranks_ticks_and_aggregated_joins() {
+    check_each(200, gives_each_key_its_rows, |dice| {
+        dice.pick(&[generated::everyday, generated::everyday, generated::ticking, generated::aggregated_joins])(dice)
+    });
+}
+
+#[test]
+fn row_patterns() {
+    check_each(150, gives_each_key_its_rows, crate::recognize::case);
+}
+
 fn sections(text: &str) -> Vec<Section> {
     Section::all(&Rules::compile(text).unwrap())
 }
@@ -238,6 +250,7 @@ fn each_output_goes_to_the_finest_key() {
             "SELECT split_part(topic, '/', 2) AS sensor FROM r KEEP 1 HOUR GROUP BY topic ALERT WHEN count(*) = 0;",
             "topic",
         ),
+        ("SELECT n FROM r MATCH_RECOGNIZE (PARTITION BY k MEASURES count(*) AS n PATTERN (A B+));", "k"),
         ("SELECT count(*) FROM r GROUP BY split_part(topic, '/', 2);", "split_part(topic, '/', 2)"),
         ("INSERT INTO m SELECT lower(id) AS k FROM r; SELECT count(*) FROM m GROUP BY k;", "lower(id)"),
         ("INSERT INTO m SELECT * FROM r; SELECT count(*) FROM m GROUP BY k;", "k"),

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use eddyline_lang::plan::Plan;
-use eddyline_lang::{Header, Options, Rules};
+use eddyline_lang::{Functions, Header, Options, Rules};
 use eddyline_types::data::Stamp;
 use eddyline_types::version::CHECKPOINT;
 use eddyline_types::{Batch, Text};
@@ -49,7 +49,7 @@ impl Engine {
             let rows = Operator { layout: Layout::of_store(store), state: persistent(&*rows.store).save(Keys::All) };
             (plan.streams[*stream].name.clone(), rows)
         });
-        let Progress { position, events, unrouted, finished, ref failure } = self.progress;
+        let Progress { position, events, unrouted, finished, ref failure, ticks_from_us: _ } = self.progress;
         let (position, overflows) = (position.map(save_position), self.graph.router.overflows);
         seal(&Checkpoint {
             text: self.rules().text().into(),
@@ -86,7 +86,16 @@ impl Engine {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn restore(saved: &[u8]) -> Result<Engine, Error> {
-        let compile = |text: &str, options: &snapshot::Options| Rules::compile_with(text, &restore_options(options));
+        Engine::restore_with(saved, &Functions::default())
+    }
+
+    /// [`Engine::restore`] for rules that call the program's own functions, which are not saved with them.
+    pub fn restore_with(saved: &[u8], functions: &Functions) -> Result<Engine, Error> {
+        let compile = |text: &str, saved: &snapshot::Options| {
+            let mut options = restore_options(saved);
+            options.functions = functions.clone();
+            Rules::compile_with(text, &options)
+        };
         let (mut checkpoint, rules) = match unseal(saved)? {
             (1, body) => version_1::migrate(body, compile)?,
             (_, body) => {
@@ -101,7 +110,7 @@ impl Engine {
         let Checkpoint { strategy, part, progress, failure, tables, mut queries, named_windows, .. } = checkpoint;
         let snapshot::Progress { position, events, unrouted, overflows, finished } = progress;
         let (position, failure) = (position.map(|it| restore_position(it, events)), failure.map(restore_failure));
-        let progress = Progress { position, events, unrouted, finished, failure };
+        let progress = Progress { position, events, unrouted, finished, failure, ticks_from_us: None };
         let strategy = match strategy {
             snapshot::Strategy::Reactive => Strategy::Reactive,
             snapshot::Strategy::Iterative => Strategy::Iterative,

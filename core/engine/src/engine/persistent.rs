@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use crate::operator::{Alert, Expire, OutputControl, Persistent, Prev, Select, Stateful};
+use crate::operator::{Alert, Expire, OutputControl, Persistent, Prev, Recognize, Select, Stateful};
 use crate::{iterative, reactive};
 
 macro_rules! downcasts {
@@ -41,5 +41,6 @@ downcasts![
     Expire,
     OutputControl,
     Prev,
+    Recognize,
     Select,
 ];

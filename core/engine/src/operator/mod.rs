@@ -2,10 +2,13 @@
 
 mod alert;
 mod expire;
+mod order;
 mod output;
 pub(crate) mod pattern;
 mod prev;
+pub(crate) mod recognize;
 mod select;
+mod unnest;
 
 use std::any::Any;
 use std::iter::Sum;
@@ -14,9 +17,12 @@ pub(crate) use alert::Alert;
 pub use alert::{AlertLog, Transition};
 pub use expire::Expired;
 pub(crate) use expire::{Expire, run_between};
+pub(crate) use order::Order;
 pub(crate) use output::OutputControl;
 pub(crate) use prev::Prev;
+pub use recognize::Recognize;
 pub(crate) use select::Select;
+pub(crate) use unnest::Unnest;
 
 use eddyline_lang::Limits;
 use eddyline_lang::expr::Env;
@@ -43,7 +49,7 @@ pub trait Operator: Stateful {
         false
     }
 
-    /// Makes an alert start its [`Operator::alert_log`] afresh.
+    /// Makes an alert start its [`Operator::alert_log`] afresh, and `MATCH_RECOGNIZE` keep its decisions.
     fn observe(&mut self) {}
 
     /// What an observed alert has done since its log was cleared.
@@ -57,7 +63,9 @@ pub trait Operator: Stateful {
     }
 
     /// Forgets a group that has expired at `cx.until`. What frees itself in time, such as a cool-down, runs on.
-    fn forget(&mut self, _group: &[Value], _cx: &Context<'_>, _out: &mut Rows) {}
+    fn forget(&mut self, _group: &[Value], _cx: &Context<'_>, _out: &mut Rows) -> Result<(), LimitExceeded> {
+        Ok(())
+    }
 
     /// Drops the rows of one of its sources, which is a table.
     fn drop_rows(&mut self, _source: usize) {}
@@ -146,6 +154,8 @@ pub struct Context<'a> {
     pub until: Stamp,
     /// The input has ended, and the clock runs on only to close batches.
     pub ended: bool,
+    /// Once it has ended, the last instant that it covered.
+    pub last_us: i64,
     /// Nothing upstream is open any more, so partial row batches go out.
     pub flush: bool,
     pub limits: &'a Limits,
@@ -157,6 +167,8 @@ pub struct Context<'a> {
 pub enum LimitExceeded {
     Keys,
     HeldRows,
+    /// The rows that `MATCH_RECOGNIZE` holds.
+    UndecidedRows,
     EmittedRows,
     PartialMatches,
 }
@@ -174,7 +186,9 @@ impl LimitExceeded {
     fn limit(self, limits: &Limits) -> (&'static str, u64) {
         match self {
             LimitExceeded::Keys => ("keys", limits.keys),
-            LimitExceeded::HeldRows | LimitExceeded::EmittedRows => ("rows", limits.rows),
+            LimitExceeded::HeldRows | LimitExceeded::UndecidedRows | LimitExceeded::EmittedRows => {
+                ("rows", limits.rows)
+            }
             LimitExceeded::PartialMatches => ("partial-matches", limits.partial_matches),
         }
     }
@@ -183,6 +197,7 @@ impl LimitExceeded {
         let advice = match self {
             LimitExceeded::Keys => "group by fewer values, or add a `KEEP` with a duration so that idle keys expire",
             LimitExceeded::HeldRows => "hold fewer with a shorter `KEEP`",
+            LimitExceeded::UndecidedRows => "end long attempts with `WITHIN` after the `PATTERN`",
             LimitExceeded::EmittedRows => "emit fewer at once with a stricter condition or a longer period",
             LimitExceeded::PartialMatches => "shorten the scope, or add a key or conditions to the pattern",
         };

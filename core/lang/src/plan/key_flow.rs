@@ -19,7 +19,8 @@ use eddyline_types::time::Zone;
 
 use super::pattern::Pattern;
 use super::{
-    Cap, ColumnFill, Feed, Keep, Operation, Origin, OutputRule, Plan, Producer, Query, QueryInput, StreamKind, hidden,
+    Cap, ColumnFill, Empties, Feed, Keep, Operation, Origin, OutputRule, Plan, Producer, Query, QueryInput, StreamKind,
+    hidden,
 };
 use crate::expr::{Env, Expr};
 
@@ -253,11 +254,11 @@ impl<'a> KeyAnalysis<'a> {
         (0..operation.groups().next()?.len()).find(is_key)
     }
 
-    /// [`KeyAnalysis::key_part`] for each subquery and each stage but `Select`, which is how a snapshot lists them.
+    /// [`KeyAnalysis::key_part`] for each subquery and each stage that has state, which is how a snapshot lists them.
     pub fn key_parts(&self, position: usize) -> Vec<Option<usize>> {
         let query = &self.plan.queries[position];
         let stages = query.stages.iter().map(|stage| &stage.operation).zip(&self.flows[&position]);
-        let stages = stages.filter(|(operation, _)| !matches!(operation, Operation::Select(_)));
+        let stages = stages.filter(|(operation, _)| operation.has_state());
         let parts = stages.map(|(operation, flow)| self.key_part(flow, operation));
         query.subqueries.iter().map(|_| None).chain(parts).collect()
     }
@@ -273,6 +274,10 @@ impl<'a> KeyAnalysis<'a> {
                 Producer::Stream(stream) => (stream, None),
                 Producer::Query(upstream) => (self.plan.queries[upstream].target, Some(self.output(upstream)?)),
             };
+            // A tick belongs to no key, and every engine would give it.
+            if self.plan.streams[stream].kind == StreamKind::Tick && self.purpose != Purpose::Terms {
+                return None;
+            }
             if let Some(upstream) = upstream.filter(|upstream| upstream.is_clock_driven()) {
                 // A row's identity includes its position among the rows of its stamp, which differs between engines.
                 if self.splits() && input.columns.iter().any(|(_, origin)| *origin == Origin::Stamp) {
@@ -313,7 +318,14 @@ impl<'a> KeyAnalysis<'a> {
             }
             // Every engine has the whole of each table.
             Operation::Join(join) => return (!splits || !self.plan.holds_events(query, join)).then_some(flow),
+            Operation::Unnest(_) => return Some(flow),
+            // It compares the rows of different keys.
+            Operation::Order(_) => return (self.purpose == Purpose::Terms).then_some(flow),
             Operation::Expire(_) | Operation::Prev(_) => {}
+            // The last batch to fill is that of the last event of any key. Only engines that merge see every event.
+            Operation::Window(window) if window.empties == Empties::Filled && self.purpose == Purpose::Splitting => {
+                return None;
+            }
             Operation::Window(window) => {
                 match &window.keep {
                     Keep::Sliding(retention) => {
@@ -337,9 +349,17 @@ impl<'a> KeyAnalysis<'a> {
                 flow.matched = None;
             }
             Operation::Pattern(pattern) => flow.pass_pattern(pattern, sorts_by_key),
+            // Partitions end once all batches before them have closed, and that moment differs between engines.
+            Operation::Recognize(_) if splits && flow.closes_by_time => return None,
+            Operation::Recognize(recognize) => {
+                let waits = recognize.within_us.is_some();
+                flow.keys_are_mixed |= !sorts_by_key || flow.is_clock_driven();
+                flow.clock_driven = Steps { deadlines: before.deadlines || waits, instant_ends: true };
+                let carried = recognize.kept[..recognize.carried].iter();
+                flow.terms = carried.map(|&column| self.term(&flow, &Expr::Column(column))).collect();
+            }
             Operation::Alert(alert) => {
-                let (holds, wakes) =
-                    (alert.raise.duration_us != 0 || alert.clear.duration_us != 0, alert.clock.is_some());
+                let (holds, wakes) = (alert.has_deadlines(), alert.clock.is_some());
                 if splits && wakes && flow.unsorted.instant_ends && !follows_key_order {
                     return None;
                 }

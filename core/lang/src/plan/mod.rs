@@ -19,6 +19,7 @@ mod calendar;
 mod debug_info;
 mod key_flow;
 pub mod pattern;
+pub mod recognize;
 mod retention;
 pub mod section;
 pub mod split;
@@ -34,10 +35,11 @@ pub use structure::QueryStructure;
 use crate::aggregates::{Accumulation, Family};
 use crate::diagnostic::Span;
 use crate::expr::Expr;
+use crate::syntax::ast::Direction;
 use eddyline_types::data::Layout;
 use eddyline_types::names::{self, Name};
-use eddyline_types::time::Zone;
-use eddyline_types::value::{Text, Type};
+use eddyline_types::time::{self, Zone};
+use eddyline_types::value::{Text, Type, Value};
 
 /// The input on which a live run reports that a query has passed a limit. Rules can read it without declaring it.
 pub const TROUBLE: &str = "_trouble";
@@ -69,6 +71,8 @@ pub struct Plan {
     /// Whether events must go through the graph one at a time instead of in batches. That is so if a query reads a
     /// window that it writes, or has a subquery on a stream: it must see those rows as they were at each event.
     pub lockstep: bool,
+    /// For each `TICK`: its stream, and the calendar at whose boundaries it has an event.
+    pub ticks: Vec<(usize, Calendar)>,
     pub zone: Zone,
 }
 
@@ -77,16 +81,30 @@ impl Plan {
         self.streams.iter().position(|stream| stream.kind == role && names::same(&stream.name, name))
     }
 
-    /// The shortest period of the windows that report for every key even when no events come. A caller can tell from it
+    /// The shortest period of the ticks, reminders and windows that give rows even when no events come. A caller can tell from it
     /// how many rows a long jump of the clock would give.
     pub fn shortest_tick(&self) -> Option<i64> {
         let tick = |stage: &Stage| match &stage.operation {
-            Operation::Window(Window { keep, empties: Empties::All, .. }) => {
+            Operation::Window(Window { keep, empties: Empties::All | Empties::Filled, .. }) => {
                 keep.calendar().map(Calendar::usual_length)
             }
+            Operation::Alert(alert) => alert.repeat_us,
             _ => None,
         };
-        self.queries.iter().flat_map(|query| &query.stages).filter_map(tick).min()
+        let ticks = self.ticks.iter().map(|(_, calendar)| calendar.usual_length());
+        self.queries.iter().flat_map(|query| &query.stages).filter_map(tick).chain(ticks).min()
+    }
+
+    /// Whether its rows depend on when the input starts or ends, and so on events that no query reads.
+    pub fn heeds_every_event(&self) -> bool {
+        let fills =
+            |stage: &Stage| matches!(stage.operation, Operation::Window(Window { empties: Empties::Filled, .. }));
+        !self.ticks.is_empty() || self.queries.iter().flat_map(|query| &query.stages).any(fills)
+    }
+
+    /// The calendar of a stream that is a `TICK`.
+    pub fn tick(&self, stream: usize) -> Option<&Calendar> {
+        self.ticks.iter().find(|(tick, _)| *tick == stream).map(|(_, calendar)| calendar)
     }
 
     pub fn is_table(&self, input: &QueryInput, source: usize) -> bool {
@@ -118,12 +136,13 @@ pub struct Stream {
     pub fields: Vec<Field>,
 }
 
-/// Where a stream's rows come from: the caller's events, other queries, or a table that the caller loads.
+/// Where a stream's rows come from: the caller's events, other queries, a table that the caller loads, or the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StreamKind {
     Input,
     Derived,
     Table,
+    Tick,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -265,16 +284,25 @@ pub enum Operation {
     Window(Window),
     Join(Join),
     Pattern(Box<pattern::Pattern>),
+    Recognize(Box<recognize::Recognize>),
     Alert(Alert),
     Output(OutputControl),
+    Unnest(Unnest),
+    Order(Order),
 }
 
 impl Operation {
+    /// Whether it remembers anything from one step to the next, and so has an entry in saved state.
+    pub fn has_state(&self) -> bool {
+        !matches!(self, Operation::Select(_) | Operation::Unnest(_) | Operation::Order(_))
+    }
+
     /// The columns by which it keeps its state. A pattern has one list for each of its streams.
     pub fn groups(&self) -> impl Iterator<Item = &[usize]> {
         let (own, streams) = match self {
-            Operation::Select(_) | Operation::Join(_) => (None, &[][..]),
+            Operation::Select(_) | Operation::Join(_) | Operation::Unnest(_) | Operation::Order(_) => (None, &[][..]),
             Operation::Pattern(pattern) => (None, &pattern.keyed_streams[..]),
+            Operation::Recognize(recognize) => (Some(&recognize.key), &[][..]),
             Operation::Expire(Expire { group, .. })
             | Operation::Prev(Prev { group, .. })
             | Operation::Window(Window { group, .. })
@@ -288,11 +316,13 @@ impl Operation {
     pub fn expires_state(&self) -> bool {
         match self {
             Operation::Select(_) | Operation::Expire(_) | Operation::Prev(_) | Operation::Alert(_) => false,
+            Operation::Unnest(_) | Operation::Order(_) => false,
             Operation::Window(Window { keep: Keep::Sliding(Retention { caps, expiry }), group, .. }) => {
                 expiry.is_some() || caps.iter().any(|cap| cap.key != *group)
             }
             Operation::Window(_) => false,
             Operation::Output(output) => matches!(output.rule, OutputRule::CoolDown(_) | OutputRule::AlertCoolDown(_)),
+            Operation::Recognize(recognize) => recognize.within_us.is_some(),
             Operation::Join(_) | Operation::Pattern(_) => true,
         }
     }
@@ -320,6 +350,24 @@ impl Condition {
 pub struct Select {
     pub filter: Vec<Condition>,
     pub columns: Vec<Expr>,
+}
+
+/// Repeats each row once for every item of a list, with that item in a new column.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unnest {
+    /// The column of the list.
+    pub list: usize,
+    /// The position of the new column. It is last, unless a [`section`] has added columns, which then follow it.
+    pub item: usize,
+    /// In a join, the column that is true in the rows of the list's source. Other rows pass once, with a null item.
+    pub present: Option<usize>,
+}
+
+/// Sorts the rows of each step by some columns, and gives the first `limit`. Ties keep their order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Order {
+    pub keys: Vec<(usize, Direction)>,
+    pub limit: u64,
 }
 
 /// `EXPIRE AFTER`. It passes every row on. When a group has had none for this long, the stages after it forget the
@@ -364,17 +412,25 @@ pub enum Empties {
     /// same row, and it means that a silent key costs nothing.
     First,
     All,
+    /// `FILL`: all of them, and unlike the others, also the batch in which the input ends.
+    Filled,
 }
 
 impl Empties {
     /// Whether a group's next batch is reported even if it is empty, given whether the current one had rows.
     #[inline]
     pub fn follow(self, had_rows: bool) -> bool {
-        self == Empties::All || (self == Empties::First && had_rows)
+        matches!(self, Empties::All | Empties::Filled) || (self == Empties::First && had_rows)
     }
 }
 
 impl Window {
+    /// Whether an empty batch that closes at `end` is reported, after an input whose last instant was `last_us`.
+    pub fn fills_after_input(&self, end: i64, last_us: i64) -> bool {
+        self.empties == Empties::Filled
+            && self.keep.calendar().is_some_and(|calendar| calendar.bounds(last_us).1 == end)
+    }
+
     /// The caps for which each row needs a count of the newer rows with its key. That is all of them, unless the only
     /// one is on the group itself, where the oldest row simply leaves.
     pub fn counted_caps(&self) -> &[Cap] {
@@ -431,11 +487,19 @@ pub struct Alert {
     pub follows_batches: bool,
     /// Set if a condition reads `_time`.
     pub clock: Option<Clock>,
+    /// `REPEAT EVERY`: how often a group that is firing gives its newest row again.
+    pub repeat_us: Option<i64>,
     /// Whether its groups can [`Expire`]. One that is firing then keeps its newest row, for its `resolved`.
     pub expires: bool,
 }
 
 impl Alert {
+    /// Whether it can give a row at a deadline: at the end of a hold, or as a reminder.
+    pub fn has_deadlines(&self) -> bool {
+        let waits = |hold: &Hold| hold.duration_us != 0 || hold.duration_column.is_some();
+        waits(&self.raise) || waits(&self.clear) || self.repeat_us.is_some()
+    }
+
     /// The condition that would change a group's state.
     #[inline]
     pub fn awaited(&self, firing: bool) -> &Hold {
@@ -461,6 +525,20 @@ pub struct Hold {
     pub column: usize,
     pub span: Span,
     pub duration_us: i64,
+    /// The column that has the duration in its place, if that comes from the row.
+    pub duration_column: Option<usize>,
+}
+
+impl Hold {
+    /// The duration of a hold that begins with this row. One that is null or negative counts as zero, so that a gap in
+    /// a table cannot silence an alert.
+    #[inline]
+    pub fn duration(&self, row: impl FnOnce(usize) -> Value) -> i64 {
+        match self.duration_column.map(row) {
+            Some(Value::Interval(us)) => us.clamp(0, time::LONGEST),
+            _ => self.duration_us,
+        }
+    }
 }
 
 /// An `OUTPUT` clause.

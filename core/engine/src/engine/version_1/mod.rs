@@ -167,12 +167,13 @@ impl Migration {
         for stage in &query.stages[first..] {
             let bytes = saved.next()?;
             states.push(match &stage.operation {
-                Operation::Select(_) => continue,
+                Operation::Select(_) | Operation::Unnest(_) | Operation::Order(_) => continue,
                 Operation::Expire(_) => return None,
                 Operation::Prev(_) => prev(bytes)?,
                 Operation::Window(window) => State::Window(self.window(window, bytes)?),
                 Operation::Join(join) => self.join(join, bytes)?,
                 Operation::Pattern(pattern) => self.pattern(pattern, bytes)?,
+                Operation::Recognize(_) => return None,
                 Operation::Alert(alert) => self.alert(alert, layouts.get(states.len())?.rows.first()?.len(), bytes)?,
                 Operation::Output(output) => output_control(&output.rule, bytes)?,
             });
@@ -190,7 +191,7 @@ impl Migration {
             if wake.is_some() {
                 row.resize(width, Value::Null);
             }
-            Some(AlertGroup { firing: *firing, due: due.map(|due| due.time), wake, row })
+            Some(AlertGroup { firing: *firing, due: due.map(|due| due.time), wake, reminder: None, row })
         };
         groups.convert(group).map(State::Alert)
     }

@@ -80,7 +80,7 @@ mod snapshot;
 mod waiting;
 
 use eddyline_lang::expr::{Bounds, Screen};
-use eddyline_lang::plan::{self, Keep};
+use eddyline_lang::plan::{self, Empties, Keep};
 use eddyline_types::data::{Cells, Column, Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 
@@ -289,7 +289,7 @@ impl Operator for Window {
         Ok(())
     }
 
-    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) {
+    fn forget(&mut self, group: &[Value], _: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {
         let State { groups, schedule, .. } = &mut self.state;
         groups.index_by_start(group.len(), self.plan.group.len());
         if let (Schedule::Sliding(sliding), Keep::Sliding(retention)) = (schedule, &self.plan.keep)
@@ -298,10 +298,12 @@ impl Operator for Window {
             mixed.evictor.caps[0].index_by_start(group.len(), retention.caps[0].key.len());
         }
         self.remove(Keys::Within(group));
+        Ok(())
     }
 
     fn next_due(&self, ended: bool) -> Option<Stamp> {
-        // Once the input has ended, the clock runs on only to close the batches and hops that have rows.
+        // Once the input has ended, the clock runs on only to close the batches and hops that have rows, or are filled.
+        let ended = ended && self.plan.empties != Empties::Filled;
         match &self.state.schedule {
             Schedule::Sliding(sliding) => sliding.next_due().filter(|_| self.plan.reports_losses && !ended),
             Schedule::Batches(batches) => batches.next_due().filter(|_| !ended || self.state.held > 0),

@@ -71,7 +71,7 @@ fn add_input(query: &mut Query, analysis: &KeyAnalysis<'_>, from: impl Fn(Produc
 }
 
 /// Takes an expression of one stage's input to the query's output, and gives its column there. From that stage on, the
-/// query may only select, and join with tables.
+/// query may only select, open lists, and join with tables.
 fn carry(query: &mut Query, stage: usize, mut expr: Expr) -> usize {
     let feed = query.input.feeds.triggering.first();
     let stream_source = feed.and_then(|feed| feed.columns.iter().position(|&fill| fill == ColumnFill::True));
@@ -81,6 +81,10 @@ fn carry(query: &mut Query, stage: usize, mut expr: Expr) -> usize {
             (Operation::Select(select), _) => {
                 expr = Expr::Column(intern(&mut select.columns, expr));
                 *width = select.columns.len();
+            }
+            (Operation::Unnest(unnest), _) => {
+                expr.renumber(&|column| column + usize::from(column >= unnest.item));
+                *width = expr.columns().last().map_or(0, |last| last + 1).max(*width);
             }
             (Operation::Join(join), Some(source)) => {
                 for column in expr.columns() {
