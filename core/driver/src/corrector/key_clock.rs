@@ -22,8 +22,9 @@ const STAMP_GRACE_US: i64 = 2 * MILLISECOND;
 /// An event that its key's clock has passed by less than this has merely had a slow journey.
 const LATE_US: i64 = SECOND;
 
-/// A sender whose last message was before its newest may have had its clock set back. It is read by that message for
-/// this long, or for three of its pauses.
+/// A sender whose last message was before its newest may have had its clock set back, and is read by that message for a
+/// while. One straggler must not delay a true alarm for long, so that is longer only once such messages keep pace.
+const STRAGGLER_US: i64 = 2 * SECOND;
 const SET_BACK_US: i64 = 10 * SECOND;
 
 /// A key without groups does not wait for a sender that is further behind than this. Its rows are corrected instead.
@@ -115,8 +116,26 @@ struct Sender {
     /// The pause before its last burst of events.
     pause_us: i64,
     burst: Burst,
-    /// If its last message was before its newest: the time of that, and when it came.
-    set_back: Option<(i64, i64)>,
+    set_back: Option<SetBack>,
+}
+
+/// A sender's last message, if that was before its newest.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct SetBack {
+    time_us: i64,
+    heard_us: i64,
+    /// How long the sender is read by it.
+    lasts_us: i64,
+}
+
+impl SetBack {
+    fn after(before: Option<SetBack>, time_us: i64, heard_us: i64) -> SetBack {
+        let steps = before.map(|before| (heard_us - before.heard_us, time_us - before.time_us));
+        let steady =
+            steps.filter(|&(pause_us, step_us)| pause_us >= GRACE_US && (step_us - pause_us).abs() <= GRACE_US);
+        let lasts_us = steady.map_or(STRAGGLER_US, |(pause_us, _)| SET_BACK_US.max(3 * pause_us));
+        SetBack { time_us, heard_us, lasts_us }
+    }
 }
 
 /// Events that come together. A device that uploads its readings every five seconds gains nearly that much on real
@@ -170,9 +189,11 @@ impl Sender {
     #[inline]
     fn read(&self, reference: &Reference) -> Reading {
         let reading = self.read_newest(reference);
-        let Some((time_us, heard_us)) = self.set_back.filter(|_| reference.is_real()) else { return reading };
+        let Some(SetBack { time_us, heard_us, lasts_us }) = self.set_back.filter(|_| reference.is_real()) else {
+            return reading;
+        };
         match (reference.listened_us(self.source) - heard_us).max(0) {
-            since_us if since_us > SET_BACK_US.max(3 * self.pause_us) => reading,
+            since_us if since_us > lasts_us => reading,
             since_us => reading.min(Reading { now_us: time_us + since_us, safe_us: time_us + since_us - GRACE_US }),
         }
     }
@@ -180,7 +201,7 @@ impl Sender {
     #[inline]
     fn observe(&mut self, time_us: i64, note: &Note, reference: &Reference) -> Observed {
         let safe_us = self.read_at(note.heard_us, reference.is_real()).safe_us;
-        self.set_back = (time_us < self.newest_us).then_some((time_us, note.heard_us));
+        self.set_back = (time_us < self.newest_us).then(|| SetBack::after(self.set_back, time_us, note.heard_us));
         if time_us < self.newest_us {
             return Observed { missed_until_us: Some(safe_us.max(self.newest_us) + 1), blind_spot: None };
         }
@@ -207,7 +228,7 @@ impl Sender {
 
     /// A sender that has stopped must not hold its key back for ever.
     fn is_gone(&self, reference: &Reference) -> bool {
-        let heard_us = self.set_back.map_or(self.heard_us, |(_, heard_us)| heard_us);
+        let heard_us = self.set_back.map_or(self.heard_us, |last| last.heard_us);
         reference.listened_us(self.source) - heard_us > MINUTE.max(3 * self.pause_us)
     }
 }
