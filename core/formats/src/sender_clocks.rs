@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use eddyline_types::time::{DAY, HOUR, MINUTE, SECOND};
+use eddyline_types::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
 use eddyline_types::value::Value;
 use eddyline_types::wording::quoted;
 
@@ -13,6 +13,13 @@ use crate::settings::Settings;
 
 /// 2001-01-01. A clock that has not been set starts in 1970, 1980 or 2000, or counts from the device's start.
 const EARLIEST_US: i64 = 978_307_200 * SECOND;
+
+/// Other clocks start at the date of their firmware. One that is further behind than this, while other senders keep
+/// time, has not been set either.
+const MOST_BEHIND_US: i64 = 365 * DAY;
+
+/// The least pause between two messages that shows whether their times keep pace with real time.
+const PAUSE_US: i64 = 100 * MILLISECOND;
 
 /// How far a sender's clock may be ahead of ours.
 const MOST_AHEAD_US: i64 = MINUTE;
@@ -44,6 +51,13 @@ struct Behind {
     by_us: i64,
 }
 
+/// The last message of a sender that is years behind.
+struct YearsBehind {
+    time_us: i64,
+    came_us: i64,
+    is_unset: bool,
+}
+
 pub(super) struct SenderClocks {
     earliest_us: i64,
     /// How many events have been stamped on arrival in place of their own time.
@@ -52,6 +66,9 @@ pub(super) struct SenderClocks {
     named: BTreeSet<String>,
     behind: BTreeMap<String, Behind>,
     at_bound: BTreeSet<String>,
+    years_behind: BTreeMap<String, YearsBehind>,
+    /// Whether any sender has given a time near this machine's. If none has, old times are a replay.
+    has_seen_present: bool,
     warnings: Vec<String>,
 }
 
@@ -65,6 +82,8 @@ impl SenderClocks {
             named: BTreeSet::new(),
             behind: BTreeMap::new(),
             at_bound: BTreeSet::new(),
+            years_behind: BTreeMap::new(),
+            has_seen_present: false,
             warnings: Vec::new(),
         }
     }
@@ -82,7 +101,9 @@ impl SenderClocks {
             self.at_bound.insert(quoted(topic));
         }
         let margin_us = if is_near && self.at_bound.contains(&quoted(topic)) { MARGIN_US } else { 0 };
-        let plausible = self.earliest_us..=now_us.saturating_add(MOST_AHEAD_US - margin_us);
+        let is_unset = events.last().is_some_and(|newest| self.is_unset(topic, newest.time_us, now_us));
+        let earliest_us = if is_unset { now_us - MOST_BEHIND_US } else { self.earliest_us };
+        let plausible = earliest_us..=now_us.saturating_add(MOST_AHEAD_US - margin_us);
         if events.iter().all(|event| event.stamped || plausible.contains(&event.time_us)) {
             if let Some(newest) = events.iter().rfind(|event| is_zoneless && !event.stamped) {
                 self.watch(topic, now_us - newest.time_us, now_us);
@@ -101,6 +122,24 @@ impl SenderClocks {
             }
         }
         events.sort_by_key(|event| event.time_us);
+    }
+
+    /// Whether a message is from a clock that runs years behind. The first such message may as well be an old reading, and
+    /// so may those that gain on real time, as an archive does that is sent again.
+    fn is_unset(&mut self, topic: &str, time_us: i64, now_us: i64) -> bool {
+        self.has_seen_present |= now_us.abs_diff(time_us) < DAY.unsigned_abs();
+        if !(EARLIEST_US..now_us - MOST_BEHIND_US).contains(&time_us) || self.earliest_us < EARLIEST_US {
+            return false;
+        }
+        if self.years_behind.len() >= MOST_WATCHED {
+            self.years_behind.clear();
+        }
+        let first = YearsBehind { time_us, came_us: now_us, is_unset: false };
+        let last = self.years_behind.entry(quoted(topic)).or_insert(first);
+        let (pause_us, step_us) = (now_us - last.came_us, time_us - last.time_us);
+        let is_unset = last.is_unset || (self.has_seen_present && pause_us >= PAUSE_US && step_us <= pause_us + SECOND);
+        *last = YearsBehind { time_us, came_us: now_us, is_unset };
+        is_unset
     }
 
     /// Counts an event that has been stamped on arrival because this, its own time, cannot be true.
@@ -163,7 +202,8 @@ fn diagnosis(time_us: i64, is_zoneless: bool, now_us: i64) -> String {
     let is_offset = whole(ahead_us, 15 * MINUTE).is_some_and(|quarters| (1..=24 * 4).contains(&quarters));
     let fault = match ahead_us > 0 {
         true => format!("is {} s ahead of this machine's", ahead_us / SECOND),
-        false => "is before 2001".into(),
+        false if time_us < EARLIEST_US => "is before 2001".into(),
+        false => "is over a year behind this machine's".into(),
     };
     let cure = match is_zoneless && is_offset {
         true => ZONE_CURE,
@@ -246,6 +286,28 @@ mod tests {
         let mut messages = running();
         let mut is_stamped = |time: &str| ages(&mut messages, "a", &[&format!("2026-01-13T10:{time}Z")])[0].1;
         assert_eq!(["00:59", "01:01", "00:59", "00:01"].map(&mut is_stamped), [false, true, true, false]);
+    }
+
+    #[test]
+    fn a_clock_that_runs_years_behind_the_others_has_not_been_set() {
+        // Four messages a second apart, and which of them are stamped.
+        let stamped = |has_company: bool, step_s: i64| {
+            let mut messages = running();
+            if has_company {
+                ages(&mut messages, "other", &["2026-01-13T10:00:00Z"]);
+            }
+            let is_stamped = |turn: i64| {
+                let payload = format!(r#"{{"time":{}}}"#, 1_451_606_403 + turn * step_s);
+                messages.read(None, "rtc", payload.as_bytes(), NOW_US + turn * SECOND).unwrap()[0].stamped
+            };
+            ([0, 1, 2, 3].map(is_stamped), messages.new_warnings())
+        };
+        for step_s in [1, 0] {
+            let (stamped, warnings) = stamped(true, step_s);
+            assert_eq!(stamped, [false, true, true, true]);
+            assert!(matches!(&warnings[..], [only] if only.contains("over a year behind")), "{warnings:?}");
+        }
+        assert_eq!([stamped(true, 60), stamped(false, 1)], [([false; 4], vec![]), ([false; 4], vec![])]);
     }
 
     #[test]

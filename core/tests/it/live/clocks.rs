@@ -134,6 +134,55 @@ fn a_query_without_groups_does_not_wait_for_a_sender_that_is_hours_behind() {
 }
 
 #[test]
+fn nor_does_any_query_wait_for_a_sender_whose_events_it_filters_out() {
+    let alert = "ALERT WHEN count(*) = 0;";
+    let all_rules = [
+        format!("SELECT 'a' AS k FROM r KEEP 5 SECONDS WHERE k = 'a' {alert}"),
+        format!("CREATE PARAMETER it = 'a'; SELECT $it AS k FROM r KEEP 5 SECONDS WHERE k = $it {alert}"),
+        format!("SELECT 'a' AS k FROM r KEEP 5 SECONDS WHERE k = 'a' GROUP BY x {alert}"),
+        format!(
+            "INSERT INTO m SELECT upper(topic) AS name FROM r; SELECT 'a' AS k FROM m KEEP 5 SECONDS WHERE name = 'A' {alert}"
+        ),
+    ];
+    for (rules, offset_s, first) in all_rules.iter().flat_map(|it| [(it, -40, 0), (it, -40, 3), (it, 40, 0), (it, 40, 3)]) {
+        let mut world = world(rules, Setup::default());
+        for second in 0..30 {
+            world.wait_until(START_US + second * SECOND);
+            let own = (first..=10).contains(&second).then(|| reading("a", world.wall_us, 1.0));
+            world.hear(own.into_iter().chain([reading("other", world.wall_us + offset_s * SECOND, 1.0)]).collect(), false);
+        }
+        assert_eq!(heard(&world), [("a".into(), "firing", 15)], "{rules} {offset_s} {first}");
+        assert_eq!(world.rows[0].correction, None);
+    }
+}
+
+#[test]
+fn a_total_over_senders_that_are_each_in_order_is_not_corrected() {
+    let rules = "INSERT INTO m SELECT k, sum(x) AS s FROM r KEEP EVERY 2 SECONDS GROUP BY k;
+                 SELECT sum(s) AS s FROM m KEEP EVERY 4 SECONDS;";
+    let mut world = world(rules, Setup::default());
+    for step in 0..100 {
+        world.wait_until(START_US + step * 740 * MS);
+        for (sensor, offset_s) in [("p", 0), ("q", 0), ("slow", -20), ("fast", 30)] {
+            world.hear(vec![reading(sensor, world.wall_us + offset_s * SECOND, 1.0)], false);
+        }
+    }
+    assert!(world.rows.len() > 15 && world.rows.iter().all(|row| row.correction.is_none()), "{}", world.log());
+}
+
+#[test]
+fn a_clock_that_is_set_forward_by_years_fires_nothing_early() {
+    let rules = format!("{SILENCE} INSERT INTO warm SELECT k FROM r GROUP BY k ALERT WHEN x > 8 FOR 10 SECONDS;");
+    let mut world = world(&rules, Setup::default());
+    for second in 0..20 {
+        world.wait_until(START_US + second * SECOND);
+        let behind_us = if second < 4 { 3000 * 86_400 * SECOND } else { 0 };
+        world.hear(vec![reading("a", world.wall_us - behind_us, 9.0)], false);
+    }
+    assert_eq!(heard(&world), [("a".into(), "firing", 10)]);
+}
+
+#[test]
 fn one_message_that_is_ahead_fires_nothing() {
     for rules in UNSPLIT.map(unsplit).into_iter().chain([SILENCE.into()]) {
         let mut world = world(&rules, Setup::default());

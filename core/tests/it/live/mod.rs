@@ -3,4 +3,5 @@
 mod any_order;
 mod clocks;
 mod history;
+mod outages;
 mod world;

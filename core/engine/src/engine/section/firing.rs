@@ -1,5 +1,7 @@
 //! Which alerts are firing in a state whose rows are not known.
 
+use std::collections::BTreeSet;
+
 use eddyline_lang::expr::Env;
 use eddyline_types::Alert;
 use eddyline_types::sets::distinct;
@@ -10,6 +12,17 @@ use crate::Error;
 use crate::snapshot::State;
 
 impl Section {
+    /// The alerts that are firing, in outputs or not: the position of each query in the section, and the group.
+    pub fn firing_groups(&self, state: &SavedState) -> Result<BTreeSet<(usize, Vec<Value>)>, Error> {
+        let mut firing = BTreeSet::new();
+        for (query, states) in self.format.read(state)?.iter().enumerate() {
+            let alerts = states.iter().filter_map(|it| if let State::Alert(groups) = it { Some(groups) } else { None });
+            let groups = alerts.flat_map(|groups| groups.iter()).filter(|(_, alert)| alert.firing);
+            firing.extend(groups.map(|(group, _)| (query, group.to_vec())));
+        }
+        Ok(firing)
+    }
+
     /// For each alert that is firing: its place in [`Section::outputs`], the section's key, and its row. The state has
     /// only an alert's group, so the row's other values are null, and an alert is left out if its group does not give
     /// all the values that name it.

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use eddyline_lang::Rules;
 use eddyline_lang::plan::section::SectionPlan;
-pub use eddyline_lang::plan::section::{Scope, SectionOutput};
+pub use eddyline_lang::plan::section::{Scope, SectionOutput, Timers};
 use eddyline_lang::plan::{Operation, Query, Stage, StreamKind};
 use eddyline_types::data::Rows;
 use eddyline_types::value::Value;
@@ -112,6 +112,12 @@ impl Section {
     /// Reads the key by which the section has clocks, which is its own key unless it has another.
     pub fn clock_key_reader(&self) -> KeyReader {
         KeyReader::new(&self.plan, |plan| plan.clock_key.as_ref().map_or(&plan.key, |clock| &clock.key))
+    }
+
+    /// If some events are sure to have no effect on its rows, this reads a value that is false or null for those. It reads
+    /// none for the events of an input that has no such events.
+    pub fn filter_reader(&self) -> Option<KeyReader> {
+        self.plan.filter.as_ref().map(|_| KeyReader::new(&self.plan, |plan| plan.filter.as_ref().unwrap_or(&plan.key)))
     }
 
     /// The key whose clock a row waits for. It is null if the row may depend on any event.

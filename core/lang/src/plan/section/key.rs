@@ -1,6 +1,7 @@
 //! A section's key, as it is read from the events of each input.
 
 use eddyline_types::names;
+use eddyline_types::sets::distinct;
 use eddyline_types::value::{Type, Value};
 
 use crate::expr::Expr;
@@ -23,6 +24,19 @@ pub struct StreamKey {
 }
 
 impl StreamKey {
+    pub(super) fn new(plan: &Plan, variables: &Variables, stream: usize, term: &Expr) -> StreamKey {
+        // In the order that the term reads them, which does not depend on the other queries.
+        let mut positions = Vec::new();
+        term.walk(&mut |part| {
+            positions.extend(if let Expr::Column(variable) = part { variables.field(stream, *variable) } else { None });
+        });
+        let positions = distinct(positions);
+        let column = |variable| positions.iter().position(|&it| Some(it) == variables.field(stream, variable));
+        let mut value = term.clone();
+        value.substitute(&|variable| Some(column(variable).map_or(Expr::NULL, Expr::Column)));
+        StreamKey { fields: positions.iter().map(|&it| plan.streams[stream].fields[it].clone()).collect(), value }
+    }
+
     pub(super) fn may_read_zone(&self) -> bool {
         let mut found = self.fields.iter().any(|field| field.kind == Type::Timestamp);
         let is_plain =
@@ -39,16 +53,7 @@ impl Key {
             [only] => only.clone(),
             _ => Expr::List(parts.to_vec()),
         };
-        // In the order that the key reads them, which does not depend on the other queries.
-        let mut read = Vec::new();
-        whole.walk(&mut |part| read.extend(if let Expr::Column(variable) = part { Some(*variable) } else { None }));
-        let of_stream = |stream: usize| {
-            let positions: Vec<usize> = read.iter().filter_map(|&variable| variables.field(stream, variable)).collect();
-            let column = |variable| positions.iter().position(|&it| Some(it) == variables.field(stream, variable));
-            let mut value = whole.clone();
-            value.substitute(&|variable| Some(column(variable).map_or(Expr::NULL, Expr::Column)));
-            StreamKey { fields: positions.iter().map(|&it| plan.streams[stream].fields[it].clone()).collect(), value }
-        };
+        let of_stream = |stream: usize| StreamKey::new(plan, variables, stream, &whole);
         let is_read = |stream: usize| plan.streams[stream].kind == StreamKind::Input && plan.reads(stream);
         Key {
             name: describe_all(parts, variables),

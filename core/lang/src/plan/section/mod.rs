@@ -15,8 +15,10 @@
 
 mod clock_key;
 mod columns;
+mod filter;
 mod key;
 mod succession;
+mod timers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,6 +28,7 @@ use eddyline_types::value::Text;
 pub use self::clock_key::ClockKey;
 pub use self::key::{Key, StreamKey};
 pub use self::succession::Continuation;
+pub use self::timers::Timers;
 use super::key_flow::{KeyAnalysis, Purpose, Variables};
 use super::split::KeyParts;
 use super::{Plan, Producer, Query, StreamKind};
@@ -54,6 +57,7 @@ pub struct SectionOutput {
     pub group: Vec<usize>,
     /// The printed columns that depend only on the group and on the section's key.
     pub identity: Vec<usize>,
+    pub timers: Timers,
 }
 
 pub struct SectionPlan {
@@ -71,6 +75,8 @@ pub struct SectionPlan {
     pub key_parts: Box<KeyParts>,
     /// Only a whole section can have one.
     pub clock_key: Option<ClockKey>,
+    /// If some events are sure to have no effect: for each input that has such events, a value that is true for the others.
+    pub filter: Option<Key>,
 }
 
 /// The queries of a section, before it has a plan.
@@ -132,7 +138,7 @@ impl SectionPlan {
         };
         let analyses: Vec<KeyAnalysis<'_>> = members.key.iter().map(analyse).collect();
 
-        let mut outputs = Vec::new();
+        let (mut outputs, mut timers) = (Vec::new(), Timers::of(plan, &members.queries));
         for (&position, query) in &mut queries {
             if members.outputs.contains(&position) {
                 let (table, identity) =
@@ -142,6 +148,7 @@ impl SectionPlan {
                     query: query.name.clone(),
                     group: columns::add_group(query),
                     identity,
+                    timers: timers.remove(&position).unwrap_or_default(),
                 });
             } else {
                 query.layout = None;
@@ -160,6 +167,7 @@ impl SectionPlan {
         SectionPlan {
             scope,
             clock_key: (scope == Scope::Whole).then(|| ClockKey::find((plan, &own), variables, &tables)).flatten(),
+            filter: filter::find((plan, &own), variables, &members.queries, &members.outputs),
             whole: whole.clone(),
             key: Key::new(&own, variables, &members.key),
             key_columns,
