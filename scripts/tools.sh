@@ -229,11 +229,21 @@ need_rabbitmq() {
   has rabbitmq-server || from_system rabbitmq-server rabbitmq-server.service epmd.socket epmd.service
 }
 
+# Sets $EDDYLINE_ALERTMANAGER, which the runner's tests read. Only Debian calls the program prometheus-alertmanager.
+need_alertmanager() {
+  local name
+  for name in "${EDDYLINE_ALERTMANAGER:-prometheus-alertmanager}" alertmanager; do
+    EDDYLINE_ALERTMANAGER=$(command -v "$name") && export EDDYLINE_ALERTMANAGER && return
+  done
+  if has apt-get; then from_system prometheus-alertmanager prometheus-alertmanager.service; else from_system alertmanager; fi
+  EDDYLINE_ALERTMANAGER=$(command -v prometheus-alertmanager || command -v alertmanager) && export EDDYLINE_ALERTMANAGER
+}
+
 # Sets $EDDYLINE_PYTHON, which the runner's tests read.
 need_stock_clients() {
   has openssl || from_system openssl
   export EDDYLINE_PYTHON=${EDDYLINE_PYTHON:-$TOOLS/clients/bin/python}
-  "$EDDYLINE_PYTHON" -c 'import pika, zmq' 2>/dev/null && return
-  from_pypi "$TOOLS/clients" 'pika>=1.3,<2' 'pyzmq>=26,<28'
+  "$EDDYLINE_PYTHON" -c 'import aiosmtpd, pika, zmq' 2>/dev/null && return
+  from_pypi "$TOOLS/clients" 'aiosmtpd>=1.4,<2' 'pika>=1.3,<2' 'pyzmq>=26,<28'
   EDDYLINE_PYTHON=$TOOLS/clients/bin/python
 }

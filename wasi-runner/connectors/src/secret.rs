@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::{env, fmt};
 
 use crate::Error;
+use crate::query::Query;
 
 /// The most that MQTT can carry.
 const MAX_BYTES: u64 = 65_535;
@@ -23,6 +24,14 @@ impl Secret {
     pub fn if_set(name: &str) -> Option<Secret> {
         let file = || env::var_os(format!("{name}_FILE")).map(|path| Secret::File(path.into()));
         env::var_os(name).map(|_| Secret::Variable(name.into())).or_else(file)
+    }
+
+    /// From the option that names a `variable`, or from the one that names a `file`.
+    pub fn take(query: &mut Query, variable: &'static str, file: &'static str) -> Result<Option<Secret>, Error> {
+        match (query.text(variable)?, query.text(file)?) {
+            (Some(_), Some(_)) => Err(Error::invalid(format!("give `{variable}` or `{file}`, not both"))),
+            (name, path) => Ok(name.map(Secret::Variable).or(path.map(|path| Secret::File(path.into())))),
+        }
     }
 
     pub fn read(&self) -> Result<String, Error> {

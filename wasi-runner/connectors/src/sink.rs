@@ -6,26 +6,70 @@
 use std::any::Any;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use eddyline_formats::RunIds;
-use eddyline_lang::StreamInfo;
+use eddyline_lang::{Rules, StreamInfo};
+use eddyline_types::names::{near_miss, same};
+use eddyline_types::wording::{listed, quoted};
 use eddyline_types::{Text, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::brokers::Address;
+use crate::{AlertKeys, Error};
+
+/// The most JSON of rows that goes into one message.
+pub const GROUP_BYTES: usize = 1 << 20;
+
+/// What a row may have beside the fields of its stream.
+const BUILT_IN_FIELDS: [&str; 8] = ["_id", "_late", "_replaces", "_withdrawn", "_stream", "_time", "_start", "_alert"];
 
 /// Where rows go. Its `Display` appears in messages, metrics and the state folder, so it must leave secrets out.
 pub trait Destination: Any + Display + Send + Sync {
-    /// Opens the sink for the rows of `streams`. An error ends the run, so a peer that is merely down is no error here:
-    /// [`Sink::send`] reports that.
-    ///
-    /// `id` is given if the run has a state, since rows may then come again after a restart.
-    fn open(&self, streams: Vec<StreamInfo>, id: Option<SinkId>) -> Result<Box<dyn Sink>, Error>;
+    /// An error ends the run, so a peer that is merely down is no error here: [`Sink::send`] reports that.
+    fn open(&self, opening: Opening<'_>) -> Result<Box<dyn Sink>, Error>;
 
     /// What tells this destination from all others. A state stores its hash, to match queues to sinks after a restart.
     fn identity(&self) -> String {
         self.to_string()
+    }
+
+    /// The broker that it logs in to, if any.
+    fn broker(&self) -> Option<&Address> {
+        None
+    }
+}
+
+/// What a sink is opened for.
+pub struct Opening<'a> {
+    pub rules: &'a Rules,
+    /// Those whose rows it gets.
+    pub streams: Vec<StreamInfo>,
+    /// It is given if the run has a state, since rows may then come again after a restart.
+    pub id: Option<SinkId>,
+}
+
+impl Opening<'_> {
+    /// Refuses a name that no row can have, in any case. `reader` is what names it.
+    pub(crate) fn check_field(&self, name: &str, reader: &str) -> Result<(), Error> {
+        self.check(name, reader, same)
+    }
+
+    pub(crate) fn check_exact_field(&self, name: &str, reader: &str) -> Result<(), Error> {
+        self.check(name, reader, |a, b| a == b)
+    }
+
+    fn check(&self, name: &str, reader: &str, is_same: fn(&str, &str) -> bool) -> Result<(), Error> {
+        let own = || self.streams.iter().flat_map(|stream| &stream.fields).map(|field| field.name.as_str());
+        if self.streams.iter().any(|stream| stream.open) || own().chain(BUILT_IN_FIELDS).any(|it| is_same(it, name)) {
+            return Ok(());
+        }
+        let help = match own().find(|it| same(it, name)).or_else(|| near_miss(name, own().chain(BUILT_IN_FIELDS))) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => format!("they have {}", listed(own())),
+        };
+        Err(Error::invalid(format!("{reader} names {}, and the rows have no such field; {help}", quoted(name))))
     }
 }
 
@@ -39,6 +83,23 @@ pub trait Sink: Send {
     /// Says that no row will be a correction, as in a run on files, so nothing needs to be kept for them.
     fn rule_out_corrections(&mut self) {}
 
+    /// Set if it puts several rows into one message: how long the first is to wait for others. It is then given all
+    /// that wait, up to about [`GROUP_BYTES`].
+    fn group_wait(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Set if the receiver must hear again which alerts are firing, even while no rows come. Only such a sink has a use
+    /// for [`SinkId::alerts_file`].
+    fn refresh_every(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Tells the receiver again. It is called at the start too, and must return in a bounded time.
+    fn refresh(&mut self) -> Result<(), SendError> {
+        Ok(())
+    }
+
     /// The first and the longest pause between failed tries. Each pause is twice the last.
     fn backoff(&self) -> RangeInclusive<Duration> {
         Duration::from_millis(100)..=Duration::from_secs(1)
@@ -51,6 +112,8 @@ pub struct SinkId {
     pub sink: String,
     /// What the ids of the state's first rows start with.
     pub first_run: String,
+    /// Where in the state it may keep the alerts that it has sent.
+    pub alerts_file: PathBuf,
 }
 
 /// What has become of one row.
@@ -89,7 +152,8 @@ pub struct Row {
     /// Its position among all the rows of the run, from 1.
     pub number: u64,
     /// A JSON object that starts with `_id`, and then the marks of a correction. JSON cannot tell a time from text, so
-    /// the positions of the members that are times, other than `_time`, follow it, one to a line.
+    /// the positions of the members that are times, other than `_time`, follow it, one to a line. So do
+    /// those of an alert's key, each after a `k`.
     text: String,
 }
 
@@ -106,6 +170,17 @@ impl Row {
             (_, None) => Row { number, text }.with_times((1..).zip(row.columns())),
             _ => Row { number, text }.with_times(marks.with_fields(row.columns()).into_iter().enumerate()),
         }
+    }
+
+    /// Notes which members are the key of its alert. `row` is what it was made from.
+    pub fn with_key(mut self, ids: &RunIds, row: eddyline_types::Row<'_>, keys: &AlertKeys) -> Row {
+        let key = keys.fields(row);
+        if !key.is_empty() {
+            let members = ids.marks(self.number, row.correction()).with_fields(row.columns());
+            let places = members.iter().enumerate().filter(|(_, (name, _))| key.contains(name));
+            self.text.extend(places.map(|(place, _)| format!("\nk{place}")));
+        }
+        self
     }
 
     /// A row that is no correction.
@@ -130,8 +205,13 @@ impl Row {
         self.text[self.json().len()..].lines().filter_map(|place| place.parse().ok())
     }
 
+    /// The positions of the members that are the key of its alert, counted in the same way.
+    pub fn key(&self) -> impl Iterator<Item = usize> {
+        self.text[self.json().len()..].lines().filter_map(|line| line.strip_prefix('k')?.parse().ok())
+    }
+
     pub fn id(&self) -> &str {
-        self.text[Row::BEFORE_ID.len()..].split('"').next().unwrap_or_default()
+        self.text.get(Row::BEFORE_ID.len()..).unwrap_or_default().split('"').next().unwrap_or_default()
     }
 
     /// The text from the member after `_id` on. Marks are known by standing here, before `_stream`, since a row that

@@ -1,20 +1,21 @@
 //! What `--to` names, and the table of the kinds of sink.
 //!
 //! To add a kind, write one file with a [`Destination`] and a [`Sink`], declare its module in `lib.rs`, and add a row
-//! to [`KINDS`]. `webhook/sink.rs` is a model for one row at a time, and `brokers/sink.rs` for batches.
+//! to [`KINDS`]. `mail/sink.rs` is a model for one message at a time, and `brokers/sink.rs` for batches.
 //! `docs/architecture.md` has the other steps.
 
 use std::any::Any;
 use std::fmt;
 
-use eddyline_lang::StreamInfo;
+use eddyline_lang::{Rules, StreamInfo};
 use eddyline_types::names::{Name, near_miss, same};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Error;
-use crate::brokers::Address;
+use crate::brokers::{Address, BrokerTarget, HomeAssistant};
 use crate::files::{listed, names};
-use crate::sink::{Destination, Sink, SinkId};
+use crate::mail::Mail;
+use crate::sink::{Destination, Opening, Sink, SinkId};
 use crate::sqlite::Database;
 use crate::webhook::Webhook;
 
@@ -23,8 +24,11 @@ type Parse = fn(&str) -> Result<Box<dyn Destination>, Error>;
 
 /// Each kind of sink: what its URLs start with, and their parser.
 const KINDS: &[(&[&str], Parse)] = &[
-    (&["mqtt://", "mqtts://", "amqp://", "amqps://", "zmq://"], |url| Ok(Box::new(Address::parse(url)?))),
+    (&["mqtt://", "mqtts://", "amqp://", "amqps://", "zmq://"], |url| Ok(Box::new(BrokerTarget::parse(url)?))),
     (&["http://", "https://"], |url| Ok(Box::new(Webhook::parse(url)?))),
+    (&["webhook:", "slack:", "discord:", "ntfy:", "alertmanager:"], |url| Ok(Box::new(Webhook::parse(url)?))),
+    (&["homeassistant:"], |url| Ok(Box::new(HomeAssistant::parse(url)?))),
+    (&["smtp://", "smtps://"], |url| Ok(Box::new(Mail::parse(url)?))),
     (&["sqlite:"], |url| Ok(Box::new(Database::parse_sink(url)?))),
 ];
 
@@ -54,7 +58,7 @@ impl Target {
     }
 
     pub fn broker(&self) -> Option<&Address> {
-        (&*self.destination as &dyn Any).downcast_ref()
+        self.destination.broker()
     }
 
     fn parse(argument: &str) -> Result<Target, Error> {
@@ -86,8 +90,9 @@ impl Target {
     }
 
     /// Opens the sink for those of `streams` that it takes. See [`Destination::open`].
-    pub fn open(&self, streams: &[StreamInfo], id: Option<SinkId>) -> Result<Box<dyn Sink>, Error> {
-        self.destination.open(streams.iter().filter(|stream| self.takes(&stream.name)).cloned().collect(), id)
+    pub fn open(&self, rules: &Rules, streams: &[StreamInfo], id: Option<SinkId>) -> Result<Box<dyn Sink>, Error> {
+        let streams = streams.iter().filter(|stream| self.takes(&stream.name)).cloned().collect();
+        self.destination.open(Opening { rules, streams, id })
     }
 }
 
@@ -121,7 +126,7 @@ mod tests {
         assert_eq!(
             shown("éééé://secret"),
             "--to takes STREAM=URL, where the URL starts with mqtt://, mqtts://, amqp://, amqps://, zmq://, http://, \
-             https:// or sqlite:"
+             https://, webhook:, slack:, discord:, ntfy:, alertmanager:, homeassistant:, smtp://, smtps:// or sqlite:"
         );
     }
 

@@ -37,7 +37,7 @@ impl Load {
     pub fn open(to: &[String], pace: Pace, rules: &Rules) -> Result<Option<Load>, Error> {
         let open = |target: Target| {
             target.check(rules.inputs(), "input")?;
-            let sender = Sender::new(target.open(rules.inputs(), None)?);
+            let sender = Sender::new(target.open(rules, rules.inputs(), None)?);
             Ok((target, sender))
         };
         let sinks = Target::parse_all(to)?.into_iter().map(open).collect::<Result<Vec<_>, Error>>()?;

@@ -45,6 +45,7 @@ pub fn recover(
     let mut driver = Driver::resume(runtime.launch(Start::Saved(&engine)).map_err(unusable)?, &rules, progress, held);
     let mut sinks = Sinks::open(&Store::State(folder.into()), &identity, Some(sinks))?;
     for commit in commits {
+        sinks.follow(driver.rules());
         driver.run(&commit.round, &mut |rows, before| sinks.write(rows.output, before)).map_err(unusable)?;
         sinks.drop_known();
         position.move_to(commit.position);

@@ -255,6 +255,7 @@ impl Service {
 
     /// Waits for the sinks to take their rows: all of them if the input has `ended`, and otherwise for a moment.
     fn drain(&mut self, ended: bool) -> Result<(), Error> {
+        self.sinks.hurry();
         let mut stopping = (!ended).then(Instant::now);
         loop {
             self.attend()?;
@@ -339,6 +340,7 @@ fn apply(round: &Round<'_>, driver: &mut Driver, printed: &mut RowWriter, sinks:
         driver.execute(command, &mut |rows, before| emit(rows, before, printed, sinks))?;
         if command.rules_text().is_some() {
             printed.adopt(driver.rules(), &|stream| !sinks.take(stream));
+            sinks.follow(driver.rules());
         }
     }
     Ok(())

@@ -116,6 +116,7 @@ impl Run {
         let metrics = config.metrics.map(Metrics::listen).transpose()?;
         metrics.iter().for_each(|metrics| log::info!("metrics at http://{}/metrics", metrics.address));
         sinks.adopt(&targets, &rules)?;
+        sinks.follow(driver.rules());
         if is_sorted {
             sinks.rule_out_corrections();
         }

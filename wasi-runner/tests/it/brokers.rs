@@ -1,5 +1,5 @@
-//! Real Mosquitto and RabbitMQ servers, each on loopback with a folder of its own, and stopped when dropped.
-#![allow(dead_code, reason = "the tests of the connectors share this file, and each uses a part")]
+//! Real Mosquitto, RabbitMQ, Alertmanager and SMTP servers, each on loopback with a folder of its own, and stopped when dropped.
+#![allow(dead_code, reason = "the tests of the connectors and the service share this file, and each uses a part")]
 
 use std::fs::{self, File};
 use std::net::{TcpListener, TcpStream};
@@ -17,7 +17,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(240);
 
 const SYSTEM_BIN: &str = "/usr/sbin";
 
-/// The interpreter that has pika and pyzmq, which `scripts/test` sets up.
+/// The interpreter that has aiosmtpd, pika and pyzmq, which `scripts/test` sets up.
 pub fn python() -> Command {
     Command::new(env::var_os("EDDYLINE_PYTHON").unwrap_or_else(|| "python3".into()))
 }
@@ -218,6 +218,47 @@ impl Rabbit {
     /// Stops it if it runs, and starts it on the same port with the same data.
     pub fn restart(&mut self) {
         self.server.restart();
+    }
+}
+
+/// It keeps alerts only in memory, and notifies no one.
+pub struct Alertmanager {
+    server: Server,
+    _folder: TempDir,
+}
+
+impl Alertmanager {
+    pub fn start() -> Alertmanager {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        fs::write(folder.path().join("config.yml"), "route: {receiver: none}\nreceivers: [{name: none}]\n").unwrap();
+        let mut command = Command::new(env::var("EDDYLINE_ALERTMANAGER").unwrap_or("prometheus-alertmanager".into()));
+        // Its port for other Alertmanagers would be open on every interface.
+        command.current_dir(&folder).args(["--config.file=config.yml", "--storage.path=.", "--cluster.listen-address="]);
+        command.arg(format!("--web.listen-address=127.0.0.1:{port}"));
+        Alertmanager { server: Server::start(command, port, folder.path().join("log")), _folder: folder }
+    }
+
+    pub fn port(&self) -> u16 {
+        self.server.port
+    }
+
+    pub fn restart(&mut self) {
+        self.server.restart();
+    }
+}
+
+/// `smtp_server.py`, which says what `security` may be. It keeps its files in `folder`.
+pub struct Smtp(Server);
+
+impl Smtp {
+    pub fn start(folder: &Path, security: &str) -> Smtp {
+        let (mut command, port) = (python(), free_port());
+        command.current_dir(folder).args(["-c", include_str!("smtp_server.py"), &port.to_string(), security]);
+        Smtp(Server::start(command, port, folder.join("smtp.log")))
+    }
+
+    pub fn port(&self) -> u16 {
+        self.0.port
     }
 }
 

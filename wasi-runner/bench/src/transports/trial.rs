@@ -140,7 +140,7 @@ impl<W> Consumers<W> {
 
     fn probe(&self, kind: u8, feeder: &mut dyn Publisher) -> Result<(), Error> {
         let probe = [kind; HEADER_BYTES];
-        let probes: Vec<_> = self.0.iter().map(|_| Outgoing { id: "", payload: &probe }).collect();
+        let probes: Vec<_> = self.0.iter().map(|_| Outgoing { payload: &probe, ..Outgoing::default() }).collect();
         self.wait(|consumer| consumer.last_probe == Some(kind), || publish(feeder, &probes))
     }
 }
@@ -263,7 +263,7 @@ fn feed(
         if ends.is_empty() {
             thread::sleep(Duration::from_nanos(due_ns(sent) - now_ns));
         } else {
-            let batch: Vec<_> = ends.iter().map(|range| Outgoing { id: "", payload: &bytes[range.clone()] }).collect();
+            let batch: Vec<_> = ends.iter().map(|range| Outgoing { payload: &bytes[range.clone()], ..Outgoing::default() }).collect();
             publish(feeder, &batch)?;
         }
     }

@@ -11,8 +11,8 @@ use eddyline_types::wording::printable;
 
 use super::ids;
 use super::options::{AmqpOptions, MqttOptions, Protocol, ZmqOptions};
-use super::query::{Query, decode};
 use crate::Error;
+use crate::query::{Query, decode};
 use crate::secret::Secret;
 use crate::tls::Tls;
 
@@ -50,17 +50,29 @@ impl Address {
 
     /// Also reads the password and the certificates, so that a mistake in them shows at once.
     pub fn parse(text: &str) -> Result<Address, Error> {
+        Address::parse_with(text, |_, _, _| Ok(())).map(|(address, ())| address)
+    }
+
+    /// `more` takes further options. It is also given the path as it was written, before `%XX` is decoded.
+    pub(super) fn parse_with<T>(
+        text: &str,
+        more: impl FnOnce(&Protocol, &str, &mut Query) -> Result<T, Error>,
+    ) -> Result<(Address, T), Error> {
         let (scheme, usual_port, rest) = split_scheme(text).ok_or_else(|| {
             Error::invalid("a broker's URL starts with mqtt://, mqtts://, amqp://, amqps:// or zmq://")
         })?;
-        let address = Address::read(scheme, usual_port, rest);
-        let address = address.map_err(|failure| failure.context(format!("in the {scheme}:// URL")))?;
+        let read = Address::read(scheme, usual_port, rest).and_then(|(address, path, mut query)| {
+            let more = more(&address.protocol, path, &mut query)?;
+            query.finish().map(|()| (address, more))
+        });
+        let (address, more) = read.map_err(|failure| failure.context(format!("in the {scheme}:// URL")))?;
         let files = address.login().and_then(|_| address.tls.as_ref().map(Tls::config).transpose());
         files.map_err(|failure| failure.context(&address))?;
-        Ok(address)
+        Ok((address, more))
     }
 
-    fn read(scheme: &'static str, usual_port: Option<u16>, rest: &str) -> Result<Address, Error> {
+    /// Also gives the path, and the options that are left.
+    fn read<'a>(scheme: &'static str, usual_port: Option<u16>, rest: &'a str) -> Result<(Address, &'a str, Query), Error> {
         let family = scheme.trim_end_matches('s');
         let variable = format!("EDDYLINE_{}_PASSWORD", family.to_uppercase());
         let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
@@ -76,7 +88,7 @@ impl Address {
         }
         let (host, port) = host_and_port(place, usual_port)?;
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let mut query = Query::parse(query)?;
+        let (path, mut query) = (path.strip_prefix('/').unwrap_or(path), Query::parse(query)?);
         if query.pairs.iter().any(|(name, _)| name == "password") {
             return Err(exposed_password(&variable));
         }
@@ -87,7 +99,7 @@ impl Address {
             scheme,
             host,
             port,
-            topic: decode(path.strip_prefix('/').unwrap_or(path))?,
+            topic: decode(path)?,
             shown_options,
             has_default_password: !query.pairs.iter().any(|(name, _)| name.starts_with("password-")),
             password: password(&mut query, user.is_some(), &variable)?,
@@ -100,8 +112,7 @@ impl Address {
                 _ => Protocol::Zmq(ZmqOptions::take(&mut query)?),
             },
         };
-        query.finish()?;
-        Ok(address)
+        Ok((address, path, query))
     }
 
     /// The path: a topic, a filter, a queue or a routing key. It may be empty.
@@ -223,7 +234,7 @@ fn split_scheme(text: &str) -> Option<(&'static str, Option<u16>, &str)> {
     Some((scheme, port, rest))
 }
 
-fn host_and_port(place: &str, usual_port: Option<u16>) -> Result<(String, u16), Error> {
+pub fn host_and_port(place: &str, usual_port: Option<u16>) -> Result<(String, u16), Error> {
     let (host, port) = match place.rsplit_once(':') {
         Some((host, port)) if !place.ends_with(']') => (host, port.parse().ok().filter(|&port| port > 0)),
         _ => (place, usual_port),
@@ -248,11 +259,10 @@ fn exposed_password(variable: &str) -> Error {
 }
 
 fn password(query: &mut Query, has_user: bool, variable: &str) -> Result<Option<Secret>, Error> {
-    match (query.text("password-env")?, query.text("password-file")?) {
-        (None, None) => Ok(Secret::if_set(variable).filter(|_| has_user)),
-        (Some(_), Some(_)) => Err(Error::invalid("give `password-env` or `password-file`, not both")),
+    match Secret::take(query, "password-env", "password-file")? {
+        None => Ok(Secret::if_set(variable).filter(|_| has_user)),
         _ if !has_user => Err(Error::invalid("a password needs a user; write USER@ before the host")),
-        (name, path) => Ok(name.map(Secret::Variable).or(path.map(|path| Secret::File(path.into())))),
+        secret => Ok(secret),
     }
 }
 

@@ -8,6 +8,7 @@
 mod address;
 mod amqp;
 mod fault;
+mod home_assistant;
 mod idle;
 mod ids;
 mod message;
@@ -15,7 +16,6 @@ mod mqtt;
 mod open;
 mod options;
 mod publisher;
-mod query;
 mod session;
 mod sink;
 mod socket;
@@ -23,11 +23,15 @@ mod subscription;
 #[cfg(all(test, unix))]
 mod tests;
 mod timeouts;
+mod topic;
 mod zeromq;
 
 pub use address::Address;
+pub(crate) use address::host_and_port;
+pub(crate) use home_assistant::HomeAssistant;
 pub use message::{Bookmark, Delivery, MAX_PAYLOAD_BYTES, Message, Receipt, SkipReason};
 pub use open::{check_source, publisher, subscribe};
 pub use publisher::{Outgoing, Publisher};
 pub use session::Session;
+pub(crate) use sink::BrokerTarget;
 pub use subscription::{Control, Handler, Subscription};

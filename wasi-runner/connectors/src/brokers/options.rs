@@ -2,8 +2,8 @@
 
 use zmq::SocketType;
 
-use super::query::Query;
 use crate::Error;
+use crate::query::Query;
 
 #[derive(Clone)]
 pub enum Protocol {
@@ -29,6 +29,15 @@ pub struct MqttOptions {
     /// The only version to try.
     pub version: Option<MqttVersion>,
     pub prefetch: u16,
+    /// For a publisher.
+    pub will: Option<Will>,
+}
+
+/// What the broker publishes and retains if the connection breaks.
+#[derive(Clone)]
+pub struct Will {
+    pub topic: String,
+    pub payload: &'static str,
 }
 
 impl MqttOptions {
@@ -38,6 +47,7 @@ impl MqttOptions {
             client_id: query.text("client-id")?,
             version: query.choice("version", &[("5", MqttVersion::Five), ("3.1.1", MqttVersion::Three)])?,
             prefetch: query.number("prefetch", 1..=u16::MAX)?.unwrap_or(MQTT_PREFETCH),
+            will: None,
         })
     }
 

@@ -56,8 +56,8 @@ impl Database {
         let rules = Rules::compile("INSERT INTO t SELECT k, x FROM r;").unwrap();
         let url = format!("sqlite:{}", self.folder.path().join("a.db").display());
         let target = Target::parse_all(&[url]).unwrap().remove(0);
-        let id = SinkId { sink: "s".into(), first_run: format!("{:016x}", 1) };
-        let (mut sink, mut all) = (target.open(rules.outputs(), Some(id)).unwrap(), Vec::new());
+        let id = SinkId { sink: "s".into(), first_run: format!("{:016x}", 1), alerts_file: "unused".into() };
+        let (mut sink, mut all) = (target.open(&rules, rules.outputs(), Some(id)).unwrap(), Vec::new());
         while all.len() < rows.len() {
             let mut outcomes = Vec::new();
             sink.send(&rows[all.len()..], &mut outcomes).unwrap();

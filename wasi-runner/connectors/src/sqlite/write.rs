@@ -20,7 +20,7 @@ use super::places::{self, Places};
 use super::table::{ID, InsertError, Table};
 use super::version;
 use crate::Error;
-use crate::sink::{Destination, Outcome, Row, SendError, Sink, SinkId};
+use crate::sink::{Destination, Opening, Outcome, Row, SendError, Sink, SinkId};
 
 const PROGRESS: &str = "_eddyline_progress";
 
@@ -88,7 +88,7 @@ impl From<rusqlite::Error> for TransactionError {
 
 impl Destination for Database {
     /// Creates the file and the streams' tables, where they are missing.
-    fn open(&self, streams: Vec<StreamInfo>, id: Option<SinkId>) -> Result<Box<dyn Sink>, Error> {
+    fn open(&self, Opening { streams, id, .. }: Opening<'_>) -> Result<Box<dyn Sink>, Error> {
         let layout = Layout { table: self.table.clone(), streams, id, may_have_corrections: true };
         let mut sink =
             SqliteSink { database: self.clone(), open: None, layout, batch_size: usize::MAX, has_warned: false };

@@ -248,6 +248,13 @@ impl<T: Item> Queue<T> {
         !waited.unwrap_or_else(PoisonError::into_inner).closed
     }
 
+    /// The same, but for no longer than `time`.
+    pub fn wait_at_most(&self, time: Duration) -> bool {
+        let is_idle = |inner: &mut Inner| !inner.closed && inner.unread().is_none();
+        let waited = self.changed.wait_timeout_while(lock(&self.inner), time, is_idle);
+        !waited.unwrap_or_else(PoisonError::into_inner).0.closed
+    }
+
     /// Reads about a megabyte of the unread items, if there are any.
     pub fn next(&self) -> io::Result<Vec<T>> {
         let mut inner = lock(&self.inner);

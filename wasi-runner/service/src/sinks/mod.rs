@@ -10,9 +10,12 @@
 
 mod backpressure;
 mod record;
+mod refresh;
 mod sender;
 mod set;
 mod status;
+#[cfg(all(test, unix))]
+mod tests;
 mod worker;
 
 pub use backpressure::Backpressure;

@@ -55,6 +55,10 @@ impl Sender {
         Sender { sink, pending: VecDeque::new(), failures: None, sent_ahead: None, has_found_fault: false }
     }
 
+    pub fn sink(&mut self) -> &mut dyn Sink {
+        &mut *self.sink
+    }
+
     pub fn pending(&self) -> &VecDeque<Row> {
         &self.pending
     }

@@ -1,12 +1,14 @@
 //! All the sinks of a run: their queues and threads, and which rows go to each.
 
-use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
-use eddyline_connectors::Target;
 use eddyline_connectors::sink::{Row, Sink, SinkId};
+use eddyline_connectors::{AlertKeys, Target};
 use eddyline_formats::RunIds;
 use eddyline_lang::Rules;
 use eddyline_types::Output;
@@ -16,7 +18,7 @@ use eddyline_types::wording::counted;
 use super::record::{SinkRecord, SinkRecords};
 use super::status::SinkStatus;
 use super::worker::Worker;
-use crate::disk::Queue;
+use crate::disk::{QUEUE_PREFIX, Queue};
 use crate::error::Error;
 use crate::identity::Identity;
 use crate::rejects::Rejects;
@@ -48,6 +50,9 @@ pub struct Sinks {
     ids: RunIds,
     has_corrected: bool,
     store: Store,
+    /// The rules that are running, and the keys of their alerts.
+    keys: Option<(Rules, AlertKeys)>,
+    is_ending: Arc<AtomicBool>,
 }
 
 impl Sinks {
@@ -56,7 +61,7 @@ impl Sinks {
         let SinkRecords { sinks, ids, has_corrected } =
             earlier.unwrap_or_else(|| SinkRecords::new(identity.run, Vec::new()));
         let mut entries =
-            Sinks { entries: Vec::new(), identity: identity.clone(), ids, has_corrected, store: store.clone() };
+            Sinks { entries: Vec::new(), identity: identity.clone(), ids, has_corrected, store: store.clone(), keys: None, is_ending: Arc::default() };
         sinks.into_iter().try_for_each(|record| entries.add(record).map(drop))?;
         Ok(entries)
     }
@@ -87,6 +92,23 @@ impl Sinks {
     /// Whether the run has had a correction, in this process or an earlier one.
     pub fn has_corrected(&self) -> bool {
         self.has_corrected
+    }
+
+    /// Says which rules give the rows from here on. The `resolved` rows of a reload are still those of the old rules.
+    pub fn follow(&mut self, rules: &Rules) {
+        if !self.keys.as_ref().is_some_and(|(known, _)| std::ptr::eq(known.plan(), rules.plan())) {
+            self.keys = Some((rules.clone(), AlertKeys::of(rules)));
+        }
+    }
+
+    /// Says that no more rows will come, so none is to wait for others to share its message.
+    pub fn hurry(&self) {
+        self.is_ending.store(true, Ordering::Relaxed);
+    }
+
+    /// See [`SinkId::alerts_file`]. Its name must not start as those of the queue's own files do.
+    fn alerts_file(&self, record: &SinkRecord) -> Result<PathBuf, Error> {
+        Ok(self.store.folder()?.join(format!("{QUEUE_PREFIX}{}.alerts", record.number)))
     }
 
     /// Tells the sinks that have been adopted that no row will be a correction.
@@ -122,8 +144,9 @@ impl Sinks {
             let id = SinkId {
                 sink: format!("{:016x}-{}", self.identity.session, self.entries[index].record.number),
                 first_run: format!("{:016x}", self.identity.first_run()),
+                alerts_file: self.alerts_file(&self.entries[index].record)?,
             };
-            let sink = target.open(rules.outputs(), (!self.store.is_temporary()).then_some(id))?;
+            let sink = target.open(rules, rules.outputs(), (!self.store.is_temporary()).then_some(id))?;
             let entry = &mut self.entries[index];
             (entry.record.key, entry.record.name, entry.sink) = (key, name, Some(sink));
         }
@@ -138,10 +161,18 @@ impl Sinks {
 
     /// Starts a worker thread for each sink.
     pub fn start(&mut self, rejects: &Rejects) -> Result<(), Error> {
+        // Such a list misses the rows of this run, so a later one would take resolved alerts for firing.
+        for entry in self.entries.iter().filter(|it| it.sink.as_ref().is_none_or(|sink| sink.refresh_every().is_none())) {
+            match fs::remove_file(self.alerts_file(&entry.record)?) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(self.store.failure(error)),
+                _ => {}
+            }
+        }
         for entry in &mut self.entries {
             let Some(sink) = entry.sink.take() else { continue };
             let (name, queue) = (entry.record.name.clone(), Arc::clone(&entry.queue));
-            let worker = Worker { name, queue, rejects: rejects.clone(), health: Arc::default() };
+            let is_ending = Arc::clone(&self.is_ending);
+            let worker = Worker { name, queue, rejects: rejects.clone(), health: Arc::default(), is_ending };
             let runner = worker.clone();
             let thread = thread::Builder::new().name("sink".into()).spawn(move || runner.run(sink));
             entry.worker = Some((worker, thread.map_err(|error| Error::io("cannot start a thread", error))?));
@@ -166,8 +197,12 @@ impl Sinks {
         }
         for (number, row) in (before + 1..).zip(output.rows()) {
             let mut made = None;
+            let make = || match &self.keys {
+                Some((_, keys)) => Row::new(&self.ids, number, row).with_key(&self.ids, row, keys),
+                None => Row::new(&self.ids, number, row),
+            };
             for entry in self.entries.iter_mut().filter(|entry| entry.takes(row.stream())) {
-                entry.pending.push(made.get_or_insert_with(|| Row::new(&self.ids, number, row)).clone());
+                entry.pending.push(made.get_or_insert_with(make).clone());
             }
         }
     }

@@ -1,12 +1,14 @@
 //! The thread that takes one sink's rows from its queue to its [`Sender`], and keeps its [`Health`] up to date.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use eddyline_connectors::sink::{Outcome, Row, Sink};
+use eddyline_connectors::sink::{GROUP_BYTES, Outcome, Row, Sink};
 use eddyline_types::wording::printable;
 
+use super::refresh::Refresh;
 use super::sender::{Retry, Sender, Settled};
 use super::status::Health;
 use crate::disk::{Queue, Waiting};
@@ -16,12 +18,17 @@ use crate::rejects::{Reject, Rejects};
 /// More rows are read from the queue while fewer than this are in memory.
 const FEW_ROWS: usize = 64;
 
+/// How soon a row that waits for its group notices that the run is ending.
+const GROUP_STEP: Duration = Duration::from_millis(50);
+
 #[derive(Clone)]
 pub struct Worker {
     pub name: String,
     pub queue: Arc<Queue<Row>>,
     pub rejects: Rejects,
     pub health: Arc<Mutex<Health>>,
+    /// Set once no more rows will come.
+    pub is_ending: Arc<AtomicBool>,
 }
 
 impl Worker {
@@ -39,10 +46,22 @@ impl Worker {
     fn deliver_all(&self, sender: &mut Sender) -> Result<(), Error> {
         let failed = |error: io::Error| Error::io(format!("cannot use the queue of {}", self.name), error);
         let (mut pause, mut last_read) = (Duration::ZERO, 0);
-        while self.queue.pause(pause) && (!sender.pending().is_empty() || self.queue.wait()) {
-            if sender.pending().len() < FEW_ROWS {
+        let (group_wait, mut refresh) = (sender.sink().group_wait(), Refresh::of(sender.sink()));
+        while self.queue.pause(pause) && (!sender.pending().is_empty() || self.wait(refresh.as_ref())) {
+            let is_idle = self.queue.waiting().items == 0;
+            match refresh.as_mut().and_then(|refresh| refresh.run_if_due(sender.sink(), is_idle)) {
+                Some(Err(error)) => self.note_down(printable(&error.reason).into_owned(), false),
+                Some(Ok(())) if is_idle => self.note_up(),
+                _ => {}
+            }
+            // A try that follows a failure has waited already.
+            if is_idle || (pause.is_zero() && !self.wait_for_group(group_wait.unwrap_or_default())) {
+                continue;
+            }
+            while wants_rows(sender, group_wait.is_some()) {
                 let rows = self.queue.next().map_err(failed)?;
-                last_read = rows.last().map_or(last_read, |row| row.number);
+                let Some(last) = rows.last() else { break };
+                last_read = last.number;
                 sender.extend(rows);
             }
             let mut settled = Vec::new();
@@ -53,14 +72,39 @@ impl Worker {
             }
             pause = attempt.as_ref().map_or_else(|retry| retry.pause, |()| Duration::ZERO);
             match attempt {
-                Ok(()) if self.health().down.take().is_some() => {
-                    log::info!("{}: sending again", self.name)
+                Ok(()) => self.note_up(),
+                Err(Retry { reason, .. }) => {
+                    refresh.iter_mut().for_each(Refresh::after_backlog);
+                    self.note_down(printable(&reason).into_owned(), !settled.is_empty());
                 }
-                Ok(()) => {}
-                Err(Retry { reason, .. }) => self.note_down(printable(&reason).into_owned(), !settled.is_empty()),
             }
         }
         Ok(())
+    }
+
+    /// Waits for rows, or until a refresh is due. False once the queue is closed.
+    fn wait(&self, refresh: Option<&Refresh>) -> bool {
+        refresh.map_or_else(|| self.queue.wait(), |refresh| self.queue.wait_at_most(refresh.time_left()))
+    }
+
+    /// Lets more rows join the queue, unless they already fill a message. False once the queue is closed.
+    fn wait_for_group(&self, time: Duration) -> bool {
+        let start = Instant::now();
+        while let Some(left) = time.checked_sub(start.elapsed()).filter(|left| !left.is_zero())
+            && !self.is_ending.load(Ordering::Relaxed)
+            && self.queue.waiting().bytes < GROUP_BYTES as u64
+        {
+            if !self.queue.pause(left.min(GROUP_STEP)) {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn note_up(&self) {
+        if self.health().down.take().is_some() {
+            log::info!("{}: sending again", self.name);
+        }
     }
 
     /// Counts the settled rows, adds the refused ones to the rejects, and returns what has left the queue.
@@ -93,4 +137,10 @@ impl Worker {
             log::warn!("{}: {reason}; its rows wait, and are tried again", self.name);
         }
     }
+}
+
+fn wants_rows(sender: &Sender, is_grouped: bool) -> bool {
+    let pending = sender.pending();
+    let bytes = || pending.iter().map(|row| row.json().len()).sum::<usize>();
+    pending.len() < FEW_ROWS || (is_grouped && bytes() < GROUP_BYTES)
 }

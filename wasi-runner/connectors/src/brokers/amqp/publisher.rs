@@ -159,7 +159,7 @@ impl AmqpPublisher {
         let connection = &mut channel.connection;
         connection.send_basic(Method::Publish(basic::Publish {
             exchange: exchange.as_deref().unwrap_or_default().into(),
-            routing_key: self.address.topic.as_str().into(),
+            routing_key: message.topic.unwrap_or(&self.address.topic).into(),
             // A queue that was named must get the message. An exchange alone may have no one listening, as a topic may.
             mandatory: !transient && (exchange.is_none() || queue.is_some()),
             immediate: false,

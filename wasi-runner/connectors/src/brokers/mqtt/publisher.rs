@@ -29,7 +29,7 @@ pub fn publisher(address: &Address, options: &MqttOptions) -> Result<Box<dyn Pub
     }
     let client_id = options.client_id.clone().unwrap_or_else(|| mqtt_client_id(None, &address.topic));
     let (address, options) = (address.clone(), options.clone());
-    Ok(Box::new(MqttPublisher { address, options, client_id, runtime: runtime()?, idle: Idle::none() }))
+    Ok(Box::new(MqttPublisher { address, options, client_id, runtime: runtime()?, idle: Idle::none(), connections: 0 }))
 }
 
 struct MqttPublisher {
@@ -38,6 +38,7 @@ struct MqttPublisher {
     client_id: String,
     runtime: &'static Runtime,
     idle: Idle<Connection>,
+    connections: u64,
 }
 
 impl MqttPublisher {
@@ -45,13 +46,21 @@ impl MqttPublisher {
         let mut connection = match self.idle.wake().await {
             Some(connection) => connection,
             None => {
-                let request = Connect { client_id: &self.client_id, expiry: Expiry::AtOnce, prefetch: 1 };
-                Connection::open(&self.address, self.options.version, &request).await?
+                let request = Connect { client_id: &self.client_id, expiry: Expiry::AtOnce, prefetch: 1, will: self.options.will.as_ref() };
+                let connection = Connection::open(&self.address, self.options.version, &request).await?;
+                self.connections += 1;
+                connection
             }
         };
         let retry_later = self.send_on(&mut connection, messages, outcomes).await.map_err(Fault::into_suspect_error)?;
         self.idle = Idle::park(connection);
-        retry_later.map_or(Ok(()), |reason| Err(SendError::down(reason)))
+        // An access list may forbid the topic of one message, and that must not hold up the others for ever.
+        let has_own_topics = messages.iter().any(|message| message.topic.is_some());
+        match retry_later.map(Fault::Down) {
+            None => Ok(()),
+            Some(fault) if has_own_topics => Err(fault.into_suspect_error()),
+            Some(fault) => Err(fault.into()),
+        }
     }
 
     /// Returns the reason if the broker refuses a message for now. No more are then sent, so that they keep their
@@ -120,6 +129,10 @@ impl MqttPublisher {
 impl Publisher for MqttPublisher {
     fn publish(&mut self, messages: &[Outgoing<'_>], outcomes: &mut [Outcome]) -> Result<(), SendError> {
         self.runtime.block_on(self.send(messages, outcomes))
+    }
+
+    fn connections(&self) -> u64 {
+        self.connections
     }
 }
 

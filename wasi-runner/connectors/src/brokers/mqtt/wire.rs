@@ -6,7 +6,7 @@ use rumqttc::v5::mqttbytes::{self as five_bytes, v5 as five};
 
 use crate::brokers::fault::Fault;
 use crate::brokers::message::{MAX_PAYLOAD_BYTES, Message, SkipReason};
-use crate::brokers::options::MqttVersion;
+use crate::brokers::options::{MqttVersion, Will};
 use crate::brokers::publisher::Outgoing;
 
 /// The largest payload, with room for its topic and properties.
@@ -41,6 +41,7 @@ pub struct Connect<'a> {
     pub client_id: &'a str,
     pub expiry: Expiry,
     pub prefetch: u16,
+    pub will: Option<&'a Will>,
 }
 
 /// What the broker's CONNACK packet says.
@@ -100,6 +101,7 @@ impl MqttVersion {
                 let mut connect = three::Connect::new(client_id);
                 (connect.keep_alive, connect.clean_session) = (keepalive_s, request.expiry != Expiry::Never);
                 connect.login = login.map(|(user, password)| three::Login::new(user, password));
+                connect.last_will = request.will.map(|it| three::LastWill::new(&it.topic, it.payload, qos_three(true), true));
                 put_three(three::Packet::Connect(connect), out);
             }
             MqttVersion::Five => {
@@ -115,7 +117,8 @@ impl MqttVersion {
                 });
                 let connect = five::Connect { keep_alive: keepalive_s, client_id, clean_start, properties };
                 let login = login.map(|(user, password)| five::Login::new(user, password));
-                put_five(five::Packet::Connect(connect, None, login), out);
+                let will = request.will.map(|it| five::LastWill::new(&it.topic, it.payload, qos_five(true), true, None));
+                put_five(five::Packet::Connect(connect, will, login), out);
             }
         }
     }
@@ -149,10 +152,11 @@ impl MqttVersion {
 
     /// At QoS 1, unless `packet_id` is 0.
     pub fn publish(self, topic: &str, message: &Outgoing<'_>, packet_id: u16, out: &mut BytesMut) {
+        let (topic, retain) = (message.topic.unwrap_or(topic), message.retain);
         match self {
             MqttVersion::Three => {
                 let publish = three::Publish::new(topic, qos_three(packet_id > 0), message.payload);
-                put_three(three::Packet::Publish(three::Publish { pkid: packet_id, ..publish }), out);
+                put_three(three::Packet::Publish(three::Publish { pkid: packet_id, retain, ..publish }), out);
             }
             MqttVersion::Five => {
                 let properties = (!message.id.is_empty()).then(|| five::PublishProperties {
@@ -161,7 +165,7 @@ impl MqttVersion {
                 });
                 let payload = Bytes::copy_from_slice(message.payload);
                 let publish = five::Publish::new(topic, qos_five(packet_id > 0), payload, properties);
-                put_five(five::Packet::Publish(five::Publish { pkid: packet_id, ..publish }), out);
+                put_five(five::Packet::Publish(five::Publish { pkid: packet_id, retain, ..publish }), out);
             }
         }
     }
@@ -385,7 +389,7 @@ mod tests {
         for version in [MqttVersion::Three, MqttVersion::Five] {
             let mut stream = BytesMut::new();
             for (packet_id, size) in (0..).zip(sizes) {
-                version.publish("a/b", &Outgoing { id: "7", payload: &vec![0x30; size] }, packet_id, &mut stream);
+                version.publish("a/b", &Outgoing { id: "7", payload: &vec![0x30; size], ..Outgoing::default() }, packet_id, &mut stream);
             }
             for cut in [3, 4099, 65_536] {
                 let (mut reader, mut held, mut seen) = (Reader::new(version), BytesMut::new(), Vec::new());

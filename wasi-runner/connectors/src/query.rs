@@ -1,4 +1,4 @@
-//! The options after `?` in a broker's URL.
+//! The options in a URL, such as those after `?` in a broker's.
 
 use std::ops::RangeInclusive;
 
@@ -16,6 +16,7 @@ pub fn decode(text: &str) -> Result<String, Error> {
 }
 
 /// Each option is removed by the code that understands it. One that is left at the end is an error.
+#[derive(Default)]
 pub struct Query {
     pub pairs: Vec<(String, String)>,
     known: Vec<&'static str>,
@@ -41,6 +42,12 @@ impl Query {
         }
     }
 
+    /// An option that may be repeated.
+    pub fn all(&mut self, name: &'static str) -> Vec<String> {
+        self.known.push(name);
+        self.pairs.extract_if(.., |(given, _)| given == name).map(|(_, value)| value).collect()
+    }
+
     pub fn number(&mut self, name: &'static str, range: RangeInclusive<u16>) -> Result<Option<u16>, Error> {
         let wrong = || Error::invalid(format!("`{name}` is a whole number from {} to {}", range.start(), range.end()));
         let number = |text: String| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(wrong);
@@ -52,6 +59,14 @@ impl Query {
         let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(&text));
         let words = || choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ");
         chosen.map(|&(_, value)| Some(value)).ok_or_else(|| Error::invalid(format!("`{name}` is {}", words())))
+    }
+
+    /// For a URL in which what is no option may be a piece of a secret, and so is not quoted.
+    pub fn finish_unquoted(self) -> Result<(), Error> {
+        match self.pairs.is_empty() {
+            true => Ok(()),
+            false => Err(Error::invalid(format!("an option is unknown; there are {}", self.known.join(", ")))),
+        }
     }
 
     pub fn finish(self) -> Result<(), Error> {
