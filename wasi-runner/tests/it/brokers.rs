@@ -233,7 +233,11 @@ impl Alertmanager {
         fs::write(folder.path().join("config.yml"), "route: {receiver: none}\nreceivers: [{name: none}]\n").unwrap();
         let mut command = Command::new(env::var("EDDYLINE_ALERTMANAGER").unwrap_or("prometheus-alertmanager".into()));
         // Its port for other Alertmanagers would be open on every interface.
-        command.current_dir(&folder).args(["--config.file=config.yml", "--storage.path=.", "--cluster.listen-address="]);
+        command.current_dir(&folder).args([
+            "--config.file=config.yml",
+            "--storage.path=.",
+            "--cluster.listen-address=",
+        ]);
         command.arg(format!("--web.listen-address=127.0.0.1:{port}"));
         Alertmanager { server: Server::start(command, port, folder.path().join("log")), _folder: folder }
     }

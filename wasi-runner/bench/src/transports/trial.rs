@@ -263,7 +263,8 @@ fn feed(
         if ends.is_empty() {
             thread::sleep(Duration::from_nanos(due_ns(sent) - now_ns));
         } else {
-            let batch: Vec<_> = ends.iter().map(|range| Outgoing { payload: &bytes[range.clone()], ..Outgoing::default() }).collect();
+            let batch: Vec<_> =
+                ends.iter().map(|range| Outgoing { payload: &bytes[range.clone()], ..Outgoing::default() }).collect();
             publish(feeder, &batch)?;
         }
     }

@@ -149,7 +149,8 @@ mod tests {
     fn a_query_that_passes_alerts_on_has_their_keys() {
         let alerts = "INSERT INTO a SELECT unit, 'warm' AS kind, t FROM r GROUP BY unit ALERT WHEN t > 8;
             INSERT INTO a SELECT unit, 'cold' AS kind, t FROM r GROUP BY unit ALERT WHEN t < 0;";
-        let passed = |fields: &str| keys(&format!("{alerts} INSERT INTO out SELECT {fields} FROM a WHERE unit <> 'x';"));
+        let passed =
+            |fields: &str| keys(&format!("{alerts} INSERT INTO out SELECT {fields} FROM a WHERE unit <> 'x';"));
         assert_eq!(passed("*").unwrap(), ["unit kind", "unit kind"]);
         assert!(passed("_alert, unit").unwrap_err().contains("two queries"));
         assert!(passed("_alert, kind").unwrap_err().contains("GROUP BY"));

@@ -72,7 +72,11 @@ impl Address {
     }
 
     /// Also gives the path, and the options that are left.
-    fn read<'a>(scheme: &'static str, usual_port: Option<u16>, rest: &'a str) -> Result<(Address, &'a str, Query), Error> {
+    fn read<'a>(
+        scheme: &'static str,
+        usual_port: Option<u16>,
+        rest: &'a str,
+    ) -> Result<(Address, &'a str, Query), Error> {
         let family = scheme.trim_end_matches('s');
         let variable = format!("EDDYLINE_{}_PASSWORD", family.to_uppercase());
         let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));

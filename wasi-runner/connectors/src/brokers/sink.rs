@@ -145,7 +145,8 @@ impl Sink for BrokerSink {
         let (first_bytes, largest_bytes) = (messages[0].payload.len(), self.largest_bytes);
         if first_bytes <= largest_bytes {
             let more = rows.iter().take(self.batch_size).skip(1);
-            messages.extend(more.map_while(|row| self.message(row).ok().filter(|it| it.payload.len() <= largest_bytes)));
+            messages
+                .extend(more.map_while(|row| self.message(row).ok().filter(|it| it.payload.len() <= largest_bytes)));
         }
         let outgoing = messages.iter().map(|Message { id, payload, topic, retain }| Outgoing {
             id,

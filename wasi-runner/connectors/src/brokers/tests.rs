@@ -100,7 +100,8 @@ fn sink(url: &str) -> Box<dyn Publisher> {
 fn send(sink: &mut dyn Publisher, numbers: Range<u32>, bytes: usize) -> Result<(), String> {
     let padded = |id: String| (format!("{id}{}", " ".repeat(bytes.saturating_sub(id.len()))), id);
     let texts: Vec<_> = numbers.map(|number| padded(number.to_string())).collect();
-    let messages: Vec<_> = texts.iter().map(|(payload, id)| Outgoing { id, payload: payload.as_bytes(), ..Outgoing::default() }).collect();
+    let messages: Vec<_> =
+        texts.iter().map(|(payload, id)| Outgoing { id, payload: payload.as_bytes(), ..Outgoing::default() }).collect();
     let mut outcomes = vec![Outcome::Pending; messages.len()];
     sink.publish(&messages, &mut outcomes).map_err(|error| error.reason)?;
     outcomes

@@ -34,7 +34,8 @@ pub struct Topic {
 impl Topic {
     /// `path` is as it was written, so that `%7B` can stand for a brace. `None` if it names no field.
     pub fn parse(path: &str, syntax: Syntax) -> Result<Option<Topic>, Error> {
-        let unmatched = || Error::invalid("write a field as {NAME}, and a brace that is part of the topic as %7B or %7D");
+        let unmatched =
+            || Error::invalid("write a field as {NAME}, and a brace that is part of the topic as %7B or %7D");
         let text = |text: &str| if text.contains(['{', '}']) { Err(unmatched()) } else { decode(text) };
         let (mut parts, mut rest) = (Vec::new(), path);
         while let Some((before, after)) = rest.split_once('{') {
@@ -80,7 +81,8 @@ impl Topic {
     pub fn filter(&self, wildcard: &str) -> String {
         // No part of a URL holds this character.
         let marked: String = self.parts.iter().flat_map(|(before, _)| [before, "\0"]).chain([&*self.end]).collect();
-        let levels = marked.split(self.syntax.separator).map(|level| if level.contains('\0') { wildcard } else { level });
+        let levels =
+            marked.split(self.syntax.separator).map(|level| if level.contains('\0') { wildcard } else { level });
         levels.collect::<Vec<_>>().join(&self.syntax.separator.to_string())
     }
 }
@@ -103,7 +105,10 @@ mod tests {
             assert_eq!(topic("%7B/{unit}/x", MQTT, unit).unwrap(), format!("{{/{level}/x"));
         }
         assert_eq!(topic("{unit}", MQTT, "\0\u{ffff}").unwrap(), "%00%EF%BF%BF");
-        assert_eq!([Value::Null, "_".into(), 7.0.into()].map(|it| topic("{unit}", MQTT, it).unwrap()), ["_", "%5F", "7"]);
+        assert_eq!(
+            [Value::Null, "_".into(), 7.0.into()].map(|it| topic("{unit}", MQTT, it).unwrap()),
+            ["_", "%5F", "7"]
+        );
         assert_eq!(topic("a.{unit}", AMQP, "b.*/#").unwrap(), "a.b%2E%2A/%23");
         assert!(topic("a.{unit}", AMQP, "x".repeat(254)).unwrap_err().contains("255 bytes"));
     }

@@ -81,7 +81,8 @@ impl Server {
         if self.tls.ca.is_some() {
             builder = builder.certificate_store(CertificateStore::None);
             for authority in self.tls.authorities()? {
-                builder = builder.add_root_certificate(Certificate::from_der(authority.to_vec()).map_err(Error::failed)?);
+                builder =
+                    builder.add_root_certificate(Certificate::from_der(authority.to_vec()).map_err(Error::failed)?);
             }
         }
         builder.build().map_err(Error::failed)
@@ -89,8 +90,10 @@ impl Server {
 
     /// No row is the cause of a failure here.
     pub fn connect(&self) -> Result<SmtpConnection, SendError> {
-        let tls = (self.security != Security::Off).then(|| self.tls_parameters()).transpose().map_err(SendError::down)?;
-        let (place, name, down) = ((&*self.host, self.port), ClientId::default(), |error| SendError::down(explain(&error)));
+        let tls =
+            (self.security != Security::Off).then(|| self.tls_parameters()).transpose().map_err(SendError::down)?;
+        let (place, name, down) =
+            ((&*self.host, self.port), ClientId::default(), |error| SendError::down(explain(&error)));
         let implicit = tls.as_ref().filter(|_| self.security == Security::Implicit);
         let mut connection = SmtpConnection::connect(place, Some(TIMEOUT), &name, implicit, None).map_err(down)?;
         if let Some(tls) = tls.filter(|_| self.security == Security::Upgraded) {

@@ -51,7 +51,8 @@ impl Mail {
         let (scheme, rest) = text.split_once("://").unwrap_or_default();
         let (authority, options) = rest.split_once('?').unwrap_or((rest, ""));
         let read = |mut query: Query| {
-            let server = Server::parse(scheme.eq_ignore_ascii_case("smtps"), authority.trim_end_matches('/'), &mut query)?;
+            let server =
+                Server::parse(scheme.eq_ignore_ascii_case("smtps"), authority.trim_end_matches('/'), &mut query)?;
             let (from, to) = (take_mailboxes(&mut query, "from")?, take_mailboxes(&mut query, "to")?);
             let (Ok([from]), false) = (<[Mailbox; 1]>::try_from(from), to.is_empty()) else {
                 return Err(Error::invalid("add `?from=ADDRESS&to=ADDRESS`; only `to` may list several"));
@@ -108,8 +109,11 @@ impl Mailer {
         let mut builder = to.iter().cloned().fold(Message::builder().from(from.clone()), |builder, to| builder.to(to));
         // RFC 3834's mark keeps replies such as "out of office" away.
         let automatic = ("Auto-Submitted".into(), "auto-generated".into());
-        for (name, value) in [automatic].into_iter().chain(self.headers.render(&fields)).chain(self.headers.read_secrets()?) {
-            builder = builder.raw_header(HeaderValue::new(HeaderName::new_from_ascii(name).map_err(SendError::down)?, value));
+        for (name, value) in
+            [automatic].into_iter().chain(self.headers.render(&fields)).chain(self.headers.read_secrets()?)
+        {
+            builder =
+                builder.raw_header(HeaderValue::new(HeaderName::new_from_ascii(name).map_err(SendError::down)?, value));
         }
         // Two sinks may send one row to the same mailbox, in different words.
         let sink = xxhash_rust::xxh3::xxh3_64(self.mail.to_string().as_bytes()) as u32;
@@ -129,7 +133,12 @@ impl Mailer {
     }
 
     /// One mailbox that is gone or full must not keep an alert from the others.
-    fn transact(&mut self, connection: &mut SmtpConnection, id: String, message: &Message) -> Result<Outcome, SendError> {
+    fn transact(
+        &mut self,
+        connection: &mut SmtpConnection,
+        id: String,
+        message: &Message,
+    ) -> Result<Outcome, SendError> {
         let down = |error: smtp::Error| SendError::down(explain(&error));
         let suspect = |error| SendError { suspect_after: Some(SUSPECT_AFTER), ..down(error) };
         let earlier = self.deferred.as_ref().filter(|deferred| deferred.id == id);

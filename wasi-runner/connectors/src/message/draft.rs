@@ -201,7 +201,8 @@ mod tests {
     #[test]
     fn in_json_a_value_is_whole_outside_a_string_and_a_part_inside_one() {
         for value in [json!("a\"\\\n\0é"), json!(1.5), json!(null), json!(true), json!({"a": ["\""]})] {
-            let draft = Draft::default().words(r#"["\\", "#).value(&value).words(r#", "\" "#).value(&value).words("\"]");
+            let draft =
+                Draft::default().words(r#"["\\", "#).value(&value).words(r#", "\" "#).value(&value).words("\"]");
             let inside = value.as_str().map_or_else(|| value.to_string().replace("null", ""), String::from);
             let read: Value = serde_json::from_str(&draft.finish(Place::Json)).unwrap();
             assert_eq!(read, json!(["\\", value, format!("\" {inside}")]));

@@ -86,7 +86,11 @@ mod tests {
             let mut outcomes = Vec::new();
             let deliver = |rows: &[Row]| {
                 tries += 1;
-                Ok(if rows.iter().any(|row| row.number == 40) { Outcome::Refused("no".into()) } else { Outcome::Accepted })
+                Ok(if rows.iter().any(|row| row.number == 40) {
+                    Outcome::Refused("no".into())
+                } else {
+                    Outcome::Accepted
+                })
             };
             groups.send(&rows[all.len()..], &mut outcomes, deliver).unwrap();
             all.extend(outcomes);
@@ -99,7 +103,9 @@ mod tests {
     #[test]
     fn a_message_that_may_have_arrived_is_sent_again_as_it_was() {
         let (rows, mut groups, mut ids) = (rows(9), Groups::new(Some(Duration::ZERO)), Vec::new());
-        for (waiting, suspect_after) in [(0..2, None), (0..3, Some(Duration::ZERO)), (4..5, Some(Duration::ZERO)), (0..9, None)] {
+        for (waiting, suspect_after) in
+            [(0..2, None), (0..3, Some(Duration::ZERO)), (4..5, Some(Duration::ZERO)), (0..9, None)]
+        {
             let deliver = |rows: &[Row]| {
                 ids.push(group_id(rows).replace("0000000000000000-", ""));
                 Err(SendError { suspect_after, ..SendError::down("") })

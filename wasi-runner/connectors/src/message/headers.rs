@@ -24,7 +24,8 @@ impl HeaderOptions {
         let mut take = |option: &'static str| {
             let split = |text: String| {
                 let is_name = |name: &str| {
-                    (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+                    (1..=64).contains(&name.len())
+                        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
                 };
                 let Some((name, value)) = text.split_once(':').filter(|(name, _)| is_name(name)) else {
                     return Err(Error::invalid(format!("`{option}` starts with a header's name and a colon")));

@@ -106,9 +106,8 @@ impl Body {
         let rows: Vec<_> = rows.iter().map(|row| Fields::of(row, None)).collect();
         let text = template.render(&rows)?.finish(self.place);
         if self.place == Place::Json {
-            serde_json::from_str::<IgnoredAny>(&text).map_err(|error| {
-                format!("its template gave no JSON: {error}; for other text, add `type=text`")
-            })?;
+            serde_json::from_str::<IgnoredAny>(&text)
+                .map_err(|error| format!("its template gave no JSON: {error}; for other text, add `type=text`"))?;
         }
         Ok(text.into())
     }

@@ -65,7 +65,8 @@ fn fit(pieces: impl ExactSizeIterator<Item = Draft>, place: Place, limit: Limit)
 pub fn last_of_each_alert<'a, 'row>(rows: &'a [Fields<'row>]) -> Vec<&'a Fields<'row>> {
     let mut seen = HashSet::new();
     // Rows without a key may be of different alerts.
-    let mut stands = |row: &Fields<'_>| row.is_firing().is_none() || row.key().count() == 0 || seen.insert(row.alert_id());
+    let mut stands =
+        |row: &Fields<'_>| row.is_firing().is_none() || row.key().count() == 0 || seen.insert(row.alert_id());
     let mut standing: Vec<_> = rows.iter().rev().filter(|row| stands(row)).collect();
     standing.reverse();
     standing

@@ -189,6 +189,8 @@ mod tests {
         assert!(error("{{ tmep }}").contains("did you mean `temp`?"), "{}", error("{{ tmep }}"));
         assert!(error("{{ Temp }}").contains("`temp`"));
         assert!(error("a\n{% if %}").contains("t:2"));
-        assert!(error("{% for a in range(9999) %}{% for b in range(9999) %}x{% endfor %}{% endfor %}").contains("fuel"));
+        assert!(
+            error("{% for a in range(9999) %}{% for b in range(9999) %}x{% endfor %}{% endfor %}").contains("fuel")
+        );
     }
 }

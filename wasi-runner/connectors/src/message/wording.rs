@@ -148,5 +148,8 @@ fn short(value: &Value) -> String {
 }
 
 pub fn local_time(time_us: i64, zone: &Zone, format: &str) -> Result<String, jiff::Error> {
-    jiff::fmt::strtime::format(format, &jiff::Timestamp::from_microsecond(time_us)?.to_zoned(zone.rules().clone()))
+    jiff::fmt::strtime::format(
+        format,
+        &jiff::ZonedDateTime::new(jiff::Timestamp::from_microsecond(time_us)?, zone.rules().clone()),
+    )
 }

@@ -54,7 +54,8 @@ impl AlertmanagerOptions {
 
     pub fn open(&self, client: Client, opening: &Opening<'_>) -> Result<Box<dyn Sink>, Error> {
         self.labels.iter().try_for_each(|name| opening.check_field(name, "`labels`"))?;
-        let (wording, told) = (Wording::compile(&self.wording, opening)?, Told::open(opening, self.wording.key.clone())?);
+        let (wording, told) =
+            (Wording::compile(&self.wording, opening)?, Told::open(opening, self.wording.key.clone())?);
         let alerts = Alerts { client, wording, told, labels: self.labels.clone(), resend_us: self.resend_us };
         Ok(Box::new(AlertmanagerSink { alerts, groups: Groups::new(Some(Duration::ZERO)) }))
     }
@@ -75,7 +76,9 @@ impl Alerts {
         for (id, alert) in &changes {
             // Under other labels it is another alert to Alertmanager, so the old one must end.
             let old = self.told.get(id).filter(|old| old.is_firing && self.labels(old) != self.labels(alert));
-            body.extend(old.map(|old| self.json(&Alert { fired: old.fired.clone(), is_firing: false, ..alert.clone() })));
+            body.extend(
+                old.map(|old| self.json(&Alert { fired: old.fired.clone(), is_firing: false, ..alert.clone() })),
+            );
             body.push(self.json(alert));
         }
         let outcome = self.client.post(Post::json(&body.into()), rows)?;

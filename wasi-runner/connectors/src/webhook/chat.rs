@@ -21,9 +21,13 @@ const SUPPRESS_EMBEDS: u32 = 1 << 2;
 #[derive(Clone, Copy)]
 pub enum Chat {
     /// Slack has no escape for `*` or `_`, so it is asked to format text only if a template may want that.
-    Slack { is_formatted: bool },
+    Slack {
+        is_formatted: bool,
+    },
     /// Values cannot mention anyone. As a second guard, Discord is told to notify no one unless a template has an `@`.
-    Discord { may_mention: bool },
+    Discord {
+        may_mention: bool,
+    },
     Ntfy,
 }
 
@@ -48,7 +52,9 @@ impl Chat {
     /// Where the requests for a user's URL go.
     pub fn url(self, url: &Uri) -> Result<String, Error> {
         match (self, url.query()) {
-            _ if url.path() == "/" => Err(Error::invalid("the URL needs its path: a webhook's secret, or ntfy's topic")),
+            _ if url.path() == "/" => {
+                Err(Error::invalid("the URL needs its path: a webhook's secret, or ntfy's topic"))
+            }
             // Without `wait`, Discord answers before it has saved the message, and reports no failure.
             (Chat::Discord { .. }, None) => Ok(format!("{url}?wait=true")),
             (Chat::Discord { .. }, Some(query)) if !query.split('&').any(|it| it.starts_with("wait=")) => {

@@ -24,7 +24,9 @@ impl Endpoint {
     pub fn parse(url: &str, query: &mut Query) -> Result<Endpoint, Error> {
         let url = match (url, Secret::take(query, "url-env", "url-file")?) {
             ("", Some(secret)) => secret.read()?.trim().to_owned(),
-            ("", None) => return Err(Error::invalid("write a URL after the colon, or `#url-env=NAME` or `#url-file=FILE`")),
+            ("", None) => {
+                return Err(Error::invalid("write a URL after the colon, or `#url-env=NAME` or `#url-file=FILE`"));
+            }
             (_, Some(_)) => return Err(Error::invalid("give a URL, or `url-env` or `url-file`, not both")),
             (url, None) => url.to_owned(),
         };

@@ -60,8 +60,15 @@ impl Sinks {
     pub fn open(store: &Store, identity: &Identity, earlier: Option<SinkRecords>) -> Result<Sinks, Error> {
         let SinkRecords { sinks, ids, has_corrected } =
             earlier.unwrap_or_else(|| SinkRecords::new(identity.run, Vec::new()));
-        let mut entries =
-            Sinks { entries: Vec::new(), identity: identity.clone(), ids, has_corrected, store: store.clone(), keys: None, is_ending: Arc::default() };
+        let mut entries = Sinks {
+            entries: Vec::new(),
+            identity: identity.clone(),
+            ids,
+            has_corrected,
+            store: store.clone(),
+            keys: None,
+            is_ending: Arc::default(),
+        };
         sinks.into_iter().try_for_each(|record| entries.add(record).map(drop))?;
         Ok(entries)
     }
@@ -162,7 +169,8 @@ impl Sinks {
     /// Starts a worker thread for each sink.
     pub fn start(&mut self, rejects: &Rejects) -> Result<(), Error> {
         // Such a list misses the rows of this run, so a later one would take resolved alerts for firing.
-        for entry in self.entries.iter().filter(|it| it.sink.as_ref().is_none_or(|sink| sink.refresh_every().is_none())) {
+        for entry in self.entries.iter().filter(|it| it.sink.as_ref().is_none_or(|sink| sink.refresh_every().is_none()))
+        {
             match fs::remove_file(self.alerts_file(&entry.record)?) {
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(self.store.failure(error)),
                 _ => {}

@@ -46,7 +46,12 @@ impl MqttPublisher {
         let mut connection = match self.idle.wake().await {
             Some(connection) => connection,
             None => {
-                let request = Connect { client_id: &self.client_id, expiry: Expiry::AtOnce, prefetch: 1, will: self.options.will.as_ref() };
+                let request = Connect {
+                    client_id: &self.client_id,
+                    expiry: Expiry::AtOnce,
+                    prefetch: 1,
+                    will: self.options.will.as_ref(),
+                };
                 let connection = Connection::open(&self.address, self.options.version, &request).await?;
                 self.connections += 1;
                 connection

@@ -259,7 +259,8 @@ impl Source for Subscriber {
     const DROPS_WHEN_BEHIND: bool = true;
 
     async fn connect(&mut self) -> Result<Connection, Fault> {
-        let request = Connect { client_id: &self.session.name, expiry: self.expiry, prefetch: self.options.prefetch, will: None };
+        let request =
+            Connect { client_id: &self.session.name, expiry: self.expiry, prefetch: self.options.prefetch, will: None };
         let connection = Connection::open(&self.address, self.options.version, &request).await?;
         if let Expiry::Temporary { resume, .. } = &mut self.expiry {
             *resume = true;

@@ -101,7 +101,8 @@ impl MqttVersion {
                 let mut connect = three::Connect::new(client_id);
                 (connect.keep_alive, connect.clean_session) = (keepalive_s, request.expiry != Expiry::Never);
                 connect.login = login.map(|(user, password)| three::Login::new(user, password));
-                connect.last_will = request.will.map(|it| three::LastWill::new(&it.topic, it.payload, qos_three(true), true));
+                connect.last_will =
+                    request.will.map(|it| three::LastWill::new(&it.topic, it.payload, qos_three(true), true));
                 put_three(three::Packet::Connect(connect), out);
             }
             MqttVersion::Five => {
@@ -117,7 +118,8 @@ impl MqttVersion {
                 });
                 let connect = five::Connect { keep_alive: keepalive_s, client_id, clean_start, properties };
                 let login = login.map(|(user, password)| five::Login::new(user, password));
-                let will = request.will.map(|it| five::LastWill::new(&it.topic, it.payload, qos_five(true), true, None));
+                let will =
+                    request.will.map(|it| five::LastWill::new(&it.topic, it.payload, qos_five(true), true, None));
                 put_five(five::Packet::Connect(connect, will, login), out);
             }
         }
@@ -389,7 +391,12 @@ mod tests {
         for version in [MqttVersion::Three, MqttVersion::Five] {
             let mut stream = BytesMut::new();
             for (packet_id, size) in (0..).zip(sizes) {
-                version.publish("a/b", &Outgoing { id: "7", payload: &vec![0x30; size], ..Outgoing::default() }, packet_id, &mut stream);
+                version.publish(
+                    "a/b",
+                    &Outgoing { id: "7", payload: &vec![0x30; size], ..Outgoing::default() },
+                    packet_id,
+                    &mut stream,
+                );
             }
             for cut in [3, 4099, 65_536] {
                 let (mut reader, mut held, mut seen) = (Reader::new(version), BytesMut::new(), Vec::new());

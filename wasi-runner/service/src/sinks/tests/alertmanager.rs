@@ -111,7 +111,8 @@ fn rows_that_do_not_name_their_alerts_are_refused_at_the_start() {
 #[test]
 fn a_star_selects_the_key_too() {
     let server = Alertmanager::start();
-    let mut run = Run::start("INSERT INTO alarm SELECT * FROM reading GROUP BY unit ALERT WHEN temp > 8;", &url(&server, ""));
+    let mut run =
+        Run::start("INSERT INTO alarm SELECT * FROM reading GROUP BY unit ALERT WHEN temp > 8;", &url(&server, ""));
     run.read([(0, "a", 9.0), (0, "b", 9.0)]).settle();
     run.read([(1, "a", 4.0)]).settle();
     assert_eq!(labels(&server, "unit"), ["b"]);

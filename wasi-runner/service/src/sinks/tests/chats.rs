@@ -96,7 +96,8 @@ fn corrections_say_what_they_are() {
 
 #[test]
 fn a_template_may_format_and_mention_and_one_that_fails_costs_no_alert() {
-    let (mut run, mock) = start("discord", hosted::discord, "group=off&title=@here&body=**{{ unit }}** {{ 9 // (temp - 9) }}");
+    let (mut run, mock) =
+        start("discord", hosted::discord, "group=off&title=@here&body=**{{ unit }}** {{ 9 // (temp - 9) }}");
     run.read([(0, "*a*", 10.0), (0, "b", 9.0)]).settle();
     let requests = mock.take();
     assert_eq!(text(&requests[0]), "@here\n**\\*a\\*** 9.0");
@@ -110,13 +111,15 @@ fn a_message_is_tried_again_under_its_id() {
     [500, 429].map(|status| mock.fail_with(status));
     run.read([(0, "a", 9.0), (0, "b", 9.0)]).failure();
     assert_eq!(run.read([(1, "c", 9.0)]).settle(), 0);
-    let seen: Vec<_> = mock.take().iter().map(|it| format!("{} {}", it.status, &it.headers["idempotency-key"][17..])).collect();
+    let seen: Vec<_> =
+        mock.take().iter().map(|it| format!("{} {}", it.status, &it.headers["idempotency-key"][17..])).collect();
     assert_eq!(seen, ["500 1+1", "429 1+1", "200 1+1", "200 3"]);
 }
 
 #[test]
 fn a_body_and_headers_are_escaped_for_their_places() {
-    let body = r#"body={"text": "{{ unit }} is {{ _alert }}", "unit": {{ unit }}, "temp": {{ temp }}, "key": {{ _key }}}"#;
+    let body =
+        r#"body={"text": "{{ unit }} is {{ _alert }}", "unit": {{ unit }}, "temp": {{ temp }}, "key": {{ _key }}}"#;
     let (mut run, mock) = start("webhook", hosted::anything, &format!("{body}&header=X-Unit: {{{{ unit }}}}"));
     let unit = format!("\"\\{HOSTILE}");
     run.read([(0, &unit, 9.5)]).settle();
@@ -129,7 +132,10 @@ fn a_body_and_headers_are_escaped_for_their_places() {
     let (mut run, mock) = start("webhook", hosted::anything, "type=form&body=to=1%26text={{ unit }}");
     run.read([(0, "a&to=2", 9.5)]).settle();
     let request = mock.only();
-    assert_eq!([&request.headers["content-type"], &request.body], ["application/x-www-form-urlencoded", "to=1&text=a%26to%3D2"]);
+    assert_eq!(
+        [&request.headers["content-type"], &request.body],
+        ["application/x-www-form-urlencoded", "to=1&text=a%26to%3D2"]
+    );
 }
 
 #[test]
@@ -137,7 +143,8 @@ fn a_plain_webhook_groups_rows_on_request_and_loses_only_the_one_at_fault() {
     let picky: Check = |request| if request.body.contains("fridge-050") { Err("not that one") } else { Ok(()) };
     let (mut run, mock) = start("webhook", picky, "group=0s");
     assert_eq!(run.storm().settle(), 1);
-    let taken = mock.take().into_iter().filter(|it| it.status == 200).flat_map(|it| it.json().as_array().unwrap().clone());
+    let taken =
+        mock.take().into_iter().filter(|it| it.status == 200).flat_map(|it| it.json().as_array().unwrap().clone());
     let want = (0..120).filter(|unit| *unit != 50).map(|unit| json!(format!("fridge-{unit:03}")));
     assert_eq!(taken.map(|row| row["unit"].clone()).collect::<Vec<_>>(), want.collect::<Vec<_>>());
     assert!(run.rejects().contains("fridge-050"));

@@ -120,7 +120,8 @@ pub fn discord(request: &Request) -> Result<(), &'static str> {
 
 pub fn ntfy(request: &Request) -> Result<(), &'static str> {
     let topic = &request.path[1..];
-    let is_topic = (1..=64).contains(&topic.len()) && topic.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let is_topic =
+        (1..=64).contains(&topic.len()) && topic.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     require(is_topic, "40009: topic invalid")?;
     require((1..4096).contains(&request.body.len()), "it would be an attachment, or say `triggered`")?;
     let priorities = ["1", "2", "3", "4", "5", "min", "low", "default", "high", "max", "urgent"];

@@ -35,7 +35,10 @@ impl Mailbox {
     /// `start` is the URL up to its host. `DIR` in `options` stands for the server's folder.
     fn run(&self, start: &str, options: &str) -> Run {
         let options = options.replace("DIR", &self.folder.path().display().to_string());
-        Run::start(ALARM, &format!("{start}127.0.0.1:{}?from=Fridges <rules@example.org>&{options}", self.server.port()))
+        Run::start(
+            ALARM,
+            &format!("{start}127.0.0.1:{}?from=Fridges <rules@example.org>&{options}", self.server.port()),
+        )
     }
 
     fn messages(&self) -> Vec<Value> {
@@ -68,7 +71,10 @@ fn one_recipient_that_is_gone_or_put_off_costs_the_others_nothing() {
     let mut run = mailbox.run("smtp://", "to=gone@example.org,busy@example.org,a@example.org&group=off");
     assert_eq!(run.read([(0, "a", 9.5)]).settle(), 0);
     let messages = mailbox.messages();
-    assert_eq!(messages.iter().map(|it| &it["to"]).collect::<Vec<_>>(), [&json!(["a@example.org"]), &json!(["busy@example.org"])]);
+    assert_eq!(
+        messages.iter().map(|it| &it["to"]).collect::<Vec<_>>(),
+        [&json!(["a@example.org"]), &json!(["busy@example.org"])]
+    );
     assert_eq!(messages[0]["headers"]["Message-ID"], messages[1]["headers"]["Message-ID"]);
 
     let mut run = mailbox.run("smtp://", "to=gone@example.org&group=off");
@@ -88,7 +94,8 @@ fn a_login_goes_only_over_tls_to_a_server_that_is_trusted() {
     for (security, start) in [("starttls", "smtp://ann@"), ("implicit", "smtps://ann@")] {
         let mailbox = Mailbox::start(security);
         let run = |ca: &str, password: &str| {
-            let mut run = mailbox.run(start, &format!("to=a@example.org&group=off&ca=DIR/{ca}.pem&password-file=DIR/{password}"));
+            let mut run =
+                mailbox.run(start, &format!("to=a@example.org&group=off&ca=DIR/{ca}.pem&password-file=DIR/{password}"));
             run.read([(0, "a", 9.5)]);
             run
         };
@@ -99,7 +106,8 @@ fn a_login_goes_only_over_tls_to_a_server_that_is_trusted() {
         assert_eq!(mailbox.messages().iter().map(|it| &it["has_logged_in"]).collect::<Vec<_>>(), [true]);
     }
     let mailbox = Mailbox::start("plain");
-    let mut run = mailbox.run("smtp://ann@", "to=a@example.org&group=off&starttls=true&ca=DIR/ca.pem&password-file=DIR/sesame");
+    let mut run =
+        mailbox.run("smtp://ann@", "to=a@example.org&group=off&starttls=true&ca=DIR/ca.pem&password-file=DIR/sesame");
     assert!(run.read([(0, "a", 9.5)]).failure().contains("offers no STARTTLS"));
 }
 

@@ -43,7 +43,8 @@ fn each_value_has_one_level_of_its_own_where_its_last_row_is_retained() {
 fn the_correction_of_an_old_row_is_not_retained() {
     let broker = Mosquitto::start();
     let rules = "SELECT unit, sum(temp) AS total FROM reading KEEP EVERY 10 SECONDS GROUP BY unit;";
-    let mut run = Run::start(rules, &format!("mqtt://127.0.0.1:{}/{{unit}}?retain=true&body={{{{total}}}}", broker.port()));
+    let mut run =
+        Run::start(rules, &format!("mqtt://127.0.0.1:{}/{{unit}}?retain=true&body={{{{total}}}}", broker.port()));
     run.read([(1, "a", 1.5), (11, "a", 2.5), (21, "a", 0.0)]).read([(2, "a", 10.0)]).settle();
     expect_retained(&broker, "#", &[("a", "2.5")]);
     run.read([(12, "a", 20.0)]).settle();
@@ -65,7 +66,8 @@ fn a_topic_that_is_forbidden_holds_up_no_other() {
 #[test]
 fn a_value_is_one_word_of_a_routing_key() {
     let broker = Rabbit::start();
-    let mut run = Run::start(ALARM, &format!("amqp://127.0.0.1:{}/alarms.{{unit}}?exchange=plant&queue=all", broker.port()));
+    let mut run =
+        Run::start(ALARM, &format!("amqp://127.0.0.1:{}/alarms.{{unit}}?exchange=plant&queue=all", broker.port()));
     assert_eq!(run.read(["a.#", &"x".repeat(300), "cellar"].map(|unit| (0, unit, 9.0))).settle(), 1);
     let script = "import pika, sys
 channel = pika.BlockingConnection(pika.ConnectionParameters('127.0.0.1', int(sys.argv[1]))).channel()
@@ -95,16 +97,22 @@ fn slips_are_explained_at_the_start() {
 fn sensors(broker: &Mosquitto) -> Vec<String> {
     let (all, mut sensors, mut unique_ids) = (retained(broker, "#"), Vec::new(), Vec::new());
     for (topic, config) in all.iter().filter(|(topic, _)| topic.starts_with("homeassistant/")) {
-        let ["homeassistant", "binary_sensor", node, object, "config"] = topic.split('/').collect::<Vec<_>>()[..] else {
+        let ["homeassistant", "binary_sensor", node, object, "config"] = topic.split('/').collect::<Vec<_>>()[..]
+        else {
             panic!("{topic} is no topic of discovery");
         };
         assert!(format!("{node}{object}").chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)), "{topic}");
         let config: Value = serde_json::from_str(config).unwrap();
-        assert!(config["device"]["identifiers"][0].is_string() && !unique_ids.contains(&config["unique_id"]), "{config}");
+        assert!(
+            config["device"]["identifiers"][0].is_string() && !unique_ids.contains(&config["unique_id"]),
+            "{config}"
+        );
         unique_ids.push(config["unique_id"].clone());
         let at = |name: &str| config[name].as_str().map(|topic| all.get(topic).map_or("", String::as_str));
         let state = match (at("state_topic").unwrap(), config["value_template"].as_str()) {
-            (row, Some("{{ value_json['_alert'] }}")) => serde_json::from_str::<Value>(row).unwrap_or_default()["_alert"].take(),
+            (row, Some("{{ value_json['_alert'] }}")) => {
+                serde_json::from_str::<Value>(row).unwrap_or_default()["_alert"].take()
+            }
             (text, _) => text.into(),
         };
         let state = match at("availability_topic") {
