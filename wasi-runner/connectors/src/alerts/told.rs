@@ -100,7 +100,16 @@ impl Told {
         let (mut changes, told_us) = (Alerts::new(), now_us());
         for row in rows {
             let fields = self.fields(row);
-            let (id, is_firing) = (fields.alert_id(), fields.is_firing()?);
+            let (mut id, is_firing) = (fields.alert_id(), fields.is_firing()?);
+            // A withdrawal may lack the fields that a user has named, and is then known only by the row that it names.
+            if row.is_withdrawn() && self.key.as_ref().is_some_and(|key| fields.key().count() < key.len()) {
+                let is_named =
+                    |alert: &Alert| [&alert.fired, &alert.last].iter().any(|it| Some(it.id()) == row.replaces());
+                let Some((named, _)) = changes.iter().chain(&self.alerts).find(|(_, alert)| is_named(alert)) else {
+                    continue;
+                };
+                id = named.clone();
+            }
             // A withdrawal has no values, so the alert keeps those that it fired with.
             let known = changes.get(&id).or(self.alerts.get(&id)).filter(|_| !is_firing || row.is_withdrawn());
             let fired = known.map_or(row, |known| &known.fired).clone();

@@ -87,7 +87,8 @@ impl HomeAssistant {
         [self.announcement("status", config), (self.topic("status"), ONLINE.into())]
     }
 
-    fn alert_messages(&self, row: &Fields<'_>) -> [(String, String); 2] {
+    /// `row` is the one that fired, which has all of the key.
+    fn alert_messages(&self, row: &Fields<'_>, last: &Row) -> [(String, String); 2] {
         let name = subject(row).within(Place::Header, NAME);
         let sensor = id(&name, &row.alert_id());
         let config = json!({
@@ -100,7 +101,7 @@ impl HomeAssistant {
             "json_attributes_topic": self.topic(&sensor),
             "availability_topic": self.topic("status"),
         });
-        [self.announcement(&sensor, config), (self.topic(&sensor), row.row.json().into())]
+        [self.announcement(&sensor, config), (self.topic(&sensor), last.json().into())]
     }
 }
 
@@ -148,7 +149,7 @@ struct Device {
 
 impl Device {
     fn messages<'a>(&self, alerts: impl Iterator<Item = &'a Alert>) -> Vec<(String, String)> {
-        alerts.flat_map(|alert| self.home.alert_messages(&self.told.fields(&alert.last))).collect()
+        alerts.flat_map(|alert| self.home.alert_messages(&self.told.fields(&alert.fired), &alert.last)).collect()
     }
 
     /// With no messages, it only makes sure of a connection.

@@ -27,15 +27,27 @@ impl Wording {
         if let (text, 0) = fit(standing.iter().map(|row| line(row)), place, limit) {
             return text;
         }
+        // What all their keys have, such as the kind of trouble, is said once.
+        let keyed = || standing.iter().filter(|row| row.key().count() > 0);
+        let mut shared: Vec<_> = keyed().take(1).flat_map(|row| row.key()).collect();
+        shared.retain(|part| keyed().all(|row| row.key().any(|own| own == *part)));
+        let words = |row: &Fields<'_>, are_shared: bool| {
+            let parts = row.key().filter(|part| shared.contains(part) == are_shared);
+            Draft::default().text(&parts.map(|(_, value)| Fields::text(value)).collect::<Vec<_>>().join(", "))
+        };
+        let heading = |row: &Fields<'_>| {
+            wording::state(row).words(if shared.is_empty() { "" } else { ", " }).then(&words(row, true))
+        };
         let brief = standing.iter().enumerate().map(|(index, &row)| {
-            let (name, before) = (wording::name(row), index.checked_sub(1).map(|index| standing[index]));
+            let (name, before) = (words(row, false), index.checked_sub(1).map(|index| standing[index]));
             let continues = |before: &Fields<'_>| {
-                (before.is_firing(), before.stream()) == (row.is_firing(), row.stream()) && before.key().count() > 0
+                (before.is_firing(), before.stream()) == (row.is_firing(), row.stream())
+                    && !words(before, false).is_blank()
             };
             match before {
                 _ if row.is_firing().is_none() || name.is_blank() => line(row),
                 Some(before) if continues(before) => Draft::default().words("; ").then(&name),
-                _ => Draft::default().words("\n").then(&wording::state(row)).words(": ").then(&name),
+                _ => Draft::default().words("\n").then(&heading(row)).words(": ").then(&name),
             }
         });
         match fit(brief, place, limit.less(REST_SIZE)) {

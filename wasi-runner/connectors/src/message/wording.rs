@@ -112,7 +112,7 @@ pub fn state(row: &Fields<'_>) -> Draft {
 }
 
 /// The values of its key, such as `cellar, too warm`.
-pub fn name(row: &Fields<'_>) -> Draft {
+fn name(row: &Fields<'_>) -> Draft {
     Draft::default().text(&row.key().map(|(_, value)| Fields::text(value)).collect::<Vec<_>>().join(", "))
 }
 

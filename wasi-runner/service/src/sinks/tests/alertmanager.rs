@@ -25,7 +25,8 @@ fn labels(server: &Alertmanager, name: &str) -> Vec<String> {
 #[test]
 fn alerts_fire_and_resolve_by_their_keys_whatever_their_values() {
     let server = Alertmanager::start();
-    let rules = r#"INSERT INTO alarm SELECT unit AS "1st unit", 'too warm' AS trouble, temp, if(temp > 20, 'page', 'mail') AS severity
+    let rules = r#"INSERT INTO alarm SELECT unit AS "1st unit", 'too warm' AS trouble, temp,
+                CASE WHEN temp > 20 THEN 'page' ELSE 'mail' END AS severity
             FROM reading GROUP BY unit ALERT WHEN temp > 8;
         INSERT INTO alarm SELECT unit AS "1st unit", 'too cold' AS trouble, temp, 'mail' AS severity
             FROM reading GROUP BY unit ALERT WHEN temp < 0;"#;
@@ -109,11 +110,19 @@ fn rows_that_do_not_name_their_alerts_are_refused_at_the_start() {
 }
 
 #[test]
-fn a_star_selects_the_key_too() {
+fn a_key_that_the_user_names_serves_for_withdrawals_too() {
     let server = Alertmanager::start();
-    let mut run =
-        Run::start("INSERT INTO alarm SELECT * FROM reading GROUP BY unit ALERT WHEN temp > 8;", &url(&server, ""));
-    run.read([(0, "a", 9.0), (0, "b", 9.0)]).settle();
-    run.read([(1, "a", 4.0)]).settle();
+    let rules = "INSERT INTO alarm SELECT * FROM reading GROUP BY unit ALERT WHEN temp > 8;";
+    assert!(Run::refusal(rules, &url(&server, "")).contains("`key-fields=FIELD,…`"));
+    let mut run = Run::start(rules, &url(&server, "key-fields=unit"));
+    run.read([(0, "a", 9.0), (0, "b", 9.0)]).read([(1, "a", 4.0)]).settle();
     assert_eq!(labels(&server, "unit"), ["b"]);
+
+    let rules = "INSERT INTO alarm SELECT last(unit) AS name FROM reading KEEP 1 HOUR GROUP BY unit
+        ALERT WHEN avg(temp) > 8;";
+    let server = Alertmanager::start();
+    let mut run = Run::start(rules, &url(&server, "key-fields=name"));
+    run.read([(10, "a", 9.0), (10, "b", 9.0)]).settle();
+    run.read([(5, "a", -50.0)]).settle();
+    assert_eq!(labels(&server, "name"), ["b"]);
 }

@@ -56,9 +56,12 @@ fn a_storm_is_one_message_that_names_every_alert() {
         run.storm().read([(1, "fridge-007", 4.0)]).sinks.hurry();
         assert_eq!(run.settle(), 0);
         let text = text(&mock.only());
-        assert!(text.starts_with("alarm: 119 firing, 1 resolved\nFIRING alarm: fridge-000"), "{text}");
+        assert!(
+            text.starts_with("alarm: 119 firing, 1 resolved\nFIRING alarm, too warm: fridge-000; fridge-001"),
+            "{text}"
+        );
         assert!((0..120).all(|unit| text.matches(&format!("fridge-{unit:03}")).count() == 1), "{text}");
-        assert!(text.ends_with("\nRESOLVED alarm: fridge-007"), "{text}");
+        assert!(text.ends_with("\nRESOLVED alarm, too warm: fridge-007"), "{text}");
     }
 }
 
@@ -82,12 +85,12 @@ fn corrections_say_what_they_are() {
     let rules = "INSERT INTO alarm SELECT unit, avg(temp) AS mean FROM reading KEEP 1 HOUR GROUP BY unit
         ALERT WHEN avg(temp) > 8;";
     let mut run = Run::start(rules, &format!("slack:{}#group=off&body={{{{ unit }}}} at {{{{ mean }}}}", mock.url()));
-    for reading in [(10, "a", 12.0), (5, "a", 8.0), (6, "a", -50.0), (1, "b", 9.5)] {
+    for reading in [(10, "a", 12.0), (5, "a", 8.0), (6, "a", -50.0), (20, "b", 8.0), (1, "b", 9.5)] {
         run.read([reading]).settle();
     }
     let want = [
-        "a at 12.0",
-        "Corrected: a at 10.0",
+        "a at 12",
+        "Corrected: a at 10",
         "Withdrawn, and now RESOLVED alarm: a | the row of 2026-03-02 09:00:10 UTC was wrong",
         "Late: b at 9.5",
     ];
@@ -100,7 +103,7 @@ fn a_template_may_format_and_mention_and_one_that_fails_costs_no_alert() {
         start("discord", hosted::discord, "group=off&title=@here&body=**{{ unit }}** {{ 9 // (temp - 9) }}");
     run.read([(0, "*a*", 10.0), (0, "b", 9.0)]).settle();
     let requests = mock.take();
-    assert_eq!(text(&requests[0]), "@here\n**\\*a\\*** 9.0");
+    assert_eq!(text(&requests[0]), "@here\n**\\*a\\*** 9");
     assert_eq!(requests[0].json()["allowed_mentions"]["parse"][0], "everyone");
     assert!(text(&requests[1]).starts_with("@here\nFIRING alarm: b, too warm | temp = 9 |"), "{requests:?}");
 }
@@ -108,7 +111,7 @@ fn a_template_may_format_and_mention_and_one_that_fails_costs_no_alert() {
 #[test]
 fn a_message_is_tried_again_under_its_id() {
     let (mut run, mock) = start("slack", hosted::slack, "group=0s");
-    [500, 429].map(|status| mock.fail_with(status));
+    [500, 429].into_iter().for_each(|status| mock.fail_with(status));
     run.read([(0, "a", 9.0), (0, "b", 9.0)]).failure();
     assert_eq!(run.read([(1, "c", 9.0)]).settle(), 0);
     let seen: Vec<_> =

@@ -56,7 +56,7 @@ fn a_value_adds_no_header_and_no_recipient_and_a_storm_is_one_mail() {
     let [one, storm] = &mailbox.messages()[..] else { panic!("{:#?}", mailbox.messages()) };
     let headline = "FIRING alarm: Kühl  Bcc: c@example.org  .  , too warm";
     assert_eq!((&one["to"], &one["is_ascii"]), (&json!(["a@example.org", "b@example.org"]), &json!(true)));
-    assert_eq!(one["text"], format!("{headline} | temp = 9.5 | 2026-03-02 09:00:00 UTC\n\n"));
+    assert_eq!(one["text"], format!("{headline} | temp = 9.5 | 2026-03-02 09:00:00 UTC\n"));
     let headers = &one["headers"];
     assert_eq!([&headers["Subject"], &headers["X-Unit"]], [headline, "Kühl  Bcc: c@example.org  ."]);
     assert!(headers["Bcc"].is_null() && headers["Date"].is_string() && headers["Auto-Submitted"] == "auto-generated");
