@@ -68,7 +68,7 @@ impl Webhook {
     fn open_form(&self, opening: &Opening<'_>) -> Result<Box<dyn Sink>, Error> {
         let client = Client::new(self.endpoint.clone(), self.headers.compile(opening)?)?;
         let (content, group) = match &self.form {
-            Form::Plain(body, group) => (Content::Plain(body.compile(opening)?), group),
+            Form::Plain(body, group) => (Content::Plain(Box::new(body.compile(opening)?)), group),
             Form::Chat(chat, wording, group) => {
                 (Content::Chat(chat.for_templates(wording), Box::new(Wording::compile(wording, opening)?)), group)
             }
@@ -95,7 +95,7 @@ impl fmt::Display for Webhook {
 }
 
 enum Content {
-    Plain(Body),
+    Plain(Box<Body>),
     Chat(Chat, Box<Wording>),
 }
 
