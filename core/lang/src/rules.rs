@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eddyline_types::time::Zone;
 
-use crate::compile::Purpose;
+use crate::compile::{Dialect, Purpose};
 use crate::interface::{Interface, Parameter, QueryInfo, StreamInfo};
 use crate::plan::Plan;
 use crate::{Diagnostic, Options, compile};
@@ -30,6 +30,7 @@ struct Inner {
 struct Source {
     text: String,
     options: Options,
+    dialect: Dialect,
     interface: Interface,
 }
 
@@ -53,21 +54,37 @@ impl Rules {
 
     #[doc(hidden)]
     pub fn build(text: &str, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
-        Rules::build_in(compile::zone(options)?, text, options, purpose)
+        Rules::build_with(compile::zone(options)?, Dialect::FULL, text, options, purpose)
     }
 
     /// Compiles the same text in the same zone again, with other options or for another purpose.
     #[doc(hidden)]
     pub fn rebuilt(&self, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
-        Rules::build_in(self.plan().zone.clone(), self.text(), options, purpose)
+        Rules::build_with(self.plan().zone.clone(), self.0.source.dialect, self.text(), options, purpose)
     }
 
     /// `zone` must be the one that the options name. It is passed in so that a program which never looks a zone up by
-    /// name does not link the time zone database.
+    /// name does not link the time zone database. For the same reason, these rules are in the basic [`Dialect`].
     #[doc(hidden)]
     pub fn build_in(zone: Zone, text: &str, options: &Options, purpose: Purpose) -> Result<Rules, Diagnostic> {
-        let (plan, interface) = compile::compile(text, options, purpose, zone)?;
-        let source = Arc::new(Source { text: text.into(), options: options.clone(), interface });
+        Rules::build_with(zone, Dialect::BASIC, text, options, purpose)
+    }
+
+    fn build_with(
+        zone: Zone,
+        dialect: Dialect,
+        text: &str,
+        options: &Options,
+        purpose: Purpose,
+    ) -> Result<Rules, Diagnostic> {
+        let loaded = dialect.library.map(|load| load());
+        let (plan, interface) = compile::compile(text, options, purpose, zone, dialect, loaded.as_deref()).map_err(
+            |error| match &loaded {
+                Some(library) => library.advise(text, error),
+                None => error,
+            },
+        )?;
+        let source = Arc::new(Source { text: text.into(), options: options.clone(), dialect, interface });
         Ok(Rules(Arc::new(Inner { plan, source })))
     }
 

@@ -8,11 +8,14 @@ mod group;
 mod join;
 mod log;
 mod pattern;
+mod recognize;
 mod tap;
 mod window;
 
+use std::any::Any;
 use std::sync::Arc;
 
+use eddyline_engine::internals::{Chain, Context, Expired, Keyed, Observer, Recognize};
 use eddyline_lang::expr::{Env, Expr};
 use eddyline_lang::plan::{Operation, OutputControl, OutputRule};
 use eddyline_types::data::{Frame, Stamp};
@@ -21,14 +24,12 @@ use eddyline_types::sets::distinct;
 pub(super) use self::group::Group;
 pub(super) use self::join::JoinLog;
 pub(super) use self::pattern::{LoggedEvent, PatternLog};
+pub(super) use self::recognize::{Decided, PartitionLog, RecognizeLog};
 use self::tap::Tap;
 pub(super) use self::window::{WindowLog, is_endless};
 use super::context::{QueryContext, is_for_distinct};
 use super::key::KeyFilter;
 use super::row::{Members, TracedRow, View, says_firing};
-use eddyline_engine::internals::Context;
-use eddyline_engine::internals::Keyed;
-use eddyline_engine::internals::{Chain, Expired, Observer};
 
 pub(super) struct QueryTrace {
     time_us: i64,
@@ -39,6 +40,8 @@ pub(super) struct QueryTrace {
     pub groups: Keyed<Group>,
     /// The stage that holds the sources' rows, if there is one, with its log.
     pub log: Option<(usize, StageLog)>,
+    /// Likewise for the window of aggregates over a join.
+    joined_window: Option<(usize, StageLog)>,
     /// The rows that the query gave at the time, each with its group.
     pub output: Vec<(u32, Arc<TracedRow>)>,
     has_alert_cool_down: bool,
@@ -49,6 +52,7 @@ pub(super) enum StageLog {
     Window(Box<WindowLog>),
     Join(JoinLog),
     Pattern(Box<PatternLog>),
+    Recognize(Box<RecognizeLog>),
 }
 
 impl QueryTrace {
@@ -68,17 +72,22 @@ impl QueryTrace {
             }
             Operation::Join(plan) => Some(StageLog::Join(JoinLog::new(plan, query.identities(0)))),
             Operation::Pattern(plan) => Some(StageLog::Pattern(PatternLog::new(plan, stage, query).into())),
+            Operation::Recognize(plan) => Some(StageLog::Recognize(RecognizeLog::new(plan, query.question).into())),
             _ => None,
         };
-        let is_plain = |it: &Operation| matches!(it, Operation::Select(_) | Operation::Prev(_) | Operation::Join(_));
+        let is_plain = |it: &Operation| {
+            matches!(it, Operation::Select(_) | Operation::Prev(_) | Operation::Join(_) | Operation::Unnest(_))
+        };
         let filter = filter.filter(|_| query.debug_info.group.is_empty() && operations().all(is_plain));
         let lookups = distinct(lookups);
+        let mut logs = operations().enumerate().filter_map(|(stage, operation)| Some((stage, log(stage, operation)?)));
         QueryTrace {
             time_us: query.question.time_us,
             taps: (0..=operations().len()).map(|tap| Tap::new(query, tap, &lookups, filter.clone())).collect(),
             is_filtered: filter.is_some(),
             groups: Keyed::default(),
-            log: operations().enumerate().find_map(|(stage, operation)| Some((stage, log(stage, operation)?))),
+            log: logs.next(),
+            joined_window: logs.next(),
             output: Vec::new(),
             has_alert_cool_down: operations()
                 .any(|it| matches!(it, Operation::Output(OutputControl { rule: OutputRule::AlertCoolDown(_), .. }))),
@@ -86,15 +95,20 @@ impl QueryTrace {
         }
     }
 
+    /// Each stage that holds rows, with its log.
+    pub fn logs(&self) -> impl Iterator<Item = &(usize, StageLog)> {
+        self.log.iter().chain(&self.joined_window)
+    }
+
     /// Sorts the rows from the tap `first` on into groups, and marks those that an answer could be about.
     fn select(&mut self, first: usize, frames: &[Frame<'_>], env: &Env<'_>) {
-        let (QueryTrace { taps, groups, log, time_us, .. }, last) = (self, frames.len() - 1);
+        let (QueryTrace { taps, groups, log, joined_window, time_us, .. }, last) = (self, frames.len() - 1);
         (first..=last).for_each(|tap| taps[tap].sort(&frames[tap], groups, env));
         let output = taps[last].slots.iter_mut().zip(frames[last].stamps);
         output.for_each(|(slot, stamp)| slot.is_needed |= stamp.time == *time_us);
         for stage in (first..last).rev() {
             let (before, after) = taps.split_at_mut(stage + 1);
-            match log {
+            match joined_window.as_ref().or(log.as_ref()) {
                 // Under `PER` a group has several batches open, so any of its rows may turn out to be the last of one.
                 Some((at, StageLog::Window(window))) if *at == stage && window.key.len() > before[stage].key.len() => {
                     before[stage].slots.iter_mut().for_each(|slot| slot.is_needed = true);
@@ -113,7 +127,7 @@ impl QueryTrace {
         (matches, expired): (&[Members], &[Expired]),
         cx: &Context<'_>,
     ) {
-        let QueryTrace { taps, groups, log, .. } = self;
+        let QueryTrace { taps, groups, log, joined_window, .. } = self;
         for (row, &stamp) in frames[tap].stamps.iter().enumerate() {
             if !taps[tap].slots[row].is_needed {
                 continue;
@@ -122,15 +136,22 @@ impl QueryTrace {
             if tap > first {
                 copy.parent = taps[tap].parent(row, &taps[tap - 1], groups);
             }
-            match log.as_ref().filter(|(stage, _)| stage + 1 == tap).map(|(stage, log)| (frames[*stage].stamps, log)) {
+            match log
+                .iter()
+                .chain(&*joined_window)
+                .find(|(stage, _)| stage + 1 == tap)
+                .map(|(stage, log)| (frames[*stage].stamps, log))
+            {
                 Some((input, StageLog::Window(window))) => window.describe(&mut copy, row, [input, frames[tap].stamps]),
                 Some((input, StageLog::Join(join))) => copy.view = Some(join.view(stamp, input)),
                 Some((_, StageLog::Pattern(_))) => copy.members = matches[row].clone(),
-                None => {}
+                Some((_, StageLog::Recognize(_))) | None => {}
             }
             taps[tap].slots[row].copy = Some(Arc::new(copy));
         }
-        if let Some((_, StageLog::Window(window))) = log.as_mut().filter(|(stage, _)| *stage == tap) {
+        if let Some((_, StageLog::Window(window))) =
+            log.iter_mut().chain(joined_window).find(|(stage, _)| *stage == tap)
+        {
             let (tap, frame) = (&taps[tap], &frames[tap]);
             let copy = |row: usize| tap.slots[row].copy.clone().unwrap_or_else(|| tap.copy(frame, row, &cx.env).into());
             window.add(frame, expired, copy, cx);
@@ -183,6 +204,30 @@ impl QueryTrace {
         taps[*stage + 1].slots.iter().enumerate().map(mark).collect()
     }
 
+    /// Logs the events of `MATCH_RECOGNIZE`, and what its operator decided.
+    fn log_recognize(&mut self, frames: &[Frame<'_>], chain: &Chain, cx: &Context<'_>) {
+        let QueryTrace { log: Some((stage, StageLog::Recognize(log))), taps, groups, .. } = self else { return };
+        let Some(operator) = (&*chain[*stage].0 as &dyn Any).downcast_ref::<Recognize>() else { return };
+        let (input, mut decisions) = (&frames[*stage], operator.decisions.iter().peekable());
+        let (before, after) = taps.split_at_mut(*stage + 1);
+        let count = |row: usize| after[0].slots[row].count;
+        if !input.is_empty() {
+            let keys = before[*stage].key.of(input, &cx.env);
+            for (row, &stamp) in input.stamps.iter().enumerate() {
+                // A key may expire between two of its events, so events and decisions are logged in order.
+                while let Some((key, at, decision)) = decisions.next_if(|(_, at, _)| *at < stamp) {
+                    log.decide(groups.intern(key), *at, decision, count);
+                }
+                let id = groups.intern(&keys.at(row));
+                let event = Arc::new(TracedRow::new(*stage, stamp, input.row(row).collect()));
+                groups[id].at(*stage).newest = Some(event.clone());
+                log.add(id, event);
+            }
+        }
+        decisions.for_each(|(key, at, decision)| log.decide(groups.intern(key), *at, decision, count));
+        log.has_ended |= cx.flush;
+    }
+
     /// Keeps the query's rows of the time asked about, and notes when each cool-down began.
     fn log_output(&mut self, frame: &Frame<'_>) {
         for (row, slot) in self.taps[self.taps.len() - 1].slots.iter().enumerate() {
@@ -198,19 +243,29 @@ impl QueryTrace {
     /// Prunes the log once it has doubled, which costs constant time for each row.
     fn prune(&mut self) {
         const SMALL: usize = 256;
-        let Some((_, log)) = self.log.as_mut().filter(|(_, log)| log.len() >= self.prune_at) else { return };
-        let views = || {
+        let len = |trace: &QueryTrace| trace.logs().map(|(_, log)| log.len()).sum::<usize>();
+        if self.log.is_none() || len(self) < self.prune_at {
+            return;
+        }
+        let views = |stage: usize| {
             let rows = self.groups.iter().flat_map(|(_, group)| group.rows());
-            let mut views: Vec<View> = rows.flat_map(TracedRow::lineage).filter_map(|row| row.view).collect();
+            let mut views: Vec<View> = rows
+                .flat_map(TracedRow::lineage)
+                .filter(|row| row.tap <= stage + 1)
+                .filter_map(|row| row.view)
+                .collect();
             views.sort_unstable();
             views
         };
-        match log {
-            StageLog::Window(window) => window.prune(&views()),
-            StageLog::Join(join) => join.prune(&views()),
-            StageLog::Pattern(pattern) => pattern.prune(),
+        for (stage, log) in self.log.iter_mut().chain(&mut self.joined_window) {
+            match log {
+                StageLog::Window(window) => window.prune(&views(*stage)),
+                StageLog::Join(join) => join.prune(&views(*stage)),
+                StageLog::Pattern(pattern) => pattern.prune(),
+                StageLog::Recognize(_) => {}
+            }
         }
-        self.prune_at = 2 * log.len() + self.groups.len() + SMALL;
+        self.prune_at = 2 * len(self) + self.groups.len() + SMALL;
     }
 }
 
@@ -220,6 +275,8 @@ impl StageLog {
             StageLog::Window(window) => window.log.rows.len(),
             StageLog::Join(join) => join.len(),
             StageLog::Pattern(pattern) => pattern.len(),
+            // It drops old events as it goes.
+            StageLog::Recognize(_) => 0,
         }
     }
 }
@@ -241,7 +298,11 @@ impl Observer for QueryTrace {
             frames[stage] = alert.evaluated.frame();
         }
         // A joined row or a match is made from several rows, so it has no parent, and lineage starts there.
-        let first = if let Some((stage, StageLog::Join(_) | StageLog::Pattern(_))) = self.log { stage + 1 } else { 0 };
+        let first = if let Some((stage, StageLog::Join(_) | StageLog::Pattern(_) | StageLog::Recognize(_))) = self.log {
+            stage + 1
+        } else {
+            0
+        };
         let expired = chain[first..].iter().find_map(|(operator, _)| operator.expired()).unwrap_or_default();
         for (stamp, key) in expired {
             let id = self.groups.intern(key);
@@ -249,6 +310,7 @@ impl Observer for QueryTrace {
         }
         self.select(first, &frames, &cx.env);
         let matches = self.log_pattern(&frames, &cx.env);
+        self.log_recognize(&frames, chain, cx);
         (first..frames.len()).for_each(|tap| self.copy(tap, first, &frames, (&matches, expired), cx));
         self.log_join(&frames, cx);
         self.log_output(&frames[chain.len()]);

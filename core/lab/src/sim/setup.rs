@@ -48,8 +48,9 @@ impl Setup {
         Setup::build(experiment, &bare_rules(experiment, limits)?, &|rules| Data::read(experiment, rules).map(Arc::new))
     }
 
-    /// The setup of an experiment with no inline data, `until` or `zone`. A program that calls only this links neither
-    /// the reader nor the zone database, which keeps the playground's first download small.
+    /// The setup of an experiment with no inline data, `until` or `zone`, whose rules are in the basic dialect. A program
+    /// that calls only this links neither the reader, the zone database nor the rest of the language, which keeps the
+    /// playground's first download small.
     pub fn simulated(experiment: &Experiment) -> Result<Setup, Error> {
         if !experiment.inputs.is_empty() || !experiment.tables.is_empty() || experiment.until.is_some() {
             return Err(Error::invalid("`inputs`, `tables` and `until` need the reader"));

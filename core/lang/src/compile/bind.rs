@@ -5,7 +5,7 @@
 
 use eddyline_exact::Unit;
 use eddyline_types::names;
-use eddyline_types::value::Type;
+use eddyline_types::value::{Type, Value};
 
 use super::{Compiled, Compiler, MOST_COLUMNS, Purpose};
 use crate::aggregates::{Family, Stat};
@@ -15,11 +15,15 @@ use crate::plan::{Condition, LookupStore, Origin, WindowProperty};
 use crate::syntax::ast::{self, ExprKind, Ident};
 use crate::{Diagnostic, Limits, syntax};
 
+const TEXT_BYTES_PER_NODE: u64 = 256;
+
 /// A value that some stage must supply. Until a query is lowered, `Expr::Column(n)` refers to its variable n.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Var {
     /// A field or another property of the row of one source.
     Source(usize, Origin),
+    /// An item of a list in the row of one source. The number tells apart the `UNNEST`s of a query.
+    Item(usize, usize),
     /// `prev(x, n)`.
     Prev(Expr, u64),
     Aggregate(AggregateCall),
@@ -28,6 +32,8 @@ pub(super) enum Var {
     Key(usize),
     /// `_time` in an alert's condition, where it is the clock. The expression is what `_time` means in other clauses.
     Clock(Expr),
+    /// A term of `MATCH_RECOGNIZE`, by its number, with the value of a row that it passes on unchanged, or else null.
+    Term(usize, Expr),
     /// A column that a stage generates, such as `_alert`.
     Generated(&'static str),
 }
@@ -71,6 +77,7 @@ pub(super) struct Binder<'c, 'a> {
     pub visible: std::ops::Range<usize>,
     /// Names that need no qualifier and belong to no single source, such as a pattern's key, with their values.
     pub unqualified: Vec<(names::Name, Typed)>,
+    pub unnests: Vec<super::unnest::BoundUnnest>,
     /// The `SELECT` items whose aliases are being expanded, innermost last. This stops an alias from expanding itself.
     pub expanding: Vec<usize>,
     /// Whether the expression being bound is evaluated on single rows, as in `WHERE`, so that it cannot hold
@@ -79,6 +86,10 @@ pub(super) struct Binder<'c, 'a> {
     /// `Some` while an alert's conditions are bound, where `_time` is the clock. It collects the aliases that they
     /// read.
     pub clock_aliases: Option<Vec<Expr>>,
+    /// `Some` while the conditions and measures of `MATCH_RECOGNIZE` are bound.
+    pub match_scope: Option<Box<super::recognize::MatchScope>>,
+    /// Whether its rows are those of a join.
+    pub is_join: bool,
     depth: u64,
 }
 
@@ -116,9 +127,12 @@ impl<'c, 'a> Binder<'c, 'a> {
             terms: Vec::new(),
             subqueries: Vec::new(),
             unqualified: Vec::new(),
+            unnests: Vec::new(),
             expanding: Vec::new(),
             per_row: false,
             clock_aliases: None,
+            match_scope: None,
+            is_join: false,
             depth: 0,
         }
     }
@@ -185,8 +199,10 @@ impl<'c, 'a> Binder<'c, 'a> {
             return Err(syntax::too_deep(expr.span, deepest));
         }
         if self.cx.nodes_left == 0 || self.vars.len() > MOST_COLUMNS {
-            let error =
-                Diagnostic::error(expr.span, "the rules are too large once their aliases and lists are written out");
+            let error = Diagnostic::error(
+                expr.span,
+                "the rules are too large once their aliases, functions and lists are written out",
+            );
             return Err(error.with_help("compute shared parts in a query of their own"));
         }
         let levels = if let ExprKind::Path(path) = &expr.kind { path.len() as u64 } else { 1 };
@@ -194,6 +210,9 @@ impl<'c, 'a> Binder<'c, 'a> {
         let (nodes_left, bound) = (self.cx.nodes_left, self.bind_kind(expr));
         self.depth -= levels;
         let bound = self.fold(bound?);
+        // Long text is paid for too, since a short call can make a megabyte of it, and be written out many times.
+        let text_bytes = bound.expr.constant().and_then(Value::as_str).map_or(0, str::len);
+        self.cx.nodes_left = self.cx.nodes_left.saturating_sub(text_bytes as u64 / TEXT_BYTES_PER_NODE);
         self.note_term(expr.span, &bound.expr, nodes_left - self.cx.nodes_left);
         Ok(bound)
     }
@@ -203,7 +222,7 @@ impl<'c, 'a> Binder<'c, 'a> {
     fn note_term(&mut self, span: Span, expr: &Expr, nodes: u64) {
         const MOST_NODES: u64 = 100;
         let is_wanted = self.depth == 0 || (nodes <= MOST_NODES && self.terms.len() < MOST_COLUMNS);
-        if self.cx.purpose == Purpose::Explain && is_wanted {
+        if self.cx.purpose == Purpose::Explain && is_wanted && !self.cx.functions.is_in_body() {
             self.terms.push((span, expr.clone()));
         }
     }

@@ -16,7 +16,8 @@
 //!    ```
 //!
 //! 2. **Lowering** adds stages to a `pipeline`, which tracks what each column holds and so can turn variables into
-//!    column positions. The sources are lowered by `single`, `join` or `pattern`, and the other clauses by `finish`.
+//!    column positions. The sources are lowered by `single`, `join`, `pattern` or `recognize`, and the other clauses by
+//!    `finish`.
 //!
 //!    ```text
 //!    input                              [v0, v1]
@@ -36,9 +37,11 @@ mod catalog;
 mod clauses;
 mod clock;
 mod constants;
+mod dialect;
 mod expire;
 mod expressions;
 mod finish;
+mod functions;
 mod items;
 mod join;
 mod keep;
@@ -48,15 +51,20 @@ mod order;
 mod parameters;
 mod pattern;
 mod pipeline;
+mod ranking;
+mod recognize;
 mod resolve;
 mod single;
 mod text_order;
+mod unnest;
 
 use eddyline_types::time::Zone;
 
 use self::bind::Binder;
 use self::catalog::Catalog;
+pub use self::dialect::Dialect;
 use crate::interface::{Interface, Parameter};
+use crate::library::Library;
 use crate::plan::Plan;
 use crate::syntax::ast::{self, Ident, Statement};
 use crate::{Diagnostic, Options, syntax};
@@ -81,12 +89,15 @@ pub enum Purpose {
 }
 
 struct Compiler<'a> {
+    dialect: Dialect,
     purpose: Purpose,
     text: &'a str,
     options: &'a Options,
     zone: Zone,
     catalog: Catalog<'a>,
     parameters: Vec<Parameter>,
+    functions: functions::Declared<'a>,
+    library: Option<&'a dyn Library>,
     warnings: Vec<Diagnostic>,
     key_warnings: Vec<Diagnostic>,
     /// How many more expression nodes may be created. Expanding aliases, `IN` lists and patterns can make a short text
@@ -101,8 +112,15 @@ struct Lowered {
     fills: Vec<(usize, usize)>,
 }
 
-pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone) -> Compiled<(Plan, Interface)> {
-    let statements = syntax::parse(text, &options.limits)?;
+pub(crate) fn compile(
+    text: &str,
+    options: &Options,
+    purpose: Purpose,
+    zone: Zone,
+    dialect: Dialect,
+    library: Option<&dyn Library>,
+) -> Compiled<(Plan, Interface)> {
+    let statements = syntax::parse_in(dialect.grammar, text, &options.limits)?;
     if statements.len() > MOST_STATEMENTS {
         return Err(Diagnostic::error(None, format!("the rules have more than {MOST_STATEMENTS} statements")));
     }
@@ -115,12 +133,15 @@ pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone) -> C
     }
     let targets = targets(&queries);
     let mut compiler = Compiler {
+        dialect,
         purpose,
         text,
         options,
         zone,
         catalog: Catalog::new(&statements, &queries, &targets, options, purpose == Purpose::Outline)?,
         parameters: Vec::new(),
+        functions: functions::Declared::new(&statements)?,
+        library,
         warnings: Vec::new(),
         key_warnings: Vec::new(),
         nodes_left: options.limits.rule_bytes.max(1 << 16),
@@ -131,7 +152,8 @@ pub fn compile(text: &str, options: &Options, purpose: Purpose, zone: Zone) -> C
         lowered.push(compiler.query(queries[position], &targets[position])?);
     }
     let named_windows = compiler.named_windows()?;
-    Ok(compiler.link(lowered, named_windows))
+    let ticks = compiler.ticks()?;
+    Ok(compiler.link(lowered, named_windows, ticks))
 }
 
 pub fn zone(options: &Options) -> Compiled<Zone> {
@@ -160,9 +182,13 @@ impl<'a> Compiler<'a> {
         let target = self.catalog.position(target);
         let mut binder = Binder::new(self, &query.sources, &query.items, Some(target))?;
         binder.check_triggered(query)?;
+        binder.unnests(query)?;
         let lowered = match &query.matching {
             _ if cfg!(feature = "_base-preset-only") => binder.single(query)?,
             Some(matching) => binder.pattern(query, matching)?,
+            None if let Some((clause, lower)) = query.recognize.as_ref().zip(binder.cx.dialect.recognize) => {
+                lower(&mut binder, query, clause)?
+            }
             None if query.sources.len() > 1 => binder.join(query)?,
             None => binder.single(query)?,
         };

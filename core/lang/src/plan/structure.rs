@@ -6,7 +6,7 @@
 //!
 //! - positions in the text of the rules,
 //! - the values of parameters, though not their names,
-//! - the durations of `ALERT … FOR`, `EXPIRE AFTER` and `OUTPUT`,
+//! - the durations of `ALERT … FOR`, `REPEAT`, `EXPIRE AFTER` and `OUTPUT`, and the count of `LIMIT`,
 //! - the feeds, which number other queries and streams,
 //! - the time zone of a pattern.
 //!
@@ -16,6 +16,7 @@ use eddyline_types::names;
 use eddyline_types::time::Zone;
 
 use super::pattern::{Path, Pattern};
+use super::recognize::{Recognize, Term};
 use super::{Alert, Condition, Feeds, LookupStore, Operation, OutputRule, Plan, Query, QueryInput, Select, Stage};
 use crate::diagnostic::Span;
 use crate::expr::Expr;
@@ -110,7 +111,9 @@ impl Clear {
         match operation {
             Operation::Select(select) => self.in_select(select),
             Operation::Expire(expire) => self.in_duration(&mut expire.after_us),
-            Operation::Prev(_) => {}
+            Operation::Prev(_) | Operation::Unnest(_) => {}
+            Operation::Order(order) if self == Clear::Tuning => order.limit = 0,
+            Operation::Order(_) => {}
             Operation::Window(window) => {
                 let settings = window.accumulations.iter_mut().flat_map(|accumulation| &mut accumulation.setting);
                 settings.chain(&mut window.screen).for_each(|it| self.in_expr(it));
@@ -120,6 +123,7 @@ impl Clear {
                 left_joins.chain(&mut join.conditions).for_each(|it| self.in_condition(it));
             }
             Operation::Pattern(pattern) => self.in_pattern(pattern),
+            Operation::Recognize(recognize) => self.in_recognize(recognize),
             Operation::Alert(alert) => self.in_alert(alert),
             Operation::Output(output) => match &mut output.rule {
                 OutputRule::OnChange(_) => {}
@@ -145,8 +149,18 @@ impl Clear {
             hold.span = Span::default();
             self.in_duration(&mut hold.duration_us);
         }
+        alert.repeat_us.iter_mut().for_each(|us| self.in_duration(us));
         let derived = alert.clock.iter_mut().flat_map(|clock| &mut clock.derived);
         derived.for_each(|(_, expr)| self.in_expr(expr));
+    }
+
+    fn in_recognize(self, recognize: &mut Recognize) {
+        recognize.variables.iter_mut().flat_map(|it| &mut it.conditions).for_each(|it| self.in_condition(it));
+        for term in recognize.terms.iter_mut().chain(&mut recognize.measures) {
+            if let Term::Aggregate(aggregate) = term {
+                aggregate.args.iter_mut().chain(&mut aggregate.accumulation.setting).for_each(|it| self.in_expr(it));
+            }
+        }
     }
 
     fn in_pattern(self, pattern: &mut Pattern) {

@@ -108,6 +108,32 @@ fn a_broker_that_does_not_answer_is_not_being_listened_to() {
 }
 
 #[test]
+fn a_clock_that_is_set_back_raises_no_false_alarm() {
+    for (set_at, before_s, after_s) in [(1, 45, 0), (20, 0, -40), (5, 0, -3600)] {
+        let mut world = world(SILENCE, Setup::default());
+        for second in 0..90 {
+            world.wait_until(START_US + second * SECOND);
+            let time_us = world.wall_us + if second < set_at { before_s } else { after_s } * SECOND;
+            world.hear(vec![reading("a", time_us, 1.0)], false);
+        }
+        world.wait_until(START_US + 96 * SECOND);
+        assert_eq!(heard(&world).first(), Some(&("a".into(), "firing", 94)), "{}", world.log());
+    }
+}
+
+#[test]
+fn a_query_without_groups_does_not_wait_for_a_sender_that_is_hours_behind() {
+    let mut world =
+        world("SELECT 'all' AS k FROM r WHERE topic = 'a' ALERT WHEN x > 8 FOR 5 SECONDS;", Setup::default());
+    world.hear(vec![reading("a", START_US, 9.0)], false);
+    for second in 1..10 {
+        world.wait_until(START_US + second * SECOND);
+        world.hear(vec![reading("west", world.wall_us - 5 * 3600 * SECOND, 1.0)], false);
+    }
+    assert_eq!(heard(&world), [("all".into(), "firing", 5)]);
+}
+
+#[test]
 fn one_message_that_is_ahead_fires_nothing() {
     for rules in UNSPLIT.map(unsplit).into_iter().chain([SILENCE.into()]) {
         let mut world = world(&rules, Setup::default());
@@ -171,4 +197,33 @@ fn the_last_word_is_true_when_a_missed_episode_comes_before_one_that_stands() {
     let rows: Vec<_> = world.rows.iter().map(|row| (row.alert.unwrap(), row.correction)).collect();
     let (late, again) = (Some(Correction::Late), Some(Correction::Replaces(1)));
     assert_eq!(rows, [("firing", None), ("firing", late), ("resolved", late), ("firing", again)]);
+}
+
+#[test]
+fn ticks_start_with_the_run_and_outlast_a_restart_and_a_late_event() {
+    let mut world = world("SELECT count(*) AS n FROM TICK(10 SECONDS);", Setup::default());
+    let at = |second: i64| START_US + second * SECOND;
+    let counts = |world: &World| Vec::from_iter(world.rows.iter().map(|row| (row.time_us, row.fields["n"].clone())));
+    world.wait_until(at(15));
+    assert_eq!(counts(&world), [(at(0), 1.into()), (at(10), 2.into())]);
+    world.save();
+    world.restart(at(15));
+    world.up(0);
+    world.wait_until(at(25));
+    world.hear(vec![reading("a", at(25), 1.0)], false);
+    world.hear(vec![reading("a", at(5), 1.0)], false);
+    world.wait_until(at(35));
+    assert_eq!(counts(&world), [0, 1, 2, 3].map(|tick| (at(10 * tick), (tick + 1).into())));
+}
+
+#[test]
+fn the_first_sender_sets_the_clock_of_the_ticks_however_slow_it_is() {
+    let mut world = world("SELECT r.x FROM TICK(2 SECONDS), r KEEP LAST;", Setup::default());
+    for second in 3..10 {
+        let now_us = START_US + second * SECOND;
+        world.wait_until(now_us);
+        world.hear(vec![reading("a", now_us - 3600 * SECOND, second as f64)], false);
+    }
+    let rows: Vec<_> = world.rows.iter().map(|row| (row.fields["x"].as_f64().unwrap(), row.correction)).collect();
+    assert_eq!(rows, [(4.0, None), (6.0, None), (8.0, None)]);
 }

@@ -55,6 +55,7 @@ impl LayoutHasher {
     fn operation(&mut self, operation: &Operation) {
         match operation {
             Operation::Select(select) => self.select(select),
+            Operation::Unnest(_) | Operation::Order(_) => {}
             Operation::Expire(expire) => self.add("expire", &expire.group),
             Operation::Prev(prev) => {
                 self.add("prev", &prev.group);
@@ -75,6 +76,7 @@ impl LayoutHasher {
                 }
             }
             Operation::Pattern(pattern) => self.pattern(pattern),
+            Operation::Recognize(_) => {}
             Operation::Alert(alert) => self.add("alert", &alert.group),
             Operation::Output(output) => {
                 self.add("pace", &output.group);

@@ -213,7 +213,9 @@ fn cut(plan: &Plan, scope: Scope, positions: &[usize], mut queries: Vec<Query>) 
         }
     }
     let (streams, lockstep) = (plan.streams.clone(), queries.iter().any(Query::needs_lockstep));
-    let mut own = Plan { streams, queries, named_windows: Vec::new(), lockstep, zone: plan.zone.clone() };
+    let mut own =
+        Plan { streams, queries, named_windows: Vec::new(), lockstep, ticks: Vec::new(), zone: plan.zone.clone() };
+    own.ticks = plan.ticks.iter().filter(|(stream, _)| own.reads(*stream)).cloned().collect();
     // The stateless section's engine is the one that reports fields which no event has had, so it reads them all.
     for stream in 0..own.streams.len() {
         if scope != Scope::Stateless && own.streams[stream].kind == StreamKind::Input && !own.reads(stream) {

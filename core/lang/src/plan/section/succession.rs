@@ -78,8 +78,10 @@ impl SectionPlan {
         match (feed.producer, before.producer) {
             (Producer::Query(new), Producer::Query(old)) => continues(new, old) && feed.columns == before.columns,
             (Producer::Stream(stream), Producer::Stream(old_stream)) => {
+                let has_same_period = self.whole.plan().tick(stream) == old.whole.plan().tick(old_stream);
                 let (stream, old_stream) = (&self.whole.plan().streams[stream], &old.whole.plan().streams[old_stream]);
                 names::same(&stream.name, &old_stream.name)
+                    && has_same_period
                     && fills.all(|fills| match fills {
                         (&ColumnFill::Column(new), &ColumnFill::Column(old)) => {
                             stream.fields[new].kind == old_stream.fields[old].kind
