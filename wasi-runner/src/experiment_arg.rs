@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 
 use eddyline_connectors::files::Replay;
 use eddyline_core::{Limits, Value};
-use eddyline_lab::experiment::{self, Experiment, Inline, PRESETS, Setting, Source};
+use eddyline_lab::experiment::{self, Experiment, PRESETS};
 use eddyline_lab::sim::Setup;
-use eddyline_types::names::same;
 
 use crate::failure::Failure;
 
@@ -59,14 +58,7 @@ pub fn of_recording(replay: Replay) -> Result<Experiment, Failure> {
         return Err(Failure::usage("a recording brings its own tables here; only `run` and `check` take others"));
     }
     let bytes = read_file(&path)?;
-    let mut experiment = Experiment::default();
-    (experiment.source, experiment.inputs) = (Source::Inline, vec![Inline::new("", String::from_utf8_lossy(&bytes))]);
-    (experiment.rules, experiment.zone) = (program.text, program.options.zone);
-    for (name, value) in program.options.parameters {
-        experiment.parameters.retain(|known, _| !same(known, &name));
-        experiment.parameters.insert(name, Setting(value));
-    }
-    Ok(experiment)
+    Ok(Experiment::of_recording(String::from_utf8_lossy(&bytes).into(), program.text, program.options))
 }
 
 /// The experiment that `argument` named, ready to run. Tells what was amiss in its data.

@@ -4,6 +4,7 @@
 mod failure;
 
 mod commands;
+mod console_client;
 mod experiment_arg;
 mod flags;
 mod signals;

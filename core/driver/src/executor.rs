@@ -5,7 +5,7 @@ use eddyline_lang::{Diagnostic, Rules};
 use eddyline_types::Output;
 
 use crate::command::Command;
-use crate::corrector::Report;
+use crate::corrector::{AlertList, AlertQuestion, Excerpt, HistoryQuestion, Report};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -50,6 +50,16 @@ pub trait Executor {
 pub trait Backend: Executor {
     fn stats(&mut self) -> Result<Stats, Error>;
     fn save(&mut self) -> Result<Vec<u8>, Error>;
+
+    /// `None` unless a corrector runs, since nothing else keeps the alerts.
+    fn alerts(&mut self, _question: &AlertQuestion) -> Result<Option<AlertList>, Error> {
+        Ok(None)
+    }
+
+    /// Empty unless a corrector runs, since nothing else keeps a history.
+    fn excerpts(&mut self, _question: &HistoryQuestion) -> Result<Vec<Excerpt>, Error> {
+        Ok(Vec::new())
+    }
 }
 
 /// What a backend's engine starts from.
@@ -80,5 +90,13 @@ impl Backend for Box<dyn Backend> {
 
     fn save(&mut self) -> Result<Vec<u8>, Error> {
         (**self).save()
+    }
+
+    fn alerts(&mut self, question: &AlertQuestion) -> Result<Option<AlertList>, Error> {
+        (**self).alerts(question)
+    }
+
+    fn excerpts(&mut self, question: &HistoryQuestion) -> Result<Vec<Excerpt>, Error> {
+        (**self).excerpts(question)
     }
 }

@@ -27,6 +27,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod action;
 mod arrivals;
 mod clock;
 mod command;
@@ -39,10 +40,12 @@ pub mod recording;
 mod reorder;
 mod runner;
 
+pub use action::{Action, ActionKind, Selector};
 pub use arrivals::{Arrivals, Message, NO_SOURCE, Outage, RealTime, Retention, Tick};
 pub use clock::Moment;
 pub use command::{Command, Round};
-pub use corrector::{Corrector, Rejected, Reloaded, Report, Trouble};
+pub use corrector::{AlertCount, AlertList, AlertQuestion, FiringAlert, PendingAlert};
+pub use corrector::{Corrector, Excerpt, HistoryQuestion, Rejected, Reloaded, Report, Trouble};
 pub use driver::{Checkpoint, Driver, Emit, Progress};
 pub use eddyline_formats::Event;
 pub use executor::{Backend, Emitted, Error, Executor, Start};

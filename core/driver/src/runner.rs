@@ -8,7 +8,7 @@ use eddyline_types::Output;
 
 use crate::arrivals::Arrivals;
 use crate::command::Command;
-use crate::corrector::{Corrector, Report};
+use crate::corrector::{AlertList, AlertQuestion, Corrector, Excerpt, HistoryQuestion, Report};
 use crate::executor::{self, Backend, Emitted, Executor, Start};
 
 pub enum Runner {
@@ -65,6 +65,14 @@ impl Runner {
         }
     }
 
+    pub fn alerts(&self, question: &AlertQuestion) -> Result<Option<AlertList>, Error> {
+        if let Runner::Correcting(corrector) = self { corrector.alerts(question).map(Some) } else { Ok(None) }
+    }
+
+    pub fn excerpts(&self, question: &HistoryQuestion) -> Vec<Excerpt> {
+        if let Runner::Correcting(corrector) = self { corrector.excerpts(question) } else { Vec::new() }
+    }
+
     pub fn save(&mut self) -> Result<Vec<u8>, Error> {
         match self {
             Runner::Ordered(engine) => Ok(engine.save()),
@@ -91,5 +99,13 @@ impl Backend for Runner {
 
     fn save(&mut self) -> Result<Vec<u8>, executor::Error> {
         Ok(Runner::save(self)?)
+    }
+
+    fn alerts(&mut self, question: &AlertQuestion) -> Result<Option<AlertList>, executor::Error> {
+        Ok(Runner::alerts(self, question)?)
+    }
+
+    fn excerpts(&mut self, question: &HistoryQuestion) -> Result<Vec<Excerpt>, executor::Error> {
+        Ok(Runner::excerpts(self, question))
     }
 }

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eddyline_types::data::Stamp;
 use eddyline_types::names;
+use eddyline_types::typed_key::TypedKey;
 use eddyline_types::value::Value;
 
 use super::answer::{Answer, Focus};
 use super::builder::AnswerBuilder;
 use super::context::QueryContext;
-use super::key::TypedKey;
 use super::trace::{QueryTrace, StageLog};
 use super::words;
 use eddyline_engine::Error;

@@ -1,45 +1,9 @@
-//! Which groups and rows a question's key means.
+//! Which rows a question's key means.
 
 use eddyline_lang::plan::{Origin, Query};
 use eddyline_types::data::Frame;
 use eddyline_types::names;
-use eddyline_types::value::Value;
-
-/// A key as it was typed, and the value that it reads as.
-#[derive(Clone)]
-pub(crate) struct TypedKey {
-    text: String,
-    value: Value,
-}
-
-impl TypedKey {
-    pub fn new(text: &str) -> TypedKey {
-        TypedKey { text: text.into(), value: Value::infer(text) }
-    }
-
-    fn is(&self, value: &Value) -> bool {
-        match value {
-            Value::Text(text) => *text == self.text,
-            Value::Time(_) | Value::Interval(_) => value.printed() == self.text,
-            _ => *value == self.value,
-        }
-    }
-
-    /// Whether it is a part of a group's key, or all its parts with commas between.
-    pub fn names(&self, key: &[Value]) -> bool {
-        let parts = || self.text.split(',').map(|part| TypedKey::new(part.trim()));
-        key.iter().any(|part| self.is(part))
-            || (parts().count() == key.len() && parts().zip(key).all(|(typed, part)| typed.is(part)))
-    }
-
-    fn is_within(&self, value: &Value) -> bool {
-        match value {
-            Value::Record(fields) => fields.iter().any(|(_, value)| self.is_within(value)),
-            Value::Null => false,
-            _ => self.is(value),
-        }
-    }
-}
+use eddyline_types::typed_key::TypedKey;
 
 /// A key to look for in the rows of a query that has no groups.
 #[derive(Clone)]

@@ -43,9 +43,10 @@ use eddyline_lang::compile::Purpose;
 use eddyline_lang::syntax::ast::{self, Statement};
 use eddyline_lang::{Rules, syntax};
 use eddyline_types::Batch;
+use eddyline_types::typed_key::TypedKey;
 
 use self::context::QueryContext;
-use self::key::{KeyFilter, TypedKey};
+use self::key::KeyFilter;
 use self::trace::QueryTrace;
 use eddyline_engine::{Engine, Error, Strategy};
 

@@ -1,8 +1,9 @@
 //! An event of a live run, in the form in which it is queued and recorded.
 
+use eddyline_lang::plan::{ACTION, TROUBLE};
 use eddyline_lang::{Rules, StreamInfo};
 use eddyline_types::Text;
-use eddyline_types::names::Name;
+use eddyline_types::names::{Name, same};
 use serde::{Deserialize, Serialize};
 
 use crate::columns::{STREAM, TIME};
@@ -28,9 +29,13 @@ pub struct Event {
     pub fields: String,
 }
 
-/// The stream of an event from outside. One that names the engine's own stream goes to one that is no input.
+/// The stream of an event from outside. One that names a stream of the engine's own goes to one that is no input.
 pub(crate) fn outside_stream(stream: &str) -> &str {
-    if eddyline_types::names::same(stream, eddyline_lang::plan::TROUBLE) { "_trouble (from outside)" } else { stream }
+    match stream {
+        _ if same(stream, TROUBLE) => "_trouble (from outside)",
+        _ if same(stream, ACTION) => "_action (from outside)",
+        _ => stream,
+    }
 }
 
 /// The input that takes an event of this stream.

@@ -5,6 +5,7 @@ pub mod names;
 pub mod scan;
 pub mod sets;
 pub mod time;
+pub mod typed_key;
 pub mod value;
 pub mod version;
 pub mod wording;

@@ -5,6 +5,7 @@
 pub mod brokers;
 mod error;
 pub mod files;
+pub mod http;
 pub mod output;
 pub mod overwrite;
 mod secret;

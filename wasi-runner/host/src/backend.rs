@@ -1,6 +1,7 @@
 //! A session as the driver's backend, which is how `run --runtime wasi` reaches the guest.
 
 use eddyline_driver::{self as driver, Backend, Command, Emitted, Executor, Report, Start};
+use eddyline_driver::{AlertList, AlertQuestion, Excerpt, HistoryQuestion};
 use eddyline_engine::Stats;
 use eddyline_lab::experiment;
 
@@ -45,5 +46,13 @@ impl Backend for SessionBackend {
 
     fn save(&mut self) -> Result<Vec<u8>, driver::Error> {
         Ok(self.0.save()?)
+    }
+
+    fn alerts(&mut self, question: &AlertQuestion) -> Result<Option<AlertList>, driver::Error> {
+        Ok(self.0.alerts(question)?)
+    }
+
+    fn excerpts(&mut self, question: &HistoryQuestion) -> Result<Vec<Excerpt>, driver::Error> {
+        Ok(self.0.excerpts(question)?)
     }
 }

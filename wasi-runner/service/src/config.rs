@@ -36,6 +36,8 @@ pub struct Config {
     pub state: Option<PathBuf>,
     pub record: Option<PathBuf>,
     pub metrics: Option<SocketAddr>,
+    /// Only a run on brokers has one.
+    pub console: Option<SocketAddr>,
     pub timing: Timing,
     pub history: Retention,
     pub retained: bool,

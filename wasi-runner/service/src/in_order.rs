@@ -6,7 +6,9 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use eddyline_driver::{Arrivals, Backend, Command, Emitted, Error, Executor, Report, Retention, Start};
+use eddyline_driver::{
+    AlertList, AlertQuestion, Arrivals, Backend, Command, Emitted, Error, Executor, Report, Retention, Start,
+};
 use eddyline_engine::Stats;
 use eddyline_types::Batch;
 
@@ -156,5 +158,9 @@ impl Backend for InOrder {
 
     fn save(&mut self) -> Result<Vec<u8>, Error> {
         self.backend.save()
+    }
+
+    fn alerts(&mut self, question: &AlertQuestion) -> Result<Option<AlertList>, Error> {
+        self.backend.alerts(question)
     }
 }

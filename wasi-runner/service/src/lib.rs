@@ -11,6 +11,7 @@
 //! happens after a crash, and `threads.rs` is `--jobs`. Warnings and news go to the [`log`] crate.
 
 mod config;
+mod console;
 mod control;
 pub mod disk;
 mod error;
@@ -39,6 +40,7 @@ mod threads;
 mod watch;
 
 pub use config::Config;
+pub use console::TOKEN_VARIABLE as CONSOLE_TOKEN_VARIABLE;
 pub use control::{Control, StatusLine};
 pub use eddyline_driver::Retention;
 pub use error::Error;

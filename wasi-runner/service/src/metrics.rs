@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
 
+use eddyline_driver::AlertCount;
 use eddyline_engine::{QueryStats, Stats};
 use eddyline_types::time::seconds;
 use prometheus_client::collector::Collector;
@@ -115,14 +116,14 @@ impl Sample {
     }
 }
 
-pub fn page(status: &Status, stats: &Stats) -> String {
+pub fn page(status: &Status, stats: &Stats, alerts: &[AlertCount]) -> String {
     let (mut registry, mut page) = (Registry::with_prefix("eddyline"), String::new());
-    registry.register_collector(Box::new(collect(status, stats)));
+    registry.register_collector(Box::new(collect(status, stats, alerts)));
     prometheus_text::encode(&mut page, &registry).expect("a string takes any text");
     page
 }
 
-fn collect(status: &Status, stats: &Stats) -> Scrape {
+fn collect(status: &Status, stats: &Stats, alerts: &[AlertCount]) -> Scrape {
     let (Status { received, progress, .. }, mut scrape) = (status, Scrape::default());
     // Two sources or sinks may be shown alike, so each also has its place on the command line.
     let sources = || {
@@ -210,6 +211,8 @@ fn collect(status: &Status, stats: &Stats) -> Scrape {
     queries(Gauge, "query_keys", "Keys that it has state for.", |query| query.keys);
     queries(Gauge, "query_state_bytes", "The size of its state.", |query| query.bytes_held);
     queries(Gauge, "query_pending", "Its holds, absences and debounces that are waiting.", |query| query.pending);
+    let firing = alerts.iter().map(|count| (vec![("query", count.query.to_string())], count.firing));
+    scrape.family(Gauge, "alerts_firing", "Its alerts that are firing, silenced ones too.", firing);
     scrape
 }
 
@@ -238,12 +241,14 @@ mod tests {
             is_behind: false,
             held_back: false,
         };
-        let page = page(&status, &stats);
+        let page =
+            page(&status, &stats, &[AlertCount { stream: "hot".into(), query: "hot".into(), firing: 3, pending: 0 }]);
         for line in [
             "# TYPE eddyline_events_total counter",
             "eddyline_events_total 7",
             "# TYPE eddyline_events_held gauge",
             "eddyline_events_held 2",
+            r#"eddyline_alerts_firing{query="hot"} 3"#,
             "eddyline_clock_seconds 1767225600.25",
             r#"eddyline_sink_up{sink="1",stream="",url="sqlite:a\"b\\c"} 1"#,
             r#"eddyline_query_rows_in_total{query="hot"} 0"#,

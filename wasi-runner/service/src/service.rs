@@ -13,12 +13,13 @@ use std::time::{Duration, Instant};
 use eddyline_connectors::Target;
 use eddyline_connectors::files::Tally;
 use eddyline_connectors::output::RowWriter;
-use eddyline_driver::{Command, Emitted, Progress, Round};
+use eddyline_driver::{AlertQuestion, Command, Emitted, Progress, Round};
 use eddyline_engine::Stats;
 use eddyline_lang::Rules;
 use eddyline_types::wording::{counted, printable};
 
 use crate::Driver;
+use crate::console::{Console, Request};
 use crate::control::Control;
 use crate::error::Error;
 use crate::identity::{Identity, SourceKind};
@@ -51,6 +52,7 @@ pub struct Service {
     pub state: Option<State>,
     pub reloader: Option<Reloader>,
     pub metrics: Option<Metrics>,
+    pub console: Option<Console>,
     pub rejects: Rejects,
     pub control: Control,
     pub backpressure: Backpressure,
@@ -105,6 +107,7 @@ impl Service {
             }
             failure => failure,
         });
+        self.console = None;
         let tally = self.source.close();
         let drained = self.drain(served == Ok(true));
         let closed = self.sinks.close();
@@ -145,18 +148,19 @@ impl Service {
             let wanted = !self.is_held_back()? || (is_stopping && self.state.is_none());
             let Turn { round, is_busy, has_moved, has_more, ended } = self.source.next(&mut self.driver, wanted)?;
             let before = self.driver.progress();
-            apply(&round, &mut self.driver, &mut self.printed, &mut self.sinks)?;
+            apply(&round, &mut self.driver, &mut self.printed, &mut self.sinks, &mut self.console)?;
             // The source may have lent its events, and only a journal needs them any longer.
             let round = if self.state.is_some() { round.into_owned() } else { Round::default() };
             self.conclude(round, before, has_moved, is_busy)?;
             self.source.acknowledge()?;
+            self.console.iter_mut().filter(|_| wanted).for_each(Console::confirm_actions);
             if ended || (is_stopping && (self.state.is_some() || !has_more)) {
                 break ended;
             }
         };
         if self.state.is_none() && !ended {
-            let Service { driver, printed, sinks, .. } = self;
-            driver.release(&mut |rows, before| emit(rows, before, printed, sinks))?;
+            let Service { driver, printed, sinks, console, .. } = self;
+            driver.release(&mut |rows, before| emit(rows, before, printed, sinks, console))?;
             self.run_round(Round::of(Vec::from_iter(self.is_live.then_some(Command::Settle))))?;
         }
         self.driver.recording().into_iter().for_each(|recording| _ = recording.catch_up());
@@ -167,7 +171,7 @@ impl Service {
 
     fn run_round(&mut self, round: Round<'static>) -> Result<(), Error> {
         let before = self.driver.progress();
-        apply(&round, &mut self.driver, &mut self.printed, &mut self.sinks)?;
+        apply(&round, &mut self.driver, &mut self.printed, &mut self.sinks, &mut self.console)?;
         self.conclude(round, before, false, false)
     }
 
@@ -194,8 +198,9 @@ impl Service {
 
     /// Prints `all` the rows of the rounds so far, or those that make a large write.
     fn flush(&mut self, all: bool) -> Result<(), Error> {
-        let Service { driver, printed, sinks, control, .. } = self;
-        let drained = if all { driver.drain(&mut |rows, before| emit(rows, before, printed, sinks)) } else { Ok(()) };
+        let Service { driver, printed, sinks, console, control, .. } = self;
+        let drained =
+            if all { driver.drain(&mut |rows, before| emit(rows, before, printed, sinks, console)) } else { Ok(()) };
         let mut sent = Ok(());
         match &control.status_line {
             Some(line) if printed.is_due(all) => line.suspend(&mut || sent = printed.send(all)),
@@ -219,6 +224,7 @@ impl Service {
             state.commit(&Commit { round, position: self.source.position(false), recorded }, sync)?;
         }
         self.sinks.commit()?;
+        self.console.iter_mut().for_each(Console::publish_rows);
         if self.state.as_mut().map_or(Ok(false), State::wants_snapshot)? { self.save() } else { Ok(()) }
     }
 
@@ -282,14 +288,18 @@ impl Service {
         Ok(())
     }
 
-    /// Answers for the run: to the sinks' threads, the terminal and Prometheus.
+    /// Answers for the run: to the sinks' threads, the terminal, Prometheus and the console.
     fn attend(&mut self) -> Result<(), Error> {
         if let Some(failure) = self.sinks.statuses().into_iter().find_map(|sink| sink.health.failure) {
             return Err(failure);
         }
         if let Some(answer) = self.metrics.as_ref().and_then(Metrics::request) {
             self.flush(true)?;
-            let _ = answer.send(metrics::page(&self.status(), &self.driver.executor().stats()?));
+            let alerts = self.driver.executor().alerts(&AlertQuestion::default())?.unwrap_or_default();
+            let _ = answer.send(metrics::page(&self.status(), &self.driver.executor().stats()?, &alerts.counts));
+        }
+        if let Some(request) = self.console.as_mut().and_then(Console::request) {
+            self.answer(request)?;
         }
         if let Some(line) = self.control.status_line.as_ref().filter(|_| self.seen.drawn.0.elapsed() >= STATUS_EVERY) {
             let (status, (then, events)) = (self.status(), self.seen.drawn);
@@ -302,6 +312,26 @@ impl Service {
             }
         }
         Ok(())
+    }
+
+    fn answer(&mut self, request: Request) -> Result<(), Error> {
+        match request {
+            Request::Health(reply) => reply.compute(|| Ok(self.status())),
+            Request::Alerts(question, reply) => {
+                reply.compute(|| Ok(self.driver.executor().alerts(&question)?.unwrap_or_default()))
+            }
+            Request::History(question, reply) => {
+                reply.compute(|| Ok((self.driver.rules().clone(), self.driver.executor().excerpts(&question)?)))
+            }
+            Request::Act(action, reply) => {
+                let is_taken = reply.is_awaited() && !self.backpressure.is_full;
+                match (is_taken.then(|| self.source.act(action)).flatten(), &mut self.console) {
+                    (Some(action), Some(console)) => console.await_commit(action, reply),
+                    _ => reply.send(None),
+                }
+                Ok(())
+            }
+        }
     }
 
     fn status(&self) -> Status {
@@ -324,19 +354,26 @@ impl Service {
     }
 }
 
-fn emit(rows: Emitted<'_>, before: u64, printed: &mut RowWriter, sinks: &mut Sinks) {
+fn emit(rows: Emitted<'_>, before: u64, printed: &mut RowWriter, sinks: &mut Sinks, console: &mut Option<Console>) {
     printed.write_emitted(rows, before, sinks.ids());
     sinks.write(rows.output, before);
+    console.iter_mut().for_each(|console| console.write(rows.output, before, sinks.ids()));
 }
 
 /// Runs a round. After a reload, as a recording may hold, the rows are printed with the columns of the new rules.
-fn apply(round: &Round<'_>, driver: &mut Driver, printed: &mut RowWriter, sinks: &mut Sinks) -> Result<(), Error> {
+fn apply(
+    round: &Round<'_>,
+    driver: &mut Driver,
+    printed: &mut RowWriter,
+    sinks: &mut Sinks,
+    console: &mut Option<Console>,
+) -> Result<(), Error> {
     if round.commands.iter().all(|command| command.rules_text().is_none()) {
-        return Ok(driver.run(round, &mut |rows, before| emit(rows, before, printed, sinks))?);
+        return Ok(driver.run(round, &mut |rows, before| emit(rows, before, printed, sinks, console))?);
     }
     // Only commands come in a round with a reload.
     for command in &round.commands {
-        driver.execute(command, &mut |rows, before| emit(rows, before, printed, sinks))?;
+        driver.execute(command, &mut |rows, before| emit(rows, before, printed, sinks, console))?;
         if command.rules_text().is_some() {
             printed.adopt(driver.rules(), &|stream| !sinks.take(stream));
         }

@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use eddyline_connectors::Target;
 use eddyline_connectors::brokers::Address;
 use eddyline_connectors::files::{Data, Loaded};
+use eddyline_connectors::http::Guard;
 use eddyline_connectors::output::RowWriter;
 use eddyline_driver::{Command, Start, recording};
 use eddyline_lang::Rules;
 use eddyline_types::wording::counted;
 
 use crate::config::Config;
+use crate::console::{self, Console};
 use crate::control::Control;
 use crate::error::Error;
 use crate::identity::{Identity, SourceKind};
@@ -44,6 +46,7 @@ pub struct Run {
 impl Run {
     pub fn open(config: Config) -> Result<Run, Error> {
         config.check_files()?;
+        config.console.map(|address| Guard::new(address, console::TOKEN_VARIABLE)).transpose()?;
         let targets = config.targets()?;
         let (input, loaded) = Input::open(&config)?;
         targets.iter().try_for_each(|target| target.check(loaded.rules.outputs(), "output"))?;
@@ -73,7 +76,7 @@ impl Run {
         let of_files = |files: Files| Box::new(files.for_run(kind, state.is_some().then_some(&position)));
         let is_under_way = kind == SourceKind::Files && position.has_begun();
         let is_sorted = kind == SourceKind::Files && matches!(input, Input::Files { .. });
-        let (mut reloader, mut has_printer) = (None, false);
+        let (mut reloader, mut console, mut has_printer) = (None, None, false);
         let (source, first): (Box<dyn Source>, _) = match (input, &config.runtime) {
             (Input::Files { mut inputs, .. }, _) if is_live => {
                 inputs.take_any_order(config.history.age_us);
@@ -108,6 +111,8 @@ impl Run {
                 let brokers =
                     Brokers::new(&topics, &config.policy(), (&store, identity.session), position, history, &rejects)?;
                 let first = reloader.insert(Reloader::new(*program, watch, topics)).commands(driver.rules(), loaded);
+                let listen = |address| Console::listen(address, config.data.read.clone(), brokers.wake());
+                console = config.console.map(listen).transpose()?;
                 (Box::new(brokers), first)
             }
         };
@@ -115,6 +120,7 @@ impl Run {
 
         let metrics = config.metrics.map(Metrics::listen).transpose()?;
         metrics.iter().for_each(|metrics| log::info!("metrics at http://{}/metrics", metrics.address));
+        console.iter().for_each(|console| log::info!("console at http://{}/", console.address));
         sinks.adopt(&targets, &rules)?;
         if is_sorted {
             sinks.rule_out_corrections();
@@ -140,6 +146,7 @@ impl Run {
             state,
             reloader,
             metrics,
+            console,
             rejects,
             control,
             backpressure,

@@ -1,5 +1,6 @@
 //! The commands, one to a file. Each has its `Args` and its `run`.
 
+mod act;
 mod bench;
 mod check;
 mod completions;
@@ -10,7 +11,10 @@ mod link;
 mod run;
 mod serve;
 mod simulate;
+mod status;
 mod worker;
+
+use eddyline_driver::ActionKind;
 
 use crate::failure::Failure;
 
@@ -20,6 +24,13 @@ pub enum Command {
     Simulate(simulate::Args),
     Bench(Box<bench::Args>),
     Explain(explain::Args),
+    Status(status::Args),
+    /// Acknowledge the firing alerts of a key, in a running service
+    #[command(after_help = act::ACK_EXAMPLES)]
+    Ack(act::Args),
+    /// Hold back the alerts of a key for a time, in a running service
+    #[command(after_help = act::SILENCE_EXAMPLES)]
+    Silence(act::Args),
     Check(check::Args),
     Inspect(inspect::Args),
     Link(link::Args),
@@ -37,6 +48,9 @@ impl Command {
             Command::Simulate(args) => simulate::run(args),
             Command::Bench(args) => bench::run(*args),
             Command::Explain(args) => explain::run(args),
+            Command::Status(args) => status::run(args),
+            Command::Ack(args) => act::run(args, ActionKind::Acknowledge),
+            Command::Silence(args) => act::run(args, ActionKind::Silence),
             Command::Check(args) => check::run(args),
             Command::Inspect(args) => inspect::run(args),
             Command::Link(args) => link::run(args),

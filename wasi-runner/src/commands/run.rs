@@ -19,7 +19,7 @@ Examples:
   eddyline run rules.ccl log.csv unit=sqlite:plant.db --to hourly=sqlite:plant.db
   eddyline run rules.ccl 'reading=mqtt://localhost/sensors/+' --to sqlite:rows.db --state state
 
-DATA may also be a broker (mqtt://, amqp://, zmq://), TABLE=sqlite:FILE, or a recording.
+DATA may also be a broker (mqtt://, amqp://, zmq://), http://HOST:PORT to take POSTs, TABLE=sqlite:FILE, or a recording.
 `eddyline inspect FILE` shows how a file is read.";
 
 /// Run rules over CSV or JSON, from files, stdin or brokers
@@ -101,6 +101,7 @@ fn config(Args { rules, rows, settings, until, members, jobs, engine, input, liv
         state: live.state,
         record: live.record,
         metrics: live.metrics,
+        console: live.console,
         retained: live.retained,
         refresh: live.refresh.map_or(Config::REFRESH, duration),
         max_queue_bytes: live.max_queue,

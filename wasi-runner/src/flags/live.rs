@@ -29,6 +29,11 @@ pub struct LiveFlags {
     #[arg(long, value_name = "PORT", value_parser = parse_listener)]
     pub metrics: Option<SocketAddr>,
 
+    /// Serve what is firing, its reasons, and silences, for `eddyline status` and at /api: on a PORT of loopback, or on
+    /// ADDRESS:PORT with a token in EDDYLINE_CONSOLE_TOKEN
+    #[arg(long, value_name = "PORT", value_parser = parse_listener)]
+    pub console: Option<SocketAddr>,
+
     /// Where the time of a broker's messages comes from [default: running]
     #[arg(long, value_enum)]
     pub clock: Option<Clock>,
@@ -84,13 +89,17 @@ impl LiveFlags {
 
     /// The first that is given and that only brokers have a use for.
     pub fn for_brokers(&self) -> Option<&'static str> {
-        let given =
-            [("--clock", self.clock.is_some()), ("--retained", self.retained), ("--refresh", self.refresh.is_some())];
+        let given = [
+            ("--clock", self.clock.is_some()),
+            ("--retained", self.retained),
+            ("--refresh", self.refresh.is_some()),
+            ("--console", self.console.is_some()),
+        ];
         given.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
     }
 }
 
-fn parse_listener(text: &str) -> Result<SocketAddr, String> {
+pub fn parse_listener(text: &str) -> Result<SocketAddr, String> {
     let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text);
     let address = port.parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse());
     address.map_err(|_| "write a port such as 9464, or an address such as 0.0.0.0:9464".into())

@@ -11,7 +11,7 @@ use eddyline_core::{Limits, Options, Strategy, Value};
 use eddyline_host::{Allowance, Guest, Instruments, Runtime, Session};
 pub use file_name::text_file;
 pub use input::{InputFlags, ReadFlags};
-pub use live::LiveFlags;
+pub use live::{LiveFlags, parse_listener};
 pub use load::LoadFlags;
 pub use rows::RowFlags;
 

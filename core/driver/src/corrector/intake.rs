@@ -38,7 +38,7 @@ impl Corrector {
             self.stateless.reader.read(events, &mut Vec::new())?;
         }
         self.common.reference.tick(tick);
-        let (mut runs, mut start) = (vec![self.note(Batch::clone(events), &[])], 0);
+        let (mut runs, mut start) = (vec![self.note(self.events_for_rules(events), &[])], 0);
         for (end, Message { event, .. }) in (1..).zip(messages.iter()) {
             self.gatherer.add(event);
             if self.gatherer.is_full() || end == messages.len() {

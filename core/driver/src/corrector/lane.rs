@@ -103,6 +103,10 @@ impl Lane {
         LANE_BYTES + self.closed_bytes + self.open.bytes() + rows
     }
 
+    pub fn parked(&self) -> Option<&SavedState> {
+        self.parked.as_ref()
+    }
+
     pub fn parked_bytes(&self) -> u64 {
         self.parked.as_ref().filter(|state| !state.is_empty()).map_or(0, |state| state.bytes() as u64)
     }

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use eddyline_engine::Strategy;
 use eddyline_engine::section::{Section, SectionOutput};
 use eddyline_types::data::{Layout, Stamp};
+use eddyline_types::typed_key::key_parts;
 use eddyline_types::value::{EXACT_INTEGERS, Value};
 use eddyline_types::{Alert, Text};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::alert_list::AlertName;
 use super::engines::Computed;
 
 /// What a row counts towards the size of the history.
@@ -148,6 +150,17 @@ impl Shape {
             fate: Fate::Held,
             identity: self.identity.iter().map(|&column| row.values[column].clone()).collect(),
         }
+    }
+
+    /// `key` is the section's. Where it has none, the row's group stands for it, as far as that goes out.
+    pub fn alert_name(&self, key: &Value, values: &[Value]) -> AlertName<'_> {
+        let pick = |columns: &[usize]| Vec::from_iter(columns.iter().filter_map(|&column| values.get(column).cloned()));
+        let key = match key {
+            Value::Null if self.group.iter().all(|&column| column < self.width()) => pick(&self.group),
+            Value::Null => pick(&self.identity),
+            key => key_parts(key).to_vec(),
+        };
+        AlertName { stream: &self.layout.stream, key, identity: pick(&self.identity) }
     }
 
     /// A row with its group's values and no others.

@@ -5,12 +5,16 @@ use eddyline_types::data::Stamp;
 use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
 
+use super::actions::Actions;
 use super::engines::Computed;
 use super::key_clock::BlindSpot;
 use super::ledger::{Entry, Fate, GroupId, Ledger, Shape};
 use super::outbox::{Address, Alerts, Firing, Outbox, Posted};
 
 const MOST_BLIND_SPOTS: usize = 8;
+
+/// When a row is due that a silence holds back. Only the end of the input takes a clock this far.
+pub const SILENCED_US: i64 = i64::MAX - 1;
 
 /// A row that an engine has given before its key's clock has reached it, or that follows such a row of its alert.
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,7 +24,7 @@ pub struct Held {
     pub position: u64,
     pub due_us: i64,
     pub is_late: bool,
-    alert: Option<GroupId>,
+    pub alert: Option<GroupId>,
 }
 
 /// What a key knows of its rows, beside their ledger.
@@ -57,9 +61,32 @@ impl Delivery {
         self.blind_spots.drain(..self.blind_spots.len().saturating_sub(MOST_BLIND_SPOTS - 1));
         self.blind_spots.push(spot);
         for place in 0..self.held.len() {
-            let row = &self.held[place].row;
-            self.held[place].due_us = self.due_us(row.stamp, shapes[row.output].entry(row).is_firing);
+            let Held { row, due_us, .. } = &self.held[place];
+            if *due_us != SILENCED_US {
+                self.held[place].due_us = self.due_us(row.stamp, shapes[row.output].entry(row).is_firing);
+            }
         }
+    }
+
+    /// Works out again when the held rows are due, once the silences have changed.
+    pub fn apply_silences(&mut self, actions: &Actions, shapes: &[Shape], key: &Value) {
+        for place in 0..self.held.len() {
+            let row = &self.held[place].row;
+            let shape = &shapes[row.output];
+            self.held[place].due_us = self.due_under(actions, (shape, key), row, shape.entry(row).is_firing);
+        }
+    }
+
+    #[inline]
+    fn due_under(
+        &self,
+        actions: &Actions,
+        (shape, key): (&Shape, &Value),
+        row: &Computed,
+        is_firing: Option<bool>,
+    ) -> i64 {
+        let is_silenced = is_firing == Some(true) && actions.silence(shape, key, &row.values).is_some();
+        if is_silenced { SILENCED_US } else { self.due_us(row.stamp, is_firing) }
     }
 }
 
@@ -69,6 +96,7 @@ pub struct Mailer<'a> {
     pub ledger: &'a mut Ledger,
     pub shapes: &'a [Shape],
     pub alerts: &'a mut Alerts,
+    pub actions: &'a Actions,
     pub outbox: &'a mut Outbox,
     pub partition: usize,
     pub lane: Option<u32>,
@@ -79,7 +107,7 @@ pub struct Mailer<'a> {
 impl Mailer<'_> {
     /// Takes a row that receivers have not had in any form. Held rows that are due must have been released.
     pub fn add(&mut self, row: Computed, entry: Entry) -> u64 {
-        let due_us = self.delivery.due_us(row.stamp, entry.is_firing);
+        let due_us = self.delivery.due_under(self.actions, (&self.shapes[row.output], self.key), &row, entry.is_firing);
         let is_late = Some(row.stamp.time) < self.delivery.missed_until_us;
         let (alert, is_firing) = (entry.is_firing.map(|_| entry.group_id()), entry.is_firing);
         let was_sent = self.outbox.inherits(&entry);

@@ -18,10 +18,14 @@
 //! | `shared`, `lane`, `stateless`, `engines`, `tables` | the engines and their history |
 //! | `ledger`, `mailer`, `reconcile`, `outbox` | the rows that have been given, held back or corrected |
 //! | `intake`, `trim`, `confine`, `reload`, `stored` | events that are too old, the history's bounds, limits, changed rules, saving |
+//! | `actions`, `alert_list`, `excerpt` | for a console: silences and acknowledgements, what is firing, and one key's events |
 
+mod actions;
+mod alert_list;
 mod confine;
 mod engines;
 mod events;
+mod excerpt;
 mod in_step;
 mod intake;
 mod key;
@@ -43,6 +47,8 @@ mod stateless;
 mod stats;
 mod stored;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod trim;
 
 use eddyline_engine::section::{Scope, Section};
@@ -54,7 +60,10 @@ use eddyline_types::names::same;
 use eddyline_types::{Batch, Output};
 use serde::{Deserialize, Serialize};
 
+use self::actions::Actions;
+pub use self::alert_list::{AlertCount, AlertList, AlertQuestion, FiringAlert, PendingAlert};
 use self::events::Events;
+pub use self::excerpt::{Excerpt, HistoryQuestion};
 use self::key::Drive;
 use self::outbox::Outbox;
 use self::partition::{Context, Partition};
@@ -63,6 +72,7 @@ pub use self::report::{Rejected, Reloaded, Report, Trouble};
 use self::senders::Senders;
 use self::stateless::{Stateless, Unread};
 use self::tables::Tables;
+use crate::action::Action;
 use crate::arrivals::{Arrivals, Retention, Tick};
 
 type Map<K, V> = hashbrown::HashMap<K, V, foldhash::fast::FixedState>;
@@ -94,6 +104,7 @@ struct Common {
     tables: Tables,
     senders: Senders,
     unread: Unread,
+    actions: Actions,
     /// The front and the count of events at the last sweep.
     swept: Option<(i64, u64)>,
     /// If the history could not be brought within its size, the count of events at which that is tried again.
@@ -161,6 +172,7 @@ impl Corrector {
     pub fn arrive(&mut self, arrivals: &Arrivals<'_>) -> Result<&Output, Error> {
         self.begin()?;
         let mut runs = self.gather(arrivals)?;
+        Action::all_in(&arrivals.events).into_iter().for_each(|action| self.act(action));
         let last = runs.pop().unwrap_or_default();
         runs.into_iter().try_for_each(|events| self.step(events, Drive::Events))?;
         self.step(last, Drive::Clock)?;
@@ -212,9 +224,10 @@ impl Corrector {
     }
 
     pub fn report(&mut self) -> Report {
-        let Common { reference, senders, .. } = &self.common;
+        let Common { reference, senders, actions, .. } = &self.common;
         let waits = self.partitions.iter_mut().filter_map(|partition| partition.wait_us(reference));
-        let wait_us = waits.chain(senders.first_due_us().map(|due_us| due_us - reference.elapsed_us)).min();
+        let dues = senders.first_due_us().into_iter().chain(actions.first_end_us);
+        let wait_us = waits.chain(dues.map(|due_us| due_us - reference.elapsed_us)).min();
         let (corrections, history_bytes) = (std::mem::take(&mut self.outbox.corrections), self.history_bytes());
         Report { wait_us, corrections, history_bytes, ..std::mem::take(&mut self.report) }
     }
@@ -247,6 +260,7 @@ impl Corrector {
     fn run(&mut self, events: Events, drive: Drive) -> Result<(), Error> {
         let intake::Admitted { events, keys, mut late } =
             self.admit(events, matches!(drive, Drive::Whole | Drive::End))?;
+        self.end_actions();
         let (partitions, stateless, mut cx) = self.parts();
         for (partition, keys) in partitions.iter_mut().zip(&keys) {
             partition.step(&events, keys, &mut late, drive, &mut cx)?;
@@ -263,11 +277,11 @@ impl Corrector {
 
     fn parts(&mut self) -> (&mut [Partition], &mut Stateless, Context<'_>) {
         let Corrector { partitions, stateless, outbox, report, common, .. } = self;
-        let Common { reference, tables, retention, .. } = common;
+        let Common { reference, tables, retention, actions, .. } = common;
         (
             partitions,
             stateless,
-            Context { reference, tables, retention: *retention, outbox, troubles: &mut report.troubles },
+            Context { reference, tables, actions, retention: *retention, outbox, troubles: &mut report.troubles },
         )
     }
 

@@ -5,6 +5,7 @@ use eddyline_engine::{Error, Strategy};
 use eddyline_types::data::Stamp;
 use eddyline_types::value::Value;
 
+use super::actions::Actions;
 use super::engines::{Computed, Engines};
 use super::events::Events;
 use super::key::{Drive, Key};
@@ -28,6 +29,7 @@ pub const WHOLE: u32 = 0;
 pub struct Context<'a> {
     pub reference: &'a Reference,
     pub tables: &'a Tables,
+    pub actions: &'a Actions,
     pub retention: Retention,
     pub outbox: &'a mut Outbox,
     pub troubles: &'a mut Vec<Trouble>,
@@ -268,7 +270,18 @@ impl Partition {
             (None, None) => unreachable!("a section that does not split has a lane"),
         };
         let (shapes, alerts, outbox) = (&self.shapes, &mut self.alerts, &mut *cx.outbox);
-        Mailer { key, delivery, ledger, shapes, alerts, outbox, partition: self.place, lane, now_us }
+        Mailer {
+            key,
+            delivery,
+            ledger,
+            shapes,
+            alerts,
+            actions: cx.actions,
+            outbox,
+            partition: self.place,
+            lane,
+            now_us,
+        }
     }
 
     pub fn note_number(&mut self, Address { lane, position, .. }: Address, number: u64) {

@@ -195,8 +195,8 @@ impl Corrector {
         inherited.values_mut().for_each(|fates| fates.reverse());
 
         let (mut gatherer, mut troubles) = (Gatherer::new(rules), Vec::new());
-        let super::Common { reference, tables, retention, unread, .. } = &self.common;
-        let mut cx = Context { reference, tables, retention: *retention, outbox, troubles: &mut troubles };
+        let super::Common { reference, tables, retention, unread, actions, .. } = &self.common;
+        let mut cx = Context { reference, tables, actions, retention: *retention, outbox, troubles: &mut troubles };
         let mut readers: Vec<_> = self.partitions.iter().map(|it| it.engines.section.key_reader()).collect();
         let history = kept_events(&self.partitions, unread.runs.iter());
         let mut rest = &history[..];

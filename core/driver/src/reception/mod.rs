@@ -122,6 +122,15 @@ impl Reception {
         Received { newest: self.clock.save(now), ticked_us: Some(self.ticked_us) }
     }
 
+    /// The time for an event that the run makes itself. It follows the senders' times, so that in a replay of old data
+    /// it makes no event look old.
+    pub fn own_time_us(&self, now: Moment) -> i64 {
+        match (self.clock.watermark(Some(now)), self.timing) {
+            (reached_us, Timing::Events) => reached_us.unwrap_or(0),
+            (reached_us, _) => reached_us.unwrap_or(i64::MAX).min(now.wall_us - self.max_delay_us),
+        }
+    }
+
     fn link(&mut self, source: u32) -> Option<&mut Link> {
         self.links.iter_mut().find(|link| link.source == source)
     }

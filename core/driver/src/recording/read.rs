@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use eddyline_formats::{DEEPEST, Event, Gatherer, Part};
+use eddyline_lang::plan::ACTION;
 use eddyline_lang::{Options, Rules};
 use eddyline_types::Batch;
 use eddyline_types::names::same;
@@ -10,6 +11,7 @@ use eddyline_types::time::Zone;
 
 use super::program::Program;
 use super::tick::{HistoryLine, TickLine};
+use crate::action::Action;
 use crate::arrivals::{Arrivals, Message, Tick};
 use crate::command::Command;
 
@@ -84,6 +86,11 @@ impl Reader {
         let (mut pending, mut still) = (self.live.take().unwrap_or_default().0.into_iter(), tick.clone());
         let mut events = Batch::new();
         for (event, _) in pending.by_ref().take(line.read) {
+            if event.stream == ACTION {
+                let members = Part::parse(&event.fields, DEEPEST).map(Part::members).unwrap_or_default();
+                Action::add_recorded(&mut events, event.time_us, &members);
+                continue;
+            }
             self.gatherer.add(&event);
             events.append(self.gatherer.batch(), 0..1);
             self.gatherer.clear();
@@ -131,6 +138,13 @@ impl Reader {
                         head.map_or_else(|| line.trim_end().into(), |(_, rest)| format!("{{{}", rest.trim_end()));
                     let event = Event { stream: (*stream.text()).into(), time_us, stamped: false, fields };
                     events.push((event, topic.unwrap_or_default()));
+                    return Ok(());
+                }
+                if stream.text() == ACTION {
+                    let mut action = Batch::new();
+                    Action::add_recorded(&mut action, time_us, &members);
+                    self.flush(commands);
+                    commands.push(Command::events(action));
                     return Ok(());
                 }
                 self.gatherer.add_members(&stream.text(), time_us, &members);

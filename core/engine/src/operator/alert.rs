@@ -299,6 +299,12 @@ impl Operator for Alert {
         self.state.log.as_deref()
     }
 
+    fn pending_groups(&self) -> Vec<(Vec<Value>, i64)> {
+        let groups = &self.state.groups;
+        let due = groups.iter().filter(|(_, group)| !group.firing).filter_map(|(id, group)| Some((id, group.due?)));
+        due.map(|(id, due)| (groups.key(id).to_vec(), due.time)).collect()
+    }
+
     fn resume(&mut self, now: i64) {
         let waiting = self.state.groups.iter().filter(|(_, group)| self.plan.clock.is_some() && !group.row.is_empty());
         let waiting: Vec<u32> = waiting.map(|(id, _)| id).collect();

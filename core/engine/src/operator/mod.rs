@@ -51,6 +51,11 @@ pub trait Operator: Stateful {
         None
     }
 
+    /// If it is an alert: the groups that will fire when their holds complete, each with that time.
+    fn pending_groups(&self) -> Vec<(Vec<eddyline_types::Value>, i64)> {
+        Vec::new()
+    }
+
     /// If it decides when the operators after it forget a group: the groups that expired in its last run.
     fn expired(&self) -> Option<&[Expired]> {
         None

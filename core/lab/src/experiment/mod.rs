@@ -7,6 +7,7 @@ pub(crate) mod knobs;
 mod link;
 mod pasted;
 mod presets;
+mod recorded;
 mod sweep;
 
 use serde::{Deserialize, Serialize};

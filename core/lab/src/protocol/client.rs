@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use eddyline_driver::{Command, Report};
+use eddyline_driver::{AlertList, AlertQuestion, Command, Excerpt, HistoryQuestion, Report};
 use eddyline_engine::{Stats, Strategy};
 use eddyline_lang::{Limits, Rules};
 use eddyline_types::Output;
@@ -65,6 +65,14 @@ impl<L: Transport> Client<L> {
 
     pub fn stats(&mut self) -> Result<Stats, L::Error> {
         ask!(self, Request::Stats, Reply::Stats(stats) => stats)
+    }
+
+    pub fn alerts(&mut self, question: &AlertQuestion) -> Result<Option<AlertList>, L::Error> {
+        ask!(self, Request::Alerts(Cow::Borrowed(question)), Reply::Alerts(alerts) => alerts)
+    }
+
+    pub fn excerpts(&mut self, question: &HistoryQuestion) -> Result<Vec<Excerpt>, L::Error> {
+        ask!(self, Request::Excerpts(Cow::Borrowed(question)), Reply::Excerpts(excerpts) => excerpts)
     }
 
     pub fn save(&mut self) -> Result<Vec<u8>, L::Error> {

@@ -17,7 +17,7 @@ pub use server::Server;
 
 use crate::experiment::Experiment;
 use crate::sim::{Profile, Response, StepResult, Trial};
-use eddyline_driver::{Command, Report};
+use eddyline_driver::{AlertList, AlertQuestion, Command, Excerpt, HistoryQuestion, Report};
 use eddyline_engine::{Stats, Strategy};
 use eddyline_lang::{Limits, Options};
 use eddyline_types::Output;
@@ -38,6 +38,8 @@ pub enum Request<'a> {
     Execute(Command<'a>),
     Report,
     Stats,
+    Alerts(Cow<'a, AlertQuestion>),
+    Excerpts(Cow<'a, HistoryQuestion>),
     Save,
     /// Starts an engine from saved state, in place of any other.
     Restore(Cow<'a, [u8]>),
@@ -77,6 +79,8 @@ pub enum Reply<'a> {
     Rows(Cow<'a, Output>),
     Report(Box<Report>),
     Stats(Stats),
+    Alerts(Option<AlertList>),
+    Excerpts(Vec<Excerpt>),
     Saved(Vec<u8>),
     Step(Box<StepResult>),
     Profile(Profile),

@@ -34,6 +34,8 @@ impl Server {
             }
             Request::Report => Reply::Report(Box::new(self.engine()?.report())),
             Request::Stats => Reply::Stats(self.engine()?.stats()),
+            Request::Alerts(question) => Reply::Alerts(self.engine()?.alerts(&question)?),
+            Request::Excerpts(question) => Reply::Excerpts(self.engine()?.excerpts(&question)),
             Request::Save => Reply::Saved(self.engine()?.save()?),
             Request::Restore(saved) => {
                 self.engine = Some(Runner::start(Start::Saved(&saved))?);

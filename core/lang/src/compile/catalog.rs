@@ -4,7 +4,7 @@ use eddyline_types::names::{self, Name, near_miss};
 use eddyline_types::value::{Text, Type};
 
 use super::Compiled;
-use crate::plan::{Field, Stream, StreamKind, TROUBLE, TROUBLE_FIELDS, hidden};
+use crate::plan::{Field, Stream, StreamKind, hidden, own_stream};
 use crate::syntax::ast::{self, Ident, Schema, Statement};
 use crate::{Diagnostic, Header, Options};
 
@@ -49,7 +49,7 @@ impl<'a> Catalog<'a> {
         catalog.declare(statements)?;
         for target in targets {
             let entry = catalog.entry(target);
-            entry.refuse_trouble(target, "no query can write it")?;
+            entry.refuse_built_in(target, "no query can write it")?;
             if let Some(kind @ (ast::StreamKind::Input | ast::StreamKind::Table)) = entry.declared {
                 let what = if matches!(kind, ast::StreamKind::Table) { "a table" } else { "declared as an input" };
                 let error =
@@ -81,7 +81,7 @@ impl<'a> Catalog<'a> {
         for statement in statements {
             let Statement::Stream { name, kind, schema } = statement else { continue };
             let entry = self.entry(name);
-            entry.refuse_trouble(name, "it cannot be declared")?;
+            entry.refuse_built_in(name, "it cannot be declared")?;
             if entry.declared.replace(kind).is_some() {
                 return Err(declared_twice("stream", name));
             }
@@ -130,7 +130,7 @@ impl<'a> Catalog<'a> {
         let undeclared_inputs = self
             .entries
             .iter()
-            .filter(|entry| entry.stream.kind == StreamKind::Input && entry.declared.is_none() && !entry.is_trouble());
+            .filter(|entry| entry.stream.kind == StreamKind::Input && entry.declared.is_none() && !entry.is_built_in());
         let misspelt = |entry: &Entry<'_>| {
             let name = &entry.stream.name;
             let meant =
@@ -143,13 +143,14 @@ impl<'a> Catalog<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn is_trouble(&self) -> bool {
-        names::same(&self.stream.name, TROUBLE)
+    pub fn is_built_in(&self) -> bool {
+        own_stream(&self.stream.name).is_some()
     }
 
-    fn refuse_trouble(&self, name: &Ident, so: &str) -> Compiled<()> {
-        let error = || Diagnostic::error(name.span, format!("`{TROUBLE}` is the engine's own stream, so {so}"));
-        if self.is_trouble() { Err(error().with_help("choose another name")) } else { Ok(()) }
+    fn refuse_built_in(&self, name: &Ident, so: &str) -> Compiled<()> {
+        let own = self.stream.name.to_lowercase();
+        let error = || Diagnostic::error(name.span, format!("`{own}` is the engine's own stream, so {so}"));
+        if self.is_built_in() { Err(error().with_help("choose another name")) } else { Ok(()) }
     }
 
     fn attach_data(&mut self, options: &'a Options, outline: bool) -> Compiled<()> {
@@ -160,10 +161,9 @@ impl<'a> Entry<'a> {
                 format!("no query writes the output `{}`", self.stream.name),
             ));
         }
-        if self.is_trouble() {
+        if let Some(fields) = own_stream(&self.stream.name) {
             self.has_schema = true;
-            self.stream.fields =
-                TROUBLE_FIELDS.map(|name| Field { name: Name::plain(name), kind: Type::String }).into();
+            self.stream.fields = fields.iter().map(|&(name, kind)| Field { name: Name::plain(name), kind }).collect();
         } else if kind != StreamKind::Derived {
             let is_own =
                 |header: &&Header| header.stream.as_ref().is_some_and(|name| names::same(name, &self.stream.name));

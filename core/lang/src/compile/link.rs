@@ -63,7 +63,7 @@ impl Compiler<'_> {
             entries.iter().filter(|entry| keep(entry)).map(describe).collect::<Vec<_>>()
         };
         let is_wanted = |entry: &Entry<'_>| {
-            (entry.is_read && !entry.is_trouble()) || matches!(entry.declared, Some(ast::StreamKind::Input))
+            (entry.is_read && !entry.is_built_in()) || matches!(entry.declared, Some(ast::StreamKind::Input))
         };
         let (inputs, outputs) =
             (listed(&|entry| entry.stream.kind == StreamKind::Input && is_wanted(entry)), listed(&is_output));

@@ -42,8 +42,26 @@ use eddyline_types::value::{Text, Type};
 /// The input on which a live run reports that a query has passed a limit. Rules can read it without declaring it.
 pub const TROUBLE: &str = "_trouble";
 
-/// The fields of [`TROUBLE`], which are all text.
-pub const TROUBLE_FIELDS: [&str; 4] = ["query", "key", "limit", "message"];
+const TROUBLE_FIELDS: [(&str, Type); 4] =
+    [("query", Type::String), ("key", Type::String), ("limit", Type::String), ("message", Type::String)];
+
+/// The input on which a live run reports acknowledgements and silences. Rules read it in the same way.
+pub const ACTION: &str = "_action";
+
+pub const ACTION_FIELDS: [(&str, Type); 6] = [
+    ("kind", Type::String),
+    ("stream", Type::String),
+    ("key", Type::String),
+    ("ends", Type::Timestamp),
+    ("author", Type::String),
+    ("note", Type::String),
+];
+
+/// The fields of a stream, if it is one of the engine's own.
+pub fn own_stream(name: &str) -> Option<&'static [(&'static str, Type)]> {
+    let streams = [(TROUBLE, &TROUBLE_FIELDS[..]), (ACTION, &ACTION_FIELDS[..])];
+    streams.into_iter().find(|(own, _)| names::same(own, name)).map(|(_, fields)| fields)
+}
 
 /// Fields that a stream carries beside its named ones.
 pub mod hidden {

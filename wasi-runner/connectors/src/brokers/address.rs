@@ -10,6 +10,7 @@ use std::time::Duration;
 use eddyline_types::wording::printable;
 
 use super::ids;
+use super::listener::HttpOptions;
 use super::options::{AmqpOptions, MqttOptions, Protocol, ZmqOptions};
 use super::query::{Query, decode};
 use crate::Error;
@@ -60,6 +61,16 @@ impl Address {
         Ok(address)
     }
 
+    /// A source may also be an `http://` address to listen on. As a sink, such a URL is a webhook.
+    pub fn is_source(text: &str) -> bool {
+        Address::is_one(text) || after_http(text).is_some()
+    }
+
+    pub fn parse_source(text: &str) -> Result<Address, Error> {
+        let Some(rest) = after_http(text) else { return Address::parse(text) };
+        Address::read("http", None, rest).map_err(|failure| failure.context("in the http:// address to listen on"))
+    }
+
     fn read(scheme: &'static str, usual_port: Option<u16>, rest: &str) -> Result<Address, Error> {
         let family = scheme.trim_end_matches('s');
         let variable = format!("EDDYLINE_{}_PASSWORD", family.to_uppercase());
@@ -97,6 +108,7 @@ impl Address {
             protocol: match family {
                 "mqtt" => Protocol::Mqtt(MqttOptions::take(&mut query)?),
                 "amqp" => Protocol::Amqp(AmqpOptions::take(&mut query)?),
+                "http" => Protocol::Http(HttpOptions::take(&mut query)?),
                 _ => Protocol::Zmq(ZmqOptions::take(&mut query)?),
             },
         };
@@ -118,13 +130,13 @@ impl Address {
         match &self.protocol {
             Protocol::Mqtt(options) => options.acknowledged,
             Protocol::Amqp(_) => true,
-            Protocol::Zmq(_) => false,
+            Protocol::Zmq(_) | Protocol::Http(_) => false,
         }
     }
 
     /// Whether a source can [ask](super::Control::ask) its broker for a sign of life.
     pub fn answers(&self) -> bool {
-        !matches!(self.protocol, Protocol::Zmq(_))
+        !matches!(self.protocol, Protocol::Zmq(_) | Protocol::Http(_))
     }
 
     pub fn scheme(&self) -> &'static str {
@@ -173,7 +185,7 @@ impl Address {
                 filter.insert_str(0, "$share/eddyline/");
             }
             Protocol::Amqp(options) => options.make_transient(),
-            Protocol::Zmq(_) => {}
+            Protocol::Zmq(_) | Protocol::Http(_) => {}
         }
         let consumer = producer.with_topic(&filter);
         (producer, consumer)
@@ -221,6 +233,10 @@ fn split_scheme(text: &str) -> Option<(&'static str, Option<u16>, &str)> {
     let (scheme, rest) = text.split_once("://")?;
     let (scheme, port) = SCHEMES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(scheme))?;
     Some((scheme, port, rest))
+}
+
+fn after_http(text: &str) -> Option<&str> {
+    text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("http")).map(|(_, rest)| rest)
 }
 
 fn host_and_port(place: &str, usual_port: Option<u16>) -> Result<(String, u16), Error> {

@@ -10,6 +10,7 @@ mod amqp;
 mod fault;
 mod idle;
 mod ids;
+mod listener;
 mod message;
 mod mqtt;
 mod open;

@@ -1,6 +1,7 @@
 //! Opens a subscription or a publisher in the protocol that an address names.
 
 use super::address::Address;
+use super::listener::Listener;
 use super::options::Protocol;
 use super::publisher::Publisher;
 use super::session::Session;
@@ -14,6 +15,7 @@ pub fn check_source(address: &Address) -> Result<(), Error> {
         Protocol::Mqtt(_) => mqtt::check_filter(&address.topic),
         Protocol::Amqp(options) => options.check(&address.topic),
         Protocol::Zmq(options) => options.of_source(&address.host).map(drop),
+        Protocol::Http(options) => Listener::new(address, options).map(drop),
     };
     checked.map_err(|failure| failure.context(address))
 }
@@ -34,6 +36,7 @@ pub fn subscribe(
             Subscription::of(amqp::Consumer::new(address, options, session, other_sessions), handler)
         }
         Protocol::Zmq(options) => zeromq::subscribe(address, options, handler),
+        Protocol::Http(options) => Subscription::of(Listener::new(address, options)?, handler),
     };
     subscribed.map_err(|failure| failure.context(address))
 }
@@ -44,6 +47,7 @@ pub fn publisher(address: &Address) -> Result<Box<dyn Publisher>, Error> {
         Protocol::Mqtt(options) => mqtt::publisher(address, options),
         Protocol::Amqp(options) => amqp::publisher(address, options),
         Protocol::Zmq(options) => zeromq::publisher(address, options),
+        Protocol::Http(_) => Err(Error::invalid("an address to listen on takes no rows")),
     };
     publisher.map_err(|failure| failure.context(address))
 }

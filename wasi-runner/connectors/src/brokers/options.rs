@@ -2,6 +2,7 @@
 
 use zmq::SocketType;
 
+use super::listener::HttpOptions;
 use super::query::Query;
 use crate::Error;
 
@@ -10,6 +11,7 @@ pub enum Protocol {
     Mqtt(MqttOptions),
     Amqp(AmqpOptions),
     Zmq(ZmqOptions),
+    Http(HttpOptions),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

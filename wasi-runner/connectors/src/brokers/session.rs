@@ -13,7 +13,7 @@ use super::options::Protocol;
 /// It is stored in a state, so its fields are part of that format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
-    /// `mqtt`, `amqp` or `zmq`.
+    /// `mqtt`, `amqp`, `zmq` or `http`.
     family: String,
     /// The host, the port and any virtual host.
     broker: String,
@@ -53,7 +53,7 @@ impl Session {
                     options.exchange.clone(),
                 )
             }
-            Protocol::Zmq(_) => (Some(String::new()), None),
+            Protocol::Zmq(_) | Protocol::Http(_) => (Some(String::new()), None),
         };
         let generated = || match &exchange {
             Some(exchange) => format!("eddyline.{}", ids::hex_digits(seed, &[exchange, topic])),

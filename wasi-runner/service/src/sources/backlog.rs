@@ -14,7 +14,7 @@ use std::{mem, thread};
 
 use eddyline_connectors::brokers::{Control, Delivery, Handler};
 
-use super::source::ROUND_BYTES;
+use super::source::{ROUND_BYTES, Wake};
 use super::spool::{Arrival, Spool};
 use crate::disk::{Item, Waiting};
 use crate::error::Error;
@@ -92,6 +92,8 @@ struct Inner {
     held_back: Vec<Control>,
     failure: Option<Error>,
     is_closed: bool,
+    /// Whether the run has other work, and so is not to wait for messages.
+    is_woken: bool,
 }
 
 impl Inner {
@@ -147,6 +149,14 @@ impl Backlog {
         Box::new(move |deliveries, control| shared.put(source, deliveries, control))
     }
 
+    pub fn wake(&self) -> Wake {
+        let shared = Arc::clone(&self.shared);
+        Box::new(move || {
+            lock(&shared.inner).is_woken = true;
+            shared.changed.notify_all();
+        })
+    }
+
     /// Lets the backlog pause a source.
     pub fn register(&self, control: &Control) {
         lock(&self.shared.inner).controls.push(control.clone());
@@ -161,9 +171,11 @@ impl Backlog {
         self.not_before.take().into_iter().for_each(|until| thread::sleep(until - Instant::now()));
         let (given, read) = (self.given, self.read);
         let has_messages = |inner: &Inner| inner.spooled > read || (inner.count > 0 && inner.last > given);
-        let is_quiet = |inner: &mut Inner| inner.notices.is_empty() && !(wanted && has_messages(inner));
+        let is_quiet =
+            |inner: &mut Inner| !inner.is_woken && inner.notices.is_empty() && !(wanted && has_messages(inner));
         let waited = self.shared.changed.wait_timeout_while(lock(&self.shared.inner), patience, is_quiet);
         let (mut inner, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        inner.is_woken = false;
         inner.failure.clone().map_or(Ok(()), Err)?;
         let mut taken = Taken { notices: mem::take(&mut inner.notices), after: given, ..Taken::default() };
         let last = inner.last;

@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use eddyline_connectors::brokers::{self, Address, Bookmark, Delivery, Session, SkipReason, Subscription};
 use eddyline_connectors::files::Tally;
-use eddyline_driver::{Command, Intake, Message, Moment, Reception, Rejected};
+use eddyline_driver::{Action, Command, Intake, Message, Moment, Reception, Rejected};
 use eddyline_lang::Rules;
+use eddyline_types::Batch;
 use eddyline_types::time::SECOND;
 use eddyline_types::wording::{counted, printable};
 use log::Level;
@@ -14,7 +15,7 @@ use super::backlog::{Backlog, Taken};
 use super::decoder::{Decoder, Policy};
 use super::history::{History, Stop};
 use super::records::{self, SourceRecord};
-use super::source::{PATIENCE, Position, Received, Source, SourceStatus, Turn};
+use super::source::{PATIENCE, Position, Received, Source, SourceStatus, Turn, Wake};
 use super::spool::{Arrival, Spool};
 use super::topic::Topic;
 use crate::Driver;
@@ -59,6 +60,8 @@ pub struct Brokers {
     notable_spool: u64,
     decoder: Decoder,
     reception: Reception,
+    /// The events of the actions that wait for the next round.
+    actions: Batch,
     history: Option<History>,
     /// Whether the files have events that are due. The messages then wait.
     is_history_behind: bool,
@@ -133,11 +136,16 @@ impl Brokers {
             is_history_behind: false,
             is_stopping: false,
             reception,
+            actions: Batch::new(),
             store: store.clone(),
             started: Instant::now(),
             files_read_us: None,
             history,
         })
+    }
+
+    pub fn wake(&self) -> Wake {
+        self.backlog.wake()
     }
 
     fn now(&self) -> Moment {
@@ -150,10 +158,9 @@ impl Brokers {
         let name = &source.status.name;
         match notice {
             Delivery::Up => {
-                self.news.push((
-                    Level::Info,
-                    format!("{name}: subscribed{}", if source.has_been_up { " again" } else { "" }),
-                ));
+                let state = if source.address.scheme() == "http" { "listening" } else { "subscribed" };
+                self.news
+                    .push((Level::Info, format!("{name}: {state}{}", if source.has_been_up { " again" } else { "" })));
                 (source.status.up, source.has_been_up) = (true, true);
                 self.have_records_changed |= !std::mem::replace(&mut self.records[place].session.is_established, true);
                 self.reception.up(place as u32, now);
@@ -280,7 +287,7 @@ impl Source for Brokers {
         let wait = wait_us.map_or(PATIENCE, |us| Duration::from_micros(us.max(0) as u64).clamp(TICK, PATIENCE));
         let mut taken = match wanted {
             true if self.is_history_behind => self.backlog.take(false, Duration::ZERO)?,
-            true => self.backlog.take(true, wait)?,
+            true => self.backlog.take(true, if self.actions.is_empty() { wait } else { Duration::ZERO })?,
             false => self.backlog.take(false, PATIENCE / 10)?,
         };
         for (place, notice) in std::mem::take(&mut taken.notices) {
@@ -301,6 +308,10 @@ impl Source for Brokers {
         let mut intake = Intake { messages, behind_since_us: has_more.then(came_us), ..Intake::default() };
         // The messages that have been decoded still get their round.
         self.failure = self.failure.take().or(self.read_history(driver.rules(), &mut intake, now).err());
+        if !self.actions.is_empty() {
+            self.actions.append(&intake.events, 0..intake.events.len());
+            intake.events = std::mem::take(&mut self.actions);
+        }
         for place in self.reception.sources_to_ask(driver.pending(), now) {
             let mut subscribed = self.sources.iter().zip(&self.subscriptions);
             subscribed.find(|(source, _)| source.place == place as usize).inspect(|(_, it)| it.control().ask());
@@ -333,6 +344,12 @@ impl Source for Brokers {
     fn reject(&mut self, rejected: &Rejected) -> Result<(), Error> {
         let place = self.records.get(rejected.source as usize).map_or("the files", |record| &record.name);
         self.decoder.reject_event(place, rejected)
+    }
+
+    fn act(&mut self, action: Action) -> Option<Action> {
+        let action = Action { time_us: self.reception.own_time_us(self.now()).max(action.time_us), ..action };
+        action.add_to(&mut self.actions);
+        Some(action)
     }
 
     fn received(&self) -> Received {

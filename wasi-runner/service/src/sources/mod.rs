@@ -19,5 +19,5 @@ pub use files::Files;
 pub use history::History;
 pub use pipe::Pipe;
 pub use source::bytes_of;
-pub use source::{PATIENCE, Position, Received, Skipped, Source, Turn};
+pub use source::{PATIENCE, Position, Received, Skipped, Source, SourceStatus, Turn, Wake};
 pub use topic::Topic;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use eddyline_connectors::files::{KnownFiles, Tally};
-use eddyline_driver::{Rejected, Round};
+use eddyline_driver::{Action, Rejected, Round};
 use eddyline_formats::FieldConvention;
 use eddyline_types::Batch;
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,9 @@ pub fn bytes_of(rows: &Batch) -> usize {
 
 /// The longest that a source waits, and so how soon a signal or a request for metrics is seen.
 pub const PATIENCE: Duration = Duration::from_millis(100);
+
+/// Cuts a source's wait short, from any thread.
+pub type Wake = Box<dyn Fn() + Send + Sync>;
 
 pub trait Source {
     /// Its first position is saved, so it may now be known to others.
@@ -43,6 +46,11 @@ pub trait Source {
     fn reject(&mut self, rejected: &Rejected) -> Result<(), Error> {
         log::debug!("an event is left out: {}", rejected.reason);
         Ok(())
+    }
+
+    /// Puts an action in the next round that is wanted, and gives it with its time. Only brokers take one.
+    fn act(&mut self, _action: Action) -> Option<Action> {
+        None
     }
 
     fn received(&self) -> Received {

@@ -20,12 +20,12 @@ pub struct Topic {
 
 impl Topic {
     pub fn is_one(argument: &Path) -> bool {
-        argument.to_str().is_some_and(|argument| Address::is_one(split_name(argument).1))
+        argument.to_str().is_some_and(|argument| Address::is_source(split_name(argument).1))
     }
 
     pub fn parse(argument: &str) -> Result<Topic, Error> {
         let (stream, url) = split_name(argument);
-        let address = Address::parse(url)?;
+        let address = Address::parse_source(url)?;
         Ok(brokers::check_source(&address).map(|()| Topic { stream: stream.map(String::from), address })?)
     }
 

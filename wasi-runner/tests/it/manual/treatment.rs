@@ -4,7 +4,11 @@
 use regex_lite::Regex;
 
 /// A command that holds one of these is not run. Its flags are still checked.
-pub const FLAGS_ONLY: &[(&str, &str)] = &[("mqtts://gateway@broker.example", "it names an outside host")];
+pub const FLAGS_ONLY: &[(&str, &str)] = &[
+    ("mqtts://gateway@broker.example", "it names an outside host"),
+    ("--console 8090", "it needs a fixed port"),
+    ("http://localhost:8081", "it needs a fixed port"),
+];
 
 /// No other program is run: not `cargo`, `sudo`, `curl` or the scripts. The test's broker stands in for `mosquitto`.
 const PROGRAMS: [&str; 8] = ["eddyline", "mosquitto_pub", "mosquitto_sub", "cat", "cp", "echo", "head", "mkdir"];

@@ -6,6 +6,7 @@
 //! its own engine has had. Nothing is said of the order of the rows of different keys.
 
 mod firing;
+mod holds;
 mod key_reader;
 mod saved_state;
 mod succession;
@@ -18,8 +19,9 @@ use eddyline_lang::plan::section::SectionPlan;
 pub use eddyline_lang::plan::section::{Scope, SectionOutput};
 use eddyline_lang::plan::{Operation, Query, Stage, StreamKind};
 use eddyline_types::data::Rows;
-use eddyline_types::value::Value;
+use eddyline_types::value::{Text, Value};
 
+pub use self::holds::Hold;
 pub use self::key_reader::KeyReader;
 pub use self::saved_state::SavedState;
 use self::saved_state::StateFormat;
@@ -58,6 +60,11 @@ impl Section {
     /// One for each table of its engines' output.
     pub fn outputs(&self) -> &[SectionOutput] {
         &self.plan.outputs
+    }
+
+    /// Those that write its outputs, and all that they read.
+    pub fn query_names(&self) -> Vec<Text> {
+        self.plan.rules.plan().queries.iter().map(|query| query.name.clone()).collect()
     }
 
     /// An engine that runs only this section's queries. It takes events and tables for all the rules, and drops a table

@@ -1,0 +1,120 @@
+//! One key's history, as explanations, as a recording and as a link. An explanation is that of the recording, so the
+//! console, `eddyline explain` and the playground agree.
+
+use eddyline_connectors::http::{self, Response};
+use eddyline_driver::{AlertQuestion, Excerpt, FiringAlert, HistoryQuestion, Selector};
+use eddyline_explain::{Explanation, Focus, Question};
+use eddyline_lab::experiment::{self, Experiment};
+use eddyline_lab::sim::{self, Setup};
+use eddyline_lang::Rules;
+use eddyline_types::{Text, Value};
+use serde::Serialize;
+
+use super::api::{JSON, Refusal, TEXT};
+use super::requests::{Request, RunHandle};
+
+/// Where `eddyline serve` has the playground.
+const PLAYGROUND: &str = "http://localhost:8080/";
+
+/// The firing alerts that a note names, at most.
+const ALERTS_NAMED: usize = 10;
+
+pub struct KeyHistory {
+    selector: Selector,
+    rules: Rules,
+    excerpts: Vec<Excerpt>,
+    /// What the run itself has firing for the key, if the question is about now and a replay may not show it.
+    firing: Vec<FiringAlert>,
+}
+
+#[derive(Serialize)]
+struct Explained {
+    is_whole: bool,
+    #[serde(flatten)]
+    explanation: Explanation,
+}
+
+impl KeyHistory {
+    pub async fn fetch(question: HistoryQuestion, run: &RunHandle) -> Result<KeyHistory, Refusal> {
+        let (selector, is_now) = (question.selector.clone(), question.at_us.is_none());
+        let (rules, excerpts) = run.ask(|reply| Request::History(question, reply)).await?;
+        if !rules.outputs().iter().any(|output| selector.has_stream(&output.name)) {
+            return Err(Refusal::new(404, "the rules have no such output"));
+        }
+        if excerpts.is_empty() {
+            return Err(match &selector.key {
+                Some(key) => Refusal::new(404, format!("the history has no event with the key `{}`", key.text())),
+                None => Refusal::new(400, "give a `key`: a value of GROUP BY, or several with commas"),
+            });
+        }
+        let firing = match is_now && excerpts.iter().any(|excerpt| !excerpt.is_whole) {
+            true => run.alerts(AlertQuestion { selector: selector.clone(), most: ALERTS_NAMED }).await?.firing,
+            false => Vec::new(),
+        };
+        Ok(KeyHistory { selector, rules, excerpts, firing })
+    }
+
+    pub fn explain(self, most_rows: usize, is_text: bool) -> Result<Response, Refusal> {
+        let (mut explained, mut answered) = (Vec::new(), Vec::<&Text>::new());
+        for excerpt in &self.excerpts {
+            let mut explanation = self.explanation(excerpt, most_rows).map_err(unusable)?;
+            // The replay runs all the rules, but only the excerpt's queries have had all their events.
+            let queries: Vec<&Text> = excerpt.queries.iter().filter(|query| !answered.contains(query)).collect();
+            explanation.answers.retain(|answer| queries.iter().any(|query| **query == answer.query));
+            explanation.notes = self.notes(excerpt);
+            answered.extend(queries);
+            explained.push(Explained { is_whole: excerpt.is_whole, explanation });
+        }
+        if is_text {
+            let texts: Vec<String> = explained.iter().map(|it| it.explanation.to_string()).collect();
+            return Ok(http::reply(200, TEXT, texts.join("\n")));
+        }
+        Ok(http::reply(200, JSON, format!("{}\n", serde_json::json!({ "explanations": explained }))))
+    }
+
+    fn explanation(&self, excerpt: &Excerpt, most_rows: usize) -> Result<Explanation, experiment::Error> {
+        let setup = Setup::limited(&experiment_of(excerpt, &self.rules), self.rules.options().limits)?;
+        let key = self.selector.key.clone().map(String::from);
+        sim::explain(&setup, Question { time_us: excerpt.clock_us, key, focus: Focus::Instant, most_rows })
+    }
+
+    fn notes(&self, excerpt: &Excerpt) -> Vec<String> {
+        let start = match excerpt.first_us() {
+            None => "The history has no event for this up to that time.".into(),
+            Some(_) if excerpt.is_whole => return Vec::new(),
+            Some(first_us) => format!(
+                "This is a replay of the events since {}. The run may have had earlier ones, and so other values.",
+                Value::Time(first_us)
+            ),
+        };
+        let firing = self.firing.iter().filter(|alert| excerpt.queries.contains(&alert.query)).map(|alert| {
+            format!(
+                "In the run, {} has been firing for `{}` since {}.",
+                alert.query,
+                alert.key,
+                Value::Time(alert.since_us)
+            )
+        });
+        [start].into_iter().chain(firing).collect()
+    }
+
+    pub fn recording(self) -> Result<Response, Refusal> {
+        let recording = Excerpt::union(self.excerpts).unwrap_or_default().recording(&self.rules);
+        Ok(http::reply(200, "application/jsonl", recording))
+    }
+
+    pub fn link(self) -> Result<Response, Refusal> {
+        let experiment = experiment_of(&Excerpt::union(self.excerpts).unwrap_or_default(), &self.rules);
+        let link = experiment.to_url(PLAYGROUND);
+        let link = link.map_err(|_| Refusal::new(422, "this history is too large for a link; take its recording"))?;
+        Ok(http::reply(200, JSON, format!("{}\n", serde_json::json!({ "link": link }))))
+    }
+}
+
+fn experiment_of(excerpt: &Excerpt, rules: &Rules) -> Experiment {
+    Experiment::of_recording(excerpt.recording(rules), rules.text().into(), rules.options().clone())
+}
+
+fn unusable(error: experiment::Error) -> Refusal {
+    Refusal::new(422, format!("this history cannot be replayed: {error}"))
+}
