@@ -215,7 +215,7 @@ fn cancelling_lets_an_alert_go_at_once_in_rules_that_do_not_split_too() {
 #[test]
 fn an_acknowledgement_marks_one_episode_and_stops_a_rule_that_escalates() {
     let mut run = Run::new(&format!(
-        "CREATE OUTPUT STREAM warm; {WARM}
+        "CREATE OUTPUT STREAM warm; CREATE OUTPUT STREAM escalate; {WARM}
          INSERT INTO escalate SELECT W.unit FROM warm W, _action A MATCHING [20 SECONDS: W, !A] ON W.unit = A.key
          WHERE W._alert = 'firing' AND A.kind = 'acknowledge' AND A.note = '7';"
     ));

@@ -63,8 +63,9 @@ fn it_lists_what_is_firing_and_says_why_and_why_not() {
     for runtime in ["native", "wasi"] {
         let shell = Shell::new();
         let mut plant = Plant::start(shell.write("r.ccl", RULES), &format!("--runtime {runtime} --metrics 0"));
-        [(0, "dairy", 9), (1, "meat", 2), (4, "fish", 11), (6, "dairy", 10)]
-            .map(|(at, unit, temp)| plant.send(at, unit, temp));
+        for (minute, unit, temp) in [(0, "dairy", 9), (1, "meat", 2), (4, "fish", 11), (6, "dairy", 10)] {
+            plant.send(minute, unit, temp);
+        }
         let firing = r#"warm dairy 2026-03-02T09:05:00Z {"unit":"dairy","temp":9}"#;
         assert_eq!(plant.alerts("firing", "stream key since values"), [firing]);
         assert_eq!(plant.alerts("pending", "key since due"), ["fish 2026-03-02T09:04:00Z 2026-03-02T09:09:00Z"]);
