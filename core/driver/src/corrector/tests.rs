@@ -230,10 +230,14 @@ fn an_acknowledgement_marks_one_episode_and_stops_a_rule_that_escalates() {
     assert_eq!(run.replayed(), all);
     assert_eq!(run.states(), ["a since 6 acked", "b since 6", "c since 6"]);
 
+    // The pattern's section does not split by key, so its excerpt has the events of every key.
     let escalation = run.excerpts("a", None).into_iter().find(|it| it.queries.contains(&"escalate".into()));
     let (rules, excerpt) = (run.driver.rules().clone(), escalation.unwrap());
     let events = Recording::read(&excerpt.recording(&rules), &rules).unwrap().events;
-    assert_eq!(Vec::from_iter((0..events.len()).map(|event| events.stream(event))), ["r", "_action"]);
+    assert_eq!(
+        Vec::from_iter((0..events.len()).map(|event| events.stream(event))),
+        ["r", "r", "r", "_action", "_action"]
+    );
 
     run.send(31, "a", 1);
     run.send(32, "a", 9);
