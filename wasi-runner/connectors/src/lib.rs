@@ -6,6 +6,7 @@ mod alerts;
 pub mod brokers;
 mod error;
 pub mod files;
+pub mod http;
 mod mail;
 mod message;
 pub mod output;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use eddyline_types::wording::printable;
 
 use super::ids;
+use super::listener::HttpOptions;
 use super::options::{AmqpOptions, MqttOptions, Protocol, ZmqOptions};
 use crate::Error;
 use crate::query::{Query, decode};
@@ -71,6 +72,17 @@ impl Address {
         Ok((address, more))
     }
 
+    /// A source may also be an `http://` address to listen on. As a sink, such a URL is a webhook.
+    pub fn is_source(text: &str) -> bool {
+        Address::is_one(text) || after_http(text).is_some()
+    }
+
+    pub fn parse_source(text: &str) -> Result<Address, Error> {
+        let Some(rest) = after_http(text) else { return Address::parse(text) };
+        let read = Address::read("http", None, rest).and_then(|(address, _, query)| query.finish().map(|()| address));
+        read.map_err(|failure| failure.context("in the http:// address to listen on"))
+    }
+
     /// Also gives the path, and the options that are left.
     fn read<'a>(
         scheme: &'static str,
@@ -113,6 +125,7 @@ impl Address {
             protocol: match family {
                 "mqtt" => Protocol::Mqtt(MqttOptions::take(&mut query)?),
                 "amqp" => Protocol::Amqp(AmqpOptions::take(&mut query)?),
+                "http" => Protocol::Http(HttpOptions::take(&mut query)?),
                 _ => Protocol::Zmq(ZmqOptions::take(&mut query)?),
             },
         };
@@ -133,13 +146,13 @@ impl Address {
         match &self.protocol {
             Protocol::Mqtt(options) => options.acknowledged,
             Protocol::Amqp(_) => true,
-            Protocol::Zmq(_) => false,
+            Protocol::Zmq(_) | Protocol::Http(_) => false,
         }
     }
 
     /// Whether a source can [ask](super::Control::ask) its broker for a sign of life.
     pub fn answers(&self) -> bool {
-        !matches!(self.protocol, Protocol::Zmq(_))
+        !matches!(self.protocol, Protocol::Zmq(_) | Protocol::Http(_))
     }
 
     pub fn scheme(&self) -> &'static str {
@@ -188,7 +201,7 @@ impl Address {
                 filter.insert_str(0, "$share/eddyline/");
             }
             Protocol::Amqp(options) => options.make_transient(),
-            Protocol::Zmq(_) => {}
+            Protocol::Zmq(_) | Protocol::Http(_) => {}
         }
         let consumer = producer.with_topic(&filter);
         (producer, consumer)
@@ -236,6 +249,10 @@ fn split_scheme(text: &str) -> Option<(&'static str, Option<u16>, &str)> {
     let (scheme, rest) = text.split_once("://")?;
     let (scheme, port) = SCHEMES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(scheme))?;
     Some((scheme, port, rest))
+}
+
+fn after_http(text: &str) -> Option<&str> {
+    text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("http")).map(|(_, rest)| rest)
 }
 
 pub fn host_and_port(place: &str, usual_port: Option<u16>) -> Result<(String, u16), Error> {

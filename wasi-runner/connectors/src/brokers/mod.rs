@@ -11,6 +11,7 @@ mod fault;
 mod home_assistant;
 mod idle;
 mod ids;
+mod listener;
 mod message;
 mod mqtt;
 mod open;

@@ -43,7 +43,7 @@ impl BrokerTarget {
                     }
                     topic => (topic, None),
                 },
-                Protocol::Zmq(_) => (None, None),
+                Protocol::Zmq(_) | Protocol::Http(_) => (None, None),
             };
             Ok((topic, retain.unwrap_or(false), BodyOptions::take(query)?))
         })?;
