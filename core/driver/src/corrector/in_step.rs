@@ -1,7 +1,6 @@
 //! Runs the lane that a section's keys share, and takes a key out of it.
 
 use eddyline_engine::Error;
-use eddyline_engine::section::SavedState;
 
 use super::engines::{Computed, Work};
 use super::events::Events;
@@ -89,9 +88,8 @@ impl Partition {
     pub fn detach(&mut self, id: u32, is_sound: bool, cx: &mut Context<'_>) -> Result<(), Error> {
         let (key, section) = (&mut self.keys[id], &self.engines.section);
         let Some(shared) = self.shared.as_mut().filter(|_| key.lane.is_none()) else { return Ok(()) };
-        let mut start = SavedState::default();
+        let start = shared.start_of(key, section)?;
         if key.has_past {
-            start = section.save(&mut shared.base.engine, Some(&key.value))?;
             section.remove(&mut shared.base.engine, &key.value)?;
         }
         if is_sound && (key.has_past || key.last_event > 0) {

@@ -44,6 +44,8 @@ pub struct Key {
     pub last_row: u64,
     /// Whether it has had more than one event.
     pub recurs: bool,
+    /// Whether an event of it has passed its section's [filter](super::filter).
+    pub has_passed_filter: bool,
     /// Whether older events of it may have left the history.
     pub has_past: bool,
     /// It may have been known before, and forgotten with all that it had up to this time.
@@ -287,7 +289,8 @@ impl Key {
         let wait_us = replay_us.or_else(|| {
             let (own_us, safe_us) = (self.read(reference).now_us, self.read_for_lane(reference).safe_us);
             let now_us = own_us.min(limit.now_us);
-            let held = self.delivery.held.iter().map(|held| held.due_us.saturating_sub(now_us)).filter(|&us| us > 0);
+            let held = self.delivery.held.iter().filter(|held| held.due_us > now_us || held.awaits_trial());
+            let held = held.map(|held| held.due_us.saturating_sub(now_us));
             let wait_us = held.chain(self.lane_due_us().map(|due_us| due_us - safe_us)).min()?;
             let least_us = if reference.may_stall() { POLL_US } else { 1 };
             let steady_us = if now_us < own_us { SECOND } else { self.clock.steady_for_us() };

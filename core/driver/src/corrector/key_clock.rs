@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::iter;
 
-use eddyline_types::time::{MILLISECOND, MINUTE, SECOND};
+use eddyline_types::time::{DAY, MILLISECOND, MINUTE, SECOND};
 use serde::{Deserialize, Serialize};
 
 use super::events::Note;
@@ -29,6 +29,9 @@ const SET_BACK_US: i64 = 10 * SECOND;
 
 /// A key without groups does not wait for a sender that is further behind than this. Its rows are corrected instead.
 const MOST_AWAITED_US: i64 = MINUTE;
+
+/// A sender that leaps further than this to the present has had its clock set, and has not been silent.
+const LONGEST_LEAP_US: i64 = 365 * DAY;
 
 /// The senders of one key that are told apart, at most.
 const MOST_SENDERS: usize = 100_000;
@@ -209,11 +212,9 @@ impl Sender {
         let unheard_us = if note.source == self.source { downtime.total_us - self.downtime_us } else { 0 };
         // A message from before an outage may be handed on after it. The outage then lies in a later gap.
         let later_us = (unheard_us - (time_us - self.newest_us)).max(0);
-        let unheard_us = unheard_us - later_us;
-        let is_blind = unheard_us >= GRACE_US && (note.is_stamped || downtime.lossy_until_us > self.downtime_us);
         let observed = Observed {
             missed_until_us: (time_us < safe_us - LATE_US).then_some(safe_us + 1),
-            blind_spot: is_blind.then_some(BlindSpot { from_us: self.newest_us, until_us: time_us, unheard_us }),
+            blind_spot: self.blind_spot(time_us, note, reference),
         };
         let (pause_us, lasted_us) = (note.heard_us - self.heard_us, note.heard_us - self.burst.heard_us);
         if pause_us >= GRACE_US || lasted_us >= SECOND {
@@ -224,6 +225,21 @@ impl Sender {
         (self.newest_us, self.heard_us, self.downtime_us) = (time_us, note.heard_us, downtime.total_us - later_us);
         (self.source, self.is_stamped) = (note.source, note.is_stamped);
         observed
+    }
+
+    /// That between its newest event and a later one, which may be another sender's.
+    #[inline]
+    fn blind_spot(&self, time_us: i64, note: &Note, reference: &Reference) -> Option<BlindSpot> {
+        let (downtime, gap_us) = (reference.downtime(self.source), time_us - self.newest_us);
+        let leap_us = gap_us - (reference.listened_us(self.source) - self.heard_us);
+        let is_present = |present_us: i64| reference.is_real() && (time_us - present_us).abs() <= MOST_AWAITED_US;
+        let unheard_us = match () {
+            () if leap_us > LONGEST_LEAP_US && reference.present_us().is_some_and(is_present) => leap_us,
+            () if note.is_stamped || downtime.lossy_until_us > self.downtime_us => downtime.total_us - self.downtime_us,
+            () => return None,
+        };
+        let spot = BlindSpot { from_us: self.newest_us, until_us: time_us, unheard_us: unheard_us.min(gap_us) };
+        (spot.unheard_us >= GRACE_US).then_some(spot)
     }
 
     /// A sender that has stopped must not hold its key back for ever.
@@ -254,18 +270,25 @@ impl KeyClock {
             }
         };
         let others = self.others.get_or_insert_default();
-        let (mut sender, mut observed) = match others.senders.remove(&note.sender) {
+        let known = others.senders.remove(&note.sender);
+        let is_known = known.is_some();
+        let (mut sender, mut observed) = match known {
             Some(mut sender) => {
                 let observed = sender.observe(time_us, note, reference);
                 (sender, observed)
             }
-            None => (first(), Observed::default()),
+            None => {
+                (first(), Observed { blind_spot: leader.blind_spot(time_us, note, reference), ..Observed::default() })
+            }
         };
         if time_us < leader.newest_us {
             let front_us = reference.present_us().map_or(leader.newest_us, |it| it.min(leader.newest_us));
-            sender.is_awaited |= time_us < leader.newest_us - GRACE_US;
-            sender.is_awaited &= time_us >= front_us - MOST_AWAITED_US;
-            observed.missed_until_us = observed.missed_until_us.max(Some(leader.newest_us + 1));
+            let is_near = time_us >= front_us - MOST_AWAITED_US;
+            // The key's clock has not run past a sender that it waits for.
+            if !is_known || !(self.awaits_all || (sender.is_awaited && is_near)) {
+                observed.missed_until_us = observed.missed_until_us.max(Some(front_us.max(time_us) + 1));
+            }
+            sender.is_awaited = is_near && (sender.is_awaited || time_us < leader.newest_us - GRACE_US);
         }
         if let Some((bounds, _)) = &mut others.bounds {
             bounds.include(&sender, reference);
@@ -296,6 +319,17 @@ impl KeyClock {
         let reading = self.leader.as_ref()?.read_newest(reference);
         let reading = self.others.as_mut().map_or(reading, |others| reading.max(others.bounds(reference).fastest));
         Some(reading.min(Reading::at(reference.ceiling_us())))
+    }
+
+    pub fn knows(&self, sender: u64) -> bool {
+        self.leader.as_ref().is_some_and(|leader| leader.id == Some(sender))
+            || self.others.as_ref().is_some_and(|others| others.senders.contains_key(&sender))
+    }
+
+    /// Forgets the other senders that are known one by one.
+    pub fn keep_only(&mut self, sender: u64) {
+        let own = self.others.take().and_then(|mut others| others.senders.remove(&sender));
+        self.leader = own.or(self.leader.take().filter(|leader| leader.id.is_none_or(|id| id == sender)));
     }
 
     pub fn has_senders(&self) -> bool {

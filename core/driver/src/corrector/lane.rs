@@ -88,6 +88,14 @@ impl Lane {
         self.closed.iter().chain([&self.open]).map(|stretch| &stretch.events).filter(|events| !events.is_empty())
     }
 
+    /// The last state that it has from up to a time, or else its oldest, and the events since.
+    pub fn since(&self, time_us: i64) -> (SavedState, Events) {
+        let (stretches, mut events) = (self.closed.iter().chain([&self.open]), Events::default());
+        let earlier = stretches.clone().skip(1).take_while(|stretch| stretch.start.clock() <= Some(time_us)).count();
+        stretches.skip(earlier).for_each(|stretch| events.append_all(&stretch.events));
+        (self.closed.get(earlier).unwrap_or(&self.open).start.clone(), events)
+    }
+
     pub fn newest_us(&self) -> Option<i64> {
         self.events().next_back().and_then(Events::last_us)
     }
@@ -207,7 +215,7 @@ impl Lane {
         Ok(())
     }
 
-    fn save(&mut self, engines: &mut Engines) -> Result<SavedState, Error> {
+    pub fn save(&mut self, engines: &Engines) -> Result<SavedState, Error> {
         match &mut self.running {
             Some(running) => engines.save(running),
             None => Ok(self.parked.clone().unwrap_or_default()),

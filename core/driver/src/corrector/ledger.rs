@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use eddyline_engine::Strategy;
-use eddyline_engine::section::{Section, SectionOutput};
+use eddyline_engine::section::{Section, SectionOutput, Timers};
 use eddyline_types::data::{Layout, Stamp};
 use eddyline_types::typed_key::key_parts;
 use eddyline_types::value::{EXACT_INTEGERS, Value};
@@ -109,6 +109,7 @@ pub struct Shape {
     pub table: usize,
     pub query: Text,
     pub layout: Arc<Layout>,
+    pub timers: Timers,
     group: Vec<usize>,
     identity: Vec<usize>,
     /// The columns that it prints.
@@ -128,6 +129,7 @@ impl Shape {
                 table: output.table,
                 query: output.query.clone(),
                 layout: layout.clone(),
+                timers: output.timers.clone(),
                 group: output.group.clone(),
                 identity: output.identity.clone(),
                 printed: fields.chain([layout.rest, layout.start, layout.alert]).flatten().collect(),

@@ -1,7 +1,10 @@
 //! How one key's rows go out: at once, or when the key's own clock has reached them.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use eddyline_types::Correction;
 use eddyline_types::data::Stamp;
+use eddyline_types::time::SECOND;
 use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +15,9 @@ use super::ledger::{Entry, Fate, GroupId, Ledger, Shape};
 use super::outbox::{Address, Alerts, Firing, Outbox, Posted};
 
 const MOST_BLIND_SPOTS: usize = 8;
+
+/// By when an engine has surely closed a batch, after its key's clock has reached the end.
+const CLOSING_US: i64 = 2 * SECOND;
 
 /// When a row is due that a silence holds back. Only the end of the input takes a clock this far.
 pub const SILENCED_US: i64 = i64::MAX - 1;
@@ -24,7 +30,21 @@ pub struct Held {
     pub position: u64,
     pub due_us: i64,
     pub is_late: bool,
+    /// Set for the rows of an alert, and of a query that reads one. Those of one group keep their order.
     pub alert: Option<GroupId>,
+    is_firing: Option<bool>,
+}
+
+impl Held {
+    /// Whether it goes out only after a [trial](super::trial).
+    pub fn awaits_trial(&self) -> bool {
+        self.is_firing.is_none() && self.due_us > self.row.stamp.time
+    }
+
+    /// At the end of the input, every row is.
+    fn is_free_at(&self, now_us: i64) -> bool {
+        self.due_us <= now_us && (!self.awaits_trial() || now_us == i64::MAX)
+    }
 }
 
 /// What a key knows of its rows, beside their ledger.
@@ -41,15 +61,26 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// An alert that the clock fires in a blind spot waits for as long as nobody was listening. If it resolves in that
-    /// time, it was never more than the outage.
-    fn due_us(&self, stamp: Stamp, is_firing: Option<bool>) -> i64 {
+    /// An alarm that the clock raises in a blind spot waits for as long as nobody was listening. If it resolves in that
+    /// time, it was never more than the outage. If a whole batch fits in the spot, only the next one can resolve it.
+    fn due_us(&self, stamp: Stamp, is_firing: Option<bool>, shape: &Shape) -> i64 {
         if stamp.event_number().is_some() {
             return i64::MIN;
         }
-        let covers =
-            |spot: &&BlindSpot| is_firing == Some(true) && spot.from_us < stamp.time && stamp.time <= spot.until_us;
-        stamp.time + self.blind_spots.iter().filter(covers).map(|spot| spot.unheard_us).max().unwrap_or(0)
+        let (is_alarm, period_us) = (is_firing.unwrap_or(shape.timers.are_alarms()), shape.timers.period_us);
+        let due_us = |spot: &BlindSpot| {
+            let has_batch = (1..=spot.until_us - spot.from_us).contains(&period_us);
+            (stamp.time + spot.unheard_us).max(if has_batch {
+                spot.until_us + period_us + CLOSING_US
+            } else {
+                i64::MIN
+            })
+        };
+        self.blind_spot(stamp.time).filter(|_| is_alarm).map_or(stamp.time, due_us)
+    }
+
+    fn blind_spot(&self, time_us: i64) -> Option<&BlindSpot> {
+        self.blind_spots.iter().find(|spot| spot.from_us < time_us && time_us <= spot.until_us)
     }
 
     pub fn note_blind_spot(&mut self, mut spot: BlindSpot, shapes: &[Shape]) {
@@ -61,9 +92,9 @@ impl Delivery {
         self.blind_spots.drain(..self.blind_spots.len().saturating_sub(MOST_BLIND_SPOTS - 1));
         self.blind_spots.push(spot);
         for place in 0..self.held.len() {
-            let Held { row, due_us, .. } = &self.held[place];
+            let Held { row, due_us, is_firing, .. } = &self.held[place];
             if *due_us != SILENCED_US {
-                self.held[place].due_us = self.due_us(row.stamp, shapes[row.output].entry(row).is_firing);
+                self.held[place].due_us = self.due_us(row.stamp, *is_firing, &shapes[row.output]);
             }
         }
     }
@@ -71,9 +102,8 @@ impl Delivery {
     /// Works out again when the held rows are due, once the silences have changed.
     pub fn apply_silences(&mut self, actions: &Actions, shapes: &[Shape], key: &Value) {
         for place in 0..self.held.len() {
-            let row = &self.held[place].row;
-            let shape = &shapes[row.output];
-            self.held[place].due_us = self.due_under(actions, (shape, key), row, shape.entry(row).is_firing);
+            let Held { row, is_firing, .. } = &self.held[place];
+            self.held[place].due_us = self.due_under(actions, (&shapes[row.output], key), row, *is_firing);
         }
     }
 
@@ -86,7 +116,7 @@ impl Delivery {
         is_firing: Option<bool>,
     ) -> i64 {
         let is_silenced = is_firing == Some(true) && actions.silence(shape, key, &row.values).is_some();
-        if is_silenced { SILENCED_US } else { self.due_us(row.stamp, is_firing) }
+        if is_silenced { SILENCED_US } else { self.due_us(row.stamp, is_firing, shape) }
     }
 }
 
@@ -109,7 +139,9 @@ impl Mailer<'_> {
     pub fn add(&mut self, row: Computed, entry: Entry) -> u64 {
         let due_us = self.delivery.due_under(self.actions, (&self.shapes[row.output], self.key), &row, entry.is_firing);
         let is_late = Some(row.stamp.time) < self.delivery.missed_until_us;
-        let (alert, is_firing) = (entry.is_firing.map(|_| entry.group_id()), entry.is_firing);
+        let (timers, is_firing) = (&self.shapes[row.output].timers, entry.is_firing);
+        let alert =
+            (is_firing.is_some() || (timers.are_alarms() && !timers.alerts.is_empty())).then(|| entry.group_id());
         let was_sent = self.outbox.inherits(&entry);
         let position = self.ledger.push(entry);
         if was_sent {
@@ -126,10 +158,11 @@ impl Mailer<'_> {
                 return position;
             }
         }
-        if before.is_some() || due_us > self.now_us {
-            self.delivery.held.push(Held { row, position, due_us, is_late, alert });
+        let held = Held { row, position, due_us, is_late, alert, is_firing };
+        if before.is_some() || !held.is_free_at(self.now_us) {
+            self.delivery.held.push(held);
         } else {
-            self.send(row, position, is_late.then_some(Correction::Late));
+            self.send(held.row, position, is_late.then_some(Correction::Late));
         }
         position
     }
@@ -143,7 +176,43 @@ impl Mailer<'_> {
 
     pub fn release(&mut self) {
         let now_us = self.now_us;
-        self.release_if(|held| held.due_us <= now_us);
+        self.release_if(|held| held.is_free_at(now_us));
+    }
+
+    /// The blind spot of the first row whose trial is due. A row whose spot has been forgotten is freed.
+    pub fn first_on_trial(&mut self) -> Option<BlindSpot> {
+        let place = self.delivery.held.iter().position(|held| held.awaits_trial() && held.due_us <= self.now_us)?;
+        let time_us = self.delivery.held[place].row.stamp.time;
+        self.delivery.blind_spot(time_us).copied().or_else(|| {
+            self.delivery.held[place].due_us = time_us;
+            self.release();
+            self.first_on_trial()
+        })
+    }
+
+    /// Sends or mutes the rows whose trial for a blind spot is due, and the rows that have waited behind them. `is_true`
+    /// is also told whether a row is the last of its group among those. Once one row of a group goes out, so do the rest.
+    pub fn end_trial(&mut self, spot: BlindSpot, is_true: impl Fn(&Computed, bool) -> bool) {
+        let (mut last, mut blocked, now_us) = (BTreeMap::new(), BTreeSet::new(), self.now_us);
+        let is_on_trial = |held: &mut Held| {
+            let is_concerned = (held.awaits_trial() && held.row.stamp.time <= spot.until_us)
+                || held.alert.is_some_and(|alert| last.contains_key(&alert));
+            let is_tried = is_concerned && held.due_us <= now_us && held.alert.is_none_or(|it| !blocked.contains(&it));
+            match is_tried {
+                true => last.extend(held.alert.map(|alert| (alert, held.position))),
+                false => blocked.extend(held.alert),
+            }
+            is_tried
+        };
+        for held in self.delivery.held.extract_if(.., is_on_trial).collect::<Vec<_>>() {
+            let group_last = held.alert.map_or(Some(&held.position), |alert| last.get(&alert));
+            if group_last.is_none_or(|&last| is_true(&held.row, last == held.position)) {
+                held.alert.iter().for_each(|alert| _ = last.remove(alert));
+                self.send(held.row, held.position, held.is_late.then_some(Correction::Late));
+            } else {
+                self.set_fate(held.position, Fate::Muted);
+            }
+        }
     }
 
     pub fn release_alert(&mut self, alert: GroupId) {
@@ -155,7 +224,7 @@ impl Mailer<'_> {
         if !self.delivery.held.iter().any(&is_due) {
             return;
         }
-        let mut blocked = std::collections::BTreeSet::new();
+        let mut blocked = BTreeSet::new();
         for held in std::mem::take(&mut self.delivery.held) {
             if is_due(&held) && held.alert.is_none_or(|alert| !blocked.contains(&alert)) {
                 self.send(held.row, held.position, held.is_late.then_some(Correction::Late));

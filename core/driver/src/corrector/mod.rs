@@ -14,6 +14,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `reference`, `key_clock`, `members`, `senders` | the time that has been listened to, each key's clock, and wrong times |
+//! | `filter`, `trial` | senders that a `WHERE` leaves out, and alarms that may be no more than an outage |
 //! | `partition`, `in_step`, `keys`, `key` | a section with its keys, and which lane runs when |
 //! | `shared`, `lane`, `stateless`, `engines`, `tables` | the engines and their history |
 //! | `ledger`, `mailer`, `reconcile`, `outbox` | the rows that have been given, held back or corrected |
@@ -27,6 +28,7 @@ mod confine;
 mod engines;
 mod events;
 mod excerpt;
+mod filter;
 mod in_step;
 mod intake;
 mod key;
@@ -51,6 +53,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod ticks;
+mod trial;
 mod trim;
 
 use eddyline_engine::section::{Scope, Section};
@@ -261,11 +264,11 @@ impl Corrector {
     }
 
     fn run(&mut self, events: Events, drive: Drive) -> Result<(), Error> {
-        let intake::Admitted { events, keys, mut late } =
+        let intake::Admitted { events, mut keys, mut late } =
             self.admit(events, matches!(drive, Drive::Whole | Drive::End))?;
         self.end_actions();
         let (partitions, stateless, mut cx) = self.parts();
-        for (partition, keys) in partitions.iter_mut().zip(&keys) {
+        for (partition, keys) in partitions.iter_mut().zip(&mut keys) {
             partition.step(&events, keys, &mut late, drive, &mut cx)?;
         }
         stateless.step(&events, &late, &mut cx)?;

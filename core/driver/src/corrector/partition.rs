@@ -8,6 +8,7 @@ use eddyline_types::value::Value;
 use super::actions::Actions;
 use super::engines::{Computed, Engines};
 use super::events::Events;
+use super::filter::Filter;
 use super::key::{Drive, Key};
 use super::keys::Keys;
 use super::lane::{Bench, Lane};
@@ -41,6 +42,7 @@ pub struct Partition {
     pub engines: Engines,
     pub shapes: Vec<Shape>,
     pub reader: KeyReader,
+    pub filter: Filter,
     pub keys: Keys,
     /// `None` if the section does not split by key. The key [`WHOLE`] then has the only lane.
     pub shared: Option<Shared>,
@@ -68,6 +70,7 @@ impl Partition {
             engines: Engines::new(section, strategy),
             shapes: Shape::of(section, strategy),
             reader: section.clock_key_reader(),
+            filter: Filter::new(section),
             keys: Keys::default(),
             shared: None,
             alerts: Alerts::default(),
@@ -156,23 +159,30 @@ impl Partition {
         }
     }
 
-    /// Takes sorted events, each with its key if the section reads it, and marks those that are late.
+    /// Takes sorted events, each with its key if the section reads it, and marks those that are late. It takes
+    /// away the keys of those that it leaves out.
     pub fn step(
         &mut self,
         events: &Events,
-        values: &[Option<Value>],
+        values: &mut [Option<Value>],
         late: &mut [bool],
         drive: Drive,
         cx: &mut Context<'_>,
     ) -> Result<(), Error> {
         let mut window = self.shared.as_ref().map_or(0..0, |shared| shared.window(cx.reference));
         let (mut routed, mut leaving) = (Vec::with_capacity(values.len()), Vec::new());
-        for (event, value) in values.iter().enumerate() {
-            let Some(value) = value else { continue };
+        self.filter.begin();
+        for (event, slot) in values.iter_mut().enumerate() {
+            let Some(value) = slot else { continue };
             let (time_us, note) = (events.times()[event], &events.notes[event]);
-            let (id, is_late_for_member) = match self.shared {
-                Some(_) => (self.keys.id(value), None),
-                None => (WHOLE, self.observe_member(value, time_us, note, cx.reference)),
+            let id = if self.shared.is_some() { self.keys.id(value) } else { WHOLE };
+            if !self.filter.admits(&mut self.keys[id], events, event)? {
+                *slot = None;
+                continue;
+            }
+            let is_late_for_member = match self.shared {
+                Some(_) => None,
+                None => self.observe_member(value, time_us, note, cx.reference),
             };
             let key = &mut self.keys[id];
             let is_late = key.observe(time_us, note, cx.reference, &self.shapes);
@@ -187,17 +197,18 @@ impl Partition {
         let mut alone: Vec<_> = routed.extract_if(.., |(id, _)| self.keys[*id].lane.is_some()).collect();
         self.run_shared(events, routed, &mut alone, drive, cx)?;
         alone.sort_unstable();
-        let mut due = match drive {
+        let due = match drive {
             Drive::Events => Vec::new(),
             Drive::Clock => self.keys.take_due(cx.reference.elapsed_us),
             Drive::Whole | Drive::End => self.keys.ids(),
         };
-        due.retain(|id| alone.binary_search_by_key(id, |(id, _)| *id).is_err());
         for run in alone.chunk_by(|a, b| a.0 == b.0) {
             let picked: Vec<u32> = run.iter().map(|&(_, event)| event).collect();
             self.attend(run[0].0, events.pick(&picked), drive, cx)?;
         }
-        due.into_iter().try_for_each(|id| self.attend(id, Events::default(), drive, cx))?;
+        let mut idle = due.iter().filter(|id| alone.binary_search_by_key(*id, |(id, _)| *id).is_err());
+        idle.try_for_each(|&id| self.attend(id, Events::default(), drive, cx))?;
+        self.hold_trials(due.into_iter(), cx)?;
         self.bound_members(values.len(), cx);
         Ok(())
     }

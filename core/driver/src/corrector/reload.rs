@@ -13,6 +13,7 @@ use eddyline_types::data::Stamp;
 use eddyline_types::{Correction, Output};
 
 use super::events::Events;
+use super::filter::Filter;
 use super::key::Drive;
 use super::lane::Lane;
 use super::ledger::Fate;
@@ -197,7 +198,11 @@ impl Corrector {
         let (mut gatherer, mut troubles) = (Gatherer::new(rules), Vec::new());
         let super::Common { reference, tables, retention, unread, actions, .. } = &self.common;
         let mut cx = Context { reference, tables, actions, retention: *retention, outbox, troubles: &mut troubles };
-        let mut readers: Vec<_> = self.partitions.iter().map(|it| it.engines.section.key_reader()).collect();
+        let mut readers: Vec<_> = self
+            .partitions
+            .iter()
+            .map(|it| (it.engines.section.key_reader(), Filter::new(&it.engines.section)))
+            .collect();
         let history = kept_events(&self.partitions, unread.runs.iter());
         let mut rest = &history[..];
         while !rest.is_empty() {
@@ -210,22 +215,25 @@ impl Corrector {
             for partition in &mut rebuilt {
                 partition.reader.read(&events.batch, &mut keys)?;
                 if let Some((old, _)) = &successions[partition.place] {
-                    readers[*old].read(&events.batch, &mut old_keys)?;
+                    let (reader, filter) = &mut readers[*old];
+                    reader.read(&events.batch, &mut old_keys)?;
+                    filter.begin();
                     // An event that the old section has read and no longer holds is in the state that the new one starts from.
                     let keys = keys.iter_mut().zip(&old_keys).zip(run).zip(events.times());
-                    for (((key, old_key), kept), &time_us) in keys {
-                        let is_known = old_key.is_some() && !kept.holders.contains(old);
+                    for (event, (((key, old_key), kept), &time_us)) in keys.enumerate() {
+                        let is_known =
+                            old_key.is_some() && !kept.holders.contains(old) && filter.passes(&events, event)?;
                         key.take_if(|key| is_known || Some(time_us) < partition.floor_us(key));
                     }
                 }
-                partition.step(&events, &keys, &mut vec![false; events.len()], Drive::Events, &mut cx)?;
+                partition.step(&events, &mut keys, &mut vec![false; events.len()], Drive::Events, &mut cx)?;
             }
         }
         for partition in &mut rebuilt {
             if let Some((old, _)) = &successions[partition.place] {
                 partition.catch_up_with(&self.partitions[*old]);
             }
-            partition.step(&Events::default(), &[], &mut [], Drive::Whole, &mut cx)?;
+            partition.step(&Events::default(), &mut [], &mut [], Drive::Whole, &mut cx)?;
         }
         (news.events, news.since_us) = (history.len() as u64, history.first().map(|it| it.events.times()[it.event]));
         self.report.troubles.append(&mut troubles);

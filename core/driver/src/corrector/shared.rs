@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use eddyline_engine::Error;
-use eddyline_engine::section::SavedState;
+use eddyline_engine::section::{SavedState, Section};
 use eddyline_types::time::{MILLISECOND, SECOND};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -204,13 +204,25 @@ impl Shared {
         })
     }
 
+    /// A key's state before its events in the history.
+    pub fn start_of(&mut self, key: &Key, section: &Section) -> Result<SavedState, Error> {
+        if key.has_past { section.save(&mut self.base.engine, Some(&key.value)) } else { Ok(SavedState::default()) }
+    }
+
+    /// A key's events in the history, oldest first.
+    pub fn copy_events(&self, key: &Key) -> Events {
+        let (places, mut events) = (Vec::from_iter(self.events_of(key)), Events::default());
+        for (segment, event) in places.into_iter().rev() {
+            events.append(&self.history.segments[segment].events, event..event + 1);
+        }
+        events
+    }
+
     /// Takes a key's events and entries out of the history, oldest first.
     pub fn extract(&mut self, key: &mut Key) -> (Events, VecDeque<Entry>) {
-        let (mut events, mut entries) = (Events::default(), VecDeque::new());
-        for (segment, event) in self.events_of(key).collect::<Vec<_>>().into_iter().rev() {
-            let segment = &mut self.history.segments[segment];
-            events.append(&segment.events, event..event + 1);
-            segment.links[event].key = None;
+        let (events, mut entries) = (self.copy_events(key), VecDeque::new());
+        for (segment, event) in self.events_of(key).collect::<Vec<_>>() {
+            self.history.segments[segment].links[event].key = None;
         }
         let History { ledger, row_links, .. } = &mut self.history;
         let mut next = key.last_row;

@@ -18,11 +18,13 @@ use super::engines::{Computed, Work};
 use super::events::Events;
 use super::key::Drive;
 use super::key_clock::BlindSpot;
+use super::ledger::Entry;
+use super::mailer::Delivery;
 use super::partition::{Context, Partition, WHOLE};
 
 /// What a replay without the outage has shown.
 struct Evidence {
-    /// The [slot](super::ledger::Entry::slot) of each of its rows.
+    /// The [slot](Entry::slot) of each of its rows.
     slots: BTreeSet<u64>,
     /// The alerts whose state is other than before the outage: each query, alone and with each value of their groups.
     changed: BTreeSet<(usize, Option<Value>)>,
@@ -45,13 +47,13 @@ impl Partition {
                 Some(_) => (id, 1),
                 None => (WHOLE, rest.partition_point(|(_, other)| other.from_us < spot.until_us).max(1)),
             };
-            let ids: Vec<u32> = rest.split_off(..count).unwrap_or_default().iter().map(|(id, _)| *id).collect();
-            let evidence = match self.replay_without(spot.from_us, lane, &ids, cx) {
+            let tried = rest.split_off(..count).unwrap_or_default();
+            let evidence = match self.replay_without(spot.from_us, lane, tried, cx) {
                 Err(Error::Limit { .. }) => None,
                 other => other?,
             };
-            for id in ids {
-                self.judge(id, spot.from_us, evidence.as_ref(), cx);
+            for &(id, own) in tried {
+                self.judge(id, own, evidence.as_ref(), cx);
                 self.plan_wake(id, cx.reference);
             }
         }
@@ -59,22 +61,21 @@ impl Partition {
     }
 
     /// Without evidence, the rows go out.
-    fn judge(&mut self, id: u32, from_us: i64, evidence: Option<&Evidence>, cx: &mut Context<'_>) {
+    fn judge(&mut self, id: u32, spot: BlindSpot, evidence: Option<&Evidence>, cx: &mut Context<'_>) {
         let (is_member, spots) = (self.shared.is_none() && id != WHOLE, self.keys[id].delivery.blind_spots.clone());
         let mut mailer = self.mailer(id, Drive::Clock, cx);
         let shapes = mailer.shapes;
-        mailer.end_trial(|row: &Computed| {
+        mailer.end_trial(spot, |row: &Computed, is_last: bool| {
             let (Some(Evidence { slots, changed }), shape) = (evidence, &shapes[row.output]) else { return true };
-            let mut entry = shape.entry(row);
-            let is_replayed = [row.stamp.time, without_outages(row.stamp.time, &spots, from_us)].map(|time_us| {
-                entry.stamp = Stamp::deadline(time_us);
-                slots.contains(&entry.slot())
-            });
+            let stamp = Stamp::deadline(time_in_replay(row.stamp, &spots, spot));
+            let is_replayed = slots.contains(&Entry { stamp, ..shape.entry(row) }.slot());
             let has_changed = |&query: &usize| match is_member {
                 true => key_parts(&row.key).iter().all(|part| changed.contains(&(query, Some(part.clone())))),
                 false => changed.contains(&(query, None)),
             };
-            is_replayed.contains(&true) || shape.timers.alerts.iter().any(has_changed)
+            // Of the rows that follow from one alert for one key, only the last can speak of its present state.
+            let is_superseded = !is_last && shape.timers.alerts.len() == 1 && !row.key.is_null();
+            is_replayed || (!is_superseded && shape.timers.alerts.iter().any(has_changed))
         });
     }
 
@@ -84,7 +85,7 @@ impl Partition {
         &mut self,
         from_us: i64,
         lane: u32,
-        ids: &[u32],
+        tried: &[(u32, BlindSpot)],
         cx: &mut Context<'_>,
     ) -> Result<Option<Evidence>, Error> {
         let (start, mut events, present) = self.past_of(lane, from_us)?;
@@ -98,14 +99,16 @@ impl Partition {
             *time_us = without_outages(*time_us, &key.delivery.blind_spots, from_us);
         }
         events.sort();
-        let held = ids.iter().flat_map(|&id| &self.keys[id].delivery.held);
-        let until_us = held.map(|held| held.row.stamp.time + 1).max().max(events.last_us()).unwrap_or(from_us);
+        let times = tried.iter().flat_map(|&(id, spot)| {
+            let Delivery { held, blind_spots, .. } = &self.keys[id].delivery;
+            held.iter().map(move |held| time_in_replay(held.row.stamp, blind_spots, spot) + 1)
+        });
+        let until_us = times.max().max(events.last_us()).unwrap_or(from_us);
 
         let (mut running, mut rows) = (self.engines.lend(&start)?, Vec::new());
         let mut replay = || {
-            let mut run = |running: &mut _, work, rows| self.engines.run(running, work, cx.tables, rows);
-            run(&mut running, Work::Push(&events, 0..earlier), None)?;
-            run(&mut running, Work::Advance(from_us), None)?;
+            self.engines.run(&mut running, Work::Push(&events, 0..earlier), cx.tables, None)?;
+            self.engines.run(&mut running, Work::Advance(from_us), cx.tables, None)?;
             let before = self.engines.save(&mut running)?;
             self.engines.run(&mut running, Work::Push(&events, earlier..events.len()), cx.tables, Some(&mut rows))?;
             self.engines.run(&mut running, Work::Advance(until_us), cx.tables, Some(&mut rows)).map(|()| before)
@@ -133,6 +136,14 @@ impl Partition {
         let Some(shared) = &mut self.shared else { return Ok(Default::default()) };
         let present = section.save(&mut shared.running.engine, Some(&key.value))?;
         Ok((shared.start_of(key, section)?, shared.copy_events(key), present))
+    }
+}
+
+/// When a replay would give a row. A timer that runs out in the blind spot was set before it.
+fn time_in_replay(stamp: Stamp, spots: &[BlindSpot], spot: BlindSpot) -> i64 {
+    match stamp.event_number().is_none() && stamp.time <= spot.until_us {
+        true => stamp.time,
+        false => without_outages(stamp.time, spots, spot.from_us),
     }
 }
 

@@ -98,7 +98,8 @@ fn simulate(case: &Case, seed: u64) -> Result<bool, String> {
         max_delay_us: dice.pick(&[0, 0, 0, 2 * SECOND]),
         retention: if is_cramped { retention } else { Retention::default() },
         sources: dice.pick(&[1, 1, 2]),
-        is_lossy: false,
+        // No message is lost, but the run cannot know that.
+        is_lossy: seed % 5 == 4,
     };
     let mut messages = messages(&run, setup.sources, dice);
     // Events of one instant keep the order of their arrival only as far as the history reaches.
@@ -159,7 +160,8 @@ fn simulate(case: &Case, seed: u64) -> Result<bool, String> {
     }
     world.wait_until(world.wall_us + dice.pick(&[0, 1000, 12_000]) * MS);
     // A pipe ends at its newest event. On a broker the clocks have run on.
-    let until_us = (setup.timing != Timing::Events || dice.one_in(2)).then_some(world.wall_us + lead_us);
+    let waited_us = if setup.is_lossy { 2 * (world.wall_us - first_us).min(300 * SECOND) + 20 * SECOND } else { 0 };
+    let until_us = (setup.timing != Timing::Events || dice.one_in(2)).then_some(world.wall_us + lead_us + waited_us);
     until_us.into_iter().for_each(|until_us| world.advance(until_us));
     let ends = until_us.is_none() || dice.one_in(2);
     if ends {
@@ -202,7 +204,9 @@ fn simulate(case: &Case, seed: u64) -> Result<bool, String> {
         sorted(file.clone().into_iter().filter(is_compared)),
         sorted(world.corrected().into_iter().filter(is_compared)),
     );
-    if want != got {
+    // An alarm that may have been no more than an outage is left out.
+    let mut wanted = want.iter();
+    if want != got && !(setup.is_lossy && got.iter().all(|row| wanted.any(|it| it == row))) {
         return fail("the corrected rows", want, got);
     }
     let keys = alert_keys(&rules);

@@ -3,7 +3,7 @@
 use eddyline_core::{Correction, Rules};
 use eddyline_driver::Message;
 
-use super::world::{MS, Setup, World, reading};
+use super::world::{MS, Sent, Setup, World, reading};
 use crate::harness::{Dice, SECOND};
 
 const START_US: i64 = 1_767_225_600 * SECOND;
@@ -137,19 +137,24 @@ fn a_query_without_groups_does_not_wait_for_a_sender_that_is_hours_behind() {
 fn nor_does_any_query_wait_for_a_sender_whose_events_it_filters_out() {
     let alert = "ALERT WHEN count(*) = 0;";
     let all_rules = [
-        format!("SELECT 'a' AS k FROM r KEEP 5 SECONDS WHERE k = 'a' {alert}"),
-        format!("CREATE PARAMETER it = 'a'; SELECT $it AS k FROM r KEEP 5 SECONDS WHERE k = $it {alert}"),
-        format!("SELECT 'a' AS k FROM r KEEP 5 SECONDS WHERE k = 'a' GROUP BY x {alert}"),
+        format!("SELECT 'a' AS k FROM r KEEP 5 SECONDS WHERE topic = 'a' {alert}"),
+        format!("CREATE PARAMETER it = 'a'; SELECT $it AS k FROM r KEEP 5 SECONDS WHERE topic = $it {alert}"),
+        format!("SELECT 'a' AS k FROM r KEEP 5 SECONDS WHERE topic = 'a' GROUP BY x {alert}"),
         format!(
             "INSERT INTO m SELECT upper(topic) AS name FROM r; SELECT 'a' AS k FROM m KEEP 5 SECONDS WHERE name = 'A' {alert}"
         ),
     ];
-    for (rules, offset_s, first) in all_rules.iter().flat_map(|it| [(it, -40, 0), (it, -40, 3), (it, 40, 0), (it, 40, 3)]) {
+    for (rules, offset_s, first) in
+        all_rules.iter().flat_map(|it| [(it, -40, 0), (it, -40, 3), (it, 40, 0), (it, 40, 3)])
+    {
         let mut world = world(rules, Setup::default());
         for second in 0..30 {
             world.wait_until(START_US + second * SECOND);
             let own = (first..=10).contains(&second).then(|| reading("a", world.wall_us, 1.0));
-            world.hear(own.into_iter().chain([reading("other", world.wall_us + offset_s * SECOND, 1.0)]).collect(), false);
+            world.hear(
+                own.into_iter().chain([reading("other", world.wall_us + offset_s * SECOND, 1.0)]).collect(),
+                false,
+            );
         }
         assert_eq!(heard(&world), [("a".into(), "firing", 15)], "{rules} {offset_s} {first}");
         assert_eq!(world.rows[0].correction, None);
@@ -167,7 +172,9 @@ fn a_total_over_senders_that_are_each_in_order_is_not_corrected() {
             world.hear(vec![reading(sensor, world.wall_us + offset_s * SECOND, 1.0)], false);
         }
     }
-    assert!(world.rows.len() > 15 && world.rows.iter().all(|row| row.correction.is_none()), "{}", world.log());
+    // The slow sender's first batches were over before it was first heard.
+    let is_right = |row: &Sent| row.correction == (row.time_us <= START_US).then_some(Correction::Late);
+    assert!(world.rows.len() > 15 && world.rows.iter().all(is_right), "{}", world.log());
 }
 
 #[test]

@@ -36,7 +36,12 @@ fn stamped(sensor: &str, x: f64) -> Message {
 }
 
 /// Runs for a minute, with the messages that `sent` gives for each second. Nobody listens in `away`.
-fn run(world: &mut World, away: std::ops::Range<i64>, (restarts, is_lossy): (bool, bool), sent: impl Fn(i64) -> Vec<Message>) {
+fn run(
+    world: &mut World,
+    away: std::ops::Range<i64>,
+    (restarts, is_lossy): (bool, bool),
+    sent: impl Fn(i64) -> Vec<Message>,
+) {
     let mut queued = Vec::new();
     for second in 0..60 {
         let now_us = START_US + second * SECOND;
@@ -71,14 +76,14 @@ fn every_kind_of_alarm_names_only_the_sensors_that_have_stopped() {
         let (from, how) = (8 + dice.below(6) as i64, (dice.one_in(2), dice.one_in(3)));
         let away = from..from + dice.pick(&[2, 7, 11, 20]);
         let mut world = world(rules, Setup { is_lossy: how.1, ..Setup::default() });
-        let last = [("before", away.start - 2), ("after", away.end), ("alive", 60), ("too", 60)];
+        let last = [("before", away.start - 2), ("after", away.end + 9), ("alive", 60), ("too", 60)];
         let sent = |second| Vec::from_iter(last.iter().filter(|it| second <= it.1).map(|it| stamped(it.0, 1.0)));
         run(&mut world, away.clone(), how, sent);
         let rows = heard(&world);
         let keys = Vec::from_iter(rows.iter().map(|(key, _)| key.as_str()));
-        let is_prompt = rows.iter().all(|(_, second)| (away.end..away.end + 9).contains(second));
+        let is_prompt = rows.iter().all(|(_, second)| (away.end..away.end + 17).contains(second));
         assert!(
-            is_prompt && (keys == ["before", "after"] || keys == ["after", "before"]),
+            is_prompt && keys == ["before", "after"],
             "seed {seed}, {away:?}, {how:?}, {rules}\n{rows:?}\n{}",
             world.log()
         );
@@ -87,11 +92,13 @@ fn every_kind_of_alarm_names_only_the_sensors_that_have_stopped() {
 
 #[test]
 fn a_hold_that_lasts_through_an_outage_reaches_the_query_that_reads_it() {
-    let rules = "INSERT INTO w SELECT k FROM r GROUP BY k ALERT WHEN x > 8 FOR 6 SECONDS; SELECT k, _alert AS state FROM w;";
+    let rules =
+        "INSERT INTO w SELECT k FROM r GROUP BY k ALERT WHEN x > 8 FOR 6 SECONDS; SELECT k, _alert AS state FROM w;";
     let mut world = world(rules, Setup::default());
-    let warm = |key, seconds: std::ops::Range<i64>, second| stamped(key, if seconds.contains(&second) { 9.0 } else { 1.0 });
+    let warm =
+        |key, seconds: std::ops::Range<i64>, second| stamped(key, if seconds.contains(&second) { 9.0 } else { 1.0 });
     run(&mut world, 10..20, (true, false), |second| vec![warm("long", 7..30, second), warm("brief", 7..11, second)]);
-    assert_eq!(heard(&world), [("long".into(), 23), ("long".into(), 30)], "{}", world.log());
+    assert_eq!(heard(&world), [("long".into(), 24), ("long".into(), 30)], "{}", world.log());
     assert_eq!(world.rows[0].time_us, START_US + 13 * SECOND);
 }
 
@@ -104,7 +111,7 @@ fn an_answer_from_another_sender_that_has_waited_at_the_broker_is_not_absent() {
         11 => vec![Message { sender: 7, ..stamped("paid", 2.0) }, Message { sender: 7, ..stamped("unpaid", 3.0) }],
         _ => vec![],
     });
-    assert_eq!(heard(&world), [("unpaid".into(), 23)], "{}", world.log());
+    assert_eq!(heard(&world), [("unpaid".into(), 24)], "{}", world.log());
 }
 
 #[test]
