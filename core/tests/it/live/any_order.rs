@@ -199,7 +199,8 @@ fn simulate(case: &Case, seed: u64) -> Result<bool, String> {
         ))
     };
     // A row that only restates an alert, with no values, is not among the file's.
-    let is_compared = |row: &Sent| row.stream != "extra" && (!is_tuned || Some(row.time_us) > tuned_until_us);
+    let may_restate = |row: &Sent| row.stream == "extra" || (setup.is_lossy && row.alert.is_some());
+    let is_compared = |row: &Sent| !may_restate(row) && (!is_tuned || Some(row.time_us) > tuned_until_us);
     let (want, got) = (
         sorted(file.clone().into_iter().filter(is_compared)),
         sorted(world.corrected().into_iter().filter(is_compared)),
