@@ -397,7 +397,7 @@ fn builder() -> Outcome {
     let _: [fn(&str) -> Stream; 2] = [Stream::input, Stream::table];
     let _: [fn(&Stream, Expr) -> Stream; 4] = [Stream::filter, Stream::group_by, Stream::having, Stream::alert];
     let _: [fn(&Stream) -> Stream; 2] = [Stream::distinct, Stream::on_change];
-    let _: [fn(&Stream, Duration) -> Stream; 2] = [Stream::throttle, Stream::debounce];
+    let _: [fn(&Stream, Duration) -> Stream; 3] = [Stream::throttle, Stream::debounce, Stream::expire_after];
     let _: [fn(&Stream, &Stream, Expr) -> Stream; 2] = [Stream::join, Stream::left_join];
     let _: [fn(&Stream, &str) -> Stream; 2] = [Stream::alias, Stream::named];
     let _: [fn(&Stream, &Stream) -> Sequence; 2] = [Stream::followed_by, Stream::not_followed_by];

@@ -26,6 +26,8 @@ pub(crate) struct Query {
     pub matching: Option<Expr>,
     pub filter: Vec<Expr>,
     pub group: Vec<Expr>,
+    /// The duration of `EXPIRE AFTER`.
+    pub expiry: Option<Expr>,
     pub items: Vec<(String, Expr)>,
     pub is_distinct: bool,
     pub having: Vec<Expr>,
@@ -132,6 +134,11 @@ impl Stream {
     /// `map` after a `map` starts a new query.
     pub fn group_by(&self, key: Expr) -> Stream {
         self.with(Part::Keep, Part::Group, |it| it.group.push(it.over_source(key)))
+    }
+
+    /// Forgets a key of the last [`Stream::group_by`] once it has had no row for a while: `EXPIRE AFTER`.
+    pub fn expire_after(&self, idle: Duration) -> Stream {
+        self.with(Part::Output, Part::From, |it| it.expiry = Some(idle.into()))
     }
 
     /// Holds rows, for the aggregates that follow or for a join. Several sliding windows in a row all apply.

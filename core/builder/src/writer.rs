@@ -79,6 +79,7 @@ impl Writer {
             (" MATCHING ", Expr::joined(query.matching.clone(), "")),
             (" WHERE ", Expr::joined(query.conditions(), " AND ")),
             (" GROUP BY ", Expr::joined(query.group.clone(), ", ")),
+            (" EXPIRE AFTER ", Expr::joined(query.expiry.clone(), "")),
             (" HAVING ", Expr::joined(query.having.clone(), " AND ")),
             (" ALERT ", Expr::joined(query.alert.clone(), "")),
             (" OUTPUT ", Expr::joined(query.output.clone(), "")),

@@ -43,6 +43,10 @@ fn operators_on_one_stream_give_the_plan_of_the_text() {
         "INSERT INTO o SELECT sum(x) AS s FROM r KEEP LAST PER k HAVING count(*) > 2 OUTPUT LAST AFTER 1 MINUTE;",
     );
     assert_same_plan(
+        r.group_by(k()).expire_after(MINUTE).window(Window::rows(3)).map([("s", sum(x()))]),
+        "INSERT INTO o SELECT sum(x) AS s FROM r KEEP 3 ROWS GROUP BY k EXPIRE AFTER 1 MINUTE;",
+    );
+    assert_same_plan(
         r.group_by(k()).map([("k", k())]).alert_until(Trigger::lasting(x().gt(8), MINUTE), x().lt(6)).throttle(MINUTE),
         "INSERT INTO o SELECT k FROM r GROUP BY k ALERT WHEN x > 8 FOR 1 MINUTE CLEAR WHEN x < 6 OUTPUT FIRST EVERY 1 MINUTE;",
     );
