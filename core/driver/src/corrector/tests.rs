@@ -273,7 +273,7 @@ fn an_excerpt_has_one_key_s_events_in_order_with_the_tables_that_they_met() {
     run.send(5, "a", 5);
     run.execute(&table(3.0));
     run.send(6, "a", 6);
-    run.send_of(7, 3, "a", 3);
+    run.send_of(6, 3, "a", 3);
     run.wait(9);
     let rules = run.driver.rules().clone();
     let mut lines = |key: &str, at_s| {
