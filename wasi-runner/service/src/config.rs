@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use eddyline_connectors::files::{Data, Replay};
+use eddyline_connectors::http::site::Site;
 use eddyline_connectors::output::RowOptions;
 use eddyline_connectors::{Target, overwrite};
 use eddyline_driver::Retention;
@@ -38,6 +39,8 @@ pub struct Config {
     pub metrics: Option<SocketAddr>,
     /// Only a run on brokers has one.
     pub console: Option<SocketAddr>,
+    /// The files of the console's page, if they are installed.
+    pub site: Option<Site>,
     pub timing: Timing,
     pub history: Retention,
     pub retained: bool,

@@ -1,5 +1,6 @@
 //! Messages that gave no event, and rows that a sink will not take: each is kept, and the first few are named.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,10 @@ use crate::system::wall_clock_us;
 const REJECTS_NAMED: u32 = 5;
 const PERIOD: Duration = Duration::from_secs(60);
 
+/// The console shows so many of the newest, with so much of each text.
+const MOST_RECENT: usize = 50;
+const RECENT_BYTES: usize = 500;
+
 /// Any thread may add to it.
 #[derive(Clone)]
 pub struct Rejects(Arc<Mutex<Inner>>);
@@ -28,6 +33,8 @@ struct Inner {
     place: Option<Place>,
     period: Instant,
     named: u32,
+    /// As lines of JSON.
+    recent: VecDeque<String>,
 }
 
 enum Place {
@@ -77,12 +84,16 @@ impl Rejects {
             Some(path) => Some(Place::File { path: path.into(), file: Some(append_to(path, true)?), is_synced: true }),
             None => state.map(|folder| Place::File { path: folder.join(REJECTS), file: None, is_synced: true }),
         };
-        Ok(Rejects(Arc::new(Mutex::new(Inner { place, period: Instant::now(), named: 0 }))))
+        Ok(Rejects(Arc::new(Mutex::new(Inner { place, period: Instant::now(), named: 0, recent: VecDeque::new() }))))
     }
 
     pub fn add(&self, reject: &Reject<'_>) -> Result<(), Error> {
         let mut rejects = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let Reject { place, reason, .. } = reject;
+        if rejects.recent.len() == MOST_RECENT {
+            rejects.recent.pop_front();
+        }
+        rejects.recent.push_back(reject.shortened().line());
         if rejects.period.elapsed() > PERIOD {
             (rejects.period, rejects.named) = (Instant::now(), 0);
         }
@@ -116,6 +127,11 @@ impl Rejects {
         self.add(&Reject { place, topic: Some(&event.topic()), reason: &event.reason, text: event.line().as_bytes() })
     }
 
+    /// The newest, oldest first, as lines of JSON.
+    pub fn recent(&self) -> Vec<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).recent.iter().cloned().collect()
+    }
+
     /// Puts the rejects on the disk, which comes before their originals are let go.
     pub fn sync(&self) -> Result<(), Error> {
         match &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).place {
@@ -129,6 +145,15 @@ impl Rejects {
 }
 
 impl Reject<'_> {
+    fn shortened(&self) -> Reject<'_> {
+        fn start(text: &str) -> &str {
+            &text[..text.floor_char_boundary(RECENT_BYTES)]
+        }
+        let bytes = &self.text[..self.text.len().min(RECENT_BYTES)];
+        let text = str::from_utf8(self.text).map_or(bytes, |text| start(text).as_bytes());
+        Reject { place: self.place, topic: self.topic.map(start), reason: start(self.reason), text }
+    }
+
     /// As a line of JSON.
     pub fn line(&self) -> String {
         let text = match str::from_utf8(self.text) {

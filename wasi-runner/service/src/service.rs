@@ -317,7 +317,7 @@ impl Service {
 
     fn answer(&mut self, request: Request) -> Result<(), Error> {
         match request {
-            Request::Health(reply) => reply.compute(|| Ok(self.status())),
+            Request::Health(reply) => reply.compute(|| Ok((self.status(), self.driver.rules().clone()))),
             Request::Alerts(question, reply) => {
                 reply.compute(|| Ok(self.driver.executor().alerts(&question)?.unwrap_or_default()))
             }

@@ -111,7 +111,7 @@ impl Run {
                 let brokers =
                     Brokers::new(&topics, &config.policy(), (&store, identity.session), position, history, &rejects)?;
                 let first = reloader.insert(Reloader::new(*program, watch, topics)).commands(driver.rules(), loaded);
-                let listen = |address| Console::listen(address, config.data.read.clone(), brokers.wake());
+                let listen = |address| Console::listen(address, &config, rejects.clone(), brokers.wake());
                 console = config.console.map(listen).transpose()?;
                 (Box::new(brokers), first)
             }
@@ -120,7 +120,7 @@ impl Run {
 
         let metrics = config.metrics.map(Metrics::listen).transpose()?;
         metrics.iter().for_each(|metrics| log::info!("metrics at http://{}/metrics", metrics.address));
-        console.iter().for_each(|console| log::info!("console at http://{}/", console.address));
+        console.iter().for_each(Console::announce);
         sinks.adopt(&targets, &rules)?;
         sinks.follow(driver.rules());
         if is_sorted {

@@ -102,6 +102,8 @@ fn config(Args { rules, rows, settings, until, members, jobs, engine, input, liv
         record: live.record,
         metrics: live.metrics,
         console: live.console,
+        // The API works without the page, and the console says how to get that.
+        site: live.console.and_then(|_| crate::site::installed().ok()),
         retained: live.retained,
         refresh: live.refresh.map_or(Config::REFRESH, duration),
         max_queue_bytes: live.max_queue,

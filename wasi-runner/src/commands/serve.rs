@@ -6,10 +6,11 @@ use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
 use std::path::PathBuf;
 use std::thread;
 
+use eddyline_connectors::http::site::{Site, content_type};
 use tiny_http::{HTTPVersion, Header, Method, Request, Response, ResponseBox, Server};
 
 use crate::failure::Failure;
-use crate::site::{self, Site};
+use crate::site;
 
 /// Where `eddyline link` points unless it is told otherwise.
 const USUAL_PORT: u16 = 8080;
@@ -40,7 +41,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let site = args.folder.as_deref().map_or_else(Site::installed, Site::open)?;
+    let site = args.folder.as_deref().map_or_else(site::installed, site::open)?;
     let listener = listen(args.port)?;
     let port = listener.local_addr().map_err(|error| Failure::io("cannot listen", error))?.port();
     let server = Server::from_listener(listener, None).map_err(|error| Failure::data(error).context("cannot serve"))?;
@@ -114,7 +115,7 @@ fn response(request: &Request, site: &Site) -> ResponseBox {
         return refusal(404, "there is no such file; the playground is at /");
     };
     match File::open(&path) {
-        Ok(file) => Response::from_file(file).with_header(header("Content-Type", site::content_type(&path))).boxed(),
+        Ok(file) => Response::from_file(file).with_header(header("Content-Type", content_type(&path))).boxed(),
         Err(error) => refusal(500, &format!("cannot read it: {error}")),
     }
 }

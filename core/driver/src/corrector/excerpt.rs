@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use eddyline_engine::section::Section;
 use eddyline_lang::Rules;
-use eddyline_types::typed_key::{TypedKey, key_parts};
+use eddyline_types::typed_key::{TypedKey, key_parts, key_text};
 use eddyline_types::{Batch, Text};
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ use super::Corrector;
 use super::alert_list::keep_first;
 use super::events::Events;
 use super::key::Key;
-use super::ledger::Shape;
+use super::ledger::{Entry, Fate, Shape};
 use super::partition::{Partition, WHOLE};
 use crate::action::Selector;
 use crate::command::Command;
@@ -26,6 +26,8 @@ pub struct HistoryQuestion {
     pub selector: Selector,
     /// The last time that is wanted. The default is where the key's clock stands.
     pub at_us: Option<i64>,
+    /// The number of a row that has gone out. Its key is then the one that is meant, since a row need not print that.
+    pub row: Option<u64>,
 }
 
 /// The events that some queries' rows for a key depend on.
@@ -36,6 +38,8 @@ pub struct Excerpt {
     /// Whether the queries have had no earlier events. If they have, a replay may give other values than the run did.
     pub is_whole: bool,
     pub clock_us: i64,
+    /// The key that it is of, if it is of just one.
+    pub key: Option<String>,
     events: Events,
     /// The contents of the tables that the events have met, each with its version.
     tables: Vec<(u32, Text, Batch)>,
@@ -47,19 +51,26 @@ type Found<'a> = (&'a Events, usize);
 impl Corrector {
     /// One for each section that writes a selected stream, and that knows the key or does not split by key.
     pub fn excerpts(&self, question: &HistoryQuestion) -> Vec<Excerpt> {
-        let HistoryQuestion { selector, at_us } = question;
+        let HistoryQuestion { selector, at_us, row } = question;
         let is_selected = |shapes: &[Shape]| shapes.iter().any(|shape| selector.has_stream(&shape.layout.stream));
         let is_due = |&(events, event): &Found<'_>| at_us.is_none_or(|at_us| events.times()[event] <= at_us);
         let (mut excerpts, mut all) = (Vec::new(), Vec::new());
         for partition in &self.partitions {
-            let (keys, mut found) = (partition.keys_named(selector.key.as_ref()), Vec::new());
+            let keys = match row {
+                Some(_) if !is_selected(&partition.shapes) => continue,
+                Some(number) => Vec::from_iter(partition.key_of_row(*number)),
+                None => partition.keys_named(selector.key.as_ref()),
+            };
+            let mut found = Vec::new();
             keys.iter().for_each(|key| found.extend(partition.history_of(key).filter(is_due).take(MOST_EXCERPTED + 1)));
             if !keys.is_empty() && is_selected(&partition.shapes) {
                 // Reading a clock fills its cache, which is saved state.
                 let clocks = keys.iter().filter_map(|key| key.clock.clone().read(&self.common.reference));
                 let clock_us = at_us.or(clocks.map(|reading| reading.now_us).max());
                 let is_whole = keys.iter().all(|key| has_whole_history(key));
-                excerpts.push(self.excerpt(&partition.engines.section, found.clone(), clock_us, is_whole));
+                let key = (partition.shared.is_some() && keys.len() == 1).then(|| key_text(key_parts(&keys[0].value)));
+                let excerpt = self.excerpt(&partition.engines.section, found.clone(), clock_us, is_whole);
+                excerpts.push(Excerpt { key, ..excerpt });
             }
             all.append(&mut found);
         }
@@ -68,6 +79,9 @@ impl Corrector {
             let runs = self.common.unread.runs.iter().rev();
             let unread = runs.flat_map(|events| (0..events.len()).rev().map(move |event| (events, event)));
             all.extend(unread.filter(is_due).take(MOST_EXCERPTED + 1));
+            // Their rows have no key, but each has the time of its event.
+            let kept = self.partitions.iter().filter(|_| row.is_some()).flat_map(Partition::events);
+            all.extend(kept.filter(|&(events, event)| Some(events.times()[event]) == *at_us));
             excerpts
                 .extend((!all.is_empty()).then(|| self.excerpt(&self.stateless.engines.section, all, *at_us, true)));
         }
@@ -94,7 +108,7 @@ impl Corrector {
             }
         }
         let clock_us = clock_us.max(events.last_us()).or(self.common.reference.front_us()).unwrap_or_default();
-        Excerpt { queries: section.query_names(), is_whole, clock_us, events, tables }
+        Excerpt { queries: section.query_names(), is_whole, clock_us, key: None, events, tables }
     }
 }
 
@@ -112,6 +126,19 @@ impl Partition {
             typed.is_some_and(|typed| typed.names(key_parts(&key.value)) || typed.includes(key_parts(&key.value)))
         };
         self.keys.iter().map(|(_, key)| key).filter(is_named).collect()
+    }
+
+    /// `None` once the row has been corrected or has left the history.
+    fn key_of_row(&self, number: u64) -> Option<&Key> {
+        let Some(shared) = &self.shared else { return Some(&self.keys[WHOLE]) };
+        let is_it = |entry: &Entry| entry.fate == Fate::Sent(number);
+        match shared.history.ledger.entries.iter().rposition(is_it) {
+            Some(place) => Some(&self.keys[shared.history.row_links.get(place)?.key?]),
+            None => {
+                let mut keys = self.keys.iter().map(|(_, key)| key);
+                keys.find(|key| key.lane.as_ref().is_some_and(|lane| lane.ledger.entries.iter().any(is_it)))
+            }
+        }
     }
 
     /// Newest first. Late events that wait for their replay have had no effect yet, and are left out.

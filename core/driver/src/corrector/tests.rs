@@ -111,7 +111,7 @@ impl Run {
     fn excerpts(&mut self, key: &str, at_s: Option<i64>) -> Vec<Excerpt> {
         self.driver
             .executor()
-            .excerpts(&HistoryQuestion { selector: selector(key), at_us: at_s.map(|s| s * SECOND) })
+            .excerpts(&HistoryQuestion { selector: selector(key), at_us: at_s.map(|s| s * SECOND), row: None })
             .unwrap()
     }
 
@@ -299,4 +299,28 @@ fn an_excerpt_says_when_the_history_has_lost_its_start() {
     (1..400).for_each(|second| run.send(second, "a", 9));
     let excerpt = run.excerpts("a", None).remove(0);
     assert!(!excerpt.is_whole && excerpt.first_us() > Some(200 * SECOND));
+}
+
+#[test]
+fn a_row_leads_to_its_key_s_events_even_if_it_does_not_print_the_key() {
+    let mut run = Run::new(
+        "INSERT INTO warm SELECT temp FROM r GROUP BY unit ALERT WHEN temp > 8;
+         INSERT INTO hot SELECT unit FROM r WHERE temp > 90;",
+    );
+    run.send(10, "a", 9);
+    run.send(12, "b", 10);
+    run.send_of(13, 3, "slow", 11);
+    run.send(15, "a", 99);
+    assert_eq!(run.wait(20).len(), 4);
+    let mut ask = |stream: &str, row: u64, at_s: i64| {
+        let selector = Selector { stream: Some(stream.into()), key: None };
+        let question = HistoryQuestion { selector, at_us: Some(at_s * SECOND), row: Some(row) };
+        let excerpts = run.driver.executor().excerpts(&question).unwrap();
+        excerpts.iter().map(|it| format!("{:?} {:?}", it.key, it.first_us().map(|us| us / SECOND))).collect::<String>()
+    };
+    assert_eq!(
+        [1, 2, 3, 5].map(|row| ask("warm", row, 20)),
+        [r#"Some("a") Some(10)"#, r#"Some("b") Some(12)"#, r#"Some("slow") Some(3)"#, ""]
+    );
+    assert_eq!(ask("hot", 4, 15), "None Some(15)");
 }

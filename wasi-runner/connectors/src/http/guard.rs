@@ -6,8 +6,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use hyper::HeaderMap;
 use hyper::http::uri::Authority;
+use hyper::{HeaderMap, Method};
 use subtle::ConstantTimeEq;
 
 use super::server::{Response, refusal};
@@ -20,6 +20,7 @@ const SHORTEST_TOKEN: usize = 16;
 #[derive(Clone)]
 pub struct Guard {
     token: Option<Secret>,
+    pub(super) is_public: fn(&Method, &str, &HeaderMap) -> bool,
 }
 
 /// The token in a variable, or in the file that `{variable}_FILE` names.
@@ -39,7 +40,13 @@ impl Guard {
                 "other machines can reach {address}, so it needs a token; put one in {variable}, or name its file in {variable}_FILE"
             )));
         }
-        token.as_ref().map(read).transpose().map(|_| Guard { token })
+        token.as_ref().map(read).transpose().map(|_| Guard { token, is_public: |_, _, _| false })
+    }
+
+    /// Lets some requests through unchecked, by their method, path and headers. Their answers must tell nothing of the
+    /// run. A browser sends no token when it opens a page, and may come to that by a link on any site.
+    pub fn with_public(self, is_public: fn(&Method, &str, &HeaderMap) -> bool) -> Guard {
+        Guard { is_public, ..self }
     }
 
     /// The answer to a request that may not go on.

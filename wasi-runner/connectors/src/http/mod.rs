@@ -2,6 +2,8 @@
 
 mod guard;
 mod server;
+pub mod site;
 
 pub use guard::{Guard, token};
+pub use hyper::{HeaderMap, Method};
 pub use server::{BodySender, Request, Response, refusal, reply, serve, stream};

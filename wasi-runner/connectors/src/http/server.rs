@@ -101,7 +101,8 @@ where
 
 async fn admit(request: hyper::Request<Incoming>, guard: &Guard) -> Result<Request, Response> {
     let ((head, body), too_large) = (request.into_parts(), || refusal(413, "a body has at most 1 MiB"));
-    if let Some(refusal) = guard.refuse(&head.headers) {
+    let is_public = (guard.is_public)(&head.method, head.uri.path(), &head.headers);
+    if let Some(refusal) = guard.refuse(&head.headers).filter(|_| !is_public) {
         return Err(refusal);
     }
     if body.size_hint().lower() > MAX_PAYLOAD_BYTES as u64 {

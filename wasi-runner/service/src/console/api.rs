@@ -12,9 +12,11 @@ use eddyline_types::value::Json;
 use tokio::sync::Semaphore;
 
 use super::history::KeyHistory;
+use super::page::{self, Page};
 use super::recent::{MOST_ROWS, Recent};
 use super::requests::{Request, RunHandle};
 use super::{actions, views};
+use crate::rejects::Rejects;
 
 pub const JSON: &str = "application/json";
 pub const TEXT: &str = "text/plain; charset=utf-8";
@@ -22,15 +24,17 @@ pub const TEXT: &str = "text/plain; charset=utf-8";
 const MOST_ALERTS: usize = 10_000;
 
 /// Each with its method and its parameters.
-const ROUTES: [(&str, &str, &[&str]); 9] = [
+const ROUTES: [(&str, &str, &[&str]); 11] = [
     ("/", "GET", &[]),
     ("/api/alerts", "GET", &["stream", "key", "limit"]),
     ("/api/health", "GET", &[]),
+    ("/api/rejects", "GET", &[]),
     ("/api/rows", "GET", &["stream", "limit"]),
     ("/api/rows/live", "GET", &["stream"]),
-    ("/api/explain", "GET", &["stream", "key", "at", "rows", "format"]),
-    ("/api/recording", "GET", &["stream", "key", "at"]),
-    ("/api/link", "GET", &["stream", "key", "at"]),
+    ("/api/explain", "GET", &["stream", "key", "row", "at", "rows", "format"]),
+    ("/api/recording", "GET", &["stream", "key", "row", "at"]),
+    ("/api/replay", "GET", &["stream", "key", "row", "at"]),
+    ("/api/link", "GET", &["stream", "key", "row", "at"]),
     ("/api/actions", "POST", &[]),
 ];
 
@@ -49,18 +53,27 @@ impl Refusal {
 pub struct Api {
     run: RunHandle,
     recent: Arc<Recent>,
+    rejects: Rejects,
+    page: Page,
+    /// How a time in a request is read.
     read: Settings,
     /// One replay runs at a time, so that the run keeps a processor.
     replays: Arc<Semaphore>,
 }
 
 impl Api {
-    pub fn new(run: RunHandle, recent: Arc<Recent>, read: Settings) -> Api {
-        Api { run, recent, read, replays: Arc::new(Semaphore::new(1)) }
+    pub fn new(run: RunHandle, recent: Arc<Recent>, rejects: Rejects, page: Page, read: Settings) -> Api {
+        Api { run, recent, rejects, page, read, replays: Arc::new(Semaphore::new(1)) }
     }
 
     pub async fn answer(self: Arc<Api>, request: http::Request) -> Response {
-        self.route(request).await.unwrap_or_else(|Refusal { status, reason }| http::refusal(status, &reason))
+        let answer = if page::is_for_page(request.method(), request.uri().path(), request.headers()) {
+            let read = tokio::task::spawn_blocking(move || self.page.answer(&request)).await;
+            read.unwrap_or_else(|error| Err(Refusal::new(500, error)))
+        } else {
+            self.route(request).await
+        };
+        answer.unwrap_or_else(|Refusal { status, reason }| http::refusal(status, &reason))
     }
 
     async fn route(&self, request: http::Request) -> Result<Response, Refusal> {
@@ -79,6 +92,11 @@ impl Api {
                 Ok(json(views::alerts(&self.run.alerts(AlertQuestion { selector, most }).await?)))
             }
             "/api/health" => Ok(json(views::health(&self.run.ask(Request::Health).await?))),
+            "/api/rejects" => {
+                let lines = self.rejects.recent();
+                let rejects: Vec<&str> = lines.iter().map(|line| line.trim_end()).collect();
+                Ok(http::reply(200, JSON, format!("{{\"rejects\":[{}]}}\n", rejects.join(","))))
+            }
             "/api/rows" => Ok(self.recent.newest(&selector, query.count("limit", 100, MOST_ROWS)?)),
             "/api/rows/live" => {
                 let last_id = request.headers().get("last-event-id").and_then(|id| id.to_str().ok());
@@ -89,6 +107,7 @@ impl Api {
                 self.replay(&query, move |history| history.explain(most_rows, is_text)).await
             }
             "/api/recording" => self.replay(&query, KeyHistory::recording).await,
+            "/api/replay" => self.replay(&query, KeyHistory::replay).await,
             "/api/link" => self.replay(&query, KeyHistory::link).await,
             "/api/actions" => Ok(json(views::action(&actions::take(&request, &self.run).await?))),
             _ => Ok(http::reply(200, TEXT, index())),
@@ -103,7 +122,7 @@ impl Api {
     ) -> Result<Response, Refusal> {
         let at_us = query.get("at").map(|text| parse_instant(text, &self.read)).transpose();
         let at_us = at_us.map_err(|error| Refusal::new(400, format!("`at`: {error}")))?;
-        let question = HistoryQuestion { selector: query.selector(), at_us };
+        let question = HistoryQuestion { selector: query.selector(), at_us, row: query.row()? };
         let permit = Arc::clone(&self.replays).acquire_owned().await;
         let history = KeyHistory::fetch(question, &self.run).await?;
         let worked = tokio::task::spawn_blocking(move || (work(history), permit).0).await;
@@ -143,6 +162,12 @@ impl Query {
     fn count(&self, name: &str, usual: usize, most: usize) -> Result<usize, Refusal> {
         let count = self.get(name).map_or(Some(usual), |text| text.parse().ok().filter(|&count| count <= most));
         count.ok_or_else(|| Refusal::new(400, format!("`{name}` is a whole number up to {most}")))
+    }
+
+    /// The number in a row's `_id`.
+    fn row(&self) -> Result<Option<u64>, Refusal> {
+        let number = |id: &str| id.rsplit_once('-').and_then(|(_, number)| number.parse().ok());
+        self.get("row").map(|id| number(id).ok_or_else(|| Refusal::new(400, "`row` is the `_id` of a row"))).transpose()
     }
 
     fn is_text(&self) -> Result<bool, Refusal> {

@@ -1,4 +1,4 @@
-//! One key's history, as explanations, as a recording and as a link. An explanation is that of the recording, so the
+//! One key's history, as explanations, as a recording and as an experiment. An explanation is that of the recording, so the
 //! console, `eddyline explain` and the playground agree.
 
 use eddyline_connectors::http::{self, Response};
@@ -7,6 +7,8 @@ use eddyline_explain::{Explanation, Focus, Question};
 use eddyline_lab::experiment::{self, Experiment};
 use eddyline_lab::sim::{self, Setup};
 use eddyline_lang::Rules;
+use eddyline_types::names::same;
+use eddyline_types::typed_key::TypedKey;
 use eddyline_types::{Text, Value};
 use serde::Serialize;
 
@@ -18,6 +20,9 @@ const PLAYGROUND: &str = "http://localhost:8080/";
 
 /// The firing alerts that a note names, at most.
 const ALERTS_NAMED: usize = 10;
+
+/// The names of the hidden streams must fit an experiment's `view`, and the notes its `look_for`.
+const MOST_TEXT: usize = 3000;
 
 pub struct KeyHistory {
     selector: Selector,
@@ -36,16 +41,21 @@ struct Explained {
 
 impl KeyHistory {
     pub async fn fetch(question: HistoryQuestion, run: &RunHandle) -> Result<KeyHistory, Refusal> {
-        let (selector, is_now) = (question.selector.clone(), question.at_us.is_none());
+        let (mut selector, is_now) = (question.selector.clone(), question.at_us.is_none());
+        let is_of_row = question.row.is_some();
         let (rules, excerpts) = run.ask(|reply| Request::History(question, reply)).await?;
         if !rules.outputs().iter().any(|output| selector.has_stream(&output.name)) {
             return Err(Refusal::new(404, "the rules have no such output"));
         }
         if excerpts.is_empty() {
             return Err(match &selector.key {
+                _ if is_of_row => Refusal::new(404, "that row has been corrected, or is not in the history"),
                 Some(key) => Refusal::new(404, format!("the history has no event with the key `{}`", key.text())),
                 None => Refusal::new(400, "give a `key`: a value of GROUP BY, or several with commas"),
             });
+        }
+        if is_of_row {
+            selector.key = excerpts.iter().find_map(|excerpt| excerpt.key.as_deref()).map(TypedKey::new);
         }
         let firing = match is_now && excerpts.iter().any(|excerpt| !excerpt.is_whole) {
             true => run.alerts(AlertQuestion { selector: selector.clone(), most: ALERTS_NAMED }).await?.firing,
@@ -103,9 +113,39 @@ impl KeyHistory {
         Ok(http::reply(200, "application/jsonl", recording))
     }
 
+    /// The history as the playground opens it, and the time that was asked about.
+    fn experiment(self) -> (Experiment, i64) {
+        let mut notes: Vec<String> = self.excerpts.iter().flat_map(|excerpt| self.notes(excerpt)).collect();
+        let mut all = Excerpt::union(self.excerpts).unwrap_or_default();
+        let time_us = all.clock_us;
+        // The alerts of an instant are evaluated only once the clock has passed it.
+        all.clock_us = time_us.saturating_add(1);
+        let mut experiment = experiment_of(&all, &self.rules);
+        let title = match &self.selector.key {
+            Some(key) => format!("The history of {}", key.text()),
+            None => "The history of the run".into(),
+        };
+        experiment.title = title.chars().take(200).collect();
+        let hidden = hidden_streams(&self.rules, &all.queries);
+        if !hidden.is_empty() {
+            notes.push("Streams that may need other events than these are left out.".into());
+            experiment.view.insert("hidden".into(), hidden.as_str().into());
+        }
+        experiment.look_for = notes.join(" ").chars().take(MOST_TEXT).collect();
+        (experiment, time_us)
+    }
+
+    pub fn replay(self) -> Result<Response, Refusal> {
+        let key = self.selector.key.clone().map(String::from);
+        let (experiment, time_us) = self.experiment();
+        // As text, since a client's parser may not keep 8.0 apart from 8.
+        let experiment = serde_json::to_string(&experiment).map_err(|error| Refusal::new(500, error))?;
+        let replay = serde_json::json!({ "key": key, "time_us": time_us, "experiment": experiment });
+        Ok(http::reply(200, JSON, format!("{replay}\n")))
+    }
+
     pub fn link(self) -> Result<Response, Refusal> {
-        let experiment = experiment_of(&Excerpt::union(self.excerpts).unwrap_or_default(), &self.rules);
-        let link = experiment.to_url(PLAYGROUND);
+        let link = self.experiment().0.to_url(PLAYGROUND);
         let link = link.map_err(|_| Refusal::new(422, "this history is too large for a link; take its recording"))?;
         Ok(http::reply(200, JSON, format!("{}\n", serde_json::json!({ "link": link }))))
     }
@@ -113,6 +153,22 @@ impl KeyHistory {
 
 fn experiment_of(excerpt: &Excerpt, rules: &Rules) -> Experiment {
     Experiment::of_recording(excerpt.recording(rules), rules.text().into(), rules.options().clone())
+}
+
+/// The streams that none of these queries reads or writes, one to a line. A replay would give them wrong rows.
+fn hidden_streams(rules: &Rules, queries: &[Text]) -> String {
+    let streams = |is_replayed: bool| {
+        let chosen =
+            rules.queries().iter().filter(move |it| queries.iter().any(|name| *name == it.name) == is_replayed);
+        chosen.flat_map(|query| query.sources.iter().chain([&query.target]))
+    };
+    let mut hidden = String::new();
+    for stream in streams(false).filter(|stream| !streams(true).any(|shown| same(shown, stream))) {
+        if hidden.len() + stream.len() < MOST_TEXT && !hidden.lines().any(|known| known == stream) {
+            hidden.extend([stream, "\n"]);
+        }
+    }
+    hidden
 }
 
 fn unusable(error: experiment::Error) -> Refusal {

@@ -19,7 +19,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 const REST: u32 = 3;
 
 pub enum Request {
-    Health(Reply<Status>),
+    Health(Reply<(Status, Rules)>),
     Alerts(AlertQuestion, Reply<AlertList>),
     History(HistoryQuestion, Reply<(Rules, Vec<Excerpt>)>),
     /// The action's time is the earliest that it may have. The reply has it as it was committed, unless the input is

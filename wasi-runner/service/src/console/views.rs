@@ -1,6 +1,7 @@
 //! The JSON of the console's answers. Its keys are public, and its values print as those of rows do.
 
 use eddyline_driver::{Action, AlertCount, AlertList, FiringAlert, PendingAlert};
+use eddyline_lang::Rules;
 use eddyline_types::Value;
 use eddyline_types::typed_key::TypedKey;
 
@@ -65,7 +66,7 @@ pub fn action(action: &Action) -> Value {
     ])
 }
 
-pub fn health(status: &Status) -> Value {
+pub fn health((status, rules): &(Status, Rules)) -> Value {
     let Status { received, progress, sinks, counts, .. } = status;
     let are_up = received.sources.iter().all(|it| it.up) && sinks.iter().all(|it| it.health.down.is_none());
     record([
@@ -81,6 +82,8 @@ pub fn health(status: &Status) -> Value {
         ("corrections", count(counts.corrections)),
         ("limits_passed", count(counts.troubles.values().sum())),
         ("history_bytes", count(counts.history_bytes)),
+        ("zone", rules.options().zone.as_deref().into()),
+        ("outputs", list(rules.outputs(), |output| output.name.as_str().into())),
         ("sources", list(&received.sources, source)),
         ("sinks", list(sinks, sink)),
     ])
