@@ -1,18 +1,21 @@
 //! The columns that a file has turned out to have: their names, who reads them, and how their cells become values.
 
 use eddyline_lang::{FieldInfo, StreamInfo};
+use eddyline_types::data::Column as Cells;
 use eddyline_types::scan::{Cell, Kind};
-use eddyline_types::value::{Text, Type, Value, is_plain_word, short_decimal};
+use eddyline_types::value::{Text, Type, Value, is_plain_word, short_decimal, short_decimal_at};
 use eddyline_types::{Batch, FieldId};
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use crate::csv::Grid;
 use crate::error::ReadError;
 use crate::field::{Field, FieldTotals};
 use crate::numbers::{Holds, Style};
 use crate::report::{ColumnReport, Report};
 use crate::settings::ReadLimits;
+use crate::texts::RecentTexts;
 
 /// Fields that say where and when an event is, and are not among its own.
 pub(super) const STREAM: &str = "_stream";
@@ -203,13 +206,80 @@ impl Column {
         true
     }
 
+    /// Whether its value, taken as `kind`, is the event's time.
+    #[inline]
+    pub fn gives_time(&self, kind: Type) -> bool {
+        self.is_time && matches!(kind, Type::Any | Type::Timestamp)
+    }
+
+    /// Adds the values of unquoted cells to `values`, up to the first that takes [`Style::read_cell`].
+    pub fn read_plain(
+        &self,
+        text: &str,
+        cells: impl Iterator<Item = (usize, usize)>,
+        kind: Type,
+        texts: &mut RecentTexts,
+        values: &mut Cells,
+    ) {
+        if kind == Type::Timestamp || self.unnamed || self.field.is_none() {
+            return;
+        }
+        let (mark, has_numbers) =
+            (if self.style.keeps_floats() { b'.' } else { b',' }, self.style.holds == Holds::Numbers);
+        for (start, end) in cells {
+            if has_numbers
+                && kind != Type::String
+                && let Some(x) = short_decimal_at(text.as_bytes(), start..end, mark)
+            {
+                match values {
+                    Cells::Float(numbers) => numbers.push(x),
+                    _ => values.push(Value::Float(x)),
+                }
+                continue;
+            }
+            let cell = Grid::cell(text, (start, end));
+            if if kind == Type::String { !cell.is_empty() } else { !has_numbers && is_plain_word(cell) } {
+                match values {
+                    Cells::Text(known) => texts.push_to(cell, known),
+                    _ => values.push(cell.into()),
+                }
+                continue;
+            }
+            let value = Value::infer(cell);
+            if !self.style.is_as_inferred(cell, &value) {
+                return;
+            }
+            values.push(value.normalised());
+        }
+    }
+
+    /// Counts the first of some values, and gives them to the batch's events from `first` on.
+    pub fn put_all(&mut self, values: &mut Cells, first: usize, batch: &mut Batch) {
+        let (field, count) = (*self.field.get_or_insert_with(|| batch.field(&self.name)), batch.len() - first);
+        match &*values {
+            Cells::Float(numbers) if self.seen.example.is_some() => {
+                let nulls = numbers[..count].iter().filter(|x| x.is_nan()).count();
+                self.seen.nulls += nulls as u64;
+                self.seen.numbers += (count - nulls) as u64;
+            }
+            Cells::Text(_) if self.seen.example.is_some() => self.seen.texts += count as u64,
+            _ => (0..count).for_each(|row| self.count(&values.get(row))),
+        }
+        batch.put_all(field, first, values);
+    }
+
+    #[inline]
+    fn count(&mut self, value: &Value) {
+        if self.seen.count(value) {
+            self.plain_field = self.field.filter(|_| !self.is_time);
+        }
+    }
+
     /// Counts a value, and gives it to the batch's last event.
     #[inline]
     pub fn put(&mut self, value: Value, batch: &mut Batch) {
         let field = *self.field.get_or_insert_with(|| batch.field(&self.name));
-        if self.seen.count(&value) {
-            self.plain_field = Some(field).filter(|_| !self.is_time);
-        }
+        self.count(&value);
         batch.put(field, value);
     }
 

@@ -13,7 +13,7 @@
 //! | 4. Find the time | cells | an instant | `time_field`, `times`, `lateness` |
 //! | 5. Type the fields | the cells that the rules read | values | `columns`, `field`, `numbers`, `units` |
 //!
-//! `rows` runs steps 3 to 5 for each row, and fills a batch. A row that gives no event becomes a [`Reject`], and reading
+//! `rows` runs steps 3 to 5 for each row, and fills a batch. It takes plain rows of CSV a block at a time. A row that gives no event becomes a [`Reject`], and reading
 //! goes on. What was detected is in the [`Report`], and the [`Settings`] overrule each detection.
 //!
 //! # How a message becomes events
@@ -54,6 +54,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod text;
+mod texts;
 mod time_field;
 mod times;
 mod units;

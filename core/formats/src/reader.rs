@@ -164,8 +164,19 @@ impl Reader {
     /// settles what the sample left open. Call it once there is a header.
     pub fn survey(&mut self) {
         let Some(rows) = &mut self.rows else { return };
-        rows.survey = Some(Survey::default());
+        (rows.survey, rows.gives_events) = (Some(Survey::default()), false);
         rows.columns.select(Vec::new());
+    }
+
+    /// Surveys the file while it gives events, which stand if the survey comes to the same settings. Call it once there
+    /// is a header.
+    pub fn survey_on_the_way(&mut self) {
+        self.rows.iter_mut().for_each(|rows| rows.survey = Some(Survey::default()));
+    }
+
+    /// Whether no event so far is before the one that it follows.
+    pub fn is_in_order(&self) -> bool {
+        self.rows.as_ref().is_none_or(|rows| rows.report.steps_back == 0)
     }
 
     /// After a survey, the settings for the next pass. If they differ, the report may have missed rows.

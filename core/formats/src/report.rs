@@ -38,6 +38,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// Notes a time that may be behind the newest.
+    pub(crate) fn note_delay(&mut self, time_us: i64) {
+        self.largest_delay_us = self.largest_delay_us.max(self.last_us.map_or(0, |last_us| last_us - time_us));
+    }
+
     pub const REJECTS_KEPT: usize = 100;
     pub const PREVIEWS_KEPT: usize = 8;
     const WARNINGS_KEPT: usize = 20;

@@ -19,8 +19,10 @@ pub(super) struct TimeField {
     parts: Vec<Place>,
     offset: Option<Place>,
     /// The column that has the whole time and its offset at the top of the row, as is usual.
-    whole: Option<u32>,
+    pub whole: Option<u32>,
     pub clock: TimeParser,
+    /// The next row's time, if a block has ended at it. The clock learns from each cell, so none may be read twice.
+    pub read_already: Option<Result<i64, TimeError>>,
     joined: String,
 }
 
@@ -44,7 +46,7 @@ impl TimeField {
             [only] if only.path.is_empty() && offset.is_none() => Some(only.column),
             _ => None,
         };
-        TimeField { parts, offset, whole, clock: source.clock, joined: String::new() }
+        TimeField { parts, offset, whole, clock: source.clock, read_already: None, joined: String::new() }
     }
 
     pub fn columns(&self) -> impl Iterator<Item = u32> {
@@ -53,6 +55,9 @@ impl TimeField {
 
     #[inline(always)]
     pub fn read(&mut self, text: &str, cells: &[Cell]) -> Result<i64, TimeError> {
+        if let Some(read) = self.read_already.take() {
+            return read;
+        }
         let cell = self.whole.and_then(|column| cells.iter().find(|cell| cell.column == column));
         match cell.and_then(|cell| cell.verbatim(text)) {
             Some(cell) => self.clock.read(cell),

@@ -1,13 +1,15 @@
-//! Starts a plain run under `--jobs` while a file's first pass is still under way on another thread.
+//! Starts a plain run before it is known whether its file is in order, which as a rule saves a pass over the file.
 //!
-//! The rows are held back meanwhile. If that pass shows that the file is out of order, they are dropped, and new
-//! threads start from the beginning.
+//! The rows are held back meanwhile. If the file proves to be out of order, they are dropped, and a new engine starts from
+//! the beginning. If they become too many, or the rules are so slow that a further pass costs little, the file's times are
+//! read through, and the rows go out.
 
 use std::borrow::Cow;
+use std::time::{Duration, Instant};
 
 use eddyline_connectors::files::{Feed, Inputs, Loaded, ReadAhead};
 use eddyline_connectors::output::RowWriter;
-use eddyline_driver::Command;
+use eddyline_driver::{Backend, Command, Runner, Start};
 use eddyline_engine::{Engine, Strategy};
 use eddyline_formats::RunIds;
 
@@ -16,7 +18,11 @@ use crate::error::Error;
 use crate::threads::Threads;
 
 /// How much output may be held back.
-const HELD_BYTES: usize = 64 << 20;
+const HELD_BYTES: usize = 4 << 20;
+
+/// The rules are slow once they have taken this long, and so many times as long as the reading.
+const PATIENCE: Duration = Duration::from_millis(300);
+const SLOW_SHARE: u32 = 8;
 
 /// Gives the rest of the events, and a driver that has had the tables and the events before those.
 pub fn start(
@@ -30,19 +36,28 @@ pub fn start(
     let fresh = |printed: &mut RowWriter| {
         printed.discard();
         printed.adopt(&rules, &|_| true);
-        let printers = (0..jobs).map_while(|_| printed.fork()).collect();
-        let mut driver = Driver::new(Box::new(Threads::start(Engine::new(&rules, strategy), jobs, printers)?), &rules);
+        let backend: Box<dyn Backend> = if jobs == 1 {
+            Box::new(Runner::start(Start::Fresh(&rules, strategy))?)
+        } else {
+            let printers = (0..jobs).map_while(|_| printed.fork()).collect();
+            Box::new(Threads::start(Engine::new(&rules, strategy), jobs, printers)?)
+        };
+        let mut driver = Driver::new(backend, &rules);
         tables.iter().try_for_each(|table| driver.execute(table, &mut |_, _| {}))?;
         Ok::<Driver, Error>(driver)
     };
     let (mut driver, mut outcome) = (fresh(printed)?, Ok(()));
     // Files give no corrections, so no id is printed.
     let ids = RunIds::new(0);
+    let (started, mut running) = (Instant::now(), Duration::ZERO);
     let (feed, ahead) = inputs.start_ahead(|events| {
+        let read = Instant::now();
         outcome = driver.execute(&Command::Events(Cow::Borrowed(events)), &mut |rows, before| {
             printed.write_emitted(rows, before, &ids)
         });
-        outcome.is_ok() && printed.unsent_bytes() < HELD_BYTES
+        running += read.elapsed();
+        let is_slow = running > PATIENCE && running > SLOW_SHARE * started.elapsed().saturating_sub(running);
+        outcome.is_ok() && printed.unsent_bytes() < HELD_BYTES && !is_slow
     })?;
     match (ahead, outcome) {
         (ReadAhead::Discarded, _) => Ok((feed, fresh(printed)?)),

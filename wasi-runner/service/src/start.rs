@@ -85,7 +85,7 @@ impl Run {
                 let pipe = Pipe::new(*files, config.data.rejects.clone(), config.state.clone());
                 (Box::new(pipe), first_live_commands(driver.rules(), loaded))
             }
-            (Input::Files { inputs, .. }, &Runtime::Native { jobs: jobs @ 2.. }) if config.is_plain() => {
+            (Input::Files { inputs, .. }, &Runtime::Native { jobs }) if config.is_plain() => {
                 let feed;
                 (feed, driver) = read_ahead::start(*inputs, loaded, config.strategy, jobs, &mut printed)?;
                 has_printer = true;

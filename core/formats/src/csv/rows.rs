@@ -3,6 +3,7 @@
 use eddyline_types::scan::Cell;
 use eddyline_types::wording::counted;
 
+use super::grid::Grid;
 use super::header::is_typed;
 use super::split::{Split, Splitter};
 use crate::columns::Columns;
@@ -38,6 +39,15 @@ impl Csv {
     #[inline(always)]
     pub fn plain_row(&self, text: &str, at: usize, cells: &mut Vec<Cell>) -> Option<usize> {
         self.splitter.split_plain(text.as_bytes(), at, &self.columns, cells)
+    }
+
+    /// Finds the cells of the plain rows from `at` on. Gives the column at each place in a row, or none if no row is plain.
+    pub fn plain_rows(&self, text: &str, at: usize, most_rows: usize, grid: &mut Grid) -> &[u32] {
+        if self.splitter.delimiter == b' ' || self.columns.is_empty() {
+            return &[];
+        }
+        grid.scan(&self.splitter, text.as_bytes(), at, self.columns.len(), most_rows);
+        if grid.rows == 0 { &[] } else { &self.columns }
     }
 
     #[inline]

@@ -165,12 +165,16 @@ impl Splitter {
     }
 }
 
-#[inline]
-fn trimmed(text: &str, start: usize, end: usize) -> Cell {
+#[inline(always)]
+pub(super) fn trimmed(text: &str, start: usize, end: usize) -> Cell {
     let bytes = text.as_bytes();
     if start == end || (bytes[start].is_ascii_graphic() && bytes[end - 1].is_ascii_graphic()) {
         return Cell::new(start, end, Kind::Plain);
     }
+    trim_padding(text, start, end)
+}
+
+fn trim_padding(text: &str, start: usize, end: usize) -> Cell {
     let rest = text[start..end].trim_start_matches(is_padding);
     let start = end - rest.len();
     Cell::new(start, start + rest.trim_end_matches(is_padding).len(), Kind::Plain)

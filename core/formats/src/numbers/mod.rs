@@ -238,14 +238,22 @@ impl Style {
     #[inline]
     fn read(&mut self, name: &str, cell: &str, context: &mut Context<'_>) -> Result<Value, ReadError> {
         let value = Value::infer(cell);
-        let plain = match value {
+        if self.is_as_inferred(cell, &value) {
+            return Ok(value);
+        }
+        Ok(self.read_written(name, cell, &value, context)?.unwrap_or(value))
+    }
+
+    /// Whether a cell has the value that is inferred from it, whatever decimal marks and units its column has.
+    #[inline]
+    pub fn is_as_inferred(&self, cell: &str, value: &Value) -> bool {
+        match value {
             Value::Text(_) => {
                 self.holds == Holds::Codes || (self.holds == Holds::Words && cell.as_bytes()[0].is_ascii_alphabetic())
             }
             Value::Float(_) => self.keeps_floats(),
             _ => true,
-        };
-        if plain { Ok(value) } else { Ok(self.read_written(name, cell, &value, context)?.unwrap_or(value)) }
+        }
     }
 
     fn read_written(

@@ -155,3 +155,50 @@ proptest! {
         prop_assert_eq!(read_in_chunks(file.as_bytes(), size, Some(0)), read_in_chunks(file.as_bytes(), file.len(), Some(0)));
     }
 }
+
+/// A row with a quote is never read in a block, so the same file is read with a column that is quoted and that is not.
+#[test]
+fn blocks_of_rows_give_what_single_rows_do() {
+    let odd =
+        ["", " ", " 7 ", "007", "1e3", "NaN", "true", "9,5", "2 kW", "é", "unavailable", "-", "12345678901234567", "#"];
+    let line = (0..5_usize, 0..60_usize, proptest::sample::select(odd.to_vec()), -9999..9999, 0..400_i64);
+    let config = ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() };
+    proptest!(config, |(lines in proptest::collection::vec(line, 200), has_commas: bool, is_pipe: bool)| {
+        let read = |quote: &str| {
+            let mut file = String::from("name;time;x;code;last\n");
+            for (minute, &(place, oddness, odd, number, back)) in lines.iter().enumerate() {
+                // The clocks go back at 03:00.
+                let minute = (if minute < 130 { minute + 50 } else { minute - 10 }) - usize::from(back == 0) * 30;
+                let mut cells = [
+                    format!("a long name of a sensor {}", number % 7),
+                    format!("2026-10-25 {:02}:{:02}:00", minute / 60, minute % 60),
+                    (f64::from(number) / 100.0).to_string().replace('.', if has_commas { "," } else { "." }),
+                    format!("10.0.0.{}", number % 9),
+                    format!("{quote}q{quote}"),
+                ];
+                match oddness {
+                    0..3 if place < 4 => cells[place] = odd.into(),
+                    3 if place < 4 => cells[place].push(if number < 0 { ';' } else { '\n' }),
+                    _ => {}
+                }
+                file += &(cells.join(";") + "\n");
+            }
+            let mut reader = Reader::new(&settings("zone=Europe/Berlin"), Content::Events).unwrap();
+            reader.feed(file.as_bytes());
+            reader.close();
+            reader.detect().unwrap();
+            if is_pipe {
+                reader.allow_delay(600_000_000, None);
+            }
+            let mut rows = Vec::new();
+            let end = loop {
+                match reader.read() {
+                    Ok(Progress::Rows) => rows.extend(listing(reader.batch())),
+                    end => break end,
+                }
+            };
+            format!("{rows:?} {end:?} {:?}", reader.report()).replace("\\\"q\\\"", "q")
+        };
+        prop_assert_eq!(read(""), read("\""));
+    });
+}

@@ -54,7 +54,8 @@ impl<'a, T> Typed<'a, T> {
 }
 
 impl<'a> Operand<'a> {
-    fn get(self, row: usize) -> Value {
+    #[inline]
+    pub(super) fn get(self, row: usize) -> Value {
         match self {
             Operand::Column(column) => column.get(row),
             Operand::Constant(value) => value.clone(),

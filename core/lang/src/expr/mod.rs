@@ -11,6 +11,7 @@ mod eval;
 mod forecast;
 pub mod functions;
 mod linked;
+mod memo;
 mod rank;
 mod screen;
 mod vector;

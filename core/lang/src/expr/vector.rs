@@ -1,11 +1,15 @@
 //! An expression evaluated a column at a time. Arithmetic, comparison, logic and `IS NULL` run as loops over typed
-//! columns; any other operator goes row by row through [`Expr::eval`]. Every node keeps its buffer between calls.
+//! columns, and a function is called for each row of its arguments' columns, or once for each [text](Memo). Any other
+//! operator goes row by row through [`Expr::eval`]. Every node keeps its buffer between calls.
 
 use eddyline_types::data::{Cells, Column, Frame};
+use eddyline_types::scan::bits_of;
 use eddyline_types::value::Value;
+use smallvec::SmallVec;
 
 use super::binary::{Binary, Floats, Operand, specialised};
 use super::eval::connect;
+use super::memo::Memo;
 use super::{Comparison, Env, Expr};
 
 /// An expression compiled for columns, with the buffer for its result.
@@ -27,30 +31,50 @@ enum Node {
     Root(Box<Vector>, Expr),
     /// `coalesce` of columns, which a pattern's key compiles to: the first column, and the whole call.
     Coalesce(usize, Expr),
+    /// Any other call, with its arguments.
+    Call(Expr, Vec<Vector>),
+    /// An expression of one column, and how it is evaluated where that holds no text.
+    Memo(Box<(Memo, Vector)>),
     RowByRow(Expr),
 }
 
 impl Vector {
     pub fn new(expr: &Expr) -> Vector {
-        let binary = |op, left: &Expr, right: &Expr| Node::Binary(op, [Vector::new(left), Vector::new(right)].into());
+        match Memo::new(expr) {
+            Some(memo) => Vector { node: Node::Memo((memo, Vector::plain(expr)).into()), result: Column::default() },
+            None => Vector::of(expr, Vector::new),
+        }
+    }
+
+    /// With no memo in it.
+    fn plain(expr: &Expr) -> Vector {
+        Vector::of(expr, Vector::plain)
+    }
+
+    fn of(expr: &Expr, part: fn(&Expr) -> Vector) -> Vector {
+        let binary = |op, left: &Expr, right: &Expr| Node::Binary(op, [part(left), part(right)].into());
         let node = match expr {
             _ if let Some(value) = expr.constant() => Node::Constant(value.clone()),
             Expr::Column(column) => Node::Column(*column),
-            Expr::Not(inner) => Node::Not(Vector::new(inner).into()),
+            Expr::Not(inner) => Node::Not(part(inner).into()),
             Expr::IsNull(inner) if let Expr::Column(column) = **inner => Node::IsNull(column),
-            Expr::And(parts) => Node::Connect(false, parts.iter().map(Vector::new).collect()),
-            Expr::Or(parts) => Node::Connect(true, parts.iter().map(Vector::new).collect()),
+            Expr::And(parts) => Node::Connect(false, parts.iter().map(part).collect()),
+            Expr::Or(parts) => Node::Connect(true, parts.iter().map(part).collect()),
             Expr::Arithmetic(op, left, right) => binary(Binary::Arithmetic(*op), left, right),
             Expr::Compare(op, left, right) => binary(Binary::Compare(*op), left, right),
             Expr::PrintsAs(value, literal) => binary(Binary::PrintsAs, value, literal),
             Expr::Call(function, args) if function.name == "sqrt" => {
-                Node::Root(Vector::new(&args[0]).into(), Expr::Call(function, vec![Expr::Column(0)]))
+                Node::Root(part(&args[0]).into(), Expr::Call(function, vec![Expr::Column(0)]))
             }
             Expr::Call(function, args)
                 if let ("coalesce", [Expr::Column(first), rest @ ..]) = (function.name, &args[..])
                     && rest.iter().all(|arg| matches!(arg, Expr::Column(_))) =>
             {
                 Node::Coalesce(*first, expr.clone())
+            }
+            Expr::Call(function, args) => Node::Call(Expr::Call(function, Vec::new()), args.iter().map(part).collect()),
+            Expr::Linked(function, args) => {
+                Node::Call(Expr::Linked(function.clone(), Vec::new()), args.iter().map(part).collect())
             }
             other => Node::RowByRow(other.clone()),
         };
@@ -67,6 +91,33 @@ impl Vector {
             Node::Coalesce(first, _) if let cells @ Cells::Text(_) = frame.columns[*first] => return cells,
             Node::Coalesce(_, expr) | Node::RowByRow(expr) => {
                 (0..frame.len()).for_each(|row| result.push(expr.eval(&(frame, row), env)));
+            }
+            Node::Call(call, args) => {
+                let operands: SmallVec<[_; 3]> = args.iter_mut().map(|arg| arg.operand(frame, env)).collect();
+                let mut values: SmallVec<[_; 3]> = operands.iter().map(|_| Value::Null).collect();
+                let values = &mut values[..];
+                for row in 0..frame.len() {
+                    for (value, operand) in values.iter_mut().zip(&operands) {
+                        if row == 0 || matches!(operand, Operand::Column(_)) {
+                            *value = operand.get(row);
+                        }
+                    }
+                    result.push(match call {
+                        Expr::Call(function, _) => (function.apply)(values, env),
+                        Expr::Linked(function, _) => function.apply(values, env),
+                        _ => unreachable!("it is a call"),
+                    });
+                }
+            }
+            Node::Memo(both) => {
+                let (memo, plain) = &mut **both;
+                match Some(frame.columns[memo.column]).filter(|_| !memo.has_given_up) {
+                    Some(Cells::Text(texts)) => texts.iter().for_each(|text| result.push(memo.eval(Some(text), env))),
+                    Some(Cells::NullableText(texts)) => {
+                        (0..frame.len()).for_each(|row| result.push(memo.eval(texts.get(row), env)));
+                    }
+                    _ => return plain.eval(frame, env),
+                }
             }
             Node::Root(inner, call) => match inner.eval(frame, env) {
                 Cells::Float(cells) => result.reset_floats().extend(cells.iter().map(|x| x.sqrt())),
@@ -139,15 +190,10 @@ impl Vector {
 /// that fails costs almost nothing.
 #[inline]
 pub fn select<T: Copy>(cells: &[T], passes: impl Fn(T) -> bool, rows: &mut Vec<u32>) {
-    /// Moves the lowest bit of each of a word's bytes to its highest byte.
-    const PACK: u64 = 0x0102_0408_1020_4080;
     rows.clear();
     let (blocks, rest) = cells.as_chunks::<64>();
     for (first, block) in (0..).step_by(64).zip(blocks) {
-        let mut bytes = [0; 64];
-        bytes.iter_mut().zip(block).for_each(|(byte, &cell)| *byte = u8::from(passes(cell)));
-        let words = bytes.as_chunks().0.iter().rev().map(|&word| u64::from_le_bytes(word));
-        let mut bits = words.fold(0, |bits, word| bits << 8 | word.wrapping_mul(PACK) >> 56);
+        let mut bits = bits_of(block, &passes);
         rows.extend((0..bits.count_ones()).map(|_| {
             let row = first + bits.trailing_zeros();
             bits &= bits - 1;
@@ -165,7 +211,7 @@ mod tests {
     use proptest::sample::select as one_of;
 
     use super::*;
-    use crate::expr::{Arithmetic, Literal};
+    use crate::expr::{Arithmetic, Function, Literal};
 
     /// For each type, values on both sides of where its arithmetic overflows or rounds. The last list is mixed.
     fn samples() -> Vec<Vec<Value>> {
@@ -197,6 +243,11 @@ mod tests {
         all.extend([Add, Subtract, Multiply, Divide, Remainder].map(|op| Expr::Arithmetic(op, left(), right())));
         let comparisons = [Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual];
         all.extend(comparisons.map(|op| Expr::Compare(op, left(), right())));
+        let call = |name, args| Expr::Call(Function::named(name).unwrap(), args);
+        all.extend(["lower", "hour", "abs", "length"].map(|name| call(name, vec![*left()])));
+        all.push(call("concat", vec![call("upper", vec![*left()]), *right()]));
+        let length = Box::new(call("length", vec![*left()]));
+        all.push(Expr::Arithmetic(Multiply, length, Expr::Literal(Literal(Value::Int(i64::MAX))).into()));
         all
     }
 

@@ -129,6 +129,14 @@ impl Batch {
         }
     }
 
+    /// Sets a field of all the events from `first` on, which have none yet. It may take those values out of `values`.
+    #[doc(hidden)]
+    pub fn put_all(&mut self, field: FieldId, first: usize, values: &mut Column) {
+        let (column, count) = (&mut self.columns[field.0], self.times.len() - first);
+        column.pad(first);
+        if values.len() == count { column.append(values) } else { column.extend(&*values, 0..count) }
+    }
+
     /// [`Batch::put`] for text.
     #[inline(always)]
     #[doc(hidden)]

@@ -104,6 +104,20 @@ fn unescape(written: &str) -> String {
     text + rest
 }
 
+/// A bit for each item that passes, the first one lowest. The tests have no branches, and compile to SIMD.
+#[inline(always)]
+pub fn bits_of<T: Copy>(items: &[T; 64], passes: impl Fn(T) -> bool) -> u64 {
+    /// Moves the lowest bit of each of a word's bytes to its highest byte.
+    const PACK: u64 = 0x0102_0408_1020_4080;
+    let mut flags = [0; 64];
+    flags.iter_mut().zip(items).for_each(|(flag, &item)| *flag = u8::from(passes(item)));
+    let mut packed = [0; 8];
+    for (bits, &word) in packed.iter_mut().zip(flags.as_chunks().0) {
+        *bits = (u64::from_le_bytes(word).wrapping_mul(PACK) >> 56) as u8;
+    }
+    u64::from_le_bytes(packed)
+}
+
 /// The first of some bytes from `at` on, sought a word at a time. Cells are too short for a call to `memchr` to pay.
 #[inline(always)]
 pub fn find_any<const N: usize>(wanted: [u8; N], bytes: &[u8], mut at: usize) -> Option<usize> {

@@ -4,4 +4,4 @@
 mod cell;
 pub mod json;
 
-pub use cell::{Cell, Kind, find_any};
+pub use cell::{Cell, Kind, bits_of, find_any};

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use print::write_json_time;
 pub use print::{Json, write_float, write_integer, write_json, write_json_string};
-pub use read::{hex, is_plain_word, short_decimal};
+pub use read::{hex, is_plain_word, short_decimal, short_decimal_at};
 pub use setting::{Setting, Settings};
 pub use text::Text;
 

@@ -1,5 +1,7 @@
 //! Values from text: how an undeclared cell is typed, and how a STRING reads as a number.
 
+use std::ops::Range;
+
 use super::{EXACT_INTEGERS, Number, Value};
 
 impl Value {
@@ -30,11 +32,42 @@ impl Value {
     }
 }
 
+const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+
+/// [`short_decimal`] for a part of some bytes, unless it ends in its mark. Up to eight digits are read as one word, so
+/// that no branch depends on their number.
+#[inline(always)]
+pub fn short_decimal_at(bytes: &[u8], Range { start, end }: Range<usize>, mark: u8) -> Option<f64> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let is_negative = *bytes.get(start)? == b'-';
+    let length = end.checked_sub(start + usize::from(is_negative))?;
+    let (1..=8, Some(last)) = (length, bytes.get(..end)?.last_chunk()) else {
+        return short_decimal(&bytes[start..end], mark).filter(|_| bytes[end - 1] != mark);
+    };
+    // The first digit is in the lowest byte that is kept, and the bytes below it are zero.
+    let padding = 8 * (8 - length as u32);
+    let own = (u64::from_le_bytes(*last) ^ (ONES * u64::from(b'0'))) >> padding;
+    let word = own << padding;
+    let others = (word.wrapping_add(ONES * 0x76) | word) & (ONES << 7);
+    let (point, has_point) = (others >> 7, others != 0);
+    let is_point = others & others.wrapping_sub(1) == 0 && word & (point * 0xff) == point * u64::from(mark ^ b'0');
+    let has_leading_zero = (length > 1) & (own & 0xff == 0) & ((own >> 8) & 0xff < 10);
+    if !is_point | has_leading_zero | (own & 0xff > 9) | (word >> 56 > 9) {
+        return None;
+    }
+    let before = word & (point - u64::from(has_point));
+    let digits = (word & !(point * 0xff)) - before + (before << 8);
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    let whole = (fours.wrapping_mul(10_000 << 32 | 1) >> 32).cast_signed();
+    let decimals = (others.leading_zeros() / 8 % 8) as usize;
+    Some(if is_negative { -whole } else { whole } as f64 / POWERS[decimals])
+}
+
 /// The quick way for a number such as `-21.5`. Up to 15 digits and their power of ten are both exact as floats, so one
 /// division rounds correctly.
 #[inline(always)]
 pub fn short_decimal(text: &[u8], mark: u8) -> Option<f64> {
-    const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     if digits.len() > POWERS.len() || !digits.first()?.is_ascii_digit() || matches!(digits, [b'0', b'0'..=b'9', ..]) {
         return None;
@@ -126,6 +159,16 @@ mod tests {
         #[test]
         fn the_quick_way_gives_the_same_value(text in "-?[0-9]{0,9}[.]?[0-9]{0,9}") {
             assert_eq!(format!("{:?}", Value::infer(&text)), format!("{:?}", Value::infer_any(&text)));
+        }
+
+        #[test]
+        fn and_so_does_reading_a_word_at_a_time(before in "[9é,-]{0,9}", text in "-?[0-9]{0,5}[.,é/:]?[0-9]{0,5}[.,]?") {
+            let all = format!("{before}{text}\n");
+            for mark in [b'.', b','] {
+                let wanted = short_decimal(text.as_bytes(), mark).filter(|_| !text.ends_with(char::from(mark)));
+                let read = short_decimal_at(all.as_bytes(), before.len()..all.len() - 1, mark);
+                assert_eq!(read.map(f64::to_bits), wanted.map(f64::to_bits));
+            }
         }
     }
 

@@ -14,7 +14,8 @@ pub struct Text(EcoString);
 
 impl Text {
     /// The most bytes that need no allocation.
-    pub(crate) const INLINE_LIMIT: usize = EcoString::INLINE_LIMIT;
+    #[doc(hidden)]
+    pub const INLINE_LIMIT: usize = EcoString::INLINE_LIMIT;
 
     /// Empty text.
     #[inline]

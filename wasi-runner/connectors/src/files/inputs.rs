@@ -150,8 +150,8 @@ impl Inputs {
         Ok(tables)
     }
 
-    /// Opens the events, once the tables are loaded. The first pass over a lone file runs on another thread, and until
-    /// it is over `take` is given the events that the file starts with, for as long as it asks for more.
+    /// Opens the events, once the tables are loaded. Before it is known whether a lone file is in order, `take` is
+    /// given the events that it starts with, for as long as it asks for more. If that is all of them, the file is read once.
     pub fn start_ahead(mut self, take: impl FnMut(&Batch) -> bool) -> Result<(Feed, ReadAhead), Error> {
         let ([source], None) = (&mut self.sources[..], self.max_delay_us) else {
             return Ok((self.start()?, ReadAhead::Kept));
@@ -160,7 +160,7 @@ impl Inputs {
             return Ok((self.start()?, ReadAhead::Kept));
         }
         let mut pass = source.pass(&self.settings, &self.rules)?;
-        let (surveyed, clock_us) = pass.read_during_survey(&source.origin, &self.settings, take);
+        let (surveyed, clock_us) = pass.read_ahead(&source.origin, &self.settings, take);
         let survey = source.note(surveyed?, &mut self.log)?;
         if survey.ordered && survey.settings == self.settings {
             return Ok((Feed { events: Box::new(pass), log: self.log, clock_us }, ReadAhead::Kept));

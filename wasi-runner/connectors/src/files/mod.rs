@@ -4,8 +4,8 @@
 //! Origin ─ Pass ─ Sort, if it needs one ─ Merge ─ Feed
 //! ```
 //!
-//! A file is read twice. The first pass reads only its times, and shows whether it needs sorting, so an ordered file
-//! of any size streams through in little memory and touches no disk. Files whose times overlap are open together
+//! A first pass reads only a file's times, and shows whether it needs sorting, so an ordered file of any size streams
+//! through in little memory and touches no disk. A caller that can undo its work may be spared that pass. Files whose times overlap are open together
 //! while they merge. If that would be too many, they are read one after another into a sort.
 
 mod binding;

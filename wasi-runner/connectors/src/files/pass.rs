@@ -1,7 +1,6 @@
 //! One pass of the reader over an origin, giving events in the order that they are written.
 
 use std::time::{Duration, Instant, UNIX_EPOCH};
-use std::{panic, thread};
 
 use eddyline_formats::{Content, Progress, ReadError, Reader, Report, Settings};
 use eddyline_lang::Header;
@@ -57,30 +56,33 @@ impl Pass {
         }
     }
 
-    /// Runs [`Pass::survey`] on another thread. Meanwhile it reads on for `take`, up to the first step that the user would
-    /// have to hear of. Also gives the time of the last event taken.
-    pub fn read_during_survey(
+    /// Gives `take` the events that a file starts with, for as long as it asks for more, they are in order, and there is
+    /// nothing that the user would have to hear of. If that is the whole file, it has been surveyed on the way, and
+    /// otherwise [`Pass::survey`] follows. Also gives the time of the last event taken.
+    pub fn read_ahead(
         &mut self,
         file: &Origin,
         settings: &Settings,
         mut take: impl FnMut(&Batch) -> bool,
     ) -> (Result<(Settings, Report), Error>, Option<i64>) {
-        thread::scope(|scope| {
-            let Ok(survey) = thread::Builder::new().spawn_scoped(scope, || Pass::survey(file, settings)) else {
-                return (Pass::survey(file, settings), None);
-            };
-            let (mut clock_us, mut wanted) = (None, true);
-            while wanted && !survey.is_finished() {
-                let step = self.step();
-                if step != Ok(Next::Events) || !self.reader.rejects().is_empty() {
-                    self.untold = Some(step);
-                    break;
-                }
-                clock_us = self.batch().times().last().copied();
-                wanted = take(self.batch());
+        self.reader.survey_on_the_way();
+        let mut clock_us = None;
+        loop {
+            let step = self.step();
+            if step != Ok(Next::Events) || !self.reader.rejects().is_empty() || !self.reader.is_in_order() {
+                self.untold = Some(step);
+                break;
             }
-            (survey.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), clock_us)
-        })
+            clock_us = self.batch().times().last().copied();
+            if !take(self.batch()) {
+                break;
+            }
+        }
+        let is_surveyed = self.untold == Some(Ok(Next::End)) && self.reader.surveyed().is_ok_and(|it| it == *settings);
+        (
+            if is_surveyed { Ok((settings.clone(), self.reader.report())) } else { Pass::survey(file, settings) },
+            clock_us,
+        )
     }
 
     fn failure(&self, error: &ReadError) -> Error {

@@ -1,11 +1,14 @@
 //! Turns the rows of a file whose shape is known into events, and sorts out those that give none.
 
+mod block;
+
 use eddyline_lang::Header;
 use eddyline_types::Batch;
 use eddyline_types::scan::{Cell, Kind};
 use eddyline_types::value::{Json, Text, Type, Value};
 use eddyline_types::wording::excerpt;
 
+use self::block::Block;
 use crate::columns::{Columns, STREAM};
 use crate::detect::Candidate;
 use crate::error::ReadError;
@@ -33,6 +36,26 @@ pub(super) struct Survey {
     pub unset: UnsetClock,
 }
 
+/// The time of the last row.
+#[derive(Default)]
+struct Order(Option<i64>);
+
+impl Order {
+    /// Notes the time of a row that is taken.
+    #[inline(always)]
+    fn note(&mut self, time_us: i64, report: &mut Report, survey: &mut Option<Survey>) {
+        report.steps_back += u64::from(Some(time_us) < self.0.replace(time_us));
+        if Some(time_us) >= report.last_us {
+            report.last_us = Some(time_us);
+            report.first_us.get_or_insert(time_us);
+        } else {
+            report.note_delay(time_us);
+            report.first_us = report.first_us.min(Some(time_us));
+        }
+        survey.iter_mut().for_each(|survey| survey.unset.observe(time_us));
+    }
+}
+
 /// What became of a row.
 enum Outcome {
     Taken,
@@ -56,8 +79,11 @@ pub(super) struct Rows {
     stream: (Text, Option<usize>),
     pub lateness: Option<Lateness>,
     pub survey: Option<Survey>,
+    /// False if only the times are wanted, for the survey.
+    pub gives_events: bool,
     decimal_open: bool,
-    previous_us: i64,
+    order: Order,
+    block: Block,
     /// The line that the next piece starts on.
     line: u64,
     cells: Vec<Cell>,
@@ -88,7 +114,9 @@ impl Rows {
             lateness: None,
             survey: None,
             decimal_open: candidate.decimal_open,
-            previous_us: i64::MIN,
+            gives_events: true,
+            order: Order::default(),
+            block: Block::default(),
             line,
             cells: Vec::new(),
             scratch: String::new(),
@@ -114,20 +142,30 @@ impl Rows {
         self.time.as_ref().map(|time| &time.clock)
     }
 
-    fn is_full(&self) -> bool {
-        let events = self.batch.len();
-        events + self.rejects.len() >= BATCH_ROWS || events * self.batch.names.len() >= BATCH_CELLS
+    /// How many more rows the batch takes.
+    #[inline(always)]
+    fn room(&self) -> usize {
+        let most_events = if self.batch.names.len() * BATCH_ROWS <= BATCH_CELLS {
+            BATCH_ROWS
+        } else {
+            BATCH_CELLS.div_ceil(self.batch.names.len())
+        };
+        most_events.min(BATCH_ROWS.saturating_sub(self.rejects.len())).saturating_sub(self.batch.len())
     }
 
     /// Reads from `at` until the batch is full or the buffer ends.
     pub fn read(&mut self, buffer: Buffer<'_>, ends: Option<&LineEnds>, at: &mut usize) -> Result<(), ReadError> {
         let mut assembled = String::new();
-        while !self.is_full() {
+        while let room @ 1.. = self.room() {
+            if !self.block.is_paused() && !self.read_block(buffer.text, at, room) {
+                continue;
+            }
             let line = self.line;
             let Some(end) = self.read_piece(buffer, ends, *at, &mut assembled).map_err(|error| error.at(line))? else {
                 break;
             };
             *at = end;
+            self.time.iter_mut().for_each(|time| time.read_already = None);
         }
         Ok(())
     }
@@ -224,24 +262,28 @@ impl Rows {
                 return Ok(Outcome::Rejected(reason));
             }
         }
-        let report = &mut self.report;
-        report.largest_delay_us = report.largest_delay_us.max(report.last_us.map_or(0, |last| last - time));
         if let Some(Err(reason)) = self.lateness.as_mut().map(|lateness| lateness.admit(time, self.line)) {
+            self.report.note_delay(time);
             return Ok(Outcome::Late(reason));
         }
-        report.steps_back += u64::from(time < self.previous_us);
-        report.first_us = Some(report.first_us.map_or(time, |first| first.min(time)));
-        report.last_us = report.last_us.max(Some(time));
-        self.previous_us = time;
-        let Some(survey) = &mut self.survey else { return self.add_event(text, time) };
-        report.events += 1;
-        survey.unset.observe(time);
-        if self.decimal_open && survey.decimals.is_silent() {
+        self.order.note(time, &mut self.report, &mut self.survey);
+        if self.seeks_decimal_mark()
+            && let Some(survey) = &mut self.survey
+        {
             let quantities =
                 self.cells.iter().filter(|cell| self.columns.list[cell.column as usize].style.holds != Holds::Codes);
             quantities.for_each(|cell| survey.decimals.observe(&cell.text(text)));
         }
+        if self.gives_events {
+            return self.add_event(text, time);
+        }
+        self.report.events += 1;
         Ok(Outcome::Taken)
+    }
+
+    #[inline(always)]
+    fn seeks_decimal_mark(&self) -> bool {
+        self.decimal_open && self.survey.as_ref().is_some_and(|survey| survey.decimals.is_silent())
     }
 
     #[cold]
@@ -331,7 +373,7 @@ impl Rows {
         let order = || self.time.as_ref().and_then(|time| time.clock.order);
         let instant = |cell: &str| self.other_times.read_declared(cell, order());
         let value = match kind {
-            Type::Any | Type::Timestamp if column.is_time => Ok(Value::Time(time)),
+            _ if column.gives_time(kind) => Ok(Value::Time(time)),
             _ if cell.kind == Kind::Nested => {
                 let route = self.stream.1.unwrap_or_default();
                 let stream = routes.as_ref().map(|routes| &routes[route]);
