@@ -5,18 +5,20 @@ It prints Markdown tables, and fails if a peer's rows differ from ours. A whole 
 
 import argparse
 import os
+import random
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 import polars as pl
 
 import accuracy
 import chart
+import everyday
 import with_duckdb
 import with_eddyline
 import with_flink
@@ -28,7 +30,7 @@ from with_eddyline import ROOT, SINGLY, Eddyline, Pushes
 from with_flink import CEP, DATASTREAM, FILTERED, SQL, UNSHUFFLED, Flink
 from with_polars import NAME as POLARS
 
-PARTS = ["speed", "recognize", "error", "files", "guest"]
+PARTS = ["speed", "recognize", "error", "everyday", "files", "guest"]
 
 HEADINGS = {
     "filter": "filter: readings above 90",
@@ -53,6 +55,7 @@ PAIRS = [
 ]
 
 GUEST_ROWS = 100_000
+EVERYDAY_ROWS = [100_000, 1_000_000]
 
 
 def show(title: str, labels: Sequence[str], figures: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -148,6 +151,24 @@ def error(eddyline: Eddyline, events: pl.DataFrame, flink: Flink) -> None:
     show("Relative error in `rolling`, against the true value rounded once", ["Engine"], headings, cells)
 
 
+def everyday_rules(eddyline: Eddyline, rows: int, seed: int) -> None:
+    log, limits, rules, printed = (eddyline.folder / name for name in ["r.csv", "limits.csv", "rules.ccl", "printed"])
+    everyday.write_files(log, limits, rows, seed)
+    cells, all_ratios = [], []
+    for rule in everyday.RULES:
+        rules.write_text(rule.text)
+        command: list[str | Path] = ["run", rules, log, *([f"limits={limits}"] if "TABLE" in rule.text else [])]
+        [(ours, _)], our_rows, ratios = eddyline.seconds(3, command), everyday.table(eddyline.call(*command)), []
+        for parses_times in [True, False] if rule.copies_times else [True]:
+            ratios.append(everyday.in_polars(everyday.idioms(rule, log, limits, parses_times), printed) / ours)
+            check(f"{POLARS} on {rule.name}", our_rows, everyday.table(printed.read_bytes()))
+        all_ratios.append([ratios[0], min(ratios)])
+        cells.append([rule.name, f"{ours * 1e9 / rows:.0f}", *map(times, all_ratios[-1])])
+    cells.append(["geometric mean", "", *(times(geometric_mean(ratios)) for ratios in zip(*all_ratios))])
+    figures = ["ns a row", f"Speed over {POLARS}", "If that leaves times as text"]
+    show(f"From a CSV file of {rows:,} rows to printed rows, with the seed {seed}", ["Rule"], figures, cells)
+
+
 def files(eddyline: Eddyline, events: pl.DataFrame) -> None:
     log, printed, cells = eddyline.folder / "log.csv", eddyline.folder / "printed", []
     with_eddyline.write_log(events, log)
@@ -184,6 +205,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, default=ROOT / "docs/images/peers.svg", help="where the chart goes")
     parser.add_argument("--binary", type=Path, help="an eddyline to use, in place of building one")
     parser.add_argument("--passes", type=int, default=3, metavar="N", help="how often a race times every engine")
+    parser.add_argument("--seed", type=int, default=random.randrange(10_000), help="of the everyday log; by default a new one")
     options = parser.parse_args()
     if options.passes < 1:
         parser.error("--passes must be 1 or more")
@@ -208,6 +230,8 @@ def main() -> None:
                 recognize(eddyline, events, flink, options.passes)
             if "error" in parts:
                 error(eddyline, events, flink)
+        for rows in EVERYDAY_ROWS if "everyday" in parts else []:
+            everyday_rules(eddyline, rows, options.seed)
         if "files" in parts:
             files(eddyline, events)
         if "guest" in parts:

@@ -11,6 +11,7 @@ use std::hint::black_box;
 
 use eddyline_core::{Batch, Value};
 use load::{Load, elapsed_ns, engine, generate, medians, name, workload};
+use serde::Serialize;
 
 const EVENTS: usize = 1_000_000;
 const STATISTICS: &str = "avg(value), var_pop(value)";
@@ -174,16 +175,19 @@ fn memory() {
     );
 }
 
-/// The mean cost of a push, the 99.9th percentile and the maximum. Building each one-event batch is part of the cost,
-/// and the last two include a reading of the clock.
+#[derive(Serialize)]
+struct Reading<'a> {
+    sensor: &'a str,
+    value: f64,
+}
+
+/// The mean cost of `push_event`, the 99.9th percentile and the maximum. The last two include a reading of the clock.
 fn push_singly(rules: &str, events: &[(Value, f64)]) -> [f64; 3] {
     let pusher = || {
-        let (mut engine, mut batch) = (engine(rules), Batch::new());
-        let [sensor, value] = ["sensor", "value"].map(|name| batch.field(name));
+        let mut engine = engine(rules);
         move |at: usize| {
-            batch.clear();
-            batch.event(at as i64 * 1000).put(sensor, events[at].0.clone()).put(value, events[at].1);
-            black_box(engine.push(&batch).expect("the events are in order"));
+            let reading = Reading { sensor: events[at].0.as_str().unwrap_or_default(), value: events[at].1 };
+            black_box(engine.push_event("", at as i64 * 1000, &reading).expect("the events are in order"));
         }
     };
     medians(|| {

@@ -150,3 +150,16 @@ fn every_aggregate_follows_its_formula_over_floats_integers_and_intervals() {
         }
     }
 }
+
+#[test]
+fn a_percentile_is_the_same_as_its_window_grows_large_and_empties() {
+    let rules = Rules::compile("SELECT percentile(x, 0.3) AS p FROM r KEEP 700 SECONDS;").unwrap();
+    let (dice, mut batch) = (&mut Dice::new(1), Batch::new());
+    for second in (0..900).chain(1400..1700).chain(2500..2600) {
+        batch.event(second * 1_000_000).set("x", dice.below(300) as f64);
+    }
+    let [reactive, iterative] = Strategy::ALL.map(|strategy| {
+        Vec::from_iter(Engine::new(&rules, strategy).push(&batch).unwrap().rows().map(|row| row.get("p")))
+    });
+    assert_eq!((reactive.len(), reactive), (1300, iterative));
+}

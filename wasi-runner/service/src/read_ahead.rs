@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 
 use eddyline_connectors::files::{Feed, Inputs, Loaded, ReadAhead};
 use eddyline_connectors::output::RowWriter;
-use eddyline_driver::{Backend, Command, Runner, Start};
+use eddyline_driver::{Backend, Command, Start};
 use eddyline_engine::{Engine, Strategy};
 use eddyline_formats::RunIds;
 
 use crate::Driver;
 use crate::error::Error;
+use crate::runtime::Runtime;
 use crate::threads::Threads;
 
 /// How much output may be held back.
@@ -37,7 +38,7 @@ pub fn start(
         printed.discard();
         printed.adopt(&rules, &|_| true);
         let backend: Box<dyn Backend> = if jobs == 1 {
-            Box::new(Runner::start(Start::Fresh(&rules, strategy))?)
+            Runtime::Native { jobs }.launch(Start::Fresh(&rules, strategy))?
         } else {
             let printers = (0..jobs).map_while(|_| printed.fork()).collect();
             Box::new(Threads::start(Engine::new(&rules, strategy), jobs, printers)?)

@@ -1,5 +1,5 @@
 //! `percentile` and `median`. The values up to the wanted rank and those above it are two ordered multisets, so each
-//! row costs O(log n). Iterative selects from a copy in O(n).
+//! row costs O(log n). A few values are one sorted list, which is quicker to shift than a tree is to search. Iterative selects from a copy in O(n).
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,6 +10,9 @@ use super::sequence::Sequence;
 use super::{Accumulator, Args, Arrival, Reader, Stat};
 use crate::snapshot::AccumulatorWriter;
 use crate::state::bytes;
+
+/// The longest that the sorted list gets.
+const MOST_LISTED: usize = 512;
 
 /// A float as an integer of the same order, or back: the map is its own inverse.
 fn flip(bits: i64) -> i64 {
@@ -69,6 +72,8 @@ impl Multiset {
 /// Nothing in `lower` is above anything in `upper`.
 #[derive(Default)]
 pub(super) struct Halves {
+    /// All the values, unless the halves have any.
+    listed: Vec<i64>,
     lower: Multiset,
     upper: Multiset,
     held: Sequence<i64>,
@@ -76,7 +81,10 @@ pub(super) struct Halves {
 
 impl Halves {
     fn percentile(&mut self, reader: Reader<'_>) -> Option<f64> {
-        let Halves { lower, upper, .. } = self;
+        let Halves { listed, lower, upper, .. } = self;
+        if let Some((below, fraction)) = rank(listed.len() as u64, reader) {
+            return Some(interpolate(*listed.get(below as usize)?, listed.get(below as usize + 1).copied(), fraction));
+        }
         let (below, fraction) = rank(lower.len + upper.len, reader)?;
         while lower.len != below + 1 {
             let (x, from, to) = match lower.len > below + 1 {
@@ -101,17 +109,23 @@ impl Accumulator for Halves {
     }
 
     fn add(&mut self, args: &Args<'_>, arrival: Arrival) {
-        if let Some(x) = ordered(args, arrival.row) {
-            if self.lower.greatest().is_some_and(|top| x < top) { &mut self.lower } else { &mut self.upper }.insert(x);
-            self.held.push(arrival, x);
+        let Some(x) = ordered(args, arrival.row) else { return };
+        self.held.push(arrival, x);
+        if self.lower.len + self.upper.len > 0 {
+            return if self.lower.greatest().is_some_and(|top| x < top) { &mut self.lower } else { &mut self.upper }
+                .insert(x);
+        }
+        self.listed.insert(self.listed.partition_point(|&other| other < x), x);
+        if self.listed.len() > MOST_LISTED {
+            std::mem::take(&mut self.listed).into_iter().for_each(|x| self.upper.insert(x));
         }
     }
 
     fn remove(&mut self, ordinal: u64) {
-        if let Some(x) = self.held.remove(ordinal)
-            && !self.lower.remove(x)
-        {
-            self.upper.remove(x);
+        let Some(x) = self.held.remove(ordinal) else { return };
+        match self.listed.binary_search(&x) {
+            Ok(place) => _ = self.listed.remove(place),
+            Err(_) => _ = self.lower.remove(x) || self.upper.remove(x),
         }
     }
 
@@ -123,12 +137,14 @@ impl Accumulator for Halves {
         if out.rows_leave() {
             return self.held.entries().for_each(|(ordinal, &x)| out.row(ordinal, [float(x).into()]));
         }
+        self.listed.iter().for_each(|&x| out.row(0, [float(x).into()]));
         for (&x, &count) in self.lower.counts.iter().chain(&self.upper.counts) {
             (0..count).for_each(|_| out.row(0, [float(x).into()]));
         }
     }
 
     fn bytes(&self) -> u64 {
-        (self.lower.counts.len() + self.upper.counts.len()) as u64 * 2 * bytes::WORD + self.held.bytes(bytes::WORD)
+        let distinct = self.listed.chunk_by(i64::eq).count() + self.lower.counts.len() + self.upper.counts.len();
+        distinct as u64 * 2 * bytes::WORD + self.held.bytes(bytes::WORD)
     }
 }

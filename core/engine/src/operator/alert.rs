@@ -82,14 +82,14 @@ impl Alert {
     }
 
     #[inline(always)]
-    fn take(&mut self, input: &Frame<'_>, row: usize, key: &[Value], env: &Env<'_>, out: &mut Rows) {
+    fn take(&mut self, input: &Frame<'_>, row: usize, keys: &KeyColumns<'_>, env: &Env<'_>, out: &mut Rows) {
         let Alert { plan, state } = self;
         if let Some(clock) = &plan.clock {
-            let id = state.groups.intern(key);
+            let id = state.groups.intern(&keys.at(row));
             state.keep_row(id, input, row);
             return state.evaluate_by_clock((plan, clock), id, input.stamps[row], Occasion::Row, env, out);
         }
-        let known = state.groups.find(key);
+        let known = state.groups.find_row(keys, row);
         let (firing, due) = known.map(|id| &state.groups[id]).map_or((false, None), |group| (group.firing, group.due));
         let (hold, stamp) = (plan.awaited(firing), input.stamps[row]);
         let truth = input.columns[hold.column].truth(row);
@@ -100,7 +100,7 @@ impl Alert {
             (_, None) if truth != Some(true) => {}
             (Some(id), Some(_)) if truth != Some(false) => state.keep_row(id, input, row),
             _ => {
-                let id = known.unwrap_or_else(|| state.groups.insert(key, Group::default()));
+                let id = known.unwrap_or_else(|| state.groups.insert(&keys.at(row), Group::default()));
                 let duration_us = hold.duration(|column| input.columns[column].get(row));
                 if state.update_hold(id, duration_us, truth, stamp.time) {
                     state.change(plan, id, stamp, input.row(row), out);
@@ -320,16 +320,15 @@ impl Operator for Alert {
     fn run(&mut self, input: &Frame<'_>, cx: &Context<'_>, out: &mut Rows) -> Result<(), LimitExceeded> {
         let keys = KeyColumns::new(input, &self.plan.group);
         for (row, &stamp) in input.stamps.iter().enumerate() {
-            let key = keys.at(row);
             // A group's row comes before its wake, and its batch before its hold. The groups take turns in key order.
             let own_batch = self.plan.follows_batches;
             let is_due = |due: Stamp, waiting: &Key| {
-                due < stamp || (due == stamp && ((due.is_deadline() && !own_batch) || waiting[..] < key[..]))
+                due < stamp || (due == stamp && ((due.is_deadline() && !own_batch) || waiting[..] < keys.at(row)[..]))
             };
             if !cx.ended {
                 self.run_timers(is_due, cx, out)?;
             }
-            self.take(input, row, &key, &cx.env, out);
+            self.take(input, row, &keys, &cx.env, out);
         }
         self.run_timers(|due, _| !cx.ended && due <= cx.until, cx, out)?;
         cx.check(LimitExceeded::Keys, self.state.groups.len())

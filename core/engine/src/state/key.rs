@@ -83,7 +83,7 @@ fn mixed(before: u32, hash: u64) -> u32 {
 }
 
 #[inline(always)]
-fn with_text(before: u32, text: &str) -> u32 {
+pub(super) fn with_text(before: u32, text: &str) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
     hasher.write(text.as_bytes());
     mixed(before, hasher.finish())

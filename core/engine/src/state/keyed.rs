@@ -10,7 +10,7 @@ use eddyline_types::data::Cells;
 use eddyline_types::value::{Text, Value};
 
 use super::ids::Ids;
-use super::key::{hash, same, same_text};
+use super::key::{hash, same, same_text, with_text};
 use super::recent::{self, Packed, Recent};
 use super::{Key, KeyColumns, Keys, Paged, bytes};
 
@@ -86,6 +86,19 @@ impl<T> Keyed<T> {
     #[inline]
     pub fn find(&self, key: &[Value]) -> Option<u32> {
         self.ids.find(hash(key), |id| self.key(id).iter().zip(key).all(|(known, part)| same(known, part)))
+    }
+
+    /// [`Keyed::find`] for the key of one row, which is not copied if it is one text.
+    #[inline(always)]
+    pub fn find_row(&self, key: &KeyColumns<'_>, row: usize) -> Option<u32> {
+        match key.0[..] {
+            _ if self.is_empty() => None,
+            [Cells::Text(texts)] => self.ids.find(
+                with_text(0, &texts[row]),
+                |id| matches!(&self.key(id)[..], [Value::Text(known)] if same_text(known, &texts[row])),
+            ),
+            _ => self.find(&key.at(row)),
+        }
     }
 
     /// [`Keyed::find`] for a key that is one text.

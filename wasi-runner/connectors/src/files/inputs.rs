@@ -67,7 +67,11 @@ impl Inputs {
                 headers.push((header, Content::Table));
                 continue;
             }
-            let (source, header) = Source::open(binding, &settings, &outline)?;
+            let (mut source, header) = Source::open(binding, &settings, &outline)?;
+            // There may be thousands of files, so only the first that has events stays open.
+            let has_events = |source: &Source| source.binding.content == Content::Events;
+            let is_first = has_events(&source) && !sources.iter().any(has_events);
+            source.opened.take_if(|_| !is_first || !source.origin.has_independent_passes());
             headers.extend(header.map(|header| (header, source.binding.content)));
             sources.push(source);
         }
@@ -82,7 +86,9 @@ impl Inputs {
     pub fn beside_brokers(rules: &Rules, data: &Data) -> Result<Inputs, Error> {
         let (settings, mut log) = (data.read.clone(), ReadLog::new(None, &data.read.limits)?);
         data.rejects.iter().for_each(|path| log.add_rejects_to(path));
-        let open = |argument: &PathBuf| Ok(Source::open(Binding::parse(argument, rules)?, &settings, rules)?.0);
+        let open = |argument: &PathBuf| {
+            Ok(Source { opened: None, ..Source::open(Binding::parse(argument, rules)?, &settings, rules)?.0 })
+        };
         let sources = data.arguments.iter().map(open).collect::<Result<_, Error>>()?;
         let (name, rules, stored) = (String::new(), rules.clone(), Vec::new());
         Ok(Inputs {
@@ -187,6 +193,8 @@ impl Inputs {
     }
 
     fn survey(&mut self) -> Result<Vec<Survey>, Error> {
+        // A survey may change the settings.
+        self.sources.iter_mut().for_each(|source| source.opened = None);
         self.sources.iter().map(|source| source.survey(&self.settings, &mut self.log)).collect()
     }
 

@@ -14,6 +14,8 @@ pub struct Source {
     pub origin: Origin,
     /// A pipe stays open once its header is read. A file is opened again for each pass.
     pub pipe: Option<Pass>,
+    /// The pass that has read a file's header, for a caller that reads on at once.
+    pub opened: Option<Pass>,
 }
 
 /// What a first pass has shown.
@@ -51,8 +53,8 @@ impl Source {
             };
         }
         header.stream.clone_from(&binding.target);
-        let pipe = (!origin.is_file()).then_some(pass);
-        Ok((Source { binding, origin, pipe }, (!empty).then_some(header)))
+        let (pipe, opened) = if origin.is_file() { (None, Some(pass)) } else { (Some(pass), None) };
+        Ok((Source { binding, origin, pipe, opened }, (!empty).then_some(header)))
     }
 
     pub fn survey(&self, settings: &Settings, log: &mut ReadLog) -> Result<Survey, Error> {
@@ -73,7 +75,8 @@ impl Source {
 
     /// The pass that gives the events.
     pub fn pass(&mut self, settings: &Settings, rules: &Rules) -> Result<Pass, Error> {
-        let mut pass = self.pipe.take().map_or_else(|| Pass::open(&self.origin, settings, self.binding.content), Ok)?;
+        let open = self.pipe.take().or(self.opened.take());
+        let mut pass = open.map_or_else(|| Pass::open(&self.origin, settings, self.binding.content), Ok)?;
         pass.header()?;
         pass.reader.select(Some(rules), self.binding.target.as_deref());
         Ok(pass)

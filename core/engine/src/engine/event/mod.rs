@@ -1,9 +1,12 @@
 //! A serde value as an event, by way of JSON's data model, so that a struct and its JSON give the same rows.
 
+mod flat;
+
 use eddyline_types::Batch;
 use eddyline_types::scan::json::{self, Scanner};
 use serde::Serialize;
 
+use self::flat::Flat;
 use crate::Error;
 
 /// How deep an event may nest, itself included.
@@ -18,6 +21,10 @@ pub(super) struct Single {
 
 impl Single {
     pub fn write(&mut self, stream: &str, time_us: i64, event: &impl Serialize) -> Result<&Batch, Error> {
+        self.batch.clear();
+        if event.serialize(Flat(Some(self.batch.event_in(stream, time_us)))).is_ok() {
+            return Ok(&self.batch);
+        }
         // By way of text, so that an `f32` of 20.1 is 20.1 here too, and nesting is bounded.
         self.json.clear();
         serde_json::to_writer(&mut self.json, event).map_err(unreadable)?;
