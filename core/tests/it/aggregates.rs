@@ -1,7 +1,7 @@
 //! Each aggregate gives what its formula in the language reference gives. The strategies share the formulas, so their
 //! agreement says nothing about them. The values here are small whole numbers, whose sums floats hold exactly.
 
-use eddyline_core::{Batch, Rules};
+use eddyline_core::{Batch, Engine, Rules, Strategy};
 use eddyline_types::time::Zone;
 use serde_json::Value as Json;
 
