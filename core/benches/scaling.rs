@@ -22,6 +22,9 @@ const RULES: &[(&str, &str)] = &[
     ("window: min, max", "SELECT min(value), max(value) FROM r KEEP $n MILLISECONDS"),
     ("window: median", "SELECT median(value) FROM r KEEP $n ROWS"),
     ("join: equality", "SELECT a.value, b.value AS before FROM r a, r b KEEP $n ROWS WHERE a.id - 50 = b.id"),
+    ("window: collect, no rows", "SELECT collect(value) FROM r KEEP $n ROWS HAVING count(*) = 0"),
+    ("join: comparison", "SELECT a.id FROM r a KEEP $n ROWS, r b KEEP $n ROWS WHERE a.value > b.value + 200"),
+    ("join: band", "SELECT a.id FROM r a, r b KEEP $n ROWS WHERE abs(a.value - b.value - 0.005) < 0.001"),
     ("pattern: never completes", "SELECT A.id FROM r A, r B MATCHING [$n MILLISECONDS: A, B] WHERE B.value < 0"),
     (
         "pattern: sequence, next",
@@ -39,6 +42,21 @@ const RULES: &[(&str, &str)] = &[
          WHERE A.value < 40 AND B.value BETWEEN 40 AND 80 AND T.value BETWEEN 80 AND 90 AND C.value > 90",
     ),
     ("pattern: absence", "SELECT A.id FROM r A, r T MATCHING [$n MILLISECONDS: A, !T] WHERE T.value < 0"),
+    (
+        "compared steps: last fails",
+        "SELECT A.id FROM r A, r B, r C MATCHING [$n MILLISECONDS: A, B, C]
+         WHERE B.value > A.value AND C.value > B.value + 200",
+    ),
+    (
+        "compared steps: chain of four",
+        "SELECT A.id FROM r A, r B, r C, r D MATCHING [$n MILLISECONDS: A, B, C, D] POLICY RECENT
+         WHERE B.value < A.value - 40 AND C.value < B.value - 40 AND D.value < C.value - 40",
+    ),
+    (
+        "compared steps: next",
+        "SELECT A.id FROM r A, r B, r C MATCHING [$n MILLISECONDS: A, B, C] POLICY NEXT
+         WHERE B.value > A.value AND C.value > B.value + 50",
+    ),
 ];
 
 struct Feed {
@@ -91,6 +109,10 @@ fn main() {
     );
     for (name, text) in RULES.iter().filter(|(name, _)| name.contains(&wanted)) {
         for strategy in Strategy::ALL {
+            // Iterative tries every choice of events for these, which would take hours.
+            if strategy == Strategy::Iterative && name.starts_with("compared steps") {
+                continue;
+            }
             let sizes = SIZES.into_iter().filter(|&size| strategy == Strategy::Reactive || size <= LARGEST_ITERATIVE);
             let costs: Vec<f64> = sizes.map(|size| nanoseconds_per_event(text, strategy, size)).collect();
             let cells: String = costs.iter().map(|cost| format!("{cost:>10.0}")).collect();

@@ -48,6 +48,7 @@ pub struct Driver<E> {
     progress: Progress,
     report: Report,
     recording: Option<recording::Writer>,
+    gives_pieces: bool,
 }
 
 impl<E: Executor> Driver<E> {
@@ -60,7 +61,13 @@ impl<E: Executor> Driver<E> {
     pub fn resume(executor: E, rules: &Rules, progress: Progress, waiting: Vec<Message>) -> Driver<E> {
         let (mut held, tick, report) = (ReorderBuffer::default(), Tick::default(), Report::default());
         held.hold(0, waiting);
-        Driver { executor, rules: rules.clone(), held, tick, progress, report, recording: None }
+        Driver { executor, rules: rules.clone(), held, tick, progress, report, recording: None, gives_pieces: false }
+    }
+
+    /// Lets a command's rows come [in pieces](Executor::execute_in_pieces). The limit `rows` then bounds each piece, so
+    /// the caller must pass each on, and not gather them.
+    pub fn give_pieces(&mut self) {
+        self.gives_pieces = true;
     }
 
     pub fn rules(&self) -> &Rules {
@@ -164,7 +171,8 @@ impl<E: Executor> Driver<E> {
     }
 
     fn send(&mut self, command: &Command<'_>, emit: Emit<'_>) -> Result<(), Error> {
-        self.executor.execute(command.borrowed(), &mut numbering(&mut self.progress.rows, emit))?;
+        let execute = if self.gives_pieces { E::execute_in_pieces } else { E::execute };
+        execute(&mut self.executor, command.borrowed(), &mut numbering(&mut self.progress.rows, emit))?;
         self.progress.clock_us = self.progress.clock_us.max(command.newest_us());
         if let Some(recording) = &mut self.recording {
             match (command, self.progress.clock_us) {

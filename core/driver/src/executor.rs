@@ -35,6 +35,12 @@ pub trait Executor {
     /// A reload fails at once or not at all, and then changes nothing.
     fn execute(&mut self, command: Command<'_>, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error>;
 
+    /// [`Executor::execute`], but that the rows of a long jump of the clock may come in several parts, so that they need
+    /// not fit in memory together. Some may then have come from a command that fails.
+    fn execute_in_pieces(&mut self, command: Command<'_>, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
+        self.execute(command, emit)
+    }
+
     /// Waits for the rows of every command so far.
     fn drain(&mut self, _emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
         Ok(())
@@ -72,6 +78,10 @@ pub enum Start<'a> {
 impl Executor for Box<dyn Backend> {
     fn execute(&mut self, command: Command<'_>, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
         (**self).execute(command, emit)
+    }
+
+    fn execute_in_pieces(&mut self, command: Command<'_>, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
+        (**self).execute_in_pieces(command, emit)
     }
 
     fn drain(&mut self, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {

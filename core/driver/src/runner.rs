@@ -87,6 +87,22 @@ impl Executor for Runner {
         Ok(())
     }
 
+    fn execute_in_pieces(
+        &mut self,
+        command: Command<'_>,
+        emit: &mut dyn FnMut(Emitted<'_>),
+    ) -> Result<(), executor::Error> {
+        let mut take = |output: &Output| emit(Emitted { output, text: None });
+        let rest = match (&mut *self, &command) {
+            (Runner::Ordered(engine), Command::Events(events)) => engine.push_in_pieces(events, &mut Some(&mut take)),
+            (Runner::Ordered(engine), &Command::Clock(us)) => engine.advance_in_pieces(us, &mut Some(&mut take)),
+            (Runner::Ordered(engine), Command::End) => engine.finish_in_pieces(&mut Some(&mut take)),
+            _ => return self.execute(command, emit),
+        };
+        take(rest?);
+        Ok(())
+    }
+
     fn report(&mut self) -> Result<Report, executor::Error> {
         Ok(Runner::report(self))
     }

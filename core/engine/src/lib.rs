@@ -18,7 +18,7 @@ pub use strategy::Strategy;
 /// What `eddyline-explain` needs in order to watch a query's stages, and to ask the iterative operators about them.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::engine::{Chain, Observer};
+    pub use crate::engine::{Chain, Observer, keys_with_state};
     pub use crate::iterative::{Event, Moment, ShadowWindow, attempt, used_up};
     pub use crate::operator::pattern::RoleFilter;
     pub use crate::operator::recognize::scan;

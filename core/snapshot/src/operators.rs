@@ -150,7 +150,7 @@ impl State {
         })
     }
 
-    pub(super) fn keys_mut(&mut self) -> Box<dyn Iterator<Item = &mut Values> + '_> {
+    pub fn keys_mut(&mut self) -> Box<dyn Iterator<Item = &mut Values> + '_> {
         by_key!(self, _variant(entries) => Box::new(entries.iter_mut().map(|(key, _)| key)), _ => Box::new([].into_iter()))
     }
 

@@ -1,7 +1,7 @@
 //! Each aggregate gives what its formula in the language reference gives. The strategies share the formulas, so their
 //! agreement says nothing about them. The values here are small whole numbers, whose sums floats hold exactly.
 
-use eddyline_core::{Batch, Rules};
+use eddyline_core::{Batch, Engine, Rules, Strategy};
 use eddyline_types::time::Zone;
 use serde_json::Value as Json;
 
@@ -148,5 +148,16 @@ fn every_aggregate_follows_its_formula_over_floats_integers_and_intervals() {
                 assert_eq!(row[format!("v{at}")].as_f64(), want, "{call} of {x} and {y}, {keep}, at {now}: {held:?}");
             }
         }
+    }
+}
+
+#[test]
+fn a_list_is_built_only_for_the_reports_that_pass_having() {
+    for having in ["count(*) > 5000", "count(*) % 1000 = 0", "k = 'b' AND collect(x)[1] = 0"] {
+        let rules = Rules::compile(&format!("SELECT k, collect(x) FROM r KEEP 1 DAY GROUP BY k HAVING {having}"));
+        let (mut engine, mut events) = (Engine::new(&rules.unwrap(), Strategy::Reactive), Batch::new());
+        (0..2_000).for_each(|n| _ = events.event(n).set("k", "a").set("x", n));
+        assert_eq!(engine.push(&events).unwrap().len(), if having.contains('%') { 2 } else { 0 });
+        assert!(engine.rows_touched() < 10_000, "{having}: {}", engine.rows_touched());
     }
 }

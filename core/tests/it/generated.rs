@@ -123,6 +123,8 @@ fn batch(dice: &mut Dice) -> String {
     match dice.below(9) {
         0 | 1 => format!("KEEP EVERY {n} ROWS{}", dice.pick(&["", "", " PER j"])),
         2..=4 => format!("KEEP EVERY {n} SECONDS"),
+        // Hops that overlap this much make the engine cut its passes short.
+        6 if n == 5 => "KEEP 5 SECONDS EVERY 125 MILLISECONDS".into(),
         5 | 6 => format!("KEEP {n} SECONDS EVERY {} SECONDS", 1 + dice.below(4)),
         7 => format!("KEEP SESSION {n} SECONDS{}", dice.pick(&["", "", " PER j"])),
         _ => "KEEP UNTIL ('00:00:05', 'FRI 00:00:20')".into(),
@@ -334,6 +336,23 @@ fn windows_in_silence() {
         let reader =
             if dice.one_in(3) { "SELECT k, time_avg(x) FROM result KEEP EVERY 4 SECONDS GROUP BY k;" } else { "" };
         case(dice, format!("{head}{query}\n{reader}"), &["r", "r", "r", "other"])
+    });
+}
+
+#[test]
+fn lists_under_having() {
+    check_generated(100, |dice| {
+        let keep = if dice.one_in(2) { sliding(dice) } else { batch(dice) };
+        let on_list = dice.pick(&["", "", " AND collect(y)[1] > 1", " OR collect(x)[-1] > 2"]);
+        let query = |dice: &mut Dice| {
+            let having = if dice.one_in(4) { row_test(dice) } else { test(dice, aggregate) };
+            format!("SELECT k, collect(x) AS l, sum(y) AS s FROM r {keep} GROUP BY k HAVING {having}{on_list};\n")
+        };
+        let first = query(dice);
+        // Several queries that differ only in a constant of `HAVING` share their window.
+        let others = ["> 1", "> 3", "= 2"].map(|it| first.replace(" HAVING ", &format!(" HAVING 2 {it} OR ")));
+        let rules = if dice.one_in(3) { first + &others.concat() } else { first };
+        case(dice, rules, &["r"])
     });
 }
 

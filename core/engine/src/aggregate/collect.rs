@@ -25,6 +25,8 @@ fn list(items: impl Iterator<Item = (Value, Value)>, stat: Stat) -> Value {
 }
 
 impl Accumulator for Collect {
+    const IS_COSTLY: bool = true;
+
     fn scan(args: &Args<'_>, rows: Range<usize>, reader: Reader<'_>, emit: &mut dyn FnMut(Value)) {
         reader.each(emit, |stat| list(rows.clone().filter_map(|row| item(args, row)), stat));
     }
@@ -41,8 +43,8 @@ impl Accumulator for Collect {
         self.0.remove(ordinal);
     }
 
-    fn read(&mut self, stat: Stat, _: Reader<'_>) -> Value {
-        list(self.0.iter().cloned(), stat)
+    fn read(&mut self, stat: Stat, reader: Reader<'_>) -> Value {
+        list(self.0.iter().inspect(|_| reader.env.touch(1)).cloned(), stat)
     }
 
     fn save(&self, out: &mut AccumulatorWriter<'_>) {

@@ -125,6 +125,9 @@ pub(crate) trait Accumulator: Default + Send + 'static {
     /// Whether a reading depends on when the window begins.
     const READS_START: bool = false;
 
+    /// Whether a reading costs as much as the rows that are held, so that it is worth testing `HAVING` first.
+    const IS_COSTLY: bool = false;
+
     /// The definition: gives each of the plan's readings from the rows alone.
     fn scan(args: &Args<'_>, rows: Range<usize>, reader: Reader<'_>, emit: &mut dyn FnMut(Value));
 

@@ -21,7 +21,12 @@ const RUN_EVENTS: usize = 1024;
 /// A query that filters on one value gets only a share of a pass's events, so with many such queries a pass is longer.
 const RUN_EVENTS_PER_QUERY: usize = 32;
 
-/// The length of a [stride](Graph::stride_us), in batches of the quickest window that reports empty batches.
+/// Each query keeps buffers for all the rows that it gets in a pass. So where very many get every event, a pass is cut
+/// to this many rows for them all, but to no fewer than `LEAST_RUN_EVENTS`.
+const RUN_ROWS: usize = 1 << 19;
+const LEAST_RUN_EVENTS: usize = 64;
+
+/// The length of a [stride](Graph::stride_us), in [ticks](Plan::shortest_tick).
 const STRIDE_TICKS: i64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +39,8 @@ pub(super) enum Phase {
 pub(super) struct Graph {
     pub rules: Rules,
     pub strategy: Strategy,
+    /// Whether it is part of a live run, which limits the work of each search.
+    pub is_live: bool,
     pub router: Router,
     /// By query.
     pub nodes: Vec<Node>,
@@ -46,8 +53,8 @@ pub(super) struct Graph {
     pub output: Output,
     /// How many events to take in one pass.
     pub run_events: usize,
-    /// The most time that one pass covers, if a window reports empty batches. The reports of a long silence would not
-    /// fit in memory at once.
+    /// The most time that one pass covers, if the clock alone gives rows again and again. Those of a long silence would
+    /// not fit in memory at once.
     pub stride_us: Option<i64>,
     /// The rows of the current pass, by query.
     results: Vec<Rows>,
@@ -70,10 +77,15 @@ impl Graph {
         let dispatch = Dispatch::new(&plan.queries, |query| slots[query].is_none());
         let tagged = shared.iter().filter(|shared| shared.is_tagged()).map(|shared| shared.members.len());
         let sharers = dispatch.queries() + tagged.sum::<usize>();
+        // An observer sees every row, even where an index could have kept it from the query.
+        let is_observed = plan.queries.iter().any(|query| query.debug_info.is_some());
+        let unindexed = plan.queries.len() - if is_observed { 0 } else { sharers };
+        let most_events = LEAST_RUN_EVENTS.max(RUN_ROWS / unindexed.max(1));
         let nodes = plan.queries.iter().zip(&slots).map(|(query, slot)| Node::new(query, slot.is_some(), strategy));
         Graph {
             rules: rules.clone(),
             strategy,
+            is_live: false,
             router: Router::new(rules),
             nodes: nodes.collect(),
             named_windows: plan
@@ -85,7 +97,7 @@ impl Graph {
             shared,
             dispatch,
             output: Output::new(plan.queries.iter().filter_map(|query| query.layout.clone())),
-            run_events: if plan.lockstep { 1 } else { RUN_EVENTS.max(RUN_EVENTS_PER_QUERY * sharers) },
+            run_events: if plan.lockstep { 1 } else { RUN_EVENTS.max(RUN_EVENTS_PER_QUERY * sharers).min(most_events) },
             stride_us: plan.shortest_tick().map(|us| us * STRIDE_TICKS),
             results: plan.queries.iter().map(|_| Rows::default()).collect(),
             writers: (0..plan.queries.len()).filter(|&query| plan.queries[query].layout.is_some()).collect(),
@@ -144,7 +156,8 @@ impl Graph {
         now: Stamp,
     ) -> Result<(), Error> {
         let (plan, limits) = (self.rules.plan(), &self.rules.options().limits);
-        let pass = Pass { until: now, ended: false, last_us: 0, flush: false, limits, zone: &plan.zone };
+        let pass =
+            Pass { until: now, ended: false, last_us: 0, flush: false, limits, is_live: false, zone: &plan.zone };
         for (_, (node, query)) in
             self.nodes.iter_mut().zip(&plan.queries).enumerate().filter(|(position, _)| is_wanted(*position))
         {
@@ -164,7 +177,7 @@ impl Graph {
         let (plan, limits): (&Plan, _) = (rules.plan(), &rules.options().limits);
         let (ended, entered) = (phase != Phase::Running, &router.entered[..]);
         let last_us = if let Phase::Ended(last_us) = phase { last_us } else { 0 };
-        let mut pass = Pass { until, ended, last_us, flush: false, limits, zone: &plan.zone };
+        let mut pass = Pass { until, ended, last_us, flush: false, limits, is_live: self.is_live, zone: &plan.zone };
         for (position, ((node, query), slot)) in nodes.iter_mut().zip(&plan.queries).zip(&*slots).enumerate() {
             let is_open = |feed: &Feed| matches!(feed.producer, Producer::Query(upstream) if open[upstream]);
             pass.flush = ended && !query.input.feeds.triggering.iter().any(is_open);

@@ -21,6 +21,7 @@ mod node;
 mod observe;
 mod part;
 mod persistent;
+mod pieces;
 mod router;
 pub mod section;
 mod shared;
@@ -36,7 +37,8 @@ use serde::Serialize;
 use self::event::Single;
 use self::graph::{Graph, Phase};
 pub use self::key_state::KeyState;
-pub use self::observe::{Chain, Observer};
+pub use self::observe::{Chain, Observer, keys_with_state};
+use self::pieces::Pieces;
 pub use self::split::Split;
 pub use self::stats::{QueryStats, Stats};
 use crate::{Error, Strategy};
@@ -175,6 +177,11 @@ impl Engine {
     ///
     /// An event for a stream that is no input only moves the clock, and is counted in [`Stats::unrouted`].
     pub fn push(&mut self, events: &Batch) -> Result<&Output, Error> {
+        self.push_in_pieces(events, &mut None)
+    }
+
+    #[doc(hidden)]
+    pub fn push_in_pieces(&mut self, events: &Batch, pieces: &mut Pieces<'_>) -> Result<&Output, Error> {
         self.check_running()?;
         self.check_order(events.times())?;
         self.graph.router.address(events, &self.graph.rules)?;
@@ -186,7 +193,7 @@ impl Engine {
                 if let Some(stride_us) = engine.graph.stride_us {
                     let times = &events.times()[start..end];
                     end = start + times.partition_point(|&time| time <= times[0] + stride_us);
-                    engine.stride_to(times[0], stride_us)?;
+                    engine.stride_to(times[0], stride_us, pieces)?;
                 }
                 let until = Stamp::event(events.times()[end - 1], before + (end - start) as u64);
                 engine.catch_up(until)?;
@@ -213,26 +220,37 @@ impl Engine {
 
     /// Runs the clock on to a time without an event, and gives the rows that fall due. An earlier time does nothing.
     pub fn advance(&mut self, time_us: i64) -> Result<&Output, Error> {
+        self.advance_in_pieces(time_us, &mut None)
+    }
+
+    #[doc(hidden)]
+    pub fn advance_in_pieces(&mut self, time_us: i64, pieces: &mut Pieces<'_>) -> Result<&Output, Error> {
         self.check_running()?;
         Error::check_time(time_us)?;
         let until = Stamp::deadline(time_us);
         self.emit(0, |engine| match engine.progress.position {
             Some(position) if position >= until => Ok(()),
-            _ => engine.start_ticks(&[time_us]).and_then(|()| engine.run_clock(until)),
+            _ => engine.start_ticks(&[time_us]).and_then(|()| engine.run_clock(until, pieces)),
         })
     }
 
     /// Ends the input, and gives the rows of the batches that were open. Holds, absences and debounces that are still
     /// waiting do not fire: [`Stats::pending`] counts them. The engine takes no more events.
     pub fn finish(&mut self) -> Result<&Output, Error> {
+        self.finish_in_pieces(&mut None)
+    }
+
+    #[doc(hidden)]
+    pub fn finish_in_pieces(&mut self, pieces: &mut Pieces<'_>) -> Result<&Output, Error> {
         self.check_running()?;
         self.progress.finished = true;
         self.emit(0, |engine| {
             let Some(clock) = engine.clock() else { return Ok(()) };
             let phase = Phase::Ended(engine.now().batch_time());
-            engine.run_clock(Stamp::end_of_instant(clock))?;
+            engine.run_clock(Stamp::end_of_instant(clock), pieces)?;
             let mut next = Some(Stamp::ending(clock));
             while let Some(until) = next {
+                engine.hand_on(pieces);
                 engine.graph.step(until, phase, &[])?;
                 next = engine.graph.next_due(true);
             }
@@ -282,18 +300,20 @@ impl Engine {
     }
 
     /// Runs up to a step that has no event.
-    fn run_clock(&mut self, until: Stamp) -> Result<(), Error> {
-        self.graph.stride_us.map_or(Ok(()), |stride_us| self.stride_to(until.time, stride_us))?;
+    fn run_clock(&mut self, until: Stamp, pieces: &mut Pieces<'_>) -> Result<(), Error> {
+        self.graph.stride_us.map_or(Ok(()), |stride_us| self.stride_to(until.time, stride_us, pieces))?;
         self.catch_up(until).and_then(|()| self.run(until))
     }
 
     /// Runs the clock in passes of one stride each, until the next deadline is within a stride of `time_us`.
     #[inline(never)]
-    fn stride_to(&mut self, time_us: i64, stride_us: i64) -> Result<(), Error> {
+    fn stride_to(&mut self, time_us: i64, stride_us: i64, pieces: &mut Pieces<'_>) -> Result<(), Error> {
         self.check_ticks(time_us)?;
+        self.hand_on(pieces);
         while let Some(due) = self.next_due().filter(|due| due.time + stride_us < time_us) {
             let until = Stamp::deadline(due.time + stride_us);
             self.catch_up(until).and_then(|()| self.run(until))?;
+            self.hand_on(pieces);
         }
         Ok(())
     }

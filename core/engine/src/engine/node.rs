@@ -24,14 +24,15 @@ pub(super) struct Pass<'a> {
     pub last_us: i64,
     pub flush: bool,
     pub limits: &'a Limits,
+    pub is_live: bool,
     pub zone: &'a Zone,
 }
 
 impl<'a> Pass<'a> {
     #[inline]
     pub fn context(&self, lookups: Option<&'a dyn Lookups>) -> Context<'a> {
-        let Pass { until, ended, last_us, flush, limits, zone } = *self;
-        Context { until, ended, last_us, flush, limits, env: Env { lookups, ..Env::new(zone) } }
+        let Pass { until, ended, last_us, flush, limits, is_live, zone } = *self;
+        Context { until, ended, last_us, flush, limits, is_live, env: Env { lookups, ..Env::new(zone) } }
     }
 }
 

@@ -3,10 +3,13 @@
 use std::any::Any;
 
 use eddyline_types::data::{Frame, Rows, Stamp};
+use eddyline_types::value::Value;
 
 use super::Engine;
+use super::persistent::persistent;
 use crate::Error;
 use crate::operator::{Context, Operator};
+use crate::state::Keys;
 
 /// A query's operators, each with the rows that it last gave.
 pub type Chain = [(Box<dyn Operator>, Rows)];
@@ -17,6 +20,11 @@ pub trait Observer: Any + Send {
 
     /// Called when one of the query's sources, a table, has lost its rows just after this step.
     fn drop_rows(&mut self, source: usize, now: Stamp);
+}
+
+/// Calls `visit` with each key that an operator has state for. The operator must be of a kind that has state.
+pub fn keys_with_state(operator: &dyn Operator, mut visit: impl FnMut(&[Value])) {
+    persistent(operator).save(Keys::AllKeyed).keys_mut().for_each(|key| visit(key));
 }
 
 impl Engine {
@@ -35,6 +43,6 @@ impl Engine {
     #[doc(hidden)]
     pub fn complete(&mut self, time_us: i64) -> Result<(), Error> {
         let until = Stamp::end_of_instant(time_us);
-        self.emit(0, |engine| engine.run_clock(until)).map(drop)
+        self.emit(0, |engine| engine.run_clock(until, &mut None)).map(drop)
     }
 }

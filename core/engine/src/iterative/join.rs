@@ -11,7 +11,7 @@ use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::value::Value;
 
 use super::held::HeldRows;
-use crate::operator::{Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Usage};
+use crate::operator::{Budget, Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Usage};
 use crate::snapshot::State;
 use crate::state::Keys;
 
@@ -78,6 +78,8 @@ struct Loops<'a, 'c> {
     /// The side of the new row whose combinations are wanted. That row is the first after those that are `done`.
     trigger: usize,
     row: Vec<Value>,
+    /// For the loops of the one new row.
+    budget: Budget,
     out: &'a mut Rows,
 }
 
@@ -91,6 +93,7 @@ impl Loops<'_, '_> {
         let mut met = false;
         for row in if position == self.trigger { done.end..done.end + 1 } else { held.rows() } {
             self.cx.env.touch(1);
+            self.budget.check(&self.cx.env)?;
             side.columns.iter().for_each(|&column| self.row[column] = held.columns[column].get(row));
             if self.meets(side.optional.as_deref().unwrap_or_default()) {
                 met = true;
@@ -123,10 +126,10 @@ impl Operator for Join {
                 first..first
             };
             let done = self.sides.iter().enumerate().map(first_new).collect();
-            let mut loops =
-                Loops { join: self, cx, stamp, done, trigger: 0, row: vec![Value::Null; self.plan.width], out };
+            let (row, budget) = (vec![Value::Null; self.plan.width], || Budget::of(cx.search_work(), &cx.env));
+            let mut loops = Loops { join: self, cx, stamp, done, trigger: 0, row, budget: budget(), out };
             for &side in &arrivals {
-                loops.trigger = side;
+                (loops.trigger, loops.budget) = (side, budget());
                 loops.run(0)?;
                 loops.done[side].end += 1;
             }

@@ -164,6 +164,8 @@ pub struct Context<'a> {
     /// Nothing upstream is open any more, so partial row batches go out.
     pub flush: bool,
     pub limits: &'a Limits,
+    /// Other keys and queries wait for this one in real time, so the work of a search is limited.
+    pub is_live: bool,
     pub env: Env<'a>,
 }
 
@@ -176,9 +178,39 @@ pub enum LimitExceeded {
     UndecidedRows,
     EmittedRows,
     PartialMatches,
+    /// The rows that one search of a pattern or a join touches.
+    SearchWork,
+}
+
+/// The rows that one search may touch in a live run, which take some tens of milliseconds at most.
+fn most_search_work(limits: &Limits) -> u64 {
+    limits.partial_matches.min(250_000).max(limits.partial_matches / 20)
+}
+
+/// The count of rows touched at which a search must stop.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget(u64);
+
+impl Budget {
+    #[inline]
+    pub fn of(work: u64, env: &Env<'_>) -> Budget {
+        Budget(env.touched.get().saturating_add(work))
+    }
+
+    /// The work that is left.
+    #[inline]
+    pub fn check(self, env: &Env<'_>) -> Result<u64, LimitExceeded> {
+        self.0.checked_sub(env.touched.get()).ok_or(LimitExceeded::SearchWork)
+    }
 }
 
 impl Context<'_> {
+    /// The rows that the search for one event or deadline may touch.
+    #[inline]
+    pub(crate) fn search_work(&self) -> u64 {
+        if self.is_live { most_search_work(self.limits) } else { u64::MAX }
+    }
+
     #[inline]
     pub fn check(&self, of: LimitExceeded, count: usize) -> Result<(), LimitExceeded> {
         if count as u64 > of.limit(self.limits).1 { Err(of) } else { Ok(()) }
@@ -194,7 +226,7 @@ impl LimitExceeded {
             LimitExceeded::HeldRows | LimitExceeded::UndecidedRows | LimitExceeded::EmittedRows => {
                 ("rows", limits.rows)
             }
-            LimitExceeded::PartialMatches => ("partial-matches", limits.partial_matches),
+            LimitExceeded::PartialMatches | LimitExceeded::SearchWork => ("partial-matches", limits.partial_matches),
         }
     }
 
@@ -205,6 +237,10 @@ impl LimitExceeded {
             LimitExceeded::UndecidedRows => "end long attempts with `WITHIN` after the `PATTERN`",
             LimitExceeded::EmittedRows => "emit fewer at once with a stricter condition or a longer period",
             LimitExceeded::PartialMatches => "shorten the scope, or add a key or conditions to the pattern",
+            LimitExceeded::SearchWork => &format!(
+                "in a live run that lets the search for one event read {} rows, so hold fewer, or add an equality to `ON`",
+                most_search_work(limits)
+            ),
         };
         let (limit, value) = self.limit(limits);
         crate::Error::Limit { query: query.into(), limit: limit.into(), value, advice: advice.into() }

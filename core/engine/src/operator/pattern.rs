@@ -163,8 +163,8 @@ pub(crate) fn count_pending<T: Clone>(
     for of_key in deadlines.chunk_by(|a, b| a.0 == b.0) {
         let mut state = keys[of_key[0].0].clone();
         for &(_, until) in of_key {
-            let cx =
-                Context { until, ended: false, last_us: 0, flush: false, limits: &limits, env: Env::new(&plan.zone) };
+            let env = Env::new(&plan.zone);
+            let cx = Context { until, ended: false, last_us: 0, flush: false, limits: &limits, is_live: false, env };
             let outcome = complete(&mut state, &cx, &mut out);
             pending += out.len() as u64;
             out.clear();

@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 
 use super::evictor::Evictor;
 use super::keyed_lists::KeyedLists;
+use super::sorted_rows::{LEAST_ROWS, SortedRows};
 use crate::operator::{Context, LimitExceeded, Persistent, Restoring, Stateful, Store, Usage};
 use crate::snapshot::{self, HeldRows};
 use crate::state::{KeyColumns, Keys, bytes};
@@ -27,6 +28,8 @@ pub(crate) struct IndexedRows {
     columns: Vec<usize>,
     /// The key of each index, over the input.
     keys: Vec<Vec<Expr>>,
+    /// Each with the index whose lists it sorts.
+    sorted: Vec<(usize, SortedRows)>,
     state: State,
 }
 
@@ -43,6 +46,15 @@ struct State {
     next_arrival: u64,
 }
 
+/// A row's values, and the input column of each.
+struct Kept<'a>(&'a [Value], &'a [usize]);
+
+impl Scope for Kept<'_> {
+    fn get(&self, column: usize) -> Value {
+        self.1.iter().position(|&kept| kept == column).map(|position| self.0[position].clone()).into()
+    }
+}
+
 /// The key under which an index stores a row, or looks for its partners. Equal values have the same key, but so do some
 /// unequal ones, so the rows that are found must still be compared.
 pub(super) fn index_key(key: &[Expr], row: &dyn Scope, env: &Env<'_>) -> SmallVec<[Value; 2]> {
@@ -51,9 +63,13 @@ pub(super) fn index_key(key: &[Expr], row: &dyn Scope, env: &Env<'_>) -> SmallVe
 
 impl IndexedRows {
     pub(super) fn new(retention: Option<Retention>, columns: Vec<usize>, keys: Vec<Vec<Expr>>) -> IndexedRows {
-        let mut rows = IndexedRows { retention, columns, keys, state: State::default() };
+        let mut rows = IndexedRows { retention, columns, keys, sorted: Vec::new(), state: State::default() };
         rows.drop_rows();
         rows
+    }
+
+    pub(super) fn sorted_by(self, sorted: Vec<(usize, SortedRows)>) -> IndexedRows {
+        IndexedRows { sorted, ..self }
     }
 
     /// The rows of a subquery. Column 0 says whether a row passes its `WHERE`, and column 1 is the selected value.
@@ -94,7 +110,7 @@ impl IndexedRows {
     /// Copies a row into a free slot, and adds that to the indexes.
     #[inline(always)]
     fn store(&mut self, input: &Frame<'_>, row: usize, arrival: u64, env: &Env<'_>) -> u32 {
-        let IndexedRows { columns, keys, state, .. } = self;
+        let IndexedRows { columns, keys, sorted, state, .. } = self;
         let slot = state.free.pop().unwrap_or_else(|| {
             state.arrivals.push((0, 0));
             state.cells.resize(state.arrivals.len() * columns.len(), Value::Null);
@@ -106,6 +122,21 @@ impl IndexedRows {
         for (index, key) in state.indexes.iter_mut().zip(&*keys) {
             index.push(&index_key(key, &(input, row), env), slot);
         }
+        for (index, sorted) in sorted {
+            // Either all of a list's rows are sorted, or none is.
+            let (lists, width) = (&state.indexes[*index], columns.len());
+            let ((list, len), older) = (lists.list_of(slot), lists.back_from(slot).nth(1));
+            let unsorted = if older.is_some_and(|it| sorted.contains(it)) {
+                1
+            } else if len < LEAST_ROWS {
+                0
+            } else {
+                len
+            };
+            for slot in lists.back_from(slot).take(unsorted) {
+                sorted.insert(list, slot, &Kept(&state.cells[slot as usize * width..][..width], columns), env);
+            }
+        }
         slot
     }
 
@@ -113,6 +144,7 @@ impl IndexedRows {
     pub(super) fn release(&mut self, slot: u32, env: &Env<'_>) {
         let width = self.columns.len();
         self.state.indexes.iter_mut().for_each(|index| index.remove(slot));
+        self.sorted.iter_mut().for_each(|(_, sorted)| sorted.remove(slot));
         // This frees the row's text, which would otherwise stay until the slot is reused.
         self.state.cells[slot as usize * width..][..width].fill(Value::Null);
         self.state.free.push(slot);
@@ -129,6 +161,15 @@ impl IndexedRows {
     /// The slots that an index has under a key, oldest first.
     pub(super) fn find(&self, index: usize, key: &[Value]) -> impl Iterator<Item = u32> + use<'_> {
         self.state.indexes[index].iter(key)
+    }
+
+    /// Those rows of the list that starts with `first` which may meet the conditions of a sorted index, given the other
+    /// sides' values in `row`. `None` if the list is short, and should be scanned.
+    #[inline]
+    pub(super) fn find_sorted(&self, sorted: usize, first: u32, row: &dyn Scope, env: &Env<'_>) -> Option<Vec<u32>> {
+        let (index, sorted) = &self.sorted[sorted];
+        let (list, len) = self.state.indexes[*index].list_of(first);
+        (len >= LEAST_ROWS).then(|| sorted.find(list, row, env))
     }
 
     pub(super) fn row(&self, slot: u32) -> &[Value] {
@@ -156,6 +197,7 @@ impl Store for IndexedRows {
         let indexes = self.keys.iter().map(|_| KeyedLists::default()).collect();
         let evictor = self.retention.as_ref().map(Evictor::new).unwrap_or_default();
         self.state = State { indexes, evictor, ..State::default() };
+        self.sorted.iter_mut().for_each(|(_, sorted)| sorted.clear());
     }
 
     fn includes(&self, value: &Value, env: &Env<'_>) -> Option<bool> {
@@ -185,7 +227,8 @@ impl Stateful for IndexedRows {
     fn usage(&self) -> Usage {
         let (state, rows) = (&self.state, self.len());
         let lists = state.indexes.iter().map(|index| index.bytes(rows)).sum::<u64>() + state.evictor.bytes(rows);
-        let bytes = rows as u64 * (2 * bytes::WORD + self.columns.len() as u64 * bytes::VALUE) + lists;
+        let sorted: u64 = self.sorted.iter().map(|(_, sorted)| sorted.bytes()).sum();
+        let bytes = rows as u64 * (2 * bytes::WORD + self.columns.len() as u64 * bytes::VALUE) + lists + sorted;
         Usage { rows: rows as u64, bytes, ..Usage::default() }
     }
 }

@@ -27,7 +27,9 @@
 //! # Cost
 //!
 //! A row costs O(1) for each index and `KEEP` clause of its side, O(1) for each row that its probes find, and O(m log
-//! m) to sort the m combinations that it gives. A side that no equality reaches is scanned. Space is proportional to
+//! m) to sort the m combinations that it gives. Comparisons such as `a.x > b.x + 200` narrow a probe in O(log n),
+//! through [sorted indexes](super::sorted_rows). A side that no such condition or equality reaches is scanned.
+//! Space is proportional to
 //! the rows held, times their columns and indexes.
 //!
 //! # Interval ends
@@ -61,8 +63,8 @@ use eddyline_types::value::Value;
 use smallvec::SmallVec;
 
 use super::indexed_rows::{IndexedRows, index_key};
-use super::join_order::{Probe, join_orders};
-use crate::operator::{Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Store, Usage};
+use super::join_order::{Indexes, Probe, join_orders};
+use crate::operator::{Budget, Context, LimitExceeded, Operator, Persistent, Restoring, Stateful, Store, Usage};
 use crate::snapshot::State;
 use crate::state::Keys;
 
@@ -90,8 +92,9 @@ type Combination = SmallVec<[Option<(u64, u32)>; 4]>;
 impl Join {
     pub fn new(plan: &plan::Join) -> Join {
         let (orders, indexes) = join_orders(plan);
-        let held =
-            |(side, keys): (&plan::Side, _)| IndexedRows::new(side.retention.clone(), side.columns.clone(), keys);
+        let held = |(side, Indexes { keys, sorted }): (&plan::Side, _)| {
+            IndexedRows::new(side.retention.clone(), side.columns.clone(), keys).sorted_by(sorted)
+        };
         Join {
             sides: plan.sides.iter().zip(indexes).map(held).collect(),
             plan: plan.clone(),
@@ -147,6 +150,8 @@ struct Search<'a, 'c> {
     emitted: Range<u64>,
     /// The combination so far. Its values are in `row`, on which the conditions are tested.
     bound: Combination,
+    /// For the search of the one new row.
+    budget: Budget,
     row: &'a mut Vec<Value>,
     found: &'a mut Vec<Combination>,
 }
@@ -180,8 +185,13 @@ impl Search<'_, '_> {
         let sides = self.sides;
         let mut has_partner = false;
         // Null equals nothing, although the index has rows under it.
-        for slot in sides[next.side].find(next.index, &key).take_while(|_| !key.iter().any(Value::is_null)) {
+        let mut listed = sides[next.side].find(next.index, &key).take_while(|_| !key.iter().any(Value::is_null));
+        let mut slot = listed.next();
+        let narrowed = |(sorted, first)| sides[next.side].find_sorted(sorted, first, self.row, &self.cx.env);
+        let mut narrowed = next.sorted.zip(slot).and_then(narrowed);
+        while let Some(slot) = narrowed.as_mut().map_or_else(|| slot.take().or_else(|| listed.next()), Vec::pop) {
             self.cx.env.touch(1);
+            self.budget.check(&self.cx.env)?;
             self.bind(next.side, Some(slot));
             if self.passes(next.optional.as_deref().unwrap_or_default()) {
                 has_partner = true;
@@ -204,8 +214,10 @@ impl Operator for Join {
             self.insert_rows(input, rows, cx);
             let Join { plan, orders, sides, new_rows, row, found, .. } = self;
             let bound = smallvec::smallvec![None; sides.len()];
-            let mut search = Search { plan, sides, cx, emitted: first..first, bound, row, found };
+            let budget = || Budget::of(cx.search_work(), &cx.env);
+            let mut search = Search { plan, sides, cx, emitted: first..first, bound, budget: budget(), row, found };
             for &(side, slot) in &*new_rows {
+                search.budget = budget();
                 search.bind(side, Some(slot));
                 search.extend(&orders[side][0], &orders[side][1..])?;
                 search.emitted.end += 1;

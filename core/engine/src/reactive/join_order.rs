@@ -2,7 +2,9 @@
 //!
 //! There is one order for each side that a new row can come from. The planner is greedy: it next takes a side that an
 //! equality links to the sides before it, so that an index can find its rows. If there is none, it takes the first side
-//! that is left, which must then be scanned. Each condition is tested as soon as all its sides have a row.
+//! that is left, which must then be scanned. Where
+//! conditions compare a side's values, its rows under each key are [sorted](super::sorted_rows) too.
+//! Each condition is tested as soon as all its sides have a row.
 //!
 //! For `FROM a, b, c WHERE a.x = b.x AND b.y = c.y`:
 //!
@@ -19,6 +21,9 @@ use eddyline_lang::expr::{Comparison, Expr};
 use eddyline_lang::plan::{Condition, Join};
 use eddyline_types::sets::intern;
 
+use super::comparisons::Comparisons;
+use super::sorted_rows::{OTHERS, OWN, SortedRows};
+
 /// The lookup of one side's rows. The first probe of a join order stands for the new row, and looks nothing up.
 pub(super) struct Probe {
     pub side: usize,
@@ -26,6 +31,8 @@ pub(super) struct Probe {
     pub index: usize,
     /// The key to look up, computed from the sides before this one. An empty key finds all the side's rows.
     pub key: Vec<Expr>,
+    /// Which of the side's sorted indexes narrows the rows under the key, if any.
+    pub sorted: Option<usize>,
     /// The `ON` of an optional side, which decides whether it is null.
     pub optional: Option<Vec<Expr>>,
     /// The conditions that can be tested once this side has a row. They include the equalities behind `key`, because an
@@ -33,16 +40,33 @@ pub(super) struct Probe {
     pub tests: Vec<Expr>,
 }
 
-/// For each side, the join order that starts from it. And for each side, the keys of the indexes that those orders use.
-pub(super) fn join_orders(join: &Join) -> (Vec<Vec<Probe>>, Vec<Vec<Vec<Expr>>>) {
-    let mut planner =
-        Planner { join, indexes: vec![Vec::new(); join.sides.len()], visited: Vec::new(), untested: Vec::new() };
+/// The indexes of one side.
+#[derive(Default)]
+pub(super) struct Indexes {
+    /// The key of each hash index.
+    pub keys: Vec<Vec<Expr>>,
+    /// Each sorted index, with the hash index that it refines.
+    pub sorted: Vec<(usize, SortedRows)>,
+}
+
+/// For each side, the join order that starts from it. And for each side, the indexes that those orders use.
+pub(super) fn join_orders(join: &Join) -> (Vec<Vec<Probe>>, Vec<Indexes>) {
+    let indexes = join.sides.iter().map(|_| Indexes::default()).collect();
+    let mut planner = Planner {
+        join,
+        indexes,
+        sorted: vec![Vec::new(); join.sides.len()],
+        visited: Vec::new(),
+        untested: Vec::new(),
+    };
     ((0..join.sides.len()).map(|start| planner.order_from(start)).collect(), planner.indexes)
 }
 
 struct Planner<'a> {
     join: &'a Join,
-    indexes: Vec<Vec<Vec<Expr>>>,
+    indexes: Vec<Indexes>,
+    /// By side, the hash index and the conditions of each sorted index, so that probes which agree on them share one.
+    sorted: Vec<Vec<(usize, Vec<Expr>)>>,
     visited: Vec<usize>,
     untested: Vec<Expr>,
 }
@@ -57,16 +81,42 @@ impl Planner<'_> {
         // A new row of an optional side is not null, so its `ON` is a condition like any other.
         self.untested = tests(&self.join.conditions);
         self.untested.extend(tests(self.join.sides[start].optional.as_deref().unwrap_or_default()));
-        let mut probes =
-            vec![Probe { side: start, index: 0, key: Vec::new(), optional: None, tests: self.take_testable() }];
+        let mut probes = vec![Probe {
+            side: start,
+            index: 0,
+            key: Vec::new(),
+            sorted: None,
+            optional: None,
+            tests: self.take_testable(),
+        }];
         while let Some(side) = self.next_side() {
             let (own, key) = self.equalities(side).into_iter().unzip();
-            let index = intern(&mut self.indexes[side], own);
+            let index = intern(&mut self.indexes[side].keys, own);
             self.visited.push(side);
             let optional = self.join.sides[side].optional.as_deref().map(tests);
-            probes.push(Probe { side, index, key, optional, tests: self.take_testable() });
+            let tests = self.take_testable();
+            // As with equalities, only its `ON` may narrow an optional side.
+            let sorted = self.sorted_index(side, index, optional.as_deref().unwrap_or(&tests));
+            probes.push(Probe { side, index, key, sorted, optional, tests });
         }
         probes
+    }
+
+    /// The side's sorted index for these conditions, which is added if it is new. `None` if they compare none of its values.
+    fn sorted_index(&mut self, side: usize, index: usize, tests: &[Expr]) -> Option<usize> {
+        let is_own = |column: usize| self.join.sides[side].columns.contains(&column);
+        // Equalities are left to the hash index.
+        let is_wanted = |test: &&Expr| {
+            !matches!(test, Expr::Compare(Comparison::Equal, ..)) && test.columns().into_iter().any(is_own)
+        };
+        let (tests, mut comparisons): (Vec<Expr>, _) =
+            (tests.iter().filter(is_wanted).cloned().collect(), Comparisons::default());
+        tests.iter().for_each(|test| comparisons.add(test, &|column| if is_own(column) { OWN } else { OTHERS }));
+        let (rows, place) = (SortedRows::new(comparisons)?, intern(&mut self.sorted[side], (index, tests)));
+        if place == self.indexes[side].sorted.len() {
+            self.indexes[side].sorted.push((index, rows));
+        }
+        Some(place)
     }
 
     /// The first side that an index can search, or else the first that is left. An optional side waits for all the

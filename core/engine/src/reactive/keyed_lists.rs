@@ -21,6 +21,7 @@ struct List {
     last: Option<u32>,
     /// How many slots have been appended, including those that have been removed since.
     pushed: u64,
+    len: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,7 +42,7 @@ impl KeyedLists {
         if self.links.len() <= slot as usize {
             self.links.resize(slot as usize + 1, Link::default());
         }
-        list.pushed += 1;
+        (list.pushed, list.len) = (list.pushed + 1, list.len + 1);
         self.links[slot as usize] = Link { list: id, older: list.last, newer: None, ordinal: list.pushed };
         if let Some(last) = list.last.replace(slot) {
             self.links[last as usize].newer = Some(slot);
@@ -87,6 +88,7 @@ impl KeyedLists {
         let list = &mut self.lists[id];
         *older.map_or(&mut list.first, |older| &mut self.links[older as usize].newer) = newer;
         *newer.map_or(&mut list.last, |newer| &mut self.links[newer as usize].older) = older;
+        list.len -= 1;
         if list.first.is_none() {
             self.lists.remove(id);
         }
@@ -102,6 +104,17 @@ impl KeyedLists {
     pub fn iter(&self, key: &[Value]) -> impl Iterator<Item = u32> + use<'_> {
         let first = self.lists.find(key).and_then(|id| self.lists[id].first);
         std::iter::successors(first, |&slot| self.links[slot as usize].newer)
+    }
+
+    /// The id and the length of the list that has this slot.
+    pub fn list_of(&self, slot: u32) -> (u32, usize) {
+        let id = self.links[slot as usize].list;
+        (id, self.lists[id].len as usize)
+    }
+
+    /// This slot and the older ones of its list, newest first.
+    pub fn back_from(&self, slot: u32) -> impl Iterator<Item = u32> + use<'_> {
+        std::iter::successors(Some(slot), |&slot| self.links[slot as usize].older)
     }
 
     /// The oldest slot, for a caller that uses only one key. This needs no hash lookup: that key's list always has the

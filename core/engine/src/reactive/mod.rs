@@ -9,19 +9,23 @@
 //! | Module | Gives | Used by |
 //! |---|---|---|
 //! | [`join_order`] | the order in which to search a join's sides | the join |
+//! | [`comparisons`] | conditions across rows, tested on intervals | the indexes of the join and the pattern |
+//! | [`sorted_rows`] | a side's rows in order of value | `indexed_rows`, for the join |
 //! | [`indexed_rows`] | whole rows, with hash indexes | the join, subqueries and named windows |
 //! | [`evictor`] | the rows that leave under several `KEEP` clauses | `indexed_rows`, and sliding windows |
 //! | [`keyed_lists`] | a linked list for each key | `indexed_rows` and `evictor` |
 //!
-//! The last three refer to a row by its *slot*: a small number that indexes their vectors, and that goes to another row
+//! The last four refer to a row by its *slot*: a small number that indexes their vectors, and that goes to another row
 //! once this one has left.
 
+mod comparisons;
 mod evictor;
 mod indexed_rows;
 mod join;
 mod join_order;
 mod keyed_lists;
 mod pattern;
+mod sorted_rows;
 mod window;
 
 pub(crate) use indexed_rows::IndexedRows;

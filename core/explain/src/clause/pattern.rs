@@ -294,7 +294,7 @@ impl KeyHistory<'_> {
             self.events.iter().take_while(|logged| logged.stamp <= now).enumerate().map(event_of).collect();
         let stream_roles: Vec<u64> = self.events.iter().map(|logged| logged.stream_roles).collect();
         let (limits, env) = (&self.query.rules.options().limits, Env::new(&self.query.rules.plan().zone));
-        let cx = Context { until: now, ended: false, last_us: 0, flush: false, limits, env };
+        let cx = Context { until: now, ended: false, last_us: 0, flush: false, limits, is_live: false, env };
         attempt::progress(self.plan, &events, &stream_roles, first, &cx)
     }
 

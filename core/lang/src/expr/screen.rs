@@ -214,6 +214,7 @@ fn combine(op: Arithmetic, a: Bounds, b: Bounds) -> Bounds {
             if ends.iter().any(|end| end.is_nan()) { UNKNOWN } else { span }
         }
     };
-    // INTEGER arithmetic is exact where that of floats rounds, so leave room for the rounding.
-    (low - low.abs() * f64::EPSILON * 2.0, high + high.abs() * f64::EPSILON * 2.0)
+    // From 2⁵³ on, INTEGER arithmetic is exact where that of floats rounds, so leave room for the rounding.
+    let room = |end: f64| if end.abs() < EXACT_INTEGERS as f64 { 0.0 } else { end.abs() * f64::EPSILON * 2.0 };
+    (low - room(low), high + room(high))
 }

@@ -102,9 +102,15 @@ impl Plan {
     /// The shortest period of the ticks, reminders and windows that give rows even when no events come. A caller can tell from it
     /// how many rows a long jump of the clock would give.
     pub fn shortest_tick(&self) -> Option<i64> {
+        // Counting a few hops as one keeps the engine's passes long enough to be quick.
+        const HOPS_IN_A_TICK: i64 = 4;
         let tick = |stage: &Stage| match &stage.operation {
             Operation::Window(Window { keep, empties: Empties::All | Empties::Filled, .. }) => {
                 keep.calendar().map(Calendar::usual_length)
+            }
+            // Such a window reports each row many times, so a silence brings many reports before the window is empty.
+            Operation::Window(Window { keep: Keep::Hop { length, period }, .. }) => {
+                Some(period.usual_length().saturating_mul(HOPS_IN_A_TICK)).filter(|&us| us < length / 8)
             }
             Operation::Alert(alert) => alert.repeat_us,
             _ => None,

@@ -186,6 +186,34 @@ fn a_key_that_passes_a_limit_takes_no_other_with_it() {
     assert_eq!(Vec::from_iter(troubles.iter().map(values)), ["card rows middle"; 2]);
 }
 
+/// The first pattern is served by an index. The second is not, and its key starts afresh whenever a search is too long.
+#[test]
+fn a_long_search_for_one_key_silences_no_other_alarm() {
+    for (condition, is_confined) in [("C.x > B.x + 200", false), ("(A.x + B.x + C.x) % 7 > 8", true)] {
+        let text = format!(
+            "{SILENCE} INSERT INTO trouble SELECT query, key, limit FROM _trouble;
+             INSERT INTO fraud SELECT k FROM r A, r B, r C MATCHING [1 HOUR: A, B, C]
+             WHERE B.x > A.x AND {condition} GROUP BY k;"
+        );
+        // This lowers the work of a search, which keeps the test short. It leaves room to hold all the payments.
+        let mut options = Options::default();
+        options.limits.partial_matches = if is_confined { 300 } else { 6_000 };
+        let mut world = World::new(&Rules::compile_with(&text, &options).unwrap(), Setup::default(), START_US);
+        for second in 0..200 {
+            world.wait_until(at(second));
+            let mut messages: Vec<_> = (0..25).map(|n| reading("card", at(second), (n * 37 % 100) as f64)).collect();
+            messages.extend((second < 150).then(|| reading("freezer", at(second), 1.0)));
+            world.hear(messages, false);
+        }
+        let (troubles, rows): (Vec<_>, Vec<_>) = world.corrected().into_iter().partition(|row| row.stream == "trouble");
+        let alarms = Vec::from_iter(rows.iter().map(|row| (row.time_us, row.fields["k"].to_string(), row.alert)));
+        assert_eq!(alarms, [(at(154), "freezer".into(), Some("firing"))]);
+        let values = |row: &super::world::Sent| row.fields.values().map(Value::to_string).collect::<Vec<_>>().join(" ");
+        assert_eq!(troubles.iter().map(values).find(|it| it != "card partial-matches fraud"), None);
+        assert_eq!(!troubles.is_empty(), is_confined);
+    }
+}
+
 #[test]
 fn too_many_keys_restart_only_their_query() {
     let mut options = Options::default();

@@ -75,7 +75,9 @@ impl Section {
     /// An engine that runs only this section's queries. It takes events and tables for all the rules, and drops a table
     /// that it does not read. Save it with [`Section::save`], and give it no other rules.
     pub fn engine(&self, strategy: Strategy) -> Engine {
-        Engine { has_fixed_rules: true, ..Engine::new(&self.plan.rules, strategy) }
+        let mut engine = Engine::new(&self.plan.rules, strategy);
+        (engine.has_fixed_rules, engine.graph.is_live) = (true, true);
+        engine
     }
 
     /// An estimate of the memory of an engine that has had a few events of one key, without its tables. It is the same

@@ -138,7 +138,8 @@ fn rebuild(engine: &mut Engine, all: &[&QueryStates]) -> Result<(), Error> {
     let mut first_with = BTreeMap::new();
     let queries = 0..engine.graph.nodes.len();
     let origins: Vec<usize> = queries.map(|query| *first_with.entry(holders(query)).or_insert(query)).collect();
-    let new = Graph::new(engine.rules(), engine.strategy(), |query| Some(origins[query]));
+    let mut new = Graph::new(engine.rules(), engine.strategy(), |query| Some(origins[query]));
+    new.is_live = engine.graph.is_live;
     let mut old = std::mem::replace(&mut engine.graph, new);
     old.router.clear();
     engine.graph.router = old.router;

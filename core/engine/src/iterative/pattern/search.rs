@@ -10,7 +10,7 @@ use eddyline_lang::plan::pattern::{Path, Selection};
 
 use super::candidate::{Candidate, Matcher, at_steps};
 use super::event::Event;
-use crate::operator::LimitExceeded;
+use crate::operator::{Budget, LimitExceeded};
 
 struct Search<'a> {
     matcher: &'a Matcher<'a>,
@@ -26,9 +26,12 @@ struct Search<'a> {
 impl Matcher<'_> {
     /// The candidates that the policy picks, in the order that they are emitted.
     pub fn select(&self) -> Result<Vec<Candidate>, LimitExceeded> {
-        let mut found = Vec::new();
+        let (mut found, mut work) = (Vec::new(), self.cx.search_work());
         for path in self.plan.paths.iter().filter(|path| self.could_complete(path)) {
-            Search::new(self, path).run(&mut found)?;
+            // The scans for options are the plain cost of this strategy, so only the backtracking counts.
+            let (search, budget) = (Search::new(self, path), Budget::of(work, &self.cx.env));
+            search.run(&mut found, budget)?;
+            work = budget.check(&self.cx.env)?;
         }
         found.sort_by(|a, b| self.compare(a, b));
         match self.plan.selection {
@@ -130,7 +133,7 @@ impl<'a> Search<'a> {
     }
 
     /// Adds every candidate that the policy might pick.
-    fn run(&self, found: &mut Vec<Candidate>) -> Result<(), LimitExceeded> {
+    fn run(&self, found: &mut Vec<Candidate>, budget: Budget) -> Result<(), LimitExceeded> {
         let Search { matcher, path, backward, .. } = *self;
         let (len, selection) = (path.steps.len(), matcher.plan.selection);
         let step_at = |depth: usize| if backward { len - 1 - depth } else { depth };
@@ -149,6 +152,7 @@ impl<'a> Search<'a> {
             tried += 1;
             matcher.cx.env.touch(1);
             matcher.cx.check(LimitExceeded::PartialMatches, tried)?;
+            budget.check(&matcher.cx.env)?;
             if !self.holds_so_far(step, &steps) {
                 continue;
             }

@@ -10,6 +10,7 @@ use eddyline_types::value::Value;
 
 use super::positions::Positions;
 use super::set_layout::SetLayout;
+use super::step_index::StepIndex;
 use crate::state::bytes;
 
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub(super) struct EventBuffer {
     /// When to look next at whether the key has gone idle.
     pub idle_check: i64,
     pub sets: Box<[Positions]>,
+    /// By path, or empty if no path has one.
+    pub indexes: Vec<Option<StepIndex>>,
 }
 
 impl EventBuffer {
@@ -43,6 +46,7 @@ impl EventBuffer {
             newest: now,
             idle_check,
             sets,
+            indexes: Vec::new(),
         }
     }
 
@@ -126,11 +130,15 @@ impl EventBuffer {
         if self.removed >= self.events.len() {
             self.values.drain(..self.removed * self.width);
             self.removed = 0;
+            if self.events.is_empty() {
+                self.indexes.clear();
+            }
         }
     }
 
     pub fn bytes(&self) -> u64 {
         let words: usize = self.sets.iter().map(|set| 4 + 2 * set.words()).sum();
-        (words + 2 * self.len() + 13) as u64 * bytes::WORD + (self.len() * self.width) as u64 * bytes::VALUE
+        let indexes: u64 = self.indexes.iter().flatten().map(StepIndex::bytes).sum();
+        (words + 2 * self.len() + 13) as u64 * bytes::WORD + (self.len() * self.width) as u64 * bytes::VALUE + indexes
     }
 }

@@ -9,11 +9,18 @@ use eddyline_types::data::{Rows, Stamp};
 use eddyline_types::value::Value;
 
 use super::PathView;
-use super::candidate::Candidate;
+use super::candidate::{Candidate, Steps};
 use super::event_buffer::EventBuffer;
 use super::set_layout::SetLayout;
 use super::solver::Goal;
-use crate::operator::{Context, LimitExceeded};
+use super::step_index::StepIndex;
+use crate::operator::{Budget, Context, LimitExceeded};
+
+/// The rows that a search may touch for each step before it is given up, and run again with an index.
+const UNINDEXED_WORK: u64 = 12;
+
+/// A search with indexes from earlier searches gets one part in so many of the work that a live run allows.
+const KEPT_INDEX_SHARE: u64 = 8;
 
 /// One key's buffer, borrowed for one event or deadline.
 pub(super) struct Matcher<'a> {
@@ -90,8 +97,15 @@ impl Matcher<'_> {
     /// Selects, emits and consumes. Gives whether there was a match.
     fn complete(&mut self, at_deadline: bool, out: &mut Rows) -> Result<bool, LimitExceeded> {
         let mut found = std::mem::take(self.found);
-        for path_index in 0..self.layout.paths.len() {
-            self.search(path_index, at_deadline, &mut found)?;
+        // The work depends a little on when an index was built, which a restore does not reproduce. So only a search
+        // that starts without indexes can pass the limit.
+        let work = self.cx.search_work();
+        if self.buffer.indexes.is_empty()
+            || self.search_paths(at_deadline, work / KEPT_INDEX_SHARE, &mut found).is_err()
+        {
+            self.buffer.indexes.clear();
+            found.clear();
+            self.search_paths(at_deadline, work, &mut found)?;
         }
         if found.len() > 1 {
             self.select(&mut found);
@@ -104,11 +118,23 @@ impl Matcher<'_> {
         Ok(has_matched)
     }
 
-    /// Moves one path's sets up to its frontier, and adds the candidates that the policy might pick to `found`.
+    #[inline]
+    fn search_paths(
+        &mut self,
+        at_deadline: bool,
+        mut work: u64,
+        found: &mut Vec<Candidate>,
+    ) -> Result<(), LimitExceeded> {
+        (0..self.layout.paths.len()).try_for_each(|path_index| self.search(path_index, at_deadline, &mut work, found))
+    }
+
+    /// Moves one path's sets up to its frontier, and adds the candidates that the policy might pick to `found`. `work`
+    /// is what is left for the search itself. The upkeep of the frontier and the index is amortised, and does not count.
     fn search(
         &mut self,
         path_index: usize,
         at_deadline: bool,
+        work: &mut u64,
         found: &mut Vec<Candidate>,
     ) -> Result<(), LimitExceeded> {
         let (view, end) = (self.view(path_index), self.buffer.end());
@@ -123,15 +149,27 @@ impl Matcher<'_> {
         if !self.cx.ended {
             self.buffer.sets[first_set..].iter_mut().zip(&frontier).for_each(|(set, &first)| set.remove_before(first));
         }
-        let view = self.view(path_index);
-        match at_deadline {
-            // Some step needs an event that has not come yet.
-            _ if frontier.contains(&end) => Ok(()),
-            true => {
-                view.path.waits.iter().flatten().try_for_each(|&it| view.search(Goal::Deadline(it), &frontier, found))
-            }
-            false => view.search(Goal::Event, &frontier, found),
+        // Some step needs an event that has not come yet.
+        if frontier.contains(&end) {
+            return Ok(());
         }
+        let (view, others) = (self.view(path_index), found.len());
+        let is_indexable = !view.path_sets.comparisons.terms.is_empty();
+        let kept = self.buffer.indexes.get_mut(path_index).and_then(Option::take).filter(|it| it.has_room_before(end));
+        let view = self.view(path_index);
+        if kept.is_none() {
+            let most = if is_indexable { (UNINDEXED_WORK * frontier.len() as u64).min(*work) } else { *work };
+            match view.search_goals(at_deadline, &frontier, (None, most), found) {
+                Err(LimitExceeded::SearchWork) if is_indexable => found.truncate(others),
+                searched => return searched.map(|done| *work -= done),
+            }
+        }
+        let mut index = kept.unwrap_or_else(|| StepIndex::new(&view));
+        index.update(&view);
+        *work -= view.search_goals(at_deadline, &frontier, (Some(&index), *work), found)?;
+        self.buffer.indexes.resize_with(self.layout.paths.len(), || None);
+        self.buffer.indexes[path_index] = Some(index);
+        Ok(())
     }
 
     /// Leaves only the candidates that the selection policy picks, in the order of the output.
@@ -161,6 +199,7 @@ impl Matcher<'_> {
                     .paths
                     .iter()
                     .for_each(|path_sets| self.buffer.sets[path_sets.first_step].remove(candidate.steps[0]));
+                self.unindex(candidate.steps[0], 1);
             }
             Consumption::Reuse => {}
             Consumption::Consume => {
@@ -171,7 +210,37 @@ impl Matcher<'_> {
                 for (_, set) in self.buffer.sets.iter_mut().enumerate().filter(|(set, _)| is_consumed(*set)) {
                     members.iter().for_each(|&(event, _)| set.remove(event));
                 }
+                members.iter().for_each(|&(event, _)| self.unindex(event, usize::MAX));
             }
         }
+    }
+
+    /// Takes an event out of the indexes at the first so many steps of each path.
+    fn unindex(&mut self, event: u64, steps: usize) {
+        let paths = self.layout.plan.paths.iter().zip(&self.layout.paths);
+        for (index, (path, path_sets)) in self.buffer.indexes.iter_mut().zip(paths) {
+            let Some(index) = index else { continue };
+            (0..steps.min(path.steps.len())).for_each(|step| index.remove(&path_sets.comparisons, step, event));
+        }
+    }
+}
+
+impl PathView<'_> {
+    /// Searches for the newest event, or for each scope that may end now, within so much work. Gives the work done.
+    #[inline]
+    fn search_goals(
+        &self,
+        at_deadline: bool,
+        frontier: &Steps,
+        (index, work): (Option<&StepIndex>, u64),
+        found: &mut Vec<Candidate>,
+    ) -> Result<u64, LimitExceeded> {
+        let (before, budget) = (self.cx.env.touched.get(), Budget::of(work, &self.cx.env));
+        let mut search = |goal| self.search(goal, frontier, (index, budget), found);
+        match at_deadline {
+            true => self.path.waits.iter().flatten().try_for_each(|&scope| search(Goal::Deadline(scope)))?,
+            false => search(Goal::Event)?,
+        }
+        budget.check(&self.cx.env).map(|_| self.cx.env.touched.get() - before)
     }
 }

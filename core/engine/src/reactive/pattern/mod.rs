@@ -34,9 +34,9 @@
 //! # Cost
 //!
 //! If every condition reads one event or is part of the key, an event costs amortised O(steps), counting the steps of
-//! all paths, beside the rows that it gives. A condition across events, such as `B.x > A.x`, makes the search try held
-//! events one by one, up to all nᵏ choices. `docs/patterns.md` lists the few other shapes whose cost grows with the
-//! scope.
+//! all paths, beside the rows that it gives. A comparison across steps, such as `B.x > A.x`, is served by an index
+//! ([`step_index`]), usually in O(log n). Any other condition across events makes the search try held events one by
+//! one, up to all nᵏ choices. `docs/patterns.md` lists the few other shapes whose cost grows with the scope.
 //!
 //! Space is the kept columns of each event that is held, and its bit in each set. A key is freed once its newest event
 //! is as old as the plan's [horizon](plan::Pattern::horizon_us).
@@ -75,6 +75,7 @@ mod search;
 mod set_layout;
 mod snapshot;
 mod solver;
+mod step_index;
 
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;

@@ -3,7 +3,8 @@
 //! The [`Solver`] gives a *solution*: an event for each step that meets the constraints of order and time. If every
 //! condition reads one event, the first solution is usually the best candidate, and the search ends there. Other
 //! conditions can reject a solution. The search then takes the next event at the step that caused the failure, and
-//! solves for the steps after it. At worst it tries every choice of events, up to the limit `partial-matches`.
+//! solves for the steps after it. With a [`StepIndex`] it also skips the events that the comparisons rule out. At worst
+//! it tries every choice of events, up to the limit `partial-matches` or the end of its [`Budget`].
 //!
 //! Steps are chosen from first to last, earliest event first. Under `RECENT` they are chosen from last to first, latest
 //! event first. A step's *depth* is its place in that order, from 0.
@@ -15,7 +16,8 @@ use eddyline_lang::plan::pattern::Selection;
 use super::PathView;
 use super::candidate::{Candidate, Steps};
 use super::solver::{Goal, Solver};
-use crate::operator::LimitExceeded;
+use super::step_index::StepIndex;
+use crate::operator::{Budget, LimitExceeded};
 
 impl PathView<'_> {
     fn is_backward(&self) -> bool {
@@ -35,6 +37,10 @@ impl PathView<'_> {
 
     /// Whether to add the newest event to a step's set. False only if it extends no partial match there.
     pub fn extends(&self, step: usize) -> bool {
+        // Where the work of a search is limited, it must be the same after a restore, which does not make this test.
+        if self.cx.is_live && self.layout.may_backtrack {
+            return true;
+        }
         if step > 0 && self.step(step - 1).is_empty() {
             return false;
         }
@@ -69,12 +75,28 @@ impl PathView<'_> {
     }
 
     /// Adds every candidate that the policy might pick. `frontier` has an event for each step.
-    pub fn search(&self, goal: Goal, frontier: &Steps, found: &mut Vec<Candidate>) -> Result<(), LimitExceeded> {
+    pub fn search(
+        &self,
+        goal: Goal,
+        frontier: &Steps,
+        (index, budget): (Option<&StepIndex>, Budget),
+        found: &mut Vec<Candidate>,
+    ) -> Result<(), LimitExceeded> {
         let (selection, len) = (self.layout.plan.selection, frontier.len());
         let latest = |step: usize| self.step(step).last().unwrap_or(frontier[step]);
         // `base` is the best solution that is left. When one step changes, the deeper ones start again from it.
         let mut base = if self.is_backward() { (0..len).map(latest).collect() } else { Steps::from_slice(frontier) };
-        if !(Solver { view: self, goal, forward: !self.is_backward(), fixed: 0..0, at: &mut base }).solve() {
+        let index = match index {
+            Some(index) => match index.bounds(self, goal) {
+                Some(bounds) => Some((index, bounds)),
+                None => return Ok(()),
+            },
+            None => None,
+        };
+        let skip =
+            |solver: &mut Solver<'_, '_>| index.as_ref().is_none_or(|(index, bounds)| index.skip(solver, bounds));
+        let mut solver = Solver { view: self, goal, forward: !self.is_backward(), fixed: 0..0, at: &mut base };
+        if !(solver.solve() && skip(&mut solver) && self.meet_checks_with_last(&mut solver, budget)?) {
             return Ok(());
         }
         // At depths less than this, each choice gives a match of its own, so all are followed. At the others, the
@@ -90,7 +112,10 @@ impl PathView<'_> {
         let (mut changed, mut succeeded, mut tried) = (0, 0, 0);
         loop {
             // Only the choices at depths less than this are worth changing.
-            let changeable = match self.test_solution(goal, &at, changed) {
+            let tested = self.test_solution(goal, &at, changed);
+            // After a candidate the next solution is often one too, and testing it is cheaper than asking the index.
+            let has_failed = tested.is_err();
+            let changeable = match tested {
                 Err(depth) => depth + 1,
                 Ok(candidate) => {
                     // Under `NEXT`, a candidate competes only with one that has the same first event.
@@ -112,6 +137,7 @@ impl PathView<'_> {
             };
             tried += 1;
             self.cx.check(LimitExceeded::PartialMatches, found.len().max(tried))?;
+            budget.check(&self.cx.env)?;
             // Backtrack to the deepest step that has another solution. Skip a step whose choice has given a candidate,
             // if the plan says that no worse event there can beat it.
             let moved = (0..changeable).rfind(|&depth| {
@@ -120,7 +146,9 @@ impl PathView<'_> {
                         .is_some_and(|it| self.buffer.roles(at[self.step_at(depth)]) & it == 0)
                 };
                 !((enumerated..succeeded).contains(&depth) && is_pruned())
-                    && self.next_solution(goal, &mut at, &base, depth)
+                    && self
+                        .next_solution(goal, &mut at, &base, depth)
+                        .is_some_and(|mut it| !has_failed || skip(&mut it))
             });
             let Some(depth) = moved else { return Ok(()) };
             (changed, succeeded) = (depth, succeeded.min(depth));
@@ -128,6 +156,25 @@ impl PathView<'_> {
                 base.copy_from_slice(&at);
             }
         }
+    }
+
+    /// When an event completes the path, a check between it and one other step has the same result whatever the rest of
+    /// the steps are. This moves such steps to their first events that pass, so that those which fail are tested once
+    /// and not again for each choice at a lesser depth. Gives whether there is still a solution.
+    fn meet_checks_with_last(&self, solver: &mut Solver<'_, '_>, budget: Budget) -> Result<bool, LimitExceeded> {
+        let (checks, is_event) = (&self.path_sets.checks_with_last, matches!(solver.goal, Goal::Event));
+        for &(check, step) in checks.iter().filter(|&&(_, step)| is_event && self.depth_of(step) > 0) {
+            let passes = |it: Candidate| self.meets(&it, &self.path.checks[check], &mut self.binding(&it, 0));
+            while !passes(Candidate::new(self.path_index, solver.at)) {
+                budget.check(&self.cx.env)?;
+                let at = solver.at[step];
+                let moved = if solver.forward { solver.not_before(step, at + 1) } else { solver.before(step, at) };
+                if moved.is_none() {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(checks.is_empty() || solver.solve())
     }
 
     /// After a candidate has lost because it lacks `event`: the least depth at which the search has gone past that
@@ -140,17 +187,24 @@ impl PathView<'_> {
     }
 
     /// Moves `at` to the best solution that keeps the choices at lesser depths and has a worse event at this one. Gives
-    /// whether there is one.
-    fn next_solution(&self, goal: Goal, at: &mut [u64], base: &[u64], depth: usize) -> bool {
+    /// its solver, if there is one.
+    fn next_solution<'b>(
+        &'b self,
+        goal: Goal,
+        at: &'b mut [u64],
+        base: &[u64],
+        depth: usize,
+    ) -> Option<Solver<'b, 'b>> {
         let (step, len) = (self.step_at(depth), at.len());
         let (next, fixed, free) = match self.is_backward() {
             true => (self.step(step).last_before(at[step]), step + 1..len, 0..step),
             false => (self.step(step).first_from(at[step] + 1), 0..step, step + 1..len),
         };
-        let Some(next) = next else { return false };
-        at[step] = next;
+        at[step] = next?;
+        self.cx.env.touch(1);
         at[free.clone()].copy_from_slice(&base[free]);
-        Solver { view: self, goal, forward: !self.is_backward(), fixed, at }.solve()
+        let mut solver = Solver { view: self, goal, forward: !self.is_backward(), fixed, at };
+        solver.solve().then_some(solver)
     }
 
     /// Tests what the solver leaves out. Gives the candidate with these steps, or the least depth whose choice rules it

@@ -6,8 +6,14 @@
 //!
 //! The layout is computed once, and is the same for every key. Each set costs a key a few words even while it is empty.
 
-use eddyline_lang::plan::pattern::{Consumption, Negation, Path, Pattern, Selection};
+use eddyline_lang::plan::pattern::{Check, Consumption, Negation, Path, Pattern, Selection};
 use eddyline_types::sets::{distinct, intern, set_of};
+
+use super::step_index;
+use crate::reactive::comparisons::Comparisons;
+
+/// The terms that all the paths' indexes may have together. Each costs about 64 bytes for every event that is held.
+const MOST_TERMS: usize = 256;
 
 pub(super) struct SetLayout {
     pub plan: Pattern,
@@ -25,6 +31,8 @@ pub(super) struct SetLayout {
     /// Whether a candidate that a leading negation blocks will stay blocked. It may not if a match at a deadline can
     /// `RESET` the key, which removes the blocking event.
     pub lookbacks_are_final: bool,
+    /// Whether a search may go through many solutions, because conditions can reject them or the policy wants them all.
+    pub may_backtrack: bool,
 }
 
 /// The events that fit one of the roles `any`, if that is given, and none of `none`.
@@ -59,6 +67,10 @@ pub(super) struct PathSets {
     /// By step: the waits that start there, as indexes into [`SetLayout::waits_us`].
     pub starts_waits: Vec<Vec<usize>>,
     pub always_waits: bool,
+    /// The checks that an index can serve. It has no terms if there are none.
+    pub comparisons: Comparisons,
+    /// Each check that reads one step beside the last, with that step.
+    pub checks_with_last: Vec<(usize, usize)>,
 }
 
 /// The sets of the events that can block a candidate through one negation.
@@ -77,7 +89,13 @@ impl SetLayout {
         // No candidate outlasts the outermost scope.
         let waits_us = paths().flat_map(|path| path.waits.iter().flatten()).map(|scope| scope.us);
         let waits_us = distinct(waits_us.filter(|&us| us <= plan.scope_us));
+        let has_conditions = |path: &Path| {
+            let loops = path.loops.iter().map(|open| &open.conditions);
+            !path.checks.is_empty()
+                || loops.chain(path.negations.iter().map(|it| &it.conditions)).any(|it| !it.is_empty())
+        };
         let mut layout = SetLayout {
+            may_backtrack: plan.selection == Selection::Unrestricted || paths().any(has_conditions),
             plan: plan.clone(),
             paths: Vec::new(),
             classes: Vec::new(),
@@ -86,9 +104,13 @@ impl SetLayout {
             lookbacks_are_final: waits_us.is_empty() || plan.consumption != Consumption::Reset,
             waits_us,
         };
-        let mut steps = 0;
+        let (mut steps, mut terms) = (0, 0);
         for path in paths() {
-            let path_sets = layout.add_path(path, steps);
+            let mut path_sets = layout.add_path(path, steps);
+            terms += path_sets.comparisons.terms.len();
+            if terms > MOST_TERMS {
+                path_sets.comparisons = Comparisons::default();
+            }
             layout.paths.push(path_sets);
             steps += path.steps.len();
         }
@@ -128,8 +150,15 @@ impl SetLayout {
             starts_waits[scope.first].extend(self.waits_us.iter().position(|&us| us == scope.us));
         }
         let gaps = if self.is_strict() { 0..len + 1 } else { 0..0 };
+        let only_step = |check: &Check| {
+            let columns = check.condition.test.columns().into_iter();
+            let steps = columns.map(|column| step_index::step_of(&self.plan, path, check, column));
+            if let [step] = distinct(steps.filter(|&step| step != Some(len - 1)))[..] { step } else { None }
+        };
         PathSets {
             first_step,
+            comparisons: step_index::comparisons(&self.plan, path),
+            checks_with_last: (0..).zip(&path.checks).filter_map(|(it, check)| Some((it, only_step(check)?))).collect(),
             loops: path.loops.iter().map(|open| self.class_set(Some(1 << open.role), 0, true)).collect(),
             negations: path.negations.iter().map(|negation| self.blockers(path, negation)).collect(),
             interruptions: gaps

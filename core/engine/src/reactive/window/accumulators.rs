@@ -14,6 +14,7 @@ use std::ops::Range;
 use eddyline_exact::{Frozen, Snapshots};
 use eddyline_lang::expr::{Bounds, Env, Screen};
 use eddyline_types::data::{Column, Frame};
+use eddyline_types::value::Value;
 
 use super::changes::{Change, ChangeList};
 use crate::aggregate::{Accumulation, Accumulator, Args, Arrival, Leaving, Reader, Visitor};
@@ -46,8 +47,11 @@ fn preload_each<A: Accumulator>(groups: &Paged<A>, change_list: &ChangeList) {
 
 /// Hides the type of the accumulator, so that a window can have a list of different ones.
 pub(super) trait GroupAccumulators: Any + Send {
-    /// Applies a batch's changes, and keeps the readings of its reports until the next call.
-    fn apply(&mut self, change_list: &ChangeList, input: &Frame<'_>, env: &Env<'_>);
+    /// Applies a batch's changes, and keeps the readings of its reports until the next call. If readings are costly,
+    /// only the `wanted` reports get theirs, and the others null. `None` stands for every report.
+    fn apply(&mut self, change_list: &ChangeList, input: &Frame<'_>, wanted: Option<&[u32]>, env: &Env<'_>);
+
+    fn is_costly(&self) -> bool;
 
     /// Sets `out` to the bounds of one reading for every report of the batch.
     fn bounds(&self, reading: usize, out: &mut Vec<Bounds>);
@@ -115,7 +119,11 @@ impl<A> Accumulators<A> {
 }
 
 impl<A: Accumulator> GroupAccumulators for Accumulators<A> {
-    fn apply(&mut self, change_list: &ChangeList, input: &Frame<'_>, env: &Env<'_>) {
+    fn is_costly(&self) -> bool {
+        A::IS_COSTLY
+    }
+
+    fn apply(&mut self, change_list: &ChangeList, input: &Frame<'_>, wanted: Option<&[u32]>, env: &Env<'_>) {
         let Accumulators { plan, leaving, groups, frozen, readings, read_reports } = self;
         let (args, leaving) = (Args::new(plan, |column| input.columns[column]), *leaving);
         readings.iter_mut().for_each(Column::clear);
@@ -151,6 +159,8 @@ impl<A: Accumulator> GroupAccumulators for Accumulators<A> {
             if change.does(Change::REPORT) {
                 if let Some(sums) = state.freeze(plan) {
                     frozen.push(sums);
+                } else if A::IS_COSTLY && wanted.is_some_and(|it| it.binary_search(&(reported as u32)).is_err()) {
+                    readings.iter_mut().for_each(|column| column.push(Value::Null));
                 } else {
                     if A::FREEZES {
                         std::hint::cold_path();

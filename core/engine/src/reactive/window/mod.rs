@@ -20,7 +20,8 @@
 //! 2. Each accumulation applies that list to its [`accumulators`] in a loop of its own, and takes its readings at each
 //!    report. It does not know which schedule wrote the list.
 //!
-//! The reports that pass the screen are then written out, a column at a time.
+//! The reports that pass the screen are then written out, a column at a time. Accumulations whose readings are costly
+//! are [deferred] until then.
 //!
 //! The obvious algorithm keeps each group's rows and scans them for every report, as the iterative window does, at O(n)
 //! a report. The obvious incremental one updates every aggregate as each row arrives, which takes a dynamic call for
@@ -73,6 +74,7 @@
 mod accumulators;
 mod batches;
 mod changes;
+mod deferred;
 mod hop;
 mod saved_accumulators;
 mod sliding;
@@ -86,6 +88,7 @@ use eddyline_types::value::Value;
 
 use self::accumulators::GroupAccumulators;
 use self::changes::{Change, ChangeList, ChangeWriter, Group};
+use self::deferred::Deferred;
 use crate::aggregate::Leaving;
 use crate::operator::{Context, LimitExceeded, Operator, Persistent, Stateful, Usage};
 use crate::state::{KeyColumns, Keyed, Keys, Paged, bytes};
@@ -96,6 +99,7 @@ pub(crate) struct Window {
     accumulators: Vec<Box<dyn GroupAccumulators>>,
     /// Saves rounding the exact sums of the reports that `HAVING` would drop.
     screen: Option<Screen>,
+    deferred: Deferred,
     /// This and the fields below describe the current batch, and are kept so that their memory is reused.
     change_list: ChangeList,
     /// The group of each input row.
@@ -172,10 +176,13 @@ impl Window {
     pub fn new(plan: &plan::Window) -> Window {
         let schedule = Schedule::new(plan);
         let leaving = schedule.leaving();
-        let screen = plan.screen.as_ref().and_then(Screen::new);
+        let accumulators: Vec<_> = plan.accumulations.iter().map(|of| accumulators::new(of, leaving)).collect();
+        let deferred = Deferred::new(plan, &accumulators);
+        let screen = deferred.test().as_ref().or(plan.screen.as_ref()).and_then(Screen::new);
         let reports_are_rows = matches!(plan.keep, Keep::Sliding(_)) && !plan.reports_losses;
         Window {
-            accumulators: plan.accumulations.iter().map(|of| accumulators::new(of, leaving)).collect(),
+            accumulators,
+            deferred,
             state: State { groups: Keyed::default(), schedule, newest: Paged::default(), held: 0 },
             screen,
             change_list: ChangeList::new(plan, leaving),
@@ -220,9 +227,9 @@ impl Window {
         }
     }
 
-    /// Appends the reports that pass the screen to `out`.
+    /// Appends the reports that pass the screen to `out`, but for their deferred columns.
     fn write_reports(&mut self, input: &Frame<'_>, out: &mut Rows) {
-        let Window { plan, accumulators, screen, change_list, selected, carried, .. } = self;
+        let Window { plan, accumulators, deferred, screen, change_list, selected, carried, .. } = self;
         let carried =
             |at: usize| carried.as_ref().map_or(input.columns[plan.carried[at]], |carried| carried[at].cells());
         let len = change_list.reports.len();
@@ -264,10 +271,12 @@ impl Window {
         }
         let (head, mut rest) = out.columns.split_at_mut(plan.carried.len());
         head.iter_mut().enumerate().for_each(|(at, column)| copy(column, carried(at)));
-        for (accumulator, accumulation) in accumulators.iter_mut().zip(&plan.accumulations) {
+        for (position, (accumulator, accumulation)) in accumulators.iter_mut().zip(&plan.accumulations).enumerate() {
             let readings;
             (readings, rest) = rest.split_at_mut(accumulation.readings.len());
-            accumulator.write(rows, readings);
+            if !deferred.has(position) {
+                accumulator.write(rows, readings);
+            }
         }
         rest.iter_mut().zip(&change_list.properties).for_each(|(column, properties)| copy(column, properties.cells()));
     }
@@ -279,13 +288,15 @@ impl Operator for Window {
         if self.change_list.changes.is_empty() {
             return Ok(());
         }
-        for accumulator in &mut self.accumulators {
-            accumulator.apply(&self.change_list, input, &cx.env);
+        for (_, accumulator) in self.accumulators.iter_mut().enumerate().filter(|(it, _)| !self.deferred.has(*it)) {
+            accumulator.apply(&self.change_list, input, None, &cx.env);
         }
         self.carry(input);
         if !self.change_list.reports.is_empty() {
             self.write_reports(input, out);
         }
+        let selected = self.screen.as_ref().map(|_| &self.selected[..]);
+        self.deferred.apply(&mut self.accumulators, (&self.change_list, input), (selected, out), &cx.env);
         Ok(())
     }
 
