@@ -146,10 +146,9 @@ impl<'a> TracedQuery<'a> {
         let deciding = query.deciding_filter();
         let priority = |id: u32| {
             let group = &groups[id];
-            let passed = |stage: usize| Some(group.newest(stage + 1)?.is_child_of(group.newest(stage)?));
             match () {
                 () if group.alert.is_firing => Priority::Firing,
-                () if deciding.and_then(passed) == Some(true) => Priority::Passing,
+                () if deciding.is_some_and(|stage| group.has_passed(stage)) => Priority::Passing,
                 () if given.contains_key(&id) => Priority::Gave,
                 () if firing.contains(groups.key(id)) => Priority::Feeding,
                 () if group.alert.since_us.is_some() => Priority::Holding,
@@ -166,7 +165,7 @@ impl<'a> TracedQuery<'a> {
         });
         let needed = chosen.partition_point(|&(id, priority)| is_reached(id) || priority < Priority::Holding);
         chosen.truncate(if is_grouped { needed.max(MOST_GROUPS) } else { 1 });
-        let other_groups = if is_grouped { (all.len() - chosen.len()) as u64 } else { 0 };
+        let other_groups = if is_grouped { (all.len() + trace.forgotten_groups() - chosen.len()) as u64 } else { 0 };
         if chosen.is_empty() {
             return vec![Answer { other_groups, ..query.unreached(trace, &all) }];
         }

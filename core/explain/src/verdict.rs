@@ -57,7 +57,8 @@ impl QueryContext<'_> {
         let spelt = |&id: &u32| trace.groups.key(id).iter().map(Value::to_string).collect::<Vec<_>>().join(",");
         let known: Vec<String> =
             ids.iter().take(LISTED).map(|id| format!("`{}`", words::shortened(&spelt(id)))).collect();
-        let more = if ids.len() > LISTED { format!(" and {} more", ids.len() - LISTED) } else { String::new() };
+        let count = ids.len() + trace.forgotten_groups();
+        let more = if count > LISTED { format!(" and {} more", count - LISTED) } else { String::new() };
         let names = self.key_names().join(",");
         format!("No row. Nothing with the key `{key}` has reached it: `{names}` has been {}{more}.", known.join(", "))
     }

@@ -54,6 +54,11 @@ impl Group {
         Some(self.newest(tap)?.stamp)
     }
 
+    /// Whether its newest row before a filter came through it.
+    pub fn has_passed(&self, stage: usize) -> bool {
+        self.newest(stage + 1).zip(self.newest(stage)).is_some_and(|(after, before)| after.is_child_of(before))
+    }
+
     /// Its newest row at each tap that it has reached.
     pub fn rows(&self) -> impl Iterator<Item = &TracedRow> {
         self.taps.iter().filter_map(|tap| tap.newest.as_deref())

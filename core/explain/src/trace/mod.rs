@@ -2,8 +2,9 @@
 //! time asked about. Each of those knows the row that it was made from, so any one can be followed back.
 //!
 //! A trace watches the rows between the engine's own operators, so what it records is what happened. Its memory is in
-//! proportion to the query's groups and to the rows that the query holds.
+//! proportion to the groups and the rows that the query holds.
 
+mod forget;
 mod group;
 mod join;
 mod log;
@@ -21,6 +22,7 @@ use eddyline_lang::plan::{Operation, OutputControl, OutputRule};
 use eddyline_types::data::{Frame, Stamp};
 use eddyline_types::sets::distinct;
 
+use self::forget::Forgetting;
 pub(super) use self::group::Group;
 pub(super) use self::join::JoinLog;
 pub(super) use self::pattern::{LoggedEvent, PatternLog};
@@ -46,6 +48,7 @@ pub(super) struct QueryTrace {
     pub output: Vec<(u32, Arc<TracedRow>)>,
     has_alert_cool_down: bool,
     prune_at: usize,
+    forgetting: Forgetting,
 }
 
 pub(super) enum StageLog {
@@ -92,6 +95,7 @@ impl QueryTrace {
             has_alert_cool_down: operations()
                 .any(|it| matches!(it, Operation::Output(OutputControl { rule: OutputRule::AlertCoolDown(_), .. }))),
             prune_at: 0,
+            forgetting: Forgetting::new(query),
         }
     }
 
@@ -321,6 +325,7 @@ impl Observer for QueryTrace {
         }
         // At the time itself nothing is pruned, since each row that the query gives is explained as things stood then.
         if cx.until.time < self.time_us {
+            self.forget(chain, cx.until.time);
             self.prune();
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! The attempts that an answer lists began shortly before the key's *anchor*: its newest event that could begin a match.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use eddyline_lang::expr::{Env, Expr};
@@ -170,6 +171,13 @@ impl PatternLog {
             logged.stamp.time >= self.keys[logged.key].newest_us - self.reach_us() || self.matters(logged)
         });
         self.events = events;
+    }
+
+    /// Forgets the keys whose events are too old to matter to a new attempt, but for those that are `kept`.
+    pub(super) fn forget(&mut self, kept: &BTreeSet<u32>, now_us: i64) {
+        let old = self.keys.iter().filter(|(id, key)| key.newest_us < now_us - self.reach_us() && !kept.contains(id));
+        old.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| drop(self.keys.remove(id)));
+        self.events.retain(|logged| self.keys.get(logged.key).is_some());
     }
 
     /// A key's events around its anchor, and its newest for each role.

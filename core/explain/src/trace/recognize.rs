@@ -62,6 +62,11 @@ impl RecognizeLog {
         self.partitions.get(group as usize)
     }
 
+    /// Empties the log of each group but those that `is_kept` picks.
+    pub fn retain(&mut self, is_kept: impl Fn(u32) -> bool) {
+        (0..).zip(&mut self.partitions).filter(|it| !is_kept(it.0)).for_each(|it| *it.1 = PartitionLog::default());
+    }
+
     pub fn add(&mut self, group: u32, event: Arc<TracedRow>) {
         if self.partitions.len() <= group as usize {
             self.partitions.resize_with(group as usize + 1, PartitionLog::default);

@@ -120,6 +120,17 @@ impl WindowLog {
         });
     }
 
+    /// Forgets every key but those that `is_kept` picks, with their rows.
+    pub(super) fn retain(&mut self, is_kept: impl Fn(&[Value]) -> bool) {
+        fn retain<T>(keyed: &mut Keyed<T>, is_kept: impl Fn(&[Value]) -> bool) {
+            let gone: Vec<u32> = keyed.iter().map(|(id, _)| id).filter(|&id| !is_kept(keyed.key(id))).collect();
+            gone.into_iter().for_each(|id| drop(keyed.remove(id)));
+        }
+        retain(&mut self.keys, &is_kept);
+        retain(&mut self.expiries, &is_kept);
+        self.log.rows.retain(|logged| self.keys.get(logged.key).is_some());
+    }
+
     /// The rows that had left before a report, and that its `time_avg` still counts. Oldest first.
     pub fn in_force(&self, report: &TracedRow) -> Vec<&TracedRow> {
         let Some(View { key, moment }) = report.view else { return Vec::new() };
