@@ -3,6 +3,7 @@
 #[macro_use]
 mod failure;
 
+mod browser;
 mod commands;
 mod console_client;
 mod experiment_arg;

@@ -40,6 +40,6 @@ impl Signals {
 
     /// What a run looks at to learn of them.
     pub fn control(self) -> Control {
-        Control { stop: self.stop, reload: self.reload, status_line: None }
+        Control { stop: self.stop, reload: self.reload, ..Control::default() }
     }
 }

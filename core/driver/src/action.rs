@@ -2,6 +2,7 @@
 //! recorded and read by rules as any event is.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use eddyline_formats::Part;
 use eddyline_lang::plan::{ACTION, ACTION_FIELDS};
@@ -10,6 +11,8 @@ use eddyline_types::time::Zone;
 use eddyline_types::typed_key::TypedKey;
 use eddyline_types::{Batch, Type, Value};
 use serde::{Deserialize, Serialize};
+
+use crate::FiringAlert;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ActionKind {
@@ -74,7 +77,29 @@ impl Action {
         self.lasts_us.map(|lasts_us| self.time_us.saturating_add(lasts_us))
     }
 
-    pub fn add_to(&self, events: &mut Batch) {
+    /// Adds its events, given the alerts that it names: one for each of their keys, with that key's fields and at the
+    /// time of that key's clock. Rules that read them can so split by key. A silence, which is of alerts to come, has
+    /// one event without a key.
+    pub fn add_for(&self, alerts: &[FiringAlert], events: &mut Batch) {
+        let mut keys = BTreeMap::new();
+        for alert in alerts.iter().filter(|_| self.kind != ActionKind::Silence) {
+            let time_us = alert.clock_us.unwrap_or(self.time_us).max(alert.since_us + 1);
+            keys.entry(&alert.key_fields).and_modify(|known_us| *known_us = time_us.max(*known_us)).or_insert(time_us);
+        }
+        if keys.is_empty() {
+            return self.add_to(events);
+        }
+        for (fields, time_us) in keys {
+            Action { time_us, ..self.clone() }.add_to(events);
+            let is_free = |name: &str| !name.starts_with('_') && ACTION_FIELDS.iter().all(|(own, _)| !same(own, name));
+            fields
+                .iter()
+                .filter(|(name, _)| is_free(name))
+                .for_each(|(name, value)| _ = events.set(name, value.clone()));
+        }
+    }
+
+    fn add_to(&self, events: &mut Batch) {
         let Action { kind, selector, time_us, author, note, .. } = self;
         let event = events.event_in(ACTION, *time_us).set("kind", kind.as_str());
         event.set("stream", selector.stream.as_deref()).set("key", selector.key.as_ref().map(TypedKey::text));
@@ -84,7 +109,7 @@ impl Action {
             .set("note", note.as_deref());
     }
 
-    /// Those among some events.
+    /// Those among some events, each once however many events it has.
     pub(crate) fn all_in(events: &Batch) -> Vec<Action> {
         let action = |event: usize| {
             let field = |wanted: &str| events.fields(event).find(|(name, _)| *name == wanted).map(|(_, value)| value);
@@ -98,7 +123,10 @@ impl Action {
                 note: text("note"),
             })
         };
-        (0..events.len()).filter(|&event| events.stream(event) == ACTION).filter_map(action).collect()
+        let mut actions: Vec<Action> =
+            (0..events.len()).filter(|&event| events.stream(event) == ACTION).filter_map(action).collect();
+        actions.dedup_by(|next, first| Action { time_us: first.time_us, ..next.clone() } == *first);
+        actions
     }
 
     /// Adds the event of a recording's line. No other data can put an event on the stream.
@@ -110,7 +138,8 @@ impl Action {
                     _ = events.set(name, Zone::default().parse(&part.text()).map(Value::Time))
                 }
                 Some(_) => _ = events.set(name, &*part.text()),
-                None => {}
+                None if name.starts_with('_') => {}
+                None => _ = events.set(name, part.value()),
             }
         }
     }

@@ -9,11 +9,12 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use eddyline_driver::FiringAlert;
 use eddyline_formats::RunIds;
 use eddyline_lang::{Rules, StreamInfo};
 use eddyline_types::names::{near_miss, same};
 use eddyline_types::wording::{listed, quoted};
-use eddyline_types::{Text, Value};
+use eddyline_types::{Alert, Text, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::brokers::Address;
@@ -95,6 +96,11 @@ pub trait Sink: Send {
         None
     }
 
+    /// Whether the receiver keeps each alert's state, and so is to be sent those that were firing before it was a sink.
+    fn keeps_alerts(&self) -> bool {
+        self.refresh_every().is_some()
+    }
+
     /// Tells the receiver again. It is called at the start too, and must return in a bounded time.
     fn refresh(&mut self) -> Result<(), SendError> {
         Ok(())
@@ -173,14 +179,35 @@ impl Row {
     }
 
     /// Notes which members are the key of its alert. `row` is what it was made from.
-    pub fn with_key(mut self, ids: &RunIds, row: eddyline_types::Row<'_>, keys: &AlertKeys) -> Row {
-        let key = keys.fields(row);
-        if !key.is_empty() {
-            let members = ids.marks(self.number, row.correction()).with_fields(row.columns());
-            let places = members.iter().enumerate().filter(|(_, (name, _))| key.contains(name));
-            self.text.extend(places.map(|(place, _)| format!("\nk{place}")));
+    pub fn with_key(self, ids: &RunIds, row: eddyline_types::Row<'_>, keys: &AlertKeys) -> Row {
+        let key = row.alert().map_or(&[][..], |_| keys.fields(row.stream(), |name| row.get(name)));
+        if key.is_empty() {
+            return self;
         }
+        let members = ids.marks(self.number, row.correction()).with_fields(row.columns());
+        self.with_key_among(&members, key)
+    }
+
+    fn with_key_among(mut self, members: &[(Text, Value)], key: &[Text]) -> Row {
+        let places = members.iter().enumerate().filter(|(_, (name, _))| key.contains(name));
+        self.text.extend(places.map(|(place, _)| format!("\nk{place}")));
         self
+    }
+
+    /// The row that says that an alert is firing.
+    pub fn of_alert(run: u64, number: u64, alert: &FiringAlert, keys: &AlertKeys) -> Row {
+        let own = [
+            ("_stream", alert.stream.as_str().into()),
+            ("_time", Value::Time(alert.since_us)),
+            ("_alert", Alert::Firing.as_str().into()),
+        ];
+        let fields: Vec<_> =
+            own.into_iter().map(|(name, value)| (name.into(), value)).chain(alert.values.clone()).collect();
+        let value = |name: &str| {
+            alert.values.iter().find(|(it, _)| it.as_str() == name).map_or(Value::Null, |(_, it)| it.clone())
+        };
+        let members = RunIds::new(run).marks(number, None).with_fields(fields.iter().cloned());
+        Row::of_fields(run, number, fields).with_key_among(&members, keys.fields(&alert.stream, value))
     }
 
     /// A row that is no correction.

@@ -36,7 +36,7 @@ pub struct Config {
     pub state: Option<PathBuf>,
     pub record: Option<PathBuf>,
     pub metrics: Option<SocketAddr>,
-    /// Only a run on brokers has one.
+    /// Only a live run has one.
     pub console: Option<SocketAddr>,
     pub timing: Timing,
     pub history: Retention,
@@ -56,8 +56,10 @@ impl Config {
 
     /// Whether it only prints the rows of files or a pipe. Such a run has nothing to save when it is stopped.
     pub fn is_plain(&self) -> bool {
-        let has_outputs =
-            !self.to.is_empty() || self.state.is_some() || self.record.is_some() || self.metrics.is_some();
+        let has_outputs = !self.to.is_empty()
+            || self.state.is_some()
+            || self.record.is_some()
+            || self.metrics.or(self.console).is_some();
         !has_outputs && !self.has_brokers() && !Replay::is_named(&self.rules, &self.data)
     }
 

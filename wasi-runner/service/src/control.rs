@@ -1,5 +1,6 @@
 //! How the program around a run steers it and watches it.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,6 +13,8 @@ pub struct Control {
     /// Set it to have the rules and the tables read again. The run clears it.
     pub reload: Arc<AtomicBool>,
     pub status_line: Option<Box<dyn StatusLine>>,
+    /// It is called with the console's address, once that takes connections.
+    pub on_console: Option<fn(SocketAddr)>,
 }
 
 /// A line on a terminal that shows how the run is doing.

@@ -9,7 +9,7 @@ use std::slice;
 use eddyline_connectors::files::{Binding, Data, Inputs, Loaded, Program, Replay, Stream, Unnamed};
 use eddyline_connectors::files::{names, read_rules, tell_warnings, warn_unfed};
 use eddyline_driver::{Command, recording};
-use eddyline_formats::{Content, Messages};
+use eddyline_formats::{Content, Messages, Timing};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::config::Config;
@@ -66,6 +66,12 @@ impl Input {
         if (1..topics.len()).any(|place| topics[..place].iter().any(|other| other.key() == topics[place].key())) {
             return Err(Error::invalid("a source is named twice"));
         }
+        let is_paced = |topic: &Topic| topic.address.play_speed().is_some_and(|speed| speed != 1.0);
+        if topics.iter().any(is_paced) && config.timing != Timing::Events {
+            return Err(Error::invalid(
+                "a file's `speed` takes its times away from the present, so add `--clock events`",
+            ));
+        }
         let mut program = Program::new(rules, read_rules(rules, options)?, options, data.read.clone(), Vec::new());
         let is_text = |file: &&PathBuf| !file.to_string_lossy().contains("=sqlite:");
         if let Some(flag) = Messages::flag_for_files(&data.read).filter(|_| !files.iter().any(is_text)) {
@@ -112,6 +118,11 @@ impl Input {
             Input::Files { paths: None, .. } => SourceKind::Pipe,
             Input::Files { .. } | Input::Recording(_) => SourceKind::Files,
         }
+    }
+
+    /// Whether events may come in any order.
+    pub fn is_live(&self, config: &Config) -> bool {
+        self.kind() == SourceKind::Brokers || (self.kind() == SourceKind::Pipe && config.data.max_delay_us.is_none())
     }
 
     /// The files whose content decides the rows, if files alone do.

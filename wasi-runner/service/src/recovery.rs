@@ -11,6 +11,7 @@ use crate::identity::{Identity, SourceKind};
 use crate::layout::refusal;
 use crate::record::Recorded;
 use crate::runtime::Runtime;
+use crate::service::apply;
 use crate::sinks::Sinks;
 use crate::sources::Position;
 use crate::state::{Earlier, Snapshot, cut_short};
@@ -44,9 +45,9 @@ pub fn recover(
     let Checkpoint { engine, progress, held } = driver;
     let mut driver = Driver::resume(runtime.launch(Start::Saved(&engine)).map_err(unusable)?, &rules, progress, held);
     let mut sinks = Sinks::open(&Store::State(folder.into()), &identity, Some(sinks))?;
+    sinks.follow(driver.rules());
     for commit in commits {
-        sinks.follow(driver.rules());
-        driver.run(&commit.round, &mut |rows, before| sinks.write(rows.output, before)).map_err(unusable)?;
+        apply(&commit.round, &mut driver, None, &mut sinks, &mut None).map_err(unusable)?;
         sinks.drop_known();
         position.move_to(commit.position);
         recorded = commit.recorded;

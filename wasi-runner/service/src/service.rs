@@ -148,7 +148,7 @@ impl Service {
             let wanted = !self.is_held_back()? || (is_stopping && self.state.is_none());
             let Turn { round, is_busy, has_moved, has_more, ended } = self.source.next(&mut self.driver, wanted)?;
             let before = self.driver.progress();
-            apply(&round, &mut self.driver, &mut self.printed, &mut self.sinks, &mut self.console)?;
+            apply(&round, &mut self.driver, Some(&mut self.printed), &mut self.sinks, &mut self.console)?;
             // The source may have lent its events, and only a journal needs them any longer.
             let round = if self.state.is_some() { round.into_owned() } else { Round::default() };
             self.conclude(round, before, has_moved, is_busy)?;
@@ -160,7 +160,7 @@ impl Service {
         };
         if self.state.is_none() && !ended {
             let Service { driver, printed, sinks, console, .. } = self;
-            driver.release(&mut |rows, before| emit(rows, before, printed, sinks, console))?;
+            driver.release(&mut |rows, before| emit(rows, before, Some(printed), sinks, console))?;
             self.run_round(Round::of(Vec::from_iter(self.is_live.then_some(Command::Settle))))?;
         }
         self.driver.recording().into_iter().for_each(|recording| _ = recording.catch_up());
@@ -171,7 +171,7 @@ impl Service {
 
     fn run_round(&mut self, round: Round<'static>) -> Result<(), Error> {
         let before = self.driver.progress();
-        apply(&round, &mut self.driver, &mut self.printed, &mut self.sinks, &mut self.console)?;
+        apply(&round, &mut self.driver, Some(&mut self.printed), &mut self.sinks, &mut self.console)?;
         self.conclude(round, before, false, false)
     }
 
@@ -199,8 +199,11 @@ impl Service {
     /// Prints `all` the rows of the rounds so far, or those that make a large write.
     fn flush(&mut self, all: bool) -> Result<(), Error> {
         let Service { driver, printed, sinks, console, control, .. } = self;
-        let drained =
-            if all { driver.drain(&mut |rows, before| emit(rows, before, printed, sinks, console)) } else { Ok(()) };
+        let drained = if all {
+            driver.drain(&mut |rows, before| emit(rows, before, Some(printed), sinks, console))
+        } else {
+            Ok(())
+        };
         let mut sent = Ok(());
         match &control.status_line {
             Some(line) if printed.is_due(all) => line.suspend(&mut || sent = printed.send(all)),
@@ -326,7 +329,9 @@ impl Service {
             }
             Request::Act(action, reply) => {
                 let is_taken = reply.is_awaited() && !self.backpressure.is_full;
-                match (is_taken.then(|| self.source.act(action)).flatten(), &mut self.console) {
+                let named =
+                    self.driver.executor().alerts(&AlertQuestion::all(action.selector.clone()))?.unwrap_or_default();
+                match (is_taken.then(|| self.source.act(action, &named.firing)).flatten(), &mut self.console) {
                     (Some(action), Some(console)) => console.await_commit(action, reply),
                     _ => reply.send(None),
                 }
@@ -355,28 +360,35 @@ impl Service {
     }
 }
 
-fn emit(rows: Emitted<'_>, before: u64, printed: &mut RowWriter, sinks: &mut Sinks, console: &mut Option<Console>) {
-    printed.write_emitted(rows, before, sinks.ids());
+fn emit(
+    rows: Emitted<'_>,
+    before: u64,
+    printed: Option<&mut RowWriter>,
+    sinks: &mut Sinks,
+    console: &mut Option<Console>,
+) {
+    printed.into_iter().for_each(|printed| printed.write_emitted(rows, before, sinks.ids()));
     sinks.write(rows.output, before);
     console.iter_mut().for_each(|console| console.write(rows.output, before, sinks.ids()));
 }
 
-/// Runs a round. After a reload, as a recording may hold, the rows are printed with the columns of the new rules.
-fn apply(
+/// Runs a round. After a reload, as a recording may hold, the rows are printed with the columns of the new rules, and
+/// sent with their keys. The replay of a journal prints nothing.
+pub fn apply(
     round: &Round<'_>,
     driver: &mut Driver,
-    printed: &mut RowWriter,
+    mut printed: Option<&mut RowWriter>,
     sinks: &mut Sinks,
     console: &mut Option<Console>,
-) -> Result<(), Error> {
+) -> Result<(), eddyline_driver::Error> {
     if round.commands.iter().all(|command| command.rules_text().is_none()) {
-        return Ok(driver.run(round, &mut |rows, before| emit(rows, before, printed, sinks, console))?);
+        return driver.run(round, &mut |rows, before| emit(rows, before, printed.as_deref_mut(), sinks, console));
     }
     // Only commands come in a round with a reload.
     for command in &round.commands {
-        driver.execute(command, &mut |rows, before| emit(rows, before, printed, sinks, console))?;
+        driver.execute(command, &mut |rows, before| emit(rows, before, printed.as_deref_mut(), sinks, console))?;
         if command.rules_text().is_some() {
-            printed.adopt(driver.rules(), &|stream| !sinks.take(stream));
+            printed.iter_mut().for_each(|printed| printed.adopt(driver.rules(), &|stream| !sinks.take(stream)));
             sinks.follow(driver.rules());
         }
     }

@@ -8,7 +8,7 @@ use eddyline_connectors::brokers::Address;
 use eddyline_connectors::files::{Data, Loaded};
 use eddyline_connectors::http::Guard;
 use eddyline_connectors::output::RowWriter;
-use eddyline_driver::{Command, Start, recording};
+use eddyline_driver::{AlertQuestion, Command, Selector, Start, recording};
 use eddyline_lang::Rules;
 use eddyline_types::wording::counted;
 
@@ -49,6 +49,11 @@ impl Run {
         config.console.map(|address| Guard::new(address, console::TOKEN_VARIABLE)).transpose()?;
         let targets = config.targets()?;
         let (input, loaded) = Input::open(&config)?;
+        if config.console.is_some() && !input.is_live(&config) {
+            return Err(Error::invalid(
+                "--console is for a run on brokers, or on a pipe without --max-delay; `play:FILE` runs a file live",
+            ));
+        }
         targets.iter().try_for_each(|target| target.check(loaded.rules.outputs(), "output"))?;
         if let Input::Brokers { topics, .. } = &input {
             let sources = topics.iter().map(|topic| &topic.address);
@@ -60,8 +65,7 @@ impl Run {
     /// Runs until the input ends, `control` asks it to stop, or it fails.
     pub fn serve(self, control: Control) -> Result<Ending, Error> {
         let (store, kind) = (Store::new(self.config.state.as_deref()), self.input.kind());
-        let is_live =
-            kind == SourceKind::Brokers || (kind == SourceKind::Pipe && self.config.data.max_delay_us.is_none());
+        let is_live = self.input.is_live(&self.config);
         let (state, recovered) = self.recover(&store, is_live)?;
         let Run { config, targets, input, loaded } = self;
         let Recovered { identity, mut driver, mut sinks, position, recorded } = recovered;
@@ -76,7 +80,7 @@ impl Run {
         let of_files = |files: Files| Box::new(files.for_run(kind, state.is_some().then_some(&position)));
         let is_under_way = kind == SourceKind::Files && position.has_begun();
         let is_sorted = kind == SourceKind::Files && matches!(input, Input::Files { .. });
-        let (mut reloader, mut console, mut has_printer) = (None, None, false);
+        let (mut reloader, mut has_printer) = (None, false);
         let (source, first): (Box<dyn Source>, _) = match (input, &config.runtime) {
             (Input::Files { mut inputs, .. }, _) if is_live => {
                 inputs.take_any_order(config.history.age_us);
@@ -111,18 +115,21 @@ impl Run {
                 let brokers =
                     Brokers::new(&topics, &config.policy(), (&store, identity.session), position, history, &rejects)?;
                 let first = reloader.insert(Reloader::new(*program, watch, topics)).commands(driver.rules(), loaded);
-                let listen = |address| Console::listen(address, config.data.read.clone(), brokers.wake());
-                console = config.console.map(listen).transpose()?;
                 (Box::new(brokers), first)
             }
         };
         let first = Vec::from_iter(is_live.then(|| driver.correct(config.history)).into_iter().chain(first));
 
+        let listen = |address| Console::listen(address, config.data.read.clone(), source.wake());
+        let console = config.console.map(listen).transpose()?;
         let metrics = config.metrics.map(Metrics::listen).transpose()?;
         metrics.iter().for_each(|metrics| log::info!("metrics at http://{}/metrics", metrics.address));
         console.iter().for_each(|console| log::info!("console at http://{}/", console.address));
         sinks.adopt(&targets, &rules)?;
         sinks.follow(driver.rules());
+        sinks
+            .catch_up(|| Ok(driver.executor().alerts(&AlertQuestion::all(Selector::default()))?.unwrap_or_default()))?;
+        console.iter().zip(control.on_console).for_each(|(console, tell)| tell(console.address));
         if is_sorted {
             sinks.rule_out_corrections();
         }
@@ -168,7 +175,8 @@ impl Run {
         let rules_name = config.rules.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let identity = Identity { session, run, kind: input.kind(), rules_name };
         let (state, earlier) = folder.map(State::open).transpose()?.unzip();
-        let starts_in_order = is_live && identity.kind == SourceKind::Pipe && folder.is_none();
+        let starts_in_order =
+            is_live && identity.kind == SourceKind::Pipe && folder.is_none() && config.console.is_none();
         let has_threads = matches!(config.runtime, Runtime::Native { jobs: 2.. });
         let replays_live = || matches!(input, Input::Recording(replay) if replay.is_live());
         let corrects = has_threads && !starts_in_order && (is_live || replays_live());

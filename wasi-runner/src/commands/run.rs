@@ -1,5 +1,6 @@
 //! `eddyline run`: rules over files, a pipe or brokers.
 
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use eddyline_service::{Config, Control, Run};
 use crate::failure::Failure;
 use crate::flags::{EngineFlags, InputFlags, LiveFlags, RowFlags, Settings};
 use crate::signals::Signals;
-use crate::{experiment_arg, summary, terminal};
+use crate::{browser, experiment_arg, summary, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,8 +20,8 @@ Examples:
   eddyline run rules.ccl log.csv unit=sqlite:plant.db --to hourly=sqlite:plant.db
   eddyline run rules.ccl 'reading=mqtt://localhost/sensors/+' --to sqlite:rows.db --state state
 
-DATA may also be a broker (mqtt://, amqp://, zmq://), http://HOST:PORT to take POSTs, TABLE=sqlite:FILE, or a recording.
-`eddyline inspect FILE` shows how a file is read.";
+DATA may also be a broker (mqtt://, amqp://, zmq://), http://HOST:PORT to take POSTs, play:FILE to run a file live,
+TABLE=sqlite:FILE, or a recording. `eddyline inspect FILE` shows how a file is read.";
 
 /// Run rules over CSV or JSON, from files, stdin or brokers
 #[derive(clap::Args)]
@@ -64,7 +65,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
             "{name} is an experiment, which has its own events: use `eddyline simulate {name}`. `run` takes a file of rules"
         )));
     }
-    let for_brokers = args.live.for_brokers();
+    let (for_brokers, on_console) = (args.live.for_brokers(), args.live.open.then_some(open_console as fn(SocketAddr)));
     let config = config(args)?;
     let (has_brokers, is_plain) = (config.has_brokers(), config.is_plain());
     if let Some(flag) = for_brokers.filter(|_| !has_brokers) {
@@ -74,11 +75,18 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let run = Run::open(config)?;
     let control = match is_plain {
         true => Control::default(),
-        false => Control { status_line: terminal::status_line(), ..Signals::catch(has_brokers)?.control() },
+        false => Control { status_line: terminal::status_line(), on_console, ..Signals::catch(has_brokers)?.control() },
     };
     let ending = run.serve(control)?;
     summary::tell(&ending);
     Ok(ending.outcome?)
+}
+
+fn open_console(mut address: SocketAddr) {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    browser::open(format!("http://{address}/"));
 }
 
 fn config(Args { rules, rows, settings, until, members, jobs, engine, input, live }: Args) -> Result<Config, Failure> {

@@ -52,7 +52,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         note!("{why}For links that lead here, give `eddyline link` the flag --base-url {url}");
     }
     if io::stdout().is_terminal() && !args.no_open {
-        open_browser(url);
+        crate::browser::open(url);
     }
     note!("Serving the playground to this machine only. Ctrl-C stops it.");
 
@@ -82,16 +82,6 @@ fn bind(port: u16) -> io::Result<TcpListener> {
         Err(error) if error.kind() == ErrorKind::AddrInUse => Err(error),
         _ => TcpListener::bind((Ipv4Addr::LOCALHOST, port)),
     }
-}
-
-fn open_browser(url: String) {
-    note!("Opening it in your browser.");
-    // A text browser returns only when it is closed, and needs the server meanwhile.
-    thread::spawn(move || {
-        if webbrowser::open(&url).is_err() {
-            note!("warning: no browser could be started; open {url} yourself");
-        }
-    });
 }
 
 /// Answers in HTTP/1.0, so that the browser hangs up. tiny_http can leave some of a burst of connections waiting

@@ -35,6 +35,10 @@ pub struct LiveFlags {
     #[arg(long, value_name = "PORT", value_parser = parse_listener)]
     pub console: Option<SocketAddr>,
 
+    /// Open the console in the browser
+    #[arg(long, requires = "console")]
+    pub open: bool,
+
     /// Where the time of a broker's messages comes from [default: running]
     #[arg(long, value_enum)]
     pub clock: Option<Clock>,
@@ -90,12 +94,8 @@ impl LiveFlags {
 
     /// The first that is given and that only brokers have a use for.
     pub fn for_brokers(&self) -> Option<&'static str> {
-        let given = [
-            ("--clock", self.clock.is_some()),
-            ("--retained", self.retained),
-            ("--refresh", self.refresh.is_some()),
-            ("--console", self.console.is_some()),
-        ];
+        let given =
+            [("--clock", self.clock.is_some()), ("--retained", self.retained), ("--refresh", self.refresh.is_some())];
         given.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
     }
 }

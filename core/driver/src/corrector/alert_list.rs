@@ -13,6 +13,7 @@ use super::Corrector;
 use super::ledger::Shape;
 use super::mailer::{Held, SILENCED_US};
 use super::partition::Partition;
+use super::reference::Reference;
 use crate::action::{Action, Selector};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +21,13 @@ pub struct AlertQuestion {
     pub selector: Selector,
     /// How many firing alerts to list at most, and how many pending ones. The oldest come first.
     pub most: usize,
+}
+
+impl AlertQuestion {
+    pub fn all(selector: Selector) -> AlertQuestion {
+        // The guest's `usize` has 32 bits.
+        AlertQuestion { selector, most: u32::MAX as usize }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -38,8 +46,11 @@ pub struct FiringAlert {
     pub query: Text,
     pub key: String,
     pub since_us: i64,
-    /// The fields of its `firing` row.
+    /// Where its key's clock stands, if its rules split by key.
+    pub clock_us: Option<i64>,
+    /// The fields of its newest `firing` row, and those of them that depend only on its key.
     pub values: Vec<(Text, Value)>,
+    pub key_fields: Vec<(Text, Value)>,
     /// Whether that row has gone out. A silence may hold it back.
     pub is_sent: bool,
     pub acknowledgement: Option<Action>,
@@ -79,6 +90,7 @@ impl AlertName<'_> {
 
 /// An alert that is firing, where its partition keeps it.
 pub struct FiringEntry<'a> {
+    partition: &'a Partition,
     shape: &'a Shape,
     pub group: u64,
     key: &'a Value,
@@ -90,6 +102,12 @@ pub struct FiringEntry<'a> {
 impl FiringEntry<'_> {
     pub fn name(&self) -> AlertName<'_> {
         self.shape.alert_name(self.key, self.values)
+    }
+
+    fn clock_us(&self, reference: &Reference) -> Option<i64> {
+        let key = self.partition.keys.find(self.key).filter(|_| self.partition.shared.is_some())?;
+        // Reading a clock fills its cache, which is saved state.
+        key.clock.clone().read(reference).map(|reading| reading.now_us)
     }
 
     fn fields(&self) -> Vec<(Text, Value)> {
@@ -135,7 +153,9 @@ impl Corrector {
             query: alert.shape.query.clone(),
             key: key_text(&alert.name().key),
             since_us: alert.since_us,
+            clock_us: alert.clock_us(&self.common.reference),
             values: alert.fields(),
+            key_fields: alert.shape.identity_fields(alert.values),
             is_sent: alert.is_sent,
             acknowledgement: actions.acknowledgement(alert.group, alert.since_us).cloned(),
             silence: actions.silence(alert.shape, alert.key, alert.values).cloned(),
@@ -170,12 +190,20 @@ impl Partition {
     pub fn firing(&self) -> impl Iterator<Item = FiringEntry<'_>> {
         let told = self.alerts.told.iter().map(|(&(output, group), it)| {
             let shape = &self.shapes[output as usize];
-            FiringEntry { shape, group, key: &it.key, since_us: it.time_us, values: &it.values, is_sent: true }
+            FiringEntry {
+                partition: self,
+                shape,
+                group,
+                key: &it.key,
+                since_us: it.since_us,
+                values: &it.values,
+                is_sent: true,
+            }
         });
         let silenced = self.held().filter(|(_, held)| held.due_us == SILENCED_US).filter_map(|(key, held)| {
             let (_, group) = held.alert.filter(|alert| !self.alerts.told.contains_key(alert))?;
             let (shape, since_us) = (&self.shapes[held.row.output], held.row.stamp.time);
-            Some(FiringEntry { shape, group, key, since_us, values: &held.row.values, is_sent: false })
+            Some(FiringEntry { partition: self, shape, group, key, since_us, values: &held.row.values, is_sent: false })
         });
         told.chain(silenced)
     }

@@ -163,6 +163,14 @@ impl Shape {
         AlertName { stream: &self.layout.stream, key, identity: pick(&self.identity) }
     }
 
+    /// The fields of a row that name its group.
+    pub fn identity_fields(&self, values: &[Value]) -> Vec<(Text, Value)> {
+        let field = |(name, column): &(Text, Option<usize>)| {
+            Some((name.clone(), values.get(column.filter(|column| self.identity.contains(column))?)?.clone()))
+        };
+        self.layout.fields.iter().filter_map(field).collect()
+    }
+
     /// A row with its group's values and no others.
     pub fn bare_row(&self, identity: &Identity, is_firing: Option<bool>) -> Vec<Value> {
         let mut values = vec![Value::Null; self.width()];

@@ -196,7 +196,7 @@ impl Mailer<'_> {
 
     fn note_told(&mut self, row: &Posted, alert: Option<(GroupId, bool)>) {
         self.delivery.told_us = self.delivery.told_us.max(Some(row.stamp.time));
-        let firing = || Firing { key: self.key.clone(), time_us: row.stamp.time, values: row.values.clone() };
+        let firing = || Firing::new(self.key.clone(), row.stamp.time, row.values.clone());
         match alert {
             Some((group, true)) if row.address.is_none() => _ = self.alerts.told.entry(group).or_insert_with(firing),
             Some((group, true)) => _ = self.alerts.told.insert(group, firing()),

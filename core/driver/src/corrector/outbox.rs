@@ -124,6 +124,8 @@ pub struct Alerts {
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Firing {
     pub key: Value,
+    /// The time of the row with which it began, and of the newest, which may be a reminder.
+    pub since_us: i64,
     pub time_us: i64,
     pub values: Vec<Value>,
 }
@@ -140,6 +142,10 @@ impl Alerts {
 }
 
 impl Firing {
+    pub fn new(key: Value, time_us: i64, values: Vec<Value>) -> Firing {
+        Firing { key, since_us: time_us, time_us, values }
+    }
+
     /// The row that ends it, when no rule does.
     pub fn resolution(self, shape: &Shape, time_us: i64) -> Posted {
         let (stamp, values) = (Stamp::deadline(time_us.max(self.time_us)), shape.with_alert(self.values, Some(false)));

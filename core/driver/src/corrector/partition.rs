@@ -114,7 +114,7 @@ impl Partition {
         let shape = &self.shapes[row.output];
         let entry = shape.entry(&row);
         let values = shape.bare_row(&entry.identity, Some(true));
-        self.alerts.told.insert(entry.group_id(), Firing { key: row.key.clone(), time_us: row.stamp.time, values });
+        self.alerts.told.insert(entry.group_id(), Firing::new(row.key.clone(), row.stamp.time, values));
         self.alerts.at_start.insert(entry.group_id(), (row.key, entry.identity));
     }
 

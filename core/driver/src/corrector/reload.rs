@@ -292,7 +292,7 @@ impl Partition {
             };
             for (&(_, group), (key, identity)) in self.alerts.at_start.range((old_output, 0)..=(old_output, u64::MAX)) {
                 let time_us = self.keys.find(key).and_then(|key| key.delivery.told_us).unwrap_or_default();
-                let bare = || Firing { key: key.clone(), time_us, values: shape.bare_row(identity, Some(true)) };
+                let bare = || Firing::new(key.clone(), time_us, shape.bare_row(identity, Some(true)));
                 new.alerts
                     .told
                     .insert((output, group), self.alerts.told.get(&(old_output, group)).cloned().unwrap_or_else(bare));

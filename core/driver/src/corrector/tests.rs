@@ -6,7 +6,9 @@ use eddyline_engine::Strategy;
 use eddyline_lang::Rules;
 use eddyline_types::time::SECOND;
 use eddyline_types::typed_key::TypedKey;
-use eddyline_types::{Batch, Output, Value};
+use eddyline_types::{Batch, Correction, Output, Value};
+
+mod silences;
 
 use crate::recording::{Program, Reader, Recording};
 use crate::*;
@@ -23,6 +25,11 @@ struct Run {
 fn described(output: &Output) -> impl Iterator<Item = String> {
     output.rows().map(|row| {
         let alert = row.alert().map_or("", |alert| alert.as_str());
+        let alert = match row.correction() {
+            Some(Correction::Withdraws(_)) => format!("{alert} withdrawn"),
+            Some(Correction::Replaces(_)) => format!("{alert} replaces"),
+            _ => alert.into(),
+        };
         format!("{} {} {} {alert}", row.time() / SECOND, row.stream(), row.get("unit").printed()).trim().into()
     })
 }
@@ -78,7 +85,7 @@ impl Run {
     fn act(&mut self, now_s: i64, kind: ActionKind, key: &str, lasts_s: Option<i64>) {
         let (time_us, lasts_us, mut events) = (now_s * SECOND, lasts_s.map(|s| s * SECOND), Batch::new());
         Action { kind, selector: selector(key), time_us, lasts_us, author: None, note: Some("7".into()) }
-            .add_to(&mut events);
+            .add_for(&self.list(selector(key), 100).firing, &mut events);
         self.arrive(now_s, events, Vec::new());
     }
 
@@ -243,6 +250,28 @@ fn an_acknowledgement_marks_one_episode_and_stops_a_rule_that_escalates() {
     run.send(32, "a", 9);
     run.wait(40);
     assert_eq!(run.states()[2], "a since 37");
+}
+
+#[test]
+fn an_escalation_runs_on_its_own_key_s_clock_and_so_does_the_acknowledgement() {
+    let mut run = Run::new(&format!(
+        "CREATE OUTPUT STREAM warm; CREATE OUTPUT STREAM escalate; {WARM}
+         INSERT INTO escalate SELECT W.unit FROM warm W, _action A MATCHING [20 SECONDS: W, !A] ON W.unit = A.unit
+         WHERE W._alert = 'firing' AND A.kind = 'acknowledge';"
+    ));
+    for now_s in 1000..1040 {
+        run.send(now_s, "right", 9);
+        ["slow", "slow and acked"].into_iter().for_each(|unit| run.send_of(now_s, now_s - 600, unit, 9));
+        if now_s == 1020 {
+            run.act(now_s, ActionKind::Acknowledge, "slow and acked", None);
+        }
+        if now_s == 1026 {
+            assert_eq!(run.rows[3..], ["1025 escalate right", "425 escalate slow"]);
+        }
+    }
+    let all = run.wait(1100);
+    assert_eq!((all.len(), run.replayed()), (5, all));
+    assert_eq!(run.excerpts("slow", None).len(), 1);
 }
 
 #[test]

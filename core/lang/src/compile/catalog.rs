@@ -4,7 +4,7 @@ use eddyline_types::names::{self, Name, near_miss};
 use eddyline_types::value::{Text, Type};
 
 use super::Compiled;
-use crate::plan::{Field, Stream, StreamKind, hidden, own_stream};
+use crate::plan::{ACTION, Field, Stream, StreamKind, hidden, own_stream};
 use crate::syntax::ast::{self, Ident, Schema, Statement};
 use crate::{Diagnostic, Header, Options};
 
@@ -174,7 +174,8 @@ impl<'a> Entry<'a> {
             ));
         }
         if let Some(fields) = own_stream(&self.stream.name) {
-            self.has_schema = true;
+            // An action also has the fields of its alert's key.
+            (self.has_schema, self.open) = (true, names::same(&self.stream.name, ACTION));
             self.stream.fields = fields.iter().map(|&(name, kind)| Field { name: Name::plain(name), kind }).collect();
         } else if kind != StreamKind::Derived {
             let is_own =

@@ -9,7 +9,7 @@ use eddyline_lang::Rules;
 use eddyline_lang::expr::Expr;
 use eddyline_lang::plan::{ColumnFill, Operation, Origin, Plan, Producer, hidden};
 use eddyline_types::names::same;
-use eddyline_types::{Row, Text, Value};
+use eddyline_types::{Text, Value};
 
 /// Queries can be chained so that the paths through them are exponentially many. No more steps than this are taken
 /// back from one output.
@@ -53,15 +53,11 @@ impl AlertKeys {
         AlertKeys(keys)
     }
 
-    /// The names of the key of a row, which are none unless it is an alert's.
-    pub fn fields(&self, row: Row<'_>) -> &[Text] {
-        if row.alert().is_none() {
-            return &[];
-        }
-        let fits = |key: &&Key| {
-            key.stream.as_str() == row.stream() && key.literals.iter().all(|(name, value)| row.get(name) == *value)
-        };
-        let filled = |key: &Key| key.fields.iter().filter(|name| !row.get(name).is_null()).count();
+    /// The names of the key of an alert's row, whose fields `get` gives.
+    pub fn fields(&self, stream: &str, get: impl Fn(&str) -> Value) -> &[Text] {
+        let fits =
+            |key: &&Key| key.stream.as_str() == stream && key.literals.iter().all(|(name, value)| get(name) == *value);
+        let filled = |key: &Key| key.fields.iter().filter(|name| !get(name).is_null()).count();
         let best = self.0.iter().filter(fits).max_by_key(|key| (key.literals.len(), filled(key)));
         best.map_or(&[], |key| &key.fields)
     }

@@ -12,6 +12,7 @@ use eddyline_types::wording::printable;
 use super::ids;
 use super::listener::HttpOptions;
 use super::options::{AmqpOptions, MqttOptions, Protocol, ZmqOptions};
+use super::player::PlayOptions;
 use crate::Error;
 use crate::query::{Query, decode};
 use crate::secret::Secret;
@@ -23,6 +24,8 @@ const SCHEMES: [(&str, Option<u16>); 5] =
 
 /// The options that say which messages are meant, and so are shown.
 const SHOWN: [&str; 4] = ["vhost", "exchange", "queue", "socket"];
+
+const PLAY: &str = "play:";
 
 const KEEPALIVE_S: u16 = 10;
 
@@ -72,15 +75,44 @@ impl Address {
         Ok((address, more))
     }
 
-    /// A source may also be an `http://` address to listen on. As a sink, such a URL is a webhook.
+    /// A source may also be an `http://` address to listen on, or a file to play.
     pub fn is_source(text: &str) -> bool {
-        Address::is_one(text) || after_http(text).is_some()
+        Address::is_one(text) || after_http(text).is_some() || text.starts_with(PLAY)
     }
 
     pub fn parse_source(text: &str) -> Result<Address, Error> {
+        if let Some(rest) = text.strip_prefix(PLAY) {
+            return Address::of_file(rest).map_err(|failure| failure.context("in play:FILE"));
+        }
         let Some(rest) = after_http(text) else { return Address::parse(text) };
         let read = Address::read("http", None, rest).and_then(|(address, _, query)| query.finish().map(|()| address));
         read.map_err(|failure| failure.context("in the http:// address to listen on"))
+    }
+
+    /// The path is its topic, and it has no host.
+    fn of_file(text: &str) -> Result<Address, Error> {
+        let (path, query) = text.split_once('?').unwrap_or((text, ""));
+        let mut query = Query::parse(query)?;
+        let protocol = Protocol::Play(PlayOptions::take(&mut query)?);
+        query.finish()?;
+        Ok(Address {
+            scheme: "play",
+            user: None,
+            host: String::new(),
+            port: 0,
+            topic: decode(path)?,
+            shown_options: String::new(),
+            password: None,
+            has_default_password: false,
+            tls: None,
+            keepalive: Duration::ZERO,
+            protocol,
+        })
+    }
+
+    /// Set if it plays a file: how many times as fast as real time.
+    pub fn play_speed(&self) -> Option<f64> {
+        if let Protocol::Play(options) = &self.protocol { Some(options.speed) } else { None }
     }
 
     /// Also gives the path, and the options that are left.
@@ -145,14 +177,14 @@ impl Address {
     pub fn keeps_messages(&self) -> bool {
         match &self.protocol {
             Protocol::Mqtt(options) => options.acknowledged,
-            Protocol::Amqp(_) => true,
+            Protocol::Amqp(_) | Protocol::Play(_) => true,
             Protocol::Zmq(_) | Protocol::Http(_) => false,
         }
     }
 
     /// Whether a source can [ask](super::Control::ask) its broker for a sign of life.
     pub fn answers(&self) -> bool {
-        !matches!(self.protocol, Protocol::Zmq(_) | Protocol::Http(_))
+        matches!(self.protocol, Protocol::Mqtt(_) | Protocol::Amqp(_))
     }
 
     pub fn scheme(&self) -> &'static str {
@@ -201,7 +233,7 @@ impl Address {
                 filter.insert_str(0, "$share/eddyline/");
             }
             Protocol::Amqp(options) => options.make_transient(),
-            Protocol::Zmq(_) | Protocol::Http(_) => {}
+            Protocol::Zmq(_) | Protocol::Http(_) | Protocol::Play(_) => {}
         }
         let consumer = producer.with_topic(&filter);
         (producer, consumer)
@@ -232,6 +264,9 @@ impl Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.play_speed().is_some() {
+            return write!(f, "{PLAY}{}", printable(&self.topic));
+        }
         let user = self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
         let mark = if self.shown_options.is_empty() { "" } else { "?" };
         let text = format!("{}://{user}{}/{}{mark}{}", self.scheme, self.place(), self.topic, self.shown_options);

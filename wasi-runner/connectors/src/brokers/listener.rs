@@ -37,10 +37,7 @@ pub struct HttpOptions {
 
 impl HttpOptions {
     pub fn take(query: &mut Query) -> Result<HttpOptions, Error> {
-        let token = match (query.text("token-env")?, query.text("token-file")?) {
-            (Some(_), Some(_)) => return Err(Error::invalid("give `token-env` or `token-file`, not both")),
-            (name, path) => name.map(Secret::Variable).or(path.map(|path| Secret::File(path.into()))),
-        };
+        let token = Secret::take(query, "token-env", "token-file")?;
         Ok(HttpOptions { token: token.or_else(|| Secret::if_set(TOKEN_VARIABLE)) })
     }
 }

@@ -31,6 +31,8 @@ pub enum Bookmark {
     At { offset: u64, hash: u64 },
     /// The last packet id of an MQTT broker that counts them up.
     Packet(u16),
+    /// How many events of a file have been played, since a start at this time.
+    Played { hash: u64, started_us: i64, events: u64 },
 }
 
 /// Why a message is not to be decoded. It must still be acknowledged, or it comes again.

@@ -16,6 +16,7 @@ mod message;
 mod mqtt;
 mod open;
 mod options;
+mod player;
 mod publisher;
 mod session;
 mod sink;

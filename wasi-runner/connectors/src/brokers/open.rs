@@ -3,6 +3,7 @@
 use super::address::Address;
 use super::listener::Listener;
 use super::options::Protocol;
+use super::player::Player;
 use super::publisher::Publisher;
 use super::session::Session;
 use super::subscription::{Handler, Subscription};
@@ -16,6 +17,7 @@ pub fn check_source(address: &Address) -> Result<(), Error> {
         Protocol::Amqp(options) => options.check(&address.topic),
         Protocol::Zmq(options) => options.of_source(&address.host).map(drop),
         Protocol::Http(options) => Listener::new(address, options).map(drop),
+        Protocol::Play(options) => Player::open(&address.topic, *options, None).map(drop),
     };
     checked.map_err(|failure| failure.context(address))
 }
@@ -37,6 +39,7 @@ pub fn subscribe(
         }
         Protocol::Zmq(options) => zeromq::subscribe(address, options, handler),
         Protocol::Http(options) => Subscription::of(Listener::new(address, options)?, handler),
+        Protocol::Play(options) => Subscription::of(Player::open(&address.topic, *options, session.bookmark)?, handler),
     };
     subscribed.map_err(|failure| failure.context(address))
 }
@@ -47,7 +50,7 @@ pub fn publisher(address: &Address) -> Result<Box<dyn Publisher>, Error> {
         Protocol::Mqtt(options) => mqtt::publisher(address, options),
         Protocol::Amqp(options) => amqp::publisher(address, options),
         Protocol::Zmq(options) => zeromq::publisher(address, options),
-        Protocol::Http(_) => Err(Error::invalid("an address to listen on takes no rows")),
+        Protocol::Http(_) | Protocol::Play(_) => Err(Error::invalid("it is only a source, and takes no rows")),
     };
     publisher.map_err(|failure| failure.context(address))
 }

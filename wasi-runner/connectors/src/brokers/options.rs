@@ -3,6 +3,7 @@
 use zmq::SocketType;
 
 use super::listener::HttpOptions;
+use super::player::PlayOptions;
 use crate::Error;
 use crate::query::Query;
 
@@ -12,6 +13,7 @@ pub enum Protocol {
     Amqp(AmqpOptions),
     Zmq(ZmqOptions),
     Http(HttpOptions),
+    Play(PlayOptions),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -13,11 +13,11 @@ use super::options::Protocol;
 /// It is stored in a state, so its fields are part of that format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
-    /// `mqtt`, `amqp`, `zmq` or `http`.
+    /// `mqtt`, `amqp`, `zmq`, `http` or `play`.
     family: String,
     /// The host, the port and any virtual host.
     broker: String,
-    /// MQTT's client id, or AMQP's queue.
+    /// MQTT's client id, AMQP's queue, or the file that is played.
     pub(super) name: String,
     /// Whether we chose the name, so that no other program knows it.
     pub(super) is_generated: bool,
@@ -54,6 +54,7 @@ impl Session {
                 )
             }
             Protocol::Zmq(_) | Protocol::Http(_) => (Some(String::new()), None),
+            Protocol::Play(_) => (Some(topic.clone()), None),
         };
         let generated = || match &exchange {
             Some(exchange) => format!("eddyline.{}", ids::hex_digits(seed, &[exchange, topic])),

@@ -43,7 +43,7 @@ impl BrokerTarget {
                     }
                     topic => (topic, None),
                 },
-                Protocol::Zmq(_) | Protocol::Http(_) => (None, None),
+                Protocol::Zmq(_) | Protocol::Http(_) | Protocol::Play(_) => (None, None),
             };
             Ok((topic, retain.unwrap_or(false), BodyOptions::take(query)?))
         })?;
@@ -75,6 +75,10 @@ impl Destination for BrokerTarget {
             batch_size: MAX_BATCH_SIZE,
             largest_bytes: 0,
         }))
+    }
+
+    fn identity(&self) -> String {
+        format!("{self}{}", if self.retain { " retained" } else { "" })
     }
 
     fn broker(&self) -> Option<&Address> {
@@ -134,6 +138,10 @@ impl BrokerSink {
 }
 
 impl Sink for BrokerSink {
+    fn keeps_alerts(&self) -> bool {
+        self.retained_us.is_some()
+    }
+
     fn send(&mut self, rows: &[Row], outcomes: &mut Vec<Outcome>) -> Result<(), SendError> {
         let mut messages = match self.message(&rows[0]) {
             Ok(first) => vec![first],

@@ -37,7 +37,7 @@ impl HeaderOptions {
             };
             query.all(option).into_iter().map(split).collect::<Result<Vec<_>, Error>>()
         };
-        let source = |(name, text)| (String::clone(&name), Source { name: format!("the header {name}"), text });
+        let source = |(name, text)| (String::clone(&name), Source::inline(format!("the header {name}"), text));
         let templates = take("header")?.into_iter().map(source).collect();
         let variables = take("header-env")?.into_iter().map(|(name, it)| (name, Secret::Variable(it)));
         let files = take("header-file")?.into_iter().map(|(name, it)| (name, Secret::File(it.into())));

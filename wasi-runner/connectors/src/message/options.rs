@@ -55,11 +55,6 @@ impl WordingOptions {
         let (title, body) = (Source::take(query, "title", "title-file")?, Source::take(query, "body", "body-file")?);
         Ok(WordingOptions { title, body, key: take_names(query, "key-fields")? })
     }
-
-    /// The text of each template.
-    pub fn templates(&self) -> impl Iterator<Item = &str> {
-        self.title.iter().chain(&self.body).map(|source| source.text.as_str())
-    }
 }
 
 /// For a message that a program reads.

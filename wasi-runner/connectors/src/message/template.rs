@@ -1,7 +1,9 @@
 //! A user's template, in Jinja's syntax, and what it can read.
 
-use std::fs::File;
+use std::cell::RefCell;
+use std::fs::{self, File};
 use std::io::Read;
+use std::time::{Duration, SystemTime};
 
 use eddyline_types::time::Zone;
 use minijinja::value::{Kwargs, ValueKind};
@@ -18,6 +20,9 @@ use crate::sink::Opening;
 
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
+/// How long a file must have been left alone before it is read again, since its writer may still be at work.
+const SETTLING: Duration = Duration::from_millis(300);
+
 /// Bounds the time and the memory of one message. A loop over the largest group takes a small part of it.
 const FUEL: u64 = 2_000_000;
 
@@ -29,6 +34,16 @@ const ADDED: [&str; 3] = ["_rows", "_key", "_text"];
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// Set if the name is that of a file.
+    stamp: Option<FileStamp>,
+}
+
+/// When a file was changed, and its length.
+type FileStamp = (SystemTime, u64);
+
+fn stamp_of(path: &str) -> Option<FileStamp> {
+    let metadata = fs::metadata(path).ok().filter(|metadata| metadata.is_file())?;
+    Some((metadata.modified().ok()?, metadata.len()))
 }
 
 impl Source {
@@ -36,37 +51,73 @@ impl Source {
     pub fn take(query: &mut Query, inline: &'static str, file: &'static str) -> Result<Option<Source>, Error> {
         match (query.text(inline)?, query.text(file)?) {
             (Some(_), Some(_)) => Err(Error::invalid(format!("give `{inline}` or `{file}`, not both"))),
-            (None, Some(path)) => {
-                let mut text = String::new();
-                let read = File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text));
-                match read.map_err(|error| Error::io(format!("cannot read {path}"), error))? as u64 {
-                    0..=MAX_FILE_BYTES => Ok(Some(Source { name: path, text })),
-                    _ => Err(Error::invalid(format!("the template {path} is longer than 64 KiB"))),
-                }
-            }
-            (text, None) => Ok(text.map(|text| Source { name: format!("`{inline}`"), text })),
+            (None, Some(path)) => Source::read(&path).map(Some),
+            (text, None) => Ok(text.map(|text| Source::inline(format!("`{inline}`"), text))),
         }
+    }
+
+    pub fn inline(name: String, text: String) -> Source {
+        Source { name, text, stamp: None }
+    }
+
+    fn read(path: &str) -> Result<Source, Error> {
+        let (stamp, mut text) = (stamp_of(path), String::new());
+        let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text));
+        match read.map_err(|error| Error::io(format!("cannot read {path}"), error))? as u64 {
+            0..=MAX_FILE_BYTES => Ok(Source { name: path.into(), text, stamp }),
+            _ => Err(Error::invalid(format!("the template {path} is longer than 64 KiB"))),
+        }
+    }
+
+    fn compile(&self, zone: &Zone) -> Result<Environment<'static>, Error> {
+        let mut environment = environment(zone.clone());
+        environment.add_template_owned(self.name.clone(), self.text.clone()).map_err(wrong)?;
+        Ok(environment)
     }
 }
 
+fn wrong(error: minijinja::Error) -> Error {
+    Error::invalid(format!("a template is wrong: {error}"))
+}
+
+/// One from a file follows the changes to that file.
 pub struct Template {
-    environment: Environment<'static>,
-    name: String,
+    current: RefCell<(Source, Environment<'static>)>,
     zone: Zone,
 }
 
 impl Template {
     /// Refuses a template that reads a field which no stream of the sink has.
     pub fn compile(source: &Source, opening: &Opening<'_>) -> Result<Template, Error> {
-        let zone = opening.rules.plan().zone.clone();
-        let (mut environment, name) = (environment(zone.clone()), source.name.clone());
-        let invalid = |error| Error::invalid(format!("a template is wrong: {error}"));
-        environment.add_template_owned(name.clone(), source.text.clone()).map_err(invalid)?;
-        let mut read = Vec::from_iter(environment.get_template(&name).map_err(invalid)?.undeclared_variables(false));
+        let (zone, name) = (opening.rules.plan().zone.clone(), &source.name);
+        let environment = source.compile(&zone)?;
+        let mut read = Vec::from_iter(environment.get_template(name).map_err(wrong)?.undeclared_variables(false));
         read.retain(|it| !ADDED.contains(&it.as_str()) && environment.globals().all(|(global, _)| global != it));
         read.sort();
-        read.iter().try_for_each(|field| opening.check_exact_field(field, &name))?;
-        Ok(Template { environment, name, zone })
+        read.iter().try_for_each(|field| opening.check_exact_field(field, name))?;
+        Ok(Template { current: RefCell::new((source.clone(), environment)), zone })
+    }
+
+    /// Its fields are not checked again, since a reload may have given the rows others.
+    fn read_if_changed(&self) {
+        let current = &mut *self.current.borrow_mut();
+        let Some(stamp) = current.0.stamp.and_then(|_| stamp_of(&current.0.name)) else { return };
+        if Some(stamp) == current.0.stamp || stamp.0.elapsed().is_ok_and(|age| age < SETTLING) {
+            return;
+        }
+        current.0.stamp = Some(stamp);
+        match Source::read(&current.0.name).and_then(|source| source.compile(&self.zone).map(|it| (source, it))) {
+            Ok(changed) => {
+                *current = changed;
+                log::info!("{}: reloaded", current.0.name);
+            }
+            Err(failure) => log::warn!("{failure}; the old template goes on"),
+        }
+    }
+
+    /// Whether the text that it last rendered with has this character.
+    pub fn has(&self, character: char) -> bool {
+        self.current.borrow().0.text.contains(character)
     }
 
     /// The members of the first of `rows` are its variables, and `_rows` has them all.
@@ -74,7 +125,9 @@ impl Template {
         let all: Vec<_> = rows.iter().map(|row| self.variables(row)).collect();
         let mut first = all.first().cloned().unwrap_or_default();
         first.push(("_rows".into(), all.into_iter().map(Value::from_pairs).collect()));
-        let template = self.environment.get_template(&self.name);
+        self.read_if_changed();
+        let (source, environment) = &*self.current.borrow();
+        let template = environment.get_template(&source.name);
         let text = template.and_then(|template| template.render(Value::from_pairs(first)));
         text.map(Draft).map_err(|error| format!("its template failed: {error}"))
     }
@@ -153,7 +206,7 @@ mod tests {
         options.zone = Some("Europe/Berlin".into());
         let rules = Rules::compile_with("SELECT unit, temp, mean FROM r;", &options).unwrap();
         let opening = Opening { rules: &rules, streams: rules.outputs().to_vec(), id: None };
-        let source = Source { name: "t".into(), text: text.into() };
+        let source = Source::inline("t".into(), text.into());
         let template = Template::compile(&source, &opening).map_err(|error| error.to_string())?;
         let time = eddyline_types::Value::Time(0);
         let fields = [("_time", time), ("unit", "<a \"b\">".into()), ("temp", 9.26.into())];

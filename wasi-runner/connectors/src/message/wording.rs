@@ -46,6 +46,15 @@ impl Wording {
         rows.iter().map(|row| Fields::of(row, self.key.as_deref())).collect()
     }
 
+    pub fn has_template(&self) -> bool {
+        self.title.is_some() || self.body.is_some()
+    }
+
+    /// Whether a template's own text may mention someone.
+    pub fn has_at_sign(&self) -> bool {
+        self.title.iter().chain(&self.body).any(|template| template.has('@'))
+    }
+
     pub fn has_own_title(&self) -> bool {
         self.title.is_some()
     }

@@ -5,7 +5,7 @@ use ureq::http::Uri;
 
 use super::client::Post;
 use crate::Error;
-use crate::message::{Fields, Limit, Place, Wording, WordingOptions};
+use crate::message::{Fields, Limit, Place, Wording};
 use crate::sink::Row;
 
 /// Slack takes ten times as much, but splits it into several messages.
@@ -21,31 +21,19 @@ const SUPPRESS_EMBEDS: u32 = 1 << 2;
 #[derive(Clone, Copy)]
 pub enum Chat {
     /// Slack has no escape for `*` or `_`, so it is asked to format text only if a template may want that.
-    Slack {
-        is_formatted: bool,
-    },
+    Slack,
     /// Values cannot mention anyone. As a second guard, Discord is told to notify no one unless a template has an `@`.
-    Discord {
-        may_mention: bool,
-    },
+    Discord,
     Ntfy,
 }
 
 impl Chat {
     pub fn named(name: &str) -> Option<Chat> {
         match name {
-            "slack" => Some(Chat::Slack { is_formatted: false }),
-            "discord" => Some(Chat::Discord { may_mention: false }),
+            "slack" => Some(Chat::Slack),
+            "discord" => Some(Chat::Discord),
             "ntfy" => Some(Chat::Ntfy),
             _ => None,
-        }
-    }
-
-    pub fn for_templates(self, options: &WordingOptions) -> Chat {
-        match self {
-            Chat::Slack { .. } => Chat::Slack { is_formatted: options.templates().count() > 0 },
-            Chat::Discord { .. } => Chat::Discord { may_mention: options.templates().any(|text| text.contains('@')) },
-            Chat::Ntfy => self,
         }
     }
 
@@ -56,8 +44,8 @@ impl Chat {
                 Err(Error::invalid("the URL needs its path: a webhook's secret, or ntfy's topic"))
             }
             // Without `wait`, Discord answers before it has saved the message, and reports no failure.
-            (Chat::Discord { .. }, None) => Ok(format!("{url}?wait=true")),
-            (Chat::Discord { .. }, Some(query)) if !query.split('&').any(|it| it.starts_with("wait=")) => {
+            (Chat::Discord, None) => Ok(format!("{url}?wait=true")),
+            (Chat::Discord, Some(query)) if !query.split('&').any(|it| it.starts_with("wait=")) => {
                 Ok(format!("{url}&wait=true"))
             }
             _ => Ok(url.to_string()),
@@ -67,13 +55,15 @@ impl Chat {
     pub fn post(self, wording: &Wording, rows: &[Row]) -> Post {
         let rows = wording.fields(rows);
         match self {
-            Chat::Slack { is_formatted } => {
+            Chat::Slack => {
                 let text = titled(wording, &rows, Place::Slack, SLACK_TEXT);
-                Post::json(&json!({"text": text, "mrkdwn": is_formatted, "unfurl_links": false, "unfurl_media": false}))
+                Post::json(
+                    &json!({"text": text, "mrkdwn": wording.has_template(), "unfurl_links": false, "unfurl_media": false}),
+                )
             }
-            Chat::Discord { may_mention } => {
+            Chat::Discord => {
                 let content = titled(wording, &rows, Place::Discord, DISCORD_CONTENT);
-                let parse = if may_mention { &["everyone", "roles", "users"][..] } else { &[] };
+                let parse = if wording.has_at_sign() { &["everyone", "roles", "users"][..] } else { &[] };
                 Post::json(&json!({"content": content, "allowed_mentions": {"parse": parse}, "flags": SUPPRESS_EMBEDS}))
             }
             Chat::Ntfy => {

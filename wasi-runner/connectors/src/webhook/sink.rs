@@ -70,7 +70,7 @@ impl Webhook {
         let (content, group) = match &self.form {
             Form::Plain(body, group) => (Content::Plain(Box::new(body.compile(opening)?)), group),
             Form::Chat(chat, wording, group) => {
-                (Content::Chat(chat.for_templates(wording), Box::new(Wording::compile(wording, opening)?)), group)
+                (Content::Chat(*chat, Box::new(Wording::compile(wording, opening)?)), group)
             }
             Form::Alertmanager(options) => return options.open(client, opening),
         };

@@ -3,10 +3,11 @@
 
 use eddyline_connectors::http::{self, Response};
 use eddyline_driver::{AlertQuestion, Excerpt, FiringAlert, HistoryQuestion, Selector};
-use eddyline_explain::{Explanation, Focus, Question};
+use eddyline_explain::{Answer, Explanation, Focus, Question};
 use eddyline_lab::experiment::{self, Experiment};
 use eddyline_lab::sim::{self, Setup};
 use eddyline_lang::Rules;
+use eddyline_types::typed_key::TypedKey;
 use eddyline_types::{Text, Value};
 use serde::Serialize;
 
@@ -23,8 +24,10 @@ pub struct KeyHistory {
     selector: Selector,
     rules: Rules,
     excerpts: Vec<Excerpt>,
-    /// What the run itself has firing for the key, if the question is about now and a replay may not show it.
+    /// What the run itself has firing for the key, if a replay may not show it.
     firing: Vec<FiringAlert>,
+    /// Whether that is all that was firing at the time asked about.
+    is_all_firing: bool,
 }
 
 #[derive(Serialize)]
@@ -47,11 +50,12 @@ impl KeyHistory {
                 None => Refusal::new(400, "give a `key`: a value of GROUP BY, or several with commas"),
             });
         }
-        let firing = match is_now && excerpts.iter().any(|excerpt| !excerpt.is_whole) {
+        let firing = match excerpts.iter().any(|excerpt| !excerpt.is_whole) {
             true => run.alerts(AlertQuestion { selector: selector.clone(), most: ALERTS_NAMED }).await?.firing,
             false => Vec::new(),
         };
-        Ok(KeyHistory { selector, rules, excerpts, firing })
+        let is_all_firing = is_now && firing.len() < ALERTS_NAMED;
+        Ok(KeyHistory { selector, rules, excerpts, firing, is_all_firing })
     }
 
     pub fn explain(self, most_rows: usize, is_text: bool) -> Result<Response, Refusal> {
@@ -62,6 +66,7 @@ impl KeyHistory {
             let queries: Vec<&Text> = excerpt.queries.iter().filter(|query| !answered.contains(query)).collect();
             explanation.answers.retain(|answer| queries.iter().any(|query| **query == answer.query));
             explanation.notes = self.notes(excerpt);
+            explanation.answers.iter_mut().filter(|_| !excerpt.is_whole).for_each(|it| self.check(it, excerpt));
             answered.extend(queries);
             explained.push(Explained { is_whole: excerpt.is_whole, explanation });
         }
@@ -78,6 +83,31 @@ impl KeyHistory {
         sim::explain(&setup, Question { time_us: excerpt.clock_us, key, focus: Focus::Instant, most_rows })
     }
 
+    /// The run's alerts that an excerpt's queries had firing at its time, and still have.
+    fn firing_in<'a>(&'a self, excerpt: &'a Excerpt) -> impl Iterator<Item = &'a FiringAlert> {
+        self.firing.iter().filter(|it| excerpt.queries.contains(&it.query) && it.since_us <= excerpt.clock_us)
+    }
+
+    /// A replay that lacks the first events may come to another verdict than the run, whose own is then given.
+    fn check(&self, answer: &mut Answer, excerpt: &Excerpt) {
+        let key: Vec<Value> = answer.key.iter().map(|field| field.value.0.clone()).collect();
+        let is_its =
+            |it: &&FiringAlert| *it.query == answer.query && (key.is_empty() || TypedKey::new(&it.key).names(&key));
+        let alert = self.firing_in(excerpt).find(is_its);
+        let state = match alert {
+            Some(alert) if !answer.is_firing || excerpt.first_us().is_none_or(|first_us| alert.since_us < first_us) => {
+                format!("Firing since {}", Value::Time(alert.since_us))
+            }
+            None if answer.is_firing && answer.is_output && self.is_all_firing => "Not firing".into(),
+            _ => return,
+        };
+        answer.is_firing = alert.is_some();
+        answer.verdict = format!(
+            "{state}. The reason cannot be given, since it lies in events from before this replay. The steps show only \
+             what the later events would have done alone."
+        );
+    }
+
     fn notes(&self, excerpt: &Excerpt) -> Vec<String> {
         let start = match excerpt.first_us() {
             None => "The history has no event for this up to that time.".into(),
@@ -87,7 +117,7 @@ impl KeyHistory {
                 Value::Time(first_us)
             ),
         };
-        let firing = self.firing.iter().filter(|alert| excerpt.queries.contains(&alert.query)).map(|alert| {
+        let firing = self.firing_in(excerpt).map(|alert| {
             format!(
                 "In the run, {} has been firing for `{}` since {}.",
                 alert.query,

@@ -341,6 +341,19 @@ mod tests {
         queue.settle(gone, rows.last().unwrap().number).unwrap();
     }
 
+    #[test]
+    fn a_bounded_wait_ends_with_its_time_with_an_item_or_with_the_queue() {
+        let (folder, long) = (TempDir::new().unwrap(), Duration::from_secs(1 << 20));
+        let queue = reopened(&folder, 0).unwrap();
+        assert!(queue.wait_at_most(Duration::from_millis(1)) && queue.next().unwrap().is_empty());
+        std::thread::scope(|scope| {
+            scope.spawn(|| queue.add(&rows(2..=2)).unwrap());
+            assert!(queue.wait_at_most(long) && queue.next().unwrap().len() == 1);
+            scope.spawn(|| queue.close());
+            assert!(!queue.wait_at_most(long));
+        });
+    }
+
     fn files(folder: &TempDir) -> Vec<PathBuf> {
         let mut paths: Vec<PathBuf> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
         paths.sort();

@@ -8,12 +8,14 @@ pub struct SinkRecords {
     pub(super) sinks: Vec<SinkRecord>,
     pub(super) ids: RunIds,
     pub(super) has_corrected: bool,
+    /// The numbers of the sinks that have yet to be told which alerts were firing when they were added.
+    pub(super) uninformed: Vec<u32>,
 }
 
 impl SinkRecords {
     /// For a run whose rows have all had ids that start with `run`, and none has been a correction.
     pub fn new(run: u64, sinks: Vec<SinkRecord>) -> SinkRecords {
-        SinkRecords { sinks, ids: RunIds::new(run), has_corrected: false }
+        SinkRecords { sinks, ids: RunIds::new(run), has_corrected: false, uninformed: Vec::new() }
     }
 }
 

@@ -9,6 +9,7 @@ use std::{fs, io};
 
 use eddyline_connectors::sink::{Row, Sink, SinkId};
 use eddyline_connectors::{AlertKeys, Target};
+use eddyline_driver::AlertList;
 use eddyline_formats::RunIds;
 use eddyline_lang::Rules;
 use eddyline_types::Output;
@@ -23,6 +24,7 @@ use crate::error::Error;
 use crate::identity::Identity;
 use crate::rejects::Rejects;
 use crate::store::{self, Store};
+use crate::system::fresh_id;
 
 /// How long a send that is under way may take to finish, when the run ends.
 const LAST_SEND_TIMEOUT: Duration = Duration::from_secs(2);
@@ -33,6 +35,10 @@ struct Entry {
     queue: Arc<Queue<Row>>,
     /// The rows of this round, which join the queue once it is committed.
     pending: Vec<Row>,
+    /// Set from when it is added until it has taken the alerts that were firing then.
+    is_uninformed: Arc<AtomicBool>,
+    /// The rows of those alerts, until its worker starts and takes them.
+    firing: Vec<Row>,
     /// The open sink, until its worker starts and takes it.
     sink: Option<Box<dyn Sink>>,
     worker: Option<(Worker, JoinHandle<()>)>,
@@ -58,7 +64,7 @@ pub struct Sinks {
 impl Sinks {
     /// Opens the queues of an earlier run's sinks, so that a replay of its journal can add rows. It changes no file.
     pub fn open(store: &Store, identity: &Identity, earlier: Option<SinkRecords>) -> Result<Sinks, Error> {
-        let SinkRecords { sinks, ids, has_corrected } =
+        let SinkRecords { sinks, ids, has_corrected, uninformed } =
             earlier.unwrap_or_else(|| SinkRecords::new(identity.run, Vec::new()));
         let mut entries = Sinks {
             entries: Vec::new(),
@@ -70,13 +76,24 @@ impl Sinks {
             is_ending: Arc::default(),
         };
         sinks.into_iter().try_for_each(|record| entries.add(record).map(drop))?;
+        for Entry { record, is_uninformed, .. } in &entries.entries {
+            is_uninformed.store(!record.active || uninformed.contains(&record.number), Ordering::Relaxed);
+        }
         Ok(entries)
     }
 
     fn add(&mut self, record: SinkRecord) -> Result<usize, Error> {
         let queue = Queue::open(self.store.folder()?, record.number, self.identity.session, record.queued, |_| {});
         let queue = queue.map_err(|error| self.store.failure(error))?;
-        self.entries.push(Entry { record, queue: Arc::new(queue), pending: Vec::new(), sink: None, worker: None });
+        self.entries.push(Entry {
+            record,
+            queue: Arc::new(queue),
+            pending: Vec::new(),
+            is_uninformed: Arc::new(true.into()),
+            firing: Vec::new(),
+            sink: None,
+            worker: None,
+        });
         Ok(self.entries.len() - 1)
     }
 
@@ -155,6 +172,7 @@ impl Sinks {
             };
             let sink = target.open(rules, rules.outputs(), (!self.store.is_temporary()).then_some(id))?;
             let entry = &mut self.entries[index];
+            entry.is_uninformed.fetch_or(entry.record.key != key, Ordering::Relaxed);
             (entry.record.key, entry.record.name, entry.sink) = (key, name, Some(sink));
         }
         for Entry { record, queue, .. } in self.entries.iter().filter(|entry| !entry.record.active) {
@@ -162,6 +180,21 @@ impl Sinks {
                 let (rows, stream) = (counted(rows, "row"), record.stream.as_deref().unwrap_or("every stream"));
                 log::warn!("no --to takes the {rows} of {stream} that waited for {}; they are kept", record.name);
             }
+        }
+        Ok(())
+    }
+
+    /// Has each new sink that keeps alerts begin with those that are firing, which `list` gives. Their first rows have
+    /// gone elsewhere, so these have ids of their own.
+    pub fn catch_up(&mut self, list: impl FnOnce() -> Result<AlertList, Error>) -> Result<(), Error> {
+        let is_owed = |entry: &Entry| {
+            entry.is_uninformed.load(Ordering::Relaxed) && entry.sink.as_ref().is_some_and(|sink| sink.keeps_alerts())
+        };
+        let Some((_, keys)) = self.keys.as_ref().filter(|_| self.entries.iter().any(is_owed)) else { return Ok(()) };
+        let (alerts, run) = (list()?.firing, fresh_id());
+        for entry in self.entries.iter_mut().filter(|entry| is_owed(entry)) {
+            let own = (1..).zip(&alerts).filter(|(_, alert)| alert.is_sent && entry.takes(&alert.stream));
+            entry.firing = own.map(|(number, alert)| Row::of_alert(run, number, alert, keys)).collect();
         }
         Ok(())
     }
@@ -179,10 +212,13 @@ impl Sinks {
         for entry in &mut self.entries {
             let Some(sink) = entry.sink.take() else { continue };
             let (name, queue) = (entry.record.name.clone(), Arc::clone(&entry.queue));
-            let is_ending = Arc::clone(&self.is_ending);
-            let worker = Worker { name, queue, rejects: rejects.clone(), health: Arc::default(), is_ending };
+            let (is_ending, is_uninformed) = (Arc::clone(&self.is_ending), Arc::clone(&entry.is_uninformed));
+            let firing = std::mem::take(&mut entry.firing);
+            is_uninformed.store(!firing.is_empty(), Ordering::Relaxed);
+            let worker =
+                Worker { name, queue, rejects: rejects.clone(), health: Arc::default(), is_ending, is_uninformed };
             let runner = worker.clone();
-            let thread = thread::Builder::new().name("sink".into()).spawn(move || runner.run(sink));
+            let thread = thread::Builder::new().name("sink".into()).spawn(move || runner.run(sink, firing));
             entry.worker = Some((worker, thread.map_err(|error| Error::io("cannot start a thread", error))?));
         }
         Ok(())
@@ -234,7 +270,9 @@ impl Sinks {
         let record = |entry: &Entry| Ok(SinkRecord { queued: entry.queue.sync()?, ..entry.record.clone() });
         let sinks = self.entries.iter().map(record).collect::<io::Result<_>>();
         let sinks = sinks.map_err(|error| self.store.failure(error))?;
-        Ok(SinkRecords { sinks, ids: self.ids.clone(), has_corrected: self.has_corrected })
+        let uninformed = self.entries.iter().filter(|entry| entry.is_uninformed.load(Ordering::Relaxed));
+        let uninformed = uninformed.map(|entry| entry.record.number).collect();
+        Ok(SinkRecords { sinks, ids: self.ids.clone(), has_corrected: self.has_corrected, uninformed })
     }
 
     pub fn statuses(&self) -> Vec<SinkStatus> {

@@ -29,6 +29,8 @@ pub struct Worker {
     pub health: Arc<Mutex<Health>>,
     /// Set once no more rows will come.
     pub is_ending: Arc<AtomicBool>,
+    /// It clears this once the sink has taken the alerts that were firing before it was added.
+    pub is_uninformed: Arc<AtomicBool>,
 }
 
 impl Worker {
@@ -36,11 +38,36 @@ impl Worker {
         self.health.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Returns once the queue is closed.
-    pub fn run(&self, sink: Box<dyn Sink>) {
-        if let Err(failure) = self.deliver_all(&mut Sender::new(sink)) {
+    /// Sends the `firing` rows, and then those of the queue. Returns once the queue is closed.
+    pub fn run(&self, sink: Box<dyn Sink>, firing: Vec<Row>) {
+        let mut sender = Sender::new(sink);
+        sender.extend(firing);
+        if let Err(failure) = self.catch_up(&mut sender).and_then(|()| self.deliver_all(&mut sender)) {
             self.health().failure = Some(failure);
         }
+    }
+
+    /// These rows go before any in the queue, which may resolve them.
+    fn catch_up(&self, sender: &mut Sender) -> Result<(), Error> {
+        let mut pause = Duration::ZERO;
+        while !sender.pending().is_empty() && self.queue.pause(pause) {
+            let mut settled = Vec::new();
+            let attempt = sender.attempt(&mut settled);
+            self.count(&settled)?;
+            pause = self.note_attempt(attempt, !settled.is_empty());
+        }
+        self.is_uninformed.store(!sender.pending().is_empty(), Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Gives the pause before the next try.
+    fn note_attempt(&self, attempt: Result<(), Retry>, has_moved: bool) -> Duration {
+        let Err(Retry { reason, pause }) = attempt else {
+            self.note_up();
+            return Duration::ZERO;
+        };
+        self.note_down(printable(&reason).into_owned(), has_moved);
+        pause
     }
 
     fn deliver_all(&self, sender: &mut Sender) -> Result<(), Error> {
@@ -70,14 +97,8 @@ impl Worker {
                 let done = sender.pending().front().map_or(last_read, |row| row.number - 1);
                 self.queue.settle(self.count(&settled)?, done).map_err(failed)?;
             }
-            pause = attempt.as_ref().map_or_else(|retry| retry.pause, |()| Duration::ZERO);
-            match attempt {
-                Ok(()) => self.note_up(),
-                Err(Retry { reason, .. }) => {
-                    refresh.iter_mut().for_each(Refresh::after_backlog);
-                    self.note_down(printable(&reason).into_owned(), !settled.is_empty());
-                }
-            }
+            refresh.iter_mut().filter(|_| attempt.is_err()).for_each(Refresh::after_backlog);
+            pause = self.note_attempt(attempt, !settled.is_empty());
         }
         Ok(())
     }

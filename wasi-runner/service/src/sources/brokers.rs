@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use eddyline_connectors::brokers::{self, Address, Bookmark, Delivery, Session, SkipReason, Subscription};
 use eddyline_connectors::files::Tally;
-use eddyline_driver::{Action, Command, Intake, Message, Moment, Reception, Rejected};
+use eddyline_driver::{Action, Command, FiringAlert, Intake, Message, Moment, Reception, Rejected};
+use eddyline_formats::Timing;
 use eddyline_lang::Rules;
 use eddyline_types::Batch;
 use eddyline_types::time::SECOND;
@@ -70,6 +71,8 @@ pub struct Brokers {
     started: Instant,
     /// How far the files have been read, if they have ended or reached the present before any message came.
     files_read_us: Option<i64>,
+    /// Whether all the events are those of one file that is played in real time, and so are in order and complete.
+    is_one_file: bool,
 }
 
 impl Brokers {
@@ -140,12 +143,11 @@ impl Brokers {
             store: store.clone(),
             started: Instant::now(),
             files_read_us: None,
+            is_one_file: matches!(topics, [only] if only.address.play_speed().is_some())
+                && history.is_none()
+                && (policy.timing, policy.max_delay_us) == (Timing::Running, 0),
             history,
         })
-    }
-
-    pub fn wake(&self) -> Wake {
-        self.backlog.wake()
     }
 
     fn now(&self) -> Moment {
@@ -158,7 +160,11 @@ impl Brokers {
         let name = &source.status.name;
         match notice {
             Delivery::Up => {
-                let state = if source.address.scheme() == "http" { "listening" } else { "subscribed" };
+                let state = match source.address.scheme() {
+                    "http" => "listening",
+                    "play" => "playing",
+                    _ => "subscribed",
+                };
                 self.news
                     .push((Level::Info, format!("{name}: {state}{}", if source.has_been_up { " again" } else { "" })));
                 (source.status.up, source.has_been_up) = (true, true);
@@ -304,6 +310,9 @@ impl Source for Brokers {
         }
         // The files are in order and complete, so every key in them has been silent from its last event to theirs.
         let files_clock = self.files_read_us.take_if(|_| !self.is_history_behind).map(Command::Clock);
+        if let Some(last) = messages.last().filter(|it| self.is_one_file && it.event.time_us < now.wall_us - SECOND) {
+            self.files_read_us = Some(last.event.time_us);
+        }
         let came_us = || taken.arrivals().last().map_or(i64::MIN / 2, |arrival| arrival.at_us);
         let mut intake = Intake { messages, behind_since_us: has_more.then(came_us), ..Intake::default() };
         // The messages that have been decoded still get their round.
@@ -346,10 +355,14 @@ impl Source for Brokers {
         self.decoder.reject_event(place, rejected)
     }
 
-    fn act(&mut self, action: Action) -> Option<Action> {
+    fn act(&mut self, action: Action, alerts: &[FiringAlert]) -> Option<Action> {
         let action = Action { time_us: self.reception.own_time_us(self.now()).max(action.time_us), ..action };
-        action.add_to(&mut self.actions);
+        action.add_for(alerts, &mut self.actions);
         Some(action)
+    }
+
+    fn wake(&self) -> Wake {
+        self.backlog.wake()
     }
 
     fn received(&self) -> Received {

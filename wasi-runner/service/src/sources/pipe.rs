@@ -10,7 +10,9 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use eddyline_connectors::files::Tally;
-use eddyline_driver::{Arrivals, Command, RealTime, Rejected, ReorderBuffer, Round, Tick, Watermark};
+use eddyline_driver::{
+    Action, Arrivals, Command, FiringAlert, RealTime, Rejected, ReorderBuffer, Round, Tick, Watermark,
+};
 use eddyline_types::Batch;
 use eddyline_types::time::{HOUR, MINUTE};
 
@@ -33,6 +35,8 @@ const MOST_HELD: usize = 1 << 20;
 pub struct Pipe {
     files: Files,
     order: Order,
+    /// The events of the actions that wait for the next round.
+    actions: Batch,
     /// `--rejects` and the state's folder, for events that prove too old once the reader has closed its file.
     rejects: (Option<PathBuf>, Option<PathBuf>),
 }
@@ -65,7 +69,7 @@ impl Pipe {
             has_promised: false,
             is_stopping: false,
         };
-        Pipe { files, order, rejects: (rejects, state) }
+        Pipe { files, order, actions: Batch::new(), rejects: (rejects, state) }
     }
 }
 
@@ -140,6 +144,10 @@ impl Source for Pipe {
             let tick = order.tick(has_more);
             commands.push(Command::Arrive(Arrivals { events: Cow::Owned(events), messages: Cow::default(), tick }));
         }
+        if wanted && !self.actions.is_empty() {
+            let (events, tick) = (Cow::Owned(std::mem::take(&mut self.actions)), order.tick(has_more));
+            commands.push(Command::Arrive(Arrivals { events, messages: Cow::default(), tick }));
+        }
         commands.extend((turn.ended && others.is_empty()).then_some(Command::Settle));
         commands.append(&mut others);
         turn.round = Round::of(commands);
@@ -155,6 +163,13 @@ impl Source for Pipe {
             return Ok(());
         }
         Rejects::new(self.rejects.0.as_deref(), self.rejects.1.as_deref())?.add_event("stdin", rejected)
+    }
+
+    /// A pipe's clocks never pass its newest event, so nor does an action.
+    fn act(&mut self, action: Action, alerts: &[FiringAlert]) -> Option<Action> {
+        let action = Action { time_us: self.order.newest_us.max(action.time_us).max(0), ..action };
+        action.add_for(alerts, &mut self.actions);
+        Some(action)
     }
 
     fn stop(&mut self) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use eddyline_connectors::files::{KnownFiles, Tally};
-use eddyline_driver::{Action, Rejected, Round};
+use eddyline_driver::{Action, FiringAlert, Rejected, Round};
 use eddyline_formats::FieldConvention;
 use eddyline_types::Batch;
 use serde::{Deserialize, Serialize};
@@ -48,9 +48,15 @@ pub trait Source {
         Ok(())
     }
 
-    /// Puts an action in the next round that is wanted, and gives it with its time. Only brokers take one.
-    fn act(&mut self, _action: Action) -> Option<Action> {
+    /// Puts an action in the next round that is wanted, and gives it with its time. `alerts` are those that it names.
+    /// Files take none.
+    fn act(&mut self, _action: Action, _alerts: &[FiringAlert]) -> Option<Action> {
         None
+    }
+
+    /// A source that cannot be woken is waited for, which takes [`PATIENCE`] at most.
+    fn wake(&self) -> Wake {
+        Box::new(|| {})
     }
 
     fn received(&self) -> Received {

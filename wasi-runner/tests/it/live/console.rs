@@ -45,7 +45,7 @@ impl Plant<'_> {
     }
 }
 
-fn console_port(shell: &Shell) -> u16 {
+pub fn console_port(shell: &Shell) -> u16 {
     shell
         .read("stderr")
         .split("console at http://127.0.0.1:")
@@ -153,6 +153,41 @@ fn a_silence_ends_by_the_clock_with_no_further_event() {
     assert_eq!(cells(&run.prints(2), "topic _alert"), ["b firing", "a firing"]);
 }
 
+#[test]
+fn a_pipe_has_a_console_too() {
+    let shell = Shell::new();
+    let mut command = shell.write("r.ccl", RULES).command("run r.ccl --console 0 --set most=8");
+    let mut run = Running::of(&shell, command.stdin(std::process::Stdio::piped()));
+    let mut pipe = run.child.stdin.take().unwrap();
+    pipe.write_all(b"time,unit,temp\n2026-03-02 09:00,a,9\n2026-03-02 09:06,a,10\n").unwrap();
+    run.prints(1);
+    let command = |arguments: &str| shell.run(&format!("{arguments} --console {}", console_port(&shell))).ok();
+    command("ack a --author bob");
+    assert!(command("status").contains("acknowledged by bob") && command("status a --why").contains("09:05:00"));
+    drop(pipe);
+    assert_eq!(cells(&json_lines(&run.end().ok()), "_alert kind"), ["firing", "acknowledge"]);
+}
+
+#[test]
+fn a_reason_that_has_left_the_history_is_not_made_up() {
+    let shell = Shell::new();
+    let rules =
+        "CREATE PARAMETER most = 0; INSERT INTO warm SELECT unit FROM r GROUP BY unit ALERT WHEN sum(temp) > $most;";
+    let plant = Plant::start(shell.write("r.ccl", rules), "--history 2m --history-size 64K");
+    plant.send(0, "early", 100);
+    plant.send(0, "cold", -1000);
+    for minute in 1..60 {
+        plant.send(minute, "early", 0);
+        plant.send(minute, "cold", 10);
+    }
+    let why = |key: &str| {
+        let why = &get(plant.console, &format!("/api/explain?key={key}")).json()["explanations"][0];
+        cells(&[why.clone(), why["answers"][0].clone()], "is_whole is_firing verdict").join(" ")
+    };
+    assert!(why("early").starts_with("false true Firing since 2026-03-02T09:00:00Z. The reason"), "{}", why("early"));
+    assert!(why("cold").starts_with("false false Not firing. The reason"), "{}", why("cold"));
+}
+
 /// The data of the next server-sent event, with its id or else its type.
 fn next_event(stream: &mut BufReader<TcpStream>) -> (String, Value) {
     let mut lines =
@@ -214,7 +249,10 @@ fn other_sites_and_other_machines_are_kept_out() {
     plant.run.stop().ok();
 
     shell.run(&format!("run r.ccl {source} --console 0.0.0.0:0")).exits(2, "EDDYLINE_CONSOLE_TOKEN");
-    shell.run("run r.ccl --console 0").exits(2, "--console is for a run on brokers");
+    shell
+        .write("log.csv", "time,unit,temp\n1,a,9\n")
+        .run("run r.ccl log.csv --console 0")
+        .exits(2, "--console is for a run on brokers");
     let with_token = |arguments: &str| {
         let mut command = shell.command(arguments);
         command.env("EDDYLINE_CONSOLE_TOKEN", "0123456789abcdef");

@@ -4,6 +4,7 @@
 mod amqp;
 mod backups;
 mod clocks;
+mod cold_chain;
 mod console;
 mod crashes;
 mod database;
@@ -16,6 +17,7 @@ mod locks;
 mod messages;
 mod mixed;
 mod mqtt;
+mod notices;
 mod outages;
 mod payloads;
 mod pipes;
