@@ -120,11 +120,11 @@ impl Run {
         };
         let first = Vec::from_iter(is_live.then(|| driver.correct(config.history)).into_iter().chain(first));
 
-        let listen = |address| Console::listen(address, config.data.read.clone(), source.wake());
+        let listen = |address| Console::listen(address, &config, rejects.clone(), source.wake());
         let console = config.console.map(listen).transpose()?;
         let metrics = config.metrics.map(Metrics::listen).transpose()?;
         metrics.iter().for_each(|metrics| log::info!("metrics at http://{}/metrics", metrics.address));
-        console.iter().for_each(|console| log::info!("console at http://{}/", console.address));
+        console.iter().for_each(Console::announce);
         sinks.adopt(&targets, &rules)?;
         sinks.follow(driver.rules());
         sinks

@@ -14,12 +14,13 @@
 //! | Module | Job |
 //! |---|---|
 //! | `reference`, `key_clock`, `members`, `senders` | the time that has been listened to, each key's clock, and wrong times |
+//! | `filter`, `trial` | senders that a `WHERE` leaves out, and alarms that may be no more than an outage |
 //! | `partition`, `in_step`, `keys`, `key` | a section with its keys, and which lane runs when |
 //! | `shared`, `lane`, `stateless`, `engines`, `tables` | the engines and their history |
 //! | `ledger`, `mailer`, `reconcile`, `outbox` | the rows that have been given, held back or corrected |
 //! | `intake`, `trim`, `confine`, `reload`, `stored` | events that are too old, the history's bounds, limits, changed rules, saving |
 //! | `ticks` | the clock of `TICK` before the first event |
-//! | `actions`, `alert_list`, `excerpt` | for a console: silences and acknowledgements, what is firing, and one key's events |
+//! | `actions`, `muting`, `alert_list`, `excerpt` | for a console: silences and acknowledgements, what is firing, and one key's events |
 
 mod actions;
 mod alert_list;
@@ -27,6 +28,7 @@ mod confine;
 mod engines;
 mod events;
 mod excerpt;
+mod filter;
 mod in_step;
 mod intake;
 mod key;
@@ -36,6 +38,7 @@ mod lane;
 mod ledger;
 mod mailer;
 mod members;
+mod muting;
 mod outbox;
 mod partition;
 mod reconcile;
@@ -51,6 +54,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod ticks;
+mod trial;
 mod trim;
 
 use eddyline_engine::section::{Scope, Section};
@@ -261,11 +265,11 @@ impl Corrector {
     }
 
     fn run(&mut self, events: Events, drive: Drive) -> Result<(), Error> {
-        let intake::Admitted { events, keys, mut late } =
+        let intake::Admitted { events, mut keys, mut late } =
             self.admit(events, matches!(drive, Drive::Whole | Drive::End))?;
         self.end_actions();
         let (partitions, stateless, mut cx) = self.parts();
-        for (partition, keys) in partitions.iter_mut().zip(&keys) {
+        for (partition, keys) in partitions.iter_mut().zip(&mut keys) {
             partition.step(&events, keys, &mut late, drive, &mut cx)?;
         }
         stateless.step(&events, &late, &mut cx)?;
