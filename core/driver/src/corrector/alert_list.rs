@@ -233,9 +233,9 @@ impl Partition {
                 (None, None) => {}
             }
         }
-        for (key, Held { row, due_us, .. }) in self.held().filter(|(_, held)| held.due_us != SILENCED_US) {
+        for (key, Held { row, due_us, is_firing, .. }) in self.held().filter(|(_, held)| held.due_us != SILENCED_US) {
             let shape = &self.shapes[row.output];
-            if shape.entry(row).is_firing == Some(true) {
+            if *is_firing == Some(true) {
                 let (group, since_us) = (shape.alert_name(key, &row.values).key, row.stamp.time);
                 let since_us = since_us - section.hold_us(row.output);
                 holds.push(Hold { output: row.output, group, since_us, due_us: row.stamp.time.max(*due_us) });

@@ -279,8 +279,16 @@ impl Mailer<'_> {
         self.delivery.told_us = self.delivery.told_us.max(Some(row.stamp.time));
         let firing = || Firing::new(self.key.clone(), row.stamp.time, row.values.clone());
         match alert {
-            Some((group, true)) if row.address.is_none() => _ = self.alerts.told.entry(group).or_insert_with(firing),
-            Some((group, true)) => _ = self.alerts.told.insert(group, firing()),
+            Some((group, true)) if row.address.is_none() => {
+                let told = self.alerts.told.entry(group).or_insert_with(firing);
+                if matches!(row.correction, Some(Correction::Withdraws(_))) && told.since_us == row.stamp.time {
+                    told.since_us = told.time_us;
+                }
+            }
+            Some((group, true)) => {
+                let since_us = self.alerts.told.get(&group).map_or(i64::MAX, |told| told.since_us).min(row.stamp.time);
+                self.alerts.told.insert(group, Firing { since_us, ..firing() });
+            }
             Some((group, false)) => _ = self.alerts.told.remove(&group),
             None => {}
         }

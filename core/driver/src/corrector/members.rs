@@ -101,7 +101,20 @@ impl<'a, 'c> Mailers<'a, 'c> {
     }
 
     pub fn of(&mut self, row: &Computed) -> Mailer<'_> {
-        let Some(member) = self.partition.member(&row.key) else { return self.own() };
+        let member = self.partition.member(&row.key);
+        self.of_member(member)
+    }
+
+    /// For a row of which only the values that name its group are known. Its member is one of them, or all together.
+    pub fn of_identity(&mut self, identity: &[Value]) -> Mailer<'_> {
+        let mut keys = identity.iter().cloned().chain([Value::List(identity.iter().cloned().collect())]);
+        let key = keys.find(|key| self.partition.keys.find(key).is_some());
+        let member = key.and_then(|key| self.partition.member(&key));
+        self.of_member(member)
+    }
+
+    fn of_member(&mut self, member: Option<u32>) -> Mailer<'_> {
+        let Some(member) = member else { return self.own() };
         self.members.push(member);
         let mut mailer = self.partition.mailer(member, self.drive, self.cx);
         mailer.release_plain();

@@ -22,6 +22,8 @@ struct Touched {
     /// The newest of its rows that was confirmed and so not sent, with the position of its entry.
     confirmed: Option<(Computed, u64)>,
     is_firing: Option<bool>,
+    /// The step and the position of the entry that says so, unless that has left the history.
+    last: Option<(Stamp, u64)>,
 }
 
 /// Whether an engine whose clock stands at a time has been through a step.
@@ -51,16 +53,25 @@ pub fn reconcile(mailers: &mut Mailers<'_, '_>, rows: Vec<Computed>, doubted: &m
     let mut touch = |entry: &Entry, confirmed: Option<(Computed, u64)>| {
         let (identity, stamp) = (entry.identity.clone(), entry.stamp);
         let confirmed = confirmed.or_else(|| touched.remove(&entry.group_id()).and_then(|it: Touched| it.confirmed));
-        touched.insert(entry.group_id(), Touched { identity, stamp, confirmed, is_firing: None });
+        touched.insert(entry.group_id(), Touched { identity, stamp, confirmed, is_firing: None, last: None });
     };
     let withdrawn: Vec<Entry> = old.into_iter().flatten().collect();
     withdrawn.iter().filter(|entry| entry.is_firing.is_some()).for_each(|entry| touch(entry, None));
     for ((row, entry), partner) in rows.into_iter().zip(entries).zip(partners) {
         let mut mailer = mailers.of(&row);
         let is_confirmed = partner.as_ref().is_some_and(|partner| partner.content == entry.content);
-        let fate = partner.map(|partner| partner.fate).filter(|&fate| is_confirmed || fate != Fate::Muted);
-        if entry.is_firing.is_some() {
+        let stays_muted = is_confirmed && !mailer.holds_silenced(entry.group_id());
+        let fate = partner.as_ref().map(|partner| partner.fate).filter(|&fate| stays_muted || fate != Fate::Muted);
+        if let Some(is_firing) = entry.is_firing {
             touch(&entry, is_confirmed.then(|| (row.clone(), mailer.ledger.end())));
+            if let Some(partner) = partner.filter(|_| fate.is_some() && mailer.defers(&row, &entry, !is_confirmed)) {
+                // With the content that receivers have, another replay finds the same difference.
+                let (alert, entry) =
+                    (entry.group_id(), Entry { fate: partner.fate, content: partner.content, ..entry });
+                let position = mailer.ledger.push(entry);
+                mailer.defer(row, position, alert, is_firing);
+                continue;
+            }
             fate.iter().for_each(|_| mailer.release_alert(entry.group_id()));
         }
         match fate {
@@ -78,10 +89,11 @@ pub fn reconcile(mailers: &mut Mailers<'_, '_>, rows: Vec<Computed>, doubted: &m
     for entry in withdrawn {
         let Fate::Sent(number) = entry.fate else { continue };
         let is_firing = entry.is_firing.and_then(|_| touched.get(&entry.group_id())?.is_firing);
+        let is_firing = is_firing.map(|is_firing| is_firing && !is_withheld(mailer, entry.group_id(), &entry.identity));
         send_bare(mailer, entry.group_id(), &entry.identity, (entry.stamp, is_firing), Correction::Withdraws(number));
     }
     doubted.iter().for_each(|entry| _ = touched.remove(&entry.group_id()));
-    touched.into_iter().for_each(|(group, alert)| restate(mailer, group, alert));
+    touched.into_iter().for_each(|(group, alert)| restate(mailers, group, alert));
 }
 
 /// Gives each new entry that has no partner the first old one that is alike.
@@ -108,7 +120,7 @@ fn find_states(mailer: &Mailer<'_>, touched: &mut BTreeMap<GroupId, Touched>) {
             return;
         }
         if let Some(alert) = touched.get_mut(&entry.group_id()).filter(|alert| alert.is_firing.is_none()) {
-            (alert.is_firing, unknown) = (entry.is_firing, unknown - 1);
+            (alert.is_firing, alert.last, unknown) = (entry.is_firing, Some((entry.stamp, position)), unknown - 1);
             alert.confirmed.take_if(|(_, confirmed)| *confirmed != position);
         }
     }
@@ -118,10 +130,15 @@ fn find_states(mailer: &Mailer<'_>, touched: &mut BTreeMap<GroupId, Touched>) {
 }
 
 /// Makes the last word on an alert true. A missed episode that comes before a row which stands would leave it false.
-fn restate(mailer: &mut Mailer<'_>, group: GroupId, alert: Touched) {
+fn restate(mailers: &mut Mailers<'_, '_>, group: GroupId, alert: Touched) {
+    let mailer = &mut mailers.own();
     if alert.is_firing == Some(mailer.alerts.told.contains_key(&group)) {
         return;
     }
+    if is_withheld(mailer, group, &alert.identity) {
+        return restate_later(mailers, group, alert);
+    }
+    let mailer = &mut mailers.own();
     let Some((row, position)) = alert.confirmed else {
         return send_bare(mailer, group, &alert.identity, (alert.stamp, alert.is_firing), Correction::Late);
     };
@@ -130,6 +147,24 @@ fn restate(mailer: &mut Mailer<'_>, group: GroupId, alert: Touched) {
         _ => Correction::Late,
     };
     mailer.send(row, position, Some(correction));
+}
+
+fn is_withheld(mailer: &Mailer<'_>, group: GroupId, identity: &Identity) -> bool {
+    !mailer.actions.silences.is_empty()
+        && mailer.withholds(group, &mailer.shapes[group.0 as usize].bare_row(identity, None))
+}
+
+/// For an alert that turns out to be firing while it is silenced. The row waits with the key whose later rows may end it.
+fn restate_later(mailers: &mut Mailers<'_, '_>, group: GroupId, alert: Touched) {
+    let mut mailer = match &alert.confirmed {
+        Some((row, _)) => mailers.of(row),
+        None => mailers.of_identity(&alert.identity),
+    };
+    match alert.confirmed {
+        _ if mailer.holds_silenced(group) => {}
+        Some((row, position)) => mailer.defer(row, position, group, true),
+        None => mailer.defer_bare(group, &alert.identity, alert.last.unwrap_or((alert.stamp, 0))),
+    }
 }
 
 fn send_bare(

@@ -155,6 +155,16 @@ fn firing_and_pending_alerts_are_listed_whatever_lane_their_key_has() {
 }
 
 #[test]
+fn a_hold_whose_length_comes_from_the_row_is_pending_too() {
+    let mut run = Run::new(&WARM.replace("FOR 5", "FOR temp"));
+    run.send(10, "a", 30);
+    run.send_of(11, 1, "slow", 20);
+    assert_eq!(run.states(), ["slow 1 to 21", "a 10 to 40"]);
+    run.restart();
+    assert_eq!(run.states(), ["slow 1 to 21", "a 10 to 40"]);
+}
+
+#[test]
 fn asking_changes_no_saved_state() {
     let mut run = Run::new(&format!("{WARM} INSERT INTO all_units SELECT count(*) AS n FROM r KEEP 9 ROWS;"));
     (1..9).for_each(|second| run.send(second, ["a", "b", "c"][second as usize % 3], 9));

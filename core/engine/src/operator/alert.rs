@@ -358,10 +358,10 @@ impl Operator for Alert {
         self.state.log.as_deref()
     }
 
-    fn pending_groups(&self) -> Vec<(Vec<Value>, i64)> {
+    fn pending_groups(&self) -> Vec<(Vec<Value>, i64, &[Value])> {
         let groups = &self.state.groups;
         let due = groups.iter().filter(|(_, group)| !group.firing).filter_map(|(id, group)| Some((id, group.due?)));
-        due.map(|(id, due)| (groups.key(id).to_vec(), due.time)).collect()
+        due.map(|(id, due)| (groups.key(id).to_vec(), due.time, &groups[id].row[..])).collect()
     }
 
     fn resume(&mut self, now: i64) {

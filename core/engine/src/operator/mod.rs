@@ -57,8 +57,9 @@ pub trait Operator: Stateful {
         None
     }
 
-    /// If it is an alert: the groups that will fire when their holds complete, each with that time.
-    fn pending_groups(&self) -> Vec<(Vec<eddyline_types::Value>, i64)> {
+    /// If it is an alert: the groups that will fire when their holds complete, each with that time and its
+    /// newest row.
+    fn pending_groups(&self) -> Vec<(Vec<eddyline_types::Value>, i64, &[eddyline_types::Value])> {
         Vec::new()
     }
 

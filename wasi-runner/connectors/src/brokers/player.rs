@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use eddyline_formats::{Data, Settings, read_events};
-use eddyline_types::time::parse_duration;
+use eddyline_types::time::{SECOND, parse_duration};
 use eddyline_types::{Text, Value};
 use tokio::time::sleep;
 use xxhash_rust::xxh3::xxh3_64;
@@ -80,7 +80,8 @@ impl Player {
         let hash = xxh3_64(&bytes) ^ xxh3_64(format!("{options:?}").as_bytes());
         let (started_us, played) = match bookmark {
             Some(Bookmark::Played { hash: earlier, started_us, events }) if earlier == hash => (started_us, events),
-            _ => (now_us(), 0),
+            // Times in whole seconds stay so.
+            _ => (now_us() / SECOND * SECOND, 0),
         };
         Ok(Player { path: path.into(), data, options, hash, started_us, played })
     }

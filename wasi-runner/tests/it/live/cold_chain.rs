@@ -84,6 +84,7 @@ fn the_tutorial_s_command_opens_a_console_in_which_an_acknowledgement_stops_an_e
     run.until("the alerts", |_| listed(&shell, "firing") == firing);
     let is_escalating = || listed(&shell, "pending").contains(&"escalation shop19-freezer".into());
     assert!(is_escalating() && shell.read("stdout").contains("daily_report"));
+    assert!(listed(&shell, "pending").contains(&"too_warm shop12-dairy".into()));
     let why = shell.run(&format!("status shop19-freezer --why --console {port}")).ok();
     assert!(why.contains("escalation, for") && !why.contains("shop07"), "{why}");
 

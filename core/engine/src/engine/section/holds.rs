@@ -1,6 +1,6 @@
 //! Which alerts are pending: their condition is true, and their hold has yet to complete.
 
-use eddyline_lang::plan::{Operation, Query};
+use eddyline_lang::plan::{self, Operation, Query};
 use eddyline_types::value::Value;
 
 use super::{SavedState, Section};
@@ -30,31 +30,36 @@ impl Section {
         Ok(self.holds_by(|query| {
             let alerts = states[query].iter().filter_map(|it| if let State::Alert(it) = it { Some(it) } else { None });
             let resolved = alerts.flatten().filter(|(_, group)| !group.firing);
-            resolved.filter_map(|(key, group)| Some((key.to_vec(), group.due?))).collect()
+            resolved.filter_map(|(key, group)| Some((key.to_vec(), group.due?, &group.row[..]))).collect()
         }))
     }
 
-    /// How long an output's condition must hold before it fires.
+    /// How long an output's condition must hold before it fires. It is zero if that comes from the row.
     pub fn hold_us(&self, output: usize) -> i64 {
         let mut writers = self.plan.rules.plan().queries.iter().filter(|query| query.layout.is_some());
-        writers.nth(output).and_then(hold_us).unwrap_or(0)
+        writers.nth(output).and_then(raise).map_or(0, |hold| hold.duration_us)
     }
 
-    fn holds_by(&self, groups_of: impl Fn(usize) -> Vec<(Vec<Value>, i64)>) -> Vec<Hold> {
+    fn holds_by<'a>(&self, groups_of: impl Fn(usize) -> Vec<(Vec<Value>, i64, &'a [Value])>) -> Vec<Hold> {
         let writers = self.plan.rules.plan().queries.iter().enumerate().filter(|(_, query)| query.layout.is_some());
         let mut holds = Vec::new();
         for (output, (place, query)) in writers.enumerate() {
-            let Some(hold_us) = hold_us(query).filter(|&hold_us| hold_us > 0) else { continue };
-            let hold = |(group, due_us): (Vec<Value>, i64)| Hold { output, group, since_us: due_us - hold_us, due_us };
+            let Some(raise) = raise(query).filter(|it| it.duration_us > 0 || it.duration_column.is_some()) else {
+                continue;
+            };
+            let hold = |(group, due_us, row): (Vec<Value>, i64, &[Value])| {
+                let hold_us = raise.duration(|column| row.get(column).cloned().unwrap_or(Value::Null));
+                Hold { output, group, since_us: due_us - hold_us, due_us }
+            };
             holds.extend(groups_of(place).into_iter().map(hold));
         }
         holds
     }
 }
 
-fn hold_us(query: &Query) -> Option<i64> {
+fn raise(query: &Query) -> Option<&plan::Hold> {
     query.stages.iter().find_map(|stage| match &stage.operation {
-        Operation::Alert(alert) => Some(alert.raise.duration_us),
+        Operation::Alert(alert) => Some(&alert.raise),
         _ => None,
     })
 }
