@@ -163,3 +163,14 @@ fn a_percentile_is_the_same_as_its_window_grows_large_and_empties() {
     });
     assert_eq!((reactive.len(), reactive), (1300, iterative));
 }
+
+#[test]
+fn a_list_is_built_only_for_the_reports_that_pass_having() {
+    for having in ["count(*) > 5000", "count(*) % 1000 = 0", "k = 'b' AND collect(x)[1] = 0"] {
+        let rules = Rules::compile(&format!("SELECT k, collect(x) FROM r KEEP 1 DAY GROUP BY k HAVING {having}"));
+        let (mut engine, mut events) = (Engine::new(&rules.unwrap(), Strategy::Reactive), Batch::new());
+        (0..2_000).for_each(|n| _ = events.event(n).set("k", "a").set("x", n));
+        assert_eq!(engine.push(&events).unwrap().len(), if having.contains('%') { 2 } else { 0 });
+        assert!(engine.rows_touched() < 10_000, "{having}: {}", engine.rows_touched());
+    }
+}
