@@ -205,7 +205,9 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, default=ROOT / "docs/images/peers.svg", help="where the chart goes")
     parser.add_argument("--binary", type=Path, help="an eddyline to use, in place of building one")
     parser.add_argument("--passes", type=int, default=3, metavar="N", help="how often a race times every engine")
-    parser.add_argument("--seed", type=int, default=random.randrange(10_000), help="of the everyday log; by default a new one")
+    parser.add_argument(
+        "--seed", type=int, default=random.randrange(10_000), help="of the everyday log; by default a new one"
+    )
     options = parser.parse_args()
     if options.passes < 1:
         parser.error("--passes must be 1 or more")

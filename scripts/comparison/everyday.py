@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, product
 from pathlib import Path
+from typing import TypeAlias
 
 import polars as pl
 
@@ -19,7 +20,7 @@ SENSORS = 250
 ISO = "%Y-%m-%dT%H:%M:%S%.3fZ"
 TIME = pl.Datetime("ms")
 
-Frame = pl.LazyFrame
+Frame: TypeAlias = pl.LazyFrame
 time, sensor, temp, load, state = map(pl.col, ["time", "sensor", "temp", "load", "state"])
 
 
@@ -46,7 +47,9 @@ def threshold(events: Frame, _: Frame) -> Frame:
 def as_of(events: Frame, _: Frame) -> Frame:
     """Each warning, with its sensor's last idle reading."""
     idle = pl.when(state == "idle").then(temp).forward_fill().over(sensor)
-    return events.select(time, sensor, state, rise=temp - idle).filter(state == "warn", pl.col("rise") > 12).drop("state")
+    return (
+        events.select(time, sensor, state, rise=temp - idle).filter(state == "warn", pl.col("rise") > 12).drop("state")
+    )
 
 
 def sessions(events: Frame, _: Frame) -> Frame:
@@ -82,7 +85,9 @@ RULES = [
         "a filter on text and the hour",
         "SELECT sensor, temp FROM r WHERE state = 'warn' AND lower(sensor) LIKE '%north%' AND hour(_time) < 12;",
         lambda events, _: events.filter(
-            state == "warn", sensor.cast(pl.String).str.to_lowercase().str.contains("north", literal=True), time.dt.hour() < 12
+            state == "warn",
+            sensor.cast(pl.String).str.to_lowercase().str.contains("north", literal=True),
+            time.dt.hour() < 12,
         ).select(time, sensor, temp),
     ),
     Rule(
@@ -120,11 +125,15 @@ RULES = [
         copies_times=True,
     ),
     Rule("an alert", "SELECT sensor, temp FROM r GROUP BY sensor ALERT WHEN temp > 33;", threshold, copies_times=True),
-    Rule("sessions", "SELECT sensor, count(*) AS n FROM r KEEP SESSION 60000500 MICROSECONDS GROUP BY sensor;", sessions),
+    Rule(
+        "sessions", "SELECT sensor, count(*) AS n FROM r KEEP SESSION 60000500 MICROSECONDS GROUP BY sensor;", sessions
+    ),
     Rule(
         "limits from a table",
         "CREATE TABLE limits; SELECT r.sensor, r.temp FROM r JOIN limits l ON l.sensor = r.sensor WHERE r.temp > l.most;",
-        lambda events, limits: events.join(limits, on="sensor").filter(temp > pl.col("most")).select(time, sensor, temp),
+        lambda events, limits: events.join(limits, on="sensor")
+        .filter(temp > pl.col("most"))
+        .select(time, sensor, temp),
         copies_times=True,
     ),
     Rule(
