@@ -6,12 +6,13 @@ use leptos::prelude::*;
 
 use crate::parts::{Header, Transport, prose};
 use crate::rules::RulesPanel;
-use crate::state::{State, View};
+use crate::state::{Address, State, View};
 use crate::{files, views};
 
 #[component]
 pub fn App() -> impl IntoView {
     let State { session, playback, .. } = State::provide();
+    Address::provide(session, playback);
     views::LabState::provide();
     let dropping = take_dropped_files();
     let shown = Memo::new(move |_| (session.arrivals.get() > 0).then(|| playback.view.get()));
@@ -19,6 +20,7 @@ pub fn App() -> impl IntoView {
     let drawn = Memo::new(move |_| {
         shown.get().filter(|view| !session.abandoned.get() || matches!(view, View::Lab | View::Gallery))
     });
+    let shows_rows = Memo::new(move |_| matches!(drawn.get(), Some(View::Timeline | View::Data)));
     let about = Memo::new(move |_| session.opened.with(|opened| (opened.title.clone(), opened.look_for.clone())));
     let wide = move || matches!(shown.get(), None | Some(View::Gallery));
     let starting = move || shown.get().is_none();
@@ -47,6 +49,7 @@ pub fn App() -> impl IntoView {
                     <h2>{move || Some(about.get().0).filter(|title| !title.is_empty()).unwrap_or("Experiment".into())}</h2>
                     <p>{move || about.get().1}</p>
                 </div>
+                {move || shows_rows.get().then(views::ChangesCard)}
                 {move || drawn.get().map(draw)}
             </div>
             <aside hidden=wide aria-label="Rules and parameters"><RulesPanel /></aside>
@@ -82,7 +85,7 @@ fn take_dropped_files() -> RwSignal<bool> {
 /// Notices of whatever stops the view from showing the experiment as it is written.
 #[component]
 fn Notices() -> impl IntoView {
-    let State { session, address, .. } = State::get();
+    let (session, address) = (State::get().session, Address::get());
     let trouble = Memo::new(move |_| {
         let (opened, progress) = (session.opened.read(), session.progress.read());
         let broken = opened.problems.iter().any(|problem| !problem.warning);

@@ -31,6 +31,16 @@ pub fn counted(n: f64, noun: &str) -> String {
     format!("{} {noun}{}", count(n), if n.round() == 1.0 { "" } else { "s" })
 }
 
+/// A length of time, roughly: `5 minutes`.
+pub fn age(ms: f64) -> String {
+    match ms / 60e3 {
+        ..1.0 => "a moment".into(),
+        minutes @ ..120.0 => counted(minutes, "minute"),
+        minutes @ ..2880.0 => counted(minutes / 60.0, "hour"),
+        minutes => counted(minutes / 1440.0, "day"),
+    }
+}
+
 /// At most so many significant digits, with no trailing zeros.
 pub fn significant(x: f64, digits: u8) -> String {
     let rounded = Number::from(x).to_precision(digits).map(String::from).unwrap_or_default();

@@ -1,7 +1,7 @@
 // Keyboard, narrow screens, both themes, reduced motion, and what is fetched first.
 
 import assert from "node:assert/strict";
-import { button, eventually, lane, scenario, seriousFindings, shows, STILL } from "../tools/scenario";
+import { button, eventually, lane, scenario, seriousFindings, shows, STILL, tabTo } from "../tools/scenario";
 import { fetchedBy } from "../tools/browser";
 import { gzippedSizes } from "../tools/site";
 
@@ -49,21 +49,14 @@ scenario("with reduced motion the page opens on the finished run, and nothing mo
 scenario("the keyboard alone reaches the timeline, a row's members, an event's edits, and leaves the editor", async (open) => {
   const page = await open("#patterns/policies");
   await shows(lane(page, "recent"), /A3 B5 C6/);
-  const tabTo = async (name: RegExp) => {
-    const focused = () => page.evaluate(() => document.activeElement?.ariaLabel ?? document.activeElement?.textContent ?? "");
-    for (let presses = 0; !name.test(await focused()); presses++) {
-      assert.ok(presses < 80, `Tab never reaches ${name}`);
-      await page.keyboard.press("Tab");
-    }
-  };
-  await tabTo(/^recent\./);
+  await tabTo(page, /^recent\./);
   await page.keyboard.press("ArrowLeft");
   await shows(page.locator(".member"), "A3\nB5\nC6");
-  await tabTo(/^Rules$/);
-  await tabTo(/^b\. Arrow/);
+  await tabTo(page, /^Rules$/);
+  await tabTo(page, /^b\. Arrow/);
   await page.keyboard.press("End");
   await shows(page.locator(".picked h3"), /^Event 5 of b/);
-  await tabTo(/^Delete$/);
+  await tabTo(page, /^Delete$/);
   await page.keyboard.press("Enter");
   await shows(lane(page, "recent"), /A3 B4 C6/);
 });

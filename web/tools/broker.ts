@@ -16,7 +16,7 @@ export const [USER, PASSWORD] = ["tester", "open-sesame"];
 /** The settings that the manual gives its readers. */
 const MANUAL = /```text\n(listener [^`]*)```/.exec(readFileSync("../docs/playground.md", "utf8"))![1]!;
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address() as AddressInfo;

@@ -13,8 +13,8 @@ export interface Visit {
 
 export interface Playground {
   url: string;
-  /** Opens the page in a fresh profile. */
-  visit(fragment?: string, options?: BrowserContextOptions): Promise<Visit>;
+  /** Opens the page in a fresh profile. `site` is the address of another server that has it. */
+  visit(fragment?: string, options?: BrowserContextOptions, site?: string): Promise<Visit>;
   close(): Promise<void>;
 }
 
@@ -40,11 +40,11 @@ export function onPath(program: string): string | undefined {
 export async function launch(): Promise<Playground> {
   const executablePath = process.env.CHROMIUM ?? onPath("chromium");
   if (!executablePath) throw new Error("found no `chromium`: set CHROMIUM to the browser's path");
-  const { url, server } = await serveSite(0, "/some/folder/");
+  const { url: own, server } = await serveSite(0, "/some/folder/");
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   return {
-    url,
-    async visit(fragment = "", options = {}) {
+    url: own,
+    async visit(fragment = "", options = {}, url = own) {
       const permissions = ["clipboard-read", "clipboard-write"];
       const context = await browser.newContext({ viewport: { width: 1360, height: 900 }, permissions, ...options });
       context.setDefaultTimeout(60_000);
@@ -55,7 +55,7 @@ export async function launch(): Promise<Playground> {
       page.on("websocket", (socket) => expected(socket.url()) || faults.push(`socket to ${socket.url()}`));
       context.on("console", (message) => message.type() === "error" && !expected(message.text()) && faults.push(message.text()));
       context.on("weberror", (error) => faults.push(String(error.error())));
-      context.on("response", (response) => response.ok() || faults.push(`${response.status()} ${response.url()}`));
+      context.on("response", (response) => response.ok() || response.status() === 304 || faults.push(`${response.status()} ${response.url()}`));
       context.on("request", (request) => {
         const local = request.url().startsWith(url) || /^(blob|data):/.test(request.url());
         if (request.url().startsWith(url)) fetched.get(page)?.add(request.url().slice(url.length).split("#")[0] || "index.html");

@@ -10,6 +10,7 @@ import axe from "axe-core";
 import type { BrowserContextOptions, Locator, Page } from "playwright-core";
 import { launch, type Playground, type Visit } from "./browser";
 import { eventually } from "./eventually";
+import { Service, type Setup } from "./service";
 
 export { eventually };
 export { digestOf, EDDYLINE, eddyline } from "./program";
@@ -25,22 +26,39 @@ after(async () => {
 /** Opens the page at a fragment, in a fresh profile. */
 export type Open = (fragment?: string, options?: BrowserContextOptions) => Promise<Page>;
 
-/** A test that also fails on any console error or request to another origin. */
+/** Fails on any console error or request to another origin, unless it is `expected`. */
+async function watched(body: (visit: (...where: Parameters<Playground["visit"]>) => Promise<Page>) => Promise<void>, expected?: RegExp): Promise<void> {
+  const visits: Visit[] = [];
+  try {
+    await body(async (...where) => {
+      const visit = await playground.visit(...where);
+      visits.push(visit);
+      return visit.page;
+    });
+  } finally {
+    await Promise.all(visits.map(({ page }) => page.context().close()));
+    assert.deepEqual(visits.flatMap(({ faults }) => faults).filter((fault) => !expected?.test(fault)), []);
+  }
+}
+
+/** A test of the playground. */
 export function scenario(name: string, body: (open: Open) => Promise<void>): void {
-  test(name, async () => {
-    const visits: Visit[] = [];
-    try {
-      await body(async (fragment, options) => {
-        const visit = await playground.visit(fragment, options);
-        visits.push(visit);
-        await visit.page.locator(".starting[hidden]").waitFor({ state: "attached" });
-        return visit.page;
-      });
-    } finally {
-      await Promise.all(visits.map(({ page }) => page.context().close()));
-      assert.deepEqual(visits.flatMap(({ faults }) => faults), []);
-    }
-  });
+  test(name, () =>
+    watched((visit) =>
+      body(async (fragment, options) => {
+        const page = await visit(fragment, options);
+        await page.locator(".starting[hidden]").waitFor({ state: "attached" });
+        return page;
+      }),
+    ),
+  );
+}
+
+/** A test of the console of a service. `expected` matches the failed requests that the test itself causes. */
+export function consoleScenario(name: string, setup: Setup & { expected?: RegExp }, body: (open: Open, service: Service) => Promise<void>): void {
+  test(name, () =>
+    Service.with(setup, (service) => watched((visit) => body((fragment, options) => visit(fragment, options, service.url), service), setup.expected)),
+  );
 }
 
 /** With reduced motion an experiment opens paused at its end, so what is on show is always the same. */
@@ -131,6 +149,15 @@ export async function seriousFindings(page: Page): Promise<string[]> {
   const { violations } = await page.evaluate(() => (window as unknown as { axe: typeof axe }).axe.run({ resultTypes: ["violations"] }));
   const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
   return serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
+}
+
+/** Presses Tab until the control with this name has the focus. */
+export async function tabTo(page: Page, name: RegExp): Promise<void> {
+  const focused = () => page.evaluate(() => document.activeElement?.ariaLabel ?? document.activeElement?.textContent ?? "");
+  for (let presses = 0; !name.test(await focused()); presses++) {
+    assert.ok(presses < 80, `Tab never reaches ${name}`);
+    await page.keyboard.press("Tab");
+  }
 }
 
 export const fragmentOf = (url: string): string => url.slice(url.indexOf("#"));

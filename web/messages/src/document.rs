@@ -165,6 +165,10 @@ crate::messages! {
         pub offer: Option<(String, Edit)>,
     }
 
+    pub struct GetZone {
+        pub name: String,
+    }
+
     /// The zone of the rules, in which all times are shown.
     pub struct Zone {
         pub name: String,

@@ -4,6 +4,7 @@
 //! page needs no engine and never holds a whole run. Times are microseconds since 1970, as JavaScript numbers.
 
 mod chart;
+mod corrections;
 mod document;
 mod lab;
 mod live;
@@ -11,6 +12,7 @@ mod run;
 mod timeline;
 
 pub use chart::*;
+pub use corrections::*;
 pub use document::*;
 pub use lab::*;
 pub use live::*;
@@ -64,6 +66,9 @@ questions! {
     GetTimeline -> Vec<Lane>,
     GetEvent -> Found,
     GetWhy -> Why,
+    FindRow -> Option<Mark>,
+    GetChanges -> Option<Changes>,
+    GetZone -> Zone,
     Time -> Timing,
     Sweep -> Swept,
     GetFindings -> Findings,

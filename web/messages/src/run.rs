@@ -1,7 +1,7 @@
 //! The run of the open experiment. The worker computes and records it ahead of playback. The page then asks for its
 //! state at a *moment*, which is the playback position.
 
-use crate::{Chart, Place};
+use crate::{Chart, Place, Table};
 
 /// Rows in a page of a table.
 pub const PAGE_ROWS: usize = 12;
@@ -124,6 +124,18 @@ crate::messages! {
         pub filter: String,
         pub moment_us: f64,
         pub page: u32,
+    }
+
+    /// How the rows differ from those of the rules that the data was recorded with, if it is a recording.
+    pub struct GetChanges {}
+
+    pub struct Changes {
+        pub is_edited: bool,
+        pub gained: f64,
+        pub lost: f64,
+        pub same: f64,
+        /// The first of those gained and lost, in time order.
+        pub rows: Table,
     }
 
     pub struct Export {

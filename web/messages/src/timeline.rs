@@ -1,5 +1,7 @@
 //! Events and rows along time, and the reasons for them.
 
+use crate::Cell;
+
 /// The tag of a row that the sorted events give, and that receivers have not had.
 pub const NOT_SENT: &str = "not sent";
 
@@ -64,6 +66,13 @@ crate::messages! {
         pub key: u32,
         /// `None` if the event is gone.
         pub event: Option<Mark>,
+    }
+
+    /// Of a stream's rows at a time, the one that has most of these cells.
+    pub struct FindRow {
+        pub stream: String,
+        pub at_us: f64,
+        pub cells: Vec<Cell>,
     }
 
     /// Why a row came, or why none did.

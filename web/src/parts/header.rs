@@ -8,7 +8,7 @@ use crate::state::State;
 
 #[component]
 pub fn Header() -> impl IntoView {
-    let State { session, theme, .. } = State::get();
+    let session = State::get().session;
     let example = Memo::new(move |_| session.opened.read().example.clone().unwrap_or_default());
     let option = move |name: String, title: String| {
         let value = name.clone();
@@ -21,7 +21,6 @@ pub fn Header() -> impl IntoView {
         });
         groups.collect_view()
     };
-    let offer = move || if theme.dark.get() { "Use the light theme" } else { "Use the dark theme" };
     view! {
         <header>
             <h1>{Icon::Eddy.draw()} "Eddyline"</h1>
@@ -32,8 +31,15 @@ pub fn Header() -> impl IntoView {
                     {groups}
                 </select>
                 <Share />
-                <button aria-label=offer title=offer on:click=move |_| theme.switch()>{Icon::Theme.draw()}</button>
+                <ThemeButton />
             </div>
         </header>
     }
+}
+
+#[component]
+pub fn ThemeButton() -> impl IntoView {
+    let theme = State::get().theme;
+    let offer = move || if theme.dark.get() { "Use the light theme" } else { "Use the dark theme" };
+    view! { <button aria-label=offer title=offer on:click=move |_| theme.switch()>{Icon::Theme.draw()}</button> }
 }

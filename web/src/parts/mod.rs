@@ -10,9 +10,9 @@ mod transport;
 mod zoom;
 
 pub use chart::ChartView;
-pub use header::Header;
+pub use header::{Header, ThemeButton};
 pub use icon::Icon;
 pub use prose::prose;
-pub use table::{Listed, Tables, table};
+pub use table::{Listed, Tables, table, table_asking};
 pub use transport::Transport;
 pub use zoom::Zoom;

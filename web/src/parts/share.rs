@@ -6,14 +6,14 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use wasm_bindgen_futures::JsFuture;
 
-use crate::state::State;
+use crate::state::{Address, State};
 
 /// The longest link that every shell takes as an argument.
 const LONGEST_ARGUMENT: usize = 8_000;
 
 #[component]
 pub fn Share() -> impl IntoView {
-    let State { session, playback, address, .. } = State::get();
+    let (State { session, playback, .. }, address) = (State::get(), Address::get());
     let dialog = NodeRef::<Dialog>::new();
     let (said, saved) = (RwSignal::new(""), RwSignal::new(None::<String>));
     let open = move |_| {

@@ -1,6 +1,6 @@
 //! Tables: a plain one, and the list of a run's rows or tickets with its filter and export.
 
-use eddyline_messages::{Export, Exported, GetTable, GetTables, Listing, Mark, PAGE_ROWS, RowNote, Table};
+use eddyline_messages::{Export, Exported, GetTable, GetTables, Listing, Mark, PAGE_ROWS, RowNote, Table, Zone};
 use leptos::prelude::*;
 
 use crate::format;
@@ -9,11 +9,26 @@ use crate::state::State;
 /// A table that scrolls sideways on a narrow screen.
 pub fn table(label: &'static str, table: impl Fn() -> Table + Send + 'static) -> AnyView {
     let State { session, playback, .. } = State::get();
+    table_asking(
+        label,
+        Box::new(table),
+        session.zone.into(),
+        Callback::new(move |(stream, row)| playback.ask_why(stream, row)),
+    )
+}
+
+/// The same, where **Why?** calls `ask` with a row's stream and mark.
+pub fn table_asking(
+    label: &'static str,
+    table: Box<dyn Fn() -> Table + Send>,
+    zone: Signal<Zone>,
+    ask: Callback<(String, Mark)>,
+) -> AnyView {
     let content = move || {
         let Table { columns, rows, marks, notes, .. } = table();
         let why = |(stream, mark): (String, Mark)| {
-            let label = format!("Why {stream} has this row at {}", session.moment(mark.time_us));
-            let ask = move |_| playback.ask_why(stream.clone(), mark.clone());
+            let label = format!("Why {stream} has this row at {}", format::moment(mark.time_us, &zone.read()));
+            let ask = move |_| ask.run((stream.clone(), mark.clone()));
             view! { <td class="why"><button class="link" aria-label=label on:click=ask>"Why?"</button></td> }
         };
         let correction = |RowNote { kind, detail, .. }| {

@@ -12,7 +12,7 @@ use super::{Playback, Session, View};
 /// Browsers refuse more than a few changes of address a second.
 const SETTLE_MS: u32 = 300;
 /// An experiment that is too large for a link has this in its address, and then its id in the browser's storage.
-const KEPT: &str = "#kept-";
+pub const KEPT: &str = "#kept-";
 
 /// What makes one entry of the browser's history. Changes within an entry replace it.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +40,12 @@ pub struct Address {
 }
 
 impl Address {
-    pub fn new(session: Session, playback: Playback) -> Address {
+    pub fn get() -> Address {
+        expect_context()
+    }
+
+    /// Opens what the address holds.
+    pub fn provide(session: Session, playback: Playback) {
         let (entry, unedited) = (StoredValue::new(None), StoredValue::new(String::new()));
         let address = Address {
             session,
@@ -64,7 +69,7 @@ impl Address {
             playback.place();
             Timeout::new(SETTLE_MS, move || address.refresh())
         });
-        address
+        provide_context(address);
     }
 
     fn follow(self) {

@@ -10,6 +10,7 @@ use wasm_bindgen_futures::JsFuture;
 use web_sys::File;
 
 use super::Session;
+use super::address::KEPT;
 use crate::glue::{self, to_js};
 
 /// `glue/storage.ts` has the same type.
@@ -67,6 +68,15 @@ impl Kept {
         };
         when(writing, Box::new(done));
     }
+}
+
+/// Keeps an experiment for the playground of the same site, and gives the fragment that opens it there.
+pub async fn hand_over(title: String, text: String) -> Option<String> {
+    let saved_ms = js_sys::Date::now();
+    let id = format!("{:x}{:08x}", saved_ms as u64, (js_sys::Math::random() * f64::from(u32::MAX)) as u32);
+    let work = Work { id, title, text, fingerprints: Vec::new(), saved_ms };
+    JsFuture::from(glue::keep_work(to_js(&work), None, js_sys::Array::new())).await.ok()?;
+    Some(format!("{KEPT}{}", work.id))
 }
 
 /// Newest first.

@@ -48,7 +48,7 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn new() -> Live {
+    pub(super) fn new() -> Live {
         Live {
             active: StoredValue::new_local(None),
             connection: RwSignal::new(Connection::Off),

@@ -12,7 +12,7 @@ mod worker;
 pub use address::Address;
 use leptos::prelude::*;
 pub use live::Connection;
-pub use playback::{Playback, View};
+pub use playback::{Asked, Playback, View};
 pub use preferences::{Theme, reduced_motion};
 pub use session::Session;
 pub use worker::{Build, Unanswered, Worker};
@@ -22,7 +22,6 @@ pub use worker::{Build, Unanswered, Worker};
 pub struct State {
     pub session: Session,
     pub playback: Playback,
-    pub address: Address,
     pub theme: Theme,
     /// Whether the user has touched the page. Until then, nothing more is fetched.
     pub attended: Memo<bool>,
@@ -32,13 +31,7 @@ impl State {
     pub fn provide() -> State {
         let session = Session::new();
         let playback = Playback::new(session);
-        let state = State {
-            session,
-            playback,
-            address: Address::new(session, playback),
-            theme: Theme::new(),
-            attended: attended(),
-        };
+        let state = State { session, playback, theme: Theme::new(), attended: attended() };
         provide_context(state);
         state
     }

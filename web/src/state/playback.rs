@@ -33,6 +33,15 @@ impl View {
     }
 }
 
+/// What the timeline is to explain: a row, or else what a stream has for a key at a time.
+#[derive(Clone)]
+pub struct Asked {
+    pub stream: String,
+    pub at_us: f64,
+    pub row: Option<Mark>,
+    pub key: String,
+}
+
 #[derive(Clone, Copy)]
 pub struct Playback {
     session: Session,
@@ -45,8 +54,9 @@ pub struct Playback {
     pub span_us: Memo<(f64, f64)>,
     pub zoom_us: RwSignal<Option<(f64, f64)>>,
     pub column: RwSignal<Option<String>>,
-    /// A stream's row that the timeline is to explain.
-    pub asked: RwSignal<Option<(String, Mark)>>,
+    pub asked: RwSignal<Option<Asked>>,
+    /// Whether the whole run is shown with a wide margin, as a small example always is.
+    pub has_margin: RwSignal<bool>,
 }
 
 impl Playback {
@@ -64,6 +74,7 @@ impl Playback {
             zoom_us: RwSignal::new(None),
             column: RwSignal::new(None),
             asked: RwSignal::new(None),
+            has_margin: RwSignal::new(false),
         };
         Effect::watch(move || session.arrivals.get(), move |_, _, _| playback.arrive(), false);
         Effect::new(move |_| {
@@ -162,7 +173,9 @@ impl Playback {
 
     fn whole_us(self) -> (f64, f64) {
         let (start, end) = self.span_us.get();
-        let share = if self.session.plan.read().editable { 0.12 } else { 0.01 };
+        // A few events are drawn with labels, which need room at both ends.
+        let has_labels = self.session.plan.read().editable || self.has_margin.get();
+        let share = if has_labels { 0.12 } else { 0.01 };
         let margin = if end > start { (end - start) * share } else { 1e6 };
         (start - margin, end + margin)
     }
@@ -181,14 +194,19 @@ impl Playback {
         self.zoom_to(around_us - (around_us - from) * factor, around_us + (to - around_us) * factor);
     }
 
-    /// Opens the timeline on a row, near enough to tell its events apart.
     pub fn ask_why(self, stream: String, row: Mark) {
+        self.ask(Asked { stream, at_us: row.time_us, row: Some(row), key: String::new() });
+    }
+
+    /// Opens the timeline on a question, near enough to tell the events apart.
+    pub fn ask(self, asked: Asked) {
         const EVENTS_ON_SHOW: f64 = 80.0;
         let (start, end) = self.span_us.get_untracked();
         let width = (end - start) * EVENTS_ON_SHOW / self.session.progress.read_untracked().events.max(1.0);
-        let width = width.max(2.0 * (row.time_us - row.start_us.unwrap_or(row.time_us)));
-        self.zoom_to(row.time_us - 0.7 * width, row.time_us + 0.3 * width);
-        self.asked.set(Some((stream, row)));
+        let (at_us, start_us) = (asked.at_us, asked.row.as_ref().and_then(|row| row.start_us));
+        let width = width.max(2.0 * (at_us - start_us.unwrap_or(at_us)));
+        self.zoom_to(at_us - 0.7 * width, at_us + 0.3 * width);
+        self.asked.set(Some(asked));
         self.view.set(View::Timeline);
         window().scroll_to_with_x_and_y(0.0, 0.0);
     }

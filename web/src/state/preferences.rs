@@ -14,7 +14,7 @@ pub struct Theme {
 
 impl Theme {
     /// The user's choice, or else the system's, which it then follows.
-    pub fn new() -> Theme {
+    pub(super) fn new() -> Theme {
         let is_dark = || chosen().map_or_else(|| prefers(DARK), |name| name == "dark");
         chosen().inspect(|name| apply(name));
         let dark = RwSignal::new(is_dark());

@@ -48,7 +48,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new() -> Session {
+    pub(super) fn new() -> Session {
         let opened = RwSignal::<Arc<Opened>>::default();
         Session {
             draft: StoredValue::new_local(None),

@@ -4,8 +4,8 @@ use eddyline_messages::Example;
 use leptos::prelude::*;
 
 use crate::format;
-use crate::state::State;
 use crate::state::kept::{self, Work};
+use crate::state::{Address, State};
 
 #[component]
 pub fn GalleryView() -> impl IntoView {
@@ -26,19 +26,14 @@ pub fn GalleryView() -> impl IntoView {
 /// The user's own experiments, which this browser keeps.
 #[component]
 fn Recent() -> impl IntoView {
-    let (address, recent) = (State::get().address, RwSignal::new(Vec::new()));
+    let (address, recent) = (Address::get(), RwSignal::new(Vec::new()));
     Effect::new(move || {
         address.kept.changed.track();
         kept::recent(move |list| _ = recent.try_set(list));
     });
     let entry = move |Work { id, title, saved_ms, .. }| {
         let title = if title.is_empty() { "Experiment".into() } else { title };
-        let age = match (js_sys::Date::now() - saved_ms) / 60e3 {
-            ..1.0 => "a moment".into(),
-            minutes @ ..120.0 => format::counted(minutes, "minute"),
-            minutes @ ..2880.0 => format::counted(minutes / 60.0, "hour"),
-            minutes => format::counted(minutes / 1440.0, "day"),
-        };
+        let age = format::age(js_sys::Date::now() - saved_ms);
         view! { <li><button class="link" on:click=move |_| address.open_kept(&id)>{title}</button> <span class="muted">" " {age} " ago"</span></li> }
     };
     view! {

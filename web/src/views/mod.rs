@@ -2,6 +2,7 @@
 
 mod algorithms;
 mod broker;
+mod changes;
 mod data;
 mod deliveries;
 mod gallery;
@@ -15,8 +16,10 @@ mod timeline;
 mod why;
 
 pub use broker::Subscribed;
+pub use changes::ChangesCard;
 pub use lab::LabState;
 use leptos::prelude::*;
+pub use timeline::TimelineView;
 
 use crate::state::View;
 

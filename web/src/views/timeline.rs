@@ -11,7 +11,7 @@ use super::lane::LaneView;
 use super::why::Picked;
 use crate::format;
 use crate::parts::{Listed, Tables, Zoom};
-use crate::state::{Playback, State};
+use crate::state::{Asked, Playback, State};
 
 /// The least width of a mark and of a tick's label, in pixels.
 const MARK_PX: f64 = 3.0;
@@ -133,9 +133,10 @@ pub fn TimelineView() -> impl IntoView {
     on_cleanup(move || resizing.remove());
     Effect::watch(move || session.arrivals.get(), move |_, _, _| pick.set(None), false);
     Effect::new(move || {
-        if let Some((stream, mark)) = playback.asked.get() {
+        if let Some(Asked { stream, at_us, row, key: asked_key }) = playback.asked.get() {
             playback.asked.set(None);
-            timeline.choose(Pick { stream, input: false, at_us: mark.time_us, mark: Some(mark), event: None });
+            key.set(asked_key);
+            timeline.choose(Pick { stream, input: false, at_us, mark: row, event: None });
         }
     });
     follow_event(timeline);
@@ -147,7 +148,9 @@ pub fn TimelineView() -> impl IntoView {
         }
         let Some(lane) = lanes.iter().find(|lane| lane.stream == picked.stream) else { return pick.set(None) };
         let seen = lane.density.is_empty() && (0.0..=1.0).contains(&untrack(|| timeline.share(picked.at_us)));
-        if seen && !picked.input && !picked.mark.as_ref().is_some_and(|mark| lane.marks.contains(mark)) {
+        // A row at that time may be another key's.
+        let is_for_key = picked.mark.is_none() && !key.read_untracked().is_empty();
+        if seen && !picked.input && !is_for_key && !picked.mark.as_ref().is_some_and(|mark| lane.marks.contains(mark)) {
             let is_meant = |mark: &&Mark| picked.event.is_none_or(|event| mark.cause == Some(event));
             let there = || lane.marks.iter().filter(|mark| mark.time_us == picked.at_us).filter(is_meant);
             let same = there().find(|mark| picked.mark.as_ref().is_some_and(|old| old.fields == mark.fields));

@@ -1,6 +1,7 @@
 //! The playground's worker: it owns the engine, and answers the page's questions one at a time.
 
 mod catalogue;
+mod changes;
 mod data_files;
 mod decode;
 mod document;
@@ -99,6 +100,9 @@ pub fn serve(state: &mut State, request: Request, file: ReadFile<'_>) -> Result<
         Request::Export(it) => answer(it, |export| workspace.export(&export)),
         Request::GetTimeline(it) => answer(it, |get| workspace.with_run(|run| timeline::lanes(run, &get))),
         Request::GetWhy(it) => answer(it, |get| workspace.with_run(|run| why::why(run, &get))),
+        Request::FindRow(it) => answer(it, |find| workspace.with_run(|run| timeline::find_row(run, &find))),
+        Request::GetChanges(it) => answer(it, |_| Ok(workspace.changes())),
+        Request::GetZone(it) => answer(it, |get| Ok(zone::described(Some(&get.name)))),
         Request::Time(it) => answer(it, |time| lab.time(time.open, file)),
         Request::Sweep(it) => answer(it, |sweep| lab.sweep(sweep, file)),
         request => serve_opening(state, request, file),

@@ -7,7 +7,7 @@ use eddyline_messages::{GetTable, Listing, PAGE_ROWS, Table, is_simulated};
 use crate::events::{Fields, json};
 use crate::rows::Rows;
 use crate::run::Run;
-use crate::{live, timeline, zone};
+use crate::{live, timeline, view, zone};
 
 /// A cache of the entries that matched the last filter, among those that had been recorded then.
 #[derive(Default)]
@@ -55,20 +55,25 @@ fn with_matches<T>(run: &Run, listing: Listing, filter: &str, work: impl FnOnce(
     if matches.of != of {
         *matches = Matches { of: of.clone(), ..Matches::default() };
     }
+    let is_hidden = |position: &u32| {
+        let Rows { all, streams } = listed(run);
+        listing == Listing::Rows && view::hides(&run.experiment.view, &streams[all[*position as usize].stream].name)
+    };
     let passes = |position: &u32| {
-        of.1.split_whitespace().all(|word| {
-            let kind = run
-                .sent()
-                .filter(|_| listing == Listing::Rows)
-                .map(|sent| live::row_note(run, sent, *position, i64::MIN).kind);
-            kind.is_some_and(|kind| kind == word)
-                || entry(run, listing, *position).iter().any(|(name, value)| match word.split_once('=') {
-                    Some((column, wanted)) => {
-                        name.to_lowercase() == column && cell(run, value).to_lowercase() == wanted
-                    }
-                    None => cell(run, value).to_lowercase().contains(word),
-                })
-        })
+        !is_hidden(position)
+            && of.1.split_whitespace().all(|word| {
+                let kind = run
+                    .sent()
+                    .filter(|_| listing == Listing::Rows)
+                    .map(|sent| live::row_note(run, sent, *position, i64::MIN).kind);
+                kind.is_some_and(|kind| kind == word)
+                    || entry(run, listing, *position).iter().any(|(name, value)| match word.split_once('=') {
+                        Some((column, wanted)) => {
+                            name.to_lowercase() == column && cell(run, value).to_lowercase() == wanted
+                        }
+                        None => cell(run, value).to_lowercase().contains(word),
+                    })
+            })
     };
     let recorded = if listing == Listing::Rows { listed(run).all.len() } else { run.tickets.len() };
     let unsearched = std::mem::replace(&mut matches.searched, recorded) as u32..recorded as u32;
@@ -107,7 +112,7 @@ pub fn page(run: &Run, &GetTable { listing, ref filter, moment_us, page }: &GetT
         let firsts = listed(run)
             .streams
             .iter()
-            .filter(|_| listing == Listing::Rows)
+            .filter(|stream| listing == Listing::Rows && !view::hides(&run.experiment.view, &stream.name))
             .map(|stream| entry(run, listing, stream.positions[0]));
         let names = names(firsts.chain(entries.iter().cloned()));
         let names = &names[..names.len().min(50)];
@@ -136,25 +141,26 @@ pub fn page(run: &Run, &GetTable { listing, ref filter, moment_us, page }: &GetT
     })
 }
 
+/// Some entries, in the columns that they have.
+pub fn table(run: &Run, entries: &[Fields]) -> Table {
+    let names = names(entries.iter().cloned());
+    let row = |fields: &Fields| names.iter().map(|name| cell(run, get(fields, name))).collect();
+    Table {
+        columns: names.iter().map(Text::to_string).collect(),
+        rows: entries.iter().map(row).collect(),
+        ..Table::default()
+    }
+}
+
 /// The first rows of each table, in the columns that the rules declare.
 pub fn tables(run: &Run) -> Vec<(String, Table)> {
     const ROWS_SHOWN: usize = 50;
-    let table = |(name, batch): &(String, eddyline_core::Batch)| {
+    let first_rows = |(name, batch): &(String, eddyline_core::Batch)| {
         let fields = |row| batch.fields(row).map(|(name, value)| (name.clone(), value)).collect();
         let entries: Vec<Fields> = (0..batch.len().min(ROWS_SHOWN)).map(fields).collect();
-        let names = names(entries.iter().cloned());
-        let table = Table {
-            columns: names.iter().map(Text::to_string).collect(),
-            rows: entries
-                .iter()
-                .map(|fields| names.iter().map(|name| cell(run, get(fields, name))).collect())
-                .collect(),
-            total: batch.len() as f64,
-            ..Table::default()
-        };
-        (name.clone(), table)
+        (name.clone(), Table { total: batch.len() as f64, ..table(run, &entries) })
     };
-    run.setup.tables().iter().map(table).collect()
+    run.setup.tables().iter().map(first_rows).collect()
 }
 
 /// As `eddyline simulate` writes it.

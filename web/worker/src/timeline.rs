@@ -2,13 +2,13 @@
 
 use eddyline_core::{Alert, Text, Value};
 use eddyline_lab::results::words::significant;
-use eddyline_messages::{Found, GetTimeline, Lane, Mark};
+use eddyline_messages::{Cell, FindRow, Found, GetTimeline, Lane, Mark};
 use eddyline_types::names;
 
 use crate::events::{Fields, json};
 use crate::intermediate::written;
 use crate::run::Run;
-use crate::{live, why};
+use crate::{live, view, why};
 
 const MOST_LANES: usize = 24;
 const LABEL_LETTERS: usize = 14;
@@ -99,6 +99,24 @@ pub fn find(run: Option<&Run>, key: u32) -> Found {
     Found { key, event }
 }
 
+pub fn find_row(run: &Run, FindRow { stream, at_us, cells }: &FindRow) -> Option<Mark> {
+    let (positions, time_us) = (&run.rows.stream(stream)?.positions, |at: &u32| run.rows.all[*at as usize].time_us);
+    let first = positions.partition_point(|at| time_us(at) < *at_us as i64);
+    let likeness = |at: &&u32| {
+        let fields = run.rows.printed(**at as usize);
+        let is_own = |(name, text): &&Cell| {
+            let is_it = |value: &Value| match text {
+                Some(text) => value.to_string() == *text || *value == Value::infer(text),
+                None => value.is_null(),
+            };
+            fields.iter().any(|(own, value)| own == name && is_it(value))
+        };
+        cells.iter().filter(is_own).count()
+    };
+    let found = positions[first..].iter().take_while(|at| time_us(at) == *at_us as i64).max_by_key(likeness)?;
+    Some(row_mark(run, stream, *found))
+}
+
 pub fn lanes(run: &Run, get: &GetTimeline) -> Vec<Lane> {
     let (rules, events) = (run.setup.rules(), &run.events);
     let event_time = |position: u32| events.times[position as usize];
@@ -128,5 +146,6 @@ pub fn lanes(run: &Run, get: &GetTimeline) -> Vec<Lane> {
             })
         }
     });
-    inputs.take(MOST_LANES).chain(outputs.take(MOST_LANES)).collect()
+    let is_shown = |lane: &Lane| !view::hides(&run.experiment.view, &lane.stream);
+    inputs.filter(is_shown).take(MOST_LANES).chain(outputs.filter(is_shown).take(MOST_LANES)).collect()
 }

@@ -5,6 +5,7 @@
 use eddyline_core::Value;
 use eddyline_lab::experiment::{Experiment, Setting, Settings};
 use eddyline_messages::{Broker, Place};
+use eddyline_types::names;
 
 const PLACE_KEYS: [&str; 6] = ["view", "moment", "playing", "from", "to", "column"];
 
@@ -12,6 +13,9 @@ const PLACE_KEYS: [&str; 6] = ["view", "moment", "playing", "from", "to", "colum
 pub const EVENT_KEYS: &str = "event-keys";
 /// Set where data that came from files is not in the experiment.
 pub const LEFT_OUT: &str = "left-out";
+
+/// The streams that the lanes and the lists of rows leave out, one to a line.
+const HIDDEN: &str = "hidden";
 
 const URL: &str = "broker";
 /// The prefix of the key for a stream's topic filter. The stream's name follows it.
@@ -46,6 +50,10 @@ pub fn at(mut experiment: Experiment, place: &Place) -> Experiment {
     ];
     experiment.view.extend(PLACE_KEYS.into_iter().zip(values).filter_map(|(key, value)| Some((key.into(), value?))));
     experiment
+}
+
+pub fn hides(view: &Settings, stream: &str) -> bool {
+    view.get(HIDDEN).and_then(|it| it.0.as_str()).is_some_and(|all| all.lines().any(|it| names::same(it, stream)))
 }
 
 pub fn store_broker(broker: &Broker, view: &mut Settings) {

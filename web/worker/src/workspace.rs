@@ -2,12 +2,13 @@
 
 use eddyline_lab::experiment::Error;
 use eddyline_lab::sim::Setup;
-use eddyline_messages::{Export, Exported, FIRST_PRESET, Hear, Heard, Open, Opened, Problem, Progress};
+use eddyline_messages::{Changes, Export, Exported, FIRST_PRESET, Hear, Heard, Open, Opened, Problem, Progress};
 
+use crate::changes::Baseline;
 use crate::document::Document;
 use crate::run::Run;
 use crate::subscription::Subscription;
-use crate::{ReadFile, Refusal, catalogue, listing, live, plan};
+use crate::{ReadFile, Refusal, catalogue, listing, live, plan, view};
 
 const NO_RUN: Progress = Progress { start_us: 0.0, end_us: 0.0, events: 0.0, recorded: 1.0, done: true, failure: None };
 
@@ -17,6 +18,7 @@ pub struct Workspace {
     /// The run of the last version of the document that could run.
     pub run: Option<Run>,
     subscription: Option<Subscription>,
+    baseline: Option<Baseline>,
 }
 
 impl Workspace {
@@ -80,6 +82,14 @@ impl Workspace {
         let subscription = self.subscription.as_mut().ok_or("nothing is subscribed to")?;
         let heard = subscription.hear(&file(0)?, hear.last, &mut self.document, &mut self.run)?;
         Ok(Heard { progress: self.advance(), ..heard })
+    }
+
+    pub fn changes(&mut self) -> Option<Changes> {
+        let experiment = &self.document.experiment;
+        // A subscription's recording begins with whatever rules happened to be on show.
+        let run = self.run.as_ref().filter(|_| view::broker(&experiment.view).is_none())?;
+        self.baseline = Baseline::of(experiment, self.baseline.take());
+        self.baseline.as_ref()?.compare(run)
     }
 
     /// Calls `at` on the run. Without a run, the answer is the default value.

@@ -1,65 +1,45 @@
 //! Arrivals and corrections in words, and as marks on the timeline.
 
 use eddyline_core::Correction;
-use eddyline_messages::{Deliveries, Mark, NOT_SENT, RowNote};
+use eddyline_messages::{
+    CHANGED, Cell, Deliveries, LATE, Mark, NOT_SENT, RowNote, WITHDRAWN, correction_detail, in_words,
+};
 use eddyline_types::names;
 
 use super::delayed::{delay_us, has_delays};
 use super::sent::{Sent, content};
-use crate::events::Fields;
 use crate::listing::cell;
 use crate::run::Run;
 use crate::timeline::{event_mark, row_mark};
 
 /// A lane shows only the latest corrections in its range.
 const MOST_CORRECTIONS: usize = 100;
-const MOST_VALUES: usize = 6;
 
 fn word(correction: Correction) -> &'static str {
     match correction {
-        Correction::Replaces(_) => "changed",
-        Correction::Withdraws(_) => "withdrawn",
-        _ => "late",
+        Correction::Replaces(_) => CHANGED,
+        Correction::Withdraws(_) => WITHDRAWN,
+        _ => LATE,
     }
-}
-
-fn in_words(run: &Run, fields: &Fields) -> String {
-    let words = fields.iter().take(MOST_VALUES).map(|(name, value)| match (name.as_str(), cell(run, value)) {
-        ("_alert", state) => state,
-        (name, _) if value.is_null() => format!("no {name}"),
-        (name, text) => format!("{name} {text}"),
-    });
-    words.collect::<Vec<_>>().join(", ")
 }
 
 /// A row's fields without its stream and time.
-fn values(sent: &Sent, position: u32) -> Fields {
-    sent.rows.printed(position as usize).split_off(2)
+fn values(run: &Run, sent: &Sent, position: u32) -> Vec<Cell> {
+    let fields = sent.rows.printed(position as usize).into_iter().skip(2);
+    fields.map(|(name, value)| (name.to_string(), (!value.is_null()).then(|| cell(run, &value)))).collect()
 }
 
-/// What a correction has done, with the old values.
 fn detail(run: &Run, sent: &Sent, position: u32) -> String {
-    let Some(mut old) = sent.corrected(position).map(|earlier| values(sent, earlier)) else {
-        return "missed at its time".into();
-    };
-    if !sent.is_withdrawal(position) {
-        let new = values(sent, position);
-        old.retain(|field| !new.contains(field));
-    }
-    if old.is_empty() { "sent again, since it still holds".into() } else { format!("was {}", in_words(run, &old)) }
+    let new = if sent.is_withdrawal(position) { Vec::new() } else { values(run, sent, position) };
+    correction_detail(sent.corrected(position).map(|earlier| values(run, sent, earlier)), &new)
 }
 
 /// What the list says of a sent row at a moment.
 pub fn row_note(run: &Run, sent: &Sent, position: u32, moment_us: i64) -> RowNote {
     let delivery = &sent.deliveries[position as usize];
     let by = delivery.corrected_by.map(|by| &sent.deliveries[by as usize]).filter(|by| by.sent_us <= moment_us);
-    let later = by.and_then(|by| by.correction).map(|correction| format!("{} later", word(correction)));
-    let detail = delivery.correction.map(|_| detail(run, sent, position));
-    RowNote {
-        kind: delivery.correction.map(word).unwrap_or_default().into(),
-        is_void: later.is_some(),
-        detail: detail.into_iter().chain(later).collect::<Vec<_>>().join("; "),
-    }
+    let own = delivery.correction.map(|correction| (word(correction), detail(run, sent, position)));
+    RowNote::new(own, by.and_then(|by| by.correction).map(word))
 }
 
 /// How a row of the sorted events reached receivers, unless that was on time.
@@ -108,7 +88,7 @@ pub fn corrections(run: &Run, stream: &str, (from_us, to_us): (f64, f64)) -> Opt
         let ((row_us, sent_us), detail) = (times(position), detail(run, sent, position));
         let fields = match sent.is_withdrawal(position) {
             true => detail,
-            false => format!("{detail}; is {}", in_words(run, &values(sent, position))),
+            false => format!("{detail}; is {}", in_words(&values(run, sent, position))),
         };
         let label = sent.deliveries[position as usize].correction.map(word).unwrap_or_default().into();
         Mark { id: position, time_us: sent_us.max(row_us), start_us: Some(row_us), label, fields, ..Mark::default() }

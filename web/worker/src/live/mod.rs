@@ -14,9 +14,9 @@ use eddyline_lab::experiment::Experiment;
 
 pub use self::delayed::{DELAY_FIELD, delay_us, set_delay};
 pub use self::marks::{arrivals, corrections, row_note, sorted_mark, tag};
-pub use self::recorded::recording_file;
+pub use self::recorded::{recording_file, recording_of};
 use self::replay::Replay;
-pub use self::sent::Sent;
+pub use self::sent::{Sent, content};
 use crate::run::Run;
 
 /// It is a trait so that the small worker, which never makes one, links none of the corrector.

@@ -15,7 +15,7 @@ pub struct Lines {
     reader: Reader,
 }
 
-fn recording_of(experiment: &Experiment) -> Option<&str> {
+pub fn recording_of(experiment: &Experiment) -> Option<&str> {
     experiment.inputs.first().map(|input| input.text.as_str()).filter(|text| recording::is_one(text))
 }
 
