@@ -46,10 +46,10 @@ pub fn SilencesView() -> impl IntoView {
     view! {
         <section class="card stack" aria-label="Silences">
             <div class="row">
-                <h2>"Silences"</h2>
-                <p class="grow muted">{summary}</p>
+                <h2 class="grow">"Silences"</h2>
                 <button node_ref=new on:click=move |_| form.open(Kind::Silence, "", "")>"New silence"</button>
             </div>
+            <p class="muted">{summary}</p>
             <div role="alert">{move || failure.get().map(|text| view! { <p class="problem bad">{text}</p> })}</div>
             <ul class="entries" hidden=move || silences.read().is_empty()>
                 <For each=move || silences.get() key=Action::clone children=entry />

@@ -32,14 +32,16 @@ pub fn table_asking(
             view! { <td class="why"><button class="link" aria-label=label on:click=ask>"Why?"</button></td> }
         };
         let correction = |RowNote { kind, detail, .. }| {
-            view! { <td class="correction">{(!kind.is_empty()).then(|| view! { <b>{kind}</b> " " })} {detail}</td> }
+            view! { <td class="correction">{(!kind.is_empty()).then(|| view! { <b>{kind}</b> " " })} {unless_empty(detail)}</td> }
         };
         let heading = (!notes.is_empty()).then(|| view! { <th scope="col">"Correction"</th> });
         let (mut marks, mut notes) = (marks.into_iter(), notes.into_iter());
+        let names = columns.clone();
+        let cell = |(text, name): (String, String)| view! { <td data-name=name>{unless_empty(text)}</td> };
         let row = |cells: Vec<String>| {
             let note = notes.next();
             let is_void = note.as_ref().is_some_and(|note| note.is_void);
-            view! { <tr class:void=is_void>{note.map(correction)} {cells.into_iter().map(|cell| view! { <td>{cell}</td> }).collect_view()} {marks.next().flatten().map(why)}</tr> }
+            view! { <tr class:void=is_void>{note.map(correction)} {cells.into_iter().zip(names.clone()).map(cell).collect_view()} {marks.next().flatten().map(why)}</tr> }
         };
         view! {
             <thead><tr>{heading} {columns.into_iter().map(|name| view! { <th scope="col">{name}</th> }).collect_view()}</tr></thead>
@@ -47,6 +49,11 @@ pub fn table_asking(
         }
     };
     view! { <div class="scroll" tabindex="0" role="group" aria-label=label><table>{content}</table></div> }.into_any()
+}
+
+/// Leptos draws an empty text as a space, which the style sheets' `:empty` does not match.
+fn unless_empty(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
 }
 
 /// What the run had produced by the moment on show, newest first.
