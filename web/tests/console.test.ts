@@ -123,7 +123,7 @@ consoleScenario("a history too long for a link or a whole replay says so, and st
   const reading = (n: number) => ({ time: new Date(Date.parse(at("00:00:00")) + n * 1000).toISOString(), unit: "dairy", temp: 9 + Math.sin(n) / 2 });
   for (let first = 0; first < 25_000; first += 5000) await service.send(Array.from({ length: 5000 }, (_, n) => reading(first + n)));
   const page = await open("#why?stream=warm&key=dairy");
-  await shows(page.locator(".about p"), /replay of the events since 2026-03-02T01:23:20Z[^]*In the run, warm has been firing for dairy since 2026-03-02T00:05:00Z/);
+  await shows(page.locator(".problem"), /replay of the events since 2026-03-02T01:23:20Z[^]*In the run, warm has been firing for dairy since 2026-03-02T00:05:00Z/);
   const [playground] = await Promise.all([page.waitForEvent("popup"), page.getByRole("link", { name: "Tune in the playground" }).click()]);
   await shows(lane(playground, "r").locator(".name"), /20,000 events/);
   await setParameter(playground, "most", "10");

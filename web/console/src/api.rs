@@ -157,6 +157,7 @@ answers! {
     pub struct Replay {
         pub key: Option<String>,
         pub time_us: f64,
+        pub is_whole: bool,
         pub experiment: String,
     }
 }

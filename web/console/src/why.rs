@@ -32,6 +32,7 @@ pub fn WhyView() -> impl IntoView {
     let (service, State { session, playback, .. }) = (Service::get(), State::get());
     let question = Memo::new(move |_| service.route.get().question);
     let (stage, again, serial) = (RwSignal::new(Stage::Unasked), Trigger::new(), StoredValue::new(0_u32));
+    let is_whole = StoredValue::new(true);
     // An answer is dropped if the view has closed, or another question has been asked.
     let is_current = move |number: u32| serial.try_get_value() == Some(number);
     Effect::new(move || {
@@ -45,7 +46,8 @@ pub fn WhyView() -> impl IntoView {
         spawn_local(async move {
             match api::get("replay", &question.parameters()).await {
                 _ if !is_current(number) => {}
-                Ok(Replay { key, time_us, experiment }) => {
+                Ok(Replay { key, time_us, is_whole: whole, experiment }) => {
+                    is_whole.set_value(whole);
                     session.open(&experiment);
                     stage.set(Stage::Replaying { key: key.unwrap_or_default(), at_us: time_us });
                 }
@@ -96,10 +98,12 @@ pub fn WhyView() -> impl IntoView {
         // A rule is tuned on all that is kept of the key, and not only on what came before the row.
         let whole = if key.is_empty() { asked } else { Question::new(&asked.stream, &key) };
         view! {
-            <div class="row">
-                <div class="about grow"><h2>{opened.title.clone()}</h2> <p>{prose(&opened.look_for)}</p></div>
+            <div class="row about">
+                <h2 class="grow">{opened.title.clone()}</h2>
                 {tune_link(whole, "Tune in the playground", "Tune in the playground".into())}
             </div>
+            // A replay that lacks the first events can contradict the run.
+            <p class=if is_whole.get_value() { "muted" } else { "problem" }>{prose(&opened.look_for)}</p>
             <TimelineView />
         }
     };

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use eddyline_engine::Strategy;
-use eddyline_engine::section::{Section, SectionOutput};
+use eddyline_engine::section::{Section, SectionOutput, Timers};
 use eddyline_types::data::{Layout, Stamp};
 use eddyline_types::typed_key::key_parts;
 use eddyline_types::value::{EXACT_INTEGERS, Value};
@@ -109,6 +109,7 @@ pub struct Shape {
     pub table: usize,
     pub query: Text,
     pub layout: Arc<Layout>,
+    pub timers: Timers,
     group: Vec<usize>,
     identity: Vec<usize>,
     /// The columns that it prints.
@@ -128,6 +129,7 @@ impl Shape {
                 table: output.table,
                 query: output.query.clone(),
                 layout: layout.clone(),
+                timers: output.timers.clone(),
                 group: output.group.clone(),
                 identity: output.identity.clone(),
                 printed: fields.chain([layout.rest, layout.start, layout.alert]).flatten().collect(),
@@ -161,6 +163,14 @@ impl Shape {
             key => key_parts(key).to_vec(),
         };
         AlertName { stream: &self.layout.stream, key, identity: pick(&self.identity) }
+    }
+
+    /// The fields of a row that name its group.
+    pub fn identity_fields(&self, values: &[Value]) -> Vec<(Text, Value)> {
+        let field = |(name, column): &(Text, Option<usize>)| {
+            Some((name.clone(), values.get(column.filter(|column| self.identity.contains(column))?)?.clone()))
+        };
+        self.layout.fields.iter().filter_map(field).collect()
     }
 
     /// A row with its group's values and no others.
