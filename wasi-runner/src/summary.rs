@@ -14,7 +14,8 @@ pub fn tell(Ending { rules, stats, status, tally, .. }: &Ending) {
         let help = meant.map(|meant| format!("; did you mean `{}`?", printable(meant))).unwrap_or_default();
         note!("warning: `{}` never appeared in the data, and was null throughout{help}", printable(field));
     }
-    if stats.unrouted > 0 {
+    // Rules that read only ticks take events just to move the clock.
+    if stats.unrouted > 0 && !rules.inputs().is_empty() {
         let (events, inputs) = (counted(stats.unrouted, "event"), listed(names(rules.inputs())));
         note!(
             "warning: the `_stream` of {events} is not among {}; `STREAM=PATH` sends a whole file to one stream",
@@ -22,7 +23,10 @@ pub fn tell(Ending { rules, stats, status, tally, .. }: &Ending) {
         );
     }
     if stats.overflows > 0 {
-        note!("warning: {} gave null", counted(stats.overflows, "INTEGER overflow"));
+        note!(
+            "warning: {} gave null: a number was out of range, or text passed 1 MiB",
+            counted(stats.overflows, "overflow")
+        );
     }
     let mut parts = vec![counted(events, "event"), counted(status.progress.rows, "row")];
     parts.extend(input_counts(status, &tally));

@@ -17,7 +17,7 @@ export interface Problem {
 }
 
 /** Keywords that need no help, and so are in no clause's form. */
-const PLAIN_WORDS = "OR IS NULL TRUE FALSE ORDER ASC DESC MILLISECOND SECOND MINUTE DAY WEEK".split(" ");
+const PLAIN_WORDS = "OR IS NULL TRUE FALSE ASC FETCH ONLY ARRAY INTERVAL MILLISECOND SECOND MINUTE DAY WEEK MONTH YEAR SHOW OMIT EMPTY MATCHES UNMATCHED".split(" ");
 
 const TOKENS: [RegExp, string | null][] = [
   [/^(--|\/\/).*/, "comment"],
@@ -30,7 +30,7 @@ const TOKENS: [RegExp, string | null][] = [
 ];
 
 /** A keyword, and the others in the form of its clause. */
-export const keywordsOf = (word: Word): string[] => `${word.name} ${word.usage}`.match(/\b[A-Z]{2,}\b/g) ?? [];
+export const keywordsOf = (word: Word): string[] => `${word.name} ${word.usage}`.match(/\b[A-Z][A-Z_]+\b/g) ?? [];
 
 /** Makes the function that gives the length and the kind of the token with which the rest of a line starts. */
 export function tokeniser(words: Word[]): (rest: string) => [number, string | null] {
@@ -39,6 +39,7 @@ export function tokeniser(words: Word[]): (rest: string) => [number, string | nu
   return (rest) => {
     for (const [pattern, kind] of TOKENS) {
       const text = pattern.exec(rest)?.[0];
+      if (text && kind === "typeName" && /^(MATCH_RECOGNIZE|PATTERN)$/i.test(text)) return [text.length, "keyword"];
       if (text) return [text.length, kind !== "keyword" || (text.length > 1 && isKeyword(text.toUpperCase())) ? kind : null];
     }
     return [1, null];

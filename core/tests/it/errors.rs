@@ -79,39 +79,21 @@ fn warnings_name_endless_state_and_likely_slips() {
 }
 
 #[test]
-fn other_dialects_get_the_equivalent_rule() {
-    let translations = [
-        (
-            "SELECT window_start, window_end, k, avg(x) FROM TABLE(TUMBLE(TABLE r, DESCRIPTOR(t), INTERVAL '10' MINUTES)) GROUP BY window_start, window_end, k",
-            "SELECT window_start() AS window_start, window_end() AS window_end, k, avg(x) FROM r KEEP EVERY 10 MINUTES GROUP BY k",
-        ),
-        (
-            "SELECT avg(x) FROM TABLE(HOP(TABLE r, DESCRIPTOR(t), INTERVAL '1' MINUTE, INTERVAL '1' HOUR)) GROUP BY window_start, window_end",
-            "SELECT avg(x) FROM r KEEP 1 HOUR EVERY 1 MINUTE",
-        ),
-        (
-            "SELECT k, TUMBLE_END(t, INTERVAL '1' DAY) AS e FROM r WHERE x > 0 GROUP BY k, TUMBLE(t, INTERVAL '1' DAY)",
-            "SELECT k, window_end() AS e FROM r KEEP EVERY 1 DAY WHERE x > 0 GROUP BY k",
-        ),
-        ("select avg(x) from Reading#time(10 min) group by k", "select avg(x) from Reading KEEP 10 MINUTES group by k"),
-        (
-            "select avg(x) from Reading(x > 0).win:time_batch(30 sec) as r where k = 1 or k = 2 having avg(x) > 1",
-            "select avg(x) from Reading r KEEP EVERY 30 SECONDS WHERE x > 0 AND (k = 1 or k = 2) having avg(x) > 1",
-        ),
-        ("select sum(x) from R.win:length(5)", "select sum(x) from R KEEP 5 ROWS"),
-        (
-            "select a.id from pattern [every a=Door(state = 'open') -> b=Motion(id = a.id) where timer:within(2 min)]",
-            "select a.id from Door a, Motion b MATCHING [2 MINUTES: a, b] POLICY NEXT WHERE a.state = 'open' AND b.id = a.id",
-        ),
-        (
-            "select a.id from pattern [every a=A -> (timer:interval(10 sec) and not B(id = a.id))]",
-            "select a.id from A a, B e2 MATCHING [10 SECONDS: a, !e2] POLICY NEXT WHERE e2.id = a.id",
-        ),
-    ];
-    for (foreign, ours) in translations {
-        let error = Rules::compile(&format!("SELECT 1 FROM other;\n{foreign};")).unwrap_err();
-        assert_eq!(error.help().and_then(|help| help.split('`').nth(1)), Some(ours), "{error}");
-        Rules::compile(ours).unwrap();
+fn rules_that_do_nothing_or_something_else_are_warned_of() {
+    let recognize = |clause: &str| format!("SELECT * FROM r MATCH_RECOGNIZE ({clause})");
+    for (rules, warning) in [
+        ("SELECT sensor FROM r KEEP EVERY 1 MINUTE ORDER BY temperature LIMIT 2".into(), Some("nothing to order")),
+        ("SELECT sensor FROM r KEEP SESSION 1 MINUTE PER sensor ORDER BY temperature LIMIT 2".into(), None),
+        ("SELECT sensor FROM r WHERE temperature - 1".into(), Some("never true")),
+        ("SELECT _time + 1 MONTH FROM r".into(), Some("not a unit")),
+        ("SELECT month(_time) + 1 AS month FROM r".into(), None),
+        (recognize("MEASURES count(*) AS n PATTERN (A) DEFINE A AS temperature + 1"), Some("never true")),
+        (recognize("MEASURES count(*) AS state ALL ROWS PER MATCH PATTERN (A)"), Some("hides the event's own `state`")),
+        (recognize("MEASURES A.state AS state PATTERN (A)"), None),
+    ] {
+        let warned: Vec<String> = compile(&rules).unwrap().warnings().iter().map(|it| it.message().into()).collect();
+        assert_eq!(warned.len(), usize::from(warning.is_some()), "{rules}: {warned:?}");
+        assert!(warning.is_none_or(|warning| warned[0].contains(warning)), "{rules}: {warned:?}");
     }
 }
 

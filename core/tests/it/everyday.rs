@@ -44,7 +44,7 @@ fn functions_that_double_or_deepen_without_end_are_refused() {
 fn huge_regular_expressions_are_refused() {
     let rules = |pattern: &str| format!("SELECT x FROM r WHERE regexp_like(x, '{pattern}');");
     assert!(refusal(&rules(&"a".repeat(10_001))).contains("at most 10000 bytes"));
-    assert!(refusal(&rules("((a{1000}){1000}){1000}")).contains("more than 4 MiB"));
+    assert!(refusal(&rules("((a{1000}){1000}){1000}")).contains("more than 32 MiB"));
 }
 
 #[test]
@@ -89,6 +89,31 @@ fn ticks_start_with_the_clock_and_a_jump_over_too_many_is_refused() {
         [10, 20]
     );
     assert!(matches!(engine.advance(1_000_000_000 * SECOND), Err(Error::Limit { .. })));
+}
+
+#[test]
+fn a_jump_over_too_many_filled_batches_or_reminders_is_refused_unless_they_stop() {
+    for (query, is_refused) in [
+        ("KEEP EVERY 1 SECOND FILL HAVING count(*) > 0", true),
+        ("KEEP 2 SECONDS EVERY 1 SECOND FILL HAVING count(*) > 0", true),
+        ("ALERT WHEN x > 0 FOR 1 HOUR REPEAT EVERY 1 SECOND", true),
+        ("KEEP 1 MINUTE ALERT WHEN count(*) = 0 REPEAT EVERY 1 SECOND", true),
+        ("KEEP EVERY 1 SECOND FILL WHERE x < 0", false),
+        ("KEEP EVERY 1 SECOND FILL GROUP BY x EXPIRE AFTER 1 MINUTE", false),
+        ("ALERT WHEN x < 0 REPEAT EVERY 1 SECOND", false),
+        ("ALERT WHEN x > 0 FOR 30000 DAYS REPEAT EVERY 1 SECOND", false),
+        ("KEEP 1 MINUTE ALERT WHEN count(*) > 0 REPEAT EVERY 1 SECOND", false),
+        ("ALERT WHEN minute(_time) = 0 AND _time < TIMESTAMP '1970-01-01 00:30' REPEAT EVERY 1 SECOND", false),
+        ("GROUP BY x EXPIRE AFTER 1 MINUTE ALERT WHEN x > 0 REPEAT EVERY 1 SECOND", false),
+    ] {
+        for strategy in Strategy::ALL {
+            let mut engine = Engine::new(&Rules::compile(&format!("SELECT x FROM r {query}")).unwrap(), strategy);
+            engine.push_event("r", 0, &json!({ "x": 1 })).unwrap();
+            let jumped = engine.push_event("r", 1_000_000_000 * SECOND, &json!({ "x": 1 })).map(drop);
+            assert_eq!(matches!(jumped, Err(Error::Limit { .. })), is_refused, "{query}: {jumped:?}");
+            assert!(engine.stats().queries[0].rows_out < 10_000, "{query}");
+        }
+    }
 }
 
 #[test]

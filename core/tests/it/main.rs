@@ -5,6 +5,7 @@ mod alerts;
 mod arithmetic;
 mod builder;
 mod corpus;
+mod dialects;
 mod engine;
 mod errors;
 mod everyday;

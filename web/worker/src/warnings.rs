@@ -49,9 +49,17 @@ fn counts(stats: &Stats, run: &Run) -> impl Iterator<Item = String> {
     let inputs = listed(run.setup.rules().inputs().iter().map(|input| input.name.as_str()));
     let waiting = listed(stats.queries.iter().filter(|query| query.pending > 0).map(|query| query.name.as_str()));
     let pending = if run.setup.is_open() { 0 } else { stats.pending };
+    // Rules that read only ticks take events just to move the clock.
+    let unrouted = if run.setup.rules().inputs().is_empty() { 0 } else { stats.unrouted };
     let told = [
-        (stats.unrouted, format!("the `_stream` of {} is not among {inputs}", counted(stats.unrouted, "event"))),
-        (stats.overflows, format!("{} gave null", counted(stats.overflows, "INTEGER overflow"))),
+        (unrouted, format!("the `_stream` of {} is not among {inputs}", counted(stats.unrouted, "event"))),
+        (
+            stats.overflows,
+            format!(
+                "{} gave null: a number was out of range, or text passed 1 MiB",
+                counted(stats.overflows, "overflow")
+            ),
+        ),
         (
             pending,
             format!("{pending} pending in {waiting}: the data ends while a hold, an absence or a debounce is waiting"),

@@ -22,7 +22,7 @@ const RUN_EVENTS: usize = 1024;
 const RUN_EVENTS_PER_QUERY: usize = 32;
 
 /// The length of a [stride](Graph::stride_us), in batches of the quickest window that reports empty batches.
-const STRIDE_TICKS: i64 = 8;
+pub(super) const STRIDE_TICKS: i64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {

@@ -292,6 +292,7 @@ impl Engine {
     fn stride_to(&mut self, time_us: i64, stride_us: i64) -> Result<(), Error> {
         self.check_ticks(time_us)?;
         while let Some(due) = self.next_due().filter(|due| due.time + stride_us < time_us) {
+            self.check_repeats(time_us, due.time, stride_us)?;
             let until = Stamp::deadline(due.time + stride_us);
             self.catch_up(until).and_then(|()| self.run(until))?;
         }

@@ -315,6 +315,11 @@ impl Node {
         self.chain.iter().filter_map(|(operator, _)| operator.next_due(ended)).min()
     }
 
+    /// The next deadline of a stage, counted from the query's last. `None` if a shared window runs that stage.
+    pub fn stage_due(&self, from_end: usize) -> Option<Option<Stamp>> {
+        self.chain.iter().nth_back(from_end).map(|(operator, _)| operator.next_due(false))
+    }
+
     pub fn states(&self) -> impl Iterator<Item = &dyn Stateful> {
         let stores = self.subqueries.iter().map(|subquery| &*subquery.store as &dyn Stateful);
         stores.chain(self.chain.iter().map(|(operator, _)| &**operator as &dyn Stateful))

@@ -3,10 +3,11 @@
 //! A tick comes at the end of its instant, after that instant's events, so a sender that reports exactly on time has
 //! been heard by then. Which ticks are still to come follows from the engine's position, so they need no state.
 
-use eddyline_lang::plan::Calendar;
+use eddyline_lang::plan::{Calendar, Empties, Operation, Window};
 use eddyline_types::data::Stamp;
 
 use super::Engine;
+use super::graph::STRIDE_TICKS;
 use crate::Error;
 use crate::operator::LimitExceeded;
 
@@ -46,6 +47,38 @@ impl Engine {
             Some((stream, _)) => Err(LimitExceeded::EmittedRows.in_query(&plan.streams[*stream].name, limits)),
             None => Ok(()),
         }
+    }
+
+    /// Refuses a jump from `now_us` that is sure to pass too many filled batches or reminders.
+    pub(super) fn check_repeats(&self, time_us: i64, now_us: i64, stride_us: i64) -> Result<(), Error> {
+        let (graph, plan, limits) = (&self.graph, self.rules().plan(), &self.rules().options().limits);
+        let is_too_many = |from_us: i64, period_us: i64| ((time_us - from_us).max(0) / period_us) as u64 > limits.rows;
+        if !is_too_many(now_us, stride_us / STRIDE_TICKS) {
+            return Ok(());
+        }
+        // Whether no earlier stage can give a row, which might resolve an alert.
+        let mut is_quiet = plan.ticks.is_empty();
+        for ((query, node), slot) in plan.queries.iter().zip(&graph.nodes).zip(&graph.slots) {
+            let expires = query.stages.iter().any(|stage| matches!(stage.operation, Operation::Expire(_)));
+            for (from_end, stage) in query.stages.iter().rev().enumerate().rev() {
+                let shared = || graph.shared[slot.as_ref()?.window].window.next_due(false);
+                let Some(due) = node.stage_due(from_end).unwrap_or_else(shared) else { continue };
+                let period_us = match &stage.operation {
+                    Operation::Window(Window { keep, empties: Empties::Filled, .. }) => {
+                        keep.calendar().map(Calendar::usual_length)
+                    }
+                    Operation::Alert(alert) if is_quiet && alert.clock.is_none() => alert
+                        .repeat_us
+                        .filter(|_| alert.clear.duration_us == 0 && alert.clear.duration_column.is_none()),
+                    _ => None,
+                };
+                if !expires && period_us.is_some_and(|period_us| is_too_many(due.time, period_us)) {
+                    return Err(LimitExceeded::EmittedRows.in_query(&query.name, limits));
+                }
+                is_quiet = false;
+            }
+        }
+        Ok(())
     }
 
     /// Gives the router the ticks from the engine's position up to a step.

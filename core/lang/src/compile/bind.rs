@@ -183,13 +183,22 @@ impl<'c, 'a> Binder<'c, 'a> {
                 continue;
             }
             let bound = if let Some(place) = place { self.bind_row(part, place)? } else { self.bind(part)? };
-            conditions.push(Condition { test: as_truth(bound, part.span)?, span: part.span });
+            conditions.push(Condition { test: self.condition(bound, part.span)?, span: part.span });
         }
         Ok(conditions)
     }
 
     pub fn truth(&mut self, expr: &'a ast::Expr) -> Compiled<Expr> {
-        as_truth(self.bind(expr)?, expr.span)
+        self.bind(expr).and_then(|bound| self.condition(bound, expr.span))
+    }
+
+    pub fn condition(&mut self, bound: Typed, span: Span) -> Compiled<Expr> {
+        // The type of arithmetic on an undeclared field is not known, but it is never `BOOLEAN`.
+        if matches!(bound.expr, Expr::Arithmetic(..)) && bound.kind == Type::Any {
+            let warning = Diagnostic::warning(span, "this is a number, so as a condition it is never true");
+            self.cx.warn(warning.with_help("compare it with something, as in `x > 0`"));
+        }
+        as_truth(bound, span)
     }
 
     pub fn bind(&mut self, expr: &'a ast::Expr) -> Compiled<Typed> {

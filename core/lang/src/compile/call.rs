@@ -150,7 +150,8 @@ impl<'a> Binder<'_, 'a> {
     /// The variable for an aggregate, under the call's `FILTER` if it has one.
     fn filtered(&mut self, mut reading: AggregateCall, call: &'a Call, span: Span) -> Compiled<Expr> {
         if let Some(filter) = &call.filter {
-            reading.restrict(&as_truth(self.bind_row(filter, "`FILTER`")?, filter.span)?);
+            let bound = self.bind_row(filter, "`FILTER`")?;
+            reading.restrict(&self.condition(bound, filter.span)?);
         }
         Ok(self.var(Var::Aggregate(reading), span))
     }

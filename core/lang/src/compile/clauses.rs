@@ -87,6 +87,7 @@ impl<'a> Binder<'_, 'a> {
 
     pub fn clauses(&mut self, query: &'a ast::Query) -> Compiled<Clauses> {
         let selected = self.items()?;
+        self.items.iter().for_each(|item| self.warn_of_month_as_alias(item));
         let group = distinct(query.group.iter().map(|key| self.group_key(key)).collect::<Compiled<Vec<_>>>()?);
         let expiry_us = query.expiry.as_ref().map(|duration| self.cx.duration(duration, 1)).transpose()?;
         let having = self.conditions(query.having.as_ref(), None)?;
@@ -133,6 +134,20 @@ impl<'a> Binder<'_, 'a> {
         })
     }
 
+    /// `_time + 1 MONTH` parses as `_time + 1 AS MONTH`.
+    fn warn_of_month_as_alias(&mut self, item: &ast::Item) {
+        if let (ExprKind::Arithmetic(_, _, amount), Some(alias)) = (&item.expr.kind, &item.alias)
+            && matches!(amount.kind, ExprKind::Literal(_))
+            && ["MONTH", "MONTHS", "YEAR", "YEARS"]
+                .iter()
+                .any(|unit| unit.eq_ignore_ascii_case(alias.span.of(self.cx.text)))
+            && self.cx.text.get(amount.span.end..alias.span.start).is_some_and(|gap| gap.trim_ascii().is_empty())
+        {
+            let warning = Diagnostic::warning(alias.span, "this names the column, and is not a unit");
+            self.cx.warn(warning.with_help(crate::syntax::MONTHS_HELP));
+        }
+    }
+
     fn group_key(&mut self, key: &'a ast::Expr) -> Compiled<Expr> {
         // `GROUP BY 1` is the first selected column.
         let key = match key.kind {
@@ -174,7 +189,7 @@ impl<'a> Binder<'_, 'a> {
                 Diagnostic::error(duration.span, "this is not a duration").with_help("add a unit such as `SECONDS`")
             );
         }
-        Ok((0, Some(bound.expr)))
+        Ok((0, Some(functions::saturating_interval(bound.expr))))
     }
 
     fn repeat(&mut self, query: &'a ast::Query) -> Compiled<Option<i64>> {

@@ -74,6 +74,9 @@ impl Binder<'_, '_> {
 
         if let Some(ranking) = &clauses.ranking {
             ranking.lower(&bound_keep, clauses.alert.is_some(), &mut pipeline)?;
+            if group.is_empty() && bound_keep.keys().next().is_none() {
+                self.cx.warn(ranking.warning_of_one_row());
+            }
         }
         if let Some(holds) = &clauses.alert {
             let follows_batches = bound_keep.batch.as_ref().is_some_and(|(keep, _)| keep.closes_by_time());

@@ -53,6 +53,11 @@ impl<'a> Binder<'_, 'a> {
 }
 
 impl Ranking {
+    pub fn warning_of_one_row(&self) -> Diagnostic {
+        Diagnostic::warning(self.span, "without `GROUP BY` a batch gives one row, so there is nothing to order")
+            .with_help("to rank events, group by what tells them apart, as in `GROUP BY id`")
+    }
+
     pub fn lower(&self, bound_keep: &BoundKeep, is_alert: bool, pipeline: &mut Pipeline) -> Compiled<()> {
         if !bound_keep.batch.as_ref().is_some_and(|(keep, _)| keep.closes_by_time()) {
             let error =

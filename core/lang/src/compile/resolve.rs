@@ -47,9 +47,9 @@ impl<'a> Binder<'_, 'a> {
     }
 
     pub fn path(&mut self, path: &'a [Ident]) -> Compiled<Typed> {
-        match self.argument(&path[0])?.or_else(|| self.item_named(path)) {
+        match self.argument(&path[0])? {
             Some(head) => Ok(head.members(&path[1..])),
-            None => self.source_path(path),
+            None => self.item_path(path).map_or_else(|| self.source_path(path), Ok),
         }
     }
 

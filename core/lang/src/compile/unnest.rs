@@ -16,6 +16,7 @@ const MOST_UNNESTS: usize = 16;
 
 pub(super) struct BoundUnnest {
     pub name: Name,
+    table: Option<Name>,
     /// The item's variable.
     pub item: Expr,
     list: Expr,
@@ -25,7 +26,7 @@ pub(super) struct BoundUnnest {
 
 impl<'a> Binder<'_, 'a> {
     pub fn unnests(&mut self, query: &'a ast::Query) -> Compiled<()> {
-        for (number, ast::Unnest { list: written, item: name }) in query.unnests.iter().enumerate() {
+        for (number, ast::Unnest { list: written, table, item: name }) in query.unnests.iter().enumerate() {
             // An alias of `SELECT` may be computed from the item, so it cannot stand in the list.
             let items = std::mem::take(&mut self.items);
             let list = self.bind_row(written, "`UNNEST`")?;
@@ -45,7 +46,8 @@ impl<'a> Binder<'_, 'a> {
                 self.var(Var::Item(source, number), name.span),
                 (self.sources.len() > 1).then(|| self.present(source)),
             );
-            self.unnests.push(BoundUnnest { name: name.name.clone(), item, list: list.expr, present });
+            let table = table.as_ref().map(|table| table.name.clone());
+            self.unnests.push(BoundUnnest { name: name.name.clone(), table, item, list: list.expr, present });
         }
         Ok(())
     }
@@ -81,11 +83,15 @@ impl<'a> Binder<'_, 'a> {
         }
     }
 
-    /// The item that a path starts with, if it does.
-    pub fn item_named(&self, path: &[Ident]) -> Option<Typed> {
-        let unnest = self.unnests.iter().find(|unnest| path[0].name.matches(&unnest.name.text))?;
+    /// What a path reads, if it starts with an item.
+    pub fn item_path(&self, path: &[Ident]) -> Option<Typed> {
+        let (unnest, members) = self.unnests.iter().find_map(|unnest| {
+            let is_qualified = path.len() > 1 && unnest.table.as_ref().is_some_and(|it| path[0].name.matches(&it.text));
+            let (name, members) = path[usize::from(is_qualified)..].split_first()?;
+            name.name.matches(&unnest.name.text).then_some((unnest, members))
+        })?;
         let is_hidden = self.uses(&unnest.item, |var| var.source().is_some_and(|it| !self.visible.contains(&it)));
-        is_hidden.is_none().then(|| unnest.item.clone().typed(Type::Any))
+        is_hidden.is_none().then(|| unnest.item.clone().typed(Type::Any).members(members))
     }
 
     pub fn lower_unnests(&self, pipeline: &mut Pipeline) {

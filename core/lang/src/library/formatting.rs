@@ -12,6 +12,9 @@ const MOST_DECIMALS: usize = 100;
 
 pub(super) fn link_format_time(args: &[Expr]) -> Result<Linked, BadArgument> {
     if let Some(template) = args[1].constant() {
+        if !template.is_null() && !template.printed().contains('%') {
+            return Err((1, "this template has no code of `strftime`, as '%Y-%m-%d %H:%M:%S' has".into()));
+        }
         strftime(&template.printed(), 0, &Zone::default())
             .map_err(|why| (1, format!("this is not a template for a time: {why}")))?;
     }
@@ -29,6 +32,10 @@ fn strftime(template: &str, us: i64, zone: &Zone) -> Result<String, jiff::Error>
 pub(super) fn link_format(args: &[Expr]) -> Result<Linked, BadArgument> {
     let constant = args[0].constant().map(|template| Template::parse(&template.printed(), args.len() - 1));
     let constant = constant.transpose().map_err(|why| (0, why))?;
+    let widths = constant.iter().flat_map(|template| &template.0).map(|(_, placeholder)| placeholder.width as u64);
+    if widths.sum::<u64>() > LONGEST_BYTES as u64 {
+        return Err((0, "this template's widths make text longer than 1 MiB".into()));
+    }
     Ok(Linked::new("format", move |args, env| match &constant {
         _ if args[0].is_null() => Value::Null,
         Some(template) => template.fill(&args[1..], env),
@@ -93,11 +100,9 @@ impl Placeholder {
             Some((width, digits)) => (width, Some(digits.parse().ok().filter(|&it| it <= MOST_DECIMALS)?)),
             None => (numbers, None),
         };
-        let width = if width.is_empty() { 0 } else { width.parse::<u32>().ok()? as usize };
-        Some((
-            Placeholder { flags: flags.into(), width: width.min(LONGEST_BYTES + 1), precision, conversion },
-            &rest[1..],
-        ))
+        let width =
+            width.chars().try_fold(0, |n, c| Some((n * 10 + c.to_digit(10)? as usize).min(LONGEST_BYTES + 1)))?;
+        Some((Placeholder { flags: flags.into(), width, precision, conversion }, &rest[1..]))
     }
 
     /// A value that is no number shows as it is, so that a missing reading does not cost the whole message.

@@ -11,11 +11,13 @@ mod regexp;
 
 use std::ops::RangeInclusive;
 
+use eddyline_types::time::Zone;
 use eddyline_types::value::Type;
 
-use crate::Diagnostic;
+use crate::compile::{Dialect, Purpose, compile};
 use crate::expr::functions::MANY;
 use crate::expr::{Expr, Linked};
+use crate::{Diagnostic, Options};
 
 /// A function of the library. The fields are those of a [`Function`](crate::expr::Function).
 pub(crate) struct Signature {
@@ -44,7 +46,7 @@ pub(crate) trait Library {
     /// The code for one call of a function in [`SIGNATURES`].
     fn link(&self, name: &str, args: &[Expr]) -> Result<Linked, BadArgument>;
 
-    /// If an error is in the syntax of another engine, adds the equivalent rule to it.
+    /// If an error is in the syntax of another engine, adds what to write here.
     fn advise(&self, rules: &str, error: Diagnostic) -> Diagnostic;
 }
 
@@ -72,7 +74,10 @@ impl Library for Whole {
     }
 
     fn advise(&self, rules: &str, error: Diagnostic) -> Diagnostic {
-        match error.span().and_then(|span| dialects::advice(rules, span.start)) {
+        let compiles = |text: &str| {
+            compile(text, &Options::default(), Purpose::Outline, Zone::default(), Dialect::FULL, Some(self)).is_ok()
+        };
+        match error.span().and_then(|span| dialects::advice(rules, span.start, compiles)) {
             Some(advice) => error.with_help(advice),
             None => error,
         }

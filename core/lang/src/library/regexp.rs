@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use eddyline_types::value::{Text, Value};
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder};
 
 use super::BadArgument;
 use crate::expr::functions::LONGEST_BYTES;
@@ -13,8 +13,10 @@ use crate::expr::{Env, Expr, Linked};
 const LONGEST_PATTERN_BYTES: usize = 10_000;
 
 /// A compiled pattern does not tell its size. So these limits are tried in turn, and it counts as the first that fits.
-const SIZE_LIMITS: [usize; 5] = [16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20];
+/// A `\w` takes about 50 KiB, since it has the letters of every script.
+const SIZE_LIMITS: [usize; 7] = [16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 8 << 20, 32 << 20];
 const MOST_BYTES_IN_ALL: usize = 256 << 20;
+const SMALLER: &str = "`+` is far smaller than a count, and `[A-Za-z0-9_]` than `\\w`";
 
 /// Each search of a replacement may read all the rest of the text, so this bounds the sum of those rests.
 const MOST_BYTES_SEARCHED: usize = 1 << 28;
@@ -48,7 +50,9 @@ impl Cache {
                 }
             }
             self.bytes += SIZE_LIMITS[0];
-            Err("this regular expression takes more than 4 MiB once its repetitions are written out".into())
+            Err(format!(
+                "this regular expression takes more than 32 MiB once its repetitions are written out; {SMALLER}"
+            ))
         };
         self.compiled.entry(pattern).or_insert_with_key(compile).clone()
     }
@@ -76,6 +80,17 @@ impl Patterns {
         {
             return Err((2, format!("the regular expression has no group `{group}`")));
         }
+        if let ("regexp_replace", Some(regex), Some(with)) = (name, &constant, args.get(2).and_then(Expr::constant)) {
+            let mut missing = None;
+            expand(&with.printed(), &mut String::new(), |group| {
+                let number = group_number(regex, &group.parse().map_or_else(|_| group.into(), Value::Int));
+                missing = missing
+                    .take()
+                    .or(number.is_none().then(|| format!("the regular expression has no group `{group}`")));
+                ""
+            });
+            missing.map_or(Ok(()), |why| Err((2, why)))?;
+        }
         let from_rows = self.from_rows.clone();
         Ok(Linked::new(name, move |args, env| {
             if args.iter().any(Value::is_null) {
@@ -96,7 +111,7 @@ impl Patterns {
         let mut cache = self.constant.lock().unwrap_or_else(PoisonError::into_inner);
         let regex = cache.get(pattern.printed())?;
         if cache.bytes > MOST_BYTES_IN_ALL {
-            return Err("the regular expressions of these rules take more than 256 MiB together".into());
+            return Err(format!("the regular expressions of these rules take more than 256 MiB together; {SMALLER}"));
         }
         Ok(regex)
     }
@@ -124,7 +139,10 @@ fn replace(regex: &Regex, text: &str, replacement: &str) -> Option<Value> {
         let found = captures.get(0)?;
         budget = budget.checked_sub(text.len() - copied + replacement.len())?;
         out.push_str(&text[copied..found.start()]);
-        expand(&captures, replacement, &mut out)?;
+        expand(replacement, &mut out, |name| {
+            let group = name.parse().map_or_else(|_| captures.name(name), |number| captures.get(number));
+            group.map_or("", |group| group.as_str())
+        })?;
         copied = found.end();
     }
     out.push_str(&text[copied..]);
@@ -133,18 +151,17 @@ fn replace(regex: &Regex, text: &str, replacement: &str) -> Option<Value> {
 
 /// Appends a replacement, in which `$1` and `${name}` are groups and `$$` is a dollar. `Captures::expand` would read
 /// `$1x` as a name, and cannot be stopped when the text grows too long.
-fn expand(captures: &Captures<'_>, mut replacement: &str, out: &mut String) -> Option<()> {
+fn expand<'t>(mut replacement: &str, out: &mut String, mut group: impl FnMut(&str) -> &'t str) -> Option<()> {
     while let Some((before, after)) = replacement.split_once('$') {
         let digits = after.bytes().take_while(u8::is_ascii_digit).count();
         let braced = after.strip_prefix('{').and_then(|inner| {
             let (name, rest) = inner.split_at(inner.find(|c: char| !c.is_alphanumeric() && c != '_')?);
             Some((name, rest.strip_prefix('}')?))
         });
-        let group = |name: &str| name.parse().map_or_else(|_| captures.name(name), |number| captures.get(number));
         out.push_str(before);
         replacement = match braced.or((digits > 0).then(|| after.split_at(digits))) {
             Some((name, rest)) => {
-                out.push_str(group(name).map_or("", |group| group.as_str()));
+                out.push_str(group(name));
                 rest
             }
             None => {

@@ -106,6 +106,8 @@ impl Source {
 #[derive(Debug)]
 pub struct Unnest {
     pub list: Expr,
+    /// The `t` of `AS t(item)`.
+    pub table: Option<Ident>,
     pub item: Ident,
 }
 

@@ -29,6 +29,9 @@ const CLAUSE_KEYWORDS: [&str; 20] = [
     "CREATE", "ORDER", "LIMIT", "UNION", "POLICY", "PER", "OVER",
 ];
 
+pub(crate) const MONTHS_HELP: &str =
+    "months and years differ in length, so they stand only in a batch: `KEEP EVERY 1 MONTH`";
+
 pub(super) struct Parser<'a> {
     text: &'a str,
     tokens: Vec<Token>,
@@ -249,13 +252,12 @@ impl<'a> Parser<'a> {
 
     /// If the current token is syntax from another language, what to write instead.
     fn hint_for_foreign_syntax(&self) -> Option<&'static str> {
-        const MONTHS: &str = "months and years differ in length, so they stand only in a batch: `KEEP EVERY 1 MONTH`";
         let advice = [
             ("ORDER", "`ORDER BY` goes after `HAVING`, and before `OUTPUT`"),
-            ("MONTH", MONTHS),
-            ("MONTHS", MONTHS),
-            ("YEAR", MONTHS),
-            ("YEARS", MONTHS),
+            ("MONTH", MONTHS_HELP),
+            ("MONTHS", MONTHS_HELP),
+            ("YEAR", MONTHS_HELP),
+            ("YEARS", MONTHS_HELP),
             (
                 "LIMIT",
                 "`LIMIT` follows `ORDER BY`; to hold the newest rows, use `KEEP 10 ROWS` after the stream's name",
@@ -275,7 +277,7 @@ impl<'a> Parser<'a> {
         let follows_number = self.at > 0 && self.tokens[self.at - 1].kind == Kind::Number;
         advice
             .into_iter()
-            .find(|(word, advice)| self.sees(0, word) && (follows_number || (word.len() > 2 && *advice != MONTHS)))
+            .find(|(word, advice)| self.sees(0, word) && (follows_number || (word.len() > 2 && *advice != MONTHS_HELP)))
             .map(|(_, advice)| advice)
     }
 }

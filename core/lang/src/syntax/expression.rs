@@ -5,7 +5,7 @@ use eddyline_types::time;
 use eddyline_types::value::{self, Value};
 
 use super::ast::{Call, Expr, ExprKind, Ident};
-use super::cursor::{Parsed, Parser, unquote};
+use super::cursor::{MONTHS_HELP, Parsed, Parser, unquote};
 use super::lexer::Kind;
 use crate::Diagnostic;
 use crate::diagnostic::Span;
@@ -20,6 +20,9 @@ const UNITS: [(&str, i64); 7] = [
     ("DAYS", time::DAY),
     ("WEEKS", 7 * time::DAY),
 ];
+
+/// The units of the calendar, in months.
+pub(super) const MONTHS: [(&str, u64); 4] = [("MONTHS", 1), ("MONTH", 1), ("YEARS", 12), ("YEAR", 12)];
 
 const COMPARISONS: [(&str, Comparison); 8] = [
     ("=", Comparison::Equal),
@@ -205,10 +208,17 @@ impl Parser<'_> {
         let amount = self.node(start, amount);
         match (is_interval || self.takes_units()).then(|| self.unit()).flatten() {
             Some(us) => Ok(self.node(start, ExprKind::Duration(amount.into(), us))),
+            None if is_interval && self.sees_months(0) => {
+                Err(Diagnostic::error(self.span(), "this unit has no fixed length").with_help(MONTHS_HELP))
+            }
             None if is_interval => Err(Diagnostic::error(amount.span, "no unit follows this interval")
                 .with_help("write `5 MINUTES`, without quotes")),
             None => Ok(amount),
         }
+    }
+
+    pub fn sees_months(&self, ahead: usize) -> bool {
+        MONTHS.iter().any(|(unit, _)| self.sees(ahead, unit))
     }
 
     fn unit(&mut self) -> Option<i64> {
@@ -239,6 +249,9 @@ impl Parser<'_> {
         }
         if self.eat("*") {
             return Ok(ExprKind::Star(None));
+        }
+        if self.sees(0, "ARRAY") && self.sees(1, "[") {
+            self.bump();
         }
         if self.eat("[") {
             let items = if self.sees(0, "]") { Vec::new() } else { self.separated(",", Parser::expr)? };

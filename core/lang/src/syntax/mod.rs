@@ -15,7 +15,7 @@ mod with;
 use crate::{Diagnostic, Limits};
 
 pub use cursor::spelt;
-pub(crate) use cursor::too_deep;
+pub(crate) use cursor::{MONTHS_HELP, too_deep};
 
 /// The optional rules of the grammar, for a [`Dialect`](crate::compile::Dialect).
 #[derive(Clone, Copy, Debug)]

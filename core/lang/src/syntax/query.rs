@@ -9,6 +9,7 @@ use super::ast::{
     Unnest,
 };
 use super::cursor::{Parsed, Parser, unquote};
+use super::expression::MONTHS;
 use super::lexer::Kind;
 use crate::Diagnostic;
 use crate::diagnostic::Span;
@@ -113,8 +114,13 @@ impl Parser<'_> {
         self.bump();
         let list = self.expr()?;
         self.expect(")")?;
-        let item = self.alias()?.ok_or_else(|| self.expected("`AS` and a name for the item"))?;
-        unnests.push(Unnest { list, item });
+        let mut item = self.alias()?.ok_or_else(|| self.expected("`AS` and a name for the item"))?;
+        let mut table = None;
+        if self.eat("(") {
+            table = Some(mem::replace(&mut item, self.name("a name for the item")?));
+            self.expect(")")?;
+        }
+        unnests.push(Unnest { list, table, item });
         // A window may follow the items as well as the stream that they come from.
         let keeps = self.keeps()?;
         sources.last_mut().expect("a source comes first").keeps.extend(keeps);
@@ -173,11 +179,17 @@ impl Parser<'_> {
         if !self.sees_amount() {
             return Err(self.expected("a window such as `10 ROWS`, `5 MINUTES` or `EVERY 1 HOUR`"));
         }
-        let amount = self.primary()?;
+        let amount = if batch && self.sees(0, "INTERVAL") && self.sees_months(2) {
+            self.bump();
+            let kind = ExprKind::Literal(Value::infer(self.text(0).trim_matches('\'')));
+            Expr { span: self.bump(), kind }
+        } else {
+            self.primary()?
+        };
         if self.eat("ROWS") || self.eat("ROW") {
             return Ok(if batch { Policy::EveryRows(amount) } else { Policy::Rows(amount) });
         }
-        if batch && let Some(months) = self.choose(&[("MONTHS", 1), ("MONTH", 1), ("YEARS", 12), ("YEAR", 12)]) {
+        if batch && let Some(months) = self.choose(&MONTHS) {
             return Ok(Policy::EveryMonths(amount, months));
         }
         let length = self.with_unit(amount, "`ROWS` or a unit such as `SECONDS`")?;
@@ -242,8 +254,21 @@ impl Parser<'_> {
             })?;
             Ok((key, Direction { descending, nulls_first: nulls_first == Some(true) }))
         })?;
-        let limit = self.after("LIMIT", Parser::expr)?;
+        let limit = if self.eat("FETCH") { Some(self.fetch()?) } else { self.after("LIMIT", Parser::expr)? };
         Ok(Order { span: self.since(start), keys, limit })
+    }
+
+    /// The standard's form of `LIMIT`: what follows `FETCH` in `FETCH FIRST [n] ROWS ONLY`.
+    fn fetch(&mut self) -> Parsed<Expr> {
+        if !self.eat("NEXT") {
+            self.expect("FIRST")?;
+        }
+        let one = Expr { span: self.span(), kind: ExprKind::Literal(Value::Int(1)) };
+        let count = if self.sees_amount() { self.primary()? } else { one };
+        if !self.eat("ROW") {
+            self.expect("ROWS")?;
+        }
+        self.expect("ONLY").map(|()| count)
     }
 
     fn hold(&mut self) -> Parsed<Hold> {

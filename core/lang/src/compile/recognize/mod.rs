@@ -54,6 +54,10 @@ impl<'a> Binder<'_, 'a> {
         let variables = self.definitions(clause, &program)?;
         self.measures(clause, &mut clauses)?;
         for field in other_fields {
+            if let Some((_, name)) = clause.measures.iter().find(|(_, name)| names::same(name.text(), &field.name)) {
+                let message = format!("this measure hides the event's own `{}`", field.name);
+                self.cx.warn(Diagnostic::warning(name.span, message).with_help("choose another name"));
+            }
             if !clauses.selected.iter().any(|column| names::same(&column.name, &field.name)) {
                 clauses.selected.push(field);
             }

@@ -130,7 +130,11 @@ impl<'a> Binder<'_, 'a> {
 
     fn match_path(&mut self, path: &'a [Ident], span: Span) -> Compiled<Typed> {
         let variables = self.scope().find(&path[0]).filter(|_| path.len() > 1).unwrap_or(UNIVERSAL);
-        let mut bound = self.path(path)?;
+        let mut bound = self.path(path).map_err(|error| {
+            // What stands before a dot is more often a variable than a nested event.
+            let is_head = path.len() > 1 && error.span().is_some_and(|at| at.start == span.start);
+            self.scope().expect(&path[0]).err().filter(|_| is_head).unwrap_or(error)
+        })?;
         let is_field = |var: &usize| matches!(self.vars[*var].0, Var::Source(..));
         let fields: Vec<usize> = bound.expr.columns().into_iter().filter(is_field).collect();
         for field in fields {
