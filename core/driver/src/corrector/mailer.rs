@@ -32,7 +32,9 @@ pub struct Held {
     pub is_late: bool,
     /// Set for the rows of an alert, and of a query that reads one. Those of one group keep their order.
     pub alert: Option<GroupId>,
-    is_firing: Option<bool>,
+    pub is_firing: Option<bool>,
+    /// Whether it has only its key, and stands for a row whose values are not at hand.
+    pub is_bare: bool,
 }
 
 impl Held {
@@ -149,17 +151,12 @@ impl Mailer<'_> {
             self.send(row, position, None);
             return position;
         }
-        let before = alert.and_then(|_| self.delivery.held.iter().rposition(|held| held.alert == alert));
-        if let Some(before) = before.filter(|_| is_firing == Some(false)) {
-            let firing = &self.delivery.held[before];
-            if firing.due_us > firing.row.stamp.time && row.stamp.time <= firing.due_us {
-                let firing = self.delivery.held.remove(before);
-                [firing.position, position].into_iter().for_each(|position| self.set_fate(position, Fate::Muted));
-                return position;
-            }
-        }
-        let held = Held { row, position, due_us, is_late, alert, is_firing };
-        if before.is_some() || !held.is_free_at(self.now_us) {
+        let held = Held { row, position, due_us, is_late, alert, is_firing, is_bare: false };
+        if self.mutes(&held) {
+            self.set_fate(position, Fate::Muted);
+        } else if !held.is_free_at(self.now_us)
+            || (alert.is_some() && self.delivery.held.iter().any(|it| it.alert == alert))
+        {
             self.delivery.held.push(held);
         } else {
             self.send(held.row, position, is_late.then_some(Correction::Late));
@@ -208,7 +205,7 @@ impl Mailer<'_> {
             let group_last = held.alert.map_or(Some(&held.position), |alert| last.get(&alert));
             if group_last.is_none_or(|&last| is_true(&held.row, last == held.position)) {
                 held.alert.iter().for_each(|alert| _ = last.remove(alert));
-                self.send(held.row, held.position, held.is_late.then_some(Correction::Late));
+                self.send_held(held);
             } else {
                 self.set_fate(held.position, Fate::Muted);
             }
@@ -227,7 +224,7 @@ impl Mailer<'_> {
         let mut blocked = BTreeSet::new();
         for held in std::mem::take(&mut self.delivery.held) {
             if is_due(&held) && held.alert.is_none_or(|alert| !blocked.contains(&alert)) {
-                self.send(held.row, held.position, held.is_late.then_some(Correction::Late));
+                self.send_held(held);
             } else {
                 blocked.extend(held.alert);
                 self.delivery.held.push(held);
@@ -235,7 +232,22 @@ impl Mailer<'_> {
         }
     }
 
-    fn set_fate(&mut self, position: u64, fate: Fate) {
+    fn send_held(&mut self, Held { row, position, is_late, alert, is_bare, .. }: Held) {
+        let (shape, mut correction) = (&self.shapes[row.output], is_late.then_some(Correction::Late));
+        if is_bare {
+            let row = Posted { table: shape.table, stamp: row.stamp, values: row.values, correction, address: None };
+            return self.post(row, alert.map(|alert| (alert, true)));
+        }
+        // It is a correction that has waited for the end of a silence.
+        if let Some(entry) = self.ledger.get_mut(position)
+            && let Fate::Sent(number) = entry.fate
+        {
+            (entry.content, correction) = (shape.entry(&row).content, Some(Correction::Replaces(number)));
+        }
+        self.send(row, position, correction);
+    }
+
+    pub fn set_fate(&mut self, position: u64, fate: Fate) {
         self.ledger.get_mut(position).into_iter().for_each(|entry| entry.fate = fate);
     }
 
@@ -265,10 +277,18 @@ impl Mailer<'_> {
 
     fn note_told(&mut self, row: &Posted, alert: Option<(GroupId, bool)>) {
         self.delivery.told_us = self.delivery.told_us.max(Some(row.stamp.time));
-        let firing = || Firing { key: self.key.clone(), time_us: row.stamp.time, values: row.values.clone() };
+        let firing = || Firing::new(self.key.clone(), row.stamp.time, row.values.clone());
         match alert {
-            Some((group, true)) if row.address.is_none() => _ = self.alerts.told.entry(group).or_insert_with(firing),
-            Some((group, true)) => _ = self.alerts.told.insert(group, firing()),
+            Some((group, true)) if row.address.is_none() => {
+                let told = self.alerts.told.entry(group).or_insert_with(firing);
+                if matches!(row.correction, Some(Correction::Withdraws(_))) && told.since_us == row.stamp.time {
+                    told.since_us = told.time_us;
+                }
+            }
+            Some((group, true)) => {
+                let since_us = self.alerts.told.get(&group).map_or(i64::MAX, |told| told.since_us).min(row.stamp.time);
+                self.alerts.told.insert(group, Firing { since_us, ..firing() });
+            }
             Some((group, false)) => _ = self.alerts.told.remove(&group),
             None => {}
         }

@@ -20,7 +20,7 @@
 //! | `ledger`, `mailer`, `reconcile`, `outbox` | the rows that have been given, held back or corrected |
 //! | `intake`, `trim`, `confine`, `reload`, `stored` | events that are too old, the history's bounds, limits, changed rules, saving |
 //! | `ticks` | the clock of `TICK` before the first event |
-//! | `actions`, `alert_list`, `excerpt` | for a console: silences and acknowledgements, what is firing, and one key's events |
+//! | `actions`, `muting`, `alert_list`, `excerpt` | for a console: silences and acknowledgements, what is firing, and one key's events |
 
 mod actions;
 mod alert_list;
@@ -38,6 +38,7 @@ mod lane;
 mod ledger;
 mod mailer;
 mod members;
+mod muting;
 mod outbox;
 mod partition;
 mod reconcile;
