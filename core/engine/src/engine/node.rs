@@ -24,14 +24,15 @@ pub(super) struct Pass<'a> {
     pub last_us: i64,
     pub flush: bool,
     pub limits: &'a Limits,
+    pub is_live: bool,
     pub zone: &'a Zone,
 }
 
 impl<'a> Pass<'a> {
     #[inline]
     pub fn context(&self, lookups: Option<&'a dyn Lookups>) -> Context<'a> {
-        let Pass { until, ended, last_us, flush, limits, zone } = *self;
-        Context { until, ended, last_us, flush, limits, env: Env { lookups, ..Env::new(zone) } }
+        let Pass { until, ended, last_us, flush, limits, is_live, zone } = *self;
+        Context { until, ended, last_us, flush, limits, is_live, env: Env { lookups, ..Env::new(zone) } }
     }
 }
 
@@ -313,6 +314,11 @@ impl Node {
 
     pub fn next_due(&self, ended: bool) -> Option<Stamp> {
         self.chain.iter().filter_map(|(operator, _)| operator.next_due(ended)).min()
+    }
+
+    /// The next deadline of a stage, counted from the query's last. `None` if a shared window runs that stage.
+    pub fn stage_due(&self, from_end: usize) -> Option<Option<Stamp>> {
+        self.chain.iter().nth_back(from_end).map(|(operator, _)| operator.next_due(false))
     }
 
     pub fn states(&self) -> impl Iterator<Item = &dyn Stateful> {
