@@ -66,6 +66,9 @@ impl fmt::Display for Secret {
         match self {
             Secret::Variable(name) if is_plain(name) => write!(f, "the variable {name}"),
             Secret::Variable(_) => f.write_str("the variable that is named (write its name without `$`)"),
+            Secret::File(path) if path.to_string_lossy().contains("://") => {
+                f.write_str("the file that is named, which looks like a URL")
+            }
             Secret::File(path) => write!(f, "{}", path.display()),
         }
     }
@@ -94,5 +97,6 @@ mod tests {
         let error = |name: &str| Secret::Variable(name.into()).read().unwrap_err().to_string();
         assert!(error("NO_SUCH_VARIABLE").contains("NO_SUCH_VARIABLE: it is not set"));
         assert!(!error("hunter2").contains("hunter2"));
+        assert!(!Secret::File("http://localhost/hunter2".into()).read().unwrap_err().to_string().contains("hunter2"));
     }
 }

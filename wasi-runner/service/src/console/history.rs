@@ -63,7 +63,7 @@ impl KeyHistory {
             true => run.alerts(AlertQuestion { selector: selector.clone(), most: ALERTS_NAMED }).await?.firing,
             false => Vec::new(),
         };
-        let is_all_firing = is_now && firing.len() < ALERTS_NAMED;
+        let is_all_firing = is_now && !is_of_row && firing.len() < ALERTS_NAMED;
         Ok(KeyHistory { selector, rules, excerpts, firing, is_all_firing })
     }
 
