@@ -37,7 +37,7 @@ fn the_commands_are_those_of_the_help() {
     commands.retain(|command| !command.is_empty());
     commands.sort();
     assert_eq!(offers(&shell, ""), commands);
-    assert_eq!(offers(&shell, "s"), ["serve", "simulate"]);
+    assert_eq!(offers(&shell, "s"), ["serve", "silence", "simulate", "status"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use super::console::console_port;
 use super::requests::get;
 use super::running::{Running, cells, json_lines};
-use crate::shell::Shell;
+use crate::shell::{Ran, Shell};
 
 const TUTORIAL: &str = include_str!("../../../../docs/tutorial.md");
 
@@ -88,8 +88,20 @@ fn the_tutorial_s_command_opens_a_console_in_which_an_acknowledgement_stops_an_e
     let why = shell.run(&format!("status shop19-freezer --why --console {port}")).ok();
     assert!(why.contains("escalation, for") && !why.contains("shop07"), "{why}");
 
+    let typed: Vec<_> =
+        TUTORIAL.lines().filter_map(|line| line.strip_prefix("eddyline ")).filter(|it| it.contains("8090")).collect();
+    assert_eq!(typed.len(), 4);
+    for line in typed {
+        let (words, note) =
+            line.split_once('\'').map_or((line, None), |(words, note)| (words, note.strip_suffix('\'')));
+        Ran::from(shell.command(&words.replace("8090", &port.to_string())).args(note).output().unwrap()).ok();
+    }
+    assert!(!is_escalating() && listed(&shell, "firing") == firing);
+    assert_eq!(listed(&shell, "silences"), ["null shop07-dairy"]);
+
+    // This names no key, and the rules still learn which units it is for.
     shell.run(&format!("ack --stream too_warm --console {port}")).ok();
-    run.until("the end of both", |_| !is_escalating() && listed(&shell, "firing").len() == firing.len() - 1);
+    assert!(!listed(&shell, "firing").contains(&"escalation shop07-dairy".into()));
     let stderr = run.stop().exits(0, "events").stderr;
     assert!(!stderr.contains("warning") && !shell.read("stdout").contains("_replaces"), "{stderr}");
 }

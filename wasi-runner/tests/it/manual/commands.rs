@@ -16,7 +16,9 @@ fn typed(page: &Page) -> Vec<String> {
 fn the_tutorial_leads_from_a_log_to_a_live_alert() {
     let page = Page::named(TUTORIAL);
     let run = follow(&page).unwrap_or_else(|error| panic!("{error}"));
-    let is_run = |command: &&String| !command.starts_with("cd ") && !command.starts_with("mosquitto ");
+    // `live::cold_chain` runs the commands that have a console, on a port that is free.
+    let is_run =
+        |it: &&String| !it.starts_with("cd ") && !it.starts_with("mosquitto ") && !it.contains("--console 8090");
     assert_eq!(run, typed(&page).iter().filter(is_run).count(), "a command of the tutorial was passed over");
 }
 
