@@ -67,7 +67,11 @@ impl Inputs {
                 headers.push((header, Content::Table));
                 continue;
             }
-            let (source, header) = Source::open(binding, &settings, &outline)?;
+            let (mut source, header) = Source::open(binding, &settings, &outline)?;
+            // There may be thousands of files, so only the first that has events stays open.
+            let has_events = |source: &Source| source.binding.content == Content::Events;
+            let is_first = has_events(&source) && !sources.iter().any(has_events);
+            source.opened.take_if(|_| !is_first || !source.origin.has_independent_passes());
             headers.extend(header.map(|header| (header, source.binding.content)));
             sources.push(source);
         }
@@ -82,7 +86,9 @@ impl Inputs {
     pub fn beside_brokers(rules: &Rules, data: &Data) -> Result<Inputs, Error> {
         let (settings, mut log) = (data.read.clone(), ReadLog::new(None, &data.read.limits)?);
         data.rejects.iter().for_each(|path| log.add_rejects_to(path));
-        let open = |argument: &PathBuf| Ok(Source::open(Binding::parse(argument, rules)?, &settings, rules)?.0);
+        let open = |argument: &PathBuf| {
+            Ok(Source { opened: None, ..Source::open(Binding::parse(argument, rules)?, &settings, rules)?.0 })
+        };
         let sources = data.arguments.iter().map(open).collect::<Result<_, Error>>()?;
         let (name, rules, stored) = (String::new(), rules.clone(), Vec::new());
         Ok(Inputs {
@@ -150,8 +156,8 @@ impl Inputs {
         Ok(tables)
     }
 
-    /// Opens the events, once the tables are loaded. The first pass over a lone file runs on another thread, and until
-    /// it is over `take` is given the events that the file starts with, for as long as it asks for more.
+    /// Opens the events, once the tables are loaded. Before it is known whether a lone file is in order, `take` is
+    /// given the events that it starts with, for as long as it asks for more. If that is all of them, the file is read once.
     pub fn start_ahead(mut self, take: impl FnMut(&Batch) -> bool) -> Result<(Feed, ReadAhead), Error> {
         let ([source], None) = (&mut self.sources[..], self.max_delay_us) else {
             return Ok((self.start()?, ReadAhead::Kept));
@@ -160,7 +166,7 @@ impl Inputs {
             return Ok((self.start()?, ReadAhead::Kept));
         }
         let mut pass = source.pass(&self.settings, &self.rules)?;
-        let (surveyed, clock_us) = pass.read_during_survey(&source.origin, &self.settings, take);
+        let (surveyed, clock_us) = pass.read_ahead(&source.origin, &self.settings, take);
         let survey = source.note(surveyed?, &mut self.log)?;
         if survey.ordered && survey.settings == self.settings {
             return Ok((Feed { events: Box::new(pass), log: self.log, clock_us }, ReadAhead::Kept));
@@ -187,6 +193,8 @@ impl Inputs {
     }
 
     fn survey(&mut self) -> Result<Vec<Survey>, Error> {
+        // A survey may change the settings.
+        self.sources.iter_mut().for_each(|source| source.opened = None);
         self.sources.iter().map(|source| source.survey(&self.settings, &mut self.log)).collect()
     }
 
