@@ -6,6 +6,7 @@ mod arithmetic;
 mod builder;
 mod comparisons;
 mod corpus;
+mod dialects;
 mod engine;
 mod errors;
 mod everyday;

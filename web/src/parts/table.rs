@@ -1,6 +1,6 @@
 //! Tables: a plain one, and the list of a run's rows or tickets with its filter and export.
 
-use eddyline_messages::{Export, Exported, GetTable, GetTables, Listing, Mark, PAGE_ROWS, RowNote, Table};
+use eddyline_messages::{Export, Exported, GetTable, GetTables, Listing, Mark, PAGE_ROWS, RowNote, Table, Zone};
 use leptos::prelude::*;
 
 use crate::format;
@@ -9,22 +9,39 @@ use crate::state::State;
 /// A table that scrolls sideways on a narrow screen.
 pub fn table(label: &'static str, table: impl Fn() -> Table + Send + 'static) -> AnyView {
     let State { session, playback, .. } = State::get();
+    table_asking(
+        label,
+        Box::new(table),
+        session.zone.into(),
+        Callback::new(move |(stream, row)| playback.ask_why(stream, row)),
+    )
+}
+
+/// The same, where **Why?** calls `ask` with a row's stream and mark.
+pub fn table_asking(
+    label: &'static str,
+    table: Box<dyn Fn() -> Table + Send>,
+    zone: Signal<Zone>,
+    ask: Callback<(String, Mark)>,
+) -> AnyView {
     let content = move || {
         let Table { columns, rows, marks, notes, .. } = table();
         let why = |(stream, mark): (String, Mark)| {
-            let label = format!("Why {stream} has this row at {}", session.moment(mark.time_us));
-            let ask = move |_| playback.ask_why(stream.clone(), mark.clone());
+            let label = format!("Why {stream} has this row at {}", format::moment(mark.time_us, &zone.read()));
+            let ask = move |_| ask.run((stream.clone(), mark.clone()));
             view! { <td class="why"><button class="link" aria-label=label on:click=ask>"Why?"</button></td> }
         };
         let correction = |RowNote { kind, detail, .. }| {
-            view! { <td class="correction">{(!kind.is_empty()).then(|| view! { <b>{kind}</b> " " })} {detail}</td> }
+            view! { <td class="correction">{(!kind.is_empty()).then(|| view! { <b>{kind}</b> " " })} {unless_empty(detail)}</td> }
         };
         let heading = (!notes.is_empty()).then(|| view! { <th scope="col">"Correction"</th> });
         let (mut marks, mut notes) = (marks.into_iter(), notes.into_iter());
+        let names = columns.clone();
+        let cell = |(text, name): (String, String)| view! { <td data-name=name>{unless_empty(text)}</td> };
         let row = |cells: Vec<String>| {
             let note = notes.next();
             let is_void = note.as_ref().is_some_and(|note| note.is_void);
-            view! { <tr class:void=is_void>{note.map(correction)} {cells.into_iter().map(|cell| view! { <td>{cell}</td> }).collect_view()} {marks.next().flatten().map(why)}</tr> }
+            view! { <tr class:void=is_void>{note.map(correction)} {cells.into_iter().zip(names.clone()).map(cell).collect_view()} {marks.next().flatten().map(why)}</tr> }
         };
         view! {
             <thead><tr>{heading} {columns.into_iter().map(|name| view! { <th scope="col">{name}</th> }).collect_view()}</tr></thead>
@@ -32,6 +49,11 @@ pub fn table(label: &'static str, table: impl Fn() -> Table + Send + 'static) ->
         }
     };
     view! { <div class="scroll" tabindex="0" role="group" aria-label=label><table>{content}</table></div> }.into_any()
+}
+
+/// Leptos draws an empty text as a space, which the style sheets' `:empty` does not match.
+fn unless_empty(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
 }
 
 /// What the run had produced by the moment on show, newest first.

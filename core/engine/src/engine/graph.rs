@@ -27,7 +27,7 @@ const RUN_ROWS: usize = 1 << 19;
 const LEAST_RUN_EVENTS: usize = 64;
 
 /// The length of a [stride](Graph::stride_us), in [ticks](Plan::shortest_tick).
-const STRIDE_TICKS: i64 = 8;
+pub(super) const STRIDE_TICKS: i64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {

@@ -63,7 +63,7 @@ impl KeyHistory {
             true => run.alerts(AlertQuestion { selector: selector.clone(), most: ALERTS_NAMED }).await?.firing,
             false => Vec::new(),
         };
-        let is_all_firing = is_now && firing.len() < ALERTS_NAMED;
+        let is_all_firing = is_now && !is_of_row && firing.len() < ALERTS_NAMED;
         Ok(KeyHistory { selector, rules, excerpts, firing, is_all_firing })
     }
 
@@ -166,10 +166,12 @@ impl KeyHistory {
 
     pub fn replay(self) -> Result<Response, Refusal> {
         let key = self.selector.key.clone().map(String::from);
+        let is_whole = self.excerpts.iter().all(|excerpt| excerpt.is_whole);
         let (experiment, time_us) = self.experiment();
         // As text, since a client's parser may not keep 8.0 apart from 8.
         let experiment = serde_json::to_string(&experiment).map_err(|error| Refusal::new(500, error))?;
-        let replay = serde_json::json!({ "key": key, "time_us": time_us, "experiment": experiment });
+        let replay =
+            serde_json::json!({ "key": key, "time_us": time_us, "is_whole": is_whole, "experiment": experiment });
         Ok(http::reply(200, JSON, format!("{replay}\n")))
     }
 
