@@ -311,6 +311,7 @@ impl Engine {
         self.check_ticks(time_us)?;
         self.hand_on(pieces);
         while let Some(due) = self.next_due().filter(|due| due.time + stride_us < time_us) {
+            self.check_repeats(time_us, due.time, stride_us)?;
             let until = Stamp::deadline(due.time + stride_us);
             self.catch_up(until).and_then(|()| self.run(until))?;
             self.hand_on(pieces);
