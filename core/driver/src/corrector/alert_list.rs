@@ -226,12 +226,14 @@ impl Partition {
         let section = &self.engines.section;
         let mut holds = self.shared.as_ref().map_or(Vec::new(), |shared| section.holds(&shared.running.engine));
         let lanes = self.keys.iter().filter_map(|(_, key)| key.lane.as_ref());
-        for lane in lanes.filter(|lane| lane.deadline_us.is_some()) {
+        for lane in lanes.filter(|lane| lane.deadline_us.is_some() && !lane.has_no_holds.get()) {
+            let before = holds.len();
             match (&lane.running, lane.parked()) {
                 (Some(running), _) => holds.extend(section.holds(&running.engine)),
                 (None, Some(state)) => holds.extend(section.saved_holds(state)?),
                 (None, None) => {}
             }
+            lane.has_no_holds.set(holds.len() == before);
         }
         for (key, Held { row, due_us, is_firing, .. }) in self.held().filter(|(_, held)| held.due_us != SILENCED_US) {
             let shape = &self.shapes[row.output];

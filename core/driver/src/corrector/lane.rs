@@ -3,6 +3,7 @@
 //! Its history is a row of *stretches*, each a saved state and the events that follow it. A stretch is longer the larger
 //! the state is, so that saving costs O(1) an event, amortised.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::mem;
 
@@ -62,6 +63,10 @@ pub struct Lane {
     parked: Option<SavedState>,
     #[serde(skip)]
     pub running: Option<Box<Running>>,
+    /// Set when a list of alerts has found none pending here, until the state changes. A console asks every second, and
+    /// looking into every lane's state each time would hold the run up.
+    #[serde(skip)]
+    pub has_no_holds: Cell<bool>,
 }
 
 impl Lane {
@@ -171,11 +176,13 @@ impl Lane {
         let known = self.ledger.drain_from(self.open.first_row).filter(|entry| entry.fate != Fate::Held);
         known.rev().for_each(|entry| self.doubted.push_front(entry));
         self.close(engines);
+        self.has_no_holds.set(false);
         (self.parked, self.clock_us) = (Some(self.open.start.clone()), self.open.start.clock());
         events
     }
 
     fn engine(&mut self, engines: &mut Engines) -> Result<&mut Running, Error> {
+        self.has_no_holds.set(false);
         let running = match self.running.take() {
             Some(running) => running,
             None => engines.lend(&self.parked.take().unwrap_or_default())?,

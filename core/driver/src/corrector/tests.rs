@@ -165,6 +165,22 @@ fn a_hold_whose_length_comes_from_the_row_is_pending_too() {
 }
 
 #[test]
+fn a_lane_that_had_nothing_pending_is_looked_into_again_after_any_event() {
+    let mut run = Run::new(
+        "INSERT INTO warm SELECT unit FROM r KEEP 1 HOUR GROUP BY unit ALERT WHEN sum(temp) > 8 FOR 1 MINUTE;",
+    );
+    run.send(10, "other", 1);
+    run.send_of(11, 3, "a", 1);
+    run.send_of(11, 4, "b", 1);
+    assert_eq!(run.states(), [""; 0]);
+    run.send_of(12, 5, "a", 9);
+    assert_eq!(run.states(), ["a 5 to 65"]);
+    run.send_of(13, 2, "b", 9);
+    run.wait(16);
+    assert_eq!(run.states(), ["b 2 to 62", "a 5 to 65"]);
+}
+
+#[test]
 fn asking_changes_no_saved_state() {
     let mut run = Run::new(&format!("{WARM} INSERT INTO all_units SELECT count(*) AS n FROM r KEEP 9 ROWS;"));
     (1..9).for_each(|second| run.send(second, ["a", "b", "c"][second as usize % 3], 9));
