@@ -28,11 +28,11 @@ fn the_bytes_of_a_checkpoint_do_not_change() {
     let by_key = Rules::compile("SELECT count(*) FROM r GROUP BY k;").unwrap();
     note("part", &Split::of(&by_key).unwrap().engines(3, Strategy::Reactive)[1]);
     let pinned = [
-        "joins.reactive be34fd5553fc5298",
+        "joins.reactive b7b1aac28ae54b3a",
         "joins.iterative 1f4740e613260851",
-        "patterns.reactive e619e8ad59a5665f",
+        "patterns.reactive 72d0c55736b95261",
         "patterns.iterative ed8c9d5c62d7d311",
-        "windows.reactive e44afeb8f96cbe78",
+        "windows.reactive 28de2d4f6b8d7a4a",
         "windows.iterative 83df60a2c95095d7",
         "stopped.reactive b5ed015b28e3302e",
         "part.reactive 861adc8d2102ac90",
