@@ -24,8 +24,10 @@ const AFTER: &str = "
 /// The rules change while the run goes on, or while it is down after a crash.
 fn change_rules(is_killed: bool) {
     let (broker, shell) = (Mosquitto::start(), Shell::new());
-    let (fleet, command) =
-        (Fleet::new(&broker), format!("run r.ccl {} --state state --record rec", mqtt(&broker, "sensors/+")));
+    let (fleet, command) = (
+        Fleet::new(&broker),
+        format!("run r.ccl {} --state state --record rec --metrics 0", mqtt(&broker, "sensors/+")),
+    );
     let mut run = Running::subscribed(shell.write("r.ccl", BEFORE), &command);
     [("mild", 12), ("hot", 20), ("icy", -5)].iter().for_each(|(sensor, temp)| fleet.send(sensor, now_ms(), *temp));
     // This one has a gap that only the new rules find too long. It is over, so there is nothing to tell.
@@ -34,6 +36,8 @@ fn change_rules(is_killed: bool) {
     assert_eq!(of("warm", &before).len() + of("cold", &before).len(), 3);
 
     if is_killed {
+        // Rows are printed before their round is committed, and metrics are served only after that.
+        run.reaches("events_total", 5.0);
         drop(run);
         run = Running::subscribed(shell.write("r.ccl", AFTER), &command);
     } else {
