@@ -44,6 +44,7 @@ pub fn start(
             Box::new(Threads::start(Engine::new(&rules, strategy), jobs, printers)?)
         };
         let mut driver = Driver::new(backend, &rules);
+        driver.give_pieces();
         tables.iter().try_for_each(|table| driver.execute(table, &mut |_, _| {}))?;
         Ok::<Driver, Error>(driver)
     };
@@ -52,14 +53,20 @@ pub fn start(
     let ids = RunIds::new(0);
     let (started, mut running) = (Instant::now(), Duration::ZERO);
     let (feed, ahead) = inputs.start_ahead(|events| {
-        let read = Instant::now();
+        let (read, mut has_dropped) = (Instant::now(), false);
         outcome = driver.execute(&Command::Events(Cow::Borrowed(events)), &mut |rows, before| {
-            printed.write_emitted(rows, before, &ids)
+            // One long gap in the events may give any number of rows.
+            has_dropped |= printed.unsent_bytes() > 2 * HELD_BYTES;
+            if !has_dropped {
+                printed.write_emitted(rows, before, &ids);
+            }
         });
         running += read.elapsed();
         let is_slow = running > PATIENCE && running > SLOW_SHARE * started.elapsed().saturating_sub(running);
-        outcome.is_ok() && printed.unsent_bytes() < HELD_BYTES && !is_slow
+        let is_enough = outcome.is_err() || printed.unsent_bytes() >= HELD_BYTES || is_slow;
+        is_enough.then_some(if has_dropped { ReadAhead::Discarded } else { ReadAhead::Kept })
     })?;
+    printed.send_early();
     match (ahead, outcome) {
         (ReadAhead::Discarded, _) => Ok((feed, fresh(printed)?)),
         (ReadAhead::Kept, Ok(())) => Ok((feed, driver)),

@@ -271,3 +271,28 @@ fn check_and_inspect_know_nested_fields() {
     assert!(!shell.run("check rec").exits(0, "`ENERGY.Powr` never appears").stderr.contains("Total"));
     assert!(shell.run("inspect in.jsonl").ok().contains("ENERGY.Power  1 number (kW)"));
 }
+
+#[test]
+fn a_gap_may_give_more_rows_than_are_held_at_once() {
+    let shell = Shell::new();
+    shell.write("r.ccl", "SELECT k, count(*) AS n FROM r KEEP 1 HOUR EVERY 1 SECOND GROUP BY k;");
+    shell
+        .write("r.csv", (0..50).fold(String::from("_time,k\n"), |text, key| text + &format!("0,{key}\n")) + "9000,0\n");
+    assert_eq!(shell.run("run r.ccl r.csv --limit rows=100000").ok().lines().count(), 51 * 3600);
+}
+
+#[test]
+fn a_last_row_that_is_out_of_order_undoes_the_rows_that_were_read_ahead() {
+    // The second count of rows is more than is held back.
+    for rows in [10_000, 100_000] {
+        let shell = Shell::new();
+        shell.write("r.ccl", "SELECT count(*) AS n, x FROM r;");
+        shell.write(
+            "r.csv",
+            (1..=rows).fold(String::from("_time,x\n"), |text, at| text + &format!("{at},1\n")) + "0,7\n",
+        );
+        let printed = shell.run("run r.ccl r.csv").ok();
+        assert!(printed.lines().next().is_some_and(|first| first.ends_with(r#""n":1,"x":7}"#)));
+        assert_eq!(printed.lines().count(), rows + 1);
+    }
+}

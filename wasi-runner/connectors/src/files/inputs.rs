@@ -157,8 +157,12 @@ impl Inputs {
     }
 
     /// Opens the events, once the tables are loaded. Before it is known whether a lone file is in order, `take` is
-    /// given the events that it starts with, for as long as it asks for more. If that is all of them, the file is read once.
-    pub fn start_ahead(mut self, take: impl FnMut(&Batch) -> bool) -> Result<(Feed, ReadAhead), Error> {
+    /// given the events that it starts with, until it says whether those can stand. If it takes them all, the file is
+    /// read once.
+    pub fn start_ahead(
+        mut self,
+        mut take: impl FnMut(&Batch) -> Option<ReadAhead>,
+    ) -> Result<(Feed, ReadAhead), Error> {
         let ([source], None) = (&mut self.sources[..], self.max_delay_us) else {
             return Ok((self.start()?, ReadAhead::Kept));
         };
@@ -166,9 +170,13 @@ impl Inputs {
             return Ok((self.start()?, ReadAhead::Kept));
         }
         let mut pass = source.pass(&self.settings, &self.rules)?;
-        let (surveyed, clock_us) = pass.read_ahead(&source.origin, &self.settings, take);
+        let mut verdict = None;
+        let (surveyed, clock_us) = pass.read_ahead(&source.origin, &self.settings, |events| {
+            verdict = take(events);
+            verdict.is_none()
+        });
         let survey = source.note(surveyed?, &mut self.log)?;
-        if survey.ordered && survey.settings == self.settings {
+        if survey.ordered && survey.settings == self.settings && verdict != Some(ReadAhead::Discarded) {
             return Ok((Feed { events: Box::new(pass), log: self.log, clock_us }, ReadAhead::Kept));
         }
         Ok((self.open_events(vec![survey])?, ReadAhead::Discarded))

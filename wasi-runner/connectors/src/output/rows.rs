@@ -16,6 +16,9 @@ use crate::Error;
 
 const BUFFERED_BYTES: usize = 64 << 10;
 
+/// How much a writer that [sends early](RowWriter::send_early) holds.
+const MOST_UNSENT_BYTES: usize = 4 << 20;
+
 const CSV_HEADER_START: &str = "_stream,_time";
 
 /// Where rows are printed, and how.
@@ -42,6 +45,9 @@ pub struct RowWriter {
     text: String,
     file: OutputFile,
     is_synced: bool,
+    sends_early: bool,
+    /// That of an early write, for the next [`RowWriter::send`].
+    failure: Option<Error>,
 }
 
 impl RowWriter {
@@ -68,6 +74,8 @@ impl RowWriter {
             text,
             file,
             is_synced: true,
+            sends_early: false,
+            failure: None,
         }
     }
 
@@ -140,6 +148,14 @@ impl RowWriter {
             Some(text) => self.text.push_str(text),
             None => self.write(output),
         }
+        if self.sends_early && self.text.len() > MOST_UNSENT_BYTES {
+            self.failure = self.send(false).err();
+        }
+    }
+
+    /// Lets rows go out before they are sent, once they are many. It is for a run that has nothing to commit first.
+    pub fn send_early(&mut self) {
+        self.sends_early = true;
     }
 
     pub fn unsent_bytes(&self) -> usize {
@@ -159,6 +175,10 @@ impl RowWriter {
 
     /// Sends the rows that are [due](RowWriter::is_due).
     pub fn send(&mut self, all: bool) -> Result<(), Error> {
+        if let Some(failure) = &self.failure {
+            self.text.clear();
+            return Err(failure.clone());
+        }
         if !self.is_due(all) {
             return Ok(());
         }
