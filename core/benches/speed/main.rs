@@ -181,13 +181,32 @@ struct Reading<'a> {
     value: f64,
 }
 
-/// The mean cost of `push_event`, the 99.9th percentile and the maximum. The last two include a reading of the clock.
-fn push_singly(rules: &str, events: &[(Value, f64)]) -> [f64; 3] {
+/// How one event is handed over.
+#[derive(Clone, Copy)]
+enum Handing {
+    InBatch,
+    AsStruct,
+}
+
+/// The mean cost of a push, the 99.9th percentile and the maximum. Building each event is part of the cost, and the last
+/// two include a reading of the clock.
+fn push_singly(rules: &str, events: &[(Value, f64)], handing: Handing) -> [f64; 3] {
     let pusher = || {
-        let mut engine = engine(rules);
+        let (mut engine, mut batch) = (engine(rules), Batch::new());
+        let fields = ["sensor", "value"].map(|name| batch.field(name));
         move |at: usize| {
-            let reading = Reading { sensor: events[at].0.as_str().unwrap_or_default(), value: events[at].1 };
-            black_box(engine.push_event("", at as i64 * 1000, &reading).expect("the events are in order"));
+            let (time_us, (sensor, value)) = (at as i64 * 1000, &events[at]);
+            let pushed = match handing {
+                Handing::InBatch => {
+                    batch.clear();
+                    engine.push(batch.event(time_us).put(fields[0], sensor.clone()).put(fields[1], *value))
+                }
+                Handing::AsStruct => {
+                    let reading = Reading { sensor: sensor.as_str().unwrap_or_default(), value: *value };
+                    engine.push_event("", time_us, &reading)
+                }
+            };
+            black_box(pushed.expect("the events are in order"));
         }
     };
     medians(|| {
@@ -211,8 +230,9 @@ fn print_pushes(label: &str, [mean, tail, worst]: [f64; 3]) {
 fn one_at_a_time() {
     let events = named_events(100);
     for name in chosen_workloads() {
-        let costs @ [mean, tail, worst] = push_singly(&workload(name).rules, &events);
+        let costs @ [mean, tail, worst] = push_singly(&workload(name).rules, &events, Handing::InBatch);
         print_pushes(name, costs);
+        print_pushes(&format!("{name}, by push_event"), push_singly(&workload(name).rules, &events, Handing::AsStruct));
         print_for_scripts(format!("single\t{name}\t{:.0}\t{tail:.0}\t{worst:.0}", 1e9 / mean));
     }
 }
@@ -220,8 +240,11 @@ fn one_at_a_time() {
 /// Single pushes while the tables of keys grow, and while the totals change their scale or go wide and come back.
 fn stalls() {
     let rules = workload("rolling").rules;
-    print_pushes("rolling, ever-new keys out of 1,000,000", push_singly(&rules, &named_events(EVENTS)));
+    print_pushes(
+        "rolling, ever-new keys out of 1,000,000",
+        push_singly(&rules, &named_events(EVENTS), Handing::InBatch),
+    );
     let mut events = named_events(100);
     (0..).zip(&mut events).for_each(|(at, (_, value))| *value *= 10f64.powi(at / 25_000 % 20 * 3));
-    print_pushes("rolling, values that span 57 orders of magnitude", push_singly(&rules, &events));
+    print_pushes("rolling, values that span 57 orders of magnitude", push_singly(&rules, &events, Handing::InBatch));
 }
