@@ -310,8 +310,8 @@ impl Source for Brokers {
         }
         // The files are in order and complete, so every key in them has been silent from its last event to theirs.
         let files_clock = self.files_read_us.take_if(|_| !self.is_history_behind).map(Command::Clock);
-        if let Some(last) = messages.last().filter(|it| self.is_one_file && it.event.time_us < now.wall_us - SECOND) {
-            self.files_read_us = Some(last.event.time_us);
+        if self.is_one_file && messages.first().is_some_and(|first| first.event.time_us < now.wall_us - SECOND) {
+            self.files_read_us = messages.last().map(|last| last.event.time_us);
         }
         let came_us = || taken.arrivals().last().map_or(i64::MIN / 2, |arrival| arrival.at_us);
         let mut intake = Intake { messages, behind_since_us: has_more.then(came_us), ..Intake::default() };
