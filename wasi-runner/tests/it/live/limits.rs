@@ -8,7 +8,7 @@ use crate::shell::Shell;
 
 const RULES: &str = "
     INSERT INTO fraud SELECT A.card FROM r A, r B, r C MATCHING [1 HOUR: A, B, C] ON A.card = B.card = C.card
-    WHERE A.amount < 500 AND B.amount < 500 AND C.amount > 500 AND A.amount + B.amount > C.amount;
+    WHERE A.amount < 500 AND B.amount < 500 AND C.amount > 500 AND (A.amount + B.amount) % 1000 > C.amount;
     INSERT INTO warm SELECT sensor FROM r WHERE temp IS NOT NULL GROUP BY sensor ALERT WHEN temp > 8;";
 
 const WATCH: &str = r#"INSERT INTO trouble SELECT query, key, "limit" FROM _trouble;"#;
@@ -19,7 +19,7 @@ fn payment(card: &str, time_ms: i64, amount: i64) -> String {
     format!(r#"{{"time":{time_ms},"card":"{card}","amount":{amount}}}"#)
 }
 
-/// The last is large, so every pair of the others is tried with it.
+/// The last is large, so every pair of the others is tried with it: no index serves a remainder.
 fn payments(end_ms: i64) -> Vec<String> {
     (0..5000).rev().map(|before| payment("busy", end_ms - before, if before == 0 { 900 } else { 1 })).collect()
 }
