@@ -177,6 +177,8 @@ impl Inputs {
         });
         let survey = source.note(surveyed?, &mut self.log)?;
         if survey.ordered && survey.settings == self.settings && verdict != Some(ReadAhead::Discarded) {
+            // They go before the rows that they concern, since whoever reads those may stop the run.
+            pass.tell_warnings(&mut self.log);
             return Ok((Feed { events: Box::new(pass), log: self.log, clock_us }, ReadAhead::Kept));
         }
         Ok((self.open_events(vec![survey])?, ReadAhead::Discarded))

@@ -135,6 +135,12 @@ impl Pass {
         }
     }
 
+    /// Passes on the reader's new warnings.
+    pub fn tell_warnings(&mut self, log: &mut ReadLog) {
+        self.reader.warnings()[self.warnings_told..].iter().for_each(|warning| log.warn(&self.name, warning));
+        self.warnings_told = self.reader.warnings().len();
+    }
+
     /// Reads to the end, for the report alone.
     pub fn skim(&mut self) -> Result<(), Error> {
         while self.step()? != Next::End {}
@@ -146,10 +152,7 @@ impl Events for Pass {
     fn next(&mut self, log: &mut ReadLog) -> Result<Next, Error> {
         loop {
             let step = self.untold.take().unwrap_or_else(|| self.step())?;
-            for warning in &self.reader.warnings()[self.warnings_told..] {
-                log.warn(&self.name, warning);
-            }
-            self.warnings_told = self.reader.warnings().len();
+            self.tell_warnings(log);
             match step {
                 Next::Events => log.reject(&self.name, self.reader.rejects())?,
                 Next::Idle => log.flush()?,
