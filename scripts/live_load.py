@@ -108,8 +108,9 @@ class Service:
             time.sleep(0.1)
 
     def processor_seconds(self) -> float:
+        """With that of the processes which have saved its snapshots."""
         fields = Path(f"/proc/{self.child.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
     def megabytes(self, field: str) -> float:
         lines = Path(f"/proc/{self.child.pid}/status").read_text().splitlines()

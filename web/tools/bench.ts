@@ -1,4 +1,4 @@
-// Measures the built page: `npm run --prefix web bench -- size | file [ROWS] | play [MINUTES] | speed [EVENTS]`.
+// Measures the built page: `npm run --prefix web bench -- size | file [ROWS] | play [MINUTES] | speed [EVENTS] | cells FILE...`.
 
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -6,7 +6,7 @@ import { join } from "node:path";
 import type { Page } from "playwright-core";
 import { fetchedBy, launch } from "./browser";
 import { gzippedSizes } from "./site";
-import { speed } from "./speed";
+import { cells, speed } from "./speed";
 
 /** An event of Chromium's trace, with its wall time and its thread's CPU time in microseconds. */
 interface Traced {
@@ -102,6 +102,7 @@ const measures: Record<string, (page: Page) => Promise<void>> = {
   size,
   file: (page) => file(page, Number(amount ?? 1e6)),
   play: (page) => play(page, Number(amount ?? 10)),
+  cells: (page) => cells(page, process.argv.slice(3)),
   speed: (page) => speed(page, Number(amount ?? 1e6)),
 };
 const measure = measures[what];
@@ -111,6 +112,6 @@ if (measure) {
   await measure(page).finally(() => playground.close());
   if (faults.length > 0) throw new Error(faults.join("\n"));
 } else {
-  console.error("usage: npm run --prefix web bench -- size | file [ROWS] | play [MINUTES] | speed [EVENTS]");
+  console.error("usage: npm run --prefix web bench -- size | file [ROWS] | play [MINUTES] | speed [EVENTS] | cells FILE...");
   process.exitCode = 2;
 }

@@ -35,11 +35,26 @@ async function measure([text, events]: readonly [string, number]): Promise<strin
   return ask("Measure").finally(() => worker.terminate());
 }
 
-/** Prints a table of `examples/bench`, once the three runtimes have given the same rows. */
-export async function speed(page: Page, events: number): Promise<void> {
-  // The page itself must be idle.
+/** A page that is still playing would take a core. */
+async function stop(page: Page): Promise<void> {
   await page.locator(".runner").first().waitFor();
   await page.getByRole("button", { name: "Stop", exact: true }).click();
+}
+
+/** Prints reactive's cell for each experiment, as a line of JSON. The files are JSON too, and set their `events`. */
+export async function cells(page: Page, files: string[]): Promise<void> {
+  await stop(page);
+  for (const text of files.map((file) => readFileSync(file, "utf8"))) {
+    const { events } = (JSON.parse(text) as { parameters: { events: number } }).parameters;
+    const [cell] = cellsOf(await page.evaluate(measure, [text, events] as const));
+    assert.ok(cell && !cell.error, `${text}: ${cell?.error}`);
+    console.log(JSON.stringify(cell));
+  }
+}
+
+/** Prints a table of `examples/bench`, once the three runtimes have given the same rows. */
+export async function speed(page: Page, events: number): Promise<void> {
+  await stop(page);
   console.log("| Workload | Native, ns an event | wasmtime ÷ native | Chromium ÷ native |\n|---|---|---|---|");
   const folder = join(ROOT, "examples/bench");
   for (const file of readdirSync(folder).sort().map((name) => join(folder, name))) {

@@ -199,9 +199,14 @@ impl<E: Executor> Driver<E> {
 impl<E: Backend> Driver<E> {
     /// The driver must have been drained.
     pub fn save(&mut self) -> Result<Checkpoint, Error> {
+        self.executor.save().map(|engine| self.checkpoint(engine))
+    }
+
+    /// [`Driver::save`], for a caller that saves the executor itself.
+    pub fn checkpoint(&self, engine: Vec<u8>) -> Checkpoint {
         let mut held = Vec::new();
         self.held.clone().release(Watermark::at(i64::MAX), &mut held);
-        Ok(Checkpoint { engine: self.executor.save()?, progress: self.progress, held })
+        Checkpoint { engine, progress: self.progress, held }
     }
 }
 

@@ -57,6 +57,11 @@ pub trait Backend: Executor {
     fn stats(&mut self) -> Result<Stats, Error>;
     fn save(&mut self) -> Result<Vec<u8>, Error>;
 
+    /// Whether [`Backend::save`] needs nothing but the memory of the thread that calls it: no lock, file or other thread.
+    fn saves_alone(&self) -> bool {
+        false
+    }
+
     /// `None` unless a corrector runs, since nothing else keeps the alerts.
     fn alerts(&mut self, _question: &AlertQuestion) -> Result<Option<AlertList>, Error> {
         Ok(None)
@@ -100,6 +105,10 @@ impl Backend for Box<dyn Backend> {
 
     fn save(&mut self) -> Result<Vec<u8>, Error> {
         (**self).save()
+    }
+
+    fn saves_alone(&self) -> bool {
+        (**self).saves_alone()
     }
 
     fn alerts(&mut self, question: &AlertQuestion) -> Result<Option<AlertList>, Error> {

@@ -117,6 +117,10 @@ impl Backend for Runner {
         Ok(Runner::save(self)?)
     }
 
+    fn saves_alone(&self) -> bool {
+        true
+    }
+
     fn alerts(&mut self, question: &AlertQuestion) -> Result<Option<AlertList>, executor::Error> {
         Ok(Runner::alerts(self, question)?)
     }

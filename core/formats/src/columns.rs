@@ -245,6 +245,12 @@ impl Column {
                 }
                 continue;
             }
+            if let Some(number) = self.style.without_unit(cell).filter(|_| has_numbers && kind != Type::String)
+                && let Some(x) = short_decimal_at(number.as_bytes(), 0..number.len(), mark)
+            {
+                values.push(Value::Float(x));
+                continue;
+            }
             let value = Value::infer(cell);
             if !self.style.is_as_inferred(cell, &value) {
                 return;

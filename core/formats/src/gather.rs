@@ -35,7 +35,7 @@ impl Gatherer {
 
     /// `fields` is a JSON object.
     pub fn add_fields(&mut self, stream: &str, time_us: i64, fields: &str) {
-        let members = Part::parse(fields, DEEPEST).map(Part::members).unwrap_or_default();
+        let members = Part::parse_members(fields, DEEPEST).unwrap_or_default();
         self.add_members(stream, time_us, &members);
     }
 

@@ -7,7 +7,8 @@ use std::fmt::Write;
 use std::mem;
 
 use eddyline_lang::Rules;
-use eddyline_types::value::{Json, Text, Value, write_json_string};
+use eddyline_types::time::TimeWriter;
+use eddyline_types::value::{Text, Value, write_json, write_json_string};
 use eddyline_types::wording::quoted;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,10 @@ use crate::sender_clocks::SenderClocks;
 use crate::settings::{InputFormat, ReadLimits, Settings};
 use crate::syntax::{Setup, Source};
 use crate::text::Charset;
+
+/// An event's text starts with room for a message of up to so many bytes, and for the keys and the time that are added.
+const USUAL_BYTES: usize = 256;
+const ADDED_BYTES: usize = 64;
 
 /// Where the time of a live run comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,6 +69,7 @@ pub struct Messages {
     report: Report,
     warnings_told: usize,
     scratch: String,
+    time_writer: TimeWriter,
 }
 
 impl Messages {
@@ -86,6 +92,7 @@ impl Messages {
             report: Report::default(),
             warnings_told: 0,
             scratch: String::new(),
+            time_writer: TimeWriter::default(),
         })
     }
 
@@ -161,8 +168,9 @@ impl Messages {
         payload: &[u8],
         now_us: i64,
     ) -> Result<Vec<Event>, String> {
-        let (text, mut events) = (payload::text(payload, &self.settings)?, Vec::new());
-        let Messages { settings, timing, times, clocks, rules, fields, totals, report, scratch, .. } = self;
+        let (text, mut events) = (payload::text(payload, &self.settings)?, Vec::with_capacity(1));
+        let Messages { settings, timing, times, clocks, rules, fields, totals, report, scratch, time_writer, .. } =
+            self;
         let setup = Setup { table: decoders::TABLE, source: Source::Message(Some(now_us)), settings };
         let mut is_zoneless = false;
         let has_rows = payload::rows(&text, setup, &mut |row| {
@@ -195,7 +203,8 @@ impl Messages {
             let instant = |cell: &str| times.clock.read_declared(cell, None);
             let context = Context { settings, report, scratch, line: None };
             let mut scope = Scope { totals, route: 0, stream: input, instant: &instant, context };
-            let fields = write_fields(topic, members, own, row, &mut scope).map_err(|error| error.message)?;
+            let fields =
+                write_fields(topic, members, own, row, &mut scope, time_writer).map_err(|error| error.message)?;
             let time_us = own.map_or(now_us, |own| own.time_us);
             is_zoneless |= own.is_some_and(|own| own.is_zoneless);
             events.push(Event { stream: (*stream).into(), time_us, stamped: own.is_none(), fields });
@@ -224,17 +233,23 @@ fn write_fields(
     own: Option<OwnTime>,
     row: &mut Field,
     scope: &mut Scope<'_, '_>,
+    time_writer: &mut TimeWriter,
 ) -> Result<String, ReadError> {
     let fields = || members.iter().enumerate().filter(|(_, (name, _))| !OWN_KEYS.contains(&&**name));
     row.observe_row(fields().map(|(_, member)| member), scope);
-    let mut out = format!("{{\"{}\":{}", payload::topic_key(members), Json(&topic.into()));
+    let written_bytes = members.first().map_or(0, |(_, part)| part.text.len().min(USUAL_BYTES));
+    let mut out = String::with_capacity(topic.len() + written_bytes + ADDED_BYTES);
+    out.extend(["{\"", payload::topic_key(members), "\":"]);
     // Writing to a string cannot fail.
+    let _ = write_json_string(&mut out, topic);
     for (place, (name, part)) in fields() {
         out.push(',');
         let _ = write_json_string(&mut out, name);
         out.push(':');
         if let Some(OwnTime { time_us, .. }) = own.filter(|own| own.holder == Some(place)) {
-            let _ = write!(out, "\"{}\",\"{TIME_FIELD}\":{}", Value::Time(time_us), Json(&(**name).into()));
+            let _ = write_json(&mut out, &Value::Time(time_us), time_writer);
+            out.extend([",\"", TIME_FIELD, "\":"]);
+            let _ = write_json_string(&mut out, name);
             continue;
         }
         let value = row.with_member(place, name, (scope, |scope| scope.totals), |field, scope| {
@@ -243,7 +258,7 @@ fn write_fields(
         // A number keeps its spelling, for rules that later declare it a `STRING`.
         let _ = match part.digits_of(&value) {
             Some(digits) => out.write_str(digits),
-            None => write!(out, "{}", Json(&value)),
+            None => write_json(&mut out, &value, time_writer),
         };
     }
     out.push('}');

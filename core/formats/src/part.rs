@@ -34,6 +34,15 @@ impl<'a> Part<'a> {
         }
     }
 
+    /// The members of an object, in one scan where [`Part::parse`] and [`Part::members`] take two. `None` unless the
+    /// whole of `text` is one.
+    pub(crate) fn parse_members(text: &'a str, depth: u64) -> Option<Vec<Member<'a>>> {
+        let (mut scanner, mut all) = (Scanner::new(text, 0), Vec::with_capacity(8));
+        scanner.peek().ok().filter(|&first| first == b'{')?;
+        scanner.object(depth, |key, cell| all.push((key.text(text), Part { text, cell }))).ok()?;
+        scanner.peek().is_err().then_some(all)
+    }
+
     pub fn is_nested(self) -> bool {
         self.cell.kind == Kind::Nested
     }

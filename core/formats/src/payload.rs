@@ -75,7 +75,13 @@ pub(super) fn rows(text: &str, setup: Setup<'_>, visit: Visit<'_>) -> Result<boo
         let value = string.unwrap_or(Part { text, cell: Cell::new(0, text.len(), Kind::Plain) });
         return visit(bare(value)).map(|()| true);
     }
-    let whole = Part::parse(text, settings.limits.nesting.min(ReadLimits::DEEPEST))?;
+    let depth = settings.limits.nesting.min(ReadLimits::DEEPEST);
+    if settings.records.is_none()
+        && let Some(own) = Part::parse_members(text, depth)
+    {
+        return visit(Row::Fields(&own, own.len())).map(|()| true);
+    }
+    let whole = Part::parse(text, depth)?;
     let objects = if whole.is_object() { vec![whole] } else { whole.items() };
     match settings.records.as_deref().filter(|path| !path.is_empty()) {
         _ if !objects.iter().all(|item| item.is_object()) => visit(bare(whole))?,

@@ -39,7 +39,9 @@ pub(super) fn line_end(buffer: Buffer<'_>, at: usize) -> Option<usize> {
 
 #[inline]
 pub(super) fn count_lines(text: &str) -> u64 {
-    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64
+    // Counting with `memchr` has a long tail of single bytes, which is most of one row.
+    let count = |chunk: &[u8]| u64::from(chunk.iter().map(|&byte| u8::from(byte == b'\n')).sum::<u8>());
+    text.as_bytes().chunks(224).map(count).sum()
 }
 
 /// How many line ends the text starts with.

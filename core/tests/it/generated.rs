@@ -450,6 +450,26 @@ pub fn state_machines(dice: &mut Dice) -> Case {
     case(dice, rules, &["r", "r", "s"])
 }
 
+/// Loops in which events of different keys run together, and near misses in which they must not.
+#[test]
+fn state_machines_with_a_key() {
+    check_generated(300, |dice| {
+        let kind = dice.pick(&["ANY", "STRING", "INTEGER", "FLOAT", "BOOLEAN"]);
+        let keep = dice.pick(&["KEEP LAST PER k", "KEEP LAST PER k KEEP 3 SECONDS", "KEEP LAST PER j", "KEEP LAST"]);
+        let mut rules = format!("CREATE WINDOW w SCHEMA (k {kind}, j ANY, x ANY, y ANY) {keep};\n");
+        if dice.one_in(3) {
+            rules += "INSERT INTO w SELECT k, j, 0 AS x, y FROM s;\n";
+        }
+        let read = dice.pick(&["r.k", "r.k", "r.j", "r.x", "r.y"]);
+        let written = if dice.one_in(5) { "r.j" } else { read };
+        let on = dice.pick(&["", " AND w.x < 4", " WHERE r.y NOT IN (SELECT y FROM s KEEP 2 SECONDS WHERE y > 1)"]);
+        let next = "CASE WHEN r.x > 3 THEN 0 WHEN w.x IS NULL THEN 1 ELSE w.x + 1 END";
+        rules += &format!("INSERT INTO w SELECT {written} AS k, r.j, {next} AS x, w.y ");
+        rules += &format!("FROM r LEFT JOIN w ON w.k = {read}{on};\nSELECT * FROM w;");
+        case(dice, rules, &["r", "r", "r", "r", "s"])
+    });
+}
+
 /// A query over one stream with the syntax that [`query`] leaves out. It gives the same four fields.
 fn everyday_query(dice: &mut Dice, from: &str) -> String {
     const SCALARS: [&str; 12] = [

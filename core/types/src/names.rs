@@ -5,7 +5,16 @@ use serde::{Deserialize, Serialize};
 use crate::value::Text;
 
 /// Whether two names differ in case at most.
+#[inline]
 pub fn same(a: &str, b: &str) -> bool {
+    // Most names that differ do so in their first letter.
+    match (a.as_bytes().first(), b.as_bytes().first()) {
+        (Some(a), Some(b)) if (a | b).is_ascii() && !a.eq_ignore_ascii_case(b) => false,
+        _ => same_throughout(a, b),
+    }
+}
+
+fn same_throughout(a: &str, b: &str) -> bool {
     if a.is_ascii() && b.is_ascii() {
         return a.eq_ignore_ascii_case(b);
     }

@@ -9,13 +9,12 @@ use std::time::{Duration, Instant};
 
 use eddyline_connectors::files::{Feed, Inputs, Loaded, ReadAhead};
 use eddyline_connectors::output::RowWriter;
-use eddyline_driver::{Backend, Command, Start};
+use eddyline_driver::{Backend, Command, Runner};
 use eddyline_engine::{Engine, Strategy};
 use eddyline_formats::RunIds;
 
 use crate::Driver;
 use crate::error::Error;
-use crate::runtime::Runtime;
 use crate::threads::Threads;
 
 /// How much output may be held back.
@@ -37,11 +36,12 @@ pub fn start(
     let fresh = |printed: &mut RowWriter| {
         printed.discard();
         printed.adopt(&rules, &|_| true);
+        let engine = Engine::new(&rules, strategy).for_one_run();
         let backend: Box<dyn Backend> = if jobs == 1 {
-            Runtime::Native { jobs }.launch(Start::Fresh(&rules, strategy))?
+            Box::new(Runner::Ordered(engine.into()))
         } else {
             let printers = (0..jobs).map_while(|_| printed.fork()).collect();
-            Box::new(Threads::start(Engine::new(&rules, strategy), jobs, printers)?)
+            Box::new(Threads::start(engine, jobs, printers)?)
         };
         let mut driver = Driver::new(backend, &rules);
         driver.give_pieces();

@@ -30,7 +30,7 @@ use crate::rejects::Rejects;
 use crate::reload::{Reload, Reloader};
 use crate::sinks::{Backpressure, Sinks};
 use crate::sources::{PATIENCE, Source, Turn};
-use crate::state::{Commit, Snapshot, State};
+use crate::state::{Commit, Fork, Snapshot, State};
 use crate::status::Status;
 
 /// How long the sinks get to take their last rows, once a run is told to stop.
@@ -233,15 +233,18 @@ impl Service {
 
     fn save(&mut self) -> Result<(), Error> {
         let Some(state) = &mut self.state else { return Ok(()) };
-        state.save(Snapshot {
+        let executor = self.driver.executor();
+        let fork = (state.is_large() && executor.saves_alone()).then(|| Fork::start(|| executor.save().ok())).flatten();
+        let snapshot = Snapshot {
             identity: self.identity.clone(),
             rules: self.driver.rules().text().into(),
             options: self.driver.rules().options().clone(),
-            driver: self.driver.save()?,
+            driver: if fork.is_some() { self.driver.checkpoint(Vec::new()) } else { self.driver.save()? },
             position: self.source.position(true),
             recorded: self.recorder.as_ref().map(|recorder| recorder.recorded.clone()),
             sinks: self.sinks.records()?,
-        })
+        };
+        state.save(snapshot, fork)
     }
 
     fn is_held_back(&mut self) -> Result<bool, Error> {

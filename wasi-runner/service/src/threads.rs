@@ -4,12 +4,18 @@
 //! this thread ─ every command ─▶ each engine ─ rows ─▶ the command's merger ─ rows, text ─▶ this thread, in order
 //! ```
 //!
+//! Sharing out keys has its own cost, since every engine sees every event and the rows must be merged. Reading, one whole
+//! engine and printing are three threads already, so two jobs start in that way, and divide the engine only if it proves
+//! to be most of the work.
+//!
 //! Between commands the engines are idle, and this thread locks them to save, reload or look at them. A checkpoint is
 //! that of one whole engine, so a run can be taken up with any number of jobs.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use eddyline_driver::{Backend, Command, Emitted, Error, Executor};
 use eddyline_engine::{Engine, Split, Stats};
@@ -18,6 +24,20 @@ use eddyline_types::Output;
 
 /// How many commands may be under way for each job: enough to ride out uneven ones, and a bound on memory.
 const COMMANDS_PER_JOB: usize = 4;
+
+/// The work of the threads is compared over this long.
+const TRIAL: Duration = Duration::from_millis(40);
+
+/// How long the threads have worked in a trial, in microseconds.
+#[derive(Default)]
+struct Work {
+    engines: AtomicU64,
+    others: AtomicU64,
+}
+
+fn count_work(total: &AtomicU64, since: Instant) {
+    total.fetch_add(since.elapsed().as_micros() as u64, Ordering::Relaxed);
+}
 
 /// The rows of one command, and their text.
 type Merged = Result<(Output, Option<String>), eddyline_engine::Error>;
@@ -28,9 +48,13 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Gives the same rows as one engine, a few commands later.
 pub struct Threads {
-    /// `None` if the rules do not split by key, and so have one engine.
+    /// `None` if the rules do not split by key.
     split: Option<Arc<Split>>,
-    engines: Vec<Arc<Mutex<Engine>>>,
+    /// Until they are divided, the first is whole and the others are `None`.
+    engines: Vec<Arc<Mutex<Option<Engine>>>>,
+    work: Arc<Work>,
+    /// While the engine may yet be divided: when this trial began, and when this thread last stopped waiting for rows.
+    trial: Option<(Instant, Instant)>,
     to_engines: Vec<Sender<Arc<Command<'static>>>>,
     from_mergers: Vec<Receiver<Merged>>,
     /// Text that has been written. Its memory is used again, since fresh pages cost more than printing into them.
@@ -44,27 +68,48 @@ impl Threads {
     /// `printers` has one for each job, or none.
     pub fn start(whole: Engine, jobs: u16, mut printers: Vec<Printer>) -> Result<Threads, Error> {
         let split = Split::of(whole.rules()).map(Arc::new);
-        let engines = match &split {
-            Some(split) => split.divide(&whole, jobs.into())?,
-            None => vec![whole],
-        };
-        let engines: Vec<_> = engines.into_iter().map(|engine| Arc::new(Mutex::new(engine))).collect();
+        let count = if split.is_some() { jobs } else { 1 };
+        let (mut whole, work) = (Some(whole), Arc::<Work>::default());
+        let engines: Vec<_> = (0..count).map(|_| Arc::new(Mutex::new(whole.take()))).collect();
         let mut routes: Vec<Vec<_>> = engines.iter().map(|_| Vec::new()).collect();
         let (mut to_engines, mut from_mergers, spare) = (Vec::new(), Vec::new(), Arc::<Mutex<_>>::default());
         for _ in 0..jobs {
             let (to_merger, from_engines): (Vec<_>, Vec<_>) = engines.iter().map(|_| channel()).unzip();
             routes.iter_mut().zip(to_merger).for_each(|(route, sender)| route.push(sender));
-            let ((done, merged), split, printer, spare) =
-                (channel(), split.clone(), printers.pop(), Arc::clone(&spare));
-            spawn(move || merge(&from_engines, split.as_deref(), printer, &spare, &done))?;
+            let ((done, merged), split, printer) = (channel(), split.clone(), printers.pop());
+            let (spare, work) = (Arc::clone(&spare), Arc::clone(&work));
+            spawn(move || merge(&from_engines, split.as_deref(), printer, &spare, &done, &work))?;
             from_mergers.push(merged);
         }
         for (engine, route) in engines.iter().cloned().zip(routes) {
-            let (sender, commands) = channel();
-            spawn(move || serve(&engine, &commands, &route))?;
+            let ((sender, commands), work) = (channel(), Arc::clone(&work));
+            spawn(move || serve(&engine, &commands, &route, &work))?;
             to_engines.push(sender);
         }
-        Ok(Threads { split, engines, to_engines, from_mergers, spare, sent: 0, received: 0 })
+        let trial = split.as_ref().map(|_| (Instant::now(), Instant::now()));
+        let mut threads =
+            Threads { split, engines, work, trial, to_engines, from_mergers, spare, sent: 0, received: 0 };
+        if jobs > 2 { threads.divide().map(|()| threads) } else { Ok(threads) }
+    }
+
+    /// The engine must be whole and idle.
+    fn divide(&mut self) -> Result<(), Error> {
+        let (Some(split), Some(_)) = (&self.split, self.trial.take()) else { return Ok(()) };
+        let parts = self.with_engines(|whole| split.divide(whole[0], self.engines.len() as u32))?;
+        self.engines.iter().zip(parts).for_each(|(engine, part)| *lock(engine) = Some(part));
+        Ok(())
+    }
+
+    /// Whether a trial has ended, and shown that the other threads wait for the one engine.
+    fn is_held_up_by_engine(&mut self) -> bool {
+        let Some((began, resumed)) = &mut self.trial else { return false };
+        count_work(&self.work.others, *resumed);
+        if began.elapsed() < TRIAL {
+            return false;
+        }
+        *began = Instant::now();
+        let [engines, others] = [&self.work.engines, &self.work.others].map(|us| us.swap(0, Ordering::Relaxed));
+        engines > others + others / 2
     }
 
     pub fn warn_unless_split(&self) {
@@ -88,7 +133,7 @@ impl Threads {
 
     fn with_engines<T>(&self, look: impl FnOnce(&[&Engine]) -> T) -> T {
         let locked: Vec<_> = self.engines.iter().map(|engine| lock(engine)).collect();
-        look(&locked.iter().map(|engine| &**engine).collect::<Vec<_>>())
+        look(&locked.iter().filter_map(|engine| engine.as_ref()).collect::<Vec<_>>())
     }
 
     /// Other rules may split by another field, or not at all, so the engines are joined and divided anew.
@@ -107,10 +152,15 @@ impl Executor for Threads {
         if let Command::Reload(..) = command {
             return self.drain(emit).and_then(|()| self.reload(&command));
         }
+        if matches!(command, Command::Events(_)) && self.is_held_up_by_engine() {
+            self.drain(emit).and_then(|()| self.divide())?;
+        }
         let command = Arc::new(command.into_owned());
         self.to_engines.iter().try_for_each(|engine| engine.send(command.clone())).map_err(|_| stopped())?;
         self.sent += 1;
-        self.receive(COMMANDS_PER_JOB * self.from_mergers.len(), emit)
+        let received = self.receive(COMMANDS_PER_JOB * self.from_mergers.len(), emit);
+        self.trial.iter_mut().for_each(|(_, resumed)| *resumed = Instant::now());
+        received
     }
 
     fn drain(&mut self, emit: &mut dyn FnMut(Emitted<'_>)) -> Result<(), Error> {
@@ -142,11 +192,20 @@ fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
 /// A command without rows sends `None`, so that the mergers keep their turns.
 type Part = Result<Option<Output>, eddyline_engine::Error>;
 
-fn serve(engine: &Mutex<Engine>, commands: &Receiver<Arc<Command<'static>>>, mergers: &[Sender<Part>]) {
+fn serve(
+    engine: &Mutex<Option<Engine>>,
+    commands: &Receiver<Arc<Command<'static>>>,
+    mergers: &[Sender<Part>],
+    work: &Work,
+) {
     for (command, merger) in commands.iter().zip(mergers.iter().cycle()) {
-        let mut engine = lock(engine);
-        let has_rows = command.run_on(&mut engine).map(|rows| rows.is_some());
-        if merger.send(has_rows.map(|has_rows| has_rows.then(|| engine.take_output()))).is_err() {
+        let start = Instant::now();
+        let part = lock(engine).as_mut().map_or(Ok(None), |engine| {
+            let has_rows = command.run_on(engine)?.is_some();
+            Ok(has_rows.then(|| engine.take_output()))
+        });
+        count_work(&work.engines, start);
+        if merger.send(part).is_err() {
             break;
         }
     }
@@ -158,13 +217,15 @@ fn merge(
     mut printer: Option<Printer>,
     spare: &Mutex<Vec<String>>,
     done: &Sender<Merged>,
+    work: &Work,
 ) {
     let mut last_bytes = 0;
     while let Some(parts) = engines.iter().map(|engine| engine.recv().ok()).collect::<Option<Vec<_>>>() {
+        let start = Instant::now();
         let merged =
             parts.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>, _>>().map(|mut outputs| {
                 let output = match split {
-                    Some(split) if !outputs.is_empty() => split.merge(outputs),
+                    Some(split) if outputs.len() > 1 => split.merge(outputs),
                     _ => outputs.pop().unwrap_or_default(),
                 };
                 let text = printer.as_mut().filter(|_| !output.is_empty()).map(|printer| {
@@ -177,8 +238,43 @@ fn merge(
                 });
                 (output, text)
             });
+        count_work(&work.others, start);
         if done.send(merged).is_err() {
             break;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use eddyline_engine::Strategy;
+    use eddyline_lang::Rules;
+    use eddyline_types::Batch;
+
+    use super::*;
+
+    #[test]
+    fn the_rows_and_the_warnings_do_not_depend_on_when_the_engine_is_divided() {
+        let rules = Rules::compile("SELECT k, sum(x), max(y), min(z) FROM r KEEP EVERY 7 SECONDS GROUP BY k;").unwrap();
+        let run = |divided_at: i64| {
+            let mut threads = Threads::start(Engine::new(&rules, Strategy::Reactive), 2, Vec::new()).unwrap();
+            let mut rows = Vec::new();
+            let emit = &mut |emitted: Emitted<'_>| rows.extend(emitted.output.rows().map(|row| row.to_string()));
+            for second in 0..20 {
+                if second == divided_at {
+                    threads.drain(emit).and_then(|()| threads.divide()).unwrap();
+                    assert_eq!(threads.with_engines(|engines| engines.len()), 2);
+                }
+                let mut events = Batch::new();
+                let field = if second == 0 { "y" } else { "x" };
+                (0..9).for_each(|key| _ = events.event(second * 1_000_000).set("k", key).set(field, key + second));
+                threads.execute(Command::events(events), emit).unwrap();
+            }
+            threads.execute(Command::End, emit).and_then(|()| threads.drain(emit)).unwrap();
+            (rows, threads.stats().unwrap().unseen_fields)
+        };
+        let whole = run(-1);
+        assert_eq!((whole.0.len(), whole.1.len()), (27, 1));
+        assert!([0, 3, 19].into_iter().all(|second| run(second) == whole));
     }
 }

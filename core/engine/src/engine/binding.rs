@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::nested::Path;
 use crate::state::same_text;
 
+#[derive(Clone)]
 pub(super) struct InputBinding {
     stream: Text,
     fields: Vec<BoundField>,
@@ -67,6 +68,7 @@ impl Entered {
     }
 }
 
+#[derive(Clone)]
 struct BoundField {
     field: Field,
     source: Source,
@@ -76,6 +78,7 @@ struct BoundField {
     seen: bool,
 }
 
+#[derive(Clone)]
 enum Source {
     /// The columns with the field's name, the one in its exact case first.
     Columns(SmallVec<[usize; 1]>),

@@ -12,6 +12,7 @@ use super::node::{Node, Pass};
 use super::router::Router;
 use super::shared::Shared;
 use super::sharing::{self, SharedWindowSlot};
+use super::stepper::Stepper;
 use crate::operator::LimitExceeded;
 use crate::{Error, Strategy};
 
@@ -44,6 +45,8 @@ pub(super) struct Graph {
     pub router: Router,
     /// By query.
     pub nodes: Vec<Node>,
+    /// By query, if it takes a pass in pieces.
+    steppers: Vec<Option<Box<Stepper>>>,
     /// The rows of each named window, for queries that are added later.
     pub named_windows: Vec<LookupRows>,
     /// By query, its place in one of the `shared` windows.
@@ -74,7 +77,8 @@ impl Graph {
             members.iter().for_each(|member| slots[member.query] = Some(SharedWindowSlot { window, tag: member.tag }));
             shared.push(Shared::new(&plan.queries, members, strategy));
         }
-        let dispatch = Dispatch::new(&plan.queries, |query| slots[query].is_none());
+        let steppers: Vec<_> = (0..plan.queries.len()).map(|query| Stepper::new(plan, query)).collect();
+        let dispatch = Dispatch::new(&plan.queries, |query| slots[query].is_none() && steppers[query].is_none());
         let tagged = shared.iter().filter(|shared| shared.is_tagged()).map(|shared| shared.members.len());
         let sharers = dispatch.queries() + tagged.sum::<usize>();
         // An observer sees every row, even where an index could have kept it from the query.
@@ -88,6 +92,7 @@ impl Graph {
             is_live: false,
             router: Router::new(rules),
             nodes: nodes.collect(),
+            steppers,
             named_windows: plan
                 .named_windows
                 .iter()
@@ -188,6 +193,9 @@ impl Graph {
                     let shared = &mut shared[slot.window];
                     let is_leader = shared.leader == position;
                     node.run_shared(query, &producers, (shared, slot, is_leader), &pass, result)
+                }
+                None if let Some(stepper) = &mut self.steppers[position] => {
+                    stepper.run(node, &producers, &pass, result)
                 }
                 None => node.run(query, &producers, dispatch.rows(position, &producers, pass.zone), &pass, result),
             }

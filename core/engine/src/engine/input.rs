@@ -2,7 +2,7 @@
 
 use eddyline_lang::plan::{ColumnFill, Feed, Producer};
 use eddyline_types::data::{Cells, Column, Frame, Rows, Stamp};
-use eddyline_types::value::Value;
+use eddyline_types::value::{Type, Value};
 use smallvec::SmallVec;
 
 use super::binding::Entered;
@@ -63,11 +63,11 @@ impl<'a> Produced<'a> {
 
 pub(super) struct QueryInput {
     made: Rows,
-    /// The feed and row of each merged row.
-    order: Vec<(u32, u32)>,
+    /// The stamp, feed and row of each merged row.
+    order: Vec<(Stamp, u32, u32)>,
 }
 
-#[inline]
+#[inline(always)]
 fn cell(take: ColumnFill, rows: Produced<'_>, row: usize) -> Value {
     match take {
         ColumnFill::Column(column) => rows.cells(column).get(row),
@@ -109,14 +109,23 @@ impl QueryInput {
         self.made.clear();
         self.order.clear();
         for (position, feed) in feeds.iter().enumerate() {
-            self.order.extend((0..producers.rows(feed.producer).len() as u32).map(|row| (position as u32, row)));
+            let stamps = producers.rows(feed.producer).stamps();
+            self.order.extend(stamps.iter().zip(0..).map(|(&stamp, row)| (stamp, position as u32, row)));
         }
         // The sort is stable, so within a step rows keep the order of their producers.
-        self.order.sort_by_key(|&(feed, row)| producers.rows(feeds[feed as usize].producer).stamps()[row as usize]);
-        for &(feed, row) in &self.order {
-            let (feed, row) = (&feeds[feed as usize], row as usize);
-            let rows = producers.rows(feed.producer);
-            self.made.push(rows.stamps()[row], feed.columns.iter().map(|&take| cell(take, rows, row)));
+        self.order.sort_by_key(|&(stamp, ..)| stamp);
+        self.made.stamps.extend(self.order.iter().map(|&(stamp, ..)| stamp));
+        for (position, column) in self.made.columns.iter_mut().enumerate().filter(|_| !self.order.is_empty()) {
+            let of_feed = |feed: &Feed| (feed.columns[position], producers.rows(feed.producer));
+            let fills: SmallVec<[_; 4]> = feeds.iter().map(of_feed).collect();
+            for &(_, feed, row) in &self.order {
+                match fills[feed as usize] {
+                    (ColumnFill::Column(from), rows) => column.push_cell(rows.cells(from), row as usize),
+                    (ColumnFill::Null, _) => column.push_copy(&Value::Null),
+                    (ColumnFill::True, _) => column.push_copy(&Value::Bool(true)),
+                    (take, rows) => column.push(cell(take, rows, row as usize)),
+                }
+            }
         }
     }
 
@@ -147,7 +156,17 @@ impl QueryInput {
 }
 
 fn fill<'a>(column: &'a mut Column, take: ColumnFill, rows: Produced<'_>) -> Cells<'a> {
-    column.clear();
-    (0..rows.len()).for_each(|row| column.push(cell(take, rows, row)));
+    match take {
+        ColumnFill::True => column.reset_truths().resize(rows.len(), Some(true)),
+        ColumnFill::Null => column.reset_floats().resize(rows.len(), f64::NAN),
+        ColumnFill::Time => {
+            let times = column.reset_integers(Type::Timestamp);
+            rows.stamps().iter().for_each(|stamp| times.push(Some(stamp.time)));
+        }
+        ColumnFill::Column(_) | ColumnFill::Stamp(_) => {
+            column.clear();
+            (0..rows.len()).for_each(|row| column.push(cell(take, rows, row)));
+        }
+    }
     column.cells()
 }

@@ -33,9 +33,14 @@ impl LookupRows {
     }
 
     pub fn subquery(lookup: &LookupStore, strategy: Strategy) -> LookupRows {
-        LookupRows::new(lookup, strategy, || {
+        let mut rows = LookupRows::new(lookup, strategy, || {
             reactive::IndexedRows::for_subquery(&lookup.retention, lookup.select.columns.len())
-        })
+        });
+        // A row that fails the subquery's `WHERE` matters only if it counts towards a cap.
+        if lookup.retention.caps.is_empty() {
+            rows.select.keep_only(&lookup.select.columns[0]);
+        }
+        rows
     }
 
     pub fn named_window(lookup: &LookupStore, strategy: Strategy) -> LookupRows {
@@ -48,6 +53,19 @@ impl LookupRows {
         self.selected.clear();
         self.select.run(&self.input.gather(feeds, producers), cx, &mut self.selected)?;
         self.store.hold(&self.selected.frame(), cx)
+    }
+
+    /// The rows that [`LookupRows::hold`] would add, for a caller that gives them to the store a few at a time.
+    pub fn select(
+        &mut self,
+        feeds: &[Feed],
+        producers: &Producers<'_>,
+        cx: &Context<'_>,
+        out: &mut Rows,
+    ) -> Result<(), LimitExceeded> {
+        out.clear();
+        out.set_width(self.selected.columns.len());
+        self.select.run(&self.input.gather(feeds, producers), cx, out)
     }
 
     pub fn supply(&mut self, feed: &Feed, rows: Produced<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {

@@ -16,6 +16,7 @@ mod graph_state;
 mod input;
 mod key_state;
 mod lookup;
+mod loop_key;
 mod nested;
 mod node;
 mod observe;
@@ -28,6 +29,7 @@ mod shared;
 mod sharing;
 mod split;
 mod stats;
+mod stepper;
 mod ticks;
 mod update;
 mod version_1;
@@ -112,6 +114,13 @@ impl Engine {
             single: Single::default(),
             counts: Vec::new(),
         }
+    }
+
+    /// Says that it will get no other rules and will not be saved, so that it keeps no rows for queries to come.
+    #[doc(hidden)]
+    pub fn for_one_run(mut self) -> Engine {
+        (self.has_fixed_rules, self.graph.named_windows) = (true, Vec::new());
+        self
     }
 
     /// The rules that are running.

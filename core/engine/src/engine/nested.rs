@@ -5,6 +5,7 @@ use eddyline_types::names::Name;
 use eddyline_types::value::Value;
 
 /// A field, and the batch's columns that it may be inside, each with the rest of the way from there.
+#[derive(Clone)]
 pub(super) struct Path {
     pub name: Name,
     starts: Vec<(usize, Name)>,

@@ -3,8 +3,8 @@
 use std::mem;
 
 use eddyline_lang::Limits;
-use eddyline_lang::expr::{Env, Lookups};
-use eddyline_lang::plan::{Feed, Operation, Producer, Query};
+use eddyline_lang::expr::{Env, Expr, Lookups};
+use eddyline_lang::plan::{Feed, Operation, Producer, Query, Stage};
 use eddyline_types::data::{Frame, Rows, Stamp};
 use eddyline_types::time::Zone;
 
@@ -18,6 +18,7 @@ use crate::operator::{self, Context, Expired, LimitExceeded, Operator, Persisten
 use crate::{Strategy, iterative, reactive};
 
 /// What all the queries share in one pass.
+#[derive(Clone, Copy)]
 pub(super) struct Pass<'a> {
     pub until: Stamp,
     pub ended: bool,
@@ -55,7 +56,7 @@ impl std::ops::AddAssign for Counts {
 
 impl Counts {
     #[inline]
-    fn add(&mut self, cx: &Context<'_>) {
+    pub fn add(&mut self, cx: &Context<'_>) {
         self.touched += cx.env.touched.get();
         self.overflows += cx.env.overflows.get();
     }
@@ -63,7 +64,7 @@ impl Counts {
 
 pub(super) struct Node {
     input: QueryInput,
-    subqueries: Vec<LookupRows>,
+    pub subqueries: Vec<LookupRows>,
     /// Each operator with the rows that it last gave. A query that shares a window has only those after it.
     pub chain: Vec<(Box<dyn Operator>, Rows)>,
     /// The shared window's reports that have this query's tag.
@@ -164,10 +165,21 @@ fn run_forgetting(
 impl Node {
     pub fn new(query: &Query, shares_window: bool, strategy: Strategy) -> Node {
         let stages = &query.stages[front_window(query).filter(|_| shares_window).map_or(0, |(_, stages)| stages)..];
+        let running = |(position, stage): (usize, &Stage)| {
+            let mut operator = operator(&stage.operation, strategy);
+            // An explanation shows every column.
+            if let (Some(Stage { operation: Operation::Select(next), .. }), None) =
+                (stages.get(position + 1), &query.debug_info)
+            {
+                let read = next.filter.iter().map(|condition| &condition.test).chain(&next.columns);
+                operator.give_only(&Vec::from_iter(read.flat_map(Expr::columns)));
+            }
+            (operator, Rows::new(stage.width))
+        };
         Node {
             input: QueryInput::new(&query.input),
             subqueries: query.subqueries.iter().map(|lookup| LookupRows::subquery(lookup, strategy)).collect(),
-            chain: stages.iter().map(|stage| (operator(&stage.operation, strategy), Rows::new(stage.width))).collect(),
+            chain: stages.iter().enumerate().map(running).collect(),
             own_reports: Rows::default(),
             expires_state: stages.iter().any(|stage| stage.operation.expires_state()),
             observer: None,
@@ -211,6 +223,16 @@ impl Node {
             Some(picked) => run(&self.input.pick(&feeds[0], producers.rows(feeds[0].producer), picked))?,
             None => run(&self.input.gather(feeds, producers))?,
         }
+        self.counts.add(&cx);
+        self.give(result);
+        Ok(())
+    }
+
+    /// Runs the operators on some of a pass's rows, and leaves the subqueries as they are.
+    pub fn run_piece(&mut self, input: &Frame<'_>, pass: &Pass<'_>, result: &mut Rows) -> Result<(), LimitExceeded> {
+        let cx = pass.context(Some(&self.subqueries));
+        run_chain(&mut self.chain, &mut self.observer, input, &cx, false)?;
+        self.counts.rows_in += input.len() as u64;
         self.counts.add(&cx);
         self.give(result);
         Ok(())
@@ -347,7 +369,6 @@ fn have_state(query: &Query, stages: usize) -> impl Iterator<Item = bool> {
 
 /// How many stages there are up to and with the first that holds its sources' rows, or 0 if none does.
 fn holding_stages(query: &Query) -> usize {
-    let holds =
-        |stage: &eddyline_lang::plan::Stage| matches!(stage.operation, Operation::Window(_) | Operation::Join(_));
+    let holds = |stage: &Stage| matches!(stage.operation, Operation::Window(_) | Operation::Join(_));
     query.stages.iter().position(holds).map_or(0, |position| position + 1)
 }

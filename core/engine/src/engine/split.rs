@@ -155,6 +155,8 @@ impl Engine {
         let graph = Graph::restored(self.rules(), self.strategy(), states, &Some, self.now().time);
         let mut graph = graph.ok_or_else(Error::damaged)?;
         graph.router.overflows = self.graph.router.overflows;
+        // They know which fields the events have had.
+        graph.router.bindings.clone_from(&self.graph.router.bindings);
         graph.nodes.iter_mut().zip(counts).for_each(|(node, counts)| node.counts = counts);
         Ok(Engine { progress: self.progress.clone(), tables: self.tables.clone(), ..Engine::with(graph) })
     }

@@ -145,6 +145,7 @@ impl Operator for Join {
 
     fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>, _: &mut Rows) -> Result<(), LimitExceeded> {
         self.admit(input, 0..input.len(), cx);
+        self.expire(cx.until.time);
         self.end_step(cx)
     }
 }

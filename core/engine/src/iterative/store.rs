@@ -35,6 +35,10 @@ impl Store for Scanned {
         cx.check(LimitExceeded::HeldRows, self.held.len())
     }
 
+    fn next_expiry(&self) -> Option<i64> {
+        Some(self.retention.expiry.as_ref()?.of(self.held.oldest_time()?))
+    }
+
     fn drop_rows(&mut self) {
         self.held = HeldRows::default();
     }

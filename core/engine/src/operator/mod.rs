@@ -49,6 +49,9 @@ pub trait Operator: Stateful {
         false
     }
 
+    /// Says that only these columns of its rows are read, so that it may leave the others null.
+    fn give_only(&mut self, _columns: &[usize]) {}
+
     /// Makes an alert start its [`Operator::alert_log`] afresh, and `MATCH_RECOGNIZE` keep its decisions.
     fn observe(&mut self) {}
 
@@ -89,6 +92,9 @@ pub trait Operator: Stateful {
 pub(crate) trait Store: Stateful {
     /// Adds rows, and drops those that have left by `cx.until`.
     fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded>;
+
+    /// When its oldest row expires.
+    fn next_expiry(&self) -> Option<i64>;
 
     /// Drops all the rows.
     fn drop_rows(&mut self);

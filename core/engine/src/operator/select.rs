@@ -35,12 +35,17 @@ impl Select {
             }
         };
         Select {
-            filter: Condition::all(&plan.filter).as_ref().map(Vector::new),
+            filter: Condition::all(&plan.filter).as_ref().map(Vector::filter),
             columns: plan.columns.iter().map(cell).collect(),
             passed: vec![Column::default(); needed.len()],
             needed,
             selected: Vec::new(),
         }
+    }
+
+    /// Gives a condition to a plan that has none.
+    pub fn keep_only(&mut self, condition: &Expr) {
+        self.filter.get_or_insert_with(|| Vector::filter(condition));
     }
 }
 

@@ -41,23 +41,24 @@ impl Evictor {
         Evictor { caps: plan.caps.iter().map(|_| KeyedLists::default()).collect(), ..Evictor::default() }
     }
 
-    /// Adds a row that the caller keeps in `slot`. Removes and gives the slots that it evicts: at most one for each
-    /// cap.
-    pub fn insert(&mut self, plan: &Retention, input: &Frame<'_>, row: usize, slot: u32) -> SmallVec<[u32; 2]> {
+    /// Adds a row that the caller keeps in `slot`. Removes the slots that it evicts, at most one for each cap, and
+    /// adds them to `evicted`, which is empty.
+    #[inline]
+    pub fn insert(&mut self, plan: &Retention, input: &Frame<'_>, row: usize, slot: u32, evicted: &mut Vec<u32>) {
         // A later row never expires earlier, so arrival order is also the order of expiry.
         if let Some(expiry) = &plan.expiry {
             self.by_age.push(&[], slot);
             self.set_expiry(slot, expiry.of(input.stamps[row].time));
         }
-        let mut evicted = SmallVec::new();
         for (cap, lists) in plan.caps.iter().zip(&mut self.caps) {
-            let oldest = lists.push(&KeyColumns::new(input, &cap.key).at(row), slot);
+            let text = if let [only] = cap.key[..] { input.columns[only].text(row) } else { None };
+            let oldest = text.and_then(|text| lists.push_known(text, slot));
+            let oldest = oldest.unwrap_or_else(|| lists.push(&KeyColumns::new(input, &cap.key).at(row), slot));
             if lists.pushed_since(oldest) >= cap.rows && !evicted.contains(&oldest) {
                 evicted.push(oldest);
             }
         }
         evicted.iter().for_each(|&slot| self.remove(slot));
-        evicted
     }
 
     #[inline]
@@ -94,6 +95,7 @@ impl Evictor {
     }
 
     /// Takes a slot out of every queue.
+    #[inline]
     pub fn remove(&mut self, slot: u32) {
         // If rows expire, the slot is either in `restored` or in `by_age`.
         if !self.expiries.is_empty() && (self.restored.is_empty() || !self.restored.remove(&(self.expiry(slot), slot)))

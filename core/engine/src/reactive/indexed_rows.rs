@@ -4,9 +4,9 @@
 //! the key's rows oldest first. The values are in one vector, a slot after another. Slots are reused, so that vector is
 //! as long as the most rows that were held at once.
 //!
-//! Removal has two parts. The [`Evictor`] says that a row has left, and the caller then
-//! [releases](IndexedRows::release) its slot. In between the row can still be found, which a join needs for the rows of
-//! its current step.
+//! Removal has three parts. The [`Evictor`] says that a row has left. It can still be found, which a join needs for the
+//! rows of its current step, until the caller [releases](IndexedRows::release) it. Its values can still be read, for
+//! combinations that wait to be written out, until the caller [recycles](IndexedRows::recycle) the released slots.
 
 use eddyline_lang::expr::{Comparison, Env, Expr, Scope, equality_class};
 use eddyline_lang::plan::Retention;
@@ -31,6 +31,8 @@ pub(crate) struct IndexedRows {
     /// Each with the index whose lists it sorts.
     sorted: Vec<(usize, SortedRows)>,
     state: State,
+    /// A buffer for [`Store::hold`].
+    evicted: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -41,6 +43,8 @@ struct State {
     cells: Vec<Value>,
     /// The slots that have no row.
     free: Vec<u32>,
+    /// The slots that are in no index, and still have their values.
+    released: Vec<u32>,
     evictor: Evictor,
     indexes: Vec<KeyedLists>,
     next_arrival: u64,
@@ -56,14 +60,16 @@ impl Scope for Kept<'_> {
 }
 
 /// The key under which an index stores a row, or looks for its partners. Equal values have the same key, but so do some
-/// unequal ones, so the rows that are found must still be compared.
+/// unequal ones, so the rows that are found must still be compared. A text that spells no number or time is its own key,
+/// and no other value's. So a text that is found as it stands needs neither this function nor that comparison.
 pub(super) fn index_key(key: &[Expr], row: &dyn Scope, env: &Env<'_>) -> SmallVec<[Value; 2]> {
     key.iter().map(|part| equality_class(part.eval(row, env), env.zone)).collect()
 }
 
 impl IndexedRows {
     pub(super) fn new(retention: Option<Retention>, columns: Vec<usize>, keys: Vec<Vec<Expr>>) -> IndexedRows {
-        let mut rows = IndexedRows { retention, columns, keys, sorted: Vec::new(), state: State::default() };
+        let mut rows =
+            IndexedRows { retention, columns, keys, sorted: Vec::new(), state: State::default(), evicted: Vec::new() };
         rows.drop_rows();
         rows
     }
@@ -85,7 +91,7 @@ impl IndexedRows {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.state.arrivals.len() - self.state.free.len()
+        self.state.arrivals.len() - self.state.free.len() - self.state.released.len()
     }
 
     /// Adds a row as the `arrival`th, and gives its slot. The slots that are evicted, which may include its own, are
@@ -100,7 +106,7 @@ impl IndexedRows {
     ) -> u32 {
         let slot = self.store(input, row, arrival, env);
         match &self.retention {
-            Some(retention) => evicted.extend(self.state.evictor.insert(retention, input, row, slot)),
+            Some(retention) => self.state.evictor.insert(retention, input, row, slot, evicted),
             None => evicted.push(slot),
         }
         env.touch(1);
@@ -118,9 +124,12 @@ impl IndexedRows {
         });
         state.arrivals[slot as usize] = (input.stamps[row].time, arrival);
         let cells = state.cells[slot as usize * columns.len()..].iter_mut();
-        cells.zip(&*columns).for_each(|(cell, &column)| *cell = input.columns[column].get(row));
+        cells.zip(&*columns).for_each(|(cell, &column)| input.columns[column].write_to(row, cell));
         for (index, key) in state.indexes.iter_mut().zip(&*keys) {
-            index.push(&index_key(key, &(input, row), env), slot);
+            let text = if let [Expr::Column(only)] = key[..] { input.columns[only].text(row) } else { None };
+            if text.and_then(|text| index.push_known(text, slot)).is_none() {
+                index.push(&index_key(key, &(input, row), env), slot);
+            }
         }
         for (index, sorted) in sorted {
             // Either all of a list's rows are sorted, or none is.
@@ -140,15 +149,24 @@ impl IndexedRows {
         slot
     }
 
-    /// Frees the slot of a row that has been evicted.
+    /// Takes a row that has been evicted out of the indexes.
+    #[inline]
     pub(super) fn release(&mut self, slot: u32, env: &Env<'_>) {
-        let width = self.columns.len();
         self.state.indexes.iter_mut().for_each(|index| index.remove(slot));
         self.sorted.iter_mut().for_each(|(_, sorted)| sorted.remove(slot));
-        // This frees the row's text, which would otherwise stay until the slot is reused.
-        self.state.cells[slot as usize * width..][..width].fill(Value::Null);
-        self.state.free.push(slot);
+        self.state.released.push(slot);
         env.touch(1);
+    }
+
+    /// Frees the slots that have been released.
+    #[inline]
+    pub(super) fn recycle(&mut self) {
+        let (State { cells, free, released, .. }, width) = (&mut self.state, self.columns.len());
+        while let Some(slot) = released.pop() {
+            // This frees the row's text, which would otherwise stay until the slot is reused.
+            cells[slot as usize * width..][..width].iter_mut().for_each(|cell| *cell = Value::Null);
+            free.push(slot);
+        }
     }
 
     #[inline]
@@ -159,8 +177,13 @@ impl IndexedRows {
     }
 
     /// The slots that an index has under a key, oldest first.
-    pub(super) fn find(&self, index: usize, key: &[Value]) -> impl Iterator<Item = u32> + use<'_> {
-        self.state.indexes[index].iter(key)
+    fn find(&self, index: usize, key: &[Value]) -> impl Iterator<Item = u32> + use<'_> {
+        self.index(index).on_from(self.index(index).first(key))
+    }
+
+    #[inline]
+    pub(super) fn index(&self, index: usize) -> &KeyedLists {
+        &self.state.indexes[index]
     }
 
     /// Those rows of the list that starts with `first` which may meet the conditions of a sorted index, given the other
@@ -172,6 +195,7 @@ impl IndexedRows {
         (len >= LEAST_ROWS).then(|| sorted.find(list, row, env))
     }
 
+    #[inline]
     pub(super) fn row(&self, slot: u32) -> &[Value] {
         &self.state.cells[slot as usize * self.columns.len()..][..self.columns.len()]
     }
@@ -183,14 +207,21 @@ impl IndexedRows {
 
 impl Store for IndexedRows {
     fn hold(&mut self, input: &Frame<'_>, cx: &Context<'_>) -> Result<(), LimitExceeded> {
-        let mut evicted = Vec::new();
+        let mut evicted = std::mem::take(&mut self.evicted);
         for row in 0..input.len() {
             self.state.next_arrival += 1;
             self.insert(input, row, self.state.next_arrival, &cx.env, &mut evicted);
             evicted.drain(..).for_each(|slot| self.release(slot, &cx.env));
+            self.recycle();
         }
+        self.evicted = evicted;
         self.expire(cx.until.time, &cx.env);
+        self.recycle();
         cx.check(LimitExceeded::HeldRows, self.len())
+    }
+
+    fn next_expiry(&self) -> Option<i64> {
+        self.state.evictor.next_expiry()
     }
 
     fn drop_rows(&mut self) {
@@ -235,9 +266,9 @@ impl Stateful for IndexedRows {
 
 impl IndexedRows {
     pub(super) fn save_rows(&self) -> HeldRows {
-        let State { arrivals, free, evictor, .. } = &self.state;
+        let State { arrivals, free, released, evictor, .. } = &self.state;
         let mut is_free = vec![false; arrivals.len()];
-        free.iter().for_each(|&slot| is_free[slot as usize] = true);
+        free.iter().chain(released).for_each(|&slot| is_free[slot as usize] = true);
         let mut slots: Vec<u32> = (0..arrivals.len() as u32).filter(|&slot| !is_free[slot as usize]).collect();
         slots.sort_by_key(|&slot| self.arrival(slot));
         let column = |column: usize| slots.iter().map(|&slot| self.row(slot)[column].clone()).collect();

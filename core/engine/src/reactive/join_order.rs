@@ -33,10 +33,11 @@ pub(super) struct Probe {
     pub key: Vec<Expr>,
     /// Which of the side's sorted indexes narrows the rows under the key, if any.
     pub sorted: Option<usize>,
-    /// The `ON` of an optional side, which decides whether it is null.
+    /// The equalities behind `key`. They are tested too, because an index can also give rows that are not equal.
+    pub equalities: Vec<Expr>,
+    /// The rest of the `ON` of an optional side, which decides whether it is null.
     pub optional: Option<Vec<Expr>>,
-    /// The conditions that can be tested once this side has a row. They include the equalities behind `key`, because an
-    /// index can also give rows that are not equal.
+    /// The other conditions that can be tested once this side has a row.
     pub tests: Vec<Expr>,
 }
 
@@ -86,18 +87,20 @@ impl Planner<'_> {
             index: 0,
             key: Vec::new(),
             sorted: None,
+            equalities: Vec::new(),
             optional: None,
             tests: self.take_testable(),
         }];
         while let Some(side) = self.next_side() {
-            let (own, key) = self.equalities(side).into_iter().unzip();
+            let (equalities, (own, key)): (Vec<Expr>, _) = self.equalities(side).into_iter().unzip();
             let index = intern(&mut self.indexes[side].keys, own);
             self.visited.push(side);
-            let optional = self.join.sides[side].optional.as_deref().map(tests);
-            let tests = self.take_testable();
+            let mut optional = self.join.sides[side].optional.as_deref().map(tests);
+            let mut tests = self.take_testable();
+            optional.as_mut().unwrap_or(&mut tests).retain(|test| !equalities.contains(test));
             // As with equalities, only its `ON` may narrow an optional side.
             let sorted = self.sorted_index(side, index, optional.as_deref().unwrap_or(&tests));
-            probes.push(Probe { side, index, key, sorted, optional, tests });
+            probes.push(Probe { side, index, key, sorted, equalities, optional, tests });
         }
         probes
     }
@@ -130,8 +133,8 @@ impl Planner<'_> {
         (0..self.join.sides.len()).filter(is_ready).min_by_key(|&side| self.equalities(side).is_empty())
     }
 
-    /// Pairs of an expression over `side` and an equal one over the visited sides.
-    fn equalities(&self, side: usize) -> Vec<(Expr, Expr)> {
+    /// Each equality between an expression over `side` and one over the visited sides, with those two.
+    fn equalities(&self, side: usize) -> Vec<(Expr, (Expr, Expr))> {
         // An optional side may be narrowed only by its `ON`. A row that met the `ON` and failed the `WHERE` would
         // otherwise go unseen, and the side would wrongly be null.
         let on = self.join.sides[side].optional.as_deref().map(tests);
@@ -143,7 +146,7 @@ impl Planner<'_> {
                     !own.columns().is_empty() && self.reads_only(own, &[side]) && self.reads_only(other, &self.visited)
                 };
                 let found = [(&**left, &**right), (&**right, &**left)].into_iter().find(fits);
-                pairs.extend(found.map(|(own, other)| (own.clone(), other.clone())));
+                pairs.extend(found.map(|(own, other)| (test.clone(), (own.clone(), other.clone()))));
             }
         }
         pairs

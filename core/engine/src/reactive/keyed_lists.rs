@@ -4,7 +4,7 @@
 //! out. Appending a slot costs one hash lookup. Removing any slot is O(1), and frees its list if that leaves it empty.
 //! The links are in one vector, indexed by slot, so a row needs no allocation of its own.
 
-use eddyline_types::value::Value;
+use eddyline_types::value::{Text, Value};
 
 use crate::state::{Keyed, Keys, bytes};
 
@@ -38,6 +38,17 @@ impl KeyedLists {
     /// Appends a slot to the key's list, and gives that list's oldest slot.
     pub fn push(&mut self, key: &[Value], slot: u32) -> u32 {
         let id = self.lists.intern(key);
+        self.push_to(id, slot)
+    }
+
+    /// [`KeyedLists::push`] for a key that is one text, which is quicker. `None` if that key has no list yet.
+    #[inline]
+    pub fn push_known(&mut self, key: &Text, slot: u32) -> Option<u32> {
+        self.lists.find_text(key).map(|id| self.push_to(id, slot))
+    }
+
+    #[inline]
+    fn push_to(&mut self, id: u32, slot: u32) -> u32 {
         let list = &mut self.lists[id];
         if self.links.len() <= slot as usize {
             self.links.resize(slot as usize + 1, Link::default());
@@ -79,10 +90,10 @@ impl KeyedLists {
 
     /// The slots of these keys.
     pub fn select(&self, keys: Keys<'_>) -> impl Iterator<Item = u32> + use<'_> {
-        let slots = |id| std::iter::successors(self.lists[id].first, |&slot| self.links[slot as usize].newer);
-        self.lists.select(keys).into_iter().flat_map(slots)
+        self.lists.select(keys).into_iter().flat_map(|id| self.on_from(self.lists[id].first))
     }
 
+    #[inline]
     pub fn remove(&mut self, slot: u32) {
         let Link { list: id, older, newer, .. } = self.links[slot as usize];
         let list = &mut self.lists[id];
@@ -100,9 +111,20 @@ impl KeyedLists {
         self.lists[link.list].pushed - link.ordinal
     }
 
-    /// The key's slots, oldest first.
-    pub fn iter(&self, key: &[Value]) -> impl Iterator<Item = u32> + use<'_> {
-        let first = self.lists.find(key).and_then(|id| self.lists[id].first);
+    /// The key's oldest slot.
+    pub fn first(&self, key: &[Value]) -> Option<u32> {
+        self.lists[self.lists.find(key)?].first
+    }
+
+    /// [`KeyedLists::first`] for a key that is one text.
+    #[inline]
+    pub fn first_of_text(&self, key: &Text) -> Option<u32> {
+        self.lists[self.lists.find_by_hash(key)?].first
+    }
+
+    /// A slot and the newer ones of its list, oldest first.
+    #[inline]
+    pub fn on_from(&self, first: Option<u32>) -> impl Iterator<Item = u32> + use<'_> {
         std::iter::successors(first, |&slot| self.links[slot as usize].newer)
     }
 

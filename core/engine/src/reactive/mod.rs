@@ -9,6 +9,7 @@
 //! | Module | Gives | Used by |
 //! |---|---|---|
 //! | [`join_order`] | the order in which to search a join's sides | the join |
+//! | [`combinations`] | the joined rows that wait to be tested and written out | the join |
 //! | [`comparisons`] | conditions across rows, tested on intervals | the indexes of the join and the pattern |
 //! | [`sorted_rows`] | a side's rows in order of value | `indexed_rows`, for the join |
 //! | [`indexed_rows`] | whole rows, with hash indexes | the join, subqueries and named windows |
@@ -18,6 +19,7 @@
 //! The last four refer to a row by its *slot*: a small number that indexes their vectors, and that goes to another row
 //! once this one has left.
 
+mod combinations;
 mod comparisons;
 mod evictor;
 mod indexed_rows;

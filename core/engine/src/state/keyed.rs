@@ -93,12 +93,15 @@ impl<T> Keyed<T> {
     pub fn find_row(&self, key: &KeyColumns<'_>, row: usize) -> Option<u32> {
         match key.0[..] {
             _ if self.is_empty() => None,
-            [Cells::Text(texts)] => self.ids.find(
-                with_text(0, &texts[row]),
-                |id| matches!(&self.key(id)[..], [Value::Text(known)] if same_text(known, &texts[row])),
-            ),
+            [Cells::Text(texts)] => self.find_by_hash(&texts[row]),
             _ => self.find(&key.at(row)),
         }
+    }
+
+    /// [`Keyed::find_text`] without its cache, for a caller that cannot change the table.
+    #[inline(always)]
+    pub fn find_by_hash(&self, text: &Text) -> Option<u32> {
+        self.ids.find(with_text(0, text), |id| matches!(&self.key(id)[..], [Value::Text(it)] if same_text(it, text)))
     }
 
     /// [`Keyed::find`] for a key that is one text.
@@ -110,7 +113,7 @@ impl<T> Keyed<T> {
     #[cold]
     #[inline(never)]
     fn find_and_note(&mut self, text: &Text) -> Option<u32> {
-        let id = self.find(&[Value::Text(text.clone())])?;
+        let id = self.find_by_hash(text)?;
         let keys = self.len();
         Packed::of(text).filter(|_| keys <= recent::MOST_KEYS).inspect(|packed| self.recent.set(packed, id, keys));
         Some(id)

@@ -1,9 +1,10 @@
 //! Finds the cells of many plain rows at once: rows that are one line each, with no quote and a cell for every column.
 //!
-//! The text is compared 64 bytes at a time, in loops that compile to SIMD, and each match is a bit of a word. That has no
+//! The text is compared 64 bytes at a time, with SIMD, and each match is a bit of a word. That has no
 //! branch for each byte or cell, where [`Splitter`](super::split::Splitter) mispredicts one for every cell's end.
 
-use eddyline_types::scan::{Cell, bits_of};
+use eddyline_types::scan::Cell;
+use wide::u8x16;
 
 use super::split::{Splitter, trimmed};
 
@@ -27,9 +28,15 @@ impl Grid {
         self.starts.resize(self.starts.len().max(wanted + 2 * CHUNK), 0);
         self.starts[0] = at;
         let chunks = bytes[at..bytes.len().min(at + MOST_BYTES)].as_chunks::<CHUNK>().0;
+        let [delimiter, line_end, quote] = [splitter.delimiter, b'\n', b'"'].map(u8x16::splat);
         for (after, chunk) in (at + 1..).step_by(CHUNK).zip(chunks) {
-            // A quote counts as the end of a cell, so that its row is not plain.
-            let mut marks = bits_of(chunk, |byte| (byte == splitter.delimiter) | (byte == b'\n') | (byte == b'"'));
+            let mut marks = 0;
+            for (shift, &bytes) in (0..).step_by(16).zip(chunk.as_chunks().0) {
+                // A quote counts as the end of a cell, so that its row is not plain.
+                let bytes = u8x16::from_array(bytes);
+                let ends = bytes.simd_eq(delimiter) | bytes.simd_eq(line_end) | bytes.simd_eq(quote);
+                marks |= u64::from(ends.to_bitmask()) << shift;
+            }
             let mut place = found;
             found += marks.count_ones() as usize;
             // Writing a few too many costs less than a branch on their number.

@@ -143,7 +143,8 @@ impl Json {
         if !self.is_plain {
             return None;
         }
-        self.template.fit(text, at, cells).filter(|end| (end - at) as u64 <= columns.limits.line_bytes)
+        let depth = columns.limits.nesting.min(ReadLimits::DEEPEST).saturating_sub(1);
+        self.template.fit(text, at, depth, cells).filter(|end| (end - at) as u64 <= columns.limits.line_bytes)
     }
 
     pub fn next(

@@ -3,6 +3,8 @@
 use eddyline_types::scan::json::Scanner;
 use eddyline_types::scan::{Cell, Kind};
 
+use crate::record::count_lines;
+
 #[derive(Clone, Default)]
 pub(super) struct RowTemplate {
     /// All that comes before each value since the one before it, and its column.
@@ -24,27 +26,33 @@ impl RowTemplate {
         self.fields.clear();
         let bytes = text.as_bytes();
         let (&[b'\n', ..] | &[b',', b'\n', ..]) = &bytes[end..] else { return };
-        if bytes[start..end].contains(&b'\n') || cells.iter().any(|cell| cell.kind == Kind::Nested) {
+        if bytes[start..end].contains(&b'\n') {
             return;
         }
         let mut at = start;
         for cell in cells {
-            let quotes = usize::from(cell.kind != Kind::Literal);
+            let quotes = usize::from(matches!(cell.kind, Kind::String | Kind::Escaped));
             self.fields.push((bytes[at..cell.start - quotes].into(), cell.column));
             at = cell.end + quotes;
         }
         self.tail = bytes[at..=end + usize::from(bytes[end] == b',')].into();
     }
 
-    /// Where the line at `at` ends, if it fits the template.
+    /// Where the line at `at` ends, if it fits the template. Its values may nest `depth` deep.
     #[inline]
-    pub fn fit(&self, text: &str, at: usize, cells: &mut Vec<Cell>) -> Option<usize> {
+    pub fn fit(&self, text: &str, at: usize, depth: u64, cells: &mut Vec<Cell>) -> Option<usize> {
         let mut scanner = Scanner::new(text, at);
         cells.clear();
         self.fields.first()?;
         for (before, column) in &self.fields {
             scanner.skip(before)?;
-            cells.push(Cell { column: *column, ..scanner.scalar()? });
+            let cell = match text.as_bytes().get(scanner.at)? {
+                b'{' | b'[' => {
+                    scanner.value(depth).ok().filter(|cell| count_lines(&text[cell.start..cell.end]) == 0)?
+                }
+                _ => scanner.scalar()?,
+            };
+            cells.push(Cell { column: *column, ..cell });
         }
         scanner.skip(&self.tail).map(|()| scanner.at)
     }

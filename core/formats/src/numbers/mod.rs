@@ -15,8 +15,10 @@ use crate::report::Report;
 use crate::settings::{Decimal, LINE_FIELD, Settings};
 use crate::units::{self, Scale};
 
-/// In the name of a field whose commas stand between a colour's parts.
-const COLOURS: [&str; 6] = ["color", "colour", "rgb", "hsb", "hsl", "hsv"];
+/// Whether a field's name says that its commas stand between a colour's parts.
+fn is_colour(name: &str) -> bool {
+    ["color", "colour", "rgb", "hsb", "hsl", "hsv"].iter().any(|word| name.to_ascii_lowercase().contains(word))
+}
 
 /// The decimal marks that some cells have shown.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -80,6 +82,8 @@ pub(super) struct Style {
     suffix: Option<Text>,
     /// The units that have come off, in order of appearance.
     units: Vec<Text>,
+    /// The first of those with the space before it, if it only has to be taken off a number.
+    usual_end: Option<Text>,
     /// Whether the sample has numbers with no unit.
     has_bare: bool,
     warned: bool,
@@ -279,7 +283,7 @@ impl Style {
         };
         // `255,128` and `255,255,255` are colours, not numbers.
         let is_grouped = written.doubtful || written.marks == Marks::Either(Decimal::Comma);
-        if is_grouped && COLOURS.iter().any(|word| name.to_ascii_lowercase().contains(word)) {
+        if is_grouped && is_colour(name) {
             return Ok(None);
         }
         let bare = written.unit.is_empty() && !written.doubtful;
@@ -309,7 +313,24 @@ impl Style {
         };
         let scale =
             if written.unit.is_empty() { Scale::ONE } else { self.unit_scale(name, written.unit, context.report) };
-        Ok(Some(written.value(decimal, scale, context.scratch)))
+        let value = written.value(decimal, scale, context.scratch);
+        if self.usual_end.is_none()
+            && let end = cell.trim_start_matches(|c: char| c.is_ascii_digit() || "-.,".contains(c))
+            && self.units.first().is_some_and(|first| first == end.trim_start())
+            && Scale::of_abbreviation(written.unit).is_none()
+            && !is_colour(name)
+            && Written::parse(&format!("1{end}")).is_some_and(|whole| self.accepts(&whole, context.settings))
+        {
+            self.usual_end = Some(end.into());
+        }
+        Ok(Some(value))
+    }
+
+    /// The number of a cell that ends in the column's usual unit, unless the column would learn its decimal mark from it.
+    #[inline]
+    pub fn without_unit<'a>(&self, cell: &'a str) -> Option<&'a str> {
+        let knows_mark = self.decimal.is_some() || !self.evidence.is_silent();
+        cell.strip_suffix(self.usual_end.as_deref()?).filter(|number| knows_mark || !number.contains('.'))
     }
 
     fn accepts(&self, written: &Written<'_>, settings: &Settings) -> bool {

@@ -23,6 +23,7 @@ pub(super) struct Block {
     grid: Grid,
     /// For each place in a row, its values.
     cells: Vec<Cells>,
+    times: Vec<i64>,
     texts: RecentTexts,
     /// How many rows the last block had, how long the last pause was, and what is left of it.
     last_rows: usize,
@@ -56,7 +57,7 @@ impl Rows {
         let is_settled = self.stream_column.is_none() && !self.seeks_decimal_mark();
         let has_previews = self.report.preview.len() == Report::PREVIEWS_KEPT || !self.gives_events;
         let (Syntax::Csv(csv), true) = (&self.syntax, is_settled && has_previews) else { return None };
-        let (time, Block { grid, cells, texts, .. }) = (self.time.as_mut()?, &mut self.block);
+        let (time, Block { grid, cells, times, texts, .. }) = (self.time.as_mut()?, &mut self.block);
         let places = csv.plain_rows(text, *at, most_rows, grid);
         let time_place = places.iter().position(|&column| Some(column) == time.whole)?;
 
@@ -72,22 +73,26 @@ impl Rows {
             }
         }
 
-        let (before, mut rows) = (self.batch.len(), 0);
-        for cell in grid.column(time_place) {
-            let read = time.clock.read(Grid::cell(text, cell));
+        times.clear();
+        for (line, (start, end)) in (self.line..).zip(grid.column(time_place)) {
+            let quick = time.clock.read_quickly(&text.as_bytes()[start..end]);
+            let read = quick.map_or_else(|| time.clock.read(Grid::cell(text, (start, end))), Ok);
             let mut is_taken = |time_us: &i64| {
-                let line = self.line + rows as u64;
                 self.lateness.as_mut().is_none_or(|it| !it.is_suspect(*time_us) && it.admit(*time_us, line).is_ok())
             };
             let Some(time_us) = read.ok().filter(&mut is_taken) else {
                 time.read_already = Some(read);
                 break;
             };
-            self.order.note(time_us, &mut self.report, &mut self.survey);
-            if self.gives_events && !self.batch.event_alike(time_us) {
-                self.batch.event_in(&self.stream.0, time_us);
+            times.push(time_us);
+        }
+        let (before, rows) = (self.batch.len(), times.len());
+        self.order.note_all(times, &mut self.report, &mut self.survey);
+        if let ([first, rest @ ..], true) = (&times[..], self.gives_events) {
+            if !self.batch.event_alike(*first) {
+                self.batch.event_in(&self.stream.0, *first);
             }
-            rows += 1;
+            self.batch.times.extend_from_slice(rest);
         }
 
         for (&column, cells) in places.iter().zip(cells).filter(|_| rows > 0) {

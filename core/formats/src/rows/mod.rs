@@ -54,6 +54,16 @@ impl Order {
         }
         survey.iter_mut().for_each(|survey| survey.unset.observe(time_us));
     }
+
+    fn note_all(&mut self, times: &[i64], report: &mut Report, survey: &mut Option<Survey>) {
+        let Some((&first, rest)) = times.split_first() else { return };
+        self.note(first, report, survey);
+        // After a true time that is the newest so far, a sorted run changes only where the file has got to.
+        let is_true = survey.as_ref().is_none_or(|survey| survey.unset.has_true_time_by(first));
+        let is_plain = is_true && report.last_us == Some(first) && times.is_sorted();
+        let noted = if is_plain { &rest[rest.len().saturating_sub(1)..] } else { rest };
+        noted.iter().for_each(|&time_us| self.note(time_us, report, survey));
+    }
 }
 
 /// What became of a row.

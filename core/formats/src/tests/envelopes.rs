@@ -25,6 +25,11 @@ fn rows_keep_the_fields_around_them_in_a_file_and_in_a_message() {
             "results.series.values",
             [r#"1 x=5 id="a""#, "2 x=6"],
         ),
+        (
+            r#"{"_time":1767229999,"rows":[{"time":1767225600,"x":1},{"time":1767225660,"x":2}]}"#,
+            "rows",
+            ["1767225600 x=1", "1767225660 x=2"],
+        ),
         (r#"[{"id":"a","a.b":[{"time":1}]},{"id":"b","a.b":[{"time":2}]}]"#, "a.b", [r#"1 id="a""#, r#"2 id="b""#]),
     ] {
         assert_eq!(events(json, ""), want);

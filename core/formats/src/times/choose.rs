@@ -166,7 +166,13 @@ fn detected(columns: &[Sampled], report: &mut Report) -> Result<Vec<usize>, Read
         let common = columns[place].filled().count() * 2 >= columns[place].cells.len();
         // A row's own time goes before its envelope's, which tells when all of them were sent.
         let is_own = tier > 2 && !columns[place].is_inherited;
-        Some((tier == 7, (common, is_own), tier, Reverse(columns[place].path.len()), rank))
+        let precedence = match (tier, is_own) {
+            (7, true) => 3,
+            (6, true) if common => 2,
+            (7, false) => 1,
+            _ => 0,
+        };
+        Some((precedence, (common, is_own), tier, Reverse(columns[place].path.len()), rank))
     };
     let best = (0..columns.len()).filter_map(|place| Some((merit(place)?, Reverse(place)))).max();
     let Some((best_merit, Reverse(best))) =

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use eddyline_types::time::{Count, DAY, MILLISECOND, SECOND};
+use eddyline_types::value::value_of_digits;
 
 use super::written::fraction;
 use crate::settings::TimeUnit;
@@ -46,10 +47,23 @@ fn unit_of(size: u64) -> TimeUnit {
     }
 }
 
+/// The number that eight bytes spell, read as one word.
+#[inline(always)]
+fn eight_digits(text: [u8; 8]) -> Option<u64> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let digits = u64::from_le_bytes(text) ^ (ONES * u64::from(b'0'));
+    ((digits.wrapping_add(ONES * 0x76) | digits) & (ONES << 7) == 0).then(|| value_of_digits(digits))
+}
+
 /// The fast path for a cell of digits alone, and for seconds with up to six decimals.
-#[inline]
+#[inline(always)]
 pub(super) fn fast_micros(text: &[u8], unit: Option<TimeUnit>) -> Option<i64> {
     let (mut count, mut rest) = (0u64, text);
+    if let Some((head, after)) = rest.split_first_chunk()
+        && let Some(head) = eight_digits(*head)
+    {
+        (count, rest) = (head, after);
+    }
     while let [digit @ b'0'..=b'9', after @ ..] = rest {
         (count, rest) = (count.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), after);
     }

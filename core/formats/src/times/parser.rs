@@ -117,12 +117,7 @@ impl TimeParser {
 
     #[inline(always)]
     pub fn read(&mut self, cell: &str) -> Result<i64, TimeError> {
-        let quick = match self.used_unit {
-            _ if self.skips_fast_paths => None,
-            Some(_) => epoch::fast_micros(cell.as_bytes(), self.unit),
-            None => self.read_iso(cell.as_bytes()),
-        };
-        let instant = match quick {
+        let instant = match self.read_usual(cell.as_bytes()) {
             Some(instant) => instant,
             None => self.read_any(cell.trim())?,
         };
@@ -130,6 +125,21 @@ impl TimeParser {
             _ if (self.earliest_us..=*RANGE.end()).contains(&instant) => Ok(instant),
             _ if RANGE.contains(&instant) => Err(TimeError::TooEarly),
             _ => Err(TimeError::OutOfRange),
+        }
+    }
+
+    /// [`TimeParser::read`] for a time in ISO 8601 or a count, with no padding. `None` if it takes the whole of that.
+    #[inline(always)]
+    pub fn read_quickly(&mut self, cell: &[u8]) -> Option<i64> {
+        self.read_usual(cell).filter(|instant| (self.earliest_us..=*RANGE.end()).contains(instant))
+    }
+
+    #[inline(always)]
+    fn read_usual(&mut self, cell: &[u8]) -> Option<i64> {
+        match self.used_unit {
+            _ if self.skips_fast_paths => None,
+            Some(_) => epoch::fast_micros(cell, self.unit),
+            None => self.read_iso(cell),
         }
     }
 

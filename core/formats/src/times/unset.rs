@@ -29,7 +29,7 @@ impl Default for UnsetClock {
 impl UnsetClock {
     #[inline]
     pub fn observe(&mut self, time_us: i64) {
-        if time_us >= self.earliest_true_us {
+        if self.has_true_time_by(time_us) {
             return;
         }
         if UNSET_DAYS.iter().any(|&(first, end)| (first * DAY..end * DAY).contains(&time_us)) {
@@ -37,6 +37,11 @@ impl UnsetClock {
         } else {
             self.earliest_true_us = time_us;
         }
+    }
+
+    #[inline]
+    pub fn has_true_time_by(&self, time_us: i64) -> bool {
+        time_us >= self.earliest_true_us
     }
 
     /// A midnight between the false times and the true ones, if the file has both.

@@ -47,13 +47,11 @@ impl Compiler<'_> {
             _ if any_declared => is_declared_output(entry),
             _ => entry.stream.kind == StreamKind::Derived && !entry.is_read,
         };
-        let mut lockstep = false;
         for (position, query) in queries.iter_mut().enumerate() {
             linker.link(&mut query.input, Some(query.target));
             for subquery in &mut query.subqueries {
                 linker.link(&mut subquery.input, Some(query.target));
             }
-            lockstep |= query.needs_lockstep();
             query.layout = is_output(&entries[query.target]).then(|| Arc::new(linker.layout(position, query.target)));
             let rank = linker.writers[query.target].partition_point(|&expander| expander < position);
             if rank > 0 {
@@ -96,6 +94,7 @@ impl Compiler<'_> {
             key_warnings,
         };
         let streams = entries.iter().map(|entry| entry.stream.clone()).collect();
+        let lockstep = crate::plan::needs_lockstep(&queries);
         (Plan { streams, queries, named_windows, lockstep, ticks, zone: self.zone }, interface)
     }
 }

@@ -12,6 +12,7 @@ mod forecast;
 pub mod functions;
 mod linked;
 mod memo;
+mod partial;
 mod rank;
 mod screen;
 mod vector;

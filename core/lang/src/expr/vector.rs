@@ -1,16 +1,21 @@
 //! An expression evaluated a column at a time. Arithmetic, comparison, logic and `IS NULL` run as loops over typed
-//! columns, and a function is called for each row of its arguments' columns, or once for each [text](Memo). Any other
-//! operator goes row by row through [`Expr::eval`]. Every node keeps its buffer between calls.
+//! columns, and a function is called for each row of its arguments' columns, or once for each [text](Memo). `CASE`, and
+//! `AND` in a filter, evaluate each part for [only the rows](super::partial) that reach it. Any other operator goes
+//! row by row through [`Expr::eval`]. Every node keeps its buffer between calls.
 
 use eddyline_types::data::{Cells, Column, Frame};
 use eddyline_types::scan::bits_of;
-use eddyline_types::value::Value;
+use eddyline_types::value::{Type, Value};
 use smallvec::SmallVec;
 
 use super::binary::{Binary, Floats, Operand, specialised};
 use super::eval::connect;
 use super::memo::Memo;
-use super::{Comparison, Env, Expr};
+use super::partial::{Case, Partial};
+use super::{Comparison, Env, Expr, cast};
+
+/// For fewer rows than this, `CASE` is quicker row by row.
+const LEAST_CASE_ROWS: usize = 8;
 
 /// An expression compiled for columns, with the buffer for its result.
 pub struct Vector {
@@ -26,7 +31,12 @@ enum Node {
     IsNull(usize),
     /// `AND` or `OR`, with the value that short-circuits it: false for `AND`, true for `OR`.
     Connect(bool, Vec<Vector>),
+    /// `AND` of which only true counts: the first part, and the rest.
+    Filter(Box<Vector>, Vec<Partial>),
     Binary(Binary, Box<[Vector; 2]>),
+    Cast(Box<Vector>, Type),
+    /// With the whole expression.
+    Case(Box<Case>, Expr),
     /// `sqrt`, which every standard deviation compiles to: its argument, and the call on a frame of that one column.
     Root(Box<Vector>, Expr),
     /// `coalesce` of columns, which a pattern's key compiles to: the first column, and the whole call.
@@ -43,6 +53,17 @@ impl Vector {
         match Memo::new(expr) {
             Some(memo) => Vector { node: Node::Memo((memo, Vector::plain(expr)).into()), result: Column::default() },
             None => Vector::of(expr, Vector::new),
+        }
+    }
+
+    /// A condition that is only for [`Vector::select`].
+    pub fn filter(expr: &Expr) -> Vector {
+        match expr {
+            Expr::And(parts) if let ([first, rest @ ..], None) = (&parts[..], Memo::new(expr)) => {
+                let rest = rest.iter().map(|part| Partial::new(part, Vector::filter)).collect();
+                Vector { node: Node::Filter(Vector::filter(first).into(), rest), result: Column::default() }
+            }
+            _ => Vector::new(expr),
         }
     }
 
@@ -63,6 +84,8 @@ impl Vector {
             Expr::Arithmetic(op, left, right) => binary(Binary::Arithmetic(*op), left, right),
             Expr::Compare(op, left, right) => binary(Binary::Compare(*op), left, right),
             Expr::PrintsAs(value, literal) => binary(Binary::PrintsAs, value, literal),
+            Expr::Cast(inner, to) => Node::Cast(part(inner).into(), *to),
+            Expr::Case(arms, otherwise) => Node::Case(Case::new(arms, otherwise, part).into(), expr.clone()),
             Expr::Call(function, args) if function.name == "sqrt" => {
                 Node::Root(part(&args[0]).into(), Expr::Call(function, vec![Expr::Column(0)]))
             }
@@ -82,14 +105,20 @@ impl Vector {
     }
 
     /// The expression's value for each row.
-    pub fn eval<'a>(&'a mut self, frame: &'a Frame<'_>, env: &Env<'_>) -> Cells<'a> {
+    pub fn eval<'a, 'f: 'a>(&'a mut self, frame: &Frame<'f>, env: &Env<'_>) -> Cells<'a> {
         let Vector { node, result } = self;
         result.clear();
         match node {
             Node::Column(column) => return frame.columns[*column],
-            Node::Constant(value) => (0..frame.len()).for_each(|_| result.push(value.clone())),
+            Node::Constant(value) => (0..frame.len()).for_each(|_| result.push_copy(value)),
             Node::Coalesce(first, _) if let cells @ Cells::Text(_) = frame.columns[*first] => return cells,
-            Node::Coalesce(_, expr) | Node::RowByRow(expr) => {
+            Node::Case(case, _) if frame.len() >= LEAST_CASE_ROWS => case.run(frame, env, result),
+            Node::Cast(inner, to) => match inner.eval(frame, env) {
+                cells if cells.kind() == *to => return cells,
+                cells => (0..frame.len()).for_each(|row| result.push(cast(cells.get(row), *to, env))),
+            },
+            Node::Filter(..) => unreachable!("a filter only selects"),
+            Node::Coalesce(_, expr) | Node::Case(_, expr) | Node::RowByRow(expr) => {
                 (0..frame.len()).for_each(|row| result.push(expr.eval(&(frame, row), env)));
             }
             Node::Call(call, args) => {
@@ -156,7 +185,7 @@ impl Vector {
         result.cells()
     }
 
-    fn operand<'a>(&'a mut self, frame: &'a Frame<'_>, env: &Env<'_>) -> Operand<'a> {
+    fn operand<'a, 'f: 'a>(&'a mut self, frame: &Frame<'f>, env: &Env<'_>) -> Operand<'a> {
         if !matches!(self.node, Node::Constant(_)) {
             return Operand::Column(self.eval(frame, env));
         }
@@ -166,6 +195,15 @@ impl Vector {
 
     /// Lists the rows for which the condition is true.
     pub fn select(&mut self, frame: &Frame<'_>, env: &Env<'_>, rows: &mut Vec<u32>) {
+        if let Node::Filter(first, rest) = &mut self.node {
+            first.select(frame, env, rows);
+            for part in rest {
+                if !rows.is_empty() {
+                    part.retain(frame, rows, env);
+                }
+            }
+            return;
+        }
         if let Node::Binary(Binary::Compare(op), operands) = &self.node
             && let [Node::Column(column), Node::Constant(value)] = operands.each_ref().map(|it| &it.node)
             && let (Cells::Float(cells), Some(Floats::Constant(y))) =
@@ -248,6 +286,13 @@ mod tests {
         all.push(call("concat", vec![call("upper", vec![*left()]), *right()]));
         let length = Box::new(call("length", vec![*left()]));
         all.push(Expr::Arithmetic(Multiply, length, Expr::Literal(Literal(Value::Int(i64::MAX))).into()));
+        all.extend([Type::Integer, Type::Float, Type::String].map(|to| Expr::Cast(left(), to)));
+        let (product, is_less) = (Expr::Arithmetic(Multiply, left(), right()), Expr::Compare(Less, left(), right()));
+        all.push(Expr::Case(vec![(is_less.clone(), product.clone()), (Expr::IsNull(left()), *right())], left()));
+        all.push(Expr::Case(
+            vec![(is_less, *left()), (Expr::IsNull(product.clone().into()), Expr::NULL)],
+            product.into(),
+        ));
         all
     }
 
@@ -270,6 +315,12 @@ mod tests {
                     // `==` would take the integer 1 for the float 1.
                     prop_assert_eq!(format!("{values:?}"), format!("{expected:?}"), "{:?}", expr);
                     prop_assert_eq!(by_column.overflows.get(), by_row.overflows.get(), "{:?}", expr);
+
+                    let is_given = Expr::Not(Expr::IsNull(Expr::Column(1).into()).into());
+                    let (both, mut selected) = (Expr::And(vec![is_given, expr.clone()]), Vec::new());
+                    Vector::filter(&both).select(&frame, &by_column, &mut selected);
+                    let holds = |&row: &u32| both.holds(&(&frame, row as usize), &by_row);
+                    prop_assert_eq!(selected, (0..rows.len() as u32).filter(holds).collect::<Vec<_>>(), "{:?}", both);
                 }
             }
         }

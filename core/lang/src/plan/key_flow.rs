@@ -166,7 +166,7 @@ impl<'a> KeyAnalysis<'a> {
     pub fn follow(&mut self, queries: impl IntoIterator<Item = usize>) -> Option<()> {
         for position in queries {
             let query = &self.plan.queries[position];
-            if query.needs_lockstep() && self.splits() {
+            if query.looks_up_streams() && self.splits() {
                 return None;
             }
             let mut flows = vec![self.input(&query.input)?];

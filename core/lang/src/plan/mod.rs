@@ -86,8 +86,7 @@ pub struct Plan {
     pub queries: Vec<Query>,
     /// For each named window: its stream, and a store of its rows. A query that is added later starts with those rows.
     pub named_windows: Vec<(usize, LookupStore)>,
-    /// Whether events must go through the graph one at a time instead of in batches. That is so if a query reads a
-    /// window that it writes, or has a subquery on a stream: it must see those rows as they were at each event.
+    /// Whether events must go through the whole graph one at a time instead of in batches. See [`needs_lockstep`].
     pub lockstep: bool,
     /// For each `TICK`: its stream, and the calendar at whose boundaries it has an event.
     pub ticks: Vec<(usize, Calendar)>,
@@ -153,6 +152,14 @@ impl Plan {
     }
 }
 
+/// Whether one of these queries [looks up](Query::looks_up_streams) rows that a later one writes, or is to be explained
+/// step by step. Any other such query takes its own steps, while the rest run in batches.
+pub fn needs_lockstep(queries: &[Query]) -> bool {
+    queries.iter().enumerate().filter(|(_, query)| query.looks_up_streams()).any(|(position, query)| {
+        query.debug_info.is_some() || query.running_feeds().any(|feed| feed.producer > Producer::Query(position))
+    })
+}
+
 #[derive(Clone, Debug)]
 pub struct Stream {
     pub name: Text,
@@ -207,8 +214,9 @@ impl Query {
         self.running_feeds().chain(self.inputs().flat_map(|input| &input.feeds.initial))
     }
 
-    /// See [`Plan::lockstep`].
-    pub fn needs_lockstep(&self) -> bool {
+    /// Whether it reads a window that it writes, or has a subquery on a stream. It must see those rows as they were at
+    /// each event.
+    pub fn looks_up_streams(&self) -> bool {
         self.running_feeds().count() > self.input.feeds.triggering.len()
     }
 }

@@ -82,6 +82,30 @@ impl<'a> Cells<'a> {
         }
     }
 
+    /// Writes the cell over a value, where it is not first put together elsewhere.
+    #[inline(always)]
+    pub fn write_to(self, row: usize, to: &mut Value) {
+        match (self, &mut *to) {
+            (Cells::Float(cells), Value::Null | Value::Float(_)) if !cells[row].is_nan() => {
+                *to = Value::Float(cells[row])
+            }
+            (Cells::Int(cells), Value::Null | Value::Int(_)) if let Some(&n) = cells.get(row) => *to = Value::Int(n),
+            (Cells::Bool(cells), Value::Null | Value::Bool(_)) if let Some(it) = cells[row] => *to = Value::Bool(it),
+            (_, Value::Text(known)) if self.text(row).is_some_and(|text| std::ptr::eq(&**text, &**known)) => {}
+            _ => *to = self.get(row),
+        }
+    }
+
+    /// The cell, if it is text. That spares the count of references that [`Cells::get`] changes.
+    #[inline(always)]
+    pub fn text(self, row: usize) -> Option<&'a Text> {
+        match self {
+            Cells::Text(cells) => Some(&cells[row]),
+            Cells::NullableText(cells) => cells.get(row),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub fn is_null(self, row: usize) -> bool {
         match self {

@@ -127,6 +127,38 @@ impl Column {
         }
     }
 
+    /// [`Column::push`] of a copy. A value that is put together in memory only to be moved stalls the processor.
+    #[inline(always)]
+    pub fn push_copy(&mut self, value: &Value) {
+        match (&mut *self, value) {
+            (Column::Float(cells), Value::Float(x)) => cells.push(*x),
+            (Column::Text(cells), Value::Text(text)) => cells.extend_from_slice(std::slice::from_ref(text)),
+            (Column::Int(cells), Value::Int(n)) => cells.push(Some(*n)),
+            (Column::Float(cells), Value::Null) => cells.push(f64::NAN),
+            (Column::Bool(cells), Value::Bool(truth)) => cells.push(Some(*truth)),
+            (Column::Bool(cells), Value::Null) => cells.push(None),
+            _ => self.push_other_copy(value),
+        }
+    }
+
+    #[inline(never)]
+    fn push_other_copy(&mut self, value: &Value) {
+        self.push(value.clone());
+    }
+
+    /// The same for one cell of another column.
+    #[inline(always)]
+    pub fn push_cell(&mut self, from: Cells<'_>, row: usize) {
+        match (&mut *self, from) {
+            (Column::Float(to), Cells::Float(cells)) => to.push(cells[row]),
+            (Column::Text(to), Cells::Text(cells)) => to.extend_from_slice(&cells[row..=row]),
+            (Column::Bool(to), Cells::Bool(cells)) => to.push(cells[row]),
+            (Column::Int(to), Cells::Int(cells)) => to.push(cells.get(row).copied()),
+            (Column::NullableText(to), Cells::Text(cells)) => to.push(Some(cells[row].clone())),
+            _ => self.push_each(from, row..row + 1),
+        }
+    }
+
     /// The rest of [`Column::push`], kept apart so that what is inlined stays small.
     fn push_other(&mut self, value: Value) {
         match (&mut *self, value) {

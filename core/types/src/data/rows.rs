@@ -183,6 +183,11 @@ impl<'a> Frame<'a> {
         self.len() == 0
     }
 
+    #[inline]
+    pub fn slice(&self, rows: Range<usize>) -> Frame<'a> {
+        Frame::new(&self.stamps[rows.clone()], self.columns.iter().map(|cells| cells.slice(rows.clone())))
+    }
+
     /// Each step that has rows, with those rows.
     pub fn steps(&self) -> impl Iterator<Item = (Stamp, Range<usize>)> {
         self.stamps.chunk_by(Stamp::eq).scan(0, |end, run| {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use print::write_json_time;
 pub use print::{Json, write_float, write_integer, write_json, write_json_string};
-pub use read::{hex, is_plain_word, short_decimal, short_decimal_at};
+pub use read::{hex, is_plain_word, short_decimal, short_decimal_at, value_of_digits};
 pub use setting::{Setting, Settings};
 pub use text::Text;
 
@@ -192,12 +192,22 @@ impl Value {
 
     fn normalised_deeply(self) -> Value {
         match self {
-            Value::Time(us) if !time::RANGE.contains(&us) => Value::Null,
+            _ if self.is_normal() => self,
             Value::List(items) => Value::List(items.iter().map(|item| item.clone().normalised()).collect()),
             Value::Record(fields) => {
                 Value::Record(fields.iter().map(|(name, value)| (name.clone(), value.clone().normalised())).collect())
             }
-            other => other,
+            _ => Value::Null,
+        }
+    }
+
+    fn is_normal(&self) -> bool {
+        match self {
+            Value::Float(x) => x.is_finite() && x.to_bits() != (-0f64).to_bits(),
+            Value::Time(us) => time::RANGE.contains(us),
+            Value::List(items) => items.iter().all(Value::is_normal),
+            Value::Record(fields) => fields.iter().all(|(_, value)| value.is_normal()),
+            _ => true,
         }
     }
 }

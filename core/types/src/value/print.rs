@@ -16,6 +16,11 @@ pub fn write_integer(out: &mut impl Write, n: i64) -> fmt::Result {
 pub fn write_float(out: &mut impl Write, x: f64) -> fmt::Result {
     /// No float below this is written with a positive exponent.
     const PLAIN: f64 = 1e15;
+    // Most readings have few decimals. A decimal of up to 15 digits that reads back as the float is its shortest form.
+    let thousandths = (x * 1000.0 + 0.5f64.copysign(x)) as i64;
+    if x.abs() < 1e12 && thousandths != 0 && thousandths as f64 / 1000.0 == x {
+        return write_thousandths(out, thousandths);
+    }
     let mut buffer = zmij::Buffer::new();
     let text = buffer.format(x);
     if x.abs() >= PLAIN {
@@ -23,6 +28,31 @@ pub fn write_float(out: &mut impl Write, x: f64) -> fmt::Result {
     }
     // A whole number ends in `.0`.
     out.write_str(if x == x as i64 as f64 { &text[..text.len() - 2] } else { text })
+}
+
+#[inline(always)]
+fn write_thousandths(out: &mut impl Write, thousandths: i64) -> fmt::Result {
+    let (whole, fraction) = (thousandths.unsigned_abs() / 1000, thousandths.unsigned_abs() % 1000);
+    if thousandths < 0 {
+        out.write_char('-')?;
+    }
+    if whole >= 100 {
+        write_integer(out, (whole / 100).cast_signed())?;
+    }
+    let digit = |n: u64| char::from(b'0' + (n % 10) as u8);
+    for (is_written, c) in [
+        (whole >= 10, digit(whole / 10)),
+        (true, digit(whole)),
+        (fraction != 0, '.'),
+        (fraction != 0, digit(fraction / 100)),
+        (fraction % 100 != 0, digit(fraction / 10)),
+        (fraction % 10 != 0, digit(fraction)),
+    ] {
+        if is_written {
+            out.write_char(c)?;
+        }
+    }
+    Ok(())
 }
 
 #[cold]
@@ -157,6 +187,18 @@ mod tests {
             (nested, r#"{"a":[null,"1970-01-01T00:00:01.5Z"]}"#),
         ] {
             assert_eq!(Json(&value).to_string(), want);
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn a_float_with_few_decimals_has_the_digits_that_the_standard_library_gives(n: i64, size in 0..19u32, point in 0..5) {
+            let x = (n % 10i64.pow(size)) as f64 / 10f64.powi(point);
+            proptest::prop_assume!(x.abs() < 1e15);
+            for x in [x, x.next_up()].into_iter().filter(|x| x.abs() > 1e-5 || *x == 0.0) {
+                let printed = Value::Float(x).to_string();
+                proptest::prop_assert_eq!((printed.parse(), printed.len()), (Ok(x), x.to_string().len()));
+            }
         }
     }
 }

@@ -56,12 +56,17 @@ pub fn short_decimal_at(bytes: &[u8], Range { start, end }: Range<usize>, mark: 
         return None;
     }
     let before = word & (point - u64::from(has_point));
-    let digits = (word & !(point * 0xff)) - before + (before << 8);
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    let whole = (fours.wrapping_mul(10_000 << 32 | 1) >> 32).cast_signed();
+    let whole = value_of_digits((word & !(point * 0xff)) - before + (before << 8)).cast_signed();
     let decimals = (others.leading_zeros() / 8 % 8) as usize;
     Some(if is_negative { -whole } else { whole } as f64 / POWERS[decimals])
+}
+
+/// The number whose eight decimal digits are the bytes of a word, the first one lowest.
+#[inline(always)]
+pub fn value_of_digits(digits: u64) -> u64 {
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
 /// The quick way for a number such as `-21.5`. Up to 15 digits and their power of ten are both exact as floats, so one

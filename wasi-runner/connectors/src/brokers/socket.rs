@@ -15,6 +15,10 @@ use super::timeouts::{CONNECT_TIMEOUT, DISCONNECT_TIMEOUT, HANDSHAKE_TIMEOUT, wi
 
 const READ_BYTES: usize = 64 << 10;
 
+/// Where packets may gather, two small reads within this time are followed by a pause of as long. Waking for each message
+/// of a busy stream would cost more than all the rest that is done with it.
+const GATHERING: Duration = Duration::from_micros(500);
+
 /// A publisher queues no more for the socket while it has this much to send.
 const OUTBOX_BYTES: usize = 256 << 10;
 
@@ -29,6 +33,8 @@ pub struct Socket {
     outgoing: WriteHalf<Box<dyn Stream>>,
     /// `None` if the broker can send much before it needs an answer, since packets are then fewer without.
     quick_ack: Option<QuickAck>,
+    /// When the last small read was, and whether it came soon after another.
+    trickle: Option<(Instant, bool)>,
     /// Whether TLS may still hold bytes that were written.
     unflushed: bool,
     /// `None` before the login and after the disconnect.
@@ -84,13 +90,14 @@ impl Socket {
             }
         };
         let ((incoming, outgoing), (inbox, outbox)) = (io::split(stream), Default::default());
-        Ok(Socket { inbox, outbox, incoming, outgoing, quick_ack, unflushed: false, keepalive: None })
+        Ok(Socket { inbox, outbox, incoming, outgoing, quick_ack, trickle: None, unflushed: false, keepalive: None })
     }
 
     pub fn keep_alive(&mut self, ping: &'static [u8], silence: Duration) {
         self.keepalive = Some(Keepalive { ping, silence, next: Instant::now() + silence / 3, unanswered: 0 });
     }
 
+    /// Only for a connection that has a thread to itself, which it may block for a moment.
     pub fn let_packets_gather(&mut self) {
         self.quick_ack = None;
     }
@@ -105,6 +112,11 @@ impl Socket {
 
     /// Waits until it has read some bytes, written some, or queued a ping. It is safe to cancel.
     pub async fn turn(&mut self, listening: bool) -> Result<(), Fault> {
+        // The runtime's own timer would leave the thread waiting on the socket, and so being woken by each packet.
+        if let Some((read_at, true)) = self.trickle.filter(|_| self.has_sent_all()) {
+            std::thread::sleep(GATHERING.saturating_sub(read_at.elapsed()));
+            self.trickle = Some((Instant::now(), false));
+        }
         self.inbox.reserve(READ_BYTES / 2);
         let (sending, mut incoming) = (!self.has_sent_all(), (&mut self.incoming).take(READ_BYTES as u64));
         let send = async {
@@ -117,7 +129,10 @@ impl Socket {
         let next_ping = self.keepalive.as_ref().map(|keepalive| keepalive.next);
         tokio::select! {
             read = incoming.read_buf(&mut self.inbox), if listening => match read {
-                Ok(1..) => {
+                Ok(bytes @ 1..) => {
+                    let is_soon = self.trickle.is_some_and(|(before, _)| before.elapsed() < GATHERING);
+                    let may_gather = self.quick_ack.is_none() && bytes < READ_BYTES / 4;
+                    self.trickle = may_gather.then(|| (Instant::now(), is_soon));
                     self.quick_ack.iter().for_each(QuickAck::send);
                     self.keepalive.iter_mut().for_each(|keepalive| keepalive.unanswered = 0);
                 }

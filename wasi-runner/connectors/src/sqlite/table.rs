@@ -31,6 +31,18 @@ pub struct Table {
     pub has_rowid: bool,
     /// See [`times::trimmed`].
     trimmed: HashSet<String>,
+    /// For the last row. The next most likely has the same members.
+    insertion: Insertion,
+}
+
+/// How to insert the rows that have some members.
+#[derive(Default)]
+struct Insertion {
+    /// Their stream, their names, and how many of them are marks.
+    shape: (String, Vec<String>, usize),
+    statement: String,
+    /// For each member that the table takes: its place, its column, and whether it is always a time.
+    columns: Vec<(usize, String, bool)>,
 }
 
 /// Why a row was not written.
@@ -76,6 +88,7 @@ impl Table {
             is_view,
             has_rowid,
             trimmed: times::trimmed(connection, name)?,
+            insertion: Insertion::default(),
         })
     }
 
@@ -93,40 +106,63 @@ impl Table {
         Ok(())
     }
 
-    /// Inserts a row, whose JSON has these `members`. Gives the cells by column, unless the table has ignored the row.
+    /// Inserts a row of a stream, whose JSON has these `members`. Gives its cells, unless the table has ignored the row.
     pub fn insert(
         &mut self,
         connection: &Connection,
         (row, members): (&Row, &Map<String, Json>),
+        (stream, declared): (&str, &[FieldInfo]),
+    ) -> Result<Option<Vec<Cell>>, InsertError> {
+        let (mut insertion, marks) = (std::mem::take(&mut self.insertion), row.marks());
+        if insertion.shape.0 != stream || !members.keys().eq(&insertion.shape.1) || insertion.shape.2 != marks {
+            insertion =
+                self.plan_insertion(connection, (stream.into(), members.keys().cloned().collect(), marks), declared)?;
+        }
+        let (times, values): (Vec<_>, Vec<_>) = (row.times().collect(), members.values().collect());
+        let mut cells = Vec::with_capacity(values.len());
+        for (place, column, is_time) in &insertion.columns {
+            cells.push(match values[*place] {
+                Json::String(time) if *is_time || times.contains(place) => {
+                    self.pad(connection, column).map(|()| times::padded(time))?.into()
+                }
+                other => cell(other),
+            });
+        }
+        let inserted = connection.prepare_cached(&insertion.statement)?.execute(rusqlite::params_from_iter(&cells));
+        self.insertion = insertion;
+        Ok((inserted.map_err(InsertError::Values)? > 0 || self.is_view).then_some(cells))
+    }
+
+    /// The column of each cell of the last row that was inserted.
+    pub fn last_columns(&self) -> impl Iterator<Item = String> {
+        self.insertion.columns.iter().map(|(_, column, _)| column.clone())
+    }
+
+    /// It adds the columns that are missing.
+    fn plan_insertion(
+        &mut self,
+        connection: &Connection,
+        shape: (String, Vec<String>, usize),
         declared: &[FieldInfo],
-    ) -> Result<Option<Vec<(String, Cell)>>, InsertError> {
-        let (times, marks): (Vec<_>, _) = (row.times().collect(), 1..=row.marks());
-        let (mut names, mut cells, mut taken) = (Vec::new(), Vec::new(), Vec::new());
-        for (place, (name, value)) in members.iter().enumerate().filter(|(place, _)| !marks.contains(place)) {
+    ) -> rusqlite::Result<Insertion> {
+        let ((_, names, marks), mut columns, mut taken) = (&shape, Vec::new(), Vec::new());
+        for (place, name) in names.iter().enumerate().filter(|(place, _)| !(1..=*marks).contains(place)) {
             let kind = declared.iter().find(|field| field.name == **name).map_or(Type::Any, |field| field.kind);
             let column = self.column_for(name, &taken);
             if self.ensure_column(connection, &column, kind)? {
-                let is_time = times.contains(&place) || kind == Type::Timestamp || name == "_time" || name == "_start";
-                names.push(column.to_string());
-                cells.push(match value {
-                    Json::String(time) if is_time => {
-                        self.pad(connection, &column).map(|()| times::padded(time))?.into()
-                    }
-                    other => cell(other),
-                });
+                columns.push((
+                    place,
+                    column.to_string(),
+                    kind == Type::Timestamp || name == "_time" || name == "_start",
+                ));
             }
             taken.push(column);
         }
-        let (columns, values) = (names.iter().map(|name| quoted(name)).collect::<Vec<_>>(), vec!["?"; names.len()]);
+        let (names, values) =
+            (Vec::from_iter(columns.iter().map(|(_, name, _)| quoted(name))), vec!["?"; columns.len()]);
         let again = if self.has_unique_id { " ON CONFLICT (_id) DO NOTHING" } else { "" };
-        let insert = format!(
-            "INSERT INTO {} ({}) VALUES ({}){again}",
-            quoted(&self.name),
-            columns.join(", "),
-            values.join(", ")
-        );
-        let inserted = connection.prepare_cached(&insert)?.execute(rusqlite::params_from_iter(&cells));
-        Ok((inserted.map_err(InsertError::Values)? > 0 || self.is_view).then(|| names.into_iter().zip(cells).collect()))
+        let (table, names, values) = (quoted(&self.name), names.join(", "), values.join(", "));
+        Ok(Insertion { statement: format!("INSERT INTO {table} ({names}) VALUES ({values}){again}"), shape, columns })
     }
 
     /// A field's own name, with `_` in front until it is free. SQLite's names ignore case, and `temp` and `Temp` are

@@ -280,10 +280,12 @@ impl Layout {
             return Ok(true);
         }
         let declared = self.streams.iter().find(|known| known.name == stream).map_or(&[][..], |known| &known.fields);
-        let Some(cells) = table.insert(connection, (row, &members), declared)? else { return Ok(!table.has_unique_id) };
+        let Some(cells) = table.insert(connection, (row, &members), (stream, declared))? else {
+            return Ok(!table.has_unique_id);
+        };
         if let Some(places) = places {
             let time = members.get("_time").and_then(Json::as_str).unwrap_or_default();
-            places.add(connection, (name, row.id()), time, cells)?;
+            places.add(connection, (name, row.id()), time, table.last_columns().zip(cells).collect())?;
         }
         Ok(true)
     }

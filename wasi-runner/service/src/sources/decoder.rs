@@ -121,10 +121,13 @@ impl Decoder {
         }
         // A bare `21.5` that comes again cannot be told from a new reading of 21.5.
         let is_unique = message.id.is_some() || self.messages.had_own_times();
-        let is_known = (is_unique || self.takes_retained) && self.repeats.is_known(fingerprint(source.key, message));
-        if is_known && (message.retained || (message.redelivered && is_unique)) {
-            self.skipped.repeats += 1;
-            return Ok(Vec::new());
+        if is_unique || self.takes_retained {
+            let fingerprint = fingerprint(source.key, message);
+            if (message.retained || (message.redelivered && is_unique)) && self.repeats.contains(fingerprint) {
+                self.skipped.repeats += 1;
+                return Ok(Vec::new());
+            }
+            self.repeats.add(fingerprint);
         }
         if source.stream.is_none() {
             events.iter().for_each(|event| self.warn_if_stray(&source.name, &event.stream, rules));

@@ -9,6 +9,7 @@
 //! 2. The thread writes `snapshot.new`, and renames it to `snapshot`. Readers pass over the rounds that are in it.
 //! 3. It renames `journal.new` to `journal`, which drops those rounds. The loop's open file stays valid.
 
+mod fork;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ use eddyline_connectors::output::private;
 use eddyline_types::version::Format;
 use serde::de::DeserializeOwned;
 
+pub use self::fork::Fork;
 pub use self::stored::{Commit, Snapshot};
 use crate::disk::frames::{self, Damage};
 use crate::disk::{Journal, Mark, QUEUE_PREFIX, large_frame, sync_folder};
@@ -36,6 +38,9 @@ const STATE: Format = Format { name: "state", version: 2 };
 
 /// The journal grows to this, or to twice the snapshot, so that snapshots add at most half to what is written.
 const JOURNAL_BYTES: u64 = 4 << 20;
+
+/// After a snapshot of this size, the next would keep the run waiting for longer than a [`Fork`] does.
+const LARGE_SNAPSHOT_BYTES: u64 = 1 << 20;
 
 /// What an earlier run has left.
 pub struct Earlier {
@@ -106,17 +111,28 @@ impl State {
         Ok(self.journal.as_ref().is_some_and(|journal| journal.bytes() > JOURNAL_BYTES.max(2 * self.snapshot_bytes)))
     }
 
+    /// Whether the next snapshot is worth a [`Fork`].
+    pub fn is_large(&self) -> bool {
+        self.snapshot_bytes >= LARGE_SNAPSHOT_BYTES
+    }
+
     /// Puts a snapshot of the rounds so far in place of the last one, and drops them from the journal. The first is on
-    /// the disk when this returns, and later ones after [`State::wait`].
-    pub fn save(&mut self, snapshot: Snapshot) -> Result<(), Error> {
+    /// the disk when this returns, and later ones after [`State::wait`]. A `fork` supplies the snapshot's engine.
+    pub fn save(&mut self, mut snapshot: Snapshot, fork: Option<Fork>) -> Result<(), Error> {
         self.wait()?;
+        let complete = move || {
+            if let Some(fork) = fork {
+                snapshot.driver.engine = fork.finish()?;
+            }
+            io::Result::Ok(snapshot)
+        };
         let Some(journal) = &mut self.journal else {
-            return self.save_first(snapshot).map_err(|error| self.failure(error));
+            return complete().and_then(|snapshot| self.save_first(snapshot)).map_err(|error| self.failure(error));
         };
         let (folder, rounds) = (self.folder.clone(), self.rounds);
         let writer = journal.go_on_in(&folder.join(NEXT_JOURNAL)).and_then(|()| {
             thread::Builder::new().name("snapshot".into()).spawn(move || {
-                let bytes = write_snapshot(&folder, rounds, snapshot)?;
+                let bytes = write_snapshot(&folder, rounds, complete()?)?;
                 rename(&folder, NEXT_JOURNAL, JOURNAL).map(|()| bytes)
             })
         });

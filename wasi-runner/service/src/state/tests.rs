@@ -46,7 +46,7 @@ fn rounds_in(folder: &Path) -> (u64, u64) {
 
 fn started(folder: &Path, bytes: usize) -> State {
     let (mut state, _) = State::open(folder).unwrap();
-    state.save(snapshot(state.rounds, bytes)).unwrap();
+    state.save(snapshot(state.rounds, bytes), None).unwrap();
     state
 }
 
@@ -63,7 +63,7 @@ fn the_journal_keeps_only_the_rounds_since_the_snapshot_began() {
     let mut state = started(folder.path(), 0);
     for pass in 0..3 {
         commit(&mut state, 100_000);
-        state.save(snapshot(state.rounds, 3 << 20)).unwrap();
+        state.save(snapshot(state.rounds, 3 << 20), None).unwrap();
         (0..5).for_each(|_| commit(&mut state, 0));
         state.wait().unwrap();
         commit(&mut state, 0);
@@ -79,7 +79,7 @@ fn a_kill_at_any_step_of_a_snapshot_loses_no_round() {
     let (after, mut state) = (folder.path(), started(folder.path(), 0));
     (0..2).for_each(|_| commit(&mut state, 0));
     let before = assembled(&[(SNAPSHOT, after, SNAPSHOT), (JOURNAL, after, JOURNAL)]);
-    state.save(snapshot(2, 1000)).unwrap();
+    state.save(snapshot(2, 1000), None).unwrap();
     (0..3).for_each(|_| commit(&mut state, 0));
     drop(state);
 
@@ -115,7 +115,7 @@ fn a_snapshot_that_fails_ends_the_run_and_loses_no_round() {
     let mut state = started(folder.path(), 0);
     commit(&mut state, 0);
     fs::create_dir(folder.path().join(DRAFT)).unwrap();
-    state.save(snapshot(1, 0)).unwrap();
+    state.save(snapshot(1, 0), None).unwrap();
     commit(&mut state, 0);
     let failure = loop {
         match state.wants_snapshot() {
@@ -127,7 +127,7 @@ fn a_snapshot_that_fails_ends_the_run_and_loses_no_round() {
     assert_eq!(rounds_in(folder.path()), (0, 2));
 
     // The second journal has rounds that no snapshot has, so another try must not start it afresh.
-    assert!(state.save(snapshot(2, 0)).is_err());
+    assert!(state.save(snapshot(2, 0), None).is_err());
     assert_eq!(rounds_in(folder.path()), (0, 2));
 }
 

@@ -92,8 +92,13 @@ fn a_message_that_ends_every_run_takes_no_others_with_it_from_a_quorum_queue() {
             Running::start(&bench.shell, &format!("{command} --strict")).end().exits(1, "the JSON is cut short");
         }
         let mut run = Running::subscribed(&bench.shell, &command);
+        // A message that the last run had not acknowledged comes back when the broker notices its end, which may be
+        // after later ones have gone to this run. So each must come once, in any order.
+        run.until("100 rows", |_| bench.shell.read("stdout").matches('\n').count() >= 100);
         bench.send(queue, "end\n");
-        assert_eq!(bench.until_end(&mut run).join("\n"), numbers(0..100) + "end");
+        let mut values = bench.until_end(&mut run);
+        values.sort_by_key(|value| value.parse().unwrap_or(u32::MAX));
+        assert_eq!(values.join("\n"), numbers(0..100) + "end");
     }
     assert_eq!(cells(&json_lines(&bench.shell.read("state/rejects.jsonl")), "text"), ["{"]);
 }

@@ -43,6 +43,8 @@ pub(super) struct Mixed {
     pub free: Vec<u32>,
     /// Whether each group's rows leave in the order that they came.
     oldest_first: bool,
+    /// A buffer.
+    evicted: Vec<u32>,
 }
 
 impl Mixed {
@@ -67,7 +69,14 @@ impl Sliding {
                 // oldest first. Any other cap can evict a row from the middle of a group.
                 let oldest_first = caps.iter().all(|cap| cap.key.iter().all(|column| group.contains(column)));
                 Eviction::Mixed(
-                    Mixed { evictor: Evictor::new(retention), rows: Vec::new(), free: Vec::new(), oldest_first }.into(),
+                    Mixed {
+                        evictor: Evictor::new(retention),
+                        rows: Vec::new(),
+                        free: Vec::new(),
+                        oldest_first,
+                        evicted: Vec::new(),
+                    }
+                    .into(),
                 )
             }
         };
@@ -143,10 +152,14 @@ impl Sliding {
         let Eviction::Mixed(mixed) = &mut self.eviction else { return };
         // The row enters its group after the evictions, and gets this ordinal then.
         let slot = mixed.allocate(id, writer.groups[id].added);
-        let mut evicted = mixed.evictor.insert(retention, input, row, slot);
+        let mut evicted = std::mem::take(&mut mixed.evicted);
+        mixed.evictor.insert(retention, input, row, slot, &mut evicted);
         // The accumulators may rely on a group's rows leaving oldest first.
         evicted.sort_unstable_by_key(|&slot| mixed.rows[slot as usize].1);
-        evicted.into_iter().for_each(|slot| self.evict_slot(slot, input.stamps[row].time, writer));
+        evicted.drain(..).for_each(|slot| self.evict_slot(slot, input.stamps[row].time, writer));
+        if let Eviction::Mixed(mixed) = &mut self.eviction {
+            mixed.evicted = evicted;
+        }
     }
 
     #[inline(never)]

@@ -125,6 +125,18 @@ fn contains(args: &[Value], env: &Env<'_>) -> Value {
 
 /// `%` stands for any run of characters and `_` for one; a backslash makes the next character plain.
 fn like(text: &str, pattern: &str) -> bool {
+    if pattern.bytes().any(|byte| byte == b'_' || byte == b'\\') {
+        return like_by_character(text, pattern);
+    }
+    // Each piece between two `%` is best taken at its first place.
+    let mut pieces = pattern.split('%');
+    let Some(rest) = pieces.next().and_then(|first| text.strip_prefix(first)) else { return false };
+    let Some(last) = pieces.next_back() else { return rest.is_empty() };
+    let past = |rest, piece| str::split_once(rest, piece).map(|(_, after)| after);
+    rest.strip_suffix(last).and_then(|rest| pieces.try_fold(rest, past)).is_some()
+}
+
+fn like_by_character(text: &str, pattern: &str) -> bool {
     let (mut text, mut pattern) = (text.chars(), pattern.chars());
     // Only the last `%` ever needs to take more, so there is no exponential backtracking.
     let mut retry = None;
@@ -146,6 +158,18 @@ fn like(text: &str, pattern: &str) -> bool {
                 return false;
             }
             (text, pattern) = (later.clone(), rest.clone());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn like_by_pieces_is_like_by_character(text in "[aé%]{0,6}", pattern in "[aé%]{0,5}") {
+            assert_eq!(like(&text, &pattern), like_by_character(&text, &pattern));
         }
     }
 }

@@ -220,7 +220,7 @@ fn cut(plan: &Plan, scope: Scope, positions: &[usize], mut queries: Vec<Query>) 
             }
         }
     }
-    let (streams, lockstep) = (plan.streams.clone(), queries.iter().any(Query::needs_lockstep));
+    let (streams, lockstep) = (plan.streams.clone(), super::needs_lockstep(&queries));
     let mut own =
         Plan { streams, queries, named_windows: Vec::new(), lockstep, ticks: Vec::new(), zone: plan.zone.clone() };
     own.ticks = plan.ticks.iter().filter(|(stream, _)| own.reads(*stream)).cloned().collect();
