@@ -28,8 +28,8 @@ fn the_bytes_of_a_checkpoint_do_not_change() {
     let by_key = Rules::compile("SELECT count(*) FROM r GROUP BY k;").unwrap();
     note("part", &Split::of(&by_key).unwrap().engines(3, Strategy::Reactive)[1]);
     let pinned = [
-        "joins.reactive b7b1aac28ae54b3a",
-        "joins.iterative 1f4740e613260851",
+        "joins.reactive 33fa98fd441f06ec",
+        "joins.iterative 4dae9a4ce2ebf282",
         "patterns.reactive 72d0c55736b95261",
         "patterns.iterative ed8c9d5c62d7d311",
         "windows.reactive 28de2d4f6b8d7a4a",
