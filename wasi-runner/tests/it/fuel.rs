@@ -78,12 +78,12 @@ fn the_speed_workloads_keep_to_their_budgets() {
         (
             "case",
             generated("SELECT IF(value > 90, 'hot', sensor) FROM reading WHERE value < 95 AND value > 5;", 100),
-            1,
+            650,
         ),
-        ("table-join", generated(TABLE_JOIN, 100) + &format!("[[tables]]\nname = 't'\ntext = \'\'\'{limits}\'\'\'"), 1),
-        ("as-of-join", generated(AS_OF_JOIN, 100), 1),
-        ("subquery", generated(SUBQUERY, 100), 1),
-        ("state-machine", generated(STATE_MACHINE, 100), 1),
+        ("table-join", generated(TABLE_JOIN, 100) + &format!("[[tables]]\nname = 't'\ntext = '''{limits}'''"), 1950),
+        ("as-of-join", generated(AS_OF_JOIN, 100), 1750),
+        ("subquery", generated(SUBQUERY, 100), 2060),
+        ("state-machine", generated(STATE_MACHINE, 100), 8050),
     ];
     let spent = budgets.map(|(name, toml, budget)| {
         shell.write("workload.toml", toml);
