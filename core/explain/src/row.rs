@@ -10,6 +10,8 @@ use eddyline_types::value::Value;
 
 use eddyline_engine::internals::Moment;
 
+use crate::trace::Account;
+
 /// The events of a match, oldest first, each with its source.
 pub(crate) type Members = Vec<(usize, Arc<TracedRow>)>;
 
@@ -26,6 +28,8 @@ pub(crate) struct TracedRow {
     /// For a window's report or a join's row, where to look in the log for what was held.
     pub view: Option<View>,
     pub members: Members,
+    /// For the report of a window that holds every row for ever, what lay behind each model's result.
+    pub accounts: Vec<Account>,
     /// Each subquery, the value looked up in it, and whether it was there.
     pub looked_up: Vec<(usize, Value, Option<bool>)>,
 }
@@ -44,7 +48,17 @@ pub(crate) fn says_firing(alert: &Value) -> bool {
 
 impl TracedRow {
     pub fn new(tap: usize, stamp: Stamp, values: Vec<Value>) -> TracedRow {
-        TracedRow { tap, stamp, values, count: 0, parent: None, view: None, members: Vec::new(), looked_up: Vec::new() }
+        TracedRow {
+            tap,
+            stamp,
+            values,
+            count: 0,
+            parent: None,
+            view: None,
+            members: Vec::new(),
+            accounts: Vec::new(),
+            looked_up: Vec::new(),
+        }
     }
 
     /// For a row that has been through an alert.

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use eddyline_exact::{Statistic, Unit};
-use eddyline_types::value::Type;
+use eddyline_types::value::{Type, Value};
 
 use crate::expr::Expr;
 
@@ -19,6 +19,14 @@ pub struct Accumulation {
     /// A constant argument, such as the share of a percentile.
     pub setting: Option<Expr>,
     pub readings: Vec<Stat>,
+}
+
+impl Accumulation {
+    /// The setting, if it is a duration, and otherwise 0.
+    #[inline]
+    pub fn duration_us(&self) -> i64 {
+        if let Some(Value::Interval(us)) = self.setting.as_ref().and_then(Expr::constant) { *us } else { 0 }
+    }
 }
 
 /// A kind of accumulator. Aggregates of one family share an accumulator if their arguments are equal.
@@ -38,6 +46,9 @@ pub enum Family {
     Increase,
     TimeAvg,
     Ewma,
+    Anomaly,
+    Forecast,
+    Shape,
 }
 
 impl Family {
@@ -58,12 +69,20 @@ impl Family {
             Family::Increase => "increase",
             Family::TimeAvg => "time_avg",
             Family::Ewma => "ewma",
+            Family::Anomaly => "anomaly",
+            Family::Forecast => "forecast",
+            Family::Shape => "shape_distance",
         }
     }
 
     /// Whether its state grows with every row, even in a window from which no row ever leaves.
     pub fn grows(self) -> bool {
         matches!(self, Family::Distinct | Family::Collect | Family::Percentile)
+    }
+
+    /// Whether it is a model that learns from its rows, and decides for itself how much of the past matters.
+    pub fn learns(self) -> bool {
+        matches!(self, Family::Anomaly | Family::Forecast)
     }
 
     /// Whether its arguments are converted to numbers.
@@ -176,5 +195,8 @@ pub(crate) static AGGREGATES: &[Definition] = &[
     row("zscore", "x", 1..=1, Family::Zscore, Stat::Only, "How many sample deviations the newest value lies from the mean of the others."),
     row("increase", "x", 1..=1, Family::Increase, Stat::Only, "The growth of a counter. A drop counts as a reset to zero."),
     row("ewma", "x, half_life", 2..=2, Family::Ewma, Stat::Only, "A moving mean in which the past loses half its weight in each half-life, such as `10 MINUTES`."),
+    row("anomaly", "x", 1..=1, Family::Anomaly, Stat::Only, "How unlike the earlier values the newest is, from 0 to 1. Above 0.5 is an anomaly. It needs 32 values, and no `KEEP`."),
+    row("forecast", "x, ahead", 2..=2, Family::Forecast, Stat::Only, "The value to expect so long after the newest, such as `10 MINUTES`. It chooses its own window, and needs no `KEEP`."),
+    row("shape_distance", "x, shape", 2..=2, Family::Shape, Stat::Only, "How far the newest values are from a list such as `[0, 5, 9, 4]`, at any level, in the unit of x."),
     row("time_avg", "x", 1..=1, Family::TimeAvg, Stat::Only, "The mean, weighted by how long each value held. The one in force when the window begins counts from there."),
 ];

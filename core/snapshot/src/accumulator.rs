@@ -9,6 +9,7 @@ use eddyline_types::value::Value;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::models::{Detector, Forecaster};
 use super::values::{Column, Values};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -44,6 +45,8 @@ pub enum Totals {
         products: Exact,
         weight: u64,
     },
+    Detector(Box<Detector>),
+    Forecaster(Box<Forecaster>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

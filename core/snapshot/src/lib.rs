@@ -10,6 +10,7 @@ mod accumulator;
 mod check;
 mod checkpoint;
 mod layout;
+pub mod models;
 mod operators;
 mod rearrange;
 mod values;

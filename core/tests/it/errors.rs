@@ -33,6 +33,8 @@ fn errors_show_the_line_a_caret_and_the_way_out() {
         "SELECT mean(temperature) FROM r",
         "SELECT max(temperature, 0) FROM r",
         "SELECT percentile(temperature, 95) FROM r",
+        "SELECT forecast(temperature, 5) FROM r",
+        "SELECT shape_distance(temperature, [1, 'high']) FROM r",
         "SELECT sum(temperature > 5) FROM r",
         "SELECT avg(max(temperature)) FROM r",
         "SELECT sensor FROM r WHERE avg(temperature) > 5",

@@ -98,6 +98,9 @@ fn aggregate(dice: &mut Dice) -> String {
         3 => format!("{}({}, {})", dice.pick(&BINARY), value(dice), value(dice)),
         4 => format!("percentile({}, {})", value(dice), dice.pick(&["0", "0.3", "0.9", "1"])),
         5 => format!("expected({}, 4)", row_test(dice)),
+        6 if dice.one_in(2) => dice
+            .pick(&["anomaly(@)", "forecast(@, 2 SECONDS)", "shape_distance(@, [1, 0, 2])"])
+            .replace('@', &value(dice)),
         _ => format!("{}({})", dice.pick(&UNARY), value(dice)),
     }
 }

@@ -17,6 +17,7 @@ mod harness;
 mod live;
 mod long_silence;
 mod manual;
+mod models;
 mod patterns;
 mod recipes;
 mod recognize;

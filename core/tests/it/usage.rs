@@ -68,6 +68,9 @@ fn each_aggregate_counts_the_bytes_of_what_it_keeps() {
         ("zscore(x)", 8 * WORD, 3 * WORD),
         ("increase(x)", 5 * WORD, 3 * WORD),
         ("ewma(x, 1 SECOND)", 3 * WORD, 3 * WORD),
+        ("anomaly(x)", WORD, 3 * WORD),
+        ("forecast(x, 1 SECOND)", WORD, 3 * WORD),
+        ("shape_distance(x, [1, 2])", 0, 2 * WORD),
         ("time_avg(x)", 11 * WORD, 4 * WORD),
     ] {
         let rules = format!("SELECT {call} FROM r KEEP 9 ROWS GROUP BY k");

@@ -27,14 +27,14 @@ pub(super) struct Ewma {
     held: Sequence<Sample>,
 }
 
-fn sample(args: &Args<'_>, row: usize) -> Option<Sample> {
+/// A row's value, with the time that its second argument has.
+pub(super) fn sample(args: &Args<'_>, row: usize) -> Option<Sample> {
     let Value::Time(at) = args.value(1, row)? else { return None };
     Some((args.number(0, row)?.to_f64(), at))
 }
 
 fn step(plan: &Accumulation, (mean, since): Sample, (x, at): Sample) -> Sample {
-    let Some(Value::Interval(half_life)) = plan.setting.as_ref().and_then(|it| it.constant()) else { return (x, at) };
-    let weight = libm::exp2(-(at.abs_diff(since) as f64) / *half_life as f64);
+    let weight = libm::exp2(-(at.abs_diff(since) as f64) / plan.duration_us() as f64);
     let next = x + (mean - x) * weight;
     // The difference of two huge values can overflow, though their mean cannot.
     (if next.is_finite() { next } else { x * (1.0 - weight) + mean * weight }, at)

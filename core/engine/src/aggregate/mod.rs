@@ -9,10 +9,12 @@ mod ends;
 mod ewma;
 mod extreme;
 mod increase;
+mod learnt;
 mod moments;
 mod percentile;
 mod ring;
 mod sequence;
+mod shape;
 mod table;
 pub(crate) mod time_avg;
 mod zscore;
@@ -22,6 +24,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 pub(crate) use eddyline_lang::aggregates::{Accumulation, Family, Stat};
+pub use learnt::model_sample;
 pub(crate) use sequence::Leaving;
 pub(crate) use table::{Visitor, accumulator};
 

@@ -41,6 +41,17 @@ impl<T> Sequence<T> {
         }
     }
 
+    /// As [`Sequence::push`], but if rows never leave, the newest `most` are remembered.
+    pub fn push_keeping_newest(&mut self, arrival: Arrival, item: T, most: usize) {
+        match self {
+            Sequence::Queue(queue) if arrival.leaving == Leaving::Never => {
+                queue.push_back((arrival.ordinal, item));
+                queue.drain(..queue.len().saturating_sub(most));
+            }
+            _ => self.push(arrival, item),
+        }
+    }
+
     /// `None` if nothing was pushed for that row.
     #[inline]
     pub fn remove(&mut self, ordinal: u64) -> Option<T> {
@@ -73,12 +84,12 @@ impl<T> Sequence<T> {
     }
 
     /// Oldest first.
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> {
         self.entries().map(|(_, item)| item)
     }
 
     /// Each item with its ordinal, oldest first.
-    pub fn entries(&self) -> impl Iterator<Item = (u64, &T)> {
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = (u64, &T)> {
         let (queue, tree) = match self {
             Sequence::Queue(queue) => (Some(queue.iter().map(|(ordinal, item)| (*ordinal, item))), None),
             Sequence::Tree(tree) => (None, Some(tree.iter().map(|(ordinal, item)| (*ordinal, item)))),

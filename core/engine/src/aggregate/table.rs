@@ -2,8 +2,10 @@
 
 use super::{Accumulation, Accumulator, Family, Stat};
 use super::{
-    collect, comoments, count, distinct, ends, ewma, extreme, increase, moments, percentile, time_avg, zscore,
+    collect, comoments, count, distinct, ends, ewma, extreme, increase, learnt, moments, percentile, shape, time_avg,
+    zscore,
 };
+use crate::model::{Detector, Forecaster};
 
 /// Code that is generic over accumulators.
 pub(crate) trait Visitor<T> {
@@ -33,6 +35,9 @@ pub(crate) fn accumulator<T>(plan: &Accumulation, visitor: impl Visitor<T>) -> T
         Family::Zscore => visitor.visit::<zscore::Zscore>(),
         Family::Increase => visitor.visit::<increase::Increase>(),
         Family::Ewma => visitor.visit::<ewma::Ewma>(),
+        Family::Anomaly => visitor.visit::<learnt::Learnt<Detector>>(),
+        Family::Forecast => visitor.visit::<learnt::Learnt<Forecaster>>(),
+        Family::Shape => visitor.visit::<shape::Shape>(),
         Family::TimeAvg => visitor.visit::<time_avg::TimeAvg>(),
     }
 }

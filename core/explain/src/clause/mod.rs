@@ -4,6 +4,7 @@ mod alert;
 mod clock;
 mod filter;
 mod join;
+mod models;
 mod order;
 mod output;
 mod pattern;

@@ -38,6 +38,9 @@ impl<'a> AnswerBuilder<'a> {
                 &format!(" `time_avg` also counted {}, in force when {which} began.", rows.join(" and "));
             finding.report.listings.push(self.rows_of(stage, window, "in force", &in_force));
         }
+        for sentence in self.models(stage, window) {
+            finding.report.summary += &format!(" {sentence}");
+        }
         Some(finding)
     }
 

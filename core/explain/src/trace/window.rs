@@ -9,6 +9,7 @@ use eddyline_types::sets::distinct;
 use eddyline_types::value::Value;
 
 use super::log::{NEVER, RowLog};
+use super::models::ModelLog;
 use crate::row::{TracedRow, View};
 use eddyline_engine::internals::Context;
 use eddyline_engine::internals::{Expired, Moment};
@@ -31,6 +32,7 @@ pub(crate) struct WindowLog {
     /// The times at which each of the query's groups has expired, and how many parts those groups have.
     expiries: Keyed<Vec<i64>>,
     group_len: usize,
+    pub models: ModelLog,
 }
 
 impl WindowLog {
@@ -49,6 +51,7 @@ impl WindowLog {
             rows: 0,
             expiries: Keyed::default(),
             group_len: 0,
+            models: ModelLog::new(plan),
             averaged: distinct(averages.filter(|_| plan.carries_over() && !is_capped).map(|of| of.args[0])),
         }
     }
@@ -70,6 +73,9 @@ impl WindowLog {
         (self.before, self.rows) = (self.rows, self.rows + input.len() as u64);
         let rows: Vec<u32> = (0..input.len() as u32).collect();
         self.log.add(input, &rows, (self.before + 1, expired), cx, |row| (copy(row), keys[row]));
+        if is_endless(&self.keep) {
+            self.models.add(input, &self.key, expired);
+        }
         for (stamp, group) in expired {
             let id = self.expiries.intern(group);
             self.expiries[id].push(stamp.time);
@@ -97,6 +103,7 @@ impl WindowLog {
             let earlier = |stamps: &[Stamp]| stamps.partition_point(|&other| other < stamp);
             let taken = earlier(input) + 1 + position - earlier(output);
             let taken = taken.min(input.partition_point(|&other| other <= stamp));
+            report.accounts = taken.checked_sub(1).map_or(Vec::new(), |row| self.models.after(row));
             (report.parent.as_ref().and_then(|newest| self.key_of(newest)), self.before + taken as u64)
         } else {
             let (row, key) = self.log.shadow.report(position);

@@ -184,10 +184,11 @@ impl<'a> Binder<'_, 'a> {
                 reading.args.push(self.bind_row(order, "another aggregate")?.expr);
                 reading.stat = if *descending { Stat::Descending } else { Stat::Ascending };
             }
-            (Family::TimeAvg | Family::Ewma, half_life, _) => {
+            (Family::Shape, Some(shape), _) => reading.setting = Some(Expr::literal(self.shape(shape)?)),
+            (Family::TimeAvg | Family::Ewma | Family::Anomaly | Family::Forecast, duration, _) => {
                 // It is a literal even if a parameter gives it, because the state depends on it.
-                let half_life = half_life.map(|half_life| self.cx.duration(half_life, 1)).transpose()?;
-                reading.setting = half_life.map(|us| Expr::literal(Value::Interval(us)));
+                let duration = duration.map(|duration| self.cx.duration(duration, 1)).transpose()?;
+                reading.setting = duration.map(|us| Expr::literal(Value::Interval(us)));
                 let time = self.time_of(&reading.args[0], span);
                 reading.args.push(time);
             }
@@ -195,6 +196,21 @@ impl<'a> Binder<'_, 'a> {
             (_, None, _) => {}
         }
         Ok(())
+    }
+
+    /// The second argument of `shape_distance`, as a list of floats.
+    fn shape(&mut self, written: &'a ast::Expr) -> Compiled<Value> {
+        const LENGTHS: RangeInclusive<usize> = 2..=1000;
+        let numbers = match self.cx.constant(written)? {
+            Value::List(items) if LENGTHS.contains(&items.len()) => {
+                items.iter().map(|item| item.as_f64().map(Value::Float)).collect()
+            }
+            _ => None,
+        };
+        numbers.map(Value::List).ok_or_else(|| {
+            let message = format!("a shape is a list of {} to {} numbers", LENGTHS.start(), LENGTHS.end());
+            Diagnostic::error(written.span, message).with_help("write it oldest first, as in `[0, 5, 9, 4]`")
+        })
     }
 
     fn probability(&mut self, condition: Expr, call: &'a Call, span: Span) -> Compiled<Typed> {
@@ -217,6 +233,8 @@ fn unknown_function<'n>(call: &Call, name: &str, declared: impl Iterator<Item = 
         ("date_format", "format_time"),
         ("strftime", "format_time"),
         ("printf", "format"),
+        ("predict", "forecast"),
+        ("predict_linear", "forecast"),
     ];
     let ours = elsewhere.into_iter().find(|(other, _)| *other == name).map(|(_, ours)| ours);
     let error = Diagnostic::error(call.name.span, format!("there is no function `{}`", call.name.text()));

@@ -78,6 +78,11 @@ impl<'a> Binder<'_, 'a> {
                     self.warn_unbounded(span, "this aggregate holds every value");
                     continue;
                 }
+                Var::Aggregate(reading) if reading.family.learns() && !bound_keep.is_unbounded() => {
+                    let warning = Diagnostic::warning(span, "this learns only from the rows that the window holds");
+                    self.cx.warn(warning.with_help("to learn from all of them, put it in a query with no `KEEP`"));
+                    continue;
+                }
                 _ => continue,
             };
             return Err(Diagnostic::error(span, message).with_help(help));
