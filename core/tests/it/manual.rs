@@ -49,6 +49,11 @@ fn the_examples_for_other_dialects_give_their_rows() {
 }
 
 #[test]
+fn the_examples_of_anomalies_give_their_rows() {
+    check_examples(include_str!("../../../docs/anomalies.md"));
+}
+
+#[test]
 fn the_reference_has_every_function() {
     let is_missing = |name: &&str| !LANGUAGE.contains(&format!("`{name}("));
     assert_eq!(catalogue::functions().map(|entry| entry.name).filter(is_missing).collect::<Vec<_>>(), [""; 0]);
