@@ -100,7 +100,7 @@ fn aggregate(dice: &mut Dice) -> String {
         5 => format!("expected({}, 4)", row_test(dice)),
         6 if dice.one_in(2) => dice
             .pick(&["anomaly(@)", "forecast(@, 2 SECONDS)", "shape_distance(@, [1, 0, 2])"])
-            .replace('@', &value(dice)),
+            .replace('@', value(dice)),
         _ => format!("{}({})", dice.pick(&UNARY), value(dice)),
     }
 }
