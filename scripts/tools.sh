@@ -9,6 +9,8 @@ MOSQUITTO_VERSION=2.0.20
 RABBITMQ_VERSION=4.2
 OLDEST_NODE=20
 OLDEST_BINARYEN=118
+OLDEST_JAVA=17
+FLINK_VERSION=2.3.0
 
 CARGO_ROOT=${CARGO_HOME:-$HOME/.cargo}
 TOOLS=${XDG_DATA_HOME:-$HOME/.local/share}/eddyline/tools
@@ -198,6 +200,25 @@ from_pypi() {
   say "Installing ${*:2} from PyPI into $1"
   python3 -m venv "$1"
   "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+}
+
+need_java() {
+  [ "$(major_of javac)" -ge $OLDEST_JAVA ] && return
+  from_conda openjdk=$OLDEST_JAVA java javac jar && return
+  has apt-get || fail "install a Java development kit, version $OLDEST_JAVA or newer, then run this again"
+  from_system default-jdk-headless
+}
+
+# Sets $FLINK_HOME. Flink's makers publish its scripts and its jars as two packages, whose Python is not used.
+need_flink() {
+  local folder=$TOOLS/flink-$FLINK_VERSION
+  need_java
+  if [ -z "${FLINK_HOME:-}" ]; then
+    compgen -G "$folder/lib/*/site-packages/pyflink/bin/jobmanager.sh" >/dev/null ||
+      from_pypi "$folder" --no-deps apache-flink-libraries==$FLINK_VERSION apache-flink==$FLINK_VERSION
+    FLINK_HOME=$(compgen -G "$folder/lib/*/site-packages/pyflink")
+  fi
+  compgen -G "$FLINK_HOME/lib/flink-dist*.jar" >/dev/null || fail "FLINK_HOME is $FLINK_HOME, which has no lib/flink-dist*.jar"
 }
 
 need_python_lints() {

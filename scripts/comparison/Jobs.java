@@ -130,7 +130,7 @@ public final class Jobs {
         public void onPeriodicEmit(WatermarkOutput output) {}
     }
 
-    private static DataStream<Reading> inEventTime(DataStream<Reading> readings) {
+    static DataStream<Reading> inEventTime(DataStream<Reading> readings) {
         WatermarkStrategy<Reading> watermarks = WatermarkStrategy.forGenerator(context -> new EachSecond());
         // SQL drops a row at time 0 as late.
         return readings.assignTimestampsAndWatermarks(watermarks.withTimestampAssigner((reading, time) -> reading.time + 1));

@@ -1,6 +1,6 @@
 //! Where the static files of the playground and the console are installed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use eddyline_connectors::http::site::{INDEX, Site};
@@ -30,10 +30,7 @@ pub fn installed() -> Result<Site, Failure> {
     if let Some(folder) = env::var_os(FOLDER_VARIABLE).filter(|folder| !folder.is_empty()) {
         return open(folder.as_ref()).map_err(|failure| failure.context(FOLDER_VARIABLE));
     }
-    let program = env::current_exe().and_then(fs::canonicalize);
-    let program = program.map_err(|error| Failure::io("cannot tell where eddyline is installed", error))?;
-    let bin = program.parent().unwrap_or(&program);
-    let (beside, shared) = (bin.join("site"), bin.parent().unwrap_or(bin).join("share/eddyline/site"));
+    let [beside, shared] = places("site")?;
     match [&beside, &shared].into_iter().find(|folder| folder.join(INDEX).exists()) {
         Some(folder) => open(folder),
         None => Err(Failure::data(format!(
@@ -44,4 +41,12 @@ pub fn installed() -> Result<Site, Failure> {
             beside.display(),
         ))),
     }
+}
+
+/// Where something that comes with the program may be: beside it, or under `share` beside its `bin`.
+pub fn places(name: &str) -> Result<[PathBuf; 2], Failure> {
+    let program = env::current_exe().and_then(fs::canonicalize);
+    let program = program.map_err(|error| Failure::io("cannot tell where eddyline is installed", error))?;
+    let bin = program.parent().unwrap_or(&program);
+    Ok([bin.join(name), bin.parent().unwrap_or(bin).join("share/eddyline").join(name)])
 }

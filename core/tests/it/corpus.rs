@@ -114,15 +114,16 @@ impl Case {
     }
 }
 
+pub fn cases() -> Vec<Case> {
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus")).unwrap();
+    let read = |file: fs::DirEntry| toml::from_str::<Corpus>(&fs::read_to_string(file.path()).unwrap()).unwrap().case;
+    files.map(Result::unwrap).flat_map(read).collect()
+}
+
 #[test]
 fn every_case_gives_its_rows() {
-    let (mut cases, mut failures) = (0, Vec::new());
-    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus")).unwrap() {
-        let corpus: Corpus = toml::from_str(&fs::read_to_string(entry.unwrap().path()).unwrap()).unwrap();
-        cases += corpus.case.len();
-        failures.extend(
-            corpus.case.iter().filter_map(|case| Some(format!("FAIL {}:\n{}", case.name, case.check().err()?))),
-        );
-    }
+    let cases = cases();
+    let failure = |case: &Case| Some(format!("FAIL {}:\n{}", case.name, case.check().err()?));
+    let (failures, cases): (Vec<_>, _) = (cases.iter().filter_map(failure).collect(), cases.len());
     assert!(cases > 0 && failures.is_empty(), "{} of {cases} cases failed\n{}", failures.len(), failures.join("\n"));
 }

@@ -4,6 +4,7 @@ mod aggregates;
 mod alerts;
 mod arithmetic;
 mod builder;
+mod cluster;
 mod comparisons;
 mod corpus;
 mod dialects;

@@ -166,7 +166,7 @@ fn gives_each_key_its_rows(case: &Case, seed: u64) -> Result<bool, String> {
 }
 
 /// Chains and unions, with keys that are computed, have two parts or are not selected, and with readers that drop them.
-fn chains(dice: &mut Dice) -> Case {
+pub fn chains(dice: &mut Dice) -> Case {
     let key = dice.pick(&["k", "k", "k, j", "j, k", "upper(k)", "j, coalesce(k, 'a')"]);
     let query = |dice: &mut Dice, from: &str| match dice.below(8) {
         0 => format!("SELECT {} FROM {from};\n", dice.pick(&["*", "x, y", "k, j, x, y", "j AS k, k AS j, x, y"])),
@@ -192,7 +192,7 @@ fn chains(dice: &mut Dice) -> Case {
 }
 
 /// Draws cases until the rules compile.
-fn compiling(dice: &mut Dice, draw: fn(&mut Dice) -> Case) -> Case {
+pub fn compiling(dice: &mut Dice, draw: fn(&mut Dice) -> Case) -> Case {
     std::iter::repeat_with(|| draw(dice)).find(|case| case.run().is_ok()).unwrap()
 }
 

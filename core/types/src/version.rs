@@ -22,6 +22,8 @@ pub const RESULT: Format = Format { name: "result file", version: 1 };
 pub const RECORDING: Format = Format { name: "recording", version: 2 };
 /// The state of a run that takes events in any order, with the events that it keeps.
 pub const HISTORY: Format = Format { name: "history", version: 1 };
+/// What a job on a cluster puts into that cluster's checkpoints.
+pub const CLUSTER_STATE: Format = Format { name: "savepoint", version: 1 };
 pub const CHECKPOINT: Format = Format { name: "checkpoint", version: 2 };
 
 impl Format {

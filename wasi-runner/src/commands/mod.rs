@@ -5,6 +5,7 @@ mod bench;
 mod check;
 mod completions;
 mod explain;
+mod flink;
 mod guest;
 mod inspect;
 mod link;
@@ -31,6 +32,7 @@ pub enum Command {
     /// Hold back the alerts of a key for a time, in a running service
     #[command(after_help = act::SILENCE_EXAMPLES)]
     Silence(act::Args),
+    Flink(flink::Args),
     Check(check::Args),
     Inspect(inspect::Args),
     Link(link::Args),
@@ -51,6 +53,7 @@ impl Command {
             Command::Status(args) => status::run(args),
             Command::Ack(args) => act::run(args, ActionKind::Acknowledge),
             Command::Silence(args) => act::run(args, ActionKind::Silence),
+            Command::Flink(args) => flink::run(args),
             Command::Check(args) => check::run(args),
             Command::Inspect(args) => inspect::run(args),
             Command::Link(args) => link::run(args),

@@ -145,10 +145,20 @@ pub(super) fn divide(
     count: usize,
     owner: impl Fn(&Value) -> usize,
 ) -> Vec<QueryStates> {
+    divide_by(states, parts, count, |parts, key| parts.first().map_or(0, |&part| owner(&key[part])))
+}
+
+/// [`divide`], where `owner` is given an operator's own key, and the positions in it of the parts to divide by.
+pub(super) fn divide_by(
+    states: QueryStates,
+    parts: &KeyParts,
+    count: usize,
+    owner: impl Fn(&[usize], &[Value]) -> usize,
+) -> Vec<QueryStates> {
     let mut shares = vec![vec![Vec::new(); states.len()]; count];
     for (query, (states, parts)) in states.into_iter().zip(parts).enumerate() {
         for (state, part) in states.into_iter().zip(parts) {
-            let divided = state.divide(count, |key| part.first().map_or(0, |&part| owner(&key[part])));
+            let divided = state.divide(count, |key| owner(part, key));
             shares.iter_mut().zip(divided).for_each(|(share, state)| share[query].push(state));
         }
     }

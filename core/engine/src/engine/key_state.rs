@@ -141,6 +141,12 @@ impl Split {
     pub fn owner(key: &Value, count: u32) -> u32 {
         part::owner(key, count)
     }
+
+    /// [`Split::owner`] of a text.
+    #[inline]
+    pub fn owner_of_text(key: &str, count: u32) -> u32 {
+        part::owner_of_hash(xxhash_rust::xxh3::xxh3_64(key.as_bytes()), count)
+    }
 }
 
 impl Engine {

@@ -40,7 +40,8 @@ fn stable_hash(value: &Value) -> u64 {
     }
 }
 
-fn owner_of_hash(hash: u64, count: u32) -> u32 {
+#[inline]
+pub(super) fn owner_of_hash(hash: u64, count: u32) -> u32 {
     (((hash >> 32) * u64::from(count)) >> 32) as u32
 }
 

@@ -6,7 +6,7 @@ use eddyline_lang::Rules;
 use eddyline_lang::expr::Env;
 use eddyline_lang::plan::StreamKind;
 use eddyline_types::Batch;
-use eddyline_types::data::Stamp;
+use eddyline_types::data::{Rows, Stamp};
 use eddyline_types::value::Text;
 
 use super::binding::{Entered, InputBinding, same_texts};
@@ -93,6 +93,12 @@ impl Router {
     /// Adds the events of a `TICK` to the pass, after those of the batch. They have no fields.
     pub fn admit_ticks(&mut self, stream: usize, ticks: impl Iterator<Item = Stamp>) {
         self.entered[stream].rows.stamps.extend(ticks);
+        self.filled.push(stream);
+    }
+
+    /// Adds rows that have an input's fields and their stamps already.
+    pub fn admit_stamped(&mut self, stream: usize, from: &Rows, rows: Range<usize>) {
+        self.entered[stream].rows.extend(&from.frame(), rows);
         self.filled.push(stream);
     }
 

@@ -10,6 +10,7 @@
 //! cool-down. The analysis therefore also follows the order of those rows.
 
 mod clocks;
+mod partitions;
 
 use std::collections::BTreeMap;
 
@@ -28,10 +29,13 @@ use crate::expr::{Env, Expr};
 const MOST_TERM_NODES: usize = 100;
 
 /// A number for each name that the fields of the inputs have.
+#[derive(Clone)]
 pub(super) struct Variables {
     pub names: Vec<Name>,
     /// By stream, the variable of each field.
     of_fields: Vec<Vec<Option<usize>>>,
+    /// For each input that is the rows of a query elsewhere in a cluster, what is known of their order.
+    shuffled: BTreeMap<usize, KeyFlow>,
 }
 
 impl Variables {
@@ -53,7 +57,7 @@ impl Variables {
             };
             of_fields.push(stream.fields.iter().map(variable).collect());
         }
-        Variables { names, of_fields }
+        Variables { names, of_fields, shuffled: BTreeMap::new() }
     }
 
     /// The position of a variable among a stream's fields.
@@ -135,6 +139,8 @@ pub(super) enum Purpose {
     Merging,
     /// Keys run apart.
     Splitting,
+    /// Keys run apart in [partitions], each of which keeps together the values that `=` finds equal.
+    Partitioning,
     /// Keys run together, but each has a [clock](clocks) of its own.
     Clocks,
     /// Every query passes, and only the terms are wanted.
@@ -192,7 +198,7 @@ impl<'a> KeyAnalysis<'a> {
     }
 
     fn splits(&self) -> bool {
-        self.purpose <= Purpose::Splitting
+        self.purpose <= Purpose::Partitioning
     }
 
     /// The flow out of a query that has passed.
@@ -278,7 +284,8 @@ impl<'a> KeyAnalysis<'a> {
             if self.plan.streams[stream].kind == StreamKind::Tick && self.purpose != Purpose::Terms {
                 return None;
             }
-            if let Some(upstream) = upstream.filter(|upstream| upstream.is_clock_driven()) {
+            let timing = upstream.or(self.variables.shuffled.get(&stream));
+            if let Some(upstream) = timing.filter(|upstream| upstream.is_clock_driven()) {
                 // A row's identity includes its position among the rows of its stamp, which differs between engines.
                 if self.splits() && input.columns.iter().any(|(_, origin)| *origin == Origin::Stamp) {
                     return None;
@@ -316,6 +323,9 @@ impl<'a> KeyAnalysis<'a> {
                 let terms = select.columns.iter().map(|expr| self.term(&flow, expr)).collect();
                 return Some(KeyFlow { terms, matched: None, ..flow });
             }
+            Operation::Join(join) if self.purpose == Purpose::Partitioning && self.plan.holds_events(query, join) => {
+                return self.partitioned_join(query, join, flow);
+            }
             // Every engine has the whole of each table.
             Operation::Join(join) => return (!splits || !self.plan.holds_events(query, join)).then_some(flow),
             Operation::Unnest(_) => return Some(flow),
@@ -323,7 +333,7 @@ impl<'a> KeyAnalysis<'a> {
             Operation::Order(_) => return (self.purpose == Purpose::Terms).then_some(flow),
             Operation::Expire(_) | Operation::Prev(_) => {}
             // The last batch to fill is that of the last event of any key. Only engines that merge see every event.
-            Operation::Window(window) if window.empties == Empties::Filled && self.purpose == Purpose::Splitting => {
+            Operation::Window(window) if window.empties == Empties::Filled && splits && !self.merges => {
                 return None;
             }
             Operation::Window(window) => {

@@ -140,20 +140,18 @@ impl Batch {
     /// [`Batch::put`] for text.
     #[inline(always)]
     #[doc(hidden)]
-    pub fn put_text(&mut self, field: FieldId, text: &Text) {
+    pub fn put_text(&mut self, field: FieldId, text: &str) {
         match &mut self.columns[field.0] {
-            Column::Text(cells) if cells.len() + 1 == self.times.len() => {
-                cells.extend_from_slice(std::slice::from_ref(text))
-            }
+            Column::Text(cells) if cells.len() + 1 == self.times.len() => cells.push(text.into()),
             _ => self.put_text_after_null(field, text),
         }
     }
 
     #[inline(never)]
-    fn put_text_after_null(&mut self, field: FieldId, text: &Text) {
+    fn put_text_after_null(&mut self, field: FieldId, text: &str) {
         match &mut self.columns[field.0] {
-            Column::NullableText(cells) if cells.len() + 1 == self.times.len() => cells.push(Some(text.clone())),
-            _ => _ = self.put(field, text.clone()),
+            Column::NullableText(cells) if cells.len() + 1 == self.times.len() => cells.push(Some(text.into())),
+            _ => _ = self.put(field, text),
         }
     }
 

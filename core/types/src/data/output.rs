@@ -173,6 +173,12 @@ impl Output {
         &self.tables
     }
 
+    /// The rows of each table, to be moved elsewhere. The output must be cleared before it is read again.
+    #[doc(hidden)]
+    pub fn tables_mut(&mut self) -> impl Iterator<Item = &mut Rows> {
+        self.tables.iter_mut().map(|(_, rows)| rows)
+    }
+
     /// The rows as columns: one chunk for each query that writes to an output stream, even if it gave no rows.
     /// A stream that several queries write to has several chunks.
     pub fn chunks(&self) -> impl ExactSizeIterator<Item = Chunk<'_>> {

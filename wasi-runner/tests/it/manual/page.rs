@@ -124,7 +124,7 @@ impl Page {
                     (Some("console"), _) => steps.extend(transcript(&block.value)),
                     (_, Some(name)) => steps.push(Step::Save { name, text: format!("{}\n", block.value) }),
                     (Some("sql"), None) => steps.push(Step::Rules(block.value.clone())),
-                    (Some("text" | "csv" | "json" | "toml" | "ini" | "rust" | "yaml" | "jinja"), None) => {}
+                    (Some("text" | "csv" | "json" | "toml" | "ini" | "rust" | "java" | "yaml" | "jinja"), None) => {}
                     (other, None) => panic!("{}: cannot tell whether a block of {other:?} holds commands", self.name),
                 },
                 _ => {}

@@ -9,6 +9,7 @@ mod firing;
 mod holds;
 mod key_reader;
 mod saved_state;
+mod stamped;
 mod succession;
 mod transfer;
 
@@ -25,6 +26,7 @@ pub use self::holds::Hold;
 pub use self::key_reader::KeyReader;
 pub use self::saved_state::SavedState;
 use self::saved_state::StateFormat;
+pub use self::stamped::{Binder, StampedRows};
 pub use self::succession::Succession;
 use super::Engine;
 use crate::Strategy;
@@ -43,9 +45,11 @@ impl Section {
     /// Queries that do not split share a section only if they have a query or a named window in common. The last
     /// section is always the stateless one, even if it has no query.
     pub fn all(rules: &Rules) -> Vec<Section> {
-        let section =
-            |plan: SectionPlan| Section { format: StateFormat::of(plan.rules.plan()).into(), plan: plan.into() };
-        SectionPlan::all(rules).into_iter().map(section).collect()
+        SectionPlan::all(rules).into_iter().map(|plan| Section::of(plan.into())).collect()
+    }
+
+    pub fn of(plan: Arc<SectionPlan>) -> Section {
+        Section { format: StateFormat::of(plan.rules.plan()).into(), plan }
     }
 
     pub fn scope(&self) -> Scope {

@@ -7,7 +7,7 @@ use eddyline_types::value::Value;
 use super::{SavedState, Scope, Section};
 use crate::Error;
 use crate::engine::graph::Graph;
-use crate::engine::graph_state::{QueryStates, holder};
+use crate::engine::graph_state::{QueryStates, divide_by, holder};
 use crate::engine::split::same_rules;
 use crate::engine::{Engine, Progress};
 use crate::snapshot::State;
@@ -20,6 +20,20 @@ impl Section {
     pub fn save(&self, engine: &mut Engine, key: Option<&Value>) -> Result<SavedState, Error> {
         let keys = self.prepare(engine, key)?;
         Ok(self.format.write(engine.graph.save(keys), &engine.progress))
+    }
+
+    /// What an engine of a keyed section knows, in `count` shares. `owner` numbers the share of a key.
+    pub fn divide(
+        &self,
+        engine: &mut Engine,
+        count: usize,
+        owner: impl Fn(&Value) -> usize,
+    ) -> Result<Vec<SavedState>, Error> {
+        self.check_keyed()?;
+        let keys = self.prepare(engine, None)?;
+        let of_parts = |parts: &[usize], key: &[Value]| owner(&super::key_of(parts, |part| key[part].clone()));
+        let shares = divide_by(engine.graph.save(keys), &self.plan.key_parts, count, of_parts);
+        Ok(shares.into_iter().map(|states| self.format.write(states, &engine.progress)).collect())
     }
 
     /// Makes an engine of a keyed section as if a key had had no events.

@@ -141,7 +141,7 @@ fn conditions(join: &Join) -> impl Iterator<Item = &Condition> {
     join.conditions.iter().chain(join.sides.iter().flat_map(|side| side.optional.iter().flatten()))
 }
 
-fn equalities(join: &Join) -> impl Iterator<Item = (&Expr, &Expr)> {
+pub(super) fn equalities(join: &Join) -> impl Iterator<Item = (&Expr, &Expr)> {
     conditions(join).filter_map(|condition| match &condition.test {
         Expr::Compare(Comparison::Equal, left, right) => Some((&**left, &**right)),
         _ => None,

@@ -5,21 +5,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use eddyline_types::sets::distinct;
+
 use super::{Key, StreamKey};
 use crate::expr::Expr;
 use crate::plan::key_flow::{KeyAnalysis, Purpose, Variables};
+use crate::plan::pattern::{Pattern, Selection};
 use crate::plan::{Condition, Operation, Plan, Producer, Query};
 
 /// A larger condition is not worth testing, and a chain of queries could double its size at each link.
 const MOST_NODES: usize = 400;
 
 /// For each input that some of these queries read, its condition. `None` if every event may have an effect. `own` is
-/// the plan of just those queries.
+/// the plan of just those queries. With `by_roles`, an event that fits no role of a pattern fails it too.
 pub(super) fn find(
     (plan, own): (&Plan, &Plan),
     variables: &Variables,
     queries: &BTreeSet<usize>,
     outputs: &BTreeSet<usize>,
+    by_roles: bool,
 ) -> Option<Key> {
     let mut analysis = KeyAnalysis::new(plan, variables, None, Purpose::Terms);
     analysis.follow(queries.iter().copied()).filter(|()| !own.heeds_every_event())?;
@@ -31,7 +35,7 @@ pub(super) fn find(
         stores.chain(fed_back).for_each(|feed| readers.entry(feed.producer).or_default().push(Expr::And(Vec::new())));
     }
     for &position in queries.iter().rev() {
-        let (mut conditions, is_stateless) = leading_conditions(&analysis, position);
+        let (mut conditions, is_stateless) = leading_conditions(&analysis, position, by_roles);
         if is_stateless && !outputs.contains(&position) {
             conditions.extend(readers.remove(&Producer::Query(position)).and_then(any_of));
         }
@@ -56,22 +60,33 @@ fn any_of(conditions: Vec<Expr>) -> Option<Expr> {
 }
 
 /// The conditions before a query's first stage with state, as terms, and whether it has no such stage.
-fn leading_conditions(analysis: &KeyAnalysis<'_>, position: usize) -> (Vec<Expr>, bool) {
+fn leading_conditions(analysis: &KeyAnalysis<'_>, position: usize, by_roles: bool) -> (Vec<Expr>, bool) {
     let (plan, mut terms) = (analysis.plan, Vec::new());
     let query: &Query = &plan.queries[position];
-    if (0..query.input.sources.len()).filter(|&source| !plan.is_table(&query.input, source)).count() > 1 {
+    let is_filtering = |pattern: &Pattern| {
+        let reads_one_stream = pattern.keyed_streams.iter().all(|stream| stream.present.is_none());
+        by_roles && reads_one_stream && pattern.selection != Selection::Strict
+    };
+    let has_roles = query.stages.iter().any(|it| matches!(&it.operation, Operation::Pattern(it) if is_filtering(it)));
+    if !has_roles && (0..query.input.sources.len()).filter(|&it| !plan.is_table(&query.input, it)).count() > 1 {
         return (terms, false);
     }
     for (stage, flow) in query.stages.iter().zip(&analysis.flows[&position]) {
-        let conditions: &[Condition] = match &stage.operation {
-            Operation::Select(select) => &select.filter,
-            Operation::Join(join) if !plan.holds_events(query, join) => &join.conditions,
-            Operation::Unnest(_) => &[],
-            _ => return (terms, false),
+        let as_terms = |conditions: &[Condition]| -> Vec<Expr> {
+            let term_of = |part: &Expr| matches!(part, Expr::Column(_)).then(|| analysis.term(flow, part)).flatten();
+            let has_no_subquery = |it: &&Condition| it.test.depends_only_on(|part| matches!(part, Expr::Column(_)));
+            conditions.iter().filter(has_no_subquery).filter_map(|it| it.test.rewritten(&term_of)).collect()
         };
-        let term_of = |part: &Expr| matches!(part, Expr::Column(_)).then(|| analysis.term(flow, part)).flatten();
-        let has_no_subquery = |it: &&Condition| it.test.depends_only_on(|part| matches!(part, Expr::Column(_)));
-        terms.extend(conditions.iter().filter(has_no_subquery).filter_map(|it| it.test.rewritten(&term_of)));
+        match &stage.operation {
+            Operation::Select(select) => terms.extend(as_terms(&select.filter)),
+            Operation::Join(join) if !plan.holds_events(query, join) => terms.extend(as_terms(&join.conditions)),
+            Operation::Unnest(_) => {}
+            Operation::Pattern(pattern) if has_roles => {
+                terms.extend(any_of(distinct(pattern.roles.iter().map(|role| Expr::And(as_terms(&role.filter))))));
+                return (terms, false);
+            }
+            _ => return (terms, false),
+        }
     }
     (terms, true)
 }

@@ -17,6 +17,7 @@ mod clock_key;
 mod columns;
 mod filter;
 mod key;
+mod stages;
 mod succession;
 mod timers;
 
@@ -27,6 +28,7 @@ use eddyline_types::value::Text;
 
 pub use self::clock_key::ClockKey;
 pub use self::key::{Key, StreamKey};
+pub use self::stages::{Distribution, Export, StageInput, StagePlan};
 pub use self::succession::Continuation;
 pub use self::timers::Timers;
 use super::key_flow::{KeyAnalysis, Purpose, Variables};
@@ -167,7 +169,7 @@ impl SectionPlan {
         SectionPlan {
             scope,
             clock_key: (scope == Scope::Whole).then(|| ClockKey::find((plan, &own), variables, &tables)).flatten(),
-            filter: filter::find((plan, &own), variables, &members.queries, &members.outputs),
+            filter: filter::find((plan, &own), variables, &members.queries, &members.outputs, false),
             whole: whole.clone(),
             key: Key::new(&own, variables, &members.key),
             key_columns,
