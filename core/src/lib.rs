@@ -44,6 +44,7 @@ pub mod builder {
 }
 
 pub mod experiment;
+pub mod learn;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]

@@ -7,6 +7,7 @@
 //! Nothing in this crate keeps state between events.
 
 pub mod aggregates;
+pub mod alert_keys;
 pub mod catalogue;
 pub mod compile;
 pub mod diagnostic;

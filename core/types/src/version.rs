@@ -17,6 +17,7 @@ pub struct Format {
 pub const EXPERIMENT: Format = Format { name: "experiment", version: 2 };
 /// The wrapping alone. The experiment inside has its own version.
 pub const LINK: Format = Format { name: "link", version: 1 };
+pub const TEST: Format = Format { name: "test file", version: 1 };
 pub const RESULT: Format = Format { name: "result file", version: 1 };
 /// A recording of files is written in version 1, and one of a live run in version 2.
 pub const RECORDING: Format = Format { name: "recording", version: 2 };

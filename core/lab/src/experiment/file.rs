@@ -26,6 +26,13 @@ impl Experiment {
         toml::from_str::<Experiment>(&text).map_err(explain)?.completed(|key| keys.contains_key(key))
     }
 
+    /// Reads the keys of an experiment that is a part of another file.
+    pub(crate) fn from_keys(keys: &toml::Table) -> Result<Experiment, Error> {
+        let experiment: Experiment =
+            keys.clone().try_into().map_err(|error: toml::de::Error| explained("", error.message()))?;
+        experiment.completed(|key| keys.contains_key(key))
+    }
+
     pub(super) fn from_json(text: &str) -> Result<Experiment, Error> {
         let explain = |error: serde_json::Error| explained("", &error.to_string());
         let keys: serde_json::Map<String, Json> = serde_json::from_str(text)

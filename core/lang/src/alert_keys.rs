@@ -5,11 +5,12 @@
 //! A parameter is left out, since a reload can change it while the alert fires. A query that only passes alerts on
 //! has the keys of those that it reads, as far as it selects their fields under the same names.
 
-use eddyline_lang::Rules;
-use eddyline_lang::expr::Expr;
-use eddyline_lang::plan::{ColumnFill, Operation, Origin, Plan, Producer, hidden};
 use eddyline_types::names::same;
 use eddyline_types::{Text, Value};
+
+use crate::Rules;
+use crate::expr::Expr;
+use crate::plan::{ColumnFill, Operation, Origin, Plan, Producer, hidden};
 
 /// Queries can be chained so that the paths through them are exponentially many. No more steps than this are taken
 /// back from one output.
@@ -63,7 +64,7 @@ impl AlertKeys {
     }
 
     /// Why two alerts of a stream could have the same key, if they could.
-    pub(crate) fn ambiguity(&self, stream: &str) -> Option<&'static str> {
+    pub fn ambiguity(&self, stream: &str) -> Option<&'static str> {
         let keys: Vec<_> = self.0.iter().filter(|key| same(&key.stream, stream)).collect();
         let has_twin = |key: &&Key| {
             keys.iter().any(|it| it.query != key.query && it.fields == key.fields && it.literals == key.literals)
