@@ -63,7 +63,7 @@ mod whole;
 pub use error::ReadError;
 pub use event::{Event, MOST_FIELDS, OWN_KEYS, TIME_FIELD};
 pub use gather::{DEEPEST, Gatherer};
-pub use message::{FieldConvention, Messages, Timing};
+pub use message::{Envelope, FieldConvention, Messages, Timing};
 pub use part::Part;
 pub use print::{Format, Marks, Printer, RowId, RunIds, write_csv_record, write_csv_text};
 pub use reader::{Progress, Reader};

@@ -7,6 +7,8 @@ use std::fmt::Write;
 use std::mem;
 
 use eddyline_lang::Rules;
+use eddyline_types::names::same;
+use eddyline_types::time::DAY;
 use eddyline_types::value::{Json, Text, Value, write_json_string};
 use eddyline_types::wording::quoted;
 use serde::{Deserialize, Serialize};
@@ -47,6 +49,16 @@ pub struct FieldConvention {
     topic: Option<Text>,
     keys: Vec<Text>,
     convention: Convention,
+}
+
+/// What a broker says of a message beside its payload.
+#[derive(Clone, Copy, Default)]
+pub struct Envelope<'a> {
+    pub topic: &'a str,
+    /// A Kafka record's key.
+    pub key: Option<&'a str>,
+    /// A Kafka record's timestamp. It stands for the arrival, so that a message has one time whenever it is read.
+    pub written_us: Option<i64>,
 }
 
 /// Reads payloads.
@@ -161,6 +173,36 @@ impl Messages {
         payload: &[u8],
         now_us: i64,
     ) -> Result<Vec<Event>, String> {
+        self.read_record(stream, Envelope { topic, ..Envelope::default() }, payload, now_us)
+    }
+
+    /// The same for a message that may have a key and a timestamp.
+    pub fn read_record(
+        &mut self,
+        stream: Option<&str>,
+        envelope: Envelope<'_>,
+        payload: &[u8],
+        now_us: i64,
+    ) -> Result<Vec<Event>, String> {
+        self.events(stream, envelope, payload, now_us, true)
+    }
+
+    /// The time of a message's last event, and whether that is the message's own. It does not read the other fields.
+    pub fn time_of(&mut self, envelope: Envelope<'_>, payload: &[u8], now_us: i64) -> Option<(i64, bool)> {
+        let implausible = self.implausible();
+        let time_us = self.events(Some(""), envelope, payload, now_us, false).ok()?.last()?.time_us;
+        Some((time_us, self.had_own_times && self.implausible() == implausible))
+    }
+
+    fn events(
+        &mut self,
+        stream: Option<&str>,
+        envelope: Envelope<'_>,
+        payload: &[u8],
+        wall_us: i64,
+        with_fields: bool,
+    ) -> Result<Vec<Event>, String> {
+        let (topic, now_us) = (envelope.topic, envelope.written_us.unwrap_or(wall_us));
         let (text, mut events) = (payload::text(payload, &self.settings)?, Vec::new());
         let Messages { settings, timing, times, clocks, rules, fields, totals, report, scratch, .. } = self;
         let setup = Setup { table: decoders::TABLE, source: Source::Message(Some(now_us)), settings };
@@ -182,6 +224,12 @@ impl Messages {
                 }
                 _ => None,
             };
+            let (time_us, stamped) = (own.map_or(now_us, |own| own.time_us), own.is_none());
+            is_zoneless |= own.is_some_and(|own| own.is_zoneless);
+            if !with_fields {
+                events.push(Event { stream: Text::new(), time_us, stamped, fields: String::new() });
+                return Ok(());
+            }
             let named = || members.iter().find(|(name, _)| name == STREAM).and_then(|(_, part)| part.filled());
             let stream = stream.map(Cow::from).or_else(named).unwrap_or_default();
             let input = rules.as_ref().and_then(|rules| input_named(rules, &stream));
@@ -195,10 +243,8 @@ impl Messages {
             let instant = |cell: &str| times.clock.read_declared(cell, None);
             let context = Context { settings, report, scratch, line: None };
             let mut scope = Scope { totals, route: 0, stream: input, instant: &instant, context };
-            let fields = write_fields(topic, members, own, row, &mut scope).map_err(|error| error.message)?;
-            let time_us = own.map_or(now_us, |own| own.time_us);
-            is_zoneless |= own.is_some_and(|own| own.is_zoneless);
-            events.push(Event { stream: (*stream).into(), time_us, stamped: own.is_none(), fields });
+            let fields = write_fields(envelope, members, own, row, &mut scope).map_err(|error| error.message)?;
+            events.push(Event { stream: (*stream).into(), time_us, stamped, fields });
             Ok(())
         })?;
         if let Some(path) = settings.records.as_deref().filter(|_| !has_rows) {
@@ -211,7 +257,13 @@ impl Messages {
         events.sort_by_key(|event| event.time_us);
         self.had_own_times = events.iter().all(|event| !event.stamped);
         if self.timing == Timing::Running {
-            self.clocks.correct(topic, &mut events, is_zoneless, now_us);
+            // A producer's clock may be slow, and a stream processor may give a window's row the timestamp of its start.
+            let believed_us = now_us..=wall_us.min(now_us.saturating_add(DAY));
+            let newest_us = events.last().map(|newest| newest.time_us).filter(|us| believed_us.contains(us));
+            self.clocks.correct(topic, &mut events, is_zoneless, newest_us.unwrap_or(now_us));
+        }
+        if envelope.written_us.is_some() {
+            events.iter_mut().for_each(|event| event.stamped = false);
         }
         Ok(events)
     }
@@ -219,7 +271,7 @@ impl Messages {
 
 /// An event's fields as JSON. Their values are final, so a replay needs none of the flags that they were read under.
 fn write_fields(
-    topic: &str,
+    Envelope { topic, key, .. }: Envelope<'_>,
     members: &Members<'_>,
     own: Option<OwnTime>,
     row: &mut Field,
@@ -229,6 +281,10 @@ fn write_fields(
     row.observe_row(fields().map(|(_, member)| member), scope);
     let mut out = format!("{{\"{}\":{}", payload::topic_key(members), Json(&topic.into()));
     // Writing to a string cannot fail.
+    if let Some(key) = key {
+        out.push_str(if members.iter().any(|(name, _)| same(name, "key")) { ",\"_key\":" } else { ",\"key\":" });
+        let _ = write_json_string(&mut out, key);
+    }
     for (place, (name, part)) in fields() {
         out.push(',');
         let _ = write_json_string(&mut out, name);
@@ -337,6 +393,25 @@ mod tests {
         assert!(read_as(Some("logged"), Timing::Running, nested).unwrap().starts_with("0 "));
         assert!(read_as(None, Timing::Arrival, nested).unwrap().starts_with("0 "));
         assert!(read_as(None, Timing::Events, br#"{"time":"2026-01-13T11:00:00Z"}"#).unwrap().starts_with("-3600 "));
+    }
+
+    #[test]
+    fn a_record_has_its_key_and_its_timestamp_stands_for_the_arrival() {
+        let written_us = NOW_US - 10 * DAY;
+        let envelope = Envelope { topic: "t", key: Some("a\"b"), written_us: Some(written_us) };
+        let mut messages = Messages::new(&Settings::default(), Timing::Running).unwrap();
+        let mut read = |payload: &str| {
+            let event = messages.read_record(None, envelope, payload.as_bytes(), NOW_US).unwrap().remove(0);
+            let (time_us, is_own) = messages.time_of(envelope, payload.as_bytes(), NOW_US).unwrap();
+            assert!(time_us == event.time_us && !event.stamped);
+            ((time_us - written_us) / SECOND, is_own, event.fields)
+        };
+        assert_eq!(read("7"), (0, false, r#"{"topic":"t","key":"a\"b","value":7}"#.into()));
+        assert_eq!(read(r#"{"Key":1}"#).2, r#"{"topic":"t","_key":"a\"b","Key":1}"#);
+        for (ahead_s, want) in [(-3600, (-3600, true)), (3600, (3600, true)), (200_000, (0, false))] {
+            let (after_s, is_own, _) = read(&format!(r#"{{"time":{}}}"#, written_us / SECOND + ahead_s));
+            assert_eq!((after_s, is_own), want);
+        }
     }
 
     #[test]

@@ -35,6 +35,10 @@ pub struct Link {
     pub asked_us: Option<i64>,
     /// How long it has for an answer, if it can be asked.
     pub answer_us: Option<i64>,
+    /// Whether the source itself has said that more of its backlog is to come.
+    pub is_behind: bool,
+    /// Whether it is reading history, from its start until it has first caught up.
+    pub is_replaying: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,12 +84,15 @@ impl Link {
         match (self.newest_us, before_us) {
             // The first message starts the probe again, so that there is a time to measure from.
             (Some(_), None) => self.state = LinkState::CatchingUp(now.steady_us, self.newest_us),
-            _ if probed_us < PROBE_US => {}
+            _ if probed_us < PROBE_US || self.is_behind => {}
             (Some(newest_us), Some(before_us)) if newest_us - before_us > 2 * probed_us => {
                 self.state = LinkState::CatchingUp(now.steady_us, self.newest_us);
             }
             (None, _) if probed_us < if has_more { LONGEST_WAIT_US } else { FIRST_MESSAGE_US } => {}
-            _ => (self.state, self.is_lossy, self.heard_us) = (LinkState::Live, false, now.steady_us),
+            _ => {
+                (self.state, self.heard_us) = (LinkState::Live, now.steady_us);
+                (self.is_lossy, self.is_replaying) = (false, false);
+            }
         }
     }
 }

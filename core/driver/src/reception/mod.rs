@@ -7,6 +7,9 @@
 //!
 //! A connection may also break without a word. So before a clock causes a row, a broker that has been quiet is asked for
 //! a sign of life. If none comes in time, its source is out until one does.
+//!
+//! While a source *replays* history, real time says nothing of its senders. Time then passes with the newest event, as
+//! it does in a file.
 
 mod link;
 
@@ -105,6 +108,8 @@ impl Reception {
             heard_us,
             asked_us,
             answer_us,
+            is_behind: false,
+            is_replaying: false,
         });
         self.outages.push(Outage { source, is_lossy });
     }
@@ -112,6 +117,32 @@ impl Reception {
     /// Says that a source's broker answers when it is [asked](Reception::sources_to_ask).
     pub fn can_ask(&mut self, source: u32) {
         self.link(source).into_iter().for_each(|link| link.answer_us = Some(QUIET_US));
+    }
+
+    /// Says that a source starts in the past. It counts as [behind](Reception::set_behind).
+    pub fn replay(&mut self, source: u32) {
+        self.expects_backlog = true;
+        self.link(source).into_iter().for_each(|link| (link.is_behind, link.is_replaying) = (true, true));
+    }
+
+    /// For a source that knows where its backlog ends: whether more of that follows the messages so far.
+    pub fn set_behind(&mut self, source: u32, is_behind: bool, now: Moment) {
+        let Some(link) = self.link(source) else { return };
+        link.is_behind = is_behind;
+        if is_behind && link.state == LinkState::Live {
+            link.state = LinkState::CatchingUp(now.steady_us, None);
+        }
+    }
+
+    /// Whether a source should pause, since many messages wait for a backlog that is behind its own.
+    pub fn is_ahead(&self, source: u32, pending: Pending, now: Moment) -> bool {
+        let newest_us = self.links.iter().find(|link| link.source == source).and_then(|link| link.newest_us);
+        pending.held >= MOST_MERGED / 10 && self.merged_until_us(now).is_some_and(|us| newest_us > Some(us))
+    }
+
+    /// Whether clocks run on in real time.
+    fn is_real(&self) -> bool {
+        self.timing != Timing::Events && !self.links.iter().any(|link| link.is_replaying)
     }
 
     pub fn add_files(&mut self) {
@@ -222,7 +253,7 @@ impl Reception {
         let awaits_down = self.expects_backlog && (recent(Some(0)) || self.links.iter().any(|link| recent(link.up_us)));
         let until_us = |link: &Link| match link.state {
             LinkState::Live | LinkState::Silent => None,
-            LinkState::Down => awaits_down.then_some(i64::MIN),
+            LinkState::Down => (awaits_down || link.is_replaying).then_some(i64::MIN),
             LinkState::CatchingUp(..) => Some(link.newest_us.unwrap_or(i64::MIN)),
         };
         self.links.iter().filter_map(until_us).min()
@@ -250,7 +281,7 @@ impl Reception {
     /// How long it is until the rules have something due in real time.
     fn due_in_us(&self, pending: Pending, now: Moment) -> Option<i64> {
         let since_us = self.origin_us + now.steady_us - self.ticked_us;
-        pending.wait_us.filter(|_| self.timing != Timing::Events).map(|wait_us| wait_us - since_us)
+        pending.wait_us.filter(|_| self.is_real()).map(|wait_us| wait_us - since_us)
     }
 
     /// The next round. It is empty if nothing has come or is due, unless it `is_last`.
@@ -269,6 +300,8 @@ impl Reception {
         }
         // The files have been read only as far as the backlogs had got before this round.
         let files_read_us = self.merged_until_us(now).filter(|_| self.has_files);
+        // The round in which a replay ends has the last of its messages.
+        let is_real = self.is_real();
         self.links.iter_mut().for_each(|link| link.probe(behind_since_us.is_some(), now));
 
         let is_merging = (self.links.len() > 1 || self.has_files) && pending.held < MOST_MERGED;
@@ -285,7 +318,7 @@ impl Reception {
 
         let waited_us = behind_since_us.map_or(0, |came_us| (now.wall_us - came_us).max(0));
         let present_us = (self.origin_us + now.steady_us - waited_us).max(self.ticked_us);
-        let (elapsed_us, is_real) = (present_us - self.ticked_us, self.timing != Timing::Events);
+        let elapsed_us = present_us - self.ticked_us;
         let is_due = pending.wait_us.is_some_and(|wait_us| match is_real {
             true => elapsed_us >= wait_us.min(HEARTBEAT_US),
             false => wait_us <= 0,
