@@ -7,6 +7,7 @@ BINARYEN_VERSION=121
 NODE_VERSION=22.20.0
 MOSQUITTO_VERSION=2.0.20
 RABBITMQ_VERSION=4.2
+PRESTO_VERSION=0.284
 OLDEST_NODE=20
 OLDEST_BINARYEN=118
 
@@ -227,6 +228,35 @@ need_rabbitmq() {
   fi
   PATH=$PATH:/usr/sbin
   has rabbitmq-server || from_system rabbitmq-server rabbitmq-server.service epmd.socket epmd.service
+}
+
+# conda-forge has no Kafka under its own name, but its Presto server holds Kafka 2.3.1 and ZooKeeper. Only their jars are kept.
+kafka_from_conda() (
+  has micromamba || fail "found no Kafka; unpack one from https://kafka.apache.org/downloads, and set KAFKA_HOME to its folder"
+  say "Installing Kafka from conda-forge's presto-server $PRESTO_VERSION (a download of 1.3 GB, once) into $1"
+  scratch=$1.scratch
+  trap 'rm -rf "$scratch"' EXIT
+  rm -rf "$scratch" && mkdir -p "$scratch/libs"
+  CONDA_PKGS_DIRS=$scratch/packages micromamba create --quiet --yes --no-deps --prefix "$scratch/presto" \
+    --override-channels --channel conda-forge presto-server=$PRESTO_VERSION >&2
+  presto=$(dirname "$(find "$scratch/presto" -type d -name plugin -print -quit)")
+  cp "$presto"/plugin/kafka/*.jar "$presto"/plugin/delta/scala-library-2.12.*.jar "$presto"/lib/jackson-annotations-*.jar "$scratch/libs"
+  mkdir -p "$1" && mv "$scratch/libs" "$1"
+)
+
+# Sets $KAFKA_HOME, unless it is set, and $KAFKA_JAVA, the Java that runs it. `scripts/kafka` starts it.
+need_kafka() {
+  if [ -z "${KAFKA_HOME:-}" ]; then
+    KAFKA_HOME=$TOOLS/kafka-of-presto-$PRESTO_VERSION
+    [ -d "$KAFKA_HOME/libs" ] || kafka_from_conda "$KAFKA_HOME"
+    # This Kafka fails on a later Java.
+    KAFKA_JAVA=$TOOLS/openjdk-8/bin/java
+    [ -x "$KAFKA_JAVA" ] || from_conda openjdk=8 || fail "cannot install Java 8 for Kafka"
+  fi
+  compgen -G "$KAFKA_HOME/libs/kafka_*.jar" >/dev/null || fail "KAFKA_HOME is $KAFKA_HOME, which has no libs/kafka_*.jar"
+  KAFKA_JAVA=${KAFKA_JAVA:-${JAVA_HOME:+$JAVA_HOME/bin/}java}
+  has "$KAFKA_JAVA" || fail "Kafka needs Java; install it, or set JAVA_HOME"
+  export KAFKA_HOME KAFKA_JAVA
 }
 
 # Sets $EDDYLINE_ALERTMANAGER, which the runner's tests read. Only Debian calls the program prometheus-alertmanager.
