@@ -1,7 +1,7 @@
 //! The benchmarks behind `eddyline bench`, and their reports.
 //!
 //! - [`sweep`] measures experiments in each strategy and runtime, over a grid of parameters.
-//! - [`transports`] measures the throughput and latency of ZeroMQ, AMQP and MQTT.
+//! - [`transports`] measures the throughput and latency of ZeroMQ, AMQP, MQTT and Kafka.
 //! - [`report`] turns the results of either into text.
 //!
 //! A *point* is one choice of the swept parameters. A *cell* is one row of the results: a point with a strategy and a

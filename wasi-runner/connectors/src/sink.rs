@@ -4,7 +4,7 @@
 //! rows, gives it a thread, and tries again after a failure. `target.rs` says how to add a kind.
 
 use std::any::Any;
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -159,7 +159,7 @@ pub struct Row {
     pub number: u64,
     /// A JSON object that starts with `_id`, and then the marks of a correction. JSON cannot tell a time from text, so
     /// the positions of the members that are times, other than `_time`, follow it, one to a line. So do
-    /// those of an alert's key, each after a `k`.
+    /// those of an alert's key, each after a `k`, and those of its group, each after a `g`.
     text: String,
 }
 
@@ -178,19 +178,21 @@ impl Row {
         }
     }
 
-    /// Notes which members are the key of its alert. `row` is what it was made from.
+    /// Notes which members are the key of its alert, and which are its group. `row` is what it was made from.
     pub fn with_key(self, ids: &RunIds, row: eddyline_types::Row<'_>, keys: &AlertKeys) -> Row {
         let key = row.alert().map_or(&[][..], |_| keys.fields(row.stream(), |name| row.get(name)));
-        if key.is_empty() {
+        let group = keys.group(row.stream(), |name| row.get(name));
+        if key.is_empty() && group.is_empty() {
             return self;
         }
         let members = ids.marks(self.number, row.correction()).with_fields(row.columns());
-        self.with_key_among(&members, key)
+        self.with_places('k', &members, key).with_places('g', &members, group)
     }
 
-    fn with_key_among(mut self, members: &[(Text, Value)], key: &[Text]) -> Row {
-        let places = members.iter().enumerate().filter(|(_, (name, _))| key.contains(name));
-        self.text.extend(places.map(|(place, _)| format!("\nk{place}")));
+    fn with_places(mut self, mark: char, members: &[(Text, Value)], names: &[Text]) -> Row {
+        let places = members.iter().enumerate().filter(|(_, (name, _))| names.contains(name));
+        // Writing to a string cannot fail.
+        places.for_each(|(place, _)| _ = write!(self.text, "\n{mark}{place}"));
         self
     }
 
@@ -207,7 +209,7 @@ impl Row {
             alert.values.iter().find(|(it, _)| it.as_str() == name).map_or(Value::Null, |(_, it)| it.clone())
         };
         let members = RunIds::new(run).marks(number, None).with_fields(fields.iter().cloned());
-        Row::of_fields(run, number, fields).with_key_among(&members, keys.fields(&alert.stream, value))
+        Row::of_fields(run, number, fields).with_places('k', &members, keys.fields(&alert.stream, value))
     }
 
     /// A row that is no correction.
@@ -234,7 +236,16 @@ impl Row {
 
     /// The positions of the members that are the key of its alert, counted in the same way.
     pub fn key(&self) -> impl Iterator<Item = usize> {
-        self.text[self.json().len()..].lines().filter_map(|line| line.strip_prefix('k')?.parse().ok())
+        self.places('k')
+    }
+
+    /// The positions of the members that show its `GROUP BY`.
+    pub fn group(&self) -> impl Iterator<Item = usize> {
+        self.places('g')
+    }
+
+    fn places(&self, mark: char) -> impl Iterator<Item = usize> {
+        self.text[self.json().len()..].lines().filter_map(move |line| line.strip_prefix(mark)?.parse().ok())
     }
 
     pub fn id(&self) -> &str {

@@ -25,6 +25,7 @@ type Parse = fn(&str) -> Result<Box<dyn Destination>, Error>;
 /// Each kind of sink: what its URLs start with, and their parser.
 const KINDS: &[(&[&str], Parse)] = &[
     (&["mqtt://", "mqtts://", "amqp://", "amqps://", "zmq://"], |url| Ok(Box::new(BrokerTarget::parse(url)?))),
+    (&["kafka://", "kafkas://"], |url| Ok(Box::new(BrokerTarget::parse(url)?))),
     (&["http://", "https://"], |url| Ok(Box::new(Webhook::parse(url)?))),
     (&["webhook:", "slack:", "discord:", "ntfy:", "alertmanager:"], |url| Ok(Box::new(Webhook::parse(url)?))),
     (&["homeassistant:"], |url| Ok(Box::new(HomeAssistant::parse(url)?))),
@@ -125,8 +126,9 @@ mod tests {
         assert_eq!(shown("SQLITE:a.db"), "write `sqlite:` in lower case");
         assert_eq!(
             shown("éééé://secret"),
-            "--to takes STREAM=URL, where the URL starts with mqtt://, mqtts://, amqp://, amqps://, zmq://, http://, \
-             https://, webhook:, slack:, discord:, ntfy:, alertmanager:, homeassistant:, smtp://, smtps:// or sqlite:"
+            "--to takes STREAM=URL, where the URL starts with mqtt://, mqtts://, amqp://, amqps://, zmq://, kafka://, \
+             kafkas://, http://, https://, webhook:, slack:, discord:, ntfy:, alertmanager:, homeassistant:, smtp://, \
+             smtps:// or sqlite:"
         );
     }
 

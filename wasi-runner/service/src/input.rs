@@ -72,6 +72,13 @@ impl Input {
                 "a file's `speed` takes its times away from the present, so add `--clock events`",
             ));
         }
+        let ends = |topic: &Topic| topic.address.ends();
+        if topics.iter().any(ends) && !topics.iter().all(ends) {
+            return Err(Error::invalid("`until` ends the run, so every source must have it"));
+        }
+        if topics.iter().any(ends) && config.state.is_some() {
+            return Err(Error::invalid("a run with `until` is read again from the topic, and takes no --state"));
+        }
         let mut program = Program::new(rules, read_rules(rules, options)?, options, data.read.clone(), Vec::new());
         let is_text = |file: &&PathBuf| !file.to_string_lossy().contains("=sqlite:");
         if let Some(flag) = Messages::flag_for_files(&data.read).filter(|_| !files.iter().any(is_text)) {
@@ -95,6 +102,9 @@ impl Input {
                     targets.push(binding.target);
                 }
             }
+        }
+        if topics.iter().any(ends) && !history.is_empty() {
+            return Err(Error::invalid("a run with `until` takes no files of events"));
         }
         if Replay::is_named(rules, &Data { arguments: history.clone(), ..Data::default() }) {
             return Err(Error::invalid("a recording is replayed on its own, with no broker beside it"));

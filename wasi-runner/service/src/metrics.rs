@@ -141,6 +141,8 @@ fn collect(status: &Status, stats: &Stats, alerts: &[AlertCount]) -> Scrape {
     scrape.family(Counter, "messages", "Messages received.", sources().map(|(labels, it)| (labels, it.messages)));
     let losses = sources().map(|(labels, it)| (labels, it.losses));
     scrape.family(Counter, "source_losses", "Warnings that its broker has lost messages.", losses);
+    let lags = sources().filter_map(|(labels, it)| Some((labels, it.lag?)));
+    scrape.family(Gauge, "source_lag", "Records of a Kafka topic that have yet to be read.", lags);
     scrape.one(Gauge, "messages_spooled", "Messages that wait on disk to be read.", received.spooled);
     let Skipped { rejected, retained, repeats } = received.skipped;
     let skipped = [("rejected", rejected), ("retained", retained), ("repeated", repeats)];

@@ -20,8 +20,8 @@ Examples:
   eddyline run rules.ccl log.csv unit=sqlite:plant.db --to hourly=sqlite:plant.db
   eddyline run rules.ccl 'reading=mqtt://localhost/sensors/+' --to sqlite:rows.db --state state
 
-DATA may also be a broker (mqtt://, amqp://, zmq://), http://HOST:PORT to take POSTs, play:FILE to run a file live,
-TABLE=sqlite:FILE, or a recording. `eddyline inspect FILE` shows how a file is read.";
+DATA may also be a broker (mqtt://, amqp://, zmq://, kafka://), http://HOST:PORT to take POSTs, play:FILE to run a
+file live, TABLE=sqlite:FILE, or a recording. `eddyline inspect FILE` shows how a file is read.";
 
 /// Run rules over CSV or JSON, from files, stdin or brokers
 #[derive(clap::Args)]

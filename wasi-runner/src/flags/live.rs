@@ -12,9 +12,9 @@ use super::parse_size;
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Live")]
 pub struct LiveFlags {
-    /// Send a stream's rows to mqtt://, amqp://, zmq://, http(s)://, smtp(s):// or sqlite:FILE, in place of printing
-    /// them; slack:, discord:, ntfy:, alertmanager: or homeassistant: before a URL sends that service's form; may be
-    /// repeated
+    /// Send a stream's rows to mqtt://, amqp://, zmq://, kafka://, http(s)://, smtp(s):// or sqlite:FILE, in place of
+    /// printing them; slack:, discord:, ntfy:, alertmanager: or homeassistant: before a URL sends that service's form;
+    /// may be repeated
     #[arg(long, value_name = "STREAM=URL")]
     pub to: Vec<String>,
 

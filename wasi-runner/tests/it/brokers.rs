@@ -1,4 +1,5 @@
-//! Real Mosquitto, RabbitMQ, Alertmanager and SMTP servers, each on loopback with a folder of its own, and stopped when dropped.
+//! Real Mosquitto, RabbitMQ, Kafka, Alertmanager and SMTP servers, each on loopback with a folder of its own, and stopped
+//! when dropped.
 #![allow(dead_code, reason = "the tests of the connectors and the service share this file, and each uses a part")]
 
 use std::fs::{self, File};
@@ -143,6 +144,44 @@ impl Mosquitto {
 
     pub fn log(&self) -> String {
         fs::read_to_string(&self.server.log).unwrap()
+    }
+}
+
+/// The broker of `scripts/kafka`. It takes some seconds of processor time to start.
+pub struct Kafka {
+    server: Server,
+    _folder: TempDir,
+}
+
+impl Kafka {
+    /// Each setting is a line of its `server.properties`.
+    pub fn with(settings: &[&str]) -> Kafka {
+        let (folder, [port, inner_port]) = (TempDir::new().unwrap(), [(); 2].map(|()| free_port()));
+        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/kafka"));
+        command.arg(folder.path()).args([port, inner_port].map(|port| port.to_string())).args(settings);
+        Kafka { server: Server::start(command, port, folder.path().join("log")), _folder: folder }
+    }
+
+    pub fn port(&self) -> u16 {
+        self.server.port
+    }
+
+    pub fn stop(&mut self) {
+        self.server.stop();
+    }
+
+    /// Stops it if it runs, and starts it on the same port with the same data.
+    pub fn restart(&mut self) {
+        self.server.restart();
+    }
+}
+
+/// Killing the script would leave its servers running.
+impl Drop for Kafka {
+    fn drop(&mut self) {
+        if self.server.child.as_mut().is_some_and(|child| child.try_wait().is_ok_and(|status| status.is_none())) {
+            self.server.stop();
+        }
     }
 }
 

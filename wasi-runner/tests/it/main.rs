@@ -11,6 +11,7 @@ mod explain;
 mod fuel;
 mod guest;
 mod jobs;
+mod kafka;
 mod live;
 mod long_runs;
 mod manual;

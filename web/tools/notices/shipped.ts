@@ -27,6 +27,16 @@ interface Crate {
 /** C that is compiled in, by the crate that links it. The crates' own licence fields do not cover it. */
 const FOREIGN: Record<string, { name: string; licence: string; crate: string; files: string[] }[]> = {
   "libsqlite3-sys": [{ name: "SQLite", licence: "blessing", crate: "libsqlite3-sys", files: [] }],
+  "libz-sys": [{ name: "zlib", licence: "Zlib", crate: "libz-sys", files: ["src/zlib/LICENSE"] }],
+  "openssl-sys": [{ name: "OpenSSL", licence: "Apache-2.0", crate: "openssl-src", files: ["openssl/LICENSE.txt"] }],
+  "rdkafka-sys": [
+    {
+      name: "librdkafka, with the code that it bundles",
+      licence: "BSD-2-Clause AND BSD-3-Clause AND MIT AND ISC AND Zlib AND Apache-2.0",
+      crate: "rdkafka-sys",
+      files: ["librdkafka/LICENSES.txt"],
+    },
+  ],
   "zstd-sys": [{ name: "Zstandard", licence: "BSD-3-Clause", crate: "zstd-sys", files: ["zstd/LICENSE"] }],
   "zmq-sys": [
     {

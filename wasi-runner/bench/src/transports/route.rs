@@ -2,13 +2,15 @@
 //!
 //! ZeroMQ has no broker, so this module has the one that the paper describes: PULL to XPUB, then a SUB to PUSH queue
 //! for the key. Its sockets keep their default limits, so when the consumers fall behind, XPUB drops messages.
+//!
+//! Kafka has no queue. Its topic has a partition for each consumer, and the feeder picks one at random for each message.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::{fmt, io};
 
-use eddyline_connectors::brokers::Address;
+use eddyline_connectors::brokers::{Address, ScratchTopic};
 
 use crate::Error;
 
@@ -24,8 +26,9 @@ pub enum Transport {
 
 pub struct Route {
     pub feeder: Address,
-    pub consumer: Address,
+    pub consumers: Vec<Address>,
     _broker: Option<ZmqBroker>,
+    _topic: Option<ScratchTopic>,
 }
 
 impl Transport {
@@ -51,7 +54,7 @@ impl Transport {
             Some(address) if address.topic().is_empty() => Ok(Transport::Broker(Box::new(address))),
             Some(address) => Err(Error::invalid(format!("{address}: leave the path out; each trial makes its own"))),
             None => Err(Error::invalid(
-                "`--transport` is `zmq`, whose broker is built in, or a broker: amqp://HOST[:PORT] or mqtt://HOST[:PORT]",
+                "`--transport` is `zmq`, whose broker is built in, or a broker: amqp://HOST, mqtt://HOST or kafka://HOST",
             )),
         }
     }
@@ -72,17 +75,21 @@ impl Transport {
     }
 
     /// Makes a new route, so that nothing is left from an earlier trial.
-    pub(super) fn route(&self) -> Result<Route, Error> {
+    pub(super) fn route(&self, consumers: usize) -> Result<Route, Error> {
         if let Transport::Broker(address) = self {
             let (feeder, consumer) = address.work_queue();
-            return Ok(Route { feeder, consumer, _broker: None });
+            let topic = ScratchTopic::create(&feeder, consumers as i32)?;
+            let consumer = |number| topic.as_ref().map_or_else(|| consumer.clone(), |topic| topic.partition(number));
+            let consumers = (0..consumers as i32).map(consumer).collect();
+            return Ok(Route { feeder, consumers, _broker: None, _topic: topic });
         }
         let (broker, [frontend, backend]) =
             ZmqBroker::start().map_err(|error| Error::io("cannot start the ZeroMQ broker", error))?;
         Ok(Route {
             feeder: Address::parse(&format!("zmq://{frontend}/{KEY}?socket=push&mode=connect"))?,
-            consumer: Address::parse(&format!("zmq://{backend}/{KEY}?socket=pull"))?,
+            consumers: vec![Address::parse(&format!("zmq://{backend}/{KEY}?socket=pull"))?; consumers],
             _broker: Some(broker),
+            _topic: None,
         })
     }
 }

@@ -161,10 +161,10 @@ pub fn run<W: Work>(
     offered: Option<u32>,
     works: Vec<W>,
 ) -> Result<(Trial, Vec<W>), Error> {
-    let route = transport.route()?;
+    let route = transport.route(works.len())?;
     let clock = Arc::new(Clock { origin: Instant::now(), closing_ns: u64::MAX.into() });
     let (mut consumers, mut subscriptions) = (Consumers(Vec::new()), Vec::new());
-    for work in works {
+    for (work, address) in works.into_iter().zip(&route.consumers) {
         let consumer = Arc::new(Mutex::new(Consumer {
             work: Some(work),
             subscribed: false,
@@ -183,8 +183,8 @@ pub fn run<W: Work>(
                 consumer.failure.is_none()
             })
         };
-        let session = Session::new(&route.consumer, None);
-        subscriptions.push(brokers::subscribe(&route.consumer, &session, &[], Box::new(deliver))?);
+        let session = Session::new(address, None);
+        subscriptions.push(brokers::subscribe(address, &session, &[], Box::new(deliver))?);
     }
     consumers.wait(|consumer| consumer.subscribed, || Ok(()))?;
     let mut feeder = brokers::publisher(&route.feeder)?;

@@ -7,9 +7,11 @@ use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 use std::time::Duration;
 
+use eddyline_formats::{Settings, Timing};
 use eddyline_types::wording::printable;
 
 use super::ids;
+use super::kafka::KafkaOptions;
 use super::listener::HttpOptions;
 use super::options::{AmqpOptions, MqttOptions, Protocol, ZmqOptions};
 use super::player::PlayOptions;
@@ -19,11 +21,18 @@ use crate::secret::Secret;
 use crate::tls::Tls;
 
 /// Each with its usual port.
-const SCHEMES: [(&str, Option<u16>); 5] =
-    [("mqtt", Some(1883)), ("mqtts", Some(8883)), ("amqp", Some(5672)), ("amqps", Some(5671)), ("zmq", None)];
+const SCHEMES: [(&str, Option<u16>); 7] = [
+    ("mqtt", Some(1883)),
+    ("mqtts", Some(8883)),
+    ("amqp", Some(5672)),
+    ("amqps", Some(5671)),
+    ("zmq", None),
+    ("kafka", Some(KafkaOptions::PORT)),
+    ("kafkas", Some(KafkaOptions::PORT)),
+];
 
 /// The options that say which messages are meant, and so are shown.
-const SHOWN: [&str; 4] = ["vhost", "exchange", "queue", "socket"];
+const SHOWN: [&str; 5] = ["vhost", "exchange", "queue", "socket", "partitions"];
 
 const PLAY: &str = "play:";
 
@@ -63,7 +72,9 @@ impl Address {
         more: impl FnOnce(&Protocol, &str, &mut Query) -> Result<T, Error>,
     ) -> Result<(Address, T), Error> {
         let (scheme, usual_port, rest) = split_scheme(text).ok_or_else(|| {
-            Error::invalid("a broker's URL starts with mqtt://, mqtts://, amqp://, amqps:// or zmq://")
+            Error::invalid(
+                "a broker's URL starts with mqtt://, mqtts://, amqp://, amqps://, zmq://, kafka:// or kafkas://",
+            )
         })?;
         let read = Address::read(scheme, usual_port, rest).and_then(|(address, path, mut query)| {
             let more = more(&address.protocol, path, &mut query)?;
@@ -134,6 +145,10 @@ impl Address {
                 "write `@` after the host as %40; a password belongs in {variable}, and never in the URL"
             )));
         }
+        let (place, other_servers) = match place.split_once(',') {
+            Some((first, others)) if family == "kafka" => (first, Some(others)),
+            _ => (place, None),
+        };
         let (host, port) = host_and_port(place, usual_port)?;
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (path, mut query) = (path.strip_prefix('/').unwrap_or(path), Query::parse(query)?);
@@ -143,6 +158,7 @@ impl Address {
         let shown = SHOWN.iter().filter_map(|&shown| query.pairs.iter().find(|(name, _)| name == shown));
         let shown_options = shown.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&");
         let user = user.filter(|user| !user.is_empty()).map(decode).transpose()?;
+        let has_user = user.is_some();
         let address = Address {
             scheme,
             host,
@@ -150,13 +166,14 @@ impl Address {
             topic: decode(path)?,
             shown_options,
             has_default_password: !query.pairs.iter().any(|(name, _)| name.starts_with("password-")),
-            password: password(&mut query, user.is_some(), &variable)?,
+            password: password(&mut query, has_user, &variable)?,
             user,
             tls: (family != scheme).then(|| tls(&mut query)).transpose()?,
             keepalive: Duration::from_secs(query.number("keepalive", 2..=3600)?.unwrap_or(KEEPALIVE_S).into()),
             protocol: match family {
                 "mqtt" => Protocol::Mqtt(MqttOptions::take(&mut query)?),
                 "amqp" => Protocol::Amqp(AmqpOptions::take(&mut query)?),
+                "kafka" => Protocol::Kafka(KafkaOptions::take(&mut query, other_servers, has_user)?),
                 "http" => Protocol::Http(HttpOptions::take(&mut query)?),
                 _ => Protocol::Zmq(ZmqOptions::take(&mut query)?),
             },
@@ -177,14 +194,31 @@ impl Address {
     pub fn keeps_messages(&self) -> bool {
         match &self.protocol {
             Protocol::Mqtt(options) => options.acknowledged,
-            Protocol::Amqp(_) | Protocol::Play(_) => true,
+            Protocol::Amqp(_) | Protocol::Kafka(_) | Protocol::Play(_) => true,
             Protocol::Zmq(_) | Protocol::Http(_) => false,
         }
     }
 
     /// Whether a source can [ask](super::Control::ask) its broker for a sign of life.
     pub fn answers(&self) -> bool {
-        matches!(self.protocol, Protocol::Mqtt(_) | Protocol::Amqp(_))
+        matches!(self.protocol, Protocol::Mqtt(_) | Protocol::Amqp(_) | Protocol::Kafka(_))
+    }
+
+    pub fn is_kafka(&self) -> bool {
+        matches!(self.protocol, Protocol::Kafka(_))
+    }
+
+    /// Whether its messages end, with [`Bookmark::CaughtUp`](super::Bookmark::CaughtUp).
+    pub fn ends(&self) -> bool {
+        matches!(&self.protocol, Protocol::Kafka(options) if options.until.is_some())
+    }
+
+    /// Says how the run finds a message's time, for a source that merges partitions by it.
+    pub fn reading(mut self, settings: &Settings, timing: Timing) -> Address {
+        if let Protocol::Kafka(options) = &mut self.protocol {
+            options.reading = Some(Box::new((settings.clone(), timing)));
+        }
+        self
     }
 
     pub fn scheme(&self) -> &'static str {
@@ -223,7 +257,7 @@ impl Address {
     /// The two ends of a new queue at this broker, whose subscribers take its messages in turn.
     ///
     /// Nothing is stored, confirmed or acknowledged. An AMQP source then cannot push back, so this is only for
-    /// measuring.
+    /// measuring. At Kafka it is a topic, which [`ScratchTopic`](super::ScratchTopic) must make.
     pub fn work_queue(&self) -> (Address, Address) {
         let mut producer = self.with_topic(&format!("eddyline-bench-{}", ids::hex_digits(None, &[])));
         let mut filter = producer.topic.clone();
@@ -233,6 +267,7 @@ impl Address {
                 filter.insert_str(0, "$share/eddyline/");
             }
             Protocol::Amqp(options) => options.make_transient(),
+            Protocol::Kafka(options) => options.transient = true,
             Protocol::Zmq(_) | Protocol::Http(_) | Protocol::Play(_) => {}
         }
         let consumer = producer.with_topic(&filter);
@@ -343,6 +378,7 @@ mod tests {
             ("mqtt://[::1]//a%20b", "mqtt://[::1]:1883//a b"),
             ("amqp://[::1]:9/a.*?prefetch=5&exchange=e&vhost=v", "amqp://[::1]:9/a.*?vhost=v&exchange=e"),
             ("zmq://*:5556?socket=pull", "zmq://*:5556/?socket=pull"),
+            ("kafka://one,[::1]:9/a?from=start&partitions=0,2", "kafka://one:9092/a?partitions=0,2"),
         ] {
             assert_eq!(Address::parse(text).unwrap().to_string(), shown);
         }
@@ -365,6 +401,9 @@ mod tests {
             ("mqtts://host/a?ca=missing.pem", "cannot read missing.pem"),
             ("mqtts://host/a?cert=a.pem", "go together"),
             ("mqtt:///a", "write a host"),
+            ("kafka://ann:hunter2@one,two/a", "EDDYLINE_KAFKA_PASSWORD"),
+            ("kafka://one,/a", "write a host"),
+            ("mqtt://one,two/a", "write a host"),
             ("mqtt://*/a", "write a host"),
             ("mqtt://host:0/a", "write a port"),
             ("zmq://host/a", "write a port"),

@@ -159,6 +159,7 @@ impl Device {
             payload: payload.as_bytes(),
             topic: Some(topic),
             retain: true,
+            key: None,
         });
         let mut outcomes = vec![Outcome::Pending; messages.len()];
         self.publisher.publish(&outgoing.collect::<Vec<_>>(), &mut outcomes).inspect_err(|_| self.announced = None)?;

@@ -1,6 +1,9 @@
 //! What a source delivers: messages, and changes in the state of its connection.
 
+use eddyline_formats::Envelope;
 use serde::{Deserialize, Serialize};
+
+use super::kafka::Cursor;
 
 pub const MAX_PAYLOAD_BYTES: usize = 1 << 20;
 
@@ -15,6 +18,9 @@ pub struct Message {
     pub redelivered: bool,
     /// The sender's id for it: AMQP's `message_id`, or MQTT 5's user property `id`.
     pub id: Option<Vec<u8>>,
+    /// A Kafka record's key and its timestamp.
+    pub key: Option<String>,
+    pub written_us: Option<i64>,
     /// Where a later subscription resumes, once this message is committed.
     pub bookmark: Option<Bookmark>,
     pub skip: Option<SkipReason>,
@@ -22,17 +28,44 @@ pub struct Message {
     pub receipt: Receipt,
 }
 
-/// How far a source has got, which an AMQP stream does not keep for its consumers.
+impl Message {
+    pub fn envelope(&self) -> Envelope<'_> {
+        Envelope { topic: &self.topic, key: self.key.as_deref(), written_us: self.written_us }
+    }
+
+    /// A Kafka record's partition and offset.
+    pub fn position(&self) -> Option<(i32, i64)> {
+        let Some(Bookmark::Offset { partition, cursor }) = self.bookmark else { return None };
+        Some((partition, cursor.offset()?))
+    }
+}
+
+/// How far a source has got, where its broker does not keep that for it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Bookmark {
     /// No message has come from the stream since this second, counted from 1970.
     Since(u64),
     /// The stream's last message, and a hash of it, by which a stream that has been made anew shows.
-    At { offset: u64, hash: u64 },
+    At {
+        offset: u64,
+        hash: u64,
+    },
     /// The last packet id of an MQTT broker that counts them up.
     Packet(u16),
     /// How many events of a file have been played, since a start at this time.
-    Played { hash: u64, started_us: i64, events: u64 },
+    Played {
+        hash: u64,
+        started_us: i64,
+        events: u64,
+    },
+    /// How far one partition of a Kafka topic has been read.
+    Offset {
+        partition: i32,
+        cursor: Cursor,
+    },
+    /// The messages between these two are those that a Kafka topic had when the source connected.
+    Behind,
+    CaughtUp,
 }
 
 /// Why a message is not to be decoded. It must still be acknowledged, or it comes again.
@@ -44,6 +77,12 @@ pub enum SkipReason {
     Foreign,
     /// The connector requested it for its own use, such as to detect lost messages.
     Internal,
+    /// It is a Kafka record without a value.
+    Tombstone,
+    /// It is a schema's id, followed by something other than JSON.
+    Binary,
+    /// It has no time, and the messages round it were written long after theirs.
+    Untimed,
 }
 
 /// What acknowledges one message. The default acknowledges nothing.

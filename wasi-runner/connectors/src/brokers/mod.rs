@@ -1,4 +1,4 @@
-//! MQTT, AMQP and ZeroMQ behind one interface: [`subscribe`] for messages in, and [`publisher()`] for messages out.
+//! MQTT, AMQP, ZeroMQ and Kafka behind one interface: [`subscribe`] for messages in, and [`publisher()`] for messages out.
 //!
 //! Nothing here knows what a payload means. A source acknowledges a message only when told to, and reconnects by
 //! itself. A publisher reports the outcome of each message, and leaves it to the caller to try again.
@@ -11,6 +11,8 @@ mod fault;
 mod home_assistant;
 mod idle;
 mod ids;
+mod kafka;
+mod key;
 mod listener;
 mod message;
 mod mqtt;
@@ -31,6 +33,7 @@ mod zeromq;
 pub use address::Address;
 pub(crate) use address::host_and_port;
 pub(crate) use home_assistant::HomeAssistant;
+pub use kafka::{Cursor, ScratchTopic};
 pub use message::{Bookmark, Delivery, MAX_PAYLOAD_BYTES, Message, Receipt, SkipReason};
 pub use open::{check_source, publisher, subscribe};
 pub use publisher::{Outgoing, Publisher};

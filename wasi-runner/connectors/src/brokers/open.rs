@@ -7,7 +7,7 @@ use super::player::Player;
 use super::publisher::Publisher;
 use super::session::Session;
 use super::subscription::{Handler, Subscription};
-use super::{amqp, mqtt, zeromq};
+use super::{amqp, kafka, mqtt, zeromq};
 use crate::Error;
 
 /// Refuses an address that cannot be a source, before a state remembers it.
@@ -16,6 +16,7 @@ pub fn check_source(address: &Address) -> Result<(), Error> {
         Protocol::Mqtt(_) => mqtt::check_filter(&address.topic),
         Protocol::Amqp(options) => options.check(&address.topic),
         Protocol::Zmq(options) => options.of_source(&address.host).map(drop),
+        Protocol::Kafka(options) => options.check_source(&address.topic),
         Protocol::Http(options) => Listener::new(address, options).map(drop),
         Protocol::Play(options) => Player::open(&address.topic, *options, None).map(drop),
     };
@@ -38,6 +39,7 @@ pub fn subscribe(
             Subscription::of(amqp::Consumer::new(address, options, session, other_sessions), handler)
         }
         Protocol::Zmq(options) => zeromq::subscribe(address, options, handler),
+        Protocol::Kafka(options) => Subscription::of(kafka::TopicSource::new(address, options, session)?, handler),
         Protocol::Http(options) => Subscription::of(Listener::new(address, options)?, handler),
         Protocol::Play(options) => Subscription::of(Player::open(&address.topic, *options, session.bookmark)?, handler),
     };
@@ -46,10 +48,16 @@ pub fn subscribe(
 
 /// It connects at the first message. A ZeroMQ socket opens at once, so that peers can join before then.
 pub fn publisher(address: &Address) -> Result<Box<dyn Publisher>, Error> {
+    publisher_of(address, None)
+}
+
+/// The same for a `sink` that is known across restarts, which lets Kafka take each of its rows exactly once.
+pub(super) fn publisher_of(address: &Address, sink: Option<&str>) -> Result<Box<dyn Publisher>, Error> {
     let publisher = match &address.protocol {
         Protocol::Mqtt(options) => mqtt::publisher(address, options),
         Protocol::Amqp(options) => amqp::publisher(address, options),
         Protocol::Zmq(options) => zeromq::publisher(address, options),
+        Protocol::Kafka(options) => kafka::publisher(address, options, sink),
         Protocol::Http(_) | Protocol::Play(_) => Err(Error::invalid("it is only a source, and takes no rows")),
     };
     publisher.map_err(|failure| failure.context(address))

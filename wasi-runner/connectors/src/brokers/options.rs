@@ -2,6 +2,7 @@
 
 use zmq::SocketType;
 
+use super::kafka::KafkaOptions;
 use super::listener::HttpOptions;
 use super::player::PlayOptions;
 use crate::Error;
@@ -12,6 +13,7 @@ pub enum Protocol {
     Mqtt(MqttOptions),
     Amqp(AmqpOptions),
     Zmq(ZmqOptions),
+    Kafka(KafkaOptions),
     Http(HttpOptions),
     Play(PlayOptions),
 }

@@ -10,13 +10,15 @@ use crate::sink::{Outcome, SendError};
 
 #[derive(Default)]
 pub struct Outgoing<'a> {
-    /// Sent as AMQP's `message_id` or MQTT 5's user property `id`, unless it is empty.
+    /// Sent as AMQP's `message_id`, MQTT 5's user property `id` or Kafka's header `id`, unless it is empty.
     pub id: &'a str,
     pub payload: &'a [u8],
     /// MQTT's topic or AMQP's routing key, in place of the address's.
     pub topic: Option<&'a str>,
     /// Whether an MQTT broker is to keep it for later subscribers.
     pub retain: bool,
+    /// Kafka keeps the messages of one key in one partition, and so in order.
+    pub key: Option<&'a str>,
 }
 
 /// Drop it before the process ends, since ZeroMQ sends what it still holds then.
@@ -24,6 +26,11 @@ pub trait Publisher: Send {
     /// Fills in the outcome of each message, as far as the protocol tells it, in a bounded time. `outcomes` start as
     /// pending, and some stay so only if it fails. Any of those may have arrived.
     fn publish(&mut self, messages: &[Outgoing<'_>], outcomes: &mut [Outcome]) -> Result<(), SendError>;
+
+    /// The most that it is to be given at once.
+    fn max_messages(&self) -> usize {
+        1000
+    }
 
     /// How many connections it has made. Only MQTT counts them, since a broker may have lost what it retained, or have
     /// published a will, between two.

@@ -1,23 +1,27 @@
-//! What a broker keeps for one source: an MQTT session, or an AMQP queue with its bindings.
+//! What a broker keeps for one source: an MQTT session, or an AMQP queue with its bindings. For Kafka, it is the offsets
+//! that we keep ourselves.
 //!
 //! Neither protocol can list subscriptions or bindings, and both keep an old one beside a new one. So a state remembers
 //! each session and all that it was ever subscribed to, and a changed URL resumes the session of the old one.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::address::Address;
 use super::ids;
+use super::kafka::Cursor;
 use super::message::Bookmark;
 use super::options::Protocol;
 
 /// It is stored in a state, so its fields are part of that format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
-    /// `mqtt`, `amqp`, `zmq`, `http` or `play`.
+    /// `mqtt`, `amqp`, `zmq`, `kafka`, `http` or `play`.
     family: String,
     /// The host, the port and any virtual host.
     broker: String,
-    /// MQTT's client id, AMQP's queue, or the file that is played.
+    /// MQTT's client id, AMQP's queue, Kafka's topic with any partitions that are chosen, or the file that is played.
     pub(super) name: String,
     /// Whether we chose the name, so that no other program knows it.
     pub(super) is_generated: bool,
@@ -30,6 +34,10 @@ pub struct Session {
     pub is_established: bool,
     /// `None` is the end of an AMQP stream.
     pub bookmark: Option<Bookmark>,
+    /// By Kafka partition.
+    pub(super) cursors: BTreeMap<i32, Cursor>,
+    /// Whether a Kafka topic's first backlog has been read.
+    has_caught_up: bool,
 }
 
 /// An MQTT topic filter, or an AMQP binding.
@@ -54,6 +62,10 @@ impl Session {
                 )
             }
             Protocol::Zmq(_) | Protocol::Http(_) => (Some(String::new()), None),
+            Protocol::Kafka(options) => {
+                let partitions = options.partitions.iter().flatten().map(|number| format!(" {number}"));
+                (Some(topic.clone() + &partitions.collect::<String>()), None)
+            }
             Protocol::Play(_) => (Some(topic.clone()), None),
         };
         let generated = || match &exchange {
@@ -71,7 +83,35 @@ impl Session {
             former: Vec::new(),
             is_established: false,
             bookmark: None,
+            cursors: BTreeMap::new(),
+            has_caught_up: false,
         }
+    }
+
+    /// Notes a message's bookmark.
+    pub fn advance(&mut self, bookmark: Bookmark) {
+        match bookmark {
+            Bookmark::Offset { partition, cursor } => _ = self.cursors.insert(partition, cursor),
+            Bookmark::Behind => {}
+            Bookmark::CaughtUp => self.has_caught_up = true,
+            _ => self.bookmark = Some(bookmark),
+        }
+    }
+
+    /// Goes to where a copy of it has [advanced](Session::advance) to.
+    pub fn catch_up(&mut self, copy: &Session) {
+        (self.bookmark, self.cursors) = (copy.bookmark.or(self.bookmark), copy.cursors.clone());
+        self.has_caught_up = copy.has_caught_up;
+    }
+
+    /// Whether the source at this address starts in the past, and has yet to reach the present.
+    pub fn replays(&self, address: &Address) -> bool {
+        !self.has_caught_up && matches!(&address.protocol, Protocol::Kafka(options) if options.replays())
+    }
+
+    /// Whether the broker has kept its messages since the last run.
+    pub fn has_kept(&self) -> bool {
+        self.leftover().is_some() || !self.cursors.is_empty()
     }
 
     /// How well an `earlier` session matches this new one, or `None` if it cannot be resumed. The same subject counts

@@ -8,6 +8,7 @@ use std::fmt;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::address::Address;
+use super::key::KeyFields;
 use super::message::MAX_PAYLOAD_BYTES;
 use super::open;
 use super::options::Protocol;
@@ -17,8 +18,6 @@ use crate::Error;
 use crate::message::{Body, BodyOptions, Fields};
 use crate::sink::{Destination, Opening, Outcome, Row, SendError, Sink};
 
-const MAX_BATCH_SIZE: usize = 1000;
-
 /// The most topics whose newest time is remembered. Past that, all are forgotten.
 const MAX_RETAINED_TOPICS: usize = 1 << 20;
 
@@ -27,12 +26,13 @@ pub struct BrokerTarget {
     address: Address,
     topic: Option<Topic>,
     retain: bool,
+    key: Option<KeyFields>,
     body: BodyOptions,
 }
 
 impl BrokerTarget {
     pub fn parse(url: &str) -> Result<BrokerTarget, Error> {
-        let (address, (topic, retain, body)) = Address::parse_with(url, |protocol, path, query| {
+        let (address, (topic, retain, key, body)) = Address::parse_with(url, |protocol, path, query| {
             let (topic, retain) = match protocol {
                 Protocol::Mqtt(_) => {
                     (Topic::parse(path, topic::MQTT)?, query.choice("retain", &[("true", true), ("false", false)])?)
@@ -43,11 +43,12 @@ impl BrokerTarget {
                     }
                     topic => (topic, None),
                 },
-                Protocol::Zmq(_) | Protocol::Http(_) | Protocol::Play(_) => (None, None),
+                Protocol::Zmq(_) | Protocol::Kafka(_) | Protocol::Http(_) | Protocol::Play(_) => (None, None),
             };
-            Ok((topic, retain.unwrap_or(false), BodyOptions::take(query)?))
+            let key = matches!(protocol, Protocol::Kafka(_)).then(|| KeyFields::take(query));
+            Ok((topic, retain.unwrap_or(false), key, BodyOptions::take(query)?))
         })?;
-        Ok(BrokerTarget { address, topic, retain, body })
+        Ok(BrokerTarget { address, topic, retain, key, body })
     }
 }
 
@@ -61,18 +62,21 @@ impl Destination for BrokerTarget {
     fn open(&self, opening: Opening<'_>) -> Result<Box<dyn Sink>, Error> {
         let mut fields = self.topic.iter().flat_map(Topic::fields);
         let checked = fields.try_for_each(|name| opening.check_field(name, "the topic"));
+        let checked = checked.and_then(|()| self.key.iter().try_for_each(|key| key.check(&opening)));
         let body = checked.and_then(|()| self.body.compile(&opening)).map_err(|failure| failure.context(self))?;
         // The address's own routing key is what the option `queue` is bound with.
         let address = match (&self.topic, &self.address.protocol) {
             (Some(topic), Protocol::Amqp(_)) => self.address.with_topic(&topic.filter("*")),
             _ => self.address.clone(),
         };
+        let publisher = open::publisher_of(&address, opening.id.as_ref().map(|id| id.sink.as_str()))?;
         Ok(Box::new(BrokerSink {
-            publisher: open::publisher(&address)?,
+            batch_size: publisher.max_messages(),
+            publisher,
             topic: self.topic.clone(),
+            key: self.key.clone(),
             body,
             retained_us: self.retain.then(HashMap::new),
-            batch_size: MAX_BATCH_SIZE,
             largest_bytes: 0,
         }))
     }
@@ -89,6 +93,7 @@ impl Destination for BrokerTarget {
 struct BrokerSink {
     publisher: Box<dyn Publisher>,
     topic: Option<Topic>,
+    key: Option<KeyFields>,
     body: Body,
     /// Set under `retain`: the time of the newest row on each topic, by the topic's hash.
     retained_us: Option<HashMap<u64, i64>>,
@@ -104,6 +109,7 @@ struct Message<'a> {
     id: &'a str,
     payload: Cow<'a, str>,
     topic: Option<String>,
+    key: Option<String>,
     retain: bool,
 }
 
@@ -114,7 +120,8 @@ impl BrokerSink {
         if payload.len() > MAX_PAYLOAD_BYTES {
             return Err("it is larger than 1 MiB".into());
         }
-        let mut message = Message { id: row.id(), payload, topic: None, retain: false };
+        let key = self.key.as_ref().map(|key| key.of(&Fields::of(row, None)));
+        let mut message = Message { id: row.id(), payload, topic: None, key, retain: false };
         if self.topic.is_some() || self.retained_us.is_some() {
             let fields = Fields::of(row, None);
             message.topic = self.topic.as_ref().map(|topic| topic.of(&fields)).transpose()?;
@@ -156,18 +163,19 @@ impl Sink for BrokerSink {
             messages
                 .extend(more.map_while(|row| self.message(row).ok().filter(|it| it.payload.len() <= largest_bytes)));
         }
-        let outgoing = messages.iter().map(|Message { id, payload, topic, retain }| Outgoing {
+        let outgoing = messages.iter().map(|Message { id, payload, topic, key, retain }| Outgoing {
             id,
             payload: payload.as_bytes(),
             topic: topic.as_deref(),
             retain: *retain,
+            key: key.as_deref(),
         });
         outcomes.resize(messages.len(), Outcome::Pending);
         let published = self.publisher.publish(&outgoing.collect::<Vec<_>>(), outcomes);
         if outcomes[0] == Outcome::Accepted {
             self.largest_bytes = largest_bytes.max(first_bytes);
         }
-        self.batch_size = if published.is_ok() { MAX_BATCH_SIZE.min(2 * self.batch_size) } else { 1 };
+        self.batch_size = if published.is_ok() { self.publisher.max_messages().min(2 * self.batch_size) } else { 1 };
         let may_be_at_fault = first_bytes > largest_bytes || (self.topic.is_some() && messages.len() == 1);
         published.map_err(|error| SendError { suspect_after: error.suspect_after.filter(|_| may_be_at_fault), ..error })
     }

@@ -4,7 +4,7 @@
 //! await acknowledgement, and a hop to another thread and back makes a burst overflow them. A handler that is full
 //! holds the connection back: it then stops reading, but still sends keep-alives and acknowledgements.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc as blocking};
 use std::time::Duration;
 use std::{mem, thread};
@@ -39,9 +39,12 @@ struct Shared {
     sender: mpsc::UnboundedSender<Request>,
     is_closed: AtomicBool,
     is_paused: AtomicBool,
+    is_ahead: AtomicBool,
     is_held_back: AtomicBool,
     drops_when_behind: bool,
     window: AtomicUsize,
+    /// `u64::MAX` while it is not known.
+    lag: AtomicU64,
 }
 
 enum Request {
@@ -55,8 +58,9 @@ enum Request {
 impl Control {
     fn new(drops_when_behind: bool) -> (Control, mpsc::UnboundedReceiver<Request>) {
         let ((sender, requests), window) = (mpsc::unbounded_channel(), usize::MAX.into());
-        let (is_closed, is_paused, is_held_back) = Default::default();
-        (Control(Arc::new(Shared { sender, is_closed, is_paused, is_held_back, drops_when_behind, window })), requests)
+        let ((is_closed, is_paused, is_ahead, is_held_back), lag) = (Default::default(), u64::MAX.into());
+        let shared = Shared { sender, is_closed, is_paused, is_ahead, is_held_back, drops_when_behind, window, lag };
+        (Control(Arc::new(shared)), requests)
     }
 
     /// Takes receipts in the order of arrival, each once. One from an earlier connection is dropped, and its message
@@ -88,6 +92,18 @@ impl Control {
         }
     }
 
+    /// Pauses it too, for as long as its messages would only wait for those of another source.
+    pub fn set_ahead(&self, is_ahead: bool) {
+        if self.0.is_ahead.swap(is_ahead, Ordering::Relaxed) != is_ahead {
+            let _ = self.0.sender.send(Request::Wake);
+        }
+    }
+
+    /// About how many messages wait at the broker, if that tells.
+    pub fn lag(&self) -> Option<u64> {
+        Some(self.0.lag.load(Ordering::Relaxed)).filter(|&lag| lag != u64::MAX)
+    }
+
     /// Whether the sender keeps only a few messages for a handler that is behind, and drops the rest.
     pub fn drops_when_behind(&self) -> bool {
         self.0.drops_when_behind
@@ -99,7 +115,7 @@ impl Control {
     }
 
     pub(super) fn is_paused(&self) -> bool {
-        self.0.is_paused.load(Ordering::Relaxed)
+        self.0.is_paused.load(Ordering::Relaxed) || self.0.is_ahead.load(Ordering::Relaxed)
     }
 
     pub(super) fn is_held_back(&self) -> bool {
@@ -240,6 +256,11 @@ impl Link {
     /// See [`Control::window`].
     pub fn set_window(&self, messages: u16) {
         self.control.0.window.store(messages.into(), Ordering::Relaxed);
+    }
+
+    /// See [`Control::lag`].
+    pub fn set_lag(&self, messages: u64) {
+        self.control.0.lag.store(messages, Ordering::Relaxed);
     }
 
     pub fn is_paused(&self) -> bool {

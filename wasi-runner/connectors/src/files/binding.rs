@@ -24,7 +24,9 @@ impl Binding {
         // No error below may quote a URL, which may hold a password by mistake.
         if argument.to_str().is_some_and(|text| text.contains("://") && !text.contains("sqlite:")) && !argument.exists()
         {
-            return Err(Error::invalid("only `eddyline run` reads a URL, and only mqtt(s)://, amqp(s):// or zmq://"));
+            return Err(Error::invalid(
+                "only `eddyline run` reads a URL, and only mqtt(s)://, amqp(s)://, zmq:// or kafka(s)://",
+            ));
         }
         let binding = Binding::named(argument, rules)?;
         if binding.content == Content::Events && binding.path.to_str().is_some_and(|path| path.starts_with("sqlite:")) {

@@ -89,12 +89,13 @@ pub fn health((status, rules): &(Status, Rules)) -> Value {
     ])
 }
 
-fn source(SourceStatus { name, up, messages, losses }: &SourceStatus) -> Value {
+fn source(SourceStatus { name, up, messages, losses, lag }: &SourceStatus) -> Value {
     record([
         ("url", name.as_str().into()),
         ("up", (*up).into()),
         ("messages", count(*messages)),
         ("losses", count(*losses)),
+        ("lag", lag.map(count).into()),
     ])
 }
 

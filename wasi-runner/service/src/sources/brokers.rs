@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use eddyline_connectors::brokers::{self, Address, Bookmark, Delivery, Session, SkipReason, Subscription};
 use eddyline_connectors::files::Tally;
-use eddyline_driver::{Action, Command, FiringAlert, Intake, Message, Moment, Reception, Rejected};
+use eddyline_driver::{Action, Command, FiringAlert, Intake, Message, Moment, Pending, Reception, Rejected, Round};
 use eddyline_formats::Timing;
 use eddyline_lang::Rules;
 use eddyline_types::Batch;
@@ -41,6 +41,8 @@ struct Subscribed {
     has_been_up: bool,
     /// Whether the state is of version 1, which does not say if the URL has changed.
     is_unrecorded: bool,
+    /// Whether its messages have an end, and the last of them has been decoded.
+    has_ended: bool,
     status: SourceStatus,
 }
 
@@ -89,10 +91,10 @@ impl Brokers {
         // A state of version 1 has had messages, and has no records.
         let unrecorded_us = newest.filter(|_| sources.is_none()).map(|(_, came_us)| came_us);
         let mut records = sources.unwrap_or_default();
-        let mut spooled = vec![None; records.len()];
+        let mut spooled: Vec<Session> = records.iter().map(|record| record.session.clone()).collect();
         let spool = Spool::open(store, seed, |Arrival { number, source, message, .. }| {
-            if let Some(last) = spooled.get_mut(*source as usize).filter(|_| *number > consumed) {
-                *last = message.bookmark.or(*last);
+            if let Some(session) = spooled.get_mut(*source as usize).filter(|_| *number > consumed) {
+                message.bookmark.into_iter().for_each(|bookmark| session.advance(bookmark));
             }
         })?;
         let (places, warnings) = records::adopt(&mut records, topics, (!store.is_temporary()).then_some(seed));
@@ -100,27 +102,33 @@ impl Brokers {
         let now = Moment { wall_us: wall_clock_us(), steady_us: 0 };
         let since = |time_us: i64| Bookmark::Since((time_us / SECOND).unsigned_abs());
         let earlier = eddyline_driver::Received { newest, ticked_us };
-        let mut reception = Reception::new(policy.timing, policy.max_delay_us, earlier, now);
+        // Input that ends is history throughout, so real time plays no part in it.
+        let timing = if topics.iter().all(|topic| topic.address.ends()) { Timing::Events } else { policy.timing };
+        let mut reception = Reception::new(timing, policy.max_delay_us, earlier, now);
         history.iter().for_each(|_| reception.add_files());
         let subscribed = |(topic, place): (&Topic, usize)| {
             let saved = &mut records[place].session;
             if let Some(came_us) = unrecorded_us {
                 (saved.is_established, saved.bookmark) = (true, Some(since(came_us)));
             }
-            reception.add_source(place as u32, saved.leftover().is_some(), topic.address.keeps_messages());
+            reception.add_source(place as u32, saved.has_kept(), topic.address.keeps_messages());
             if topic.address.answers() {
                 reception.can_ask(place as u32);
             }
             let mut session = saved.clone();
-            session.bookmark = spooled.get(place).copied().flatten().or(saved.bookmark);
+            spooled.get(place).into_iter().for_each(|spooled| session.catch_up(spooled));
+            if saved.replays(&topic.address) {
+                reception.replay(place as u32);
+            }
             saved.bookmark.get_or_insert(since(now.wall_us));
             let status = SourceStatus { name: topic.address.to_string(), ..SourceStatus::default() };
             Subscribed {
                 place,
-                address: topic.address.clone(),
+                address: topic.address.clone().reading(&policy.read, policy.timing),
                 session,
                 has_been_up: false,
                 is_unrecorded: unrecorded_us.is_some(),
+                has_ended: false,
                 status,
             }
         };
@@ -209,11 +217,17 @@ impl Brokers {
                 }
             }
             self.reception.observe(&mut events[first..], arrival.at_us, now);
-            if arrival.message.bookmark.is_some() {
-                (record.session.bookmark, self.have_records_changed) = (arrival.message.bookmark, true);
+            let bookmark = arrival.message.bookmark;
+            if let Some(bookmark) = bookmark {
+                record.session.advance(bookmark);
+                self.have_records_changed = true;
+            }
+            if let Some(edge @ (Bookmark::Behind | Bookmark::CaughtUp)) = bookmark {
+                self.reception.set_behind(arrival.source, edge == Bookmark::Behind, now);
             }
             if let Some(source) = self.sources.iter_mut().find(|source| source.place == place) {
                 source.status.messages += u64::from(arrival.message.skip != Some(SkipReason::Internal));
+                source.has_ended |= matches!(bookmark, Some(Bookmark::CaughtUp)) && source.address.ends();
             }
             self.taken = arrival.number;
         }
@@ -235,6 +249,14 @@ impl Brokers {
             self.files_read_us = last_us;
         }
         Ok(())
+    }
+
+    /// Topics are merged by time in memory, so one that is read faster than another must wait for it at the broker.
+    fn pause_leaders(&self, pending: Pending) {
+        for (source, subscription) in self.sources.iter().zip(&self.subscriptions).filter(|it| it.0.address.is_kafka())
+        {
+            subscription.control().set_ahead(self.reception.is_ahead(source.place as u32, pending, self.now()));
+        }
     }
 
     fn warn_of_spool(&mut self) {
@@ -288,7 +310,11 @@ impl Source for Brokers {
 
     fn next(&mut self, driver: &mut Driver, wanted: bool) -> Result<Turn<'_>, Error> {
         self.failure.clone().map_or(Ok(()), Err)?;
+        if wanted && self.sources.iter().all(|source| source.has_ended) {
+            return Ok(Turn { round: Round::of(vec![Command::End]), ended: true, ..Turn::default() });
+        }
         self.warn_of_spool();
+        self.pause_leaders(driver.pending());
         let wait_us = self.reception.patience_us(driver.pending(), self.now());
         let wait = wait_us.map_or(PATIENCE, |us| Duration::from_micros(us.max(0) as u64).clamp(TICK, PATIENCE));
         let mut taken = match wanted {
@@ -366,9 +392,12 @@ impl Source for Brokers {
     }
 
     fn received(&self) -> Received {
-        let sources = self.sources.iter().map(|source| source.status.clone()).collect();
+        let status = |(index, source): (usize, &Subscribed)| {
+            let lag = self.subscriptions.get(index).and_then(|subscription| subscription.control().lag());
+            SourceStatus { lag, ..source.status.clone() }
+        };
         Received {
-            sources,
+            sources: self.sources.iter().enumerate().map(status).collect(),
             skipped: self.decoder.skipped,
             restamped: self.decoder.restamped(),
             spooled: self.backlog.spool().waiting().items,

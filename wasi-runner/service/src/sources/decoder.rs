@@ -89,6 +89,13 @@ impl Decoder {
             Some(SkipReason::Internal) => return Ok(Vec::new()),
             Some(SkipReason::TooLarge(bytes)) => format!("it has {bytes} bytes, and the most is 1 MiB"),
             Some(SkipReason::Foreign) => "it came by another subscription or binding than this URL's".into(),
+            Some(SkipReason::Tombstone) => "it is a tombstone, which has no value".into(),
+            Some(SkipReason::Binary) => "it has a schema's id and no JSON; Avro and Protobuf are not read".into(),
+            Some(SkipReason::Untimed) => "it has no time, and lies among messages whose own times are long past".into(),
+        };
+        let reason = match message.position() {
+            Some((partition, offset)) => format!("{reason} (partition {partition}, offset {offset})"),
+            None => reason,
         };
         if self.is_strict && message.skip != Some(SkipReason::Foreign) {
             return Err(Error::failed(printable(&format!("{place}: message on `{}`: {reason}", message.topic))));
@@ -109,7 +116,7 @@ impl Decoder {
         }
         self.messages.select(rules);
         let mut events =
-            self.messages.read(source.stream.as_deref(), &message.topic, &message.payload, arrival.at_us)?;
+            self.messages.read_record(source.stream.as_deref(), message.envelope(), &message.payload, arrival.at_us)?;
         for warning in self.messages.new_warnings() {
             log::warn!("{}: {warning}", source.name);
         }
@@ -121,7 +128,9 @@ impl Decoder {
         }
         // A bare `21.5` that comes again cannot be told from a new reading of 21.5.
         let is_unique = message.id.is_some() || self.messages.had_own_times();
-        let is_known = (is_unique || self.takes_retained) && self.repeats.is_known(fingerprint(source.key, message));
+        // Kafka sends nothing twice, since its offsets are saved with the events.
+        let may_repeat = (is_unique || self.takes_retained) && message.position().is_none();
+        let is_known = may_repeat && self.repeats.is_known(fingerprint(source.key, message));
         if is_known && (message.retained || (message.redelivered && is_unique)) {
             self.skipped.repeats += 1;
             return Ok(Vec::new());

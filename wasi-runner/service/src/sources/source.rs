@@ -142,4 +142,6 @@ pub struct SourceStatus {
     pub messages: u64,
     /// How often its broker is known to have lost messages.
     pub losses: u64,
+    /// How many messages wait at its broker, if that tells.
+    pub lag: Option<u64>,
 }

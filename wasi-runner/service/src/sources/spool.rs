@@ -33,7 +33,8 @@ impl Item for Arrival {
     }
 
     fn bytes(&self) -> usize {
-        MESSAGE_BYTES + self.message.topic.len() + self.message.payload.len()
+        let Message { topic, payload, key, .. } = &self.message;
+        MESSAGE_BYTES + topic.len() + payload.len() + key.as_ref().map_or(0, String::len)
     }
 }
 

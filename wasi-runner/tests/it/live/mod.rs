@@ -28,7 +28,7 @@ mod reloads;
 mod requests;
 mod restarts;
 pub mod running;
-mod security;
+pub mod security;
 mod setups;
 mod sinks;
 mod threads;

@@ -9,13 +9,13 @@ use crate::brokers::{Mosquitto, Rabbit, free_port, python};
 use crate::shell::{Ran, Shell};
 
 /// With the characters that a URL would trip over.
-const PASSWORD: &str = "open/sesame@7?%41";
+pub const PASSWORD: &str = "open/sesame@7?%41";
 const WRONG: &str = "shut/sesame";
 
 const RULES: &str = "INSERT INTO copy SELECT value FROM reading; INSERT INTO seen SELECT value FROM echo;";
 
 /// An authority `ca`, the certificates `server` and `client` that it signed, and an authority `other`.
-fn with_certificates() -> Shell {
+pub fn with_certificates() -> Shell {
     let shell = Shell::new();
     let issue = |name: &str, more: &str| {
         let request = format!(
@@ -35,7 +35,7 @@ fn with_certificates() -> Shell {
 
 /// Asserts that no secret is in what a run printed, or in any file but those that the test made to hold them.
 #[track_caller]
-fn discreet(shell: &Shell, ran: Ran) -> Ran {
+pub fn discreet(shell: &Shell, ran: Ran) -> Ran {
     fn search(folder: &Path) {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
             if path.is_dir() {
@@ -51,12 +51,12 @@ fn discreet(shell: &Shell, ran: Ran) -> Ran {
 }
 
 #[track_caller]
-fn refused(shell: &Shell, url: &str, status: i32, reason: &str) {
+pub fn refused(shell: &Shell, url: &str, status: i32, reason: &str) {
     discreet(shell, Running::start(shell, &format!("run r.ccl {url}")).end()).exits(status, reason);
 }
 
 /// What `send` puts into `inlet` goes out to `outlet` and comes back, all with the password from `variable`.
-fn echoes(shell: &Shell, variable: &str, [inlet, outlet]: [String; 2], send: impl FnOnce()) {
+pub fn echoes(shell: &Shell, variable: &str, [inlet, outlet]: [String; 2], send: impl FnOnce()) {
     let kept = "--state state --record recording --rejects rejects --metrics 0";
     let mut command = shell.command(&format!("run echo.ccl reading={inlet} echo={outlet} --to copy={outlet} {kept}"));
     let mut run = Running::of(shell, command.env(variable, PASSWORD));

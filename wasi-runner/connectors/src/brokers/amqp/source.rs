@@ -142,9 +142,9 @@ impl Consumer {
         (channel.consumers, channel.is_consuming) = (channel.consumers + 1, true);
         channel.asked = self.session.bookmark.filter(|_| is_stream);
         let start = is_stream.then(|| match channel.asked {
-            None | Some(Bookmark::Packet(_) | Bookmark::Played { .. }) => AMQPValue::LongString("next".into()),
             Some(Bookmark::Since(second)) => AMQPValue::Timestamp(second),
             Some(Bookmark::At { offset, .. }) => AMQPValue::LongLongInt(offset as i64),
+            _ => AMQPValue::LongString("next".into()),
         });
         self.request(channel.consumers, start)
     }
