@@ -241,6 +241,7 @@ kafka_from_conda() (
     --override-channels --channel conda-forge presto-server=$PRESTO_VERSION >&2
   presto=$(dirname "$(find "$scratch/presto" -type d -name plugin -print -quit)")
   cp "$presto"/plugin/kafka/*.jar "$presto"/plugin/delta/scala-library-2.12.*.jar "$presto"/lib/jackson-annotations-*.jar "$scratch/libs"
+  cp "$(find "$presto" -name 'zstd-jni-*.jar' | sort | tail -n 1)" "$scratch/libs"
   mkdir -p "$1" && mv "$scratch/libs" "$1"
 )
 

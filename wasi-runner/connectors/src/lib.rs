@@ -19,6 +19,6 @@ mod target;
 mod tls;
 mod webhook;
 
-pub use alerts::AlertKeys;
+pub use alerts::{AlertKeys, Groups};
 pub use error::Error;
 pub use target::{Target, split_name};

@@ -18,7 +18,7 @@ use eddyline_types::{Alert, Text, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::brokers::Address;
-use crate::{AlertKeys, Error};
+use crate::{AlertKeys, Error, Groups};
 
 /// The most JSON of rows that goes into one message.
 pub const GROUP_BYTES: usize = 1 << 20;
@@ -179,9 +179,9 @@ impl Row {
     }
 
     /// Notes which members are the key of its alert, and which are its group. `row` is what it was made from.
-    pub fn with_key(self, ids: &RunIds, row: eddyline_types::Row<'_>, keys: &AlertKeys) -> Row {
+    pub fn with_key(self, ids: &RunIds, row: eddyline_types::Row<'_>, keys: &AlertKeys, groups: &Groups) -> Row {
         let key = row.alert().map_or(&[][..], |_| keys.fields(row.stream(), |name| row.get(name)));
-        let group = keys.group(row.stream(), |name| row.get(name));
+        let group = groups.fields(row.stream(), |name| row.get(name));
         if key.is_empty() && group.is_empty() {
             return self;
         }
@@ -239,7 +239,7 @@ impl Row {
         self.places('k')
     }
 
-    /// The positions of the members that show its `GROUP BY`.
+    /// The positions of the members that show its [group](Groups).
     pub fn group(&self) -> impl Iterator<Item = usize> {
         self.places('g')
     }

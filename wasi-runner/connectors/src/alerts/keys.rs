@@ -4,12 +4,10 @@
 //! A field is in the key if it has one value for each group: a part of `GROUP BY`, an expression of those, or a literal.
 //! A parameter is left out, since a reload can change it while the alert fires. A query that only passes alerts on
 //! has the keys of those that it reads, as far as it selects their fields under the same names.
-//!
-//! Any row's **group** is found in the same way, from the nearest query that has one. It leaves the literals out.
 
 use eddyline_lang::Rules;
 use eddyline_lang::expr::Expr;
-use eddyline_lang::plan::{ColumnFill, Operation, Origin, Plan, Producer, Query, hidden};
+use eddyline_lang::plan::{ColumnFill, Operation, Origin, Plan, Producer, hidden};
 use eddyline_types::names::same;
 use eddyline_types::{Text, Value};
 
@@ -17,21 +15,18 @@ use eddyline_types::{Text, Value};
 /// back from one output.
 const MAX_STEPS: usize = 4096;
 
-/// The keys of all the alerts that some rules give, and the groups of all their rows.
+/// The keys of all the alerts that some rules give.
 #[derive(Default)]
-pub struct AlertKeys {
-    alerts: Vec<Key>,
-    groups: Vec<Key>,
-}
+pub struct AlertKeys(Vec<Key>);
 
-/// The key of one `ALERT`, or the group of one query, as it reaches one output.
-struct Key {
+/// The key of one `ALERT`, as it reaches one output.
+pub(super) struct Key {
     stream: Text,
-    /// The position of the query that has the `ALERT` or the group.
+    /// The position of the query that has the `ALERT`.
     query: usize,
-    fields: Vec<Text>,
+    pub fields: Vec<Text>,
     /// Those of the fields that are literals. They tell which query a row is from.
-    literals: Vec<(Text, Value)>,
+    pub literals: Vec<(Text, Value)>,
     /// Whether the fields show every part of its `GROUP BY`.
     is_complete: bool,
 }
@@ -41,27 +36,31 @@ type Columns = Vec<(Text, usize)>;
 
 impl AlertKeys {
     pub fn of(rules: &Rules) -> AlertKeys {
-        let alerts = |query: &Query| query.stages.iter().any(|stage| matches!(stage.operation, Operation::Alert(_)));
-        let mut groups = trace(rules.plan(), false, |query| !query.grouping.parts.is_empty());
-        for Key { fields, literals, .. } in &mut groups {
-            fields.retain(|field| literals.iter().all(|(literal, _)| literal != field));
+        let (plan, mut keys) = (rules.plan(), Vec::new());
+        for (position, query) in plan.queries.iter().enumerate() {
+            let Some(layout) = query.layout.as_ref().filter(|layout| layout.alert.is_some()) else { continue };
+            let columns = layout.fields.iter().filter_map(|(name, column)| Some((name.clone(), (*column)?)));
+            let mut paths = vec![(position, columns.collect::<Columns>())];
+            for _ in 0..MAX_STEPS {
+                let Some((position, columns)) = paths.pop() else { break };
+                if plan.queries[position].stages.iter().any(|stage| matches!(stage.operation, Operation::Alert(_))) {
+                    keys.push(Key::of(plan, position, &layout.stream, columns));
+                } else {
+                    paths.extend(upstream(plan, position, &columns));
+                }
+            }
         }
-        AlertKeys { alerts: trace(rules.plan(), true, alerts), groups }
+        AlertKeys(keys)
     }
 
     /// The names of the key of an alert's row, whose fields `get` gives.
     pub fn fields(&self, stream: &str, get: impl Fn(&str) -> Value) -> &[Text] {
-        best_fields(&self.alerts, stream, get)
-    }
-
-    /// The names of the group of any row.
-    pub fn group(&self, stream: &str, get: impl Fn(&str) -> Value) -> &[Text] {
-        best_fields(&self.groups, stream, get)
+        Key::fields_of_row(&self.0, stream, get)
     }
 
     /// Why two alerts of a stream could have the same key, if they could.
     pub(crate) fn ambiguity(&self, stream: &str) -> Option<&'static str> {
-        let keys: Vec<_> = self.alerts.iter().filter(|key| same(&key.stream, stream)).collect();
+        let keys: Vec<_> = self.0.iter().filter(|key| same(&key.stream, stream)).collect();
         let has_twin = |key: &&Key| {
             keys.iter().any(|it| it.query != key.query && it.fields == key.fields && it.literals == key.literals)
         };
@@ -77,38 +76,17 @@ impl AlertKeys {
     }
 }
 
-/// Goes back from each output to the queries that `has_key`. With `of_alerts`, only rows with an `_alert` are followed.
-fn trace(plan: &Plan, of_alerts: bool, has_key: impl Fn(&Query) -> bool) -> Vec<Key> {
-    let mut keys = Vec::new();
-    for (position, query) in plan.queries.iter().enumerate() {
-        let Some(layout) = query.layout.as_ref().filter(|layout| !of_alerts || layout.alert.is_some()) else {
-            continue;
-        };
-        let columns = layout.fields.iter().filter_map(|(name, column)| Some((name.clone(), (*column)?)));
-        let mut paths = vec![(position, columns.collect::<Columns>())];
-        for _ in 0..MAX_STEPS {
-            let Some((position, columns)) = paths.pop() else { break };
-            if has_key(&plan.queries[position]) {
-                keys.push(Key::of(plan, position, &layout.stream, columns));
-            } else {
-                paths.extend(upstream(plan, position, &columns, of_alerts));
-            }
-        }
-    }
-    keys
-}
-
-/// Several queries may write one stream. A row is taken to be of the one whose literals and fields it has most of.
-fn best_fields<'a>(keys: &'a [Key], stream: &str, get: impl Fn(&str) -> Value) -> &'a [Text] {
-    let fits =
-        |key: &&Key| key.stream.as_str() == stream && key.literals.iter().all(|(name, value)| get(name) == *value);
-    let filled = |key: &Key| key.fields.iter().filter(|name| !get(name).is_null()).count();
-    let best = keys.iter().filter(fits).max_by_key(|key| (key.literals.len(), filled(key)));
-    best.map_or(&[], |key| &key.fields)
-}
-
 impl Key {
-    fn of(plan: &Plan, query: usize, stream: &Text, columns: Columns) -> Key {
+    /// Several queries may write one stream. A row is taken to be of the one whose literals and fields it has most of.
+    pub fn fields_of_row<'a>(keys: &'a [Key], stream: &str, get: impl Fn(&str) -> Value) -> &'a [Text] {
+        let fits =
+            |key: &&Key| key.stream.as_str() == stream && key.literals.iter().all(|(name, value)| get(name) == *value);
+        let filled = |key: &Key| key.fields.iter().filter(|name| !get(name).is_null()).count();
+        let best = keys.iter().filter(fits).max_by_key(|key| (key.literals.len(), filled(key)));
+        best.map_or(&[], |key| &key.fields)
+    }
+
+    pub fn of(plan: &Plan, query: usize, stream: &Text, columns: Columns) -> Key {
         let grouping = &plan.queries[query].grouping;
         let (mut fields, mut literals, mut shown) = (Vec::new(), Vec::new(), Vec::new());
         for (name, column) in columns {
@@ -130,8 +108,8 @@ fn has_parameter(expr: &Expr) -> bool {
     cleared != *expr
 }
 
-/// The queries whose rows a query reads, or else whose `_alert`, each with its own columns for the fields.
-fn upstream(plan: &Plan, query: usize, columns: &Columns, of_alerts: bool) -> Vec<(usize, Columns)> {
+/// The queries whose `_alert` a query reads, each with its own columns for the fields.
+fn upstream(plan: &Plan, query: usize, columns: &Columns) -> Vec<(usize, Columns)> {
     let input = &plan.queries[query].input;
     let mut found = Vec::new();
     for feed in &input.feeds.triggering {
@@ -141,9 +119,7 @@ fn upstream(plan: &Plan, query: usize, columns: &Columns, of_alerts: bool) -> Ve
                 _ => None,
             })
         };
-        if let Producer::Query(producer) = feed.producer
-            && (!of_alerts || column_of(hidden::ALERT).is_some())
-        {
+        if let (Producer::Query(producer), Some(_)) = (feed.producer, column_of(hidden::ALERT)) {
             let columns = columns.iter().filter_map(|(name, _)| Some((name.clone(), column_of(name)?)));
             found.push((producer, columns.collect()));
         }
@@ -159,7 +135,7 @@ mod tests {
     fn keys(rules: &str) -> Result<Vec<String>, &'static str> {
         let keys = AlertKeys::of(&Rules::compile(rules).unwrap());
         let names = |key: &Key| key.fields.iter().map(Text::as_str).collect::<Vec<_>>().join(" ");
-        keys.ambiguity("out").map_or_else(|| Ok(keys.alerts.iter().map(names).collect()), Err)
+        keys.ambiguity("out").map_or_else(|| Ok(keys.0.iter().map(names).collect()), Err)
     }
 
     #[test]
@@ -179,19 +155,6 @@ mod tests {
         assert_eq!(passed("*").unwrap(), ["unit kind", "unit kind"]);
         assert!(passed("_alert, unit").unwrap_err().contains("two queries"));
         assert!(passed("_alert, kind").unwrap_err().contains("GROUP BY"));
-    }
-
-    #[test]
-    fn any_row_has_the_group_of_the_nearest_query_that_has_one() {
-        let group = |rules: &str| {
-            let keys = AlertKeys::of(&Rules::compile(rules).unwrap());
-            keys.group("out", |name| name.into()).iter().map(Text::as_str).collect::<Vec<_>>().join(" ")
-        };
-        let totals = "SELECT shop, unit, 'kind' AS kind, sum(t) AS total FROM r KEEP EVERY 1 HOUR GROUP BY shop, unit;";
-        assert_eq!(group(&format!("INSERT INTO out {totals}")), "shop unit");
-        assert_eq!(group(&format!("INSERT INTO a {totals} INSERT INTO out SELECT unit, total FROM a;")), "unit");
-        assert_eq!(group("INSERT INTO out SELECT A.id FROM r A, r B MATCHING [1 SECOND: A, B] ON A.id = B.id;"), "id");
-        assert_eq!(group("INSERT INTO out SELECT unit, t FROM r WHERE t > 8;"), "");
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! All the sinks of a run: their queues and threads, and which rows go to each.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use eddyline_connectors::sink::{Row, Sink, SinkId};
-use eddyline_connectors::{AlertKeys, Target};
+use eddyline_connectors::{AlertKeys, Groups, Target};
 use eddyline_driver::AlertList;
 use eddyline_formats::RunIds;
 use eddyline_lang::Rules;
@@ -58,6 +59,8 @@ pub struct Sinks {
     store: Store,
     /// The rules that are running, and the keys of their alerts.
     keys: Option<(Rules, AlertKeys)>,
+    /// The groups of their rows, which are worked out for the first row that goes to a sink.
+    groups: OnceCell<Groups>,
     is_ending: Arc<AtomicBool>,
 }
 
@@ -73,6 +76,7 @@ impl Sinks {
             has_corrected,
             store: store.clone(),
             keys: None,
+            groups: OnceCell::new(),
             is_ending: Arc::default(),
         };
         sinks.into_iter().try_for_each(|record| entries.add(record).map(drop))?;
@@ -121,7 +125,7 @@ impl Sinks {
     /// Says which rules give the rows from here on. The `resolved` rows of a reload are still those of the old rules.
     pub fn follow(&mut self, rules: &Rules) {
         if !self.keys.as_ref().is_some_and(|(known, _)| std::ptr::eq(known.plan(), rules.plan())) {
-            self.keys = Some((rules.clone(), AlertKeys::of(rules)));
+            (self.keys, self.groups) = (Some((rules.clone(), AlertKeys::of(rules))), OnceCell::new());
         }
     }
 
@@ -242,7 +246,10 @@ impl Sinks {
         for (number, row) in (before + 1..).zip(output.rows()) {
             let mut made = None;
             let make = || match &self.keys {
-                Some((_, keys)) => Row::new(&self.ids, number, row).with_key(&self.ids, row, keys),
+                Some((rules, keys)) => {
+                    let groups = self.groups.get_or_init(|| Groups::of(rules));
+                    Row::new(&self.ids, number, row).with_key(&self.ids, row, keys, groups)
+                }
                 None => Row::new(&self.ids, number, row),
             };
             for entry in self.entries.iter_mut().filter(|entry| entry.takes(row.stream())) {

@@ -1,6 +1,5 @@
 //! Exactly once from topic to topic, through crashes and a restart of the broker.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -21,14 +20,11 @@ const RULES: &str = "
     INSERT INTO jump SELECT A.sensor, B.temp FROM r A, r B MATCHING [10 MINUTES: A, B] ON A.sensor = B.sensor
         WHERE A.temp < 10 AND B.temp > 70;";
 
-/// Each sensor's rows in their order, without their ids.
-fn by_sensor(rows: Vec<Value>) -> BTreeMap<String, Vec<Value>> {
-    let mut sensors = BTreeMap::<_, Vec<_>>::new();
-    for mut row in rows {
-        row.as_object_mut().unwrap().shift_remove("_id");
-        sensors.entry(row["sensor"].to_string()).or_default().push(row);
-    }
-    sensors
+/// The rows without their ids. Those of one sensor keep their order.
+fn by_sensor(mut rows: Vec<Value>) -> Vec<Value> {
+    rows.iter_mut().for_each(|row| _ = row.as_object_mut().unwrap().shift_remove("_id"));
+    rows.sort_by_cached_key(|row| row["sensor"].to_string());
+    rows
 }
 
 #[test]
@@ -67,8 +63,12 @@ fn after_thirty_kills_and_a_restart_of_the_broker_a_consumer_has_the_rows_of_an_
     run.stop().ok();
 
     shell.run(&format!("run r.ccl {source}&until=end --to {}", cluster.url("unbroken"))).ok();
-    let (rows, unbroken) = (by_sensor(cluster.rows("out")), by_sensor(cluster.rows("unbroken")));
-    assert!(rows == unbroken && rows == by_sensor(file));
+    let file = by_sensor(file);
+    for topic in ["unbroken", "out"] {
+        let rows = by_sensor(cluster.rows(topic));
+        let difference = rows.iter().zip(&file).find(|(row, want)| row != want);
+        assert_eq!((difference, rows.len()), (None, file.len()), "{topic}");
+    }
     a_committed_row_is_not_sent_again(&shell, &cluster);
 }
 
