@@ -43,7 +43,11 @@ fn options() -> AdminOptions {
 
 impl Cluster {
     pub fn with(settings: &[&str]) -> Cluster {
-        Cluster { broker: Kafka::with(settings) }
+        let cluster = Cluster { broker: Kafka::with(settings) };
+        // The port opens before the broker knows its controller, and an admin client that asks then never learns of one.
+        let brokers = || cluster.consumer().fetch_metadata(None, Duration::from_secs(5)).map(|it| it.brokers().len());
+        eventually(|| brokers().ok().filter(|&count| count > 0).ok_or("a broker"));
+        cluster
     }
 
     pub fn url(&self, topic: &str) -> String {

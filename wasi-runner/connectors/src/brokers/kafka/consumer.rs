@@ -208,6 +208,10 @@ pub fn partition_count(
     timeout: Duration,
 ) -> KafkaResult<Option<i32>> {
     let metadata = client.fetch_metadata(Some(topic), timeout)?;
+    // A broker that has just started knows of no brokers, and of no topics either.
+    if metadata.brokers().is_empty() {
+        return Err(KafkaError::MetadataFetch(Code::BrokerNotAvailable));
+    }
     match metadata.topics().first().map(|topic| (topic.error().map(Code::from), topic.partitions().len())) {
         None | Some((Some(Code::UnknownTopicOrPartition), _) | (None, 0)) => Ok(None),
         Some((Some(code), _)) => Err(KafkaError::MetadataFetch(code)),

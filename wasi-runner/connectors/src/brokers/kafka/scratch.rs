@@ -34,7 +34,6 @@ impl ScratchTopic {
         let create = || {
             let (mut config, topic) = (client::config(address, kafka)?, &address.topic);
             // An admin client serves no events, so it cannot say why a connection fails.
-            let admin = config.create_with_context(Context::new(address)).map_err(client::unusable)?;
             let watcher: BaseConsumer<Context> = config
                 .set("allow.auto.create.topics", "false")
                 .create_with_context(Context::new(address))
@@ -42,6 +41,8 @@ impl ScratchTopic {
             let count = |timeout| partition_count(watcher.client(), topic, timeout);
             watcher.context().retry(TIMEOUT, || serve_events(&watcher), count)?;
 
+            let admin =
+                client::config(address, kafka)?.create_with_context(Context::new(address)).map_err(client::unusable)?;
             let scratch = ScratchTopic { address: address.clone(), admin };
             let new = NewTopic::new(topic, partitions, TopicReplication::Fixed(1));
             let created = runtime()?.block_on(scratch.admin.create_topics([&new], &options()));
