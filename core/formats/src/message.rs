@@ -8,8 +8,8 @@ use std::mem;
 
 use eddyline_lang::Rules;
 use eddyline_types::names::same;
-use eddyline_types::time::DAY;
-use eddyline_types::value::{Json, Text, Value, write_json_string};
+use eddyline_types::time::{DAY, TimeWriter};
+use eddyline_types::value::{Text, Value, write_json, write_json_string};
 use eddyline_types::wording::quoted;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,10 @@ use crate::sender_clocks::SenderClocks;
 use crate::settings::{InputFormat, ReadLimits, Settings};
 use crate::syntax::{Setup, Source};
 use crate::text::Charset;
+
+/// An event's text starts with room for a message of up to so many bytes, and for the keys and the time that are added.
+const USUAL_BYTES: usize = 256;
+const ADDED_BYTES: usize = 64;
 
 /// Where the time of a live run comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,6 +80,7 @@ pub struct Messages {
     report: Report,
     warnings_told: usize,
     scratch: String,
+    time_writer: TimeWriter,
 }
 
 impl Messages {
@@ -98,6 +103,7 @@ impl Messages {
             report: Report::default(),
             warnings_told: 0,
             scratch: String::new(),
+            time_writer: TimeWriter::default(),
         })
     }
 
@@ -203,8 +209,9 @@ impl Messages {
         with_fields: bool,
     ) -> Result<Vec<Event>, String> {
         let (topic, now_us) = (envelope.topic, envelope.written_us.unwrap_or(wall_us));
-        let (text, mut events) = (payload::text(payload, &self.settings)?, Vec::new());
-        let Messages { settings, timing, times, clocks, rules, fields, totals, report, scratch, .. } = self;
+        let (text, mut events) = (payload::text(payload, &self.settings)?, Vec::with_capacity(1));
+        let Messages { settings, timing, times, clocks, rules, fields, totals, report, scratch, time_writer, .. } =
+            self;
         let setup = Setup { table: decoders::TABLE, source: Source::Message(Some(now_us)), settings };
         let mut is_zoneless = false;
         let has_rows = payload::rows(&text, setup, &mut |row| {
@@ -243,7 +250,8 @@ impl Messages {
             let instant = |cell: &str| times.clock.read_declared(cell, None);
             let context = Context { settings, report, scratch, line: None };
             let mut scope = Scope { totals, route: 0, stream: input, instant: &instant, context };
-            let fields = write_fields(envelope, members, own, row, &mut scope).map_err(|error| error.message)?;
+            let fields =
+                write_fields(envelope, members, own, row, &mut scope, time_writer).map_err(|error| error.message)?;
             events.push(Event { stream: (*stream).into(), time_us, stamped, fields });
             Ok(())
         })?;
@@ -276,11 +284,15 @@ fn write_fields(
     own: Option<OwnTime>,
     row: &mut Field,
     scope: &mut Scope<'_, '_>,
+    time_writer: &mut TimeWriter,
 ) -> Result<String, ReadError> {
     let fields = || members.iter().enumerate().filter(|(_, (name, _))| !OWN_KEYS.contains(&&**name));
     row.observe_row(fields().map(|(_, member)| member), scope);
-    let mut out = format!("{{\"{}\":{}", payload::topic_key(members), Json(&topic.into()));
+    let written_bytes = members.first().map_or(0, |(_, part)| part.text.len().min(USUAL_BYTES));
+    let mut out = String::with_capacity(topic.len() + written_bytes + ADDED_BYTES);
+    out.extend(["{\"", payload::topic_key(members), "\":"]);
     // Writing to a string cannot fail.
+    let _ = write_json_string(&mut out, topic);
     if let Some(key) = key {
         out.push_str(if members.iter().any(|(name, _)| same(name, "key")) { ",\"_key\":" } else { ",\"key\":" });
         let _ = write_json_string(&mut out, key);
@@ -290,7 +302,9 @@ fn write_fields(
         let _ = write_json_string(&mut out, name);
         out.push(':');
         if let Some(OwnTime { time_us, .. }) = own.filter(|own| own.holder == Some(place)) {
-            let _ = write!(out, "\"{}\",\"{TIME_FIELD}\":{}", Value::Time(time_us), Json(&(**name).into()));
+            let _ = write_json(&mut out, &Value::Time(time_us), time_writer);
+            out.extend([",\"", TIME_FIELD, "\":"]);
+            let _ = write_json_string(&mut out, name);
             continue;
         }
         let value = row.with_member(place, name, (scope, |scope| scope.totals), |field, scope| {
@@ -299,7 +313,7 @@ fn write_fields(
         // A number keeps its spelling, for rules that later declare it a `STRING`.
         let _ = match part.digits_of(&value) {
             Some(digits) => out.write_str(digits),
-            None => write!(out, "{}", Json(&value)),
+            None => write_json(&mut out, &value, time_writer),
         };
     }
     out.push('}');

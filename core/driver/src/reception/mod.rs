@@ -12,6 +12,8 @@
 //! it does in a file.
 
 mod link;
+#[cfg(test)]
+mod tests;
 
 use eddyline_formats::Timing;
 use eddyline_types::Batch;
