@@ -38,7 +38,11 @@ fn real_time_passes_only_once_every_replay_has_caught_up() {
     reception.set_behind(0, false, at(20));
     assert_eq!(take(reception, 1, 4, 21), (false, Some(4)));
     reception.set_behind(1, false, at(21));
-    assert_eq!([take(reception, 1, 4, 22), take(reception, 1, 4, 23)], [(false, None), (true, None)]);
+    // It has caught up once its messages stop gaining on real time. The round that shows this is the replay's last.
+    assert_eq!(
+        [22, 23, 24].map(|second| take(reception, 1, 4, second)),
+        [(false, Some(4)), (false, None), (true, None)]
+    );
 }
 
 #[test]
