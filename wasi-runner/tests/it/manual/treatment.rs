@@ -6,6 +6,7 @@ use regex_lite::Regex;
 /// A command that holds one of these is not run. Its flags are still checked.
 pub const FLAGS_ONLY: &[(&str, &str)] = &[
     ("mqtts://gateway@broker.example", "it names an outside host"),
+    ("kafka://localhost", "it needs Kafka"),
     ("--console 8090", "it needs a fixed port"),
     ("http://localhost:8081", "it needs a fixed port"),
 ];
