@@ -65,6 +65,15 @@ pub struct Envelope<'a> {
     pub written_us: Option<i64>,
 }
 
+impl Envelope<'_> {
+    /// The present that a message's own time is judged against. A producer's clock may be slow, and a stream processor
+    /// may give a window's row the timestamp of its start, so a time is believed up to a day past the timestamp.
+    fn present_us(&self, time_us: i64, wall_us: i64) -> i64 {
+        let came_us = self.written_us.unwrap_or(wall_us);
+        if (came_us..=wall_us.min(came_us.saturating_add(DAY))).contains(&time_us) { time_us } else { came_us }
+    }
+}
+
 /// Reads payloads.
 pub struct Messages {
     settings: Settings,
@@ -190,16 +199,30 @@ impl Messages {
         payload: &[u8],
         now_us: i64,
     ) -> Result<Vec<Event>, String> {
-        self.events(stream, envelope, payload, now_us, true)
+        let (mut events, is_zoneless) = self.events(stream, envelope, payload, now_us, true)?;
+        self.had_own_times = events.iter().all(|event| !event.stamped);
+        if self.timing == Timing::Running {
+            let present_us = events.last().map_or(now_us, |newest| envelope.present_us(newest.time_us, now_us));
+            self.clocks.correct(envelope.topic, &mut events, is_zoneless, present_us);
+        }
+        if envelope.written_us.is_some() {
+            events.iter_mut().for_each(|event| event.stamped = false);
+        }
+        Ok(events)
     }
 
-    /// The time of a message's last event, and whether that is the message's own. It does not read the other fields.
+    /// The time of a message's last event, and whether that is the message's own. It reads no other field, and
+    /// does not compare the message with its sender's others.
     pub fn time_of(&mut self, envelope: Envelope<'_>, payload: &[u8], now_us: i64) -> Option<(i64, bool)> {
-        let implausible = self.implausible();
-        let time_us = self.events(Some(""), envelope, payload, now_us, false).ok()?.last()?.time_us;
-        Some((time_us, self.had_own_times && self.implausible() == implausible))
+        let Event { time_us, stamped, .. } = self.events(Some(""), envelope, payload, now_us, false).ok()?.0.pop()?;
+        match self.timing != Timing::Running || self.clocks.is_plausible(time_us, envelope.present_us(time_us, now_us))
+        {
+            true => Some((time_us, !stamped)),
+            false => Some((envelope.written_us.unwrap_or(now_us), false)),
+        }
     }
 
+    /// The events in time order, and whether any of their times is written without an offset.
     fn events(
         &mut self,
         stream: Option<&str>,
@@ -207,7 +230,7 @@ impl Messages {
         payload: &[u8],
         wall_us: i64,
         with_fields: bool,
-    ) -> Result<Vec<Event>, String> {
+    ) -> Result<(Vec<Event>, bool), String> {
         let (topic, now_us) = (envelope.topic, envelope.written_us.unwrap_or(wall_us));
         let (text, mut events) = (payload::text(payload, &self.settings)?, Vec::with_capacity(1));
         let Messages { settings, timing, times, clocks, rules, fields, totals, report, scratch, time_writer, .. } =
@@ -263,17 +286,7 @@ impl Messages {
         }
         // SenML's records, for one, come in any order.
         events.sort_by_key(|event| event.time_us);
-        self.had_own_times = events.iter().all(|event| !event.stamped);
-        if self.timing == Timing::Running {
-            // A producer's clock may be slow, and a stream processor may give a window's row the timestamp of its start.
-            let believed_us = now_us..=wall_us.min(now_us.saturating_add(DAY));
-            let newest_us = events.last().map(|newest| newest.time_us).filter(|us| believed_us.contains(us));
-            self.clocks.correct(topic, &mut events, is_zoneless, newest_us.unwrap_or(now_us));
-        }
-        if envelope.written_us.is_some() {
-            events.iter_mut().for_each(|event| event.stamped = false);
-        }
-        Ok(events)
+        Ok((events, is_zoneless))
     }
 }
 

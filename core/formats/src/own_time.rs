@@ -31,6 +31,8 @@ pub(super) struct OwnTimes {
     pub clock: TimeParser,
     /// Ranking a name costs more than reading its value.
     ranks: BTreeMap<Text, NameRank>,
+    /// The names of the last row, with their ranks. The next row most likely has the same.
+    last_ranks: Vec<(Text, NameRank)>,
     /// The [ambiguous](AMBIGUOUS) names that have held a true time.
     proven: BTreeSet<&'static str>,
     /// What the last row had under a name such as `ts`, if that was meant as a time and cannot be true.
@@ -39,8 +41,15 @@ pub(super) struct OwnTimes {
 
 impl OwnTimes {
     pub fn new(settings: &Settings) -> Result<OwnTimes, ReadError> {
-        let (ranks, proven, passed_over) = Default::default();
-        Ok(OwnTimes { names: settings.time.clone(), clock: TimeParser::new(settings)?, ranks, proven, passed_over })
+        let (ranks, last_ranks, proven, passed_over) = Default::default();
+        Ok(OwnTimes {
+            names: settings.time.clone(),
+            clock: TimeParser::new(settings)?,
+            ranks,
+            last_ranks,
+            proven,
+            passed_over,
+        })
     }
 
     /// The time of a row whose message has come at `now_us`. Its first fields are its `own`, and go before its envelope's.
@@ -65,13 +74,25 @@ impl OwnTimes {
         texts.map(|texts| self.instant(&texts.join(" "), holder)).transpose()
     }
 
-    fn detected_time(&mut self, members: &Members<'_>) -> Result<Option<OwnTime>, String> {
+    /// The rank of a row's name at this index. Those before it have been ranked.
+    fn rank(&mut self, index: usize, name: &str) -> NameRank {
+        if let Some(&(_, rank)) = self.last_ranks.get(index).filter(|(known, _)| known.as_str() == name) {
+            return rank;
+        }
         if self.ranks.len() > MOST_FIELDS {
             self.ranks.clear();
         }
+        let rank = *self.ranks.entry(name.into()).or_insert_with(|| NameRank::of(name));
+        self.last_ranks.truncate(index);
+        self.last_ranks.push((name.into(), rank));
+        rank
+    }
+
+    fn detected_time(&mut self, members: &Members<'_>) -> Result<Option<OwnTime>, String> {
         let mut candidates = Vec::new();
-        for (place, (name, part)) in members.iter().enumerate().filter(|(_, (name, _))| name.len() < 64) {
-            let rank = *self.ranks.entry((**name).into()).or_insert_with(|| NameRank::of(name));
+        let named = members.iter().enumerate().filter(|(_, (name, _))| name.len() < 64);
+        for (index, (place, (name, part))) in named.enumerate() {
+            let rank = self.rank(index, name);
             let is_candidate = rank >= NameRank::Likely || (self.clock.has_format() && !part.is_literal());
             candidates.extend(is_candidate.then(|| Some((rank, place, part.filled()?))).flatten());
         }

@@ -92,6 +92,11 @@ impl SenderClocks {
         mem::take(&mut self.warnings)
     }
 
+    /// Whether a time can be true, by itself.
+    pub fn is_plausible(&self, time_us: i64, now_us: i64) -> bool {
+        (self.earliest_us..=now_us.saturating_add(MOST_AHEAD_US)).contains(&time_us)
+    }
+
     /// Judges the events of a message that has come at `now_us`. They are in time order, before and after.
     /// `is_zoneless` says that their times were written without an offset.
     pub fn correct(&mut self, topic: &str, events: &mut [Event], is_zoneless: bool, now_us: i64) {

@@ -19,7 +19,8 @@ pub(crate) fn is_date(cell: &str) -> bool {
 
 /// Whether a cell is a time of day alone.
 pub(crate) fn is_clock(cell: &str) -> bool {
-    cell.contains(':') && Written::parse(cell).is_some_and(|written| written.date.is_none())
+    let is_iso = matches!(cell.as_bytes(), [b'1' | b'2', _, _, _, b'-', _, _, b'-', _, _, b'T', ..]);
+    !is_iso && cell.contains(':') && Written::parse(cell).is_some_and(|written| written.date.is_none())
 }
 
 /// The start of a day in microseconds since 1970, with no zone applied. `None` if there is no such day.

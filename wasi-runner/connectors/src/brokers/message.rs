@@ -1,6 +1,7 @@
 //! What a source delivers: messages, and changes in the state of its connection.
 
 use eddyline_formats::Envelope;
+use eddyline_types::Text;
 use serde::{Deserialize, Serialize};
 
 use super::kafka::Cursor;
@@ -19,7 +20,7 @@ pub struct Message {
     /// The sender's id for it: AMQP's `message_id`, or MQTT 5's user property `id`.
     pub id: Option<Vec<u8>>,
     /// A Kafka record's key and its timestamp.
-    pub key: Option<String>,
+    pub key: Option<Text>,
     pub written_us: Option<i64>,
     /// Where a later subscription resumes, once this message is committed.
     pub bookmark: Option<Bookmark>,

@@ -34,7 +34,7 @@ impl Item for Arrival {
 
     fn bytes(&self) -> usize {
         let Message { topic, payload, key, .. } = &self.message;
-        MESSAGE_BYTES + topic.len() + payload.len() + key.as_ref().map_or(0, String::len)
+        MESSAGE_BYTES + topic.len() + payload.len() + key.as_deref().map_or(0, str::len)
     }
 }
 

@@ -161,12 +161,12 @@ pub const RULES: &str = "
         WHERE A.temp < 10 AND B.temp > 70;
     INSERT INTO daily SELECT count(*) AS n, sum(temp) AS total FROM r KEEP EVERY 1 DAY;";
 
-/// Each with its sensor. They are a minute apart, from early in 2026, and one sensor falls silent after a day.
+/// Each with its sensor. They are a minute apart, from early in 2024, and one sensor falls silent after a day.
 pub fn readings(count: u64) -> Vec<(String, String)> {
     let reading = |n: u64| {
         let draw = n.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(17).wrapping_mul(0x2545_f491_4f6c_dd1d) >> 32;
         let sensor = format!("s{}", draw % if n < 1440 { 12 } else { 11 });
-        let (time, temp) = (1_768_298_400 + 60 * n, draw / 16 % 100);
+        let (time, temp) = (1_705_140_000 + 60 * n, draw / 16 % 100);
         let json = format!(r#"{{"time":{time},"sensor":"{sensor}","temp":{temp}}}"#);
         (sensor, json)
     };

@@ -41,7 +41,7 @@ fn partitions_are_merged(shell: &Shell, cluster: &Cluster) {
 /// The sparse topic could be read to its end while the dense one has hardly begun.
 fn topics_are_merged(shell: &Shell, cluster: &Cluster) {
     let rules = "SELECT r.sensor, r.temp, d.n FROM r KEEP 1 MINUTE, d KEEP 1 MINUTE WHERE r.sensor = d.sensor;";
-    let door = |n: u64| (String::new(), format!(r#"{{"time":{},"sensor":"s1","n":{n}}}"#, 1_768_298_430 + 600 * n));
+    let door = |n: u64| (String::new(), format!(r#"{{"time":{},"sensor":"s1","n":{n}}}"#, 1_705_140_030 + 600 * n));
     let doors: Vec<_> = (0..3000).map(door).collect();
     cluster.create("d", 1, &[]);
     send(&cluster.producer(&[]), doors.iter().map(|door| keyed("d", door)));

@@ -1,6 +1,7 @@
 //! A Kafka record as a message, with the time by which it is merged.
 
 use eddyline_formats::Messages;
+use eddyline_types::Text;
 use eddyline_types::time::{DAY, MINUTE, SECOND};
 use rdkafka::Message as _;
 use rdkafka::message::BorrowedMessage;
@@ -96,10 +97,10 @@ fn payload(value: Option<&[u8]>, key_bytes: usize) -> (&[u8], Option<SkipReason>
 }
 
 /// A key that is not text, such as a number in eight bytes, is written in hex.
-fn key_text(key: &[u8]) -> String {
+fn key_text(key: &[u8]) -> Text {
     match str::from_utf8(key) {
         Ok(text) if !text.contains('\0') => text.into(),
-        _ => key.iter().map(|byte| format!("{byte:02x}")).collect(),
+        _ => key.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into(),
     }
 }
 
@@ -117,6 +118,9 @@ mod tests {
 
     #[test]
     fn a_key_is_text_or_else_hex() {
-        assert_eq!([&b"caf\xc3\xa9"[..], b"\0\0\0\x07", b"\xff"].map(key_text), ["café", "00000007", "ff"]);
+        assert_eq!(
+            [&b"caf\xc3\xa9"[..], b"\0\0\0\x07", b"\xff"].map(|key| key_text(key).to_string()),
+            ["café", "00000007", "ff"]
+        );
     }
 }
