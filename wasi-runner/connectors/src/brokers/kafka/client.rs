@@ -98,9 +98,10 @@ pub fn fault(error: &KafkaError) -> Fault {
             "the cluster's ACLs deny transactions; allow the groups and transactional ids that start with `eddyline-`"
                 .into(),
         ),
-        Some(Code::ClusterAuthorizationFailed | Code::InvalidTopic | Code::UnsupportedFeature) => {
-            Fault::Refused(reason)
+        Some(Code::ClusterAuthorizationFailed) => {
+            Fault::Refused("the cluster's ACLs deny idempotent writes; allow IdempotentWrite on the cluster".into())
         }
+        Some(Code::InvalidTopic | Code::UnsupportedFeature) => Fault::Refused(reason),
         _ => Fault::Down(reason),
     }
 }
@@ -181,7 +182,10 @@ impl Context {
     fn note(&self, reason: &str) {
         let reasons = &mut lock(&self.trouble).reasons;
         if reasons.len() < MAX_REASONS {
-            reasons.insert(shortened(reason).into());
+            // A broker hangs up on a client that speaks the wrong protocol.
+            let hint =
+                if reason.contains("Disconnected") { " (if that goes on, check the port's TLS and login)" } else { "" };
+            reasons.insert(format!("{}{hint}", shortened(reason)));
         }
     }
 }

@@ -35,6 +35,9 @@ const MAX_MESSAGES: usize = 20_000;
 /// A topic's size limit is on a batch of records. Batches start at this size, and shrink if the topic refuses them.
 const BATCH_BYTES: usize = 256 << 10;
 
+/// A topic that is being made may be unknown for this long.
+const CREATION_TIME: Duration = Duration::from_secs(1);
+
 const POLL: Duration = Duration::from_millis(1);
 
 struct KafkaPublisher {
@@ -88,7 +91,11 @@ impl KafkaPublisher {
         let producer: BaseProducer<Context> =
             config.create_with_context(Context::new(address)).map_err(client::unusable)?;
         // The cluster makes the topic at this request, if its settings allow that.
-        let count = |timeout| partition_count(producer.client(), &address.topic, timeout);
+        let start = Instant::now();
+        let count = |timeout| match partition_count(producer.client(), &address.topic, timeout) {
+            Ok(None) if start.elapsed() < CREATION_TIME => Err(KafkaError::MetadataFetch(Code::UnknownTopic)),
+            count => count,
+        };
         if producer.context().retry(address.keepalive, || producer.poll(POLL), count)?.is_none() {
             return Err(Fault::down("there is no such topic"));
         }
@@ -152,7 +159,11 @@ impl Connection {
         producer.context().clear();
         let failure = |error: KafkaError| match error.rdkafka_error_code() {
             Some(code) if is_rejection(code) => Failure::Rejected(code),
-            _ => Failure::Fault(producer.context().explain(&error)),
+            // After a fatal error, messages fail only as having been purged.
+            _ => Failure::Fault(match producer.client().fatal_error() {
+                Some((code, _)) => client::fault(&KafkaError::Global(code)),
+                None => producer.context().explain(&error),
+            }),
         };
         progress.iter().try_for_each(|_| producer.begin_transaction()).map_err(failure)?;
         let mut reports = deliver(producer, topic, messages, unsent).map_err(Failure::Fault)?;
