@@ -7,6 +7,7 @@
 //! Nothing in this crate keeps state between events.
 
 pub mod aggregates;
+pub mod alert_keys;
 pub mod catalogue;
 pub mod compile;
 pub mod diagnostic;
@@ -16,6 +17,7 @@ mod interface;
 mod library;
 mod options;
 pub mod plan;
+pub mod row_groups;
 mod rules;
 pub mod syntax;
 

@@ -19,6 +19,7 @@ mod target;
 mod tls;
 mod webhook;
 
-pub use alerts::{AlertKeys, Groups};
+pub use alerts::AlertKeys;
+pub use eddyline_lang::row_groups::Groups;
 pub use error::Error;
 pub use target::{Target, split_name};

@@ -1,22 +1,22 @@
 //! Which of a row's fields show its **group**: its `GROUP BY`, or the key of its pattern or its join.
 //!
-//! They are the fields of an alert's key, as `keys.rs` finds them, less the literals. To those come the fields that are
+//! They are the fields of an alert's key, as `alert_keys.rs` finds them, less the literals. To those come the fields that are
 //! functions of the key that the rules split by.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use eddyline_lang::Rules;
-use eddyline_lang::plan::section::SectionPlan;
 use eddyline_types::{Text, Value};
 
-use super::keys::Key;
+use crate::Rules;
+use crate::alert_keys::Key;
+use crate::plan::section::SectionPlan;
 
 /// By stream, the group of each query that writes it.
-pub struct Groups(HashMap<Text, Vec<Key>>);
+pub struct Groups(BTreeMap<Text, Vec<Key>>);
 
 impl Groups {
     pub fn of(rules: &Rules) -> Groups {
-        let (plan, mut streams) = (rules.plan(), HashMap::<_, Vec<_>>::new());
+        let (plan, mut streams) = (rules.plan(), BTreeMap::<_, Vec<_>>::new());
         let queries = plan.queries.iter().enumerate();
         let writers: Vec<_> =
             queries.filter_map(|(position, query)| Some((position, query.layout.as_ref()?))).collect();
