@@ -169,7 +169,7 @@ mod tests {
 
         fn emit(&mut self, _: usize, record: &'static str) -> bool {
             self.emitted.push(record);
-            self.emitted.len() % 3 > 0
+            !self.emitted.len().is_multiple_of(3)
         }
     }
 
