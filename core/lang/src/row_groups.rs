@@ -1,4 +1,5 @@
-//! Which of a row's fields show its **group**: its `GROUP BY`, or the key of its pattern or its join.
+//! Which of a row's fields show its **group**: its `GROUP BY`, or the key of its pattern. A join of streams does not
+//! split, so it has a group only by its own `GROUP BY`.
 //!
 //! They are the fields of an alert's key, as `alert_keys.rs` finds them, less the literals. To those come the fields that are
 //! functions of the key that the rules split by.
@@ -50,7 +51,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_group_is_found_in_windows_patterns_joins_and_the_queries_that_read_them() {
+    fn a_group_is_found_in_windows_patterns_and_the_queries_that_read_them() {
         let group = |rules: &str| {
             let groups = Groups::of(&Rules::compile(rules).unwrap());
             groups.fields("out", |name| name.into()).iter().map(Text::as_str).collect::<Vec<_>>().join(" ")
@@ -62,7 +63,7 @@ mod tests {
         for (query, want) in [
             (totals, "shop unit"),
             ("SELECT B.id, B.t FROM r A, r B MATCHING [1 SECOND: A, B] ON A.id = B.id;", "id"),
-            ("SELECT a.id, b.t FROM a KEEP 1 MINUTE, b KEEP 1 MINUTE WHERE a.id = b.id;", "id"),
+            ("SELECT a.id, b.t FROM a KEEP 1 MINUTE, b KEEP 1 MINUTE WHERE a.id = b.id;", ""),
             ("SELECT unit, 'kind' AS kind, t FROM r WHERE t > 8;", ""),
         ] {
             assert_eq!(group(&format!("INSERT INTO out {query}")), want, "{query}");
