@@ -17,6 +17,7 @@ mod interface;
 mod library;
 mod options;
 pub mod plan;
+pub mod row_groups;
 mod rules;
 pub mod syntax;
 

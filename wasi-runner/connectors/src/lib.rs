@@ -20,5 +20,6 @@ mod tls;
 mod webhook;
 
 pub use alerts::AlertKeys;
+pub use eddyline_lang::row_groups::Groups;
 pub use error::Error;
 pub use target::{Target, split_name};

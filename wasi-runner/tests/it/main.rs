@@ -12,6 +12,7 @@ mod flink;
 mod fuel;
 mod guest;
 mod jobs;
+mod kafka;
 mod live;
 mod long_runs;
 mod manual;
