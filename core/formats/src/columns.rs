@@ -179,7 +179,14 @@ fn reads(routes: Option<&[StreamInfo]>, name: &str) -> SmallVec<[Option<Type>; 2
 impl Column {
     /// The fast path to read, count and store a cell such as `21.5` or `cellar`. False if it takes [`Style::read_cell`].
     #[inline(always)]
-    pub fn put_plain(&mut self, text: &str, cell: &Cell, kind: Type, batch: &mut Batch) -> bool {
+    pub fn put_plain(
+        &mut self,
+        text: &str,
+        cell: &Cell,
+        kind: Type,
+        texts: &mut RecentTexts,
+        batch: &mut Batch,
+    ) -> bool {
         let (Some(field), Some(written)) = (self.plain_field, cell.verbatim(text)) else { return false };
         let is_quoted = match cell.kind {
             Kind::Plain | Kind::Literal => false,
@@ -193,7 +200,7 @@ impl Column {
         };
         if is_text {
             self.seen.texts += 1;
-            batch.put_text(field, written);
+            batch.put_text(field, texts.get(written));
             return true;
         }
         let mark = if cell.kind == Kind::Literal || self.style.keeps_floats() { b'.' } else { b',' };
@@ -240,7 +247,7 @@ impl Column {
             let cell = Grid::cell(text, (start, end));
             if if kind == Type::String { !cell.is_empty() } else { !has_numbers && is_plain_word(cell) } {
                 match values {
-                    Cells::Text(known) => texts.push_to(cell, known),
+                    Cells::Text(known) => known.extend_from_slice(std::slice::from_ref(texts.get(cell))),
                     _ => values.push(cell.into()),
                 }
                 continue;

@@ -2,31 +2,49 @@
 
 use std::hash::BuildHasher;
 
-use eddyline_types::value::Text;
+use eddyline_types::value::{Packed, Text};
 use foldhash::fast::FixedState;
 
-const SLOTS: usize = 4096;
+const SLOTS: usize = 8192;
 
 /// A longer text is seldom a name.
 const LONGEST_BYTES: usize = 128;
 
-/// The last text of each hash.
+/// So many texts are copied before it is worth making the slots.
+const FEWEST_TEXTS: usize = 4096;
+
 #[derive(Default)]
-pub(crate) struct RecentTexts(Vec<Text>);
+pub(crate) struct RecentTexts {
+    /// The last text of each hash.
+    slots: Vec<(Packed, Text)>,
+    /// The last text that has had no slot, and how many there have been.
+    other: Text,
+    others: usize,
+}
 
 impl RecentTexts {
     #[inline(always)]
-    pub fn push_to(&mut self, text: &str, texts: &mut Vec<Text>) {
-        if !(Text::INLINE_LIMIT + 1..=LONGEST_BYTES).contains(&text.len()) {
-            return texts.push(text.into());
+    pub fn get(&mut self, text: &str) -> &Text {
+        match Packed::of(text) {
+            Some(packed) if self.slots.get(packed.hash() % SLOTS).is_some_and(|(known, _)| *known == packed) => {
+                &self.slots[packed.hash() % SLOTS].1
+            }
+            packed => self.find_or_add(text, packed),
         }
-        if self.0.is_empty() {
-            self.0.resize(SLOTS, Text::new());
+    }
+
+    #[inline(never)]
+    fn find_or_add(&mut self, text: &str, packed: Option<Packed>) -> &Text {
+        if self.others < FEWEST_TEXTS || text.len() > LONGEST_BYTES {
+            (self.other, self.others) = (text.into(), self.others.saturating_add(1));
+            return &self.other;
         }
-        let recent = &mut self.0[FixedState::default().hash_one(text) as usize % SLOTS];
-        if recent != text {
-            *recent = text.into();
+        self.slots.resize(SLOTS, (Packed::NONE, Text::new()));
+        let hash = packed.map_or_else(|| FixedState::default().hash_one(text) as usize, |packed| packed.hash());
+        let slot = &mut self.slots[hash % SLOTS];
+        if packed.is_some() || slot.1 != text {
+            *slot = (packed.unwrap_or(Packed::NONE), text.into());
         }
-        texts.extend_from_slice(std::slice::from_ref(recent));
+        &slot.1
     }
 }

@@ -11,7 +11,7 @@
 //! Between commands the engines are idle, and this thread locks them to save, reload or look at them. A checkpoint is
 //! that of one whole engine, so a run can be taken up with any number of jobs.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -28,16 +28,29 @@ const COMMANDS_PER_JOB: usize = 4;
 /// The work of the threads is compared over this long.
 const TRIAL: Duration = Duration::from_millis(40);
 
-/// How long the threads have worked in a trial, in microseconds.
+/// What the threads tell each other.
 #[derive(Default)]
 struct Work {
+    /// How long the engines and the other threads have worked in a trial, in microseconds.
     engines: AtomicU64,
     others: AtomicU64,
+    /// It is set while no command is under way.
+    is_divided: AtomicBool,
+}
+
+impl Work {
+    /// Those of some things, one for each engine, that are in use.
+    fn in_use<'a, T>(&self, all: &'a [T]) -> &'a [T] {
+        if self.is_divided.load(Ordering::Relaxed) { all } else { &all[..1] }
+    }
 }
 
 fn count_work(total: &AtomicU64, since: Instant) {
     total.fetch_add(since.elapsed().as_micros() as u64, Ordering::Relaxed);
 }
+
+/// A command, and the merger of its rows.
+type Task = (Arc<Command<'static>>, usize);
 
 /// The rows of one command, and their text.
 type Merged = Result<(Output, Option<String>), eddyline_engine::Error>;
@@ -55,7 +68,7 @@ pub struct Threads {
     work: Arc<Work>,
     /// While the engine may yet be divided: when this trial began, and when this thread last stopped waiting for rows.
     trial: Option<(Instant, Instant)>,
-    to_engines: Vec<Sender<Arc<Command<'static>>>>,
+    to_engines: Vec<Sender<Task>>,
     from_mergers: Vec<Receiver<Merged>>,
     /// Text that has been written. Its memory is used again, since fresh pages cost more than printing into them.
     spare: Arc<Mutex<Vec<String>>>,
@@ -97,6 +110,7 @@ impl Threads {
         let (Some(split), Some(_)) = (&self.split, self.trial.take()) else { return Ok(()) };
         let parts = self.with_engines(|whole| split.divide(whole[0], self.engines.len() as u32))?;
         self.engines.iter().zip(parts).for_each(|(engine, part)| *lock(engine) = Some(part));
+        self.work.is_divided.store(true, Ordering::Relaxed);
         Ok(())
     }
 
@@ -156,7 +170,8 @@ impl Executor for Threads {
             self.drain(emit).and_then(|()| self.divide())?;
         }
         let command = Arc::new(command.into_owned());
-        self.to_engines.iter().try_for_each(|engine| engine.send(command.clone())).map_err(|_| stopped())?;
+        let (engines, merger) = (self.work.in_use(&self.to_engines), self.sent % self.from_mergers.len());
+        engines.iter().try_for_each(|engine| engine.send((command.clone(), merger))).map_err(|_| stopped())?;
         self.sent += 1;
         let received = self.receive(COMMANDS_PER_JOB * self.from_mergers.len(), emit);
         self.trial.iter_mut().for_each(|(_, resumed)| *resumed = Instant::now());
@@ -192,20 +207,15 @@ fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
 /// A command without rows sends `None`, so that the mergers keep their turns.
 type Part = Result<Option<Output>, eddyline_engine::Error>;
 
-fn serve(
-    engine: &Mutex<Option<Engine>>,
-    commands: &Receiver<Arc<Command<'static>>>,
-    mergers: &[Sender<Part>],
-    work: &Work,
-) {
-    for (command, merger) in commands.iter().zip(mergers.iter().cycle()) {
+fn serve(engine: &Mutex<Option<Engine>>, commands: &Receiver<Task>, mergers: &[Sender<Part>], work: &Work) {
+    for (command, merger) in commands {
         let start = Instant::now();
         let part = lock(engine).as_mut().map_or(Ok(None), |engine| {
             let has_rows = command.run_on(engine)?.is_some();
             Ok(has_rows.then(|| engine.take_output()))
         });
         count_work(&work.engines, start);
-        if merger.send(part).is_err() {
+        if mergers[merger].send(part).is_err() {
             break;
         }
     }
@@ -220,7 +230,9 @@ fn merge(
     work: &Work,
 ) {
     let mut last_bytes = 0;
-    while let Some(parts) = engines.iter().map(|engine| engine.recv().ok()).collect::<Option<Vec<_>>>() {
+    while let Ok(first) = engines[0].recv() {
+        let others = work.in_use(engines)[1..].iter().map(|engine| engine.recv().ok());
+        let Some(parts) = [Some(first)].into_iter().chain(others).collect::<Option<Vec<_>>>() else { break };
         let start = Instant::now();
         let merged =
             parts.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>, _>>().map(|mut outputs| {

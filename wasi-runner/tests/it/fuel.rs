@@ -42,6 +42,15 @@ fn reactive_fuel_is_flat_in_window_size_and_iterative_fuel_is_linear() {
     }
 }
 
+const TABLE_JOIN: &str = "CREATE TABLE t; SELECT r.sensor FROM r JOIN t ON t.sensor = r.sensor WHERE r.value > t.most;";
+const AS_OF_JOIN: &str = "INSERT INTO low SELECT sensor, value FROM r WHERE value < 20;
+    INSERT INTO high SELECT sensor, value FROM r WHERE value > 80;
+    SELECT h.sensor FROM high h JOIN low l KEEP LAST PER sensor ON l.sensor = h.sensor WHERE h.value - l.value > 95;";
+const SUBQUERY: &str = "SELECT sensor FROM r WHERE sensor IN (SELECT sensor FROM r KEEP 1 SECOND WHERE value > 99);";
+const STATE_MACHINE: &str = "CREATE WINDOW m SCHEMA (sensor STRING, n INTEGER) KEEP LAST PER sensor;
+    INSERT INTO m SELECT r.sensor, IF(r.value > 50, coalesce(m.n, 0) + 1, 0) FROM r LEFT JOIN m ON m.sensor = r.sensor;
+    SELECT sensor FROM m WHERE n = 5;";
+
 /// Each budget is about a tenth above what the engine needs, in fuel for each event.
 #[test]
 fn the_speed_workloads_keep_to_their_budgets() {
@@ -53,6 +62,7 @@ fn the_speed_workloads_keep_to_their_budgets() {
         format!("version = 1\nsource = 'generator'\nrules = '''{rules}'''\n[parameters]\nsensors = {sensors}\n")
     };
     let own = |sensor| format!("SELECT avg(value) FROM reading KEEP 100 ROWS WHERE sensor = 'sensor-{sensor}';");
+    let limits = (0..100).fold("sensor,most\n".to_string(), |text, sensor| text + &format!("sensor-{sensor},95\n"));
     let budgets = [
         ("filter", experiment("filter"), 66),
         ("rolling", experiment("rolling"), 1350),
@@ -65,6 +75,15 @@ fn the_speed_workloads_keep_to_their_budgets() {
             generated("SELECT sensor, var_pop(value) FROM reading KEEP 4 ROWS GROUP BY sensor;", 20_000),
             1950,
         ),
+        (
+            "case",
+            generated("SELECT IF(value > 90, 'hot', sensor) FROM reading WHERE value < 95 AND value > 5;", 100),
+            650,
+        ),
+        ("table-join", generated(TABLE_JOIN, 100) + &format!("[[tables]]\nname = 't'\ntext = '''{limits}'''"), 1950),
+        ("as-of-join", generated(AS_OF_JOIN, 100), 1750),
+        ("subquery", generated(SUBQUERY, 100), 2060),
+        ("state-machine", generated(STATE_MACHINE, 100), 8050),
     ];
     let spent = budgets.map(|(name, toml, budget)| {
         shell.write("workload.toml", toml);

@@ -7,11 +7,11 @@ use std::hint::black_box;
 use std::ops::{Index, IndexMut};
 
 use eddyline_types::data::Cells;
-use eddyline_types::value::{Text, Value};
+use eddyline_types::value::{Packed, Text, Value};
 
 use super::ids::Ids;
 use super::key::{hash, same, same_text, with_text};
-use super::recent::{self, Packed, Recent};
+use super::recent::{self, Recent};
 use super::{Key, KeyColumns, Keys, Paged, bytes};
 
 /// In place of an id: the key is not there.

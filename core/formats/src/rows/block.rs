@@ -1,16 +1,15 @@
 //! Reads plain rows of delimited text a block at a time, and a column at a time within the block.
 //!
 //! It gives what reading them one by one would. A block ends before the first row that needs anything more: a warning,
-//! a reject, or a cell from which its column would learn. That row is then read alone.
+//! a reject, another stream, or a cell from which its column would learn. That row is then read alone.
 
 use eddyline_types::data::Column as Cells;
-use eddyline_types::value::Type;
+use eddyline_types::value::{Packed, Type};
 
 use super::Rows;
 use crate::csv::Grid;
 use crate::report::Report;
 use crate::syntax::Syntax;
-use crate::texts::RecentTexts;
 
 const FEWEST_ROWS: usize = 8;
 const MOST_ROWS: usize = 512;
@@ -24,7 +23,6 @@ pub(super) struct Block {
     /// For each place in a row, its values.
     cells: Vec<Cells>,
     times: Vec<i64>,
-    texts: RecentTexts,
     /// How many rows the last block had, how long the last pause was, and what is left of it.
     last_rows: usize,
     pause: usize,
@@ -54,12 +52,18 @@ impl Rows {
     }
 
     fn try_block(&mut self, text: &str, at: &mut usize, most_rows: usize) -> Option<usize> {
-        let is_settled = self.stream_column.is_none() && !self.seeks_decimal_mark();
+        let is_settled = !self.seeks_decimal_mark();
         let has_previews = self.report.preview.len() == Report::PREVIEWS_KEPT || !self.gives_events;
         let (Syntax::Csv(csv), true) = (&self.syntax, is_settled && has_previews) else { return None };
-        let (time, Block { grid, cells, times, texts, .. }) = (self.time.as_mut()?, &mut self.block);
+        let (time, Block { grid, cells, times, .. }) = (self.time.as_mut()?, &mut self.block);
         let places = csv.plain_rows(text, *at, most_rows, grid);
         let time_place = places.iter().position(|&column| Some(column) == time.whole)?;
+
+        if let Some(stream_column) = self.stream_column.filter(|_| self.gives_events) {
+            let named = grid.column(places.iter().position(|&column| column == stream_column)?);
+            let stream = Packed::of(&self.stream.0)?;
+            grid.rows = named.take_while(|&cell| Packed::of(Grid::cell(text, cell)) == Some(stream)).count();
+        }
 
         // This changes nothing yet, since a later column or a time may end the block sooner.
         cells.resize_with(places.len(), Cells::default);
@@ -68,7 +72,7 @@ impl Rows {
             let column = &self.columns.list[column as usize];
             cells.clear();
             if let Some(kind) = kind_of(&column.reads).filter(|&kind| !column.gives_time(kind)) {
-                column.read_plain(text, grid.column(place), kind, texts, cells);
+                column.read_plain(text, grid.column(place), kind, &mut self.texts, cells);
                 grid.rows = cells.len();
             }
         }

@@ -20,6 +20,7 @@ use crate::report::{Preview, Reject, Report};
 use crate::settings::{Content, Settings};
 use crate::syntax::Syntax;
 use crate::text::LineEnds;
+use crate::texts::RecentTexts;
 use crate::time_field::TimeField;
 use crate::times::{TimeError, TimeParser, TimeSource, UnsetClock};
 
@@ -94,6 +95,7 @@ pub(super) struct Rows {
     decimal_open: bool,
     order: Order,
     block: Block,
+    texts: RecentTexts,
     /// The line that the next piece starts on.
     line: u64,
     cells: Vec<Cell>,
@@ -127,6 +129,7 @@ impl Rows {
             gives_events: true,
             order: Order::default(),
             block: Block::default(),
+            texts: RecentTexts::default(),
             line,
             cells: Vec::new(),
             scratch: String::new(),
@@ -348,7 +351,7 @@ impl Rows {
                 let cell = &self.cells[place];
                 let column = &mut self.columns.list[cell.column as usize];
                 if let Some(kind) = column.reads[route]
-                    && !column.put_plain(text, cell, kind, &mut self.batch)
+                    && !column.put_plain(text, cell, kind, &mut self.texts, &mut self.batch)
                 {
                     self.add_field(text, *cell, kind, time)?;
                 }

@@ -163,9 +163,9 @@ fn blocks_of_rows_give_what_single_rows_do() {
         ["", " ", " 7 ", "007", "1e3", "NaN", "true", "9,5", "2 kW", "é", "unavailable", "-", "12345678901234567", "#"];
     let line = (0..5_usize, 0..60_usize, proptest::sample::select(odd.to_vec()), -9999..9999, 0..400_i64);
     let config = ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() };
-    proptest!(config, |(lines in proptest::collection::vec(line, 200), has_commas: bool, is_pipe: bool, unit in "(|| °C|A| kW|K| k)")| {
+    proptest!(config, |(lines in proptest::collection::vec(line, 200), has_commas: bool, is_pipe: bool, has_streams: bool, unit in "(|| °C|A| kW|K| k)")| {
         let read = |quote: &str| {
-            let mut file = String::from("name;time;x;code;last\n");
+            let mut file = format!("name;time;x;{};last\n", if has_streams { "_stream" } else { "code" });
             for (minute, &(place, oddness, odd, number, back)) in lines.iter().enumerate() {
                 // The clocks go back at 03:00.
                 let minute = (if minute < 130 { minute + 50 } else { minute - 10 }) - usize::from(back == 0) * 30;
@@ -173,7 +173,7 @@ fn blocks_of_rows_give_what_single_rows_do() {
                     format!("a long name of a sensor {}", number % 7),
                     format!("2026-10-25 {:02}:{:02}:00", minute / 60, minute % 60),
                     (f64::from(number) / 100.0).to_string().replace('.', if has_commas { "," } else { "." }) + &unit,
-                    format!("10.0.0.{}", number % 9),
+                    format!("10.0.0.{}", if has_streams { minute as i32 / 70 } else { number % 9 }),
                     format!("{quote}q{quote}"),
                 ];
                 match oddness {

@@ -140,18 +140,20 @@ impl Batch {
     /// [`Batch::put`] for text.
     #[inline(always)]
     #[doc(hidden)]
-    pub fn put_text(&mut self, field: FieldId, text: &str) {
+    pub fn put_text(&mut self, field: FieldId, text: &Text) {
         match &mut self.columns[field.0] {
-            Column::Text(cells) if cells.len() + 1 == self.times.len() => cells.push(text.into()),
+            Column::Text(cells) if cells.len() + 1 == self.times.len() => {
+                cells.extend_from_slice(std::slice::from_ref(text))
+            }
             _ => self.put_text_after_null(field, text),
         }
     }
 
     #[inline(never)]
-    fn put_text_after_null(&mut self, field: FieldId, text: &str) {
+    fn put_text_after_null(&mut self, field: FieldId, text: &Text) {
         match &mut self.columns[field.0] {
-            Column::NullableText(cells) if cells.len() + 1 == self.times.len() => cells.push(Some(text.into())),
-            _ => _ = self.put(field, text),
+            Column::NullableText(cells) if cells.len() + 1 == self.times.len() => cells.push(Some(text.clone())),
+            _ => _ = self.put(field, text.clone()),
         }
     }
 

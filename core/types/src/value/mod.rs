@@ -1,6 +1,7 @@
 //! The values that events carry and rules compute.
 
 mod key;
+mod packed;
 mod print;
 mod read;
 mod setting;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use packed::Packed;
 pub(crate) use print::write_json_time;
 pub use print::{Json, write_float, write_integer, write_json, write_json_string};
 pub use read::{hex, is_plain_word, short_decimal, short_decimal_at, value_of_digits};

@@ -145,6 +145,10 @@ impl RowWriter {
                 let marks: Vec<_> = printed.map(|(number, row)| ids.marks(number, row.correction())).collect();
                 self.print(output, &marks);
             }
+            // Text that is a large write in itself is not copied.
+            Some(text) if self.sends_early && text.len() >= BUFFERED_BYTES => {
+                self.failure = self.send(true).and_then(|()| self.send_text(text)).err();
+            }
             Some(text) => self.text.push_str(text),
             None => self.write(output),
         }
@@ -182,9 +186,16 @@ impl RowWriter {
         if !self.is_due(all) {
             return Ok(());
         }
-        let sent = self.file.write_all(self.text.as_bytes()).and_then(|()| self.file.flush());
+        let text = std::mem::take(&mut self.text);
+        let sent = self.send_text(&text);
+        self.text = text;
         self.text.clear();
+        sent
+    }
+
+    fn send_text(&mut self, text: &str) -> Result<(), Error> {
         self.is_synced = false;
+        let sent = self.file.write_all(text.as_bytes()).and_then(|()| self.file.flush());
         sent.map_err(|error| self.file.failure(error))
     }
 
