@@ -145,7 +145,7 @@ impl Cluster {
 
 /// The first line of the innermost exception in a stack trace. One of ours needs no name.
 fn root_cause(trace: &str) -> String {
-    let causes = trace.lines().filter_map(|line| line.strip_prefix("Caused by: "));
-    let cause = causes.last().or(trace.lines().next()).unwrap_or_default();
+    let mut causes = trace.lines().filter_map(|line| line.strip_prefix("Caused by: "));
+    let cause = causes.next_back().or(trace.lines().next()).unwrap_or_default();
     cause.strip_prefix("eddyline.flink.EddylineException: ").unwrap_or(cause).into()
 }
