@@ -3,7 +3,7 @@
 import uPlot from "uplot";
 
 type Range = [number, number];
-type Stroke = "Solid" | "Dashed" | "Dotted" | "Dots" | "Rings" | "Triangles" | "Squares";
+type Stroke = "Solid" | "Dashed" | "Dotted" | "Dots" | "Rings" | "Triangles" | "Squares" | "Crosses";
 
 interface Line {
   label: string;
@@ -26,13 +26,16 @@ interface Spec {
   y_range?: Range;
   lines: Line[];
   bands: Range[];
+  incidents: Range[];
   moment?: number;
 }
 
 const UTC = { east_us: 0, label: "UTC" };
 const FONT = "12px system-ui, sans-serif";
 const DASHES: Partial<Record<Stroke, number[]>> = { Dashed: [7, 4], Dotted: [2, 4] };
-const SHAPES: Partial<Record<Stroke, string>> = { Dots: "●", Rings: "○", Triangles: "▲", Squares: "■" };
+const SHAPES: Partial<Record<Stroke, string>> = { Dots: "●", Rings: "○", Triangles: "▲", Squares: "■", Crosses: "✕" };
+/** In pixels. Anything shorter is a tap. */
+const LEAST_TOUCH_DRAG = 8;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 const precise = new Intl.NumberFormat("en", { maximumSignificantDigits: 6 });
 
@@ -55,10 +58,11 @@ function shapes(stroke: Stroke): uPlot.Series.PathBuilder {
       if (value == null) continue;
       const [x, y] = [plot.valToPos(plot.data[0][i] ?? 0, "x", true), plot.valToPos(value, "y", true)];
       if (stroke === "Squares") path.rect(x - r, y - r, 2 * r, 2 * r);
+      else if (stroke === "Crosses") path.addPath(new Path2D(`M${x - r} ${y - r}l${2 * r} ${2 * r}m0 ${-2 * r}l${-2 * r} ${2 * r}`));
       else if (stroke === "Triangles") path.addPath(new Path2D(`M${x} ${y - r}l${r} ${2 * r}h${-2 * r}z`));
       else path.addPath(new Path2D(`M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`));
     }
-    return stroke === "Rings" ? { stroke: path } : { fill: path };
+    return stroke === "Rings" || stroke === "Crosses" ? { stroke: path } : { fill: path };
   };
 }
 
@@ -121,6 +125,24 @@ export class Chart {
       const x = this.plot?.posToVal(event.offsetX, "x") ?? 0;
       this.picked?.(x, x);
     });
+    if (this.picked) this.followTouches(this.plot);
+  }
+
+  /** uPlot selects only with a mouse. The style sheet leaves upright drags to the browser, which then cancels the pointer. */
+  private followTouches(plot: uPlot): void {
+    const { over } = plot;
+    const position = (event: PointerEvent) => Math.min(Math.max(event.clientX - over.getBoundingClientRect().left, 0), over.clientWidth);
+    let start: number | undefined;
+    const select = (event: PointerEvent, ends: boolean) => {
+      if (start === undefined) return;
+      const width = event.type === "pointercancel" ? 0 : Math.abs(position(event) - start);
+      plot.setSelect({ left: Math.min(start, position(event)), top: 0, width: width < LEAST_TOUCH_DRAG ? 0 : width, height: over.clientHeight }, ends);
+      if (ends) start = undefined;
+    };
+    over.addEventListener("pointerdown", (event) => (start = event.pointerType === "touch" && event.isPrimary ? position(event) : undefined));
+    over.addEventListener("pointermove", (event) => select(event, false));
+    over.addEventListener("pointerup", (event) => select(event, true));
+    over.addEventListener("pointercancel", (event) => select(event, true));
   }
 
   destroy(): void {
@@ -153,7 +175,7 @@ export class Chart {
       return [low === 0 ? 0 : low - margin, high + margin];
     };
     const distr = log ? 3 : 1;
-    const [shade, pointer] = [colour("firing"), colour("text")];
+    const [shade, pointer, marked, edge] = [colour("firing"), colour("text"), colour("marked"), colour("violet")];
     return {
       ...this.size(),
       padding: [8, 16, 0, 0],
@@ -178,7 +200,12 @@ export class Chart {
       ],
       series: [{}, ...spec.lines.map(series)],
       hooks: {
-        drawAxes: [(plot) => this.shade(plot, this.spec?.bands ?? [], shade)],
+        drawAxes: [
+          (plot) => this.shade(plot, this.spec?.bands ?? [], shade),
+          (plot) => this.shade(plot, this.spec?.incidents ?? [], marked),
+          // A solid bar along the top tells an incident from a period of firing where the two overlap.
+          (plot) => this.shade(plot, this.spec?.incidents ?? [], edge, 5 * devicePixelRatio),
+        ],
         draw: [(plot) => this.shade(plot, this.moment(), pointer)],
         setCursor: [(plot) => this.read(plot)],
         setSelect: [
@@ -197,8 +224,8 @@ export class Chart {
     return x !== undefined && x >= from && x <= to ? [[x, x]] : [];
   }
 
-  private shade(plot: uPlot, bands: Range[], ink: string): void {
-    const { left, top, width, height } = plot.bbox;
+  private shade(plot: uPlot, bands: Range[], ink: string, height = plot.bbox.height): void {
+    const { left, top, width } = plot.bbox;
     plot.ctx.save();
     plot.ctx.fillStyle = ink;
     for (const band of bands) {

@@ -15,6 +15,8 @@ crate::messages! {
         pub bands: Vec<(f64, f64)>,
         /// What the legend calls them.
         pub band_label: String,
+        /// The stretches of x that the user has marked as incidents.
+        pub incidents: Vec<(f64, f64)>,
         /// An x to mark with an upright line.
         pub moment: Option<f64>,
     }
@@ -50,6 +52,7 @@ crate::messages! {
         Reactive,
         Iterative,
         Alert,
+        Good,
     }
 
     #[derive(Copy)]
@@ -62,6 +65,7 @@ crate::messages! {
         Rings,
         Triangles,
         Squares,
+        Crosses,
     }
 
     pub struct Table {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Broker, Progress, Table};
+use crate::{Broker, Progress, Stretch, Table};
 
 /// What the page opens when its address holds nothing.
 pub const FIRST_PRESET: &str = "base";
@@ -53,6 +53,10 @@ pub enum Edit {
     },
     ClearInterventions,
     Event(EventEdit),
+    /// Marks an incident.
+    Mark(Stretch),
+    /// Removes an incident, or with `None`, all.
+    Unmark(Option<Stretch>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +67,8 @@ pub enum LoadMode {
     Substitute,
     /// Beside the present data.
     Add,
+    /// As the incidents of the present data.
+    Labels,
 }
 
 /// A change to the events of a small example. Each names an event by its [`Mark::key`](crate::Mark::key).

@@ -6,6 +6,7 @@
 mod chart;
 mod corrections;
 mod document;
+mod incidents;
 mod lab;
 mod live;
 mod run;
@@ -14,6 +15,7 @@ mod timeline;
 pub use chart::*;
 pub use corrections::*;
 pub use document::*;
+pub use incidents::*;
 pub use lab::*;
 pub use live::*;
 pub use run::*;
@@ -69,6 +71,8 @@ questions! {
     FindRow -> Option<Mark>,
     GetChanges -> Option<Changes>,
     GetZone -> Zone,
+    GetIncidents -> Incidents,
+    Seek -> Sought,
     Time -> Timing,
     Sweep -> Swept,
     GetFindings -> Findings,

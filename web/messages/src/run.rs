@@ -152,5 +152,9 @@ crate::messages! {
         JsonLines(Listing),
         /// The arrivals of a live run, with the rules on show.
         Recording,
+        /// The marked incidents, as a table.
+        Labels,
+        /// A file for `eddyline test`, which expects the rows on show.
+        Test,
     }
 }

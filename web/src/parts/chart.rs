@@ -35,9 +35,10 @@ pub fn ChartView(
         chart.lines.iter().map(|line| (line.label.clone(), line.ink, line.stroke)).collect::<Vec<_>>()
     });
     let band = Memo::new(move |_| chart.with(|chart| (!chart.bands.is_empty()).then(|| chart.band_label.clone())));
+    let has_incidents = move || !chart.read().incidents.is_empty();
     let entry = |(label, ink, stroke): (String, Ink, Stroke)| {
-        let class = ["data", "faint", "reactive", "iterative", "alert"][ink as usize];
-        let sample = ["━", "╍", "┈", "●", "○", "▲", "■"][stroke as usize];
+        let class = ["data", "faint", "reactive", "iterative", "alert", "good"][ink as usize];
+        let sample = ["━", "╍", "┈", "●", "○", "▲", "■", "✕"][stroke as usize];
         view! { <span><b class=format!("ink-{class}") aria-hidden="true">{sample}</b> {label}</span> }
     };
     let description = move || {
@@ -53,7 +54,7 @@ pub fn ChartView(
         <figure class="chart" class:tall=tall>
             <figcaption>
                 <h3>{move || chart.read().title.clone()}</h3>
-                <div class="key">{move || key.get().into_iter().map(entry).collect_view()} {move || band.get().map(|label| view! { <span><b class="shade"></b> {label}</span> })}</div>
+                <div class="key">{move || key.get().into_iter().map(entry).collect_view()} {move || band.get().map(|label| view! { <span><b class="shade"></b> {label}</span> })} <span hidden=move || !has_incidents()><b class="shade marked"></b> "incident"</span></div>
             </figcaption>
             <div class="plot" node_ref=canvas role="img" aria-label=description></div>
         </figure>

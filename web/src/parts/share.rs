@@ -6,6 +6,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use wasm_bindgen_futures::JsFuture;
 
+use super::prose;
 use crate::state::{Address, State};
 
 /// The longest link that every shell takes as an argument.
@@ -31,6 +32,12 @@ pub fn Share() -> impl IntoView {
         let name = file_name();
         session.export(name.clone().unwrap_or_default(), export, move || saved.set(name));
     };
+    let save_test = move |_| {
+        let name = file_name().unwrap_or_default().replace(".toml", ".test.toml");
+        let told = move || said.set("Saved. `eddyline test` on that file checks that the rules still give these rows.");
+        session.export(name, Export { file: Exported::Test, ..Export::default() }, told);
+    };
+    let has_rows = move || address.link.read().is_some() && session.opened.read().plan.is_some();
     let shape = Memo::new(move |_| address.link.read().as_ref().map(|link| (link.whole, link.fragment.is_some())));
     let command = move || {
         let link = address.link.get()?;
@@ -73,7 +80,8 @@ pub fn Share() -> impl IntoView {
                 {field("The same rows on the command line", "Copy command", "It needs the file, so save that first", Signal::derive(command))}
                 <div class="row">
                     <button disabled=move || shape.get().is_none() on:click=save>"Save as a file"</button>
-                    <span class="grow muted" role="status">{said}</span>
+                    <button disabled=move || !has_rows() on:click=save_test>"Save as a test"</button>
+                    <span class="grow muted" role="status">{move || prose(said.get())}</span>
                     <button on:click=move |_| dialog.get().iter().for_each(|dialog| dialog.close())>"Close"</button>
                 </div>
             </div>

@@ -18,6 +18,10 @@ use crate::{files, format};
 /// How long typing must pause before the rules run.
 const TYPING_PAUSE_MS: u32 = 200;
 
+fn is_load_of_data(edit: &Edit) -> bool {
+    matches!(edit, Edit::Load { mode, .. } if *mode != LoadMode::Labels)
+}
+
 #[derive(Clone, Copy)]
 pub struct Session {
     worker: StoredValue<Worker>,
@@ -144,6 +148,14 @@ impl Session {
         self.outbox.write_value().edits.extend(draft.map(|(text, _)| Edit::Rules(text)));
     }
 
+    /// The rules as the user last wrote them, even if the worker has not answered yet.
+    pub fn rules(self) -> String {
+        self.finish_typing();
+        let written = |edit: &Edit| if let Edit::Rules(text) = edit { Some(text.clone()) } else { None };
+        let queued = self.outbox.read_value().edits.iter().rev().find_map(written);
+        queued.unwrap_or_else(|| self.opened.read_untracked().rules.clone())
+    }
+
     /// Whether the editor has rules that the worker has not answered yet.
     pub fn is_typing(self) -> bool {
         self.draft.read_value().is_some()
@@ -265,7 +277,7 @@ impl Session {
                 keep_run: !outbox.arriving,
                 live,
             });
-            let (sent, loaded) = (open.edits.len(), open.edits.iter().any(|edit| matches!(edit, Edit::Load { .. })));
+            let (sent, loaded) = (open.edits.len(), open.edits.iter().any(is_load_of_data));
             self.worker().ask(open, &files, move |answer| {
                 self.settle(generation, answer, |opened| self.show(opened, sent, loaded, running))
             });
@@ -413,7 +425,7 @@ impl Session {
 
     /// Saves the experiment, or something of its run, as a file, and then calls `saved`.
     pub fn export(self, name: String, export: Export, saved: impl FnOnce() + 'static) {
-        if self.abandoned.get_untracked() && export.file != Exported::Experiment {
+        if self.abandoned.get_untracked() && !matches!(export.file, Exported::Experiment | Exported::Labels) {
             return self.tell(Some("The run is stopped. Run it again to save its rows.".into()));
         }
         self.need_whole();

@@ -6,6 +6,7 @@ mod changes;
 mod data;
 mod deliveries;
 mod gallery;
+mod incidents;
 mod lab;
 mod lane;
 mod network;
@@ -17,6 +18,7 @@ mod why;
 
 pub use broker::Subscribed;
 pub use changes::ChangesCard;
+pub use incidents::Marking;
 pub use lab::LabState;
 use leptos::prelude::*;
 pub use timeline::TimelineView;

@@ -253,6 +253,8 @@ impl Document {
                 experiment.interventions.push(Intervention::silence(seconds(at_us), sensor, SILENCE_SECONDS))
             }
             Edit::ClearInterventions => experiment.interventions.clear(),
+            Edit::Mark(stretch) => self.mark(stretch)?,
+            Edit::Unmark(stretch) => self.unmark(stretch)?,
             Edit::Event(edit) => {
                 news.added = rearrange::edit(experiment, edit)?;
                 // No file holds the events as they now are.

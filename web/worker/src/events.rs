@@ -59,6 +59,13 @@ impl Events {
         read.map_or(!self.inline, |read| Rc::ptr_eq(self, read))
     }
 
+    /// All the events, in the order of their batches.
+    pub fn batch(&self) -> Batch {
+        let mut all = Batch::new();
+        self.batches.iter().for_each(|batch| all.append(batch, 0..batch.len()));
+        all
+    }
+
     pub fn is_inline(&self) -> bool {
         self.inline
     }

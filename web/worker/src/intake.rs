@@ -28,6 +28,13 @@ fn is_rules(file_name: &str) -> bool {
     [".ccl", ".sql"].iter().any(|ending| file_name.to_lowercase().ends_with(ending))
 }
 
+/// Whether a file is named as `labels.csv` and `pump.labels.json` are, and not after a stream or table of the rules.
+fn is_labels(file_name: &str, targets: &[(String, bool)]) -> bool {
+    let stem = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem).to_lowercase();
+    let is_target = targets.iter().any(|(name, _)| names::same(name, &stem));
+    stem.rsplit('.').next() == Some("labels") && !is_target
+}
+
 /// The inputs and the tables of some rules, and whether each is a table.
 pub fn targets(rules: &str) -> Vec<(String, bool)> {
     let Ok(rules) = Rules::outline(rules, &Options::default()) else { return Vec::new() };
@@ -40,6 +47,10 @@ impl Document {
         let mut files = Vec::new();
         for &serial in serials {
             files.push((serial, self.posted.origin(serial, read)?));
+        }
+        if let (LoadMode::Labels, [(serial, _)]) = (mode, &files[..]) {
+            let table = self.posted.bytes(*serial, read)?;
+            return self.load_labels(&table).map(|()| None);
         }
         let awaited = !self.missing().is_empty();
         if awaited && mode == LoadMode::Replace {
@@ -69,8 +80,14 @@ impl Document {
             rewrite(&mut self.experiment, texts.join("\n"));
             keep_rules = true;
         }
+        let targets = targets(&self.experiment.rules);
+        let labels: Vec<_> = files.extract_if(.., |(_, file)| is_labels(&file.name, &targets)).collect();
         if !files.is_empty() {
             self.load_data(files, mode, keep_rules, read)?;
+        }
+        for (serial, file) in labels {
+            let table = self.posted.bytes(serial, read)?;
+            self.load_labels(&table).map_err(|why| format!("{}: {why}", file.name))?;
         }
         let why = if self.has_starter() {
             "did not fit this data, and a first rule took their place"
@@ -108,12 +125,13 @@ impl Document {
         let (targets, had_starter) = (targets(&self.experiment.rules), self.has_starter());
         let (is_example, has_files) = (self.example().is_some(), self.origins.iter().any(Option::is_some));
         let one_input = targets.iter().filter(|(_, is_table)| !is_table).count() == 1;
-        let (mut new, mut program) = (Vec::new(), None);
+        let (mut new, mut program, mut keep_labels) = (Vec::new(), None, mode == LoadMode::Substitute);
         for (serial, mut origin) in files {
             // A newer copy of a file is read as the last one was. Two pastes have nothing in common but their name.
             let is_earlier =
                 |it: &Option<Origin>| it.as_ref().is_some_and(|it| it.name == origin.name && it.name != PASTED_FILE);
             let earlier = self.origins.iter().position(is_earlier);
+            keep_labels |= earlier.is_some();
             origin.encoding = earlier.and_then(|part| self.origins[part].as_ref()?.encoding.clone());
             let mut inline = Inline::new("", self.posted.text(serial, &origin.encoding, read)?);
             if recording::is_one(&inline.text) {
@@ -149,6 +167,7 @@ impl Document {
             let earlier = mem::take(&mut self.experiment);
             let experiment = &mut self.experiment;
             (experiment.source, experiment.zone, experiment.rules) = (Source::Inline, earlier.zone, earlier.rules);
+            experiment.labels = if keep_labels { earlier.labels } else { String::new() };
             experiment.title = title.chars().take(200).collect();
         }
         self.put_parts(parts.into_iter().chain(new).collect());

@@ -6,10 +6,12 @@ mod data_files;
 mod decode;
 mod document;
 mod events;
+mod incidents;
 mod inputs;
 mod intake;
 mod intermediate;
 mod lab;
+mod labels;
 mod listener;
 mod listing;
 mod live;
@@ -22,6 +24,7 @@ mod reading;
 mod rearrange;
 mod rows;
 mod run;
+mod seeker;
 mod series;
 mod starter;
 mod subscription;
@@ -33,9 +36,14 @@ mod workspace;
 mod zone;
 
 use eddyline_lab::sim::Setup;
-use eddyline_messages::{Question, Request};
+use eddyline_messages::{
+    Advance, GetCatalogue, GetCounts, GetLink, GetNeighbour, GetRace, Open, Question, Request, Time,
+};
 use js_sys::{Array, Uint8Array};
 use lab::Lab;
+use seeker::Seeker;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use wasm_bindgen::prelude::*;
 use web_sys::{Blob, DedicatedWorkerGlobalScope, FileReaderSync, MessageEvent};
 use workspace::Workspace;
@@ -77,11 +85,12 @@ fn answer<Q: Question>(question: Q, work: impl FnOnce(Q) -> Result<Q::Answer, Re
 pub struct State {
     workspace: Workspace,
     lab: Lab,
+    seeker: Seeker,
 }
 
 /// Answers any request.
 pub fn serve(state: &mut State, request: Request, file: ReadFile<'_>) -> Result<JsValue, Refusal> {
-    let State { workspace, lab } = state;
+    let State { workspace, lab, seeker } = state;
     match request {
         Request::Open(it) => answer(it, |open| workspace.open(open, file)),
         Request::GetReading(it) => {
@@ -95,7 +104,7 @@ pub fn serve(state: &mut State, request: Request, file: ReadFile<'_>) -> Result<
         Request::GetNetwork(it) => {
             answer(it, |get| workspace.with_run(|run| network::network(run, get.moment_us as i64)))
         }
-        Request::GetPlot(it) => answer(it, |get| workspace.with_run(|run| plot::plot(run, get))),
+        Request::GetPlot(it) => answer(it, |get| workspace.with_run(|run| plot::plot(run, workspace.history(), get))),
         Request::GetTable(it) => answer(it, |get| workspace.with_run(|run| listing::page(run, &get))),
         Request::Export(it) => answer(it, |export| workspace.export(&export)),
         Request::GetTimeline(it) => answer(it, |get| workspace.with_run(|run| timeline::lanes(run, &get))),
@@ -105,33 +114,54 @@ pub fn serve(state: &mut State, request: Request, file: ReadFile<'_>) -> Result<
         Request::GetZone(it) => answer(it, |get| Ok(zone::described(Some(&get.name)))),
         Request::Time(it) => answer(it, |time| lab.time(time.open, file)),
         Request::Sweep(it) => answer(it, |sweep| lab.sweep(sweep, file)),
-        request => serve_opening(state, request, file),
+        Request::GetIncidents(it) => answer(it, |_| {
+            Ok(incidents::describe(&workspace.document, workspace.labelled.as_ref(), workspace.run.as_ref()))
+        }),
+        Request::Seek(it) => answer(it, |seek| Ok(seeker.seek(seek, workspace))),
+        Request::GetCatalogue(it) => serve_opening(workspace, Opening::GetCatalogue(it), file),
+        Request::GetLink(it) => serve_opening(workspace, Opening::GetLink(it), file),
+        Request::Advance(it) => serve_opening(workspace, Opening::Advance(it), file),
+        Request::GetNeighbour(it) => serve_opening(workspace, Opening::GetNeighbour(it), file),
+        Request::GetRace(it) => serve_opening(workspace, Opening::GetRace(it), file),
+        Request::GetCounts(it) => serve_opening(workspace, Opening::GetCounts(it), file),
     }
 }
 
-/// Answers only the requests that open the first preset, and play and time its race.
-pub fn serve_opening(
-    State { workspace, .. }: &mut State,
-    request: Request,
-    _: ReadFile<'_>,
-) -> Result<JsValue, Refusal> {
+/// The [`Request`]s that open the first preset, and play and time its race. The small worker can read no others, which
+/// keeps the code for reading them out of it.
+#[derive(Deserialize)]
+pub enum Opening {
+    GetCatalogue(GetCatalogue),
+    Open(IgnoredAny),
+    Time(IgnoredAny),
+    GetLink(GetLink),
+    Advance(Advance),
+    GetNeighbour(GetNeighbour),
+    GetRace(GetRace),
+    GetCounts(GetCounts),
+}
+
+pub fn serve_opening(workspace: &mut Workspace, request: Opening, _: ReadFile<'_>) -> Result<JsValue, Refusal> {
     match request {
-        Request::GetCatalogue(it) => answer(it, |_| Ok(catalogue::catalogue())),
-        Request::Open(it) => answer(it, |_| workspace.open_first()),
-        Request::Time(it) => answer(it, |_| lab::race(Setup::simulated(&catalogue::first()))),
-        Request::GetLink(it) => answer(it, |get| Ok(workspace.document.link(&get.place))),
-        Request::Advance(it) => answer(it, |_| Ok(workspace.advance())),
-        Request::GetNeighbour(it) => answer(it, |step| Ok(workspace.run.as_ref().and_then(|run| run.neighbour(step)))),
-        Request::GetRace(it) => answer(it, |get| workspace.with_run(|run| race::race(run, get.moment_us as i64))),
-        Request::GetCounts(it) => answer(it, |get| workspace.with_run(|run| plan::counts(run, get.moment_us as i64))),
-        _ => Err("the whole engine has not loaded yet".into()),
+        Opening::GetCatalogue(it) => answer(it, |_| Ok(catalogue::catalogue())),
+        Opening::Open(_) => answer(Open::default(), |_| workspace.open_first()),
+        Opening::Time(_) => answer(Time::default(), |_| lab::race(Setup::simulated(&catalogue::first()))),
+        Opening::GetLink(it) => answer(it, |get| Ok(workspace.document.link(&get.place))),
+        Opening::Advance(it) => answer(it, |_| Ok(workspace.advance())),
+        Opening::GetNeighbour(it) => answer(it, |step| Ok(workspace.run.as_ref().and_then(|run| run.neighbour(step)))),
+        Opening::GetRace(it) => answer(it, |get| workspace.with_run(|run| race::race(run, get.moment_us as i64))),
+        Opening::GetCounts(it) => answer(it, |get| workspace.with_run(|run| plan::counts(run, get.moment_us as i64))),
     }
 }
 
 /// Serves the page's requests from now on.
-pub fn listen(serve: fn(&mut State, Request, ReadFile<'_>) -> Result<JsValue, Refusal>) {
+pub fn listen<S, R>(serve: fn(&mut S, R, ReadFile<'_>) -> Result<JsValue, Refusal>)
+where
+    S: Default + 'static,
+    R: DeserializeOwned + 'static,
+{
     console_error_panic_hook::set_once();
-    let mut state = State::default();
+    let mut state = S::default();
     let listen = Closure::<dyn FnMut(MessageEvent)>::new(move |event: MessageEvent| {
         let message = Array::from(&event.data());
         let request = serde_wasm_bindgen::from_value(message.get(0)).map_err(|error| error.to_string());

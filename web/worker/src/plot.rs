@@ -1,12 +1,15 @@
 //! A column of the input over time, with the rules' rows over it.
 
+use std::rc::Rc;
+
+use eddyline_core::learn::{History, Label, Score};
 use eddyline_core::{Alert, Text, Value};
 use eddyline_messages::{Chart, GetPlot, Ink, Line, Plot, Scale, Stroke, is_simulated};
 
 use crate::events::{Events, number};
 use crate::run::Run;
 use crate::series::Series;
-use crate::starter;
+use crate::{incidents, starter};
 
 /// A line for each of a few sources of events.
 const LOOKS: [(Ink, Stroke); 4] = [
@@ -76,7 +79,28 @@ fn extract(events: &Events, column: &Column) -> Vec<(String, Series)> {
         .collect()
 }
 
-pub fn plot(run: &Run, GetPlot { column, range_us }: GetPlot) -> Plot {
+/// Markers at the height `y`: in the middle of each incident for whether it was caught, and at each false alarm.
+fn outcomes(history: &History, score: &Score, y: f64, (from, to): (i64, i64)) -> [Line; 3] {
+    let line = |label, ink, stroke, mut times: Vec<i64>| {
+        times.sort_unstable();
+        let values = vec![y; times.len()];
+        Line::new(label, ink, stroke, Series { times, values }.thinned(from, to)).marker()
+    };
+    let middles = |is_caught: bool| {
+        let incidents = history.incidents().iter().zip(&score.delays_us);
+        let shown =
+            incidents.filter(|(it, delay)| delay.is_some() == is_caught && it.start_us <= to && from <= it.end_us);
+        shown.map(|(incident, _)| incident.start_us.max(from).midpoint(incident.end_us.min(to))).collect()
+    };
+    let false_alarms = score.false_alarms.iter().map(|alarm| alarm.start_us).collect();
+    [
+        line("caught", Ink::Good, Stroke::Squares, middles(true)),
+        line("missed", Ink::Iterative, Stroke::Rings, middles(false)),
+        line("false alarm", Ink::Alert, Stroke::Crosses, false_alarms),
+    ]
+}
+
+pub fn plot(run: &Run, history: Option<&Rc<History>>, GetPlot { column, range_us }: GetPlot) -> Plot {
     let mut cached = run.plotted.borrow_mut();
     if cached.events != run.events.times.len() {
         *cached = Columns { events: run.events.times.len(), all: columns(&run.events), drawn: None };
@@ -139,6 +163,13 @@ pub fn plot(run: &Run, GetPlot { column, range_us }: GetPlot) -> Plot {
         times.into_iter().for_each(|time_us| marks.push(time_us, high + strip * (1.0 + rank as f64 * 0.75)));
         lines.push(Line::new(&stream.name, ink, stroke, marks.thinned(from, to)).marker());
     }
+    if let Some(history) = history.filter(|_| low <= high) {
+        // The lines are there even before the run has a score, so that the legend stays as it is under a slider.
+        let unscored = Score::default();
+        lines.extend(outcomes(history, incidents::score(run, history).unwrap_or(&unscored), low - strip, (from, to)));
+    }
+    let marked = history.iter().flat_map(|history| history.incidents());
+    let seconds = |label: &Label| (label.start_us as f64 / 1e6, label.end_us as f64 / 1e6);
     let firing = run.alerts().iter().flat_map(|stream| stream.firing_within(range_us));
     let chart = Chart {
         title: column.label.clone(),
@@ -146,6 +177,7 @@ pub fn plot(run: &Run, GetPlot { column, range_us }: GetPlot) -> Plot {
         x_range: Some(x_range),
         bands: firing.map(|(start, end)| (start / 1e6, end / 1e6)).collect(),
         band_label: "firing".into(),
+        incidents: marked.filter(|it| it.start_us <= to && from <= it.end_us).map(seconds).collect(),
         lines,
         ..Chart::default()
     };

@@ -5,13 +5,15 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use eddyline_core::{Batch, Output, Stats, Strategy, Text};
+use eddyline_core::{Batch, Output, Rules, Stats, Strategy, Text};
 use eddyline_driver::{Command, Report};
 use eddyline_lab::experiment::{Digest, Error, Experiment, Source};
 use eddyline_lab::sim::{self, Player, Setup, Ticket};
+use eddyline_lang::plan::{Operation, Stage};
 use eddyline_messages::{GetNeighbour, Progress, Zone};
 
 use crate::events::Events;
+use crate::incidents::Scoring;
 use crate::intermediate::Intermediate;
 use crate::live::{LiveRun, Sent};
 use crate::rearrange::EventKeys;
@@ -20,9 +22,20 @@ use crate::series::Series;
 use crate::{clock, listing, plot};
 
 /// How long a slice runs before the worker listens again.
-const SLICE_NS: u64 = 40_000_000;
+pub const SLICE_NS: u64 = 40_000_000;
 /// The rows that iterative may touch: a second or two of work.
 const BUDGET: u64 = 200_000_000;
+
+/// How many rows these rules can touch in the time that plain aggregates take for `rows`.
+pub fn affordable(rows: u64, rules: &Rules) -> u64 {
+    /// A row costs `anomaly` and `forecast` about this many times as much.
+    const MODEL_COST: u64 = 50;
+    let learns = |stage: &Stage| match &stage.operation {
+        Operation::Window(window) => window.accumulations.iter().any(|of| of.family.learns()),
+        _ => false,
+    };
+    if rules.plan().queries.iter().any(|query| query.stages.iter().any(learns)) { rows / MODEL_COST } else { rows }
+}
 
 /// A strategy's state after a step.
 pub struct Sample {
@@ -61,6 +74,8 @@ pub struct Run {
     failure: Option<String>,
     /// The same events in the order of their arrival, if that is known.
     pub live: Option<Box<dyn LiveRun>>,
+    /// Set if the experiment has incidents.
+    pub scoring: Option<Box<Scoring>>,
     /// The time that the sorted events have taken to run.
     pub spent_ns: u64,
     /// What the views have worked out, and would need again.
@@ -128,6 +143,7 @@ impl Run {
             series: Vec::new(),
             failure: None,
             live: None,
+            scoring: None,
             spent_ns: 0,
             plotted: RefCell::default(),
             filtered: RefCell::default(),
@@ -197,9 +213,9 @@ impl Run {
                 self.fail(failure);
             }
         }
-        let [reactive, iterative] = &mut self.runners;
+        let (budget, [reactive, iterative]) = (affordable(BUDGET, self.setup.rules()), &mut self.runners);
         while reactive.player.is_none() && iterative.player.is_some() && now() < deadline {
-            let spent = iterative.samples.last().is_some_and(|sample| sample.touched > BUDGET);
+            let spent = iterative.samples.last().is_some_and(|sample| sample.touched > budget);
             let caught_up = self.failure.is_some() && iterative.samples.len() >= reactive.samples.len();
             if caught_up || spent || iterative.step(self.setup.is_open()).is_err() {
                 (iterative.player, iterative.stopped) = (None, true);
@@ -214,6 +230,10 @@ impl Run {
             return Ok(());
         };
         step.outputs.iter().flat_map(Output::rows).for_each(|row| self.rows.push(row));
+        // The first race has no incidents, and the test lets the linker drop all that scores them.
+        if let Some(scoring) = self.scoring.as_mut().filter(|_| !cfg!(feature = "opener")) {
+            step.outputs.iter().for_each(|output| scoring.add(output));
+        }
         self.intermediate.follow(&step, &self.setup);
         if !self.events.is_inline() {
             Rc::make_mut(&mut self.events).append(step.events);

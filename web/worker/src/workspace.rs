@@ -1,11 +1,16 @@
 //! The open experiment and its run.
 
+use std::rc::Rc;
+
+use eddyline_core::learn::History;
 use eddyline_lab::experiment::Error;
+use eddyline_lab::rule_test::TestFile;
 use eddyline_lab::sim::Setup;
 use eddyline_messages::{Changes, Export, Exported, FIRST_PRESET, Hear, Heard, Open, Opened, Problem, Progress};
 
 use crate::changes::Baseline;
 use crate::document::Document;
+use crate::incidents::{Labelled, Scoring};
 use crate::run::Run;
 use crate::subscription::Subscription;
 use crate::{ReadFile, Refusal, catalogue, listing, live, plan, view};
@@ -17,6 +22,7 @@ pub struct Workspace {
     pub document: Document,
     /// The run of the last version of the document that could run.
     pub run: Option<Run>,
+    pub labelled: Option<Labelled>,
     subscription: Option<Subscription>,
     baseline: Option<Baseline>,
 }
@@ -29,6 +35,7 @@ impl Workspace {
         if let Some(broker) = opened.broker.as_ref().filter(|_| !opened.recording.is_empty()) {
             self.subscription = Some(Subscription::new(broker, self.document.experiment.zone.clone())?);
         }
+        self.labelled = Labelled::of(&mut self.document, self.labelled.take());
         let same_events = self.run.as_ref().is_some_and(|run| run.events.is_valid_for(self.document.events()));
         if idle || !keep_run || !same_events {
             self.run = None;
@@ -39,7 +46,9 @@ impl Workspace {
         let experiment = &self.document.experiment;
         let setup = self.run.as_ref().map_or_else(|| Setup::new(experiment), |run| run.setup.retuned(experiment));
         let opened = self.start(setup, opened);
+        let history = self.history().cloned();
         if let Some(run) = self.run.as_mut().filter(|_| opened.plan.is_some()) {
+            run.scoring = history.map(|history| Scoring::new(run, history).into());
             run.live = live::start(run, &self.document.experiment);
         }
         // After an edit, the start of the run is computed before replying, so that a small run never flickers. After
@@ -74,6 +83,11 @@ impl Workspace {
         }
     }
 
+    /// The events with their incidents, if any fits them.
+    pub fn history(&self) -> Option<&Rc<History>> {
+        self.labelled.as_ref()?.history.as_ref().ok()
+    }
+
     pub fn advance(&mut self) -> Progress {
         self.run.as_mut().map_or(NO_RUN, Run::advance)
     }
@@ -98,8 +112,17 @@ impl Workspace {
     }
 
     pub fn export(&mut self, export: &Export) -> Result<String, Refusal> {
-        if export.file == Exported::Experiment {
-            return Ok(self.document.file(&export.place));
+        match export.file {
+            Exported::Experiment => return Ok(self.document.file(&export.place)),
+            Exported::Labels => return Ok(self.document.experiment.labels.clone()),
+            Exported::Test if self.document.left_out => {
+                return Err("A test needs the data, so drop it here first.".into());
+            }
+            Exported::Test => {
+                let test = TestFile::of_experiment(&self.document.experiment);
+                return test.map_err(|error| format!("This cannot be saved as a test: {error}"));
+            }
+            Exported::Csv(_) | Exported::JsonLines(_) | Exported::Recording => {}
         }
         let run = self.run.as_mut().ok_or("There are no rows, since the rules do not run.")?;
         let (Exported::Csv(listed) | Exported::JsonLines(listed)) = export.file else {

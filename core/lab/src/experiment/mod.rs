@@ -65,6 +65,9 @@ pub struct Experiment {
     /// The rows of the rules' tables.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tables: Vec<Inline>,
+    /// The incidents among the events, as a table with `start`, `end` and perhaps a key. It never changes the rows.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub labels: String,
     /// Disturbances of [`Source::Network`].
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub interventions: Vec<Intervention>,
@@ -175,6 +178,7 @@ impl Default for Experiment {
             sweep: Sweep::default(),
             inputs: Vec::new(),
             tables: Vec::new(),
+            labels: String::new(),
             interventions: Vec::new(),
             view: Settings::new(),
             extends: None,
@@ -224,7 +228,8 @@ impl Experiment {
     /// Itself, in the first version that has all its keys.
     fn versioned(self) -> Experiment {
         let versions = self.inputs.iter().chain(&self.tables).map(|inline| inline.read.first_version());
-        Experiment { version: versions.max().unwrap_or(1), ..self }
+        let of_labels = if self.labels.is_empty() { 1 } else { 2 };
+        Experiment { version: versions.fold(of_labels, u32::max), ..self }
     }
 
     /// Checks what the types cannot. Every size has a bound, because a link may come from anyone.
@@ -241,6 +246,7 @@ impl Experiment {
             ("parameters", self.parameters.len(), 1000, "entries"),
             ("inputs", self.inputs.len(), 100, "entries"),
             ("tables", self.tables.len(), 100, "entries"),
+            ("labels", self.labels.len(), 1 << 22, "bytes"),
             ("interventions", self.interventions.len(), 1000, "entries"),
             ("view", self.view.iter().map(text_bytes).sum(), 4096, "bytes"),
         ];
@@ -252,6 +258,9 @@ impl Experiment {
         }
         if self.source != Source::Inline && !self.inputs.is_empty() {
             return Err(Error::invalid("`inputs` needs `source = \"inline\"`"));
+        }
+        if self.source != Source::Inline && !self.labels.is_empty() {
+            return Err(Error::invalid("`labels` needs `source = \"inline\"`"));
         }
         if self.source != Source::Network && !self.interventions.is_empty() {
             return Err(Error::invalid("`interventions` needs `source = \"network\"`"));

@@ -129,6 +129,10 @@ impl Trace {
         Ok(Trace { setup: setup.clone(), batches, events: status.consumed, digest: status.digest })
     }
 
+    pub fn rules(&self) -> &eddyline_lang::Rules {
+        self.setup.rules()
+    }
+
     pub fn events(&self) -> u64 {
         self.events
     }

@@ -12,6 +12,7 @@ use eddyline_lab::sim::{MIN_SAMPLE_NS, Profile, Setup, TimedProfile, Trace, Tria
 use eddyline_messages::{Findings, GetFindings, Open, Speed, Sweep, Swept, Timing};
 
 use crate::document::Document;
+use crate::run::affordable;
 use crate::{ReadFile, Refusal, clock};
 
 /// The rows that iterative may touch in a timed replay. Cells are replayed many times, so it is below a run's budget.
@@ -140,7 +141,7 @@ fn timing(setup: &Setup) -> Result<Timing, Error> {
 /// Times a strategy, after a warm-up in which the browser's optimising compiler recompiles the hot code.
 fn replay(trace: &Trace, strategy: Strategy, trials: usize) -> Result<(Profile, Vec<Trial>), Error> {
     const WARM_UP_NS: u64 = 100_000_000;
-    let profile = trace.profile(strategy, BUDGET)?;
+    let profile = trace.profile(strategy, affordable(BUDGET, trace.rules()))?;
     trace.time(&profile, WARM_UP_NS, &mut clock())?;
     let trials = (0..trials).map(|_| trace.time(&profile, MIN_SAMPLE_NS, &mut clock())).collect::<Result<_, _>>()?;
     Ok((profile, trials))
