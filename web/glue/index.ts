@@ -2,5 +2,6 @@
 
 export { Chart, colour } from "./chart";
 export { Editor } from "./editor";
+export { Incidents } from "./incidents";
 export { clearWork, keepWork, keptFile, keptText, recentWork } from "./storage";
 export { publicBroker, Subscription } from "./subscription";

@@ -14,7 +14,6 @@ pub fn App() -> impl IntoView {
     let State { session, playback, .. } = State::provide();
     Address::provide(session, playback);
     views::LabState::provide();
-    views::Marking::provide();
     let dropping = take_dropped_files();
     let shown = Memo::new(move |_| (session.arrivals.get() > 0).then(|| playback.view.get()));
     // Without a run, these views could show only zeros.

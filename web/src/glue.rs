@@ -38,6 +38,25 @@ extern "C" {
     #[wasm_bindgen(method, js_name = setProblems)]
     pub fn set_problems(this: &Editor, problems: JsValue);
 
+    pub type Incidents;
+    #[wasm_bindgen(constructor)]
+    pub fn new(host: Array) -> Incidents;
+    #[wasm_bindgen(method)]
+    pub fn update(
+        this: &Incidents,
+        parent: &HtmlElement,
+        start_us: f64,
+        end_us: f64,
+        arrivals: u32,
+        is_stopped: bool,
+        is_live: bool,
+        has_sliders: bool,
+    );
+    #[wasm_bindgen(method, js_name = takeDrag)]
+    pub fn take_drag(this: &Incidents, from_us: f64, to_us: f64, step_us: f64) -> bool;
+    #[wasm_bindgen(method)]
+    pub fn destroy(this: &Incidents);
+
     #[wasm_bindgen(catch, js_name = publicBroker)]
     pub fn public_broker(broker: JsValue) -> Result<JsValue, js_sys::Error>;
 

@@ -104,7 +104,9 @@ scenario("an incident is typed, in the zone of the rules and for one key, and a 
   await tabTo(page, /^Type an incident/);
   await page.keyboard.press("Enter");
   await page.keyboard.press("Tab");
-  await page.keyboard.type("2026-03-02 02:40\t2026-03-02 03:10\n");
+  await page.keyboard.type("2026-03-02 02:40");
+  await page.keyboard.press("Tab");
+  await page.keyboard.type("2026-03-02 03:10\n");
   await shows(tally(page), "0 caught, 1 missed, 4 false alarms");
   assert.equal(await download(page, "Download labels"), 'start,end,sensor\n2026-03-02T01:40:00Z,2026-03-02T02:10:00Z,"b"\n');
   for (const [from, to, why] of [

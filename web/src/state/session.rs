@@ -8,6 +8,7 @@ use eddyline_messages::{
 };
 use gloo_timers::callback::Timeout;
 use leptos::prelude::*;
+use wasm_bindgen::JsValue;
 use web_sys::File;
 
 use super::live::{Live, News};
@@ -383,11 +384,24 @@ impl Session {
 
     pub fn ask<Q: Question>(self, question: Q, then: impl FnOnce(Option<Q::Answer>) + 'static) {
         self.worker().ask(question, &[], move |answer| {
-            if matches!(answer, Err(Unanswered::Crashed)) && !self.abandoned.get_untracked() {
-                self.crashed();
-            }
+            self.notice_crash(answer.as_ref().err());
             then(answer.ok());
         });
+    }
+
+    /// [`Session::ask`] for the glue, whose requests and answers stay JavaScript data. No answer is `undefined`.
+    pub fn relay(self, request: JsValue, then: impl FnOnce(JsValue) + 'static) {
+        let reply = move |answer: Result<JsValue, Unanswered>| {
+            self.notice_crash(answer.as_ref().err());
+            then(answer.unwrap_or_default());
+        };
+        self.worker().post(&request, &[], Box::new(reply));
+    }
+
+    fn notice_crash(self, failure: Option<&Unanswered>) {
+        if failure == Some(&Unanswered::Crashed) && !self.abandoned.get_untracked() {
+            self.crashed();
+        }
     }
 
     /// The answer to a question, updated as the question and the run change. Only one request is in flight, so a slow

@@ -75,10 +75,15 @@ impl Worker {
 
     /// Asks, and leaves the answer as JavaScript has it: copying a large one into the page would stall it.
     pub fn send(self, request: Request, files: &[File], reply: Reply) {
+        self.post(&to_js(&request), files, reply);
+    }
+
+    /// [`Worker::send`] for a request that is JavaScript data already.
+    pub fn post(self, request: &JsValue, files: &[File], reply: Reply) {
         if self.0.with_value(Option::is_none) {
             self.0.set_value(self.start());
         }
-        let message = Array::of1(&to_js(&request));
+        let message = Array::of1(request);
         files.iter().for_each(|file| _ = message.push(file));
         let mut slot = self.0.write_value();
         let Some(running) = slot.as_mut() else {

@@ -1,15 +1,14 @@
 //! The user's own data: how it was read, a column with the alerts over it, and the rows.
 
-use eddyline_messages::{Edit, Flag, GetIncidents, GetPlot, GetReading, Listing, LoadMode, Part, Reading, Source};
+use eddyline_messages::{Edit, Flag, GetPlot, GetReading, Listing, LoadMode, Part, Reading, Source};
 use js_sys::Reflect;
 use leptos::html::Textarea;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
 
 use super::broker::BrokerForm;
-use super::incidents::{IncidentsPanel, Marking};
+use super::incidents::Incidents;
 use crate::files::{self, FileButton};
-use crate::format;
 use crate::parts::{ChartView, Listed, Tables, Zoom, prose, table};
 use crate::state::{Connection, State};
 
@@ -210,22 +209,14 @@ fn PlotCard() -> impl IntoView {
         };
         columns.into_iter().map(option).collect_view()
     };
-    let (marking, incidents) = (Marking::get(), session.watch(|| GetIncidents {}));
-    let can_mark = Memo::new(move |_| incidents.read().can_mark && session.live.connection.get() == Connection::Off);
-    let marks = move || can_mark.get() && marking.by_dragging.get();
-    let picked = move |from: f64, to: f64| match from < to {
-        true if marks() => {
-            // A pixel is no exact time, so the ends go outwards to round ones.
-            let step = format::round_step((playback.range_us().1 - playback.range_us().0) / 2000.0);
-            let [from, to] = [(from * 1e6 / step).floor(), (to * 1e6 / step).ceil()].map(|steps| steps * step / 1e6);
-            marking.mark(from.to_string(), to.to_string());
+    let incidents = Incidents::new();
+    let picked = move |from: f64, to: f64| {
+        let (start_us, end_us) = playback.range_us();
+        if from >= to {
+            playback.seek(from * 1e6);
+        } else if !incidents.take_drag(from * 1e6, to * 1e6, end_us - start_us) {
+            playback.zoom_to(from * 1e6, to * 1e6);
         }
-        true => playback.zoom_to(from * 1e6, to * 1e6),
-        false => playback.seek(from * 1e6),
-    };
-    let mode = move |label: &'static str, by_dragging: bool| {
-        let pressed = move || (marking.by_dragging.get() == by_dragging).to_string();
-        view! { <button aria-pressed=pressed on:click=move |_| marking.by_dragging.set(by_dragging)>{label}</button> }
     };
     let chart = Signal::derive(move || {
         let mut chart = plot.read().chart.clone();
@@ -233,17 +224,14 @@ fn PlotCard() -> impl IntoView {
         chart
     });
     view! {
-        <section class="card stack" class:marking=marks hidden=move || columns.read().0.is_empty() && !can_mark.get()>
-            <div hidden=move || columns.read().0.is_empty()><ChartView chart=chart picked=Box::new(picked) tall=true /></div>
-            <div class="row" hidden=move || columns.read().0.is_empty()>
+        <section class="card stack" hidden=move || columns.read().0.is_empty()>
+            <ChartView chart=chart picked=Box::new(picked) tall=true />
+            <div class="row">
                 <label class="row">"Column" <select on:change=move |event| playback.column.set(Some(event_target_value(&event)))>{options}</select></label>
-                <div class="row chips" role="group" aria-label="What a drag does" hidden=move || !can_mark.get()>
-                    {mode("Drag to zoom", false)} {mode("Drag to mark", true)}
-                </div>
-                <span class="grow muted">{move || if can_mark.get() { "Click to go to a moment." } else { "Drag to zoom; click to go to a moment." }}</span>
+                <span class="grow muted">"Drag across a stretch, or click to go to a moment."</span>
                 <Zoom />
             </div>
-            {move || can_mark.get().then(|| view! { <IncidentsPanel incidents=incidents /> })}
         </section>
+        <div class="incidents-place" node_ref=incidents.parent></div>
     }
 }

@@ -18,7 +18,6 @@ mod why;
 
 pub use broker::Subscribed;
 pub use changes::ChangesCard;
-pub use incidents::Marking;
 pub use lab::LabState;
 use leptos::prelude::*;
 pub use timeline::TimelineView;
