@@ -74,7 +74,7 @@ export class IncidentsPanel {
   private readonly keyName = element("span", {});
   private readonly key = element("select", {});
   private readonly keyChoice = element("label", { className: "row" }, this.keyName, this.key);
-  private readonly tally = element("span", { className: "grow tally", role: "status" });
+  private readonly tally = element("span", { className: "grow score", role: "status" });
   private readonly progress = element("progress", { ariaLabel: "Search" });
   /** One button starts and cancels, so that it keeps the focus. */
   private readonly suggest = button("", () => (this.search ? this.cancel() : this.start("Rule")), "primary");
@@ -252,9 +252,11 @@ export class IncidentsPanel {
     this.save.disabled = this.removeAll.disabled = !this.incidents?.has_labels;
   }
 
-  /** The date is given once, unless it changes. */
+  /** The date and the zone are given once, unless they change, and seconds only if there are any. */
   private when({ stretch, from_us, to_us }: Incident): string {
-    const [from, to] = [this.page.moment(from_us), this.page.moment(to_us)];
+    const [start = "", to = ""] = [from_us, to_us].map((us) => this.page.moment(us).replace(/(?<= \d\d:\d\d):00 /, " "));
+    const zone = to.slice(to.lastIndexOf(" "));
+    const from = start.endsWith(zone) ? start.slice(0, -zone.length) : start;
     const date = /^\d{4}-\d\d-\d\d /.exec(from)?.[0] ?? "";
     return `${stretch.key && `${stretch.key}, `}${from} to ${to.startsWith(date) ? to.slice(date.length) : to}`;
   }

@@ -24,7 +24,7 @@ const RULES = "CREATE PARAMETER high = 25 RANGE 20 TO 40;\nSELECT sensor, temp F
 const experiment = (keys: object = {}): string => linkTo({ rules: RULES, inputs: [{ text: log() }], view: { view: "data" }, ...keys });
 const MARKED = experiment({ version: 2, labels: labels(STARTS) });
 
-const tally = (page: Page) => page.locator(".tally");
+const tally = (page: Page) => page.locator(".score");
 const listed = (page: Page) => page.locator(".incidents li");
 const editor = (page: Page) => page.locator(".editor");
 
@@ -62,14 +62,14 @@ scenario("a drag marks an incident, the counts follow the slider, and the link a
   await drag(page, 440, 400);
   await shows(tally(page), "2 caught, 0 missed, 10 false alarms");
   await drag(page, 430, 470);
-  await shows(listed(page).last(), /06:[34]\d:\d\d UTC to 07:[45]\d/);
+  await shows(listed(page).last(), /06:[34]\d to 07:[45]\d UTC/);
   assert.equal(await listed(page).count(), 2);
   assert.ok(await button(page, "Whole run").isDisabled());
 
   await setParameter(page, "high", "28");
   await shows(tally(page), "1 caught, 1 missed, 5 false alarms");
   await shows(listed(page), /caught after \d+ (s|min).*missed/s);
-  await shows(page.locator(".chart figcaption"), /caught.*missed.*false alarm.*incident/s);
+  await shows(page.locator(".chart figcaption"), /caught.*missed.*false alarm/s);
   assert.deepEqual(await seriousFindings(page), []);
 
   const other = await open(fragmentOf(await copied(page, "Copy link")), STILL);

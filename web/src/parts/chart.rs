@@ -54,7 +54,7 @@ pub fn ChartView(
         <figure class="chart" class:tall=tall>
             <figcaption>
                 <h3>{move || chart.read().title.clone()}</h3>
-                <div class="key">{move || key.get().into_iter().map(entry).collect_view()} {move || band.get().map(|label| view! { <span><b class="shade"></b> {label}</span> })} <span hidden=move || !has_incidents()><b class="shade marked"></b> "incident"</span></div>
+                <div class="key">{move || key.get().into_iter().map(entry).collect_view()} {move || band.get().map(|label| view! { <span><b class="shade"></b> {label}</span> })} <span hidden=move || !has_incidents()><b class="shade marked"></b> "marked"</span></div>
             </figcaption>
             <div class="plot" node_ref=canvas role="img" aria-label=description></div>
         </figure>
