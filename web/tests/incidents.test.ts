@@ -79,7 +79,7 @@ scenario("a drag marks an incident, the counts follow the slider, and the link a
   await listed(page).last().getByRole("button", { name: /^Remove/ }).click();
   await shows(tally(page), "1 caught, 0 missed, 5 false alarms");
   await listed(page).getByRole("button", { name: /^Remove/ }).click();
-  await eventually(async () => assert.doesNotMatch(inAddress(page), /labels/));
+  await eventually(() => assert.doesNotMatch(inAddress(page), /labels/));
   await button(page, "Drag to zoom").click();
   await drag(page, 95, 135);
   await eventually(async () => assert.ok(await button(page, "Whole run").isEnabled()));
