@@ -452,3 +452,50 @@ fn events_in_any_order() -> Outcome {
     assert!(live.finish()?.is_empty());
     Ok(())
 }
+
+#[test]
+fn scoring_tuning_and_learning() -> Outcome {
+    use eddyline_core::learn::{self, Alarms, Candidate, EventCounts, History, Label, Labels, Learned, Score, Search};
+
+    let mut events = Batch::new();
+    for second in 0..40 {
+        events.event(second * SECOND).set("id", "a").set("x", second % 10).set("bad", second % 10 > 7);
+    }
+    let labels = Labels::new(vec![Label::new(8 * SECOND, 9 * SECOND, Some("a".into()))]).keyed_by("id");
+    let labels: Result<Labels, learn::Error> = Labels::parse(labels.to_csv().as_bytes(), Some("UTC"), &events);
+    let Label { start_us, end_us, key, .. } = labels?.incidents()[0].clone();
+    assert_eq!((start_us, end_us, key), (8 * SECOND, 9 * SECOND, Some("a".into())));
+    let history = History::new(events, &Labels::column("bad"))?;
+    let _: (&[Label], &[String], &Batch) = (history.incidents(), history.warnings(), history.events());
+
+    let rules = Rules::compile("CREATE PARAMETER most = 7 RANGE 0 TO 9; SELECT x FROM r ALERT WHEN x > $most;")?;
+    let mut alarms = Alarms::new(&rules, history.key()).only(["result"]);
+    alarms.add(Engine::new(&rules, Strategy::Reactive).push(history.events())?);
+    let score: Score = history.score(&alarms);
+    assert_eq!((score.caught(), score.f1(), score.median_delay_us()), (4, 1.0, Some(0)));
+    let _: (&Vec<Option<i64>>, &Vec<Label>, f64, f64) =
+        (&score.delays_us, &score.false_alarms, score.events.f1(), score.events.accuracy());
+    let EventCounts { true_positives: 8, false_positives: 0, false_negatives: 0, true_negatives: 32, .. } =
+        score.events
+    else {
+        panic!("{score}")
+    };
+
+    let mut options = learn::TuneOptions::default();
+    (options.ranges, options.streams, options.trials) = (vec![("most".into(), (1.0, 8.0))], Vec::new(), 10);
+    let learn::Tuned { best, current, trade_offs, held_out_from_us, trials, notes, .. } =
+        learn::tune(&history, &rules, &[], &options).run()?;
+    let _: (Candidate, Vec<Candidate>, Option<i64>, usize, Vec<String>) =
+        (current, trade_offs, held_out_from_us, trials, notes);
+    let _: (Vec<(String, f64)>, Score, Option<Score>) = (best.parameters, best.training, best.held_out);
+
+    let mut options = learn::LearnOptions::default();
+    (options.zone, options.only, options.ignore) = (None, vec!["x".into()], vec!["id".into()]);
+    let mut search: Search<Learned> = learn::learn(&history, &options);
+    let _: (bool, f64) = (search.step(), search.progress());
+    let Learned { rules, verdict, summary, training, held_out, held_out_from_us, notes, .. } = search.finish()?;
+    let _: (String, String, Score, Option<Score>, Option<i64>, Vec<String>) =
+        (rules, summary, training, held_out, held_out_from_us, notes);
+    assert_eq!(verdict, learn::Verdict::Holds);
+    Ok(())
+}

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::io;
 use std::process::ExitCode;
 
-use eddyline_core::{Diagnostic, Error};
+use eddyline_core::{Diagnostic, Error, learn};
 use eddyline_lab::experiment;
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
@@ -105,6 +105,16 @@ impl From<experiment::Error> for Failure {
         match error {
             experiment::Error::Run(error) => error.into(),
             other => Failure::usage(other),
+        }
+    }
+}
+
+impl From<learn::Error> for Failure {
+    fn from(error: learn::Error) -> Failure {
+        match error {
+            learn::Error::Run(error) => error.into(),
+            learn::Error::Invalid(message) => Failure::Usage(message),
+            other => Failure::data(other),
         }
     }
 }

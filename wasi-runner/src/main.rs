@@ -8,6 +8,7 @@ mod commands;
 mod console_client;
 mod experiment_arg;
 mod flags;
+mod searching;
 mod signals;
 mod site;
 mod summary;

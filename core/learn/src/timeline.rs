@@ -76,6 +76,8 @@ pub(crate) struct Timeline {
     pub is_regular: bool,
     /// Whether many incidents lie between events, which is when there are probes.
     pub is_sparse: bool,
+    /// How much the measure by incident counts beside that by sample.
+    pub incident_weight: f64,
 }
 
 impl Timeline {
@@ -110,6 +112,8 @@ impl Timeline {
             gap_us,
             is_regular,
             is_sparse,
+            // A column says of each event whether an alarm should be on, and its runs are only a by-product.
+            incident_weight: if history.column.is_some() { 0.3 } else { 1.0 },
         };
         for (key, mut samples) in events_of.into_iter().enumerate() {
             if is_sparse {

@@ -1,17 +1,20 @@
 //! The commands, one to a file. Each has its `Args` and its `run`.
 
 mod act;
-mod bench;
+pub mod bench;
 mod check;
 mod completions;
 mod explain;
 mod guest;
 mod inspect;
+mod learn;
 mod link;
 mod run;
 mod serve;
 mod simulate;
 mod status;
+mod test;
+mod tune;
 mod worker;
 
 use eddyline_driver::ActionKind;
@@ -32,6 +35,9 @@ pub enum Command {
     #[command(after_help = act::SILENCE_EXAMPLES)]
     Silence(act::Args),
     Check(check::Args),
+    Test(test::Args),
+    Tune(tune::Args),
+    Learn(learn::Args),
     Inspect(inspect::Args),
     Link(link::Args),
     Serve(serve::Args),
@@ -52,6 +58,9 @@ impl Command {
             Command::Ack(args) => act::run(args, ActionKind::Acknowledge),
             Command::Silence(args) => act::run(args, ActionKind::Silence),
             Command::Check(args) => check::run(args),
+            Command::Test(args) => test::run(args),
+            Command::Tune(args) => tune::run(args),
+            Command::Learn(args) => learn::run(args),
             Command::Inspect(args) => inspect::run(args),
             Command::Link(args) => link::run(args),
             Command::Serve(args) => serve::run(args),

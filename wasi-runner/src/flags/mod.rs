@@ -2,6 +2,7 @@
 
 mod file_name;
 mod input;
+mod labels;
 mod live;
 mod load;
 mod rows;
@@ -11,6 +12,7 @@ use eddyline_core::{Limits, Options, Strategy, Value};
 use eddyline_host::{Allowance, Guest, Instruments, Runtime, Session};
 pub use file_name::text_file;
 pub use input::{InputFlags, ReadFlags};
+pub use labels::LabelFlags;
 pub use live::{LiveFlags, parse_listener};
 pub use load::LoadFlags;
 pub use rows::RowFlags;

@@ -2,13 +2,13 @@
 
 use super::model::Model;
 use super::refine::Scored;
-use super::rule::{Atom, Form, Rule};
+use super::rule::{Atom, Feature, Form, Rule};
 use super::screen::{Aim, Screen};
 
 const MOST_ATOMS: usize = 5;
 /// The conditions that a round extends.
 const BEAM: usize = 3;
-/// The proposals that have their thresholds tuned in a round, and those of them that are then refined in full.
+/// Up to twice this many proposals have their thresholds tuned in a round, and a few of them are then refined in full.
 const TRIED: usize = 24;
 const REFINED: usize = 5;
 /// An atom that costs no more than this has no window. Some of those are always tried, as they may turn out as good.
@@ -51,17 +51,22 @@ impl Grower {
 
     /// Lower is better.
     fn rank(&self, scored: &Scored) -> f64 {
-        scored.loss + self.penalty * scored.rule.cost()
+        scored.loss + self.penalty * cost(scored)
     }
 
     pub fn add(&mut self, rules: impl IntoIterator<Item = Scored>) {
-        for scored in rules {
+        for mut scored in rules {
+            scored.risk = self.model.risk(&scored.rule, self.penalty);
             if self.pool.iter().all(|known| !known.rule.is_like(&scored.rule) || self.rank(known) > self.rank(&scored))
             {
                 self.pool.retain(|known| !known.rule.is_like(&scored.rule));
                 self.pool.insert(self.pool.partition_point(|known| self.rank(known) <= self.rank(&scored)), scored);
             }
         }
+    }
+
+    pub fn cost(&mut self, rule: &Rule) -> f64 {
+        rule.cost() + self.model.risk(rule, self.penalty)
     }
 
     fn conditions(&self) -> impl Iterator<Item = &Scored> {
@@ -146,7 +151,7 @@ impl Grower {
         }
     }
 
-    /// The best conditions, the best plain one, and the very best with each of its atoms left out.
+    /// The best conditions, the best plain and single ones, and the very best with each of its atoms left out.
     fn parents(&self) -> Vec<Rule> {
         if self.extended.is_empty() {
             return vec![Rule::new(Form::AnyGroup, Vec::new())];
@@ -154,12 +159,14 @@ impl Grower {
         let open = || self.conditions().map(|it| &it.rule).filter(|rule| rule.atoms.len() < MOST_ATOMS);
         let is_new = |rule: &&Rule| !self.extended.iter().any(|known| known.is_like(rule));
         let mut parents: Vec<Rule> = Vec::new();
-        for rule in open()
-            .take(2 * BEAM)
-            .filter(is_new)
-            .take(BEAM)
-            .chain(open().filter(|it| is_plain(&it.atoms)).take(BEAM).filter(is_new).take(2))
-        {
+        let plain = open().filter(|it| is_plain(&it.atoms)).take(BEAM).filter(is_new).take(2);
+        // The best rules are often variations on one field. A field or an hour that says less alone may say more in a pair.
+        let is_single =
+            |rule: &&Rule| rule.atoms.len() == 1 && rule.wait_us + rule.stay_us == 0 && rule.release.is_none();
+        let single =
+            |wanted: fn(&Feature) -> bool| open().filter(is_single).filter(move |it| wanted(&it.atoms[0].feature));
+        let singles = single(|it| matches!(it, Feature::Value(_))).take(BEAM).chain(single(|it| *it == Feature::Hour));
+        for rule in open().take(2 * BEAM).filter(is_new).take(BEAM).chain(plain).chain(singles.filter(is_new)) {
             parents.extend((!parents.contains(rule)).then(|| rule.clone()));
         }
         if let Some(best) = self.conditions().next().filter(|best| best.rule.atoms.len() > 1) {
@@ -174,32 +181,45 @@ impl Grower {
 
     /// The rules for the engine to judge: the best few, and the best of those that beat all simpler ones.
     pub fn finalists(&self, most: usize) -> Vec<Scored> {
-        let is_beaten =
-            |it: &Scored| self.pool.iter().any(|other| other.rule.cost() <= it.rule.cost() && other.loss < it.loss);
-        let is_simpler = |it: &Scored| it.rule.cost() <= self.pool[0].rule.cost();
+        let is_beaten = |it: &Scored| self.pool.iter().any(|other| cost(other) <= cost(it) && other.loss < it.loss);
+        let is_simpler = |it: &Scored| cost(it) <= cost(&self.pool[0]);
         let chosen =
             self.pool.iter().enumerate().filter(|(place, it)| *place < most / 3 || (is_simpler(it) && !is_beaten(it)));
         chosen.take(most).map(|(_, scored)| scored.clone()).collect()
     }
 }
 
+fn cost(scored: &Scored) -> f64 {
+    scored.rule.cost() + scored.risk
+}
+
 fn is_plain(atoms: &[Atom]) -> bool {
     atoms.iter().all(|atom| atom.feature.cost() <= PLAIN_COST)
 }
 
-/// The best proposal of each list and its best plain ones, and then the best of all the others.
+/// The best proposal of each list, its best plain ones and its best of the calendar, and then the best of all the others.
+///
+/// The screen knows nothing of drift, from which the calendar is free, so that gets places of its own.
 fn shortlist(lists: Vec<Vec<(f64, Rule)>>) -> Vec<Rule> {
-    let (mut first, mut others, plain_each) = (Vec::new(), Vec::new(), (TRIED / 4 / lists.len().max(1)).max(1));
+    let plain_each = (TRIED / 2 / lists.len().max(1)).max(1);
+    let (mut first, mut calendar, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for list in lists {
         let mut plain = 0;
         for (place, proposal) in list.into_iter().enumerate() {
-            let is_plain = proposal.1.atoms.last().is_some_and(|atom| atom.feature.cost() <= PLAIN_COST);
-            plain += usize::from(is_plain);
-            if place == 0 || (is_plain && plain <= plain_each) { first.push(proposal) } else { others.push(proposal) }
+            match proposal.1.atoms.last().map(|atom| &atom.feature) {
+                _ if place == 0 => first.push(proposal),
+                Some(Feature::Hour | Feature::Weekday) => calendar.push(proposal),
+                Some(feature) if feature.cost() <= PLAIN_COST && plain < plain_each => {
+                    plain += 1;
+                    first.push(proposal);
+                }
+                _ => others.push(proposal),
+            }
         }
     }
     let mut chosen: Vec<Rule> = Vec::new();
-    for (mut proposals, most) in [(first, TRIED * 2 / 3), (others, TRIED)] {
+    for (mut proposals, places) in [(first, TRIED), (calendar, TRIED / 2), (others, TRIED / 2)] {
+        let most = chosen.len() + places;
         proposals.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (_, rule) in proposals {
             if chosen.len() < most && !chosen.iter().any(|known| known.is_like(&rule)) {

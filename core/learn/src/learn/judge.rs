@@ -61,19 +61,20 @@ impl Judge {
             let rule = grower.model.round(scored).await.rule;
             let text = write(&rule, &mut grower.model, setting);
             // A rule can pass one of the engine's limits, and another may not.
-            match self.run(text, &rule, grower).await {
+            let cost = grower.cost(&rule);
+            match self.run(text, &rule, cost, grower).await {
                 Ok(finalist) => finalists.push(finalist),
                 Err(error) => failure = failure.or(Some(error)),
             }
             progress(done as f64 / FINALISTS as f64);
         }
-        finalists.sort_by(|a, b| a.cost.total_cmp(&b.cost).then(a.fit.loss(1.0).total_cmp(&b.fit.loss(1.0))));
+        finalists.sort_by(|a, b| a.cost.total_cmp(&b.cost).then(self.loss(&a.fit).total_cmp(&self.loss(&b.fit))));
         let winner =
             finalists.into_iter().reduce(|simpler, other| if self.beats(&other, &simpler) { other } else { simpler });
         failure.filter(|_| winner.is_none()).map_or(Ok(winner), Err)
     }
 
-    async fn run(&self, text: String, rule: &Rule, grower: &Grower) -> Result<Finalist, Error> {
+    async fn run(&self, text: String, rule: &Rule, cost: f64, grower: &Grower) -> Result<Finalist, Error> {
         let rules = Rules::compile_with(&text, &self.options)?;
         let alarms =
             self.trials.run(&rules, Alarms::new(&rules, self.history.key()), i64::MAX, &grower.model.pace).await?;
@@ -81,14 +82,11 @@ impl Judge {
         let blocks =
             self.blocks().iter().map(|block| Fit::within(&self.training, &episodes, block, |_| true)).collect();
         let reads_calendar = rule.atoms.iter().any(|atom| matches!(atom.test, Test::During(..)));
-        Ok(Finalist {
-            text,
-            reads_calendar,
-            alarms,
-            cost: rule.cost(),
-            fit: Fit::of(&self.training, &episodes),
-            blocks,
-        })
+        Ok(Finalist { text, reads_calendar, alarms, cost, fit: Fit::of(&self.training, &episodes), blocks })
+    }
+
+    fn loss(&self, fit: &Fit) -> f64 {
+        fit.loss(self.training.incident_weight)
     }
 
     fn blocks(&self) -> Vec<Range<i64>> {
@@ -108,8 +106,8 @@ impl Judge {
         let rests = rule.blocks.iter().zip(&simpler.blocks).map(|(a, b)| (ours.without(a), theirs.without(b)));
         let mut telling = rests.filter(|(rest, _)| rest.incidents >= 2.0 && 2.0 * rest.incidents >= ours.incidents);
         gain >= LEAST_GAIN * extra
-            && theirs.loss(1.0) - ours.loss(1.0) > needed
-            && telling.all(|(ours, theirs)| theirs.loss(1.0) - ours.loss(1.0) >= 0.7 * needed)
+            && self.loss(theirs) - self.loss(ours) > needed
+            && telling.all(|(ours, theirs)| self.loss(&theirs) - self.loss(&ours) >= 0.7 * needed)
     }
 
     pub fn verdict(&self, alarms: &[Label]) -> Verdict {

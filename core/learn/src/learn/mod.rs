@@ -7,7 +7,7 @@
 //! |---|---|
 //! | 1. Choose the fields, and the keys to try | `columns` |
 //! | 2. Derive numbers from them, over windows of many lengths | `signals`, `features`, `windows` |
-//! | 3. Grow conditions an atom at a time | `grow`, which takes proposals from `screen` and `variants` |
+//! | 3. Grow conditions an atom at a time | `grow`, which takes proposals from `screen` and `variants`, and weighs them with `drift` |
 //! | 4. Look for sequences, absences and shapes | `patterns`, `shapes` |
 //! | 5. Tune each rule's numbers, and round them | `refine`, `rounding`, `durations` |
 //! | 6. Run the finalists, and keep the simplest that holds up | `write`, `judge` |
@@ -15,6 +15,7 @@
 //! `rule` has the rules as data, and `model` says when one would fire.
 
 mod columns;
+mod drift;
 mod durations;
 mod features;
 mod grow;
@@ -55,6 +56,9 @@ use crate::{Error, History, Label, Score, Search};
 /// The rounds of the beam search that decide between keys, and the most that follow for the best key.
 const FIRST_ROUNDS: usize = 2;
 const LATER_ROUNDS: usize = 4;
+/// The events and incidents that are enough to decide between keys.
+const KEY_EVENTS: usize = 15_000;
+const KEY_INCIDENTS: usize = 40;
 /// The share of the progress that the first rounds take, and the share that is done before the engine judges.
 const PROGRESS: [f64; 2] = [0.6, 0.9];
 
@@ -133,18 +137,7 @@ async fn search(history: History, options: LearnOptions, pace: Arc<Pace>) -> Res
     let ([fields, key_fields], setting) = (columns::usable(&history, &options, &mut notes)?, setting(&history));
     let task = Task { history, fields, setting, zone, until_us: held_out_from_us.unwrap_or(i64::MAX), pace };
 
-    let (candidates, mut best) = (columns::key_candidates(&task.history, &key_fields), None::<(f64, Grower)>);
-    for (number, (keys, is_likely)) in candidates.iter().enumerate() {
-        if best.is_none() || !task.pace.is_stopped() {
-            let progress =
-                |share: f64| task.pace.reached(PROGRESS[0] * (number as f64 + share) / candidates.len() as f64);
-            let mut grower = task.start(keys, progress).await;
-            // Where a key makes no difference, it is used only if it looks like one.
-            let rank = task.rank(&mut grower) + if *is_likely { -0.03 } else { 0.03 * f64::from(keys.field.is_some()) };
-            best = best.filter(|(least, _)| *least <= rank).or(Some((rank, grower)));
-        }
-    }
-    let Some((_, mut grower)) = best else { return Err(nothing_to_read(&notes)) };
+    let Some(mut grower) = task.with_best_key(&key_fields).await else { return Err(nothing_to_read(&notes)) };
     for round in 1..=LATER_ROUNDS {
         let has_gained = grower.model.goes_on().await && grower.round().await;
         task.pace.reached(PROGRESS[0] + (PROGRESS[1] - PROGRESS[0]) * round as f64 / LATER_ROUNDS as f64);
@@ -209,9 +202,42 @@ fn setting(history: &History) -> Setting {
 }
 
 impl Task {
+    /// The first rounds of the search, for the key that does best in them.
+    async fn with_best_key(&self, fields: &[Field]) -> Option<Grower> {
+        let (candidates, mut best) = (columns::key_candidates(&self.history, fields), None::<(f64, Grower)>);
+        // The keys of a long history are compared on its start, which has to have enough incidents.
+        let (times, incidents) = (self.history.events.times(), &self.history.incidents);
+        let enough_us = times
+            .get(KEY_EVENTS)
+            .copied()
+            .zip(incidents.get(KEY_INCIDENTS))
+            .map(|(time_us, it)| time_us.max(it.start_us));
+        let short_us =
+            enough_us.filter(|&us| candidates.len() > 1 && 2 * times.partition_point(|&it| it < us) < times.len());
+        let shares = (candidates.len() + 2 * usize::from(short_us.is_some())) as f64;
+        let reached = |done: f64| self.pace.reached(PROGRESS[0] * done / shares);
+        let until_us = short_us.map_or(self.until_us, |us| us.min(self.until_us));
+        for (number, (keys, is_likely)) in candidates.iter().enumerate() {
+            if best.is_none() || !self.pace.is_stopped() {
+                let mut grower = self.start(keys, until_us, |share| reached(number as f64 + share)).await;
+                // Where a key makes no difference, it is used only if it looks like one.
+                let rank =
+                    self.rank(&mut grower) + if *is_likely { -0.03 } else { 0.03 * f64::from(keys.field.is_some()) };
+                best = best.filter(|(least, _)| *least <= rank).or(Some((rank, grower)));
+            }
+        }
+        let (_, grower) = best?;
+        if short_us.is_none() || self.pace.is_stopped() {
+            return Some(grower);
+        }
+        let keys = &grower.model.timeline().keys;
+        let whole = self.start(keys, self.until_us, |share| reached(candidates.len() as f64 + 2.0 * share)).await;
+        Some(if self.pace.is_stopped() { grower } else { whole })
+    }
+
     /// The search for one key, as far as is needed to compare keys.
-    async fn start(&self, keys: &Arc<Keys>, progress: impl Fn(f64)) -> Grower {
-        let timeline = Timeline::new(&self.history.seen_by(keys), keys.clone(), self.until_us);
+    async fn start(&self, keys: &Arc<Keys>, until_us: i64, progress: impl Fn(f64)) -> Grower {
+        let timeline = Timeline::new(&self.history.seen_by(keys), keys.clone(), until_us);
         self.pace.worked(100 * timeline.len()).await;
         let signals = signals::signals(&self.history, &timeline, &self.fields, self.setting.stream_field.as_deref());
         let mut model = Model::new(Features { timeline, signals, zone: self.zone.clone() }, self.pace.clone());
@@ -235,8 +261,12 @@ impl Task {
         // Labels without keys are met by an alarm of any key.
         let alarms: Vec<Label> =
             grower.model.episodes(&rule, None).iter().map(|it| Label::new(it.start_us, it.end_us, None)).collect();
-        let timeline = Timeline::new(&self.history, Arc::new(Keys::new(&self.history.events, None)), self.until_us);
-        Fit::of(&timeline, &timeline.episodes(&alarms)).loss(1.0)
+        let timeline = Timeline::new(
+            &self.history,
+            Arc::new(Keys::new(&self.history.events, None)),
+            grower.model.timeline().span.end,
+        );
+        Fit::of(&timeline, &timeline.episodes(&alarms)).loss(timeline.incident_weight)
             + grow::penalty(timeline.incidents.len()) * rule.cost()
     }
 }

@@ -172,7 +172,7 @@ impl Model {
     }
 
     pub fn loss(&mut self, rule: &Rule) -> f64 {
-        self.fit(rule).loss(1.0)
+        self.fit(rule).loss(self.timeline().incident_weight)
     }
 
     /// `extra` is a further atom of a condition, given by its group, that is always true or always false.

@@ -9,6 +9,8 @@ use super::rule::{Feature, Rule, Test, Window};
 pub(super) struct Scored {
     pub rule: Rule,
     pub loss: f64,
+    /// What it costs beyond [`Rule::cost`] for relying on a level that drifts. It is set when the rule joins the pool.
+    pub risk: f64,
 }
 
 /// One of a rule's durations, or counts of rows.
@@ -90,7 +92,7 @@ impl Length {
 
 impl Model {
     pub fn scored(&mut self, rule: Rule) -> Scored {
-        Scored { loss: self.loss(&rule), rule }
+        Scored { loss: self.loss(&rule), rule, risk: 0.0 }
     }
 
     /// Makes a change if it lowers the loss.
@@ -163,7 +165,7 @@ impl Model {
 
     /// The rule with another length, and with the thresholds that suit that.
     pub fn with_length(&mut self, rule: &Rule, length: Length, new: Window) -> Scored {
-        let mut changed = Scored { rule: rule.clone(), loss: f64::INFINITY };
+        let mut changed = Scored { rule: rule.clone(), loss: f64::INFINITY, risk: 0.0 };
         if let (Length::Wait | Length::Stay, Window::Time(us)) = (length, new) {
             *(if length == Length::Wait { &mut changed.rule.wait_us } else { &mut changed.rule.stay_us }) = us;
             changed = self.scored(changed.rule);

@@ -1,15 +1,18 @@
 //! Makes a tuned rule's numbers round, as far as that costs next to nothing.
 
 use super::durations::{LADDER, in_units, oddness};
+use super::grow::penalty;
 use super::model::{Model, cuts};
 use super::refine::{Descent, Length, Scored};
 use super::rule::{Feature, Rule, Stat, Test, Window};
 use crate::numbers::roundest;
 
-/// A rise in the loss that is accepted for a rounder number.
-const ROUNDING: f64 = 0.002;
-
 impl Model {
+    /// A rise in the loss that is too small to tell from chance, and so is accepted for a rounder number or a wider margin.
+    fn tolerance(&self) -> f64 {
+        (penalty(self.timeline().incidents.len()) / 8.0).max(0.002)
+    }
+
     /// The first and last of the rungs around `at` for which `is_good` holds.
     fn plateau(&mut self, rungs: usize, at: usize, mut is_good: impl FnMut(&mut Model, usize) -> bool) -> [usize; 2] {
         [-1, 1].map(|direction: isize| {
@@ -25,10 +28,11 @@ impl Model {
 
     /// Gives each number the roundest value near the middle of those that do as well.
     pub async fn round(&mut self, mut best: Scored) -> Scored {
+        let tolerance = self.tolerance();
         for length in Length::all_of(&best.rule) {
             let (ladder, at, make) = self.ladder(length, &best.rule);
             let is_good = |model: &mut Model, rung: usize| {
-                model.with_length(&best.rule, length, make(ladder[rung])).loss <= best.loss + ROUNDING
+                model.with_length(&best.rule, length, make(ladder[rung])).loss <= best.loss + tolerance
             };
             let [low, high] = self.plateau(ladder.len(), at, is_good);
             let count =
@@ -37,7 +41,7 @@ impl Model {
                 .min_by_key(|&rung| (oddness(count(rung)), rung.abs_diff(low.midpoint(high))))
                 .unwrap_or(at);
             let rounded = self.with_length(&best.rule, length, make(ladder[choice]));
-            best = if rounded.loss <= best.loss + ROUNDING { rounded } else { best };
+            best = if rounded.loss <= best.loss + tolerance { rounded } else { best };
             self.goes_on().await;
         }
         for place in 0..best.rule.atoms.len() {
@@ -73,12 +77,13 @@ impl Model {
         choices: impl IntoIterator<Item = T>,
         set: impl Fn(&mut Rule, T),
     ) {
+        let tolerance = self.tolerance();
         let changed = |choice: T| {
             let mut rule = best.rule.clone();
             set(&mut rule, choice);
             self.scored(rule)
         };
-        if let Some(found) = choices.into_iter().map(changed).find(|changed| changed.loss <= best.loss + ROUNDING) {
+        if let Some(found) = choices.into_iter().map(changed).find(|changed| changed.loss <= best.loss + tolerance) {
             *best = found;
         }
     }
@@ -106,7 +111,7 @@ impl Model {
         let ends = self.plateau(ladder.len(), at, |model, rung| {
             let mut rule = best.rule.clone();
             set(&mut rule, ladder[rung]);
-            model.loss(&rule) <= best.loss + ROUNDING
+            model.loss(&rule) <= best.loss + model.tolerance()
         });
         let [low, high] = [0, 1].map(|end| values[values.partition_point(|&x| x < ladder[ends[end]]) + end - 1]);
         let spread = values[values.len() * 99 / 100] - values[values.len() / 100];

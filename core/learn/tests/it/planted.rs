@@ -103,3 +103,27 @@ planted! {
 fn a_silence_is_learnt_from_a_list() {
     from_a_list(heartbeats, &alert("KEEP 12 MINUTES", "count(*) = 0"));
 }
+
+/// The shape has the same values as a harmless one, in another order.
+#[test]
+fn a_shape_is_learnt_from_a_list() {
+    const SHAPES: [[f64; 12]; 3] = [
+        [0.0, 4.0, 8.0, 0.0, -8.0, -4.0, 4.0, 8.0, -4.0, -8.0, 0.0, 0.0],
+        [0.0, 4.0, 8.0, -4.0, -8.0, 0.0, 8.0, 4.0, -8.0, -4.0, 0.0, 0.0],
+        [0.0, -4.0, -8.0, 4.0, 8.0, 0.0, -8.0, -4.0, 4.0, 8.0, 0.0, 0.0],
+    ];
+    let log: Log = |seed, count| {
+        let (mut random, mut events, mut to_come) = (Random::new(seed), Batch::new(), Vec::new());
+        for second in 0..count as i64 {
+            if to_come.is_empty() && random.uniform() < 0.04 {
+                to_come.extend(random.pick(&SHAPES).iter().rev());
+            }
+            events
+                .event(second * 1_000_000)
+                .set("sensor", "a")
+                .set("volts", 230.0 + to_come.pop().unwrap_or(0.0) + 0.7 * random.normal());
+        }
+        events
+    };
+    from_a_list(log, &alert("", &format!("shape_distance(volts, {:?}) < 1.5", SHAPES[0])));
+}

@@ -45,10 +45,19 @@ pub enum Unnamed {
 }
 
 impl Inputs {
-    pub fn open(rules_path: &Path, data: &Data, mut options: Options, unnamed: Unnamed) -> Result<Inputs, Error> {
+    pub fn open(rules_path: &Path, data: &Data, options: Options, unnamed: Unnamed) -> Result<Inputs, Error> {
+        Inputs::with_rules(RulesFile::read(rules_path, &options)?, rules_path, data, options, unnamed)
+    }
+
+    pub(super) fn with_rules(
+        rules_file: RulesFile,
+        rules_path: &Path,
+        data: &Data,
+        mut options: Options,
+        unnamed: Unnamed,
+    ) -> Result<Inputs, Error> {
         let settings = data.read.clone();
         options.zone.clone_from(&settings.zone);
-        let rules_file = RulesFile::read(rules_path, &options)?;
         let outline = rules_file.outline(&options)?;
         let mut bindings =
             data.arguments.iter().map(|argument| Binding::parse(argument, &outline)).collect::<Result<Vec<_>, _>>()?;
@@ -114,6 +123,11 @@ impl Inputs {
     /// Lets the events of a pipe through in the order in which they come, but for those that are further behind than this.
     pub fn take_any_order(&mut self, most_delay_us: i64) {
         self.any_order_us = Some(most_delay_us);
+    }
+
+    /// Reads every column of every stream, whatever the rules name.
+    pub(super) fn read_all(&mut self) {
+        self.sources.iter_mut().for_each(|source| source.reads_all = true);
     }
 
     /// Where the events come from.

@@ -22,6 +22,7 @@ mod replay;
 mod rules_file;
 mod sort;
 mod source;
+mod whole;
 
 pub use binding::{Binding, listed, names, warn_unfed};
 pub use data::Data;
@@ -34,3 +35,4 @@ pub use program::{Loaded, Program, read_rules};
 pub use read_log::Tally;
 pub use replay::{Playback, Replay};
 pub use rules_file::{Stream, tell_warnings, unlabelled, warnings};
+pub use whole::{Whole, read_events};

@@ -107,7 +107,7 @@ impl Iterator for Playback {
 }
 
 /// The first argument that is a recording, and its file. A `STREAM=` changes nothing, since each line names its stream.
-fn find<'a>(rules: &'a Path, input: &'a Data) -> Option<(&'a Path, &'a Path)> {
+pub(super) fn find<'a>(rules: &'a Path, input: &'a Data) -> Option<(&'a Path, &'a Path)> {
     let is_one = |path: &&Path| {
         let mut start = [0; recording::SIGNATURE.len()];
         path.is_file()

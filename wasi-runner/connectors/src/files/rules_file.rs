@@ -18,7 +18,7 @@ pub enum Stream {
 
 pub struct RulesFile {
     pub name: String,
-    text: String,
+    pub text: String,
 }
 
 impl RulesFile {

@@ -16,6 +16,8 @@ pub struct Source {
     pub pipe: Option<Pass>,
     /// The pass that has read a file's header, for a caller that reads on at once.
     pub opened: Option<Pass>,
+    /// Whether every column of every stream is read, whatever the rules name.
+    pub reads_all: bool,
 }
 
 /// What a first pass has shown.
@@ -54,7 +56,7 @@ impl Source {
         }
         header.stream.clone_from(&binding.target);
         let (pipe, opened) = if origin.is_file() { (None, Some(pass)) } else { (Some(pass), None) };
-        Ok((Source { binding, origin, pipe, opened }, (!empty).then_some(header)))
+        Ok((Source { binding, origin, pipe, opened, reads_all: false }, (!empty).then_some(header)))
     }
 
     pub fn survey(&self, settings: &Settings, log: &mut ReadLog) -> Result<Survey, Error> {
@@ -78,7 +80,7 @@ impl Source {
         let open = self.pipe.take().or(self.opened.take());
         let mut pass = open.map_or_else(|| Pass::open(&self.origin, settings, self.binding.content), Ok)?;
         pass.header()?;
-        pass.reader.select(Some(rules), self.binding.target.as_deref());
+        pass.reader.select(Some(rules).filter(|_| !self.reads_all), self.binding.target.as_deref());
         Ok(pass)
     }
 }

@@ -2,7 +2,7 @@
 
 mod args;
 mod exports;
-mod progress;
+pub mod progress;
 
 pub use args::Args;
 use eddyline_bench::report;

@@ -8,7 +8,7 @@ use eddyline_types::wording::printable;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
 /// How often a log, which has no progress bar, gets a line.
-const LOG_EVERY: Duration = Duration::from_secs(30);
+pub const LOG_EVERY: Duration = Duration::from_secs(30);
 
 /// A bar on a terminal, and a line now and then in a log. Dropping it clears the bar.
 pub struct ProgressDisplay {
@@ -36,7 +36,7 @@ impl ProgressDisplay {
     }
 }
 
-fn progress_bar(steps: u64) -> ProgressBar {
+pub fn progress_bar(steps: u64) -> ProgressBar {
     let style =
         ProgressStyle::with_template("{bar:30} {percent:>3}%  {left}  {wide_msg}").expect("the template is sound");
     ProgressBar::new(steps).with_finish(ProgressFinish::AndClear).with_style(style.with_key(
