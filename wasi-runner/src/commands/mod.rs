@@ -5,6 +5,7 @@ pub mod bench;
 mod check;
 mod completions;
 mod explain;
+mod flink;
 mod guest;
 mod inspect;
 mod learn;
@@ -34,6 +35,7 @@ pub enum Command {
     /// Hold back the alerts of a key for a time, in a running service
     #[command(after_help = act::SILENCE_EXAMPLES)]
     Silence(act::Args),
+    Flink(flink::Args),
     Check(check::Args),
     Test(test::Args),
     Tune(tune::Args),
@@ -57,6 +59,7 @@ impl Command {
             Command::Status(args) => status::run(args),
             Command::Ack(args) => act::run(args, ActionKind::Acknowledge),
             Command::Silence(args) => act::run(args, ActionKind::Silence),
+            Command::Flink(args) => flink::run(args),
             Command::Check(args) => check::run(args),
             Command::Test(args) => test::run(args),
             Command::Tune(args) => tune::run(args),
