@@ -21,13 +21,13 @@ const MAX_STEPS: usize = 4096;
 pub struct AlertKeys(Vec<Key>);
 
 /// The key of one `ALERT`, as it reaches one output.
-struct Key {
+pub(crate) struct Key {
     stream: Text,
     /// The position of the query that has the `ALERT`.
     query: usize,
-    fields: Vec<Text>,
+    pub fields: Vec<Text>,
     /// Those of the fields that are literals. They tell which query a row is from.
-    literals: Vec<(Text, Value)>,
+    pub literals: Vec<(Text, Value)>,
     /// Whether the fields show every part of its `GROUP BY`.
     is_complete: bool,
 }
@@ -56,11 +56,7 @@ impl AlertKeys {
 
     /// The names of the key of an alert's row, whose fields `get` gives.
     pub fn fields(&self, stream: &str, get: impl Fn(&str) -> Value) -> &[Text] {
-        let fits =
-            |key: &&Key| key.stream.as_str() == stream && key.literals.iter().all(|(name, value)| get(name) == *value);
-        let filled = |key: &Key| key.fields.iter().filter(|name| !get(name).is_null()).count();
-        let best = self.0.iter().filter(fits).max_by_key(|key| (key.literals.len(), filled(key)));
-        best.map_or(&[], |key| &key.fields)
+        Key::fields_of_row(&self.0, stream, get)
     }
 
     /// Why two alerts of a stream could have the same key, if they could.
@@ -82,7 +78,16 @@ impl AlertKeys {
 }
 
 impl Key {
-    fn of(plan: &Plan, query: usize, stream: &Text, columns: Columns) -> Key {
+    /// Several queries may write one stream. A row is taken to be of the one whose literals and fields it has most of.
+    pub fn fields_of_row<'a>(keys: &'a [Key], stream: &str, get: impl Fn(&str) -> Value) -> &'a [Text] {
+        let fits =
+            |key: &&Key| key.stream.as_str() == stream && key.literals.iter().all(|(name, value)| get(name) == *value);
+        let filled = |key: &Key| key.fields.iter().filter(|name| !get(name).is_null()).count();
+        let best = keys.iter().filter(fits).max_by_key(|key| (key.literals.len(), filled(key)));
+        best.map_or(&[], |key| &key.fields)
+    }
+
+    pub fn of(plan: &Plan, query: usize, stream: &Text, columns: Columns) -> Key {
         let grouping = &plan.queries[query].grouping;
         let (mut fields, mut literals, mut shown) = (Vec::new(), Vec::new(), Vec::new());
         for (name, column) in columns {
