@@ -8,6 +8,7 @@ use eddyline_messages::{
 };
 use gloo_timers::callback::Timeout;
 use leptos::prelude::*;
+use wasm_bindgen::JsValue;
 use web_sys::File;
 
 use super::live::{Live, News};
@@ -17,6 +18,10 @@ use crate::{files, format};
 
 /// How long typing must pause before the rules run.
 const TYPING_PAUSE_MS: u32 = 200;
+
+fn is_load_of_data(edit: &Edit) -> bool {
+    matches!(edit, Edit::Load { mode, .. } if *mode != LoadMode::Labels)
+}
 
 #[derive(Clone, Copy)]
 pub struct Session {
@@ -144,6 +149,14 @@ impl Session {
         self.outbox.write_value().edits.extend(draft.map(|(text, _)| Edit::Rules(text)));
     }
 
+    /// The rules as the user last wrote them, even if the worker has not answered yet.
+    pub fn rules(self) -> String {
+        self.finish_typing();
+        let written = |edit: &Edit| if let Edit::Rules(text) = edit { Some(text.clone()) } else { None };
+        let queued = self.outbox.read_value().edits.iter().rev().find_map(written);
+        queued.unwrap_or_else(|| self.opened.read_untracked().rules.clone())
+    }
+
     /// Whether the editor has rules that the worker has not answered yet.
     pub fn is_typing(self) -> bool {
         self.draft.read_value().is_some()
@@ -265,7 +278,7 @@ impl Session {
                 keep_run: !outbox.arriving,
                 live,
             });
-            let (sent, loaded) = (open.edits.len(), open.edits.iter().any(|edit| matches!(edit, Edit::Load { .. })));
+            let (sent, loaded) = (open.edits.len(), open.edits.iter().any(is_load_of_data));
             self.worker().ask(open, &files, move |answer| {
                 self.settle(generation, answer, |opened| self.show(opened, sent, loaded, running))
             });
@@ -371,11 +384,24 @@ impl Session {
 
     pub fn ask<Q: Question>(self, question: Q, then: impl FnOnce(Option<Q::Answer>) + 'static) {
         self.worker().ask(question, &[], move |answer| {
-            if matches!(answer, Err(Unanswered::Crashed)) && !self.abandoned.get_untracked() {
-                self.crashed();
-            }
+            self.notice_crash(answer.as_ref().err());
             then(answer.ok());
         });
+    }
+
+    /// [`Session::ask`] for the glue, whose requests and answers stay JavaScript data. No answer is `undefined`.
+    pub fn relay(self, request: JsValue, then: impl FnOnce(JsValue) + 'static) {
+        let reply = move |answer: Result<JsValue, Unanswered>| {
+            self.notice_crash(answer.as_ref().err());
+            then(answer.unwrap_or_default());
+        };
+        self.worker().post(&request, &[], Box::new(reply));
+    }
+
+    fn notice_crash(self, failure: Option<&Unanswered>) {
+        if failure == Some(&Unanswered::Crashed) && !self.abandoned.get_untracked() {
+            self.crashed();
+        }
     }
 
     /// The answer to a question, updated as the question and the run change. Only one request is in flight, so a slow
@@ -413,7 +439,7 @@ impl Session {
 
     /// Saves the experiment, or something of its run, as a file, and then calls `saved`.
     pub fn export(self, name: String, export: Export, saved: impl FnOnce() + 'static) {
-        if self.abandoned.get_untracked() && export.file != Exported::Experiment {
+        if self.abandoned.get_untracked() && !matches!(export.file, Exported::Experiment | Exported::Labels) {
             return self.tell(Some("The run is stopped. Run it again to save its rows.".into()));
         }
         self.need_whole();

@@ -7,6 +7,7 @@ use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
 
 use super::broker::BrokerForm;
+use super::incidents::Incidents;
 use crate::files::{self, FileButton};
 use crate::parts::{ChartView, Listed, Tables, Zoom, prose, table};
 use crate::state::{Connection, State};
@@ -208,11 +209,14 @@ fn PlotCard() -> impl IntoView {
         };
         columns.into_iter().map(option).collect_view()
     };
+    let incidents = Incidents::new();
     let picked = move |from: f64, to: f64| {
-        if from < to {
-            return playback.zoom_to(from * 1e6, to * 1e6);
+        let (start_us, end_us) = playback.range_us();
+        if from >= to {
+            playback.seek(from * 1e6);
+        } else if !incidents.take_drag(from * 1e6, to * 1e6, end_us - start_us) {
+            playback.zoom_to(from * 1e6, to * 1e6);
         }
-        playback.seek(from * 1e6);
     };
     let chart = Signal::derive(move || {
         let mut chart = plot.read().chart.clone();
@@ -224,9 +228,10 @@ fn PlotCard() -> impl IntoView {
             <ChartView chart=chart picked=Box::new(picked) tall=true />
             <div class="row">
                 <label class="row">"Column" <select on:change=move |event| playback.column.set(Some(event_target_value(&event)))>{options}</select></label>
-                <span class="grow muted">"Drag to zoom; click to go to a moment."</span>
+                <span class="grow muted">"Drag across a stretch, or click to go to a moment."</span>
                 <Zoom />
             </div>
         </section>
+        <div class="incidents-place" node_ref=incidents.parent></div>
     }
 }

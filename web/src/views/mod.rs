@@ -6,6 +6,7 @@ mod changes;
 mod data;
 mod deliveries;
 mod gallery;
+mod incidents;
 mod lab;
 mod lane;
 mod network;
