@@ -29,7 +29,7 @@ pub fn json(text: &str) -> u64 {
     let (mut at, mut sum, mut cells) = (0, 0, Vec::new());
     let (mut template, mut keys) = (RowTemplate::default(), Keys::default());
     while at < text.len() {
-        at = template.fit(text, at, &mut cells).unwrap_or_else(|| {
+        at = template.fit(text, at, 64, &mut cells).unwrap_or_else(|| {
             cells.clear();
             let mut scanner = Scanner::new(text, at);
             let visit =
