@@ -31,7 +31,8 @@ async function measure([text, events]: readonly [string, number]): Promise<strin
     return findings.json;
   };
   await reply();
-  await ask({ Plan: { open: { text, edits: [], keep_run: false, live: false }, parameter: "events", values: String(events) } });
+  const open = { text, edits: [], files: [], idle: false, keep_run: false, live: false };
+  await ask({ Plan: { open, parameter: "events", values: String(events) } });
   return ask("Measure").finally(() => worker.terminate());
 }
 
